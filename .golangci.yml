@@ -1,0 +1,75 @@
+version: "2"
+
+linters:
+  default: standard
+  enable:
+    - bodyclose
+    - copyloopvar
+    - depguard
+    - durationcheck
+    - errorlint
+    - forbidigo
+    - misspell
+    - nolintlint
+    - revive
+    - rowserrcheck
+    - unconvert
+    - usestdlibvars
+    - wastedassign
+  settings:
+    forbidigo:
+      forbid:
+        - pattern: ^time\.(Now|Since|Until|After|AfterFunc|NewTimer|NewTicker|Sleep)$
+          msg: the core is given the time
+    nolintlint:
+      require-explanation: true
+      require-specific: true
+    depguard:
+      rules:
+        leaves:
+          files: ["${base-path}/proto/*.go", "${base-path}/ratelimit/*.go", "${base-path}/client/*.go", "!$test"]
+          list-mode: strict
+          allow: [$gostd]
+        peer:
+          files: ["${base-path}/peer/*.go", "!$test"]
+          list-mode: strict
+          allow: [$gostd, github.com/wsxd/wsxd/proto, github.com/wsxd/wsxd/ratelimit]
+          deny:
+            - {pkg: net, desc: the detector has no socket}
+            - {pkg: os, desc: the detector has no file}
+            - {pkg: log, desc: the detector has no logger}
+        lobby:
+          files: ["${base-path}/lobby/*.go", "!$test"]
+          list-mode: lax
+          allow: [github.com/wsxd/wsxd/ratelimit]
+          deny: [{pkg: github.com/wsxd/wsxd, desc: lobby imports only ratelimit}]
+        transport:
+          files: ["${base-path}/transport/*.go", "!$test"]
+          list-mode: lax
+          deny: [{pkg: github.com/wsxd/wsxd, desc: transport carries opaque packets}]
+        bundle:
+          files: ["${base-path}/bundle/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/wsxd/wsxd/internal/diff
+            - github.com/wsxd/wsxd/internal/laxjson
+            - github.com/wsxd/wsxd/internal/redact
+            - github.com/wsxd/wsxd/internal/retain
+            - github.com/wsxd/wsxd/internal/term
+            - github.com/wsxd/wsxd/internal/textenc
+            - github.com/wsxd/wsxd/internal/wsr
+          deny: [{pkg: github.com/wsxd/wsxd, desc: bundle knows nothing of the network or the daemon}]
+  exclusions:
+    presets: [std-error-handling]
+    rules:
+      - linters: [forbidigo]
+        path-except: ^(peer|proto|ratelimit)/
+      - linters: [forbidigo]
+        path: _test\.go$
+
+issues:
+  max-issues-per-linter: 0
+  max-same-issues: 0
+
+formatters:
+  enable: [gofmt]
