@@ -1,0 +1,78 @@
+// Package retain writes files whole and keeps a folder within an age and a size.
+package retain
+
+import (
+	"bufio"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+)
+
+const tempPattern = ".wsxd-*.tmp"
+
+// WriteNew makes path appear whole and synced, or not at all, readable only by
+// the user. It never overwrites: if path exists, the error is fs.ErrExist.
+func WriteNew(path string, write func(io.Writer) error) error {
+	return writeThen(path, write, moveNew)
+}
+
+// Replace is WriteNew for a file that may exist.
+func Replace(path string, content []byte) error {
+	return writeThen(path, func(w io.Writer) error {
+		_, err := w.Write(content)
+		return err
+	}, os.Rename)
+}
+
+// Temp creates a file in dir that Prune removes if a crash leaves it behind.
+func Temp(dir string) (*os.File, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return nil, err
+	}
+	return os.CreateTemp(dir, tempPattern)
+}
+
+// SyncDir makes the names in dir durable where the system offers that; Windows
+// and some network file systems do not.
+func SyncDir(dir string) {
+	if folder, err := os.Open(dir); err == nil {
+		_ = folder.Sync()
+		folder.Close()
+	}
+}
+
+func writeThen(path string, write func(io.Writer) error, move func(from, to string) error) error {
+	temp, err := Temp(filepath.Dir(path))
+	if err != nil {
+		return err
+	}
+	defer os.Remove(temp.Name())
+	buffered := bufio.NewWriterSize(temp, 64<<10)
+	if err = write(buffered); err == nil {
+		err = buffered.Flush()
+	}
+	if err == nil {
+		err = temp.Sync()
+	}
+	if err = errors.Join(err, temp.Close()); err != nil {
+		return err
+	}
+	if err := move(temp.Name(), path); err != nil {
+		return err
+	}
+	SyncDir(filepath.Dir(path))
+	return nil
+}
+
+func moveNew(from, to string) error {
+	if os.Link(from, to) == nil {
+		return nil
+	}
+	if _, err := os.Lstat(to); err == nil {
+		return &fs.PathError{Op: "create", Path: to, Err: fs.ErrExist}
+	}
+	// FAT and some shared folders have no hard links.
+	return os.Rename(from, to)
+}
