@@ -1,0 +1,119 @@
+package laxjson
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math/bits"
+	"unicode/utf16"
+	"unicode/utf8"
+)
+
+const unicodeEscapeLength = len(`\u0000`)
+
+// skipPlain returns the offset of the first quote, backslash, control or
+// non-ASCII byte. It looks at eight bytes at once.
+func skipPlain(text []byte, at int) int {
+	const ones, highBits = 0x0101010101010101, 0x8080808080808080
+	for ; at+8 <= len(text); at += 8 {
+		word := binary.LittleEndian.Uint64(text[at:])
+		special := (word | (word - ones*' ') | (word ^ ones*'"' - ones) | (word ^ ones*'\\' - ones)) & highBits
+		if special != 0 {
+			return at + bits.TrailingZeros64(special)/8
+		}
+	}
+	for at < len(text) && text[at] >= ' ' && text[at] < utf8.RuneSelf && text[at] != '"' && text[at] != '\\' {
+		at++
+	}
+	return at
+}
+
+func (s *scanner) quoted(start int, seed uint64) (uint64, int) {
+	escaped := false
+	for at := start + 1; ; {
+		at = skipPlain(s.text, at)
+		switch c := s.peek(at); {
+		case c == '"':
+			if !s.hashing {
+				return 0, at + 1
+			}
+			if escaped {
+				return hashEscaped(seed, s.text[start:at+1]), at + 1
+			}
+			return hashBytes(seed, s.text[start+1:at]), at + 1
+		case c == '\\':
+			r, size := readEscape(s.text[at:])
+			if size == 0 {
+				return s.expected(at+1, `an escape (a backslash itself is written \\)`)
+			}
+			s.lax = s.lax || utf16.IsSurrogate(r)
+			escaped = true
+			at += size
+		case c >= utf8.RuneSelf:
+			_, size := utf8.DecodeRune(s.text[at:])
+			s.lax = s.lax || size == 1
+			at += size
+		default:
+			return s.expected(at, "a closing quote (control characters need escapes)")
+		}
+	}
+}
+
+// readEscape reads the escape that text starts with, or returns size 0. It
+// returns a surrogate only if that has no partner.
+func readEscape(text []byte) (r rune, size int) {
+	if len(text) < 2 {
+		return 0, 0
+	}
+	if i := bytes.IndexByte([]byte(`"\/bfnrt`), text[1]); i >= 0 {
+		return rune("\"\\/\b\f\n\r\t"[i]), 2
+	}
+	r, ok := readUnicodeEscape(text)
+	if !ok {
+		return 0, 0
+	}
+	if utf16.IsSurrogate(r) {
+		low, _ := readUnicodeEscape(text[unicodeEscapeLength:])
+		if pair := utf16.DecodeRune(r, low); pair != utf8.RuneError {
+			return pair, 2 * unicodeEscapeLength
+		}
+	}
+	return r, unicodeEscapeLength
+}
+
+func readUnicodeEscape(text []byte) (r rune, ok bool) {
+	if len(text) < unicodeEscapeLength || text[0] != '\\' || text[1] != 'u' {
+		return 0, false
+	}
+	for _, c := range text[2:unicodeEscapeLength] {
+		switch lower := c | 0x20; {
+		case isDigit(c):
+			r = r<<4 | rune(c-'0')
+		case lower >= 'a' && lower <= 'f':
+			r = r<<4 | rune(lower-'a'+10)
+		default:
+			return 0, false
+		}
+	}
+	return r, true
+}
+
+// AppendUnquoted appends the content of a checked string, given with its
+// quotes. A lone surrogate takes the three bytes that UTF-8 would give it, so
+// different strings stay different.
+func AppendUnquoted(dst, quoted []byte) []byte {
+	rest := quoted[1 : len(quoted)-1]
+	for {
+		backslash := bytes.IndexByte(rest, '\\')
+		if backslash < 0 {
+			return append(dst, rest...)
+		}
+		dst = append(dst, rest[:backslash]...)
+		r, size := readEscape(rest[backslash:])
+		if utf16.IsSurrogate(r) {
+			dst = append(dst, 0xe0|byte(r>>12), 0x80|byte(r>>6)&0x3f, 0x80|byte(r)&0x3f)
+		} else {
+			dst = utf8.AppendRune(dst, r)
+		}
+		rest = rest[backslash+max(size, 1):]
+	}
+}
