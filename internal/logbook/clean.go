@@ -1,0 +1,101 @@
+package logbook
+
+import (
+	"bytes"
+	"encoding/json"
+	"regexp"
+	"slices"
+	"sync"
+
+	"github.com/wsxd/wsxd/internal/textenc"
+)
+
+const (
+	secretPlaceholder = "%SECRET%"
+	maxSecrets        = 256
+	// A shorter secret is scrubbed only as a whole word, or it would shred the log.
+	distinctSecret = 6
+)
+
+var (
+	colourCode = regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]`)
+	jsonString = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"`)
+)
+
+// plain yields UTF-8 lines without what would hide a name from redaction: the
+// zero bytes of wide output, and colour codes, whose last letter touches the name.
+func plain(text []byte) []byte {
+	text = textenc.UTF8.Decode(bytes.ReplaceAll(text, []byte{0}, nil))
+	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
+	return colourCode.ReplaceAll(text, nil)
+}
+
+type secrets struct {
+	mu    sync.Mutex
+	known []string
+}
+
+func (s *secrets) add(secret string) {
+	quoted, _ := json.Marshal(secret)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, form := range []string{secret, string(quoted[1 : len(quoted)-1])} {
+		if form == "" || slices.Contains(s.known, form) {
+			continue
+		}
+		if len(s.known) == maxSecrets {
+			// The first half, with the configured secrets, stays for good.
+			s.known = slices.Delete(s.known, maxSecrets/2, maxSecrets/2+1)
+		}
+		s.known = append(s.known, form)
+	}
+}
+
+func (s *secrets) longestFirst() []string {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.SortedFunc(slices.Values(s.known), func(a, b string) int { return len(b) - len(a) })
+}
+
+func (s *secrets) scrub(text []byte) []byte { return without(text, s.longestFirst()) }
+
+// scrubJSON touches only strings, so that a secret of digits leaves numbers valid.
+func (s *secrets) scrubJSON(text []byte) []byte {
+	present := slices.DeleteFunc(s.longestFirst(), func(secret string) bool { return !bytes.Contains(text, []byte(secret)) })
+	if len(present) == 0 {
+		return text
+	}
+	return jsonString.ReplaceAllFunc(text, func(quoted []byte) []byte {
+		return slices.Concat(quoted[:1], without(quoted[1:len(quoted)-1], present), quoted[:1])
+	})
+}
+
+func without(text []byte, known []string) []byte {
+	for _, secret := range known {
+		var out []byte
+		copied := 0
+		for from := 0; ; {
+			offset := bytes.Index(text[from:], []byte(secret))
+			if offset < 0 {
+				break
+			}
+			start := from + offset
+			from = start + len(secret)
+			if len(secret) >= distinctSecret || !inWord(text, start-1) && !inWord(text, from) {
+				out, copied = append(append(out, text[copied:start]...), secretPlaceholder...), from
+			}
+		}
+		if copied > 0 {
+			text = append(out, text[copied:]...)
+		}
+	}
+	return text
+}
+
+func inWord(text []byte, i int) bool {
+	if i < 0 || i >= len(text) {
+		return false
+	}
+	c := text[i]
+	return c == '\\' || '0' <= c && c <= '9' || 'a' <= c|0x20 && c|0x20 <= 'z'
+}

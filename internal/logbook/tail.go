@@ -1,0 +1,188 @@
+package logbook
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/wsxd/wsxd/internal/textenc"
+)
+
+// LogFile is a log that the game writes by itself.
+type LogFile struct {
+	Path string `json:"path"`
+	Name string `json:"name"`
+}
+
+type growth struct {
+	at   time.Time
+	size int64
+}
+
+// watchedFile remembers when a log had which size, so that its last two minutes
+// can be found even if its lines carry no time. They end with its last line.
+type watchedFile struct {
+	LogFile
+
+	mu      sync.Mutex
+	seen    fs.FileInfo
+	history []growth
+}
+
+// observe returns the offset before which everything is known to be old.
+func (f *watchedFile) observe(now time.Time) (oldUpTo int64) {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	info, err := os.Stat(f.Path)
+	if err != nil || f.seen == nil || !os.SameFile(f.seen, info) || info.Size() < f.seen.Size() {
+		f.history = nil
+	}
+	if f.seen = info; err != nil {
+		return 0
+	}
+	if len(f.history) == 0 || f.history[len(f.history)-1].size != info.Size() {
+		f.history = append(f.history, growth{now, info.Size()})
+	}
+	old := func(i int) bool { return f.history[len(f.history)-1].at.Sub(f.history[i].at) > window }
+	for len(f.history) > 1 && old(1) {
+		f.history = f.history[1:]
+	}
+	if old(0) {
+		return f.history[0].size
+	}
+	return 0
+}
+
+func (f *watchedFile) recent(now time.Time) Log {
+	oldUpTo := f.observe(now)
+	text, cut, err := readLines(f.Path, oldUpTo, maxText)
+	if oldUpTo == 0 && !cut {
+		if before := rotatedWithin(f.Path, now); before != "" {
+			var earlier []byte
+			earlier, cut, _ = readLines(before, 0, max(0, maxText-int64(len(text))))
+			text = slices.Concat(earlier, text)
+		}
+	}
+	recent := lastMinutes(text)
+	return describe(f.Name, recent, cut && len(recent) == len(text), err)
+}
+
+// readEnd returns as much of a log's end as the limit allows.
+func readEnd(file LogFile) Log {
+	text, cut, err := readLines(file.Path, 0, maxText)
+	return describe(file.Name, text, cut, err)
+}
+
+func describe(name string, text []byte, cut bool, err error) Log {
+	log := Log{Name: name, Text: text}
+	var pathErr *fs.PathError
+	if errors.As(err, &pathErr) {
+		err = pathErr.Err // The path may name the user.
+	}
+	switch {
+	case len(text) > 0 && cut:
+		log.Absent = cutForLength
+	case len(text) > 0:
+	case errors.Is(err, fs.ErrNotExist):
+		log.Absent = "the file does not exist"
+	case err != nil:
+		log.Absent = "the file cannot be read: " + err.Error()
+	case cut:
+		log.Absent = "its last 4 MiB hold no whole line"
+	default:
+		log.Absent = "the file is empty"
+	}
+	return log
+}
+
+// rotatedWithin finds the file to which the log was moved during the window.
+func rotatedWithin(path string, now time.Time) string {
+	ext := filepath.Ext(path)
+	stem := strings.TrimSuffix(path, ext)
+	for _, name := range []string{path + ".1", path + ".0", path + ".old", stem + ".1" + ext, stem + "-prev" + ext} {
+		if info, err := os.Stat(name); err == nil && now.Sub(info.ModTime()) <= window {
+			return name
+		}
+	}
+	return ""
+}
+
+// readLines returns the whole lines from an offset on, or those within the last limit bytes.
+func readLines(path string, from, limit int64) (text []byte, cut bool, err error) {
+	// Opening a pipe could block, and reading it would take the lines from their real reader.
+	info, err := os.Stat(path)
+	if err != nil {
+		return nil, false, err
+	}
+	if !info.Mode().IsRegular() {
+		return nil, false, errors.New("it is not a regular file")
+	}
+	file, err := os.OpenFile(path, os.O_RDONLY|syscall.O_NONBLOCK, 0)
+	if err != nil {
+		return nil, false, err
+	}
+	defer file.Close()
+	head := make([]byte, 512)
+	n, _ := file.ReadAt(head, 0)
+	encoding, bom := textenc.Detect(head[:n])
+	size, unit := info.Size(), int64(encoding.Unit())
+
+	// Starting one unit early shows whether the first line is whole.
+	start := max(int64(bom), (max(from, size-limit)/unit-1)*unit)
+	raw := make([]byte, max(0, size-start))
+	if n, err = file.ReadAt(raw, start); err != nil && !errors.Is(err, io.EOF) {
+		return nil, false, err
+	}
+	text = bytes.ReplaceAll(plain(encoding.Decode(raw[:n])), []byte("\r"), []byte("\n"))
+	if start > int64(bom) {
+		_, text, _ = bytes.Cut(text, []byte("\n"))
+	}
+	if whole := bytes.LastIndexByte(text, '\n') + 1; whole < len(text) {
+		if text = append(text, '\n'); endsWithBuffer(size) || int64(n)%unit != 0 {
+			text = text[:whole]
+		}
+	}
+	return text, start > int64(bom) && size-limit > from, nil
+}
+
+var stampPattern = regexp.MustCompile(`(\d{4})[-./](\d\d)[-./](\d\d)[T _-](\d\d)[:.](\d\d)[:.](\d\d)`)
+
+// lastMinutes drops the lines that are dated more than the window before the
+// last dated one. Measuring from there needs neither the log's zone nor its clock.
+func lastMinutes(text []byte) []byte {
+	var newest time.Time
+	keepFrom := len(text)
+	for end := len(text); end > 0; {
+		start := bytes.LastIndexByte(text[:end-1], '\n') + 1
+		if at, dated := stampOf(text[start:end]); dated {
+			if newest.IsZero() {
+				newest = at
+			}
+			if newest.Sub(at) > window {
+				return text[keepFrom:]
+			}
+			keepFrom = start
+		}
+		end = start
+	}
+	return text
+}
+
+// stampOf reads a date and time that starts within a line's first few bytes.
+func stampOf(line []byte) (time.Time, bool) {
+	found := stampPattern.FindSubmatch(line[:min(len(line), 32)])
+	if found == nil {
+		return time.Time{}, false
+	}
+	at, err := time.Parse("20060102150405", string(bytes.Join(found[1:], nil)))
+	return at, err == nil
+}
