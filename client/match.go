@@ -1,0 +1,133 @@
+package client
+
+import (
+	"cmp"
+	"slices"
+)
+
+const (
+	maxComponents   = 6
+	maxContributors = 120
+	noTick          = -1
+)
+
+// DetailMode says when the full state of a tick goes to the daemon.
+type DetailMode int
+
+const (
+	// PushDetails sends it with every tick, so that it outlives a crash.
+	PushDetails DetailMode = iota
+	// PullDetails keeps recent states in compact form and turns one into JSON
+	// only when the daemon asks. It suits large states.
+	PullDetails
+	// NoDetails sends no state.
+	NoDetails
+)
+
+// Match describes a match. Only ID is required.
+type Match struct {
+	// ID is the same on all machines, and new for each match or reload.
+	ID string
+	// Components name up to six parts of the state that are hashed apart.
+	Components []string
+	// Contributors are up to 120 further parts, such as mods.
+	Contributors []Contributor
+	// TickMs is the length of a tick. Zero means 20.
+	TickMs float64
+	// HashVersion changes with what is hashed; different versions are not compared. Zero means 1.
+	HashVersion uint32
+	// Content is a hash of the game's data files.
+	Content string
+	// ModList and Setup are JSON. Setup holds what a replay needs to start the match again.
+	ModList, Setup []byte
+	// Rollback lets a tick be sent again until Confirm covers it.
+	Rollback bool
+	// Spectator is compared, but has no vote on who is wrong.
+	Spectator bool
+	// Resume goes on with a match that an earlier process began.
+	Resume bool
+	// Details chooses how states reach the daemon.
+	Details DetailMode
+	// KeepTicks and KeepBytes bound the states kept for PullDetails. Zero means
+	// five seconds of ticks, and 64 MiB. Raise KeepTicks when running fast.
+	KeepTicks, KeepBytes int
+	// OwnerID and LobbyID are the platform's ids, for games that carry the packets themselves.
+	OwnerID, LobbyID uint64
+}
+
+// Contributor is a part of the state with a hash of its own.
+type Contributor struct {
+	Name string `json:"name"`
+	// Version changes with what is hashed. Zero means 1.
+	Version uint32 `json:"version,omitempty"`
+	// Every marks a costly part that is hashed only on multiples of it. Zero means 1.
+	Every uint32 `json:"every,omitempty"`
+}
+
+// match is the current match, and what the daemon knows of it.
+type match struct {
+	Match
+	open    bool
+	started bool // the daemon heard of it, or missed a tick of it
+
+	input     []byte // JSON, for the next tick
+	trace     []byte // a record, for the next tick
+	traced    bool   // the game traces, so an empty trace says something
+	traceLost bool
+	history   history
+	lastExtra int // the size of the last pushed trace and detail
+
+	// Ticks, or noTick. See rollback.go.
+	described, queued     int64
+	confirmed, confirmOut int64
+	rewindTick            int64
+	rewindLine            []byte
+}
+
+// Begin starts a match, and ends the last one if that is still open.
+func (c *Client) Begin(m Match) {
+	c.End()
+	if len(m.Components) > maxComponents || len(m.Contributors) > maxContributors {
+		c.complaint = "a match has at most 6 components and 120 contributors"
+		return
+	}
+	m.Components, m.Contributors = slices.Clone(m.Components), slices.Clone(m.Contributors)
+	m.ModList, m.Setup = slices.Clone(m.ModList), slices.Clone(m.Setup)
+	if m.KeepTicks <= 0 {
+		m.KeepTicks = max(int(5000/max(cmp.Or(m.TickMs, 20), 1)), 1)
+	}
+	m.KeepBytes = cmp.Or(m.KeepBytes, 64<<20)
+	c.match = match{Match: m, open: true}
+	c.state.active = false
+	c.announceMatch()
+}
+
+// announceMatch starts the match on this connection. The daemon holds no
+// unconfirmed tick of an earlier one.
+func (c *Client) announceMatch() {
+	m := &c.match
+	m.described, m.queued, m.confirmed, m.confirmOut, m.rewindTick = noTick, noTick, noTick, noTick, noTick
+	m.history = history{}
+	if c.writable {
+		m.started = true
+		c.sendControl(beginLine(&m.Match))
+	}
+}
+
+// End says that the match is over. Without it, the recording notes a crash.
+// Ticks that were not confirmed are discarded. Keep calling Poll for a moment
+// if details are pulled or the game carries the packets.
+func (c *Client) End() {
+	if !c.match.open {
+		return
+	}
+	if !c.settleRollback(urgent) && c.writable {
+		c.abandonLink()
+	}
+	c.match.open = false
+	c.sendControl([]byte(`{"type":"end"}` + "\n"))
+	c.Flush()
+}
+
+// recording reports whether there is a match and a daemon to tell of it.
+func (c *Client) recording() bool { return c.writable && c.match.open }

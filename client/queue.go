@@ -1,0 +1,117 @@
+package client
+
+import "time"
+
+// flushAfter is how much may be queued before a call flushes without being asked.
+const flushAfter = 64 << 10
+
+// A priority is how many sixteenths of the queue a line may fill.
+type priority int
+
+const (
+	optional  priority = 12 // details, traces and logs
+	essential priority = 15 // hashes, inputs, checks and packets
+	urgent    priority = 16 // lines that give the others their meaning
+)
+
+// queue is a ring of bytes. Lines enter whole, so the daemon always sees a
+// prefix of what was queued.
+type queue struct {
+	ring        []byte
+	start, size int
+}
+
+func (q *queue) fits(n int, p priority) bool { return q.size+n <= len(q.ring)/16*int(p) }
+
+func (q *queue) push(data []byte) {
+	end := q.start + q.size
+	if end >= len(q.ring) {
+		end -= len(q.ring)
+	}
+	if n := copy(q.ring[end:], data); n < len(data) {
+		copy(q.ring, data[n:])
+	}
+	q.size += len(data)
+}
+
+func (q *queue) front() []byte { return q.ring[q.start:min(q.start+q.size, len(q.ring))] }
+
+func (q *queue) discard(n int) {
+	q.start += n
+	q.size -= n
+	if q.size == 0 || q.start == len(q.ring) {
+		q.start = 0 // so that a healthy connection touches few pages
+	}
+}
+
+// send reports whether the line was taken.
+func (c *Client) send(line []byte, p priority) bool {
+	if !c.writable {
+		return false
+	}
+	if !c.queue.fits(len(line), p) {
+		return c.options.Wait && c.sendWaiting(line)
+	}
+	c.queue.push(line)
+	if c.unflushed += len(line); c.unflushed >= flushAfter {
+		c.writeQueue()
+	}
+	return true
+}
+
+func (c *Client) sendWaiting(line []byte) bool {
+	if c.drain(time.Time{}); c.writable {
+		if _, err := c.link.write(line, time.Time{}); err != nil {
+			c.breakLink()
+		}
+	}
+	return c.writable
+}
+
+// sendControl is for lines that cannot be skipped: ticks after a lost begin
+// would count for the wrong match. Without room it drops the connection, and
+// the next one starts from the present.
+func (c *Client) sendControl(line []byte) {
+	if line != nil && c.writable && !c.send(line, urgent) {
+		c.abandonLink()
+	}
+}
+
+func (c *Client) abandonLink() {
+	c.breakLink()
+	c.link.socket.Close()
+}
+
+// Flush hands the socket as much as it takes at once. Poll does this too.
+func (c *Client) Flush() {
+	c.writeQueue()
+	if c.match.owed() && c.settleRollback(essential) {
+		c.writeQueue()
+	}
+}
+
+func (c *Client) writeQueue() {
+	c.unflushed = 0
+	for c.queue.size > 0 {
+		front := c.queue.front()
+		n, err := c.link.tryWrite(front)
+		c.queue.discard(n)
+		if err != nil {
+			c.breakLink()
+		}
+		if n < len(front) {
+			return
+		}
+	}
+}
+
+// drain empties the queue, or gives up the link at the deadline.
+func (c *Client) drain(deadline time.Time) {
+	for c.queue.size > 0 {
+		n, err := c.link.write(c.queue.front(), deadline)
+		c.queue.discard(n)
+		if err != nil {
+			c.breakLink()
+		}
+	}
+}

@@ -1,0 +1,235 @@
+package client
+
+import (
+	"math"
+	"slices"
+)
+
+// Indexes into State.hashes.
+const (
+	firstContributor = maxComponents
+	undeclaredPart   = firstContributor + maxContributors
+	localPart        = undeclaredPart + 1
+	partCount        = localPart + 1
+)
+
+// State turns one description of a tick's state into its hashes and its detail.
+//
+// The description is a JSON object, written member by member. A top-level
+// member named like one of the Match's components or contributors is that part.
+// The top-level member "local" is shown but never hashed. Any other counts
+// toward the engine hash alone. Inside an array, names are "".
+//
+// Names, order and exact bits all count, except that all NaNs are alike.
+type State struct {
+	client    *Client
+	active    bool
+	recording bool // the record is wanted, and is whole so far
+	oversize  bool
+	tick      uint32
+	depth     int
+	part      int
+	hash      uint64 // of the current part
+	hashes    [partCount]uint64
+	written   [partCount]bool
+	record    []byte
+}
+
+// State starts the description of a tick, which State.Send completes.
+func (c *Client) State(tick uint32) *State {
+	s := &c.state
+	s.tick, s.active = tick, c.recording()
+	if s.active {
+		s.recording, s.oversize = c.match.Details != NoDetails, false
+		s.depth, s.part, s.record = 0, localPart, s.record[:0]
+		s.written = [partCount]bool{}
+	}
+	return s
+}
+
+// Active is false when there is no daemon. The game may then skip straight to Send.
+func (s *State) Active() bool { return s.active }
+
+// Due reports whether a contributor is hashed at this tick; see Contributor.Every.
+func (s *State) Due(contributor string) bool {
+	if !s.active {
+		return false
+	}
+	i := s.contributorIndex(contributor)
+	return i >= 0 && s.due(i)
+}
+
+func (s *State) due(contributor int) bool {
+	return s.tick%max(s.client.match.Contributors[contributor].Every, 1) == 0
+}
+
+func (s *State) contributorIndex(name string) int {
+	return slices.IndexFunc(s.client.match.Contributors, func(c Contributor) bool { return c.Name == name })
+}
+
+// Object opens an object, until End.
+func (s *State) Object(name string) {
+	s.add(kindObject, name, objectMark)
+	s.depth++
+}
+
+// Array opens an array, until End.
+func (s *State) Array(name string) {
+	s.add(kindArray, name, arrayMark)
+	s.depth++
+}
+
+// End closes the innermost object or array.
+func (s *State) End() {
+	if s.active && s.depth > 0 {
+		s.depth--
+		s.hash = mix(s.hash, endMark)
+		if s.recording {
+			s.record = append(s.record, byte(kindEnd))
+		}
+	}
+}
+
+// Int writes a signed integer.
+func (s *State) Int(name string, v int64) { s.add(kindInt, name, uint64(v)) }
+
+// Uint writes an unsigned integer. It hashes like an Int of the same bits.
+func (s *State) Uint(name string, v uint64) { s.add(kindUint, name, v) }
+
+// Bool writes true or false.
+func (s *State) Bool(name string, v bool) {
+	var bit uint64
+	if v {
+		bit = 1
+	}
+	s.add(kindBool, name, bit)
+}
+
+// Float32 writes a single-precision number.
+func (s *State) Float32(name string, v float32) {
+	bits := math.Float32bits(v)
+	if bits<<1 > 0xff<<24 {
+		bits = canonicalNaN32
+	}
+	s.add(kindFloat32, name, uint64(bits))
+}
+
+// Float64 writes a double-precision number.
+func (s *State) Float64(name string, v float64) {
+	bits := math.Float64bits(v)
+	if math.IsNaN(v) {
+		bits = canonicalNaN
+	}
+	s.add(kindFloat64, name, bits)
+}
+
+// String writes text.
+func (s *State) String(name, v string) { addText(s, kindString, name, v) }
+
+// Bytes writes a block of memory, which the detail shows as hex digits.
+func (s *State) Bytes(name string, v []byte) { addText(s, kindBytes, name, v) }
+
+func addText[T string | []byte](s *State, k kind, name string, v T) {
+	if !s.active {
+		return
+	}
+	s.hashField(name, hashText(v))
+	if s.hasRoom(len(v)) {
+		s.record = append(appendField(s.record, k, name, uint64(len(v))), v...)
+	}
+}
+
+func (s *State) add(k kind, name string, value uint64) {
+	if !s.active {
+		return
+	}
+	s.hashField(name, value)
+	if s.hasRoom(0) {
+		s.record = appendField(s.record, k, name, value)
+	}
+}
+
+func (s *State) hashField(name string, value uint64) {
+	if s.depth == 0 {
+		s.enterPart(name)
+	}
+	s.hash = mix(s.hash, value^hashText(name))
+}
+
+func (s *State) hasRoom(n int) bool {
+	if s.recording && (len(s.record)+n > maxDetail || s.depth >= maxDepth) {
+		s.recording, s.oversize = false, true
+	}
+	return s.recording
+}
+
+func (s *State) enterPart(name string) {
+	s.hashes[s.part] = s.hash
+	if i := slices.Index(s.client.match.Components, name); i >= 0 {
+		s.part = i
+	} else if i := s.contributorIndex(name); i >= 0 {
+		s.part = firstContributor + i
+	} else if name == "local" {
+		s.part = localPart
+	} else {
+		s.part = undeclaredPart
+	}
+	s.hash = s.partHash(s.part)
+	s.written[s.part] = true
+}
+
+func (s *State) partHash(part int) uint64 {
+	if s.written[part] {
+		return s.hashes[part]
+	}
+	return hashSeed
+}
+
+// Send closes what is still open and queues the tick, with the input and trace
+// given since the last one.
+func (s *State) Send() {
+	c := s.client
+	if !s.active {
+		c.skipTick()
+		return
+	}
+	for s.depth > 0 {
+		s.End()
+	}
+	s.active = false
+	t := s.finish()
+	if s.oversize {
+		c.stats.ShedDetails++
+	}
+	if !s.recording {
+		s.record = s.record[:0]
+	}
+	c.sendTick(&t, s.record)
+}
+
+func (s *State) finish() Tick {
+	m := &s.client.match
+	s.hashes[s.part] = s.hash
+	t := Tick{
+		Number:       s.tick,
+		Components:   s.hashes[:len(m.Components)],
+		Contributors: s.hashes[firstContributor:][:len(m.Contributors)],
+	}
+	for i := range t.Components {
+		t.Components[i] = finishHash(s.partHash(i))
+	}
+	for i, h := range t.Contributors {
+		t.Contributors[i] = 0
+		if s.written[firstContributor+i] && s.due(i) {
+			t.Contributors[i] = finishHash(h)
+		}
+	}
+	if s.written[undeclaredPart] || len(t.Components) == 0 {
+		engine := s.partHash(undeclaredPart)
+		for _, h := range t.Components {
+			engine = mix(engine, h)
+		}
+		t.Engine = finishHash(engine)
+	}
+	return t
+}
