@@ -1,0 +1,191 @@
+// @ts-check
+// Draws /status once a second. Outside text only ever becomes text nodes.
+
+/**
+ * The members of /status that the page reads.
+ * @typedef {{up: boolean, relayed: boolean, rttMs: ?number, loss: ?number}} Link
+ * @typedef {{name: string, state: string, reason: string, left: boolean, spectator: boolean, build: string,
+ *   compared: number, missed: number, lastCommonTick: ?number, lagTicks: ?number, apartTicks: ?number, link: ?Link}} Peer
+ * @typedef {{match: string, tick: number, exact: boolean, lastAgreedTick: ?number, peers: string[], differing: string[],
+ *   contrib: string, test: boolean, verdictAt: string, bundle: string, suspect: string, headline: string, error: string}} Finding
+ * @typedef {{tick: number, reasons: string[], ticksAfterDesync: ?number}} FailedCheck
+ * @typedef {{id: string, running: boolean, lastTick: ?number, compared: number, missed: number, failedChecks: FailedCheck[]}} Match
+ * @typedef {{name: string, address: string, hosting: boolean, connected: boolean, error: string}} Lobby
+ * @typedef {{hub: string, pending: number, uploaded: number, lastError: string, refused: {bundle: string, reason: string}[]}} Uploads
+ * @typedef {{name: string, version: string, pid: number, verdict: string, summary: string, warnings: string[],
+ *   game: ?{name: string, build: string, connected: boolean}, lobby: ?Lobby, match: ?Match, peers: Peer[],
+ *   findings: Finding[], uploads: ?Uploads}} Status
+ * @typedef {Node | string} Content
+ */
+
+/** @type {Record<string, string>} */
+const tones = {
+  "in sync": "good", desync: "bad", "nothing compared": "warn",
+  diverged: "bad", waiting: "warn", "other match": "warn", "version mismatch": "warn",
+};
+
+/** @type {Record<string, string>} */
+const suspects = { us: "This machine", them: "The other side", unknown: "Unknown: no state has a majority" };
+
+/** @type {(tag: string, classes: string, ...content: Content[]) => HTMLElement} */
+function element(tag, classes, ...content) {
+  const made = document.createElement(tag);
+  if (classes) made.className = classes;
+  made.append(...content);
+  return made;
+}
+
+/** Leaves an unchanged section alone, so that text in it can be selected.
+ * @type {(id: string, content: Content[]) => HTMLElement} */
+function fill(id, content) {
+  const section = /** @type {HTMLElement} */ (document.getElementById(id));
+  const fresh = element("div", "", ...content);
+  if (fresh.innerHTML !== section.innerHTML) section.replaceChildren(...Array.from(fresh.childNodes));
+  return section;
+}
+
+/** @type {(value: ?number) => string} */
+const number = (value) => value?.toLocaleString("en") ?? "–";
+
+/** @type {(text: string, tone?: string) => HTMLElement} */
+const note = (text, tone = "") => element("div", `note ${tone}`, text);
+
+/** @type {(label: string, value: string, detail: string, tone?: string) => HTMLElement} */
+const card = (label, value, detail, tone) =>
+  element("div", "card", element("div", "label", label), element("div", "value", value), note(detail, tone));
+
+/** @type {(status: Status) => HTMLElement[]} */
+function cards({ game, lobby, match, uploads }) {
+  const shown = [
+    game ? card("Game", game.name, game.connected ? game.build || "connected" : "disconnected") : card("Game", "–", "none has connected"),
+    match ? card("Match", `tick ${number(match.lastTick)}`, `${match.id} · ${match.running ? "running" : "ended"}`) : card("Match", "–", "none yet"),
+    card("Ticks compared", number(match?.compared ?? 0), `${number(match?.missed ?? 0)} missed, over all peers`, match?.missed ? "bad" : ""),
+  ];
+  if (lobby) {
+    const where = `${lobby.hosting ? "hosted here at" : "at"} ${lobby.address}`;
+    shown.push(card("Lobby", lobby.name || "–", lobby.connected ? where : `not connected ${where}`, lobby.connected ? "" : "warn"));
+  }
+  if (uploads) shown.push(card("Uploads", `${number(uploads.uploaded)} sent`, `${number(uploads.pending)} waiting for ${uploads.hub}`));
+  return shown;
+}
+
+/** @type {(status: Status) => HTMLElement[]} */
+function warnings(status) {
+  const checks = (status.match?.failedChecks ?? []).map(({ tick, reasons, ticksAfterDesync }) => {
+    const later = ticksAfterDesync === null ? "" : `, ${number(ticksAfterDesync)} ticks after the desync`;
+    return `The game's own check failed at tick ${tick}${later}. ${reasons.join("; ")}`;
+  });
+  const refused = (status.uploads?.refused ?? []).map(({ bundle, reason }) => `The hub refused ${bundle}: ${reason}`);
+  const own = [status.lobby?.error ?? "", status.uploads?.lastError ?? ""].filter((text) => text && !status.warnings.some((w) => w.includes(text)));
+  return [...status.warnings, ...own, ...checks, ...refused].map((text) => element("p", "warning warn", text));
+}
+
+/** @type {(peer: Peer) => Content[]} */
+function link({ left, link }) {
+  if (left) return ["left"];
+  if (!link) return ["–"];
+  if (!link.up) return [element("span", "pill warn", "down")];
+  const figures = [];
+  if (link.rttMs !== null) figures.push(`${link.rttMs.toFixed(0)} ms`);
+  if (link.loss !== null) figures.push(`${(link.loss * 100).toFixed(0)}% loss`);
+  return [link.relayed ? "relayed" : "direct", note(figures.join(" · "))];
+}
+
+/** @type {(peer: Peer) => HTMLElement} */
+function peerRow(peer) {
+  const tone = tones[peer.state] ?? (peer.compared > 0 ? "good" : "");
+  return element("tr", peer.left ? "left" : "",
+    element("td", "", element("strong", "", element("bdi", "", peer.name)), note([peer.spectator && "spectator", peer.build].filter(Boolean).join(" · "))),
+    element("td", "", element("span", `pill ${tone}`, peer.state), note(peer.reason)),
+    element("td", "number", number(peer.compared)),
+    element("td", peer.missed ? "number bad" : "number", number(peer.missed)),
+    element("td", "number", number(peer.lastCommonTick)),
+    element("td", "number", number(peer.lagTicks)),
+    element("td", peer.apartTicks === null ? "number" : "number bad", number(peer.apartTicks)),
+    element("td", "link", ...link(peer)));
+}
+
+/** Titles that start with # head a column of numbers.
+ * @type {(titles: string[], rows: HTMLElement[]) => HTMLElement} */
+function table(titles, rows) {
+  const head = titles.map((title) => element("th", title.startsWith("#") ? "number" : "", title.replace("#", "")));
+  return element("div", "sheet", element("table", "", element("thead", "", element("tr", "", ...head)), element("tbody", "", ...rows)));
+}
+
+/** @type {(all: Peer[]) => HTMLElement[]} */
+function peers(all) {
+  const body = all.length
+    ? table(["Peer", "State", "#Compared", "#Missed", "#Last common", "#Lag", "#Ticks apart", "Link"], all.map(peerRow))
+    : element("p", "sheet empty", "No peers. Start one daemon with ", element("code", "", "--host ADDR"), " and the others with ", element("code", "", "--join ADDR"), ".");
+  return [element("h2", "", "Peers"), body];
+}
+
+/** @type {(finding: Finding) => string} */
+function when({ tick, exact, lastAgreedTick, test }) {
+  const window = lastAgreedTick === null ? `At or before tick ${tick}` : `After tick ${lastAgreedTick}, up to tick ${tick}`;
+  return (exact ? `Tick ${tick}` : window) + (test ? " (a test)" : "");
+}
+
+/** @type {(finding: Finding) => Content} */
+function nextStep({ bundle, error }) {
+  if (bundle) return element("code", "", `wsxd inspect ${/\s/.test(bundle) ? `"${bundle}"` : bundle}`);
+  return error ? `Use a peer's bundle; ours was not written: ${error}` : "Wait for the bundle; the evidence is being gathered.";
+}
+
+/** @type {(finding: Finding | undefined) => HTMLElement[]} */
+function latestFinding(finding) {
+  if (!finding) return [];
+  /** @type {[string, Content][]} */
+  const facts = [
+    ["Finding", finding.headline && element("strong", "", finding.headline)],
+    ["When", `${when(finding)} of ${finding.match}, found at ${new Date(finding.verdictAt).toLocaleTimeString()}`],
+    ["With", finding.peers.join(", ")],
+    ["Differs", [...finding.differing, finding.contrib].filter(Boolean).join(", ")],
+    ["Suspect", suspects[finding.suspect] ?? ""],
+    ["Next", nextStep(finding)],
+  ];
+  const lines = facts.filter(([, value]) => value).flatMap(([label, value]) => [element("dt", "", label), element("dd", "", value)]);
+  return [element("h2", "", "Latest finding"), element("dl", "sheet", ...lines)];
+}
+
+/** @type {(findings: Finding[]) => HTMLElement[]} */
+function earlierFindings(findings) {
+  const rows = findings.map((finding) => {
+    const cells = [new Date(finding.verdictAt).toLocaleTimeString(), finding.match, when(finding), finding.headline || finding.differing.join(", ")];
+    return element("tr", "", ...cells.map((text) => element("td", "", text)));
+  });
+  return rows.length ? [element("h2", "", "Earlier findings"), table(["Found", "Match", "When", "Finding"], rows.reverse())] : [];
+}
+
+/** @type {(title: string, summary: string, tone: string) => void} */
+function showVerdict(title, summary, tone) {
+  const heading = title.charAt(0).toUpperCase() + title.slice(1);
+  fill("verdict", [element("h1", "", heading), element("p", "", summary)]).className = `verdict ${tone}`;
+  document.title = `${heading} · wsxd`;
+}
+
+/** @type {(status: Status) => void} */
+function show(status) {
+  fill("daemon", [`${status.name} · version ${status.version} · pid ${status.pid}`]);
+  showVerdict(status.verdict, status.summary, tones[status.verdict] ?? "");
+  fill("warnings", warnings(status));
+  fill("cards", cards(status));
+  fill("finding", latestFinding(status.findings.at(-1)));
+  fill("peers", peers(status.peers));
+  fill("earlier", earlierFindings(status.findings.slice(0, -1)));
+}
+
+async function refresh() {
+  let stale = false;
+  try {
+    show(await (await fetch("status", { signal: AbortSignal.timeout(5000) })).json());
+  } catch {
+    // An old "in sync" must not stay on the screen.
+    stale = true;
+    showVerdict("no answer", "The daemon has stopped or cannot be reached. What follows is its last report.", "warn");
+  }
+  document.getElementById("figures")?.classList.toggle("stale", stale);
+  setTimeout(refresh, 1000);
+}
+
+refresh();
