@@ -1,0 +1,59 @@
+package proto
+
+// Progress tells an extended peer where the sender stands in a match:
+//
+//	u64 matchKey, u32 instance, u32 sequence,
+//	u8 flags (1 started, 2 ended, 4 spectator, 8 resumed, 16 busy, 32 reply),
+//	u32 first, u32 oldest, u32 newest, u64 need, u16 served
+type Progress struct {
+	MatchKey uint64
+	// Instance changes when the sender restarts.
+	Instance uint32
+	// Sequence rises with each Progress of an instance, so late ones can be told.
+	Sequence uint32
+	// Started says that the sender has a tick; without it First, Oldest and
+	// Newest mean nothing.
+	Started   bool
+	Ended     bool
+	Spectator bool
+	// Resumed says that the sender's match began before its tick First.
+	Resumed bool
+	// Busy says that the sender may still ask the receiver about a mismatch.
+	Busy bool
+	// Reply asks for a Progress in return.
+	Reply bool
+	// First is the sender's first tick, Oldest the first that it still keeps.
+	First, Oldest, Newest uint32
+	// Need is the lowest tick that the sender may still fetch from the receiver.
+	Need uint64
+	// Served, unless 0, is the Serial of the Fetch whose answer this packet ends.
+	Served uint16
+}
+
+// Kind implements Packet.
+func (*Progress) Kind() Kind { return KindProgress }
+
+// Key implements Packet.
+func (p *Progress) Key() uint64 { return p.MatchKey }
+
+// Append implements Packet.
+func (p *Progress) Append(dst []byte) []byte {
+	w := begin(dst, KindProgress)
+	w.u64(p.MatchKey)
+	w.u32(p.Instance)
+	w.u32(p.Sequence)
+	w.flags(p.Started, p.Ended, p.Spectator, p.Resumed, p.Busy, p.Reply)
+	w.u32(p.First)
+	w.u32(p.Oldest)
+	w.u32(p.Newest)
+	w.u64(p.Need)
+	w.u16(p.Served)
+	return w.finish()
+}
+
+func (p *Progress) parse(r *reader) {
+	p.MatchKey, p.Instance, p.Sequence = r.u64(), r.u32(), r.u32()
+	r.flags(&p.Started, &p.Ended, &p.Spectator, &p.Resumed, &p.Busy, &p.Reply)
+	p.First, p.Oldest, p.Newest, p.Need, p.Served = r.u32(), r.u32(), r.u32(), r.u64(), r.u16()
+	r.require(p.First <= p.Oldest && p.Oldest <= p.Newest)
+}
