@@ -1,0 +1,21 @@
+//go:build unix
+
+package gamesock
+
+import (
+	"os"
+	"syscall"
+)
+
+const (
+	errConnectionRefused = syscall.ECONNREFUSED
+	errConnectionReset   = syscall.ECONNRESET
+)
+
+// makePrivate runs before bind. Linux gives the file the socket's mode, so it
+// is never open to others; other systems refuse, and rely on restrict.
+func makePrivate(_, _ string, socket syscall.RawConn) error {
+	return socket.Control(func(fd uintptr) { _ = syscall.Fchmod(int(fd), 0o600) })
+}
+
+func restrict(path string) error { return os.Chmod(path, 0o600) }
