@@ -1,0 +1,111 @@
+package redact
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"net/netip"
+	"strings"
+	"testing"
+
+	"github.com/wsxd/wsxd/internal/testenv"
+)
+
+func randomIdentity(rng *rand.Rand) string {
+	switch rng.IntN(7) {
+	case 0:
+		return fmt.Sprint(76561197960265728 + uint64(rng.Uint32()))
+	case 1:
+		return fmt.Sprintf("STEAM_0:%d:%d", rng.IntN(2), rng.Uint32())
+	case 2:
+		return fmt.Sprintf("[U:1:%d]", rng.Uint32())
+	case 3:
+		return fmt.Sprintf("%d.%d.%d.%d", 10+rng.IntN(200), rng.IntN(256), rng.IntN(256), rng.IntN(256))
+	case 4:
+		address := [16]byte{0x20, 0x01}
+		for range rng.IntN(20) {
+			address[2+rng.IntN(14)] = byte(rng.Uint32())
+		}
+		return netip.AddrFrom16(address).String()
+	case 5:
+		return fmt.Sprintf("first.last%d@mail%d.example", rng.IntN(99), rng.IntN(99))
+	}
+	names := []string{"José Müller", "desktop-7qk2", "ZOË", "[tag]wolf", "田中太郎", "12345678901234567890", "s3cr3t/pass+word"}
+	return names[rng.IntN(len(names))]
+}
+
+// Each identity turns into exactly one placeholder, and all around it stays.
+func TestPlantedIdentitiesVanishAndNothingElse(t *testing.T) {
+	evidence := []string{"std::vector", "12:34:56", "0.76561198000000001", "1.2.3.4", "-1e-7", "maximum", "größe", "%USERNAME%"}
+	gaps := []string{" ", "\n", "\t", ",", "\"", "(", ")", "=", " - ", ";", "|", "<", "/"}
+	placeholders := strings.NewReplacer(UserPlaceholder, "#", ComputerPlaceholder, "#", SecretPlaceholder, "#")
+	for seed := range uint64(2000) {
+		rng := rand.New(rand.NewPCG(seed, 0))
+		var text, want string
+		for range 8 {
+			gap, word := gaps[rng.IntN(len(gaps))], evidence[rng.IntN(len(evidence))]
+			if rng.IntN(2) == 0 {
+				text, want = text+word+gap, want+placeholders.Replace(word)+gap
+			} else {
+				text, want = text+randomIdentity(rng)+gap, want+"#"+gap
+			}
+		}
+		r := New(known)
+		got := string(r.Text([]byte(text)))
+		if placeholders.Replace(masked(got)) != want || r.String(got) != got {
+			t.Fatalf("seed %d: %q\nbecame %q\n  then %q", seed, text, got, r.String(got))
+		}
+		doc, _ := json.Marshal([]string{text})
+		var values []string
+		if doc, err := r.JSON(doc); err != nil || json.Unmarshal(doc, &values) != nil || values[0] != got {
+			t.Fatalf("seed %d: as JSON %s, as text %q (%v)", seed, doc, got, err)
+		}
+	}
+}
+
+func TestRealStatesAreUntouched(t *testing.T) {
+	states := testenv.Data(t, "lux-states.jsonl.gz")
+	if got, err := New(known).JSON(states); err != nil || !bytes.Equal(got, states) {
+		t.Errorf("states without any identity changed (%v)", err)
+	}
+}
+
+func BenchmarkJSON(b *testing.B) {
+	states := testenv.Data(b, "lux-states.jsonl.gz")
+	b.SetBytes(int64(len(states)))
+	for b.Loop() {
+		if _, err := New(known).JSON(states); err != nil {
+			b.Fatal(err)
+		}
+	}
+}
+
+func BenchmarkText(b *testing.B) {
+	rng := rand.New(rand.NewPCG(1, 0))
+	var log []byte
+	for i := 0; len(log) < 4<<20; i++ {
+		log = fmt.Appendf(log, "2026-01-02 12:34:56.789 INFO world/step.cpp:120 tick=%d moved unit %d to (%f, %f)", i, rng.IntN(999), rng.Float64(), rng.Float64())
+		if i%4 == 0 {
+			log = append(log, " for "+randomIdentity(rng)...)
+		}
+		log = append(log, '\n')
+	}
+	b.SetBytes(int64(len(log)))
+	for b.Loop() {
+		New(known).Text(log)
+	}
+}
+
+// Text made of one finder's favourite bytes must not cost quadratic time.
+func BenchmarkRepetitiveText(b *testing.B) {
+	for _, unit := range []string{"a@", "1.", "a:", "::", "/home/a ", "/", "%40", "max ", "token=", "[1;", "a1"} {
+		b.Run(strings.ReplaceAll(unit, "/", "|"), func(b *testing.B) {
+			text := bytes.Repeat([]byte(unit), 1<<20/len(unit))
+			b.SetBytes(int64(len(text)))
+			for b.Loop() {
+				New(known).Text(text)
+			}
+		})
+	}
+}

@@ -1,0 +1,230 @@
+// Package redact takes identities out of text and JSON, and nothing else.
+//
+// Independent finders each report the spans of a text that they recognise. The
+// spans are then merged, so that a name inside an address is replaced once.
+package redact
+
+import (
+	"bytes"
+	"cmp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+
+	"github.com/wsxd/wsxd/internal/textenc"
+)
+
+// minIDDigits keeps small member ids from swallowing ordinary numbers.
+const minIDDigits = 10
+
+// Redactor is safe for concurrent use. Its methods never modify their
+// argument, and may return it when nothing changed.
+type Redactor struct {
+	names     nameIndex
+	memberIDs map[string]bool
+	secrets   [][]byte
+	keep      [][]byte
+	tokens    *tokenTable // nil in an outbound redactor
+}
+
+// New returns the redactor for one zip, under a fresh random key.
+func New(ids Identities) *Redactor {
+	r := Outbound(ids)
+	r.tokens = newTokenTable()
+	return r
+}
+
+// Outbound returns the redactor for what leaves for a peer. It replaces only
+// what the peer could not recognise itself: users, computers and secrets. The
+// rest stays comparable until the peer hashes both sides under one key.
+func Outbound(ids Identities) *Redactor {
+	ids = Identities{}.Merge(ids)
+	r := &Redactor{memberIDs: map[string]bool{}}
+	r.names.add(ids.Users, kindUser)
+	r.names.add(ids.Computers, kindComputer)
+	r.names.add(ids.Players, kindHashed)
+	for _, id := range ids.MemberIDs {
+		r.memberIDs[strconv.FormatUint(id, 10)] = true
+	}
+	for _, secret := range ids.Secrets {
+		for _, spelling := range encodings(secret) {
+			r.secrets = append(r.secrets, []byte(spelling))
+		}
+	}
+	for _, text := range ids.Keep {
+		r.keep = append(r.keep, []byte(text))
+	}
+	return r
+}
+
+// Text redacts a log in any encoding, and returns UTF-8.
+func (r *Redactor) Text(text []byte) []byte {
+	encoding, bom := textenc.Detect(text)
+	s := search{Redactor: r, guessedLetters: encoding == textenc.UTF8 && !utf8.Valid(text[bom:])}
+	text = withoutWideZeros(encoding.Decode(text[bom:]))
+	if !s.find(text, false) {
+		return text
+	}
+	return s.appendRedacted(make([]byte, 0, len(text)+len(text)/16))
+}
+
+// withoutWideZeros makes UTF-16 that was appended to an 8-bit log, as
+// PowerShell's >> does, plain enough to be searched.
+func withoutWideZeros(text []byte) []byte {
+	if bytes.IndexByte(text, 0) < 0 {
+		return text
+	}
+	out := make([]byte, 0, len(text))
+	for i, c := range text {
+		alternates := i >= 2 && text[i-2] == 0 && text[i-1] != 0 || i+2 < len(text) && text[i+2] == 0 && text[i+1] != 0
+		if c != 0 || !alternates {
+			out = append(out, c)
+		}
+	}
+	return out
+}
+
+// String redacts one value.
+func (r *Redactor) String(value string) string { return r.redactString(value, false) }
+
+// Key redacts one JSON key or one step of a path, where a name matches only as
+// the whole key.
+func (r *Redactor) Key(key string) string { return r.redactString(key, true) }
+
+func (r *Redactor) redactString(value string, isKey bool) string {
+	s := search{Redactor: r}
+	if !s.find([]byte(value), isKey) {
+		return value
+	}
+	return string(s.appendRedacted(nil))
+}
+
+// Player redacts a field that is known to be a player's name, however short.
+// The result equals what that name becomes inside text.
+func (r *Redactor) Player(name string) string {
+	redacted := r.String(name)
+	if r.tokens == nil || placeholderLen([]byte(redacted)) == len(redacted) {
+		return redacted
+	}
+	return string(r.tokens.append(nil, []byte(strings.TrimSpace(name))))
+}
+
+// ID returns a member id's token, or its digits if it has fewer than ten.
+func (r *Redactor) ID(id uint64) string {
+	digits := strconv.FormatUint(id, 10)
+	if r.tokens == nil || len(digits) < minIDDigits {
+		return digits
+	}
+	return string(r.tokens.append(nil, []byte(digits)))
+}
+
+// kind says what a span becomes. Of two equal spans the lower kind wins.
+type kind uint8
+
+const (
+	kindPlaceholder kind = iota
+	kindSecret
+	kindUser
+	kindComputer
+	kindHashed
+)
+
+type span struct {
+	start, end int
+	kind       kind
+}
+
+// search is the state of redacting one text. It can be reused for the next.
+type search struct {
+	*Redactor
+	text  []byte
+	spans []span
+	// guessedLetters is set when the text's accented letters may be mere noise
+	// around a name.
+	guessedLetters bool
+}
+
+func (s *search) mark(start, end int, k kind) { s.spans = append(s.spans, span{start, end, k}) }
+
+// find collects the spans of text in order, and reports whether there are any.
+func (s *search) find(text []byte, isKey bool) bool {
+	s.text, s.spans = text, s.spans[:0]
+	var present class
+	for _, c := range text {
+		present |= classes[c]
+	}
+	s.findNames(isKey)
+	s.findSecrets()
+	if present&classDigit != 0 && len(text) >= len("1.1.1.1") {
+		s.findNumbers()
+	}
+	if present&classColon != 0 {
+		s.findAroundColons()
+	}
+	if present&(classColon|classAssignment) != 0 {
+		s.findCredentials()
+	}
+	if present&classSeparator != 0 {
+		s.findHomePaths()
+	}
+	if present&(classAt|classPercent) != 0 {
+		s.findEmails()
+	}
+	if len(s.spans) == 0 {
+		return false
+	}
+	s.findPlaceholders()
+	slices.SortFunc(s.spans, func(a, b span) int {
+		if a.start != b.start {
+			return a.start - b.start
+		}
+		return cmp.Or(b.end-a.end, int(a.kind)-int(b.kind))
+	})
+	if s.tokens == nil {
+		s.dropHashed()
+	}
+	return len(s.spans) > 0
+}
+
+// dropHashed leaves addresses and player names to the peer. One that holds a
+// local name is replaced whole instead, as the peer would not know the rest.
+func (s *search) dropHashed() {
+	kept := s.spans[:0]
+	for i, outer := range s.spans {
+		for j := i + 1; outer.kind == kindHashed && j < len(s.spans) && s.spans[j].start < outer.end; j++ {
+			if inner := s.spans[j].kind; inner != kindPlaceholder {
+				outer.kind = inner
+			}
+		}
+		if outer.kind != kindHashed {
+			kept = append(kept, outer)
+		}
+	}
+	s.spans = kept
+}
+
+func (s *search) appendRedacted(out []byte) []byte {
+	done := 0
+	for _, found := range s.spans {
+		if found.end <= done {
+			continue
+		}
+		start := max(found.start, done)
+		out = append(out, s.text[done:start]...)
+		switch found.kind {
+		case kindPlaceholder:
+			out = append(out, s.text[start:found.end]...)
+		case kindSecret:
+			out = append(out, SecretPlaceholder...)
+		case kindUser:
+			out = append(out, UserPlaceholder...)
+		case kindComputer:
+			out = append(out, ComputerPlaceholder...)
+		case kindHashed:
+			out = s.tokens.append(out, s.text[found.start:found.end])
+		}
+		done = found.end
+	}
+	return append(out, s.text[done:]...)
+}
