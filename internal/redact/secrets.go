@@ -80,3 +80,12 @@ func isCredential(label, value []byte) bool {
 func isLongCredential(value []byte) bool {
 	return len(value) >= minCredential && bytes.ContainsAny(value, "0123456789") && bytes.IndexByte(value, ' ') < 0
 }
+
+// Value is String for the value of a named setting. Under a name such as
+// "password" it removes the whole value.
+func (r *Redactor) Value(name, value string) string {
+	if label := []byte(name); labelsCredential(label) && isCredential(label, []byte(value)) {
+		return SecretPlaceholder
+	}
+	return r.String(value)
+}

@@ -1,0 +1,174 @@
+// Package wsr reads and writes .wsr recordings.
+//
+// Integers are little-endian. A file is
+//
+//	"WSR1"
+//	chunks:  tag[4], u32 flags (1: raw deflate), u32 rawLen, u32 storedLen,
+//	         u32 CRC-32 of the stored bytes, the stored bytes
+//	INDX:    a chunk with tag[4], u64 offset, u32 tickFrom, u32 tickTo for each earlier one
+//	trailer: u64 offset of INDX, "WSRE"
+//
+// The container and most chunks are Melange's. docs/recordings.md lists the payloads.
+package wsr
+
+import "encoding/binary"
+
+// Magic opens every recording.
+const Magic = "WSR1"
+
+const (
+	endMagic      = "WSRE"
+	formatVersion = 1
+	flagDeflate   = 1
+
+	chunkHeaderSize = 20
+	indexEntrySize  = 20
+	trailerSize     = 12
+
+	maxChunkSize = 64 << 20
+	// MaxFileSize is the container's limit.
+	MaxFileSize = 1 << 30
+)
+
+const (
+	tagHeader       = "HEAD"
+	tagSetup        = "SETP"
+	tagTicks        = "TICK"
+	tagContributors = "CTRB"
+	tagDivergence   = "DVRG"
+	tagCheck        = "ENGV"
+	tagEnding       = "NOTE"
+	tagIndex        = "INDX"
+
+	// wsxd's own. No checksum covers a tag, so a new one must differ from all
+	// others in two letters or more: see isDamagedTag.
+	tagInputs = "WINP"
+	tagDetail = "WDET"
+	tagMarks  = "WMRK"
+
+	// Melange's, which are only counted.
+	tagSeeds         = "SEED"
+	tagDraws         = "PDRW"
+	tagMelangeInputs = "INPT"
+)
+
+var knownTags = []string{
+	tagTicks, tagInputs, tagContributors, tagDetail, tagHeader, tagSetup, tagDivergence, tagCheck, tagEnding,
+	tagIndex, tagMarks, tagSeeds, tagDraws, tagMelangeInputs, "DETL", "RMTI", "DISP",
+}
+
+var le = binary.LittleEndian
+
+// Header is the HEAD chunk. The members from Wsxd on are wsxd's own.
+type Header struct {
+	Format       int           `json:"format"`
+	HashVersion  uint32        `json:"engineHash"`
+	Build        string        `json:"exeBuild"`
+	StartUnix    int64         `json:"startUnix"`
+	Online       bool          `json:"online"`
+	Content      string        `json:"contentHash"`
+	TickMs       float64       `json:"tickMs"`
+	Contributors []Contributor `json:"contributors"`
+	Melange      string        `json:"melange,omitempty"`
+
+	Wsxd       string            `json:"wsxd,omitempty"`
+	Game       string            `json:"game,omitempty"`
+	Match      string            `json:"match,omitempty"`
+	Player     string            `json:"player,omitempty"`
+	Components []string          `json:"components,omitempty"`
+	Spectator  bool              `json:"spectator,omitempty"`
+	Rollback   bool              `json:"rollback,omitempty"`
+	Resumed    bool              `json:"resumed,omitempty"`
+	Env        map[string]string `json:"env,omitempty"`
+	Redacted   bool              `json:"redacted,omitempty"`
+}
+
+// ComponentNames returns a name for each of the six components: the game's, or
+// else Melange's.
+func (h *Header) ComponentNames() [6]string {
+	names := [6]string{"time+rng", "turn", "worms", "tasks", "projectiles", "teams"}
+	copy(names[:], h.Components)
+	return names
+}
+
+// Contributor is one source of the mods hash.
+type Contributor struct {
+	Name    string `json:"name"`
+	Version uint32 `json:"version"`
+	// Every above 1 means that it is computed only on multiples of that.
+	Every uint32 `json:"every,omitempty"`
+}
+
+// Tick is one final tick's hashes.
+type Tick struct {
+	Tick         uint32
+	Engine, Mods uint64
+	Components   [6]uint64
+	// Contributors are in the header's order. A Cursor leaves them out: see Lookup.
+	Contributors []uint64
+}
+
+// Input is what the game applied at a tick, as JSON.
+type Input struct {
+	Tick  uint32
+	Value []byte
+}
+
+// Detail is the state at the end of a tick and the trace of that tick, as
+// JSON. Either may be nil.
+type Detail struct {
+	Tick         uint32
+	State, Trace []byte
+}
+
+// Divergence is a DVRG chunk: a desync seen while the match was recorded.
+type Divergence struct {
+	Source         string   `json:"source"`
+	Tick           uint32   `json:"tick"`
+	Exact          bool     `json:"exact"`
+	LastAgreedTick *uint32  `json:"lastAgreedTick"`
+	Peers          []string `json:"peers,omitempty"`
+	Differing      []string `json:"differing,omitempty"`
+	Contrib        string   `json:"contrib"`
+	Test           bool     `json:"test,omitempty"`
+}
+
+// Check is an ENGV chunk: a result of the game's own sync check.
+type Check struct {
+	Tick    uint32   `json:"tick"`
+	OK      bool     `json:"ok"`
+	Reasons []Reason `json:"reasons,omitempty"`
+}
+
+// Reason is why a check failed.
+type Reason struct {
+	Code string `json:"code"`
+	Text string `json:"text"`
+}
+
+// How a match ended.
+const (
+	EndMatch    = "match-end" // the game said so
+	EndCrash    = "crash"     // the game went away without a word
+	EndReplaced = "replaced"  // the game began another match
+	EndStopped  = "stopped"   // the daemon was stopped
+)
+
+// ending is the NOTE chunk.
+type ending struct {
+	Reason string `json:"reason"`
+}
+
+// Marks say in what way a recording is less than the match. Each is written
+// before what it concerns, so a cut file keeps the marks that apply to it.
+type Marks struct {
+	SetupRedacted bool `json:"setupRedacted,omitempty"`
+	// InputsRedactedFrom is the first tick whose input redaction changed.
+	InputsRedactedFrom *uint32 `json:"inputsRedactedFrom,omitempty"`
+	// LostFrom is the first tick that the recorder had to drop.
+	LostFrom *uint32 `json:"lostFrom,omitempty"`
+	// Cut means that the match went on beyond a limit on the file's size.
+	Cut bool `json:"cut,omitempty"`
+	// SourceDamaged marks a whole copy of what was left of a damaged file.
+	SourceDamaged bool `json:"sourceDamaged,omitempty"`
+}

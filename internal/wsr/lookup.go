@@ -1,0 +1,88 @@
+package wsr
+
+import (
+	"bytes"
+	"io"
+	"slices"
+)
+
+// leadingInputs is how many inputs a Moment holds.
+const leadingInputs = 64
+
+// Moment is what a recording knows around one tick.
+type Moment struct {
+	// Contributors are the hashes at the tick, or nil if damage hides them.
+	Contributors []uint64
+	// Inputs lead up to the tick, and include its own.
+	Inputs []Input
+	// DetailTicks lists, in order, the ticks of the whole file that have a state.
+	DetailTicks []uint32
+}
+
+// Lookup finds the moment around a tick that the recording has.
+func Lookup(src io.Reader, tick uint32) (*Moment, error) {
+	s, err := newScanner(src)
+	if err != nil {
+		return nil, err
+	}
+	m := &Moment{Contributors: make([]uint64, len(s.header.Contributors))}
+	var contributorsPassed, inputsPassed bool
+	var inputChunks [][]byte // the last two are enough, and copying each input would be slow
+	lastTag := ""
+	for ; s.next(); lastTag = s.tag {
+		switch {
+		case s.tag == tagContributors && !contributorsPassed:
+			payload, ok := s.payload()
+			ok = ok && s.ok(eachContributorChange(payload, func(at uint32, contributor int, hash uint64) {
+				if contributorsPassed = at > tick; !contributorsPassed && contributor < len(m.Contributors) {
+					m.Contributors[contributor] = hash
+				}
+			}))
+			if !ok {
+				m.Contributors = nil
+			}
+		case s.tag == tagInputs && !inputsPassed:
+			payload, _ := s.payload()
+			first, _, ok := cutInput(payload)
+			if inputsPassed = !ok || first.Tick > tick; !inputsPassed {
+				inputChunks = append(inputChunks[max(0, len(inputChunks)-1):], bytes.Clone(payload))
+			}
+		case s.tag == tagDetail:
+			if detail, ok := s.detail(); ok && detail.State != nil {
+				m.DetailTicks = append(m.DetailTicks, detail.Tick)
+			}
+		}
+	}
+	// Melange writes contributors after their ticks, so a cut can part them.
+	if s.header.Wsxd == "" && !s.closed && lastTag == tagTicks && !contributorsPassed {
+		m.Contributors = nil
+	}
+	for _, chunk := range inputChunks {
+		s.ok(eachInput(chunk, func(input Input) {
+			if input.Tick <= tick {
+				m.Inputs = append(m.Inputs[max(0, len(m.Inputs)+1-leadingInputs):], input)
+			}
+		}))
+	}
+	slices.Sort(m.DetailTicks)
+	m.DetailTicks = slices.Compact(m.DetailTicks)
+	return m, nil
+}
+
+// Details returns the states and traces of those of the ticks that have one.
+func Details(src io.Reader, ticks ...uint32) (map[uint32]Detail, error) {
+	s, err := newScanner(src)
+	if err != nil {
+		return nil, err
+	}
+	found := map[uint32]Detail{}
+	for s.next() {
+		if s.tag != tagDetail {
+			continue
+		}
+		if d, ok := s.detail(); ok && slices.Contains(ticks, d.Tick) && found[d.Tick].State == nil {
+			found[d.Tick] = Detail{d.Tick, bytes.Clone(d.State), bytes.Clone(d.Trace)}
+		}
+	}
+	return found, nil
+}
