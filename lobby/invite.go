@@ -101,6 +101,10 @@ func notInHostName(r rune) bool {
 }
 
 func (i Invite) withLobby(path string, user *url.Userinfo) (Invite, error) {
+	// An unescaped slash in a secret would move the rest of it into the path, and so into logs.
+	if strings.Contains(path, "@") {
+		return Invite{}, errNotAnInvite("has an @ after its host; write / in a secret as %2F and @ in a name as %40")
+	}
 	if cut := strings.LastIndexByte(path, '/'); cut >= 0 {
 		name, err := url.PathUnescape(path[cut+1:])
 		if err != nil {

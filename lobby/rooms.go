@@ -43,6 +43,9 @@ func (rs *rooms) open(name string, door []byte) (*room, error) {
 	r := &room{name: name, door: door}
 	rs.byName[name] = append(rs.byName[name], r)
 	rs.count++
+	if namesakes := rs.byName[name]; len(namesakes) == 2 {
+		rs.announce(namesakes[0]) // it has a namesake now
+	}
 	return r, nil
 }
 

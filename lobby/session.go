@@ -13,6 +13,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/coder/websocket"
 )
 
 const (
@@ -44,6 +46,11 @@ type contact struct {
 	channel *channel
 }
 
+func newSession(c *Client, conn *websocket.Conn) *session {
+	ctx, hangUp := context.WithCancel(context.Background())
+	return &session{Client: c, out: outbox{conn: conn, ctx: ctx, hangUp: hangUp}, contacts: map[string]*contact{}}
+}
+
 // attend connects, and returns why the connection ended.
 func (c *Client) attend() error {
 	conn, err := c.dial()
@@ -51,8 +58,7 @@ func (c *Client) attend() error {
 		return err
 	}
 	defer conn.CloseNow()
-	s := &session{Client: c, out: outbox{conn: conn}, contacts: map[string]*contact{}}
-	s.out.ctx, s.out.hangUp = context.WithCancel(context.Background())
+	s := newSession(c, conn)
 	var background sync.WaitGroup
 	background.Go(s.keepAlive)
 	defer func() {
@@ -141,8 +147,7 @@ func (s *session) enter(greeting message) (err error) {
 		return err
 	}
 	identity, keys := s.cfg.Identity, s.keys()
-	s.seat = seat{Key: identity.public(), Exchange: s.exchange.PublicKey().Bytes()}
-	s.seat.Signature = ed25519.Sign(identity.key, s.seat.signedText(keys.doorPublic()))
+	s.seat = newSignedSeat(identity, s.exchange, keys)
 	entry := message{Type: typeEnter, Protocol: protocolVersion, Lobby: s.lobbyName(), Door: keys.doorPublic(), Seat: &s.seat}
 	entry.DoorProof = ed25519.Sign(keys.door, entry.entryText(greeting.Challenge))
 	entry.SeatProof = ed25519.Sign(identity.key, entry.entryText(greeting.Challenge))

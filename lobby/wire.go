@@ -15,6 +15,7 @@ package lobby
 
 import (
 	"context"
+	"crypto/ecdh"
 	"crypto/ed25519"
 	"encoding/json"
 	"errors"
@@ -85,6 +86,12 @@ type seat struct {
 	Key       []byte `json:"key"`
 	Exchange  []byte `json:"exchange"`
 	Signature []byte `json:"signature"`
+}
+
+func newSignedSeat(identity Identity, exchange *ecdh.PrivateKey, keys lobbyKeys) seat {
+	s := seat{Key: identity.public(), Exchange: exchange.PublicKey().Bytes()}
+	s.Signature = ed25519.Sign(identity.key, s.signedText(keys.doorPublic()))
+	return s
 }
 
 func (s seat) signedText(door []byte) []byte { return transcript("wsxd seat 1", door, s.Exchange) }
