@@ -1,0 +1,197 @@
+package diff
+
+import (
+	"bytes"
+	"fmt"
+	"math"
+	"math/big"
+	"strconv"
+)
+
+const (
+	// Floats up to lastBitsUlps apart differ by rounding; up to shownUlps the distance is worth showing.
+	lastBitsUlps = 16
+	shownUlps    = 4096
+	// A value this close to the limit of a 32- or 64-bit integer may be that limit with something added.
+	nearLimit = 1 << 16
+)
+
+// judgement classifies two differing scalars, or values of different types.
+type judgement struct {
+	kind  Kind
+	trait Trait
+	a, b  float64
+	ulps  uint64
+	width int // of the floats, if ulps is known
+	note  string
+}
+
+func judge(a, b []byte, epsilon float64) judgement {
+	x, xIsNumber := numberOf(a)
+	y, yIsNumber := numberOf(b)
+	j := judgement{kind: Exact, trait: Value, a: x, b: y}
+	switch {
+	case xIsNumber && !isNumber(a) || yIsNumber && !isNumber(b):
+		j.trait = NonFinite
+		return j
+	case typeName(a) != typeName(b):
+		j.kind, j.trait, j.note = Structural, OtherType, typeName(a)+" against "+typeName(b)
+		return j
+	case !xIsNumber:
+		return j
+	case x == 0 && y == 0:
+		j.trait = SignedZero
+		return j
+	}
+	if j.note = overflowOf(a, b, x, y); j.note != "" {
+		j.trait = Overflow
+	}
+	if isInteger(a) && isInteger(b) {
+		return j
+	}
+	if math.Abs(x-y) < epsilon {
+		j.kind = Drift
+	}
+	j.measure(a, b)
+	if j.width != 0 && j.ulps <= lastBitsUlps {
+		j.trait, j.note = LastBits, ""
+		if j.ulps == 0 {
+			j.trait = Spelling
+		}
+	}
+	return j
+}
+
+func numberOf(token []byte) (float64, bool) {
+	if token[0] == '"' {
+		return nonFinite(token[1 : len(token)-1])
+	}
+	if !isNumber(token) {
+		return 0, false
+	}
+	return parseFloat(token), true
+}
+
+func isInteger(token []byte) bool { return !bytes.ContainsAny(token, ".eE") }
+
+func typeName(token []byte) string {
+	switch token[0] {
+	case '{':
+		return "an object"
+	case '[':
+		return "a list"
+	case '"':
+		return "a string"
+	case 't', 'f':
+		return "a boolean"
+	case 'n':
+		return "null"
+	}
+	return "a number"
+}
+
+// measure counts the floats between a and b, as f32 if both read as one and else as f64.
+func (j *judgement) measure(a, b []byte) {
+	const f32Ulp = 1.0 / (1 << 23)
+	if math.Abs(j.a-j.b) > 2*shownUlps*f32Ulp*max(math.Abs(j.a), math.Abs(j.b), 0x1p-126) {
+		return
+	}
+	width, ulps := 64, distance(math.Float64bits(j.a), math.Float64bits(j.b), 1<<63)
+	if ulps > shownUlps && readsAsF32(a, j.a) && readsAsF32(b, j.b) {
+		width, ulps = 32, distance(uint64(math.Float32bits(float32(j.a))), uint64(math.Float32bits(float32(j.b))), 1<<31)
+	}
+	if ulps <= shownUlps {
+		j.width, j.ulps = width, ulps
+	}
+}
+
+func distance(a, b, sign uint64) uint64 {
+	if (a^b)&sign != 0 {
+		return a&^sign + b&^sign
+	}
+	return max(a, b) - min(a, b)
+}
+
+// readsAsF32 reports whether printing some f32 with the token's number of digits gives the token.
+func readsAsF32(token []byte, value float64) bool {
+	narrow := float64(float32(value))
+	if narrow == value {
+		return true
+	}
+	digits := 0
+	for _, c := range token {
+		if c == 'e' || c == 'E' {
+			break
+		}
+		if c-'0' <= 9 && (c != '0' || digits > 0) {
+			digits++
+		}
+	}
+	var room [40]byte
+	return parseFloat(strconv.AppendFloat(room[:0], narrow, 'e', min(digits, 17)-1, 64)) == value ||
+		parseFloat(strconv.AppendFloat(room[:0], narrow, 'e', -1, 32)) == value
+}
+
+var integerLimits = []struct {
+	value, within float64
+	name          string
+}{
+	{math.MinInt16, 0, "the least int16"},
+	{math.MaxInt16, 0, "the greatest int16"},
+	{math.MinInt32, nearLimit, "the least int32"},
+	{math.MaxInt32, nearLimit, "the greatest int32"},
+	{math.MaxUint32, nearLimit, "the greatest uint32"},
+	{math.MinInt64, nearLimit, "the least int64"},
+	{math.MaxInt64, nearLimit, "the greatest int64"},
+	{math.MaxUint64, nearLimit, "the greatest uint64"},
+}
+
+// overflowOf says why two whole numbers look like a saturated or wrapped conversion, if they do.
+func overflowOf(a, b []byte, x, y float64) string {
+	gap := math.Abs(x - y)
+	if gap < math.MaxInt16/2 || x != math.Trunc(x) || y != math.Trunc(y) {
+		return ""
+	}
+	for _, limit := range integerLimits {
+		for _, value := range [...]float64{x, y} {
+			if off := math.Abs(value - limit.value); off == 0 {
+				return "one side is " + limit.name
+			} else if off <= limit.within && gap > 2*nearLimit {
+				return "one side is close to " + limit.name
+			}
+		}
+	}
+	if gap >= 1<<31 && len(a) <= 40 && len(b) <= 40 {
+		p, pOK := new(big.Int).SetString(string(a), 10)
+		q, qOK := new(big.Int).SetString(string(b), 10)
+		if pOK && qOK && p.Sub(p, q).TrailingZeroBits() >= 32 {
+			return "equal in their low 32 bits"
+		}
+	}
+	return ""
+}
+
+func (j judgement) notes() []string {
+	var notes []string
+	if j.kind == Drift {
+		notes = append(notes, fmt.Sprintf("drift of %.2g", math.Abs(j.a-j.b)))
+	}
+	unit := "ulps"
+	if j.ulps == 1 {
+		unit = "ulp"
+	}
+	switch {
+	case j.trait == SignedZero:
+		notes = append(notes, "zeros of opposite sign")
+	case j.trait == Spelling:
+		notes = append(notes, fmt.Sprintf("the same f%d, written differently", j.width))
+	case j.width == 32:
+		notes = append(notes, fmt.Sprintf("%d %s as f32: 0x%08x -> 0x%08x", j.ulps, unit, math.Float32bits(float32(j.a)), math.Float32bits(float32(j.b))))
+	case j.width == 64:
+		notes = append(notes, fmt.Sprintf("%d %s as f64: 0x%016x -> 0x%016x", j.ulps, unit, math.Float64bits(j.a), math.Float64bits(j.b)))
+	}
+	if j.note != "" {
+		notes = append(notes, j.note)
+	}
+	return notes
+}

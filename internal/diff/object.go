@@ -1,0 +1,177 @@
+package diff
+
+import (
+	"slices"
+	"strings"
+
+	"github.com/wsxd/wsxd/internal/redact"
+)
+
+// maskedLookahead bounds the search for the partner of a redacted key.
+const maskedLookahead = 64
+
+func (c *comparison) objects(ours, theirs node) {
+	a, b := c.membersOf(c.ours, ours), c.membersOf(c.theirs, theirs)
+	partners := pairByKey(a, b)
+	taken := takenBy(partners, len(b))
+	c.pairMaskedKeys(a, b, partners, taken)
+	keyedByID := len(c.trail) > 1 && (c.ours.keyedByID(a) || c.theirs.keyedByID(b))
+
+	for i, m := range a {
+		if partners[i] == unpaired {
+			c.enterMember(c.ours, m, keyedByID)
+			c.onlyOne(c.ours.bytes(m.value), nil)
+			c.leave()
+			continue
+		}
+		other := b[partners[i]]
+		masked := m.key.hash != other.key.hash
+		if m.value.hash == other.value.hash && !masked {
+			continue
+		}
+		c.enterMember(c.ours, m, keyedByID || masked)
+		if masked {
+			c.hide()
+		}
+		c.values(m.value, other.value)
+		c.leave()
+	}
+	for j, m := range b {
+		if !taken[j] {
+			c.enterMember(c.theirs, m, keyedByID)
+			c.onlyOne(nil, c.theirs.bytes(m.value))
+			c.leave()
+		}
+	}
+}
+
+func (c *comparison) membersOf(d *document, object node) []member {
+	skipLocal := len(c.trail) == 1 && !c.options.KeepLocal
+	members := make([]member, 0, 8)
+	for m := range d.members(object) {
+		if !skipLocal || textOf(d.bytes(m.key)) != "local" {
+			members = append(members, m)
+		}
+	}
+	return members
+}
+
+func pairByKey(a, b []member) []int32 {
+	if slices.EqualFunc(a, b, func(x, y member) bool { return x.key.hash == y.key.hash }) {
+		return inOrder(len(a), len(b))
+	}
+	keys := func(members []member) []uint64 {
+		hashes := make([]uint64, len(members))
+		for i, m := range members {
+			hashes[i] = m.key.hash
+		}
+		return hashes
+	}
+	partners, _ := pairEqual(keys(a), keys(b))
+	return partners
+}
+
+// pairMaskedKeys pairs keys that may have been equal before redaction: first
+// those whose values are equal too, then the rest in order.
+func (c *comparison) pairMaskedKeys(a, b []member, partners []int32, taken []bool) {
+	var free []int32
+	for j := range b {
+		if !taken[j] {
+			free = append(free, int32(j))
+		}
+	}
+	masked := func(d *document) func(member) bool {
+		return func(m member) bool { return mayHoldPlaceholder(d.bytes(m.key)) }
+	}
+	if len(free) == 0 || !slices.ContainsFunc(a, masked(c.ours)) && !slices.ContainsFunc(b, masked(c.theirs)) {
+		return
+	}
+	for _, needEqualValue := range []bool{true, false} {
+		candidates := slices.DeleteFunc(slices.Clone(free), func(j int32) bool { return taken[j] })
+		for i := range a {
+			if partners[i] != unpaired {
+				continue
+			}
+			found := slices.IndexFunc(candidates[:min(len(candidates), maskedLookahead)], func(j int32) bool {
+				return (!needEqualValue || a[i].value.hash == b[j].value.hash) &&
+					c.maskedEqual(c.ours.bytes(a[i].key), c.theirs.bytes(b[j].key))
+			})
+			if found >= 0 {
+				partners[i], taken[candidates[found]] = candidates[found], true
+				copy(candidates[1:], candidates[:found])
+				candidates = candidates[1:]
+			}
+		}
+	}
+}
+
+// keyedByID guesses from its first members whether an object is a table of
+// entities, whose keys are ids, and not a record, whose keys are field names.
+func (d *document) keyedByID(members []member) bool {
+	members = members[:min(len(members), 8)]
+	numbered, alike := len(members) > 0, len(members) > 1
+	var firstShape uint64
+	for i, m := range members {
+		key := d.bytes(m.key)
+		numbered = numbered && slices.ContainsFunc(key, func(c byte) bool { return c-'0' <= 9 })
+		if !alike {
+			continue
+		}
+		shape, isVector := d.shapeOf(m.value)
+		if i == 0 {
+			firstShape = shape
+		}
+		alike = shape == firstShape && !isVector
+	}
+	// {"x1":…,"y1":…} is a record, {"u_1":…,"u_2":…} and {"orc7":{…}} are tables.
+	return alike || numbered && (isContainer(d.bytes(members[0].value)) || d.shareStem(members))
+}
+
+// shapeOf hashes an object's first keys. Anything but an object with a key longer than a letter counts as a vector.
+func (d *document) shapeOf(object node) (shape uint64, isVector bool) {
+	isVector = true
+	seen := 0
+	for m := range d.members(object) {
+		shape += m.key.hash
+		isVector = isVector && len(d.bytes(m.key)) <= len(`"x"`)
+		if seen++; seen == 32 {
+			break
+		}
+	}
+	return shape, isVector
+}
+
+func (d *document) shareStem(members []member) bool {
+	stem := func(m member) string { return withoutDigits(textOf(d.bytes(m.key))) }
+	first := stem(members[0])
+	return !slices.ContainsFunc(members[1:], func(m member) bool { return stem(m) != first })
+}
+
+// generalKey returns the key without the ids in it.
+func generalKey(key string, holdsContainer bool) string {
+	hasDigit := strings.ContainsAny(key, "0123456789")
+	switch {
+	case strings.ContainsAny(key, "%:") && redact.HasPlaceholder(key):
+		return anyKey
+	case !hasDigit:
+		return key
+	case strings.Trim(key, "0123456789-,: ") == "", len(key) >= 8 && strings.Trim(key, "0123456789abcdefABCDEFx-{}") == "":
+		return anyKey
+	case holdsContainer:
+		return withoutDigits(key)
+	}
+	return key
+}
+
+// withoutDigits replaces each run of digits with a star.
+func withoutDigits(key string) string {
+	out := make([]byte, 0, len(key))
+	for i := range len(key) {
+		if key[i]-'0' > 9 {
+			out = append(out, key[i])
+		} else if i == 0 || key[i-1]-'0' > 9 {
+			out = append(out, '*')
+		}
+	}
+	return string(out)
+}

@@ -1,0 +1,326 @@
+package diff
+
+import "slices"
+
+// A pairing gives, for each of our elements, the index of its partner on their side.
+const unpaired = -1
+
+const (
+	// The search for a shortest edit script gives up beyond this many edits.
+	editsMost = 256
+	// Leftover elements are tried against this many others.
+	likenessLookahead = 8
+	likenessFields    = 64
+)
+
+func inOrder(ours, theirs int) []int32 {
+	partners := make([]int32, ours)
+	for i := range partners {
+		partners[i] = int32(i)
+		if i >= theirs {
+			partners[i] = unpaired
+		}
+	}
+	return partners
+}
+
+func takenBy(partners []int32, theirs int) []bool {
+	taken := make([]bool, theirs)
+	for _, j := range partners {
+		if j != unpaired {
+			taken[j] = true
+		}
+	}
+	return taken
+}
+
+func isOrdered(partners []int32) bool {
+	last := int32(unpaired)
+	for _, j := range partners {
+		if j != unpaired && j < last {
+			return false
+		}
+		last = max(last, j)
+	}
+	return true
+}
+
+// pairEqual pairs equal hashes, first with first, and counts the distinct ones in b.
+func pairEqual(a, b []uint64) (partners []int32, distinct int) {
+	first, next := map[uint64]int32{}, make([]int32, len(b))
+	for j, hash := range slices.Backward(b) {
+		next[j] = first[hash] - 1
+		first[hash] = int32(j) + 1
+	}
+	partners = make([]int32, len(a))
+	for i, hash := range a {
+		if partners[i] = first[hash] - 1; partners[i] != unpaired {
+			first[hash] = next[partners[i]] + 1
+		}
+	}
+	return partners, len(first)
+}
+
+// pairByContent picks the reading that takes the fewest lines: elements changed
+// in place, elements added and removed, or elements in another order.
+func pairByContent(a, b *list) []int32 {
+	inPlace := max(a.len(), b.len())
+	for i := range min(a.len(), b.len()) {
+		if a.hashes[i] == b.hashes[i] {
+			inPlace--
+		}
+	}
+	if inPlace <= 1 || a.len() == 0 || b.len() == 0 {
+		return inOrder(a.len(), b.len())
+	}
+	if a.len() == b.len() && contentSum(a.hashes) == contentSum(b.hashes) {
+		partners, _ := pairEqual(a.hashes, b.hashes)
+		return partners
+	}
+	var best []int32
+	toBeat := inPlace
+	if a.len() == b.len() && !isContainer(a.doc.text[a.starts[0]:]) {
+		// Numbers in a vector or a grid match by chance, so a shift must explain much more.
+		toBeat = (inPlace + 1) / 2
+	}
+	consider := func(partners []int32) {
+		if lines := linesFor(a, b, partners); lines < toBeat {
+			best, toBeat = partners, lines
+		}
+	}
+	if partners := shortestEdit(a.hashes, b.hashes); partners != nil {
+		pairGaps(a, b, partners)
+		consider(partners)
+	}
+	if toBeat > 2 {
+		if partners := pairMoved(a, b); partners != nil {
+			consider(partners)
+		}
+	}
+	if best == nil && a.len() != b.len() && inPlace == max(a.len(), b.len()) {
+		// Every element changed, so only likeness can tell which are the extra ones.
+		best = inOrder(a.len(), 0)
+		pairGaps(a, b, best)
+	}
+	if best == nil {
+		return inOrder(a.len(), b.len())
+	}
+	return best
+}
+
+func contentSum(hashes []uint64) (sum uint64) {
+	for _, hash := range hashes {
+		sum += hash
+	}
+	return sum
+}
+
+func linesFor(a, b *list, partners []int32) int {
+	lines := b.len()
+	for i, j := range partners {
+		if j == unpaired {
+			lines++
+		} else if a.hashes[i] == b.hashes[j] {
+			lines--
+		}
+	}
+	if !isOrdered(partners) {
+		lines++
+	}
+	return lines
+}
+
+// pairMoved pairs equal elements wherever they stand. It returns nil if most
+// elements are duplicates, as in a grid, where that would prove nothing.
+func pairMoved(a, b *list) []int32 {
+	if sample := b.hashes[:min(b.len(), 4096)]; 2*len(slices.Compact(slices.Sorted(slices.Values(sample)))) < len(sample) {
+		return nil
+	}
+	partners, _ := pairEqual(a.hashes, b.hashes)
+	if isOrdered(partners) {
+		pairGaps(a, b, partners)
+		return partners
+	}
+	var ours, theirs []int32
+	for i, j := range partners {
+		if j == unpaired {
+			ours = append(ours, int32(i))
+		}
+	}
+	for j, taken := range takenBy(partners, b.len()) {
+		if !taken {
+			theirs = append(theirs, int32(j))
+		}
+	}
+	for _, i := range ours {
+		if len(theirs) == 0 {
+			break
+		}
+		found := likest(min(len(theirs), likenessLookahead), func(k int) float64 { return likeness(a, i, b, theirs[k]) })
+		if len(ours) > 1 && len(ours) != len(theirs) && likeness(a, i, b, theirs[found]) < 0.5 {
+			continue
+		}
+		partners[i] = theirs[found]
+		copy(theirs[1:], theirs[:found])
+		theirs = theirs[1:]
+	}
+	return partners
+}
+
+// likest returns the first of n candidates with the highest score.
+func likest(n int, score func(int) float64) int {
+	best, highest := 0, -1.0
+	for k := 0; k < n && n > 1; k++ {
+		if s := score(k); s > highest {
+			best, highest = k, s
+		}
+	}
+	return best
+}
+
+// pairGaps pairs, in an ordered pairing, the elements that lie between the same two pairs.
+func pairGaps(a, b *list, partners []int32) {
+	var i, j int32
+	for int(i) < a.len() {
+		if partners[i] != unpaired {
+			j = partners[i] + 1
+			i++
+			continue
+		}
+		ourEnd, theirEnd := i, int32(b.len())
+		for int(ourEnd) < a.len() && partners[ourEnd] == unpaired {
+			ourEnd++
+		}
+		if int(ourEnd) < a.len() {
+			theirEnd = partners[ourEnd]
+		}
+		for ; i < ourEnd && j < theirEnd; i, j = i+1, j+1 {
+			surplus := int((ourEnd - i) - (theirEnd - j))
+			if surplus > 0 {
+				i += int32(likest(1+min(surplus, likenessLookahead), func(k int) float64 { return likeness(a, i+int32(k), b, j) }))
+			} else {
+				j += int32(likest(1+min(-surplus, likenessLookahead), func(k int) float64 { return likeness(a, i, b, j+int32(k)) }))
+			}
+			partners[i] = j
+		}
+		i = ourEnd
+	}
+}
+
+// likeness is the share of their first fields that two containers have in common.
+func likeness(a *list, i int32, b *list, j int32) float64 {
+	var ourRoom, theirRoom [likenessFields]uint64
+	ours, theirs := a.fieldHashes(i, ourRoom[:0]), b.fieldHashes(j, theirRoom[:0])
+	shared := 0
+	for _, hash := range ours {
+		if slices.Contains(theirs, hash) {
+			shared++
+		}
+	}
+	return float64(shared) / float64(max(len(ours), len(theirs), 1))
+}
+
+func (l *list) fieldHashes(i int32, hashes []uint64) []uint64 {
+	switch l.doc.text[l.starts[i]] {
+	case '{':
+		for m := range l.doc.members(l.at(i)) {
+			if hashes = append(hashes, mix(m.key.hash, m.value.hash)); len(hashes) == likenessFields {
+				break
+			}
+		}
+	case '[':
+		for element := range l.doc.elements(l.at(i)) {
+			if hashes = append(hashes, mix(uint64(len(hashes)), element.hash)); len(hashes) == likenessFields {
+				break
+			}
+		}
+	}
+	return hashes
+}
+
+// shortestEdit pairs a longest common subsequence by Myers's greedy algorithm,
+// or returns nil if that would take more than linear time.
+func shortestEdit(a, b []uint64) []int32 {
+	budget := 8*(len(a)+len(b)) + 2*editsMost*editsMost
+	// reach[d][k] is how far into a one gets with k deletions among d edits.
+	var reach [][]int
+	for d := 0; d <= editsMost && budget > 0; d++ {
+		row := make([]int, d+1)
+		reach = append(reach, row)
+		for k := range row {
+			x, _ := editStart(reach, d, k)
+			y, from := x-(2*k-d), x
+			for x < len(a) && y < len(b) && a[x] == b[y] {
+				x, y = x+1, y+1
+			}
+			row[k] = x
+			budget -= 1 + x - from
+			if x == len(a) && y == len(b) {
+				return editPairs(reach, k, len(a))
+			}
+		}
+	}
+	return nil
+}
+
+// editStart returns where the run of equal elements after edit d starts, and the path's k before that edit.
+func editStart(reach [][]int, d, k int) (x, earlier int) {
+	switch {
+	case d == 0:
+		return 0, 0
+	case k == 0 || k < d && reach[d-1][k-1] < reach[d-1][k]:
+		return reach[d-1][k], k
+	}
+	return reach[d-1][k-1] + 1, k - 1
+}
+
+func editPairs(reach [][]int, k, ours int) []int32 {
+	partners := inOrder(ours, 0)
+	for d := len(reach) - 1; d >= 0; d-- {
+		start, earlier := editStart(reach, d, k)
+		for x := start; x < reach[d][k]; x++ {
+			partners[x] = int32(x - (2*k - d))
+		}
+		k = earlier
+	}
+	return partners
+}
+
+// FirstEdit says how two sequences part: the index of their first difference,
+// and whether an element there is only in a (+1), only in b (-1) or changed (0).
+// The index is -1 if they are equal.
+func FirstEdit(a, b []string) (index, onlyIn int) {
+	for index < len(a) && index < len(b) && a[index] == b[index] {
+		index++
+	}
+	switch {
+	case index == len(a) && index == len(b):
+		return -1, 0
+	case index == len(a):
+		return index, -1
+	case index == len(b):
+		return index, +1
+	}
+	// An element that one side has more often than the other is the extra one.
+	surplus := func(element string) (n int) {
+		for _, x := range a[index:] {
+			if x == element {
+				n++
+			}
+		}
+		for _, x := range b[index:] {
+			if x == element {
+				n--
+			}
+		}
+		return n
+	}
+	extraInA, extraInB := surplus(a[index]) > 0, surplus(b[index]) < 0
+	switch {
+	case extraInA && extraInB && len(a) == len(b), !extraInA && !extraInB:
+		return index, 0
+	case extraInA && (!extraInB || len(a) > len(b)):
+		return index, +1
+	}
+	return index, -1
+}

@@ -1,0 +1,225 @@
+package diff
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+	"unicode"
+)
+
+const (
+	anyKey = "*"
+	// Elsewhere is the path under which changes are counted once there are too many distinct paths.
+	Elsewhere    = "(elsewhere)"
+	patternsMost = 10_000
+	// Root is the path of the whole value.
+	Root = "(root)"
+)
+
+// step is one level of the path from the root to the value being compared.
+type step struct {
+	key     []byte // of a member; nil for an element
+	keyHash uint64
+	element element
+	pattern *pattern
+
+	// What the agreed state has here, looked up only for changes that are listed.
+	lookedUp bool
+	agreed   *node
+	children map[uint64]node
+	list     *list
+}
+
+// element is a place in two lists. An index is unpaired on the side that lacks it.
+type element struct {
+	ours, theirs     int32
+	ourLen, theirLen int
+	id               *idKey
+	idText           []byte
+	idHash           uint64
+}
+
+// pattern is a node in the tree of paths without indexes and ids.
+type pattern struct {
+	path     string
+	children map[string]*pattern
+	rows     map[Trait]int // in Result.Paths
+}
+
+func (c *comparison) enterMember(d *document, m member, isID bool) {
+	key := d.bytes(m.key)
+	general := anyKey
+	if !isID {
+		general = generalKey(textOf(key), isContainer(d.bytes(m.value)))
+	}
+	c.enter(step{key: key, keyHash: m.key.hash}, general)
+}
+
+func (c *comparison) enter(s step, general string) {
+	parent := c.trail[len(c.trail)-1].pattern
+	s.pattern = parent.children[general]
+	if s.pattern == nil {
+		s.pattern = c.newPattern(parent, general, s.key != nil)
+	}
+	c.trail = append(c.trail, s)
+}
+
+func (c *comparison) newPattern(parent *pattern, general string, isKey bool) *pattern {
+	child := &pattern{path: parent.path + general}
+	if isKey {
+		child.path = parent.path + keyStep(general, parent.path == "")
+	}
+	if c.patterns++; c.patterns > patternsMost {
+		parent, general, child = c.trail[0].pattern, Elsewhere, &pattern{path: Elsewhere}
+		if known := parent.children[general]; known != nil {
+			return known
+		}
+	}
+	if parent.children == nil {
+		parent.children = map[string]*pattern{}
+	}
+	parent.children[general] = child
+	return child
+}
+
+func (c *comparison) leave() { c.trail = c.trail[:len(c.trail)-1] }
+
+// count adds a change to the summary and returns how many its row now has.
+func (c *comparison) count(trait Trait) int {
+	p := c.trail[len(c.trail)-1].pattern
+	row, ok := p.rows[trait]
+	if !ok {
+		if p.rows == nil {
+			p.rows = map[Trait]int{}
+		}
+		row = len(c.result.Paths)
+		p.rows[trait] = row
+		c.result.Paths = append(c.result.Paths, PathCount{Path: orRoot(p.path), Trait: trait})
+	}
+	c.result.Paths[row].Count++
+	return c.result.Paths[row].Count
+}
+
+func orRoot(path string) string {
+	if path == "" {
+		return Root
+	}
+	return path
+}
+
+func (c *comparison) path() string {
+	var path strings.Builder
+	for _, s := range c.trail[1:] {
+		switch {
+		case s.key != nil:
+			path.WriteString(keyStep(textOf(s.key), path.Len() == 0))
+		case s.element.ours != unpaired:
+			fmt.Fprintf(&path, "[%d]", s.element.ours)
+		default:
+			fmt.Fprintf(&path, "[%d]", s.element.theirs)
+		}
+	}
+	return orRoot(path.String())
+}
+
+// keyStep writes a key bare if that cannot be mistaken for anything else, and else in brackets.
+func keyStep(key string, first bool) string {
+	odd := func(r rune) bool {
+		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-+*%:$@/", r)
+	}
+	switch {
+	case key == "" || len(key) > shownBytes || strings.ContainsFunc(key, odd):
+		return "[" + shorten([]byte(strconv.Quote(key)), 0) + "]"
+	case first:
+		return key
+	}
+	return "." + key
+}
+
+// entityNotes says which entity the path leads through, where the index alone would not.
+func (c *comparison) entityNotes() []string {
+	notes := []string{}
+	for _, s := range c.trail[1:] {
+		e := s.element
+		if e.id != nil {
+			notes = append(notes, e.id.name+" "+Show(e.idText))
+		}
+		if e.ours != e.theirs && e.ours != unpaired && e.theirs != unpaired {
+			notes = append(notes, fmt.Sprintf("[%d] is [%d] on their side", e.ours, e.theirs))
+		}
+	}
+	return notes
+}
+
+// agreedValue returns what the agreed state has at the current path, if anything.
+func (c *comparison) agreedValue() []byte {
+	if root := &c.trail[0]; !root.lookedUp {
+		root.lookedUp = true
+		if len(c.options.Agreed) > 0 {
+			if c.agreed, _ = parse(c.options.Agreed); c.agreed != nil {
+				root.agreed = &c.agreed.root
+			}
+		}
+	}
+	for i := 1; i < len(c.trail); i++ {
+		parent, s := &c.trail[i-1], &c.trail[i]
+		if !s.lookedUp && parent.agreed != nil {
+			s.lookedUp, s.agreed = true, c.agreed.child(parent, s)
+		}
+	}
+	if agreed := c.trail[len(c.trail)-1].agreed; agreed != nil {
+		return c.agreed.bytes(*agreed)
+	}
+	return nil
+}
+
+// child finds the value that step s leads to from parent: by key, by id, or by
+// index on a side whose list has kept its length.
+func (d *document) child(parent, s *step) *node {
+	isList, e := d.text[parent.agreed.start] == '[', s.element
+	if isList != (s.key == nil) {
+		return nil
+	}
+	if isList && e.id == nil {
+		return d.childByIndex(parent, e)
+	}
+	wanted := s.keyHash
+	if isList {
+		wanted = e.idHash
+	}
+	if parent.children == nil {
+		parent.children = map[uint64]node{}
+		for m := range d.members(*parent.agreed) {
+			parent.children[m.key.hash] = m.value
+		}
+		if isList {
+			for entity := range d.elements(*parent.agreed) {
+				if id, ok := d.field(entity, e.id.hash); ok {
+					parent.children[id.hash] = entity
+				}
+			}
+		}
+	}
+	if found, ok := parent.children[wanted]; ok {
+		return &found
+	}
+	return nil
+}
+
+func (d *document) childByIndex(parent *step, e element) *node {
+	if parent.list == nil {
+		parent.list = d.list(*parent.agreed)
+	}
+	index := int32(unpaired)
+	switch parent.list.len() {
+	case e.ourLen:
+		index = e.ours
+	case e.theirLen:
+		index = e.theirs
+	}
+	if index == unpaired {
+		return nil
+	}
+	found := parent.list.at(index)
+	return &found
+}
