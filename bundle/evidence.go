@@ -1,0 +1,182 @@
+// Package bundle turns the evidence of a desync into a redacted zip that names
+// its likely cause, and reads such zips back.
+//
+// Everything here may take seconds on large states: keep it off an event loop.
+package bundle
+
+import (
+	"time"
+
+	"github.com/wsxd/wsxd/internal/redact"
+)
+
+// Sources of a desync.
+const (
+	SourcePeer   = "peer"
+	SourceReplay = "replay"
+)
+
+// Suspects: the side that the vote singles out.
+const (
+	SuspectUs      = "us"
+	SuspectThem    = "them"
+	SuspectUnknown = "unknown"
+)
+
+// Identities are the names, ids and secrets that must not appear in a bundle.
+type Identities = redact.Identities
+
+// Evidence is all that is known about one desync, not yet redacted. Whatever
+// is not known stays zero. Write does not change it.
+type Evidence struct {
+	// At, PID, Serial and Tick name the file.
+	At     time.Time
+	PID    int
+	Serial int
+	Tick   uint32
+
+	Source         string // SourcePeer if empty
+	Exact          bool
+	LastAgreedTick *uint32
+	Test           bool   // our hash was corrupted on purpose
+	Suspect        string // SuspectUnknown if empty
+	Incident       string // derived from Match, Tick and the hashes if empty
+	Groups         []Group
+
+	Version      string // of wsxd
+	Game         string
+	Build        string
+	Match        string
+	HashVersion  uint32
+	TickMs       float64
+	Rollback     bool
+	Components   []string
+	Contributors []Contributor
+	ModList      []byte // JSON
+	// Contrib names the first differing contributor. If empty, it is found from the hashes.
+	Contrib string
+
+	Local Side
+	// Members lists every other member, also those that left during the match.
+	// In a replay, the recording is the only member.
+	Members []Member
+	// Agreed is our state at LastAgreedTick, as JSON.
+	Agreed []byte
+	Checks []Check
+	Logs   []Log
+	// Recording is the .wsr file so far.
+	Recording []byte
+	// Reasons says, by entry name, why Agreed, Recording or a log is missing.
+	// Entries that are missing without a reason are listed with a general one.
+	Reasons map[string]string
+
+	// Identities need not repeat the names and ids in Local and Members, nor
+	// builds. Pass this machine's user and computer names, and all secrets.
+	Identities Identities
+	// Epsilon is the distance below which two floats count as drift. Zero
+	// means that none do; DefaultEpsilon suits most games.
+	Epsilon float64
+}
+
+// Side is what one machine had at the tick.
+type Side struct {
+	ID        uint64
+	Name      string
+	Spectator bool
+	// FirstTick is where its match started.
+	FirstTick *uint32
+	// Hashes is nil if its hashes for the tick are not known.
+	Hashes *Hashes
+	// Detail is its state at the tick, as JSON. NoDetail says why there is none.
+	Detail   []byte
+	NoDetail string
+	// Steps are the ticks leading up to the tick, rising, one for every tick
+	// that was kept, even if it had neither trace nor input.
+	Steps []Step
+	// Environment has the keys build, content, mods, os, arch, cpu, locale,
+	// timezone and wsxd, and the game's own as env.<key>.
+	Environment map[string]string
+}
+
+// Hashes are one machine's hashes of one tick.
+type Hashes struct {
+	Engine, Mods uint64
+	// Components and Contributors are nil if they are not known.
+	Components, Contributors []uint64
+}
+
+// Step is the trace and the input of one tick, as the JSON that the game sent.
+type Step struct {
+	Tick         uint32
+	Trace, Input []byte
+}
+
+// Member is another machine in the match.
+type Member struct {
+	Side
+	// Differs marks a member that disagreed with us at the tick. The first
+	// such member with a Detail, else the first, is the bundle's "peer".
+	Differs bool
+
+	State             string // such as "exchanging"
+	Protocol          int
+	Version           string
+	Content           string
+	ContributorsMatch bool
+	Compared          uint64
+	LastCommonTick    *uint32
+	TheirTick         *uint32
+	DivergedTick      *uint32
+	// LeftAtTick is our newest tick at the time that it left.
+	LeftAtTick *uint32
+	Link       *Link
+}
+
+// Contributor is a hash that a mod or a subsystem adds to the mods hash.
+type Contributor struct {
+	Name    string
+	Version uint32
+	// Every is the period of a contributor that is not computed on every tick.
+	Every uint32
+}
+
+// Group counts the machines that shared one state at the tick.
+type Group struct {
+	Engine     Hash `json:"engine"`
+	Mods       Hash `json:"mods"`
+	Players    int  `json:"players"`
+	Spectators int  `json:"spectators"`
+	Ours       bool `json:"ours"`
+}
+
+// Link describes the network path to a member.
+type Link struct {
+	Up      bool     `json:"up"`
+	Relayed bool     `json:"relayed"`
+	RTTMs   *float64 `json:"rttMs"`
+	// Loss is the recent share of lost packets, from 0 to 1.
+	Loss          *float64 `json:"loss"`
+	Reconnects    uint64   `json:"reconnects"`
+	BytesSent     uint64   `json:"bytesSent"`
+	BytesReceived uint64   `json:"bytesReceived"`
+}
+
+// Check is one result of the game's own sync check.
+type Check struct {
+	Tick    uint32   `json:"tick"`
+	OK      bool     `json:"ok"`
+	Reasons []Reason `json:"reasons"`
+}
+
+// Reason is why a Check failed.
+type Reason struct {
+	Code string `json:"code"`
+	Text string `json:"text"`
+}
+
+// Log is the end of a log, in any common encoding. It is stored as
+// logs/<Name>; only the last element of a path is used.
+type Log struct {
+	Name string
+	Text []byte
+}

@@ -1,0 +1,229 @@
+package bundle
+
+import (
+	"archive/zip"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"time"
+
+	"github.com/klauspost/compress/flate"
+
+	"github.com/wsxd/wsxd/internal/retain"
+	"github.com/wsxd/wsxd/internal/wsr"
+)
+
+// Limits that every bundle keeps, and beyond which Read refuses one.
+const (
+	MaxSize         = 128 << 20
+	MaxUnpackedSize = 512 << 20
+)
+
+const (
+	maxEntrySize  = 64 << 20 // of any entry but the recording
+	maxReportSize = 2 << 20
+	maxEntries    = 256
+	// reserve is kept free for report.json, diff.txt and the zip's own records.
+	reserve = 6 << 20
+
+	keepFor   = 30 * 24 * time.Hour
+	keepBytes = 1 << 30
+	// A name that is taken moves on by a second, so that it keeps its form.
+	nameAttempts = 600
+)
+
+var fileName = regexp.MustCompile(`^desync-\d{8}-\d{6}-p\d+-m\d+-t\d+\.zip$`)
+
+// Write analyses and redacts the evidence, and stores it in dir, which it
+// creates if need be. The file appears whole or not at all, and never replaces
+// another. What does not fit the limits is listed in the report as absent.
+func Write(dir string, evidence Evidence) (path string, report *Report, err error) {
+	if evidence.At.IsZero() {
+		evidence.At = time.Now()
+	}
+	packed, report, err := pack(&evidence, MaxSize, MaxUnpackedSize)
+	if err != nil {
+		return "", nil, fmt.Errorf("cannot make the bundle: %w", err)
+	}
+	for attempt := range nameAttempts {
+		stamp := evidence.At.UTC().Add(time.Duration(attempt) * time.Second).Format("20060102-150405")
+		path = filepath.Join(dir, fmt.Sprintf("desync-%s-p%d-m%d-t%d.zip", stamp, evidence.PID, evidence.Serial, evidence.Tick))
+		if _, err = os.Lstat(path); err == nil {
+			err = fs.ErrExist
+		} else {
+			err = retain.WriteNew(path, packed.writeTo)
+		}
+		if !errors.Is(err, fs.ErrExist) {
+			break
+		}
+	}
+	if err != nil {
+		return "", nil, fmt.Errorf("cannot write the bundle to %s: %w", dir, err)
+	}
+	return path, report, nil
+}
+
+// Prune removes from dir the bundles older than 30 days and the oldest beyond
+// 1 GiB, those already uploaded first. uploaded is given a file's base name, and may be nil.
+func Prune(dir string, now time.Time, uploaded func(name string) bool) error {
+	_, err := retain.Prune(dir, now, retain.Policy{MaxAge: keepFor, MaxBytes: keepBytes, Match: fileName.MatchString, First: uploaded})
+	return err
+}
+
+func pack(evidence *Evidence, maxSize, maxUnpacked int64) (*archive, *Report, error) {
+	g := newGate(evidence)
+	files := g.admit()
+	found := g.dossier.analyze()
+
+	a := &archive{at: evidence.At.UTC(), room: maxSize - reserve, unpackedRoom: maxUnpacked - reserve}
+	for _, f := range files {
+		if !a.add(f) {
+			g.cut(f.name, fmt.Sprintf("left out to keep within the limits of %d MiB a bundle, %d MiB unpacked and %d MiB an entry",
+				maxSize>>20, maxUnpacked>>20, maxEntrySize>>20))
+		}
+	}
+	g.addRecording(a)
+
+	text := found.text()
+	report, err := encodeReport(found.Report)
+	if err != nil {
+		return nil, nil, err
+	}
+	a.entries = append([]packedEntry{a.compress(file{EntryReport, report}), a.compress(file{EntryDiff, []byte(text)})}, a.entries...)
+	return a, found.Report, nil
+}
+
+func (g *gate) addRecording(a *archive) {
+	room := min(a.room, a.unpackedRoom)
+	if len(g.Recording) == 0 {
+		g.absent(EntryRecording, g.reason(EntryRecording, "the match was not recorded"))
+		return
+	}
+	var redacted bytes.Buffer
+	outcome, err := wsr.Redact(&redacted, bytes.NewReader(g.Recording), g.redactor, max(room, 1))
+	switch {
+	case err != nil:
+		g.absent(EntryRecording, "it could not be redacted: "+g.text(err.Error()))
+	case !a.add(file{EntryRecording, redacted.Bytes()}):
+		g.absent(EntryRecording, "the other entries leave no room for it")
+	default:
+		g.report.Recording = EntryRecording
+		if missing := outcome.Absent(); missing != "" {
+			g.absent(EntryRecording, missing)
+		}
+	}
+}
+
+// encodeReport sheds what only outsized input can make too long for Read.
+func encodeReport(r *Report) ([]byte, error) {
+	shed := []struct {
+		what string
+		drop func()
+	}{
+		{"the members' environments (see sysinfo.txt)", func() {
+			for i := range r.Peers {
+				r.Peers[i].Environment = map[string]string{}
+			}
+		}},
+		{"the checks and differences (see diff.txt)", func() { r.Checks, r.Differences = []Check{}, []Difference{} }},
+	}
+	for {
+		var out bytes.Buffer
+		encoder := newEncoder(&out)
+		encoder.SetIndent("", "  ")
+		if err := encoder.Encode(r); err != nil {
+			return nil, err
+		}
+		if checkReportSize(out.Bytes()) == nil {
+			return out.Bytes(), nil
+		}
+		if len(shed) == 0 {
+			return nil, checkReportSize(out.Bytes())
+		}
+		shed[0].drop()
+		r.Absent = append(r.Absent, Absence{EntryReport, "too long to hold " + shed[0].what})
+		shed = shed[1:]
+	}
+}
+
+func newEncoder(w io.Writer) *json.Encoder {
+	encoder := json.NewEncoder(w)
+	encoder.SetEscapeHTML(false)
+	return encoder
+}
+
+type file struct {
+	name    string
+	content []byte
+}
+
+type packedEntry struct {
+	header zip.FileHeader
+	stored []byte
+}
+
+// archive packs entries in memory, so that the report can say what did not fit before anything is written.
+type archive struct {
+	at                 time.Time
+	room, unpackedRoom int64
+	entries            []packedEntry
+	deflater           *flate.Writer
+}
+
+func (a *archive) add(f file) (fits bool) {
+	size := int64(len(f.content))
+	if size > a.unpackedRoom || size > entryLimit(f.name) {
+		return false
+	}
+	entry := a.compress(f)
+	if int64(len(entry.stored)) > a.room {
+		return false
+	}
+	a.room -= int64(len(entry.stored))
+	a.unpackedRoom -= size
+	a.entries = append(a.entries, entry)
+	return true
+}
+
+func (a *archive) compress(f file) packedEntry {
+	const utf8Names, zipVersion = 0x800, 20
+	entry := packedEntry{stored: f.content, header: zip.FileHeader{
+		Name: f.name, Flags: utf8Names, ReaderVersion: zipVersion, CreatorVersion: zipVersion,
+		CRC32: crc32.ChecksumIEEE(f.content), UncompressedSize64: uint64(len(f.content)),
+	}}
+	entry.header.SetModTime(a.at) //nolint:staticcheck // CreateRaw reads only the fields that this sets
+	if f.name != EntryRecording {
+		// The level is valid and a buffer takes every write, so nothing here can fail.
+		if a.deflater == nil {
+			a.deflater, _ = flate.NewWriter(nil, flate.DefaultCompression)
+		}
+		var deflated bytes.Buffer
+		a.deflater.Reset(&deflated)
+		_, _ = a.deflater.Write(f.content)
+		_ = a.deflater.Close()
+		entry.header.Method, entry.stored = zip.Deflate, deflated.Bytes()
+	}
+	entry.header.CompressedSize64 = uint64(len(entry.stored))
+	return entry
+}
+
+func (a *archive) writeTo(w io.Writer) error {
+	out := zip.NewWriter(w)
+	for _, entry := range a.entries {
+		body, err := out.CreateRaw(&entry.header)
+		if err == nil {
+			_, err = body.Write(entry.stored)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return out.Close()
+}
