@@ -1,0 +1,155 @@
+package relay
+
+import (
+	"errors"
+	"math/rand/v2"
+	"net"
+	"net/netip"
+	"slices"
+	"time"
+
+	"golang.org/x/time/rate"
+)
+
+const (
+	// Permissions and channels expire, so a limit on their rate bounds their number.
+	permissionRate  = 4
+	permissionBurst = 1024
+	// packetCost is what the headers around a packet count for, so that empty ones are not free.
+	packetCost = 48
+	minBurst   = 4 << 10
+	// portTries bounds the ports in use by other programs that one request will try.
+	portTries = 64
+)
+
+// user exists while it has allocations.
+type user struct {
+	name        string
+	allocations int
+	up, down    *rate.Limiter
+}
+
+// allocation is the socket from which one client's packets leave.
+type allocation struct {
+	net.PacketConn
+	server      *Server
+	client      client
+	user        *user
+	port        uint16
+	permissions *rate.Limiter
+}
+
+func (s *Server) allocate(asker client, name string) (*allocation, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	u := s.users[name]
+	if u == nil {
+		limit, burst := rate.Limit(s.config.BytesPerSecond), max(s.config.BytesPerSecond, minBurst)
+		u = &user{name: name, up: rate.NewLimiter(limit, burst), down: rate.NewLimiter(limit, burst)}
+	}
+	if len(s.byPort) >= s.config.MaxAllocations || u.allocations >= s.config.MaxAllocationsPerUser {
+		return nil, errors.New("too many allocations")
+	}
+	conn, err := s.openPort()
+	if err != nil {
+		return nil, err
+	}
+	a := &allocation{
+		PacketConn:  conn,
+		server:      s,
+		client:      asker,
+		user:        u,
+		port:        addrPortOf(conn.LocalAddr()).Port(),
+		permissions: rate.NewLimiter(permissionRate, permissionBurst),
+	}
+	u.allocations++
+	s.users[name], s.byPort[a.port], s.byClient[asker] = u, a, a
+	return a, nil
+}
+
+func (s *Server) openPort() (net.PacketConn, error) {
+	if s.config.MinPort == 0 {
+		return s.listenUDP(s.inside, 0)
+	}
+	count := int(s.config.MaxPort-s.config.MinPort) + 1
+	for i, first, tries := 0, rand.IntN(count), 0; i < count && tries < portTries; i++ {
+		if port := s.config.MinPort + uint16((first+i)%count); s.byPort[port] == nil {
+			if conn, err := s.listenUDP(s.inside, port); err == nil {
+				return conn, nil
+			}
+			tries++
+		}
+	}
+	return nil, errors.New("no port is free")
+}
+
+func (s *Server) allocationOf(c client) *allocation {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return s.byClient[c]
+}
+
+// isAllocation reports whether address is an allocation's, given the IP that they have from that side.
+func (s *Server) isAllocation(address netip.AddrPort, ip netip.Addr) bool {
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	return address.Addr() == ip && s.byPort[address.Port()] != nil
+}
+
+func (s *Server) afford(limit *rate.Limiter, size int) bool {
+	ok := limit.AllowN(time.Now(), size+packetCost)
+	if !ok {
+		s.refuse(refusedBandwidth)
+	}
+	return ok
+}
+
+// WriteTo drops what is not allowed, as a network would.
+func (a *allocation) WriteTo(packet []byte, to net.Addr) (int, error) {
+	s, target := a.server, addrPortOf(to)
+	switch {
+	case s.isAllocation(target, s.outside):
+		// Not every NAT turns a packet to its own public address around.
+		to = net.UDPAddrFromAddrPort(netip.AddrPortFrom(s.inside, target.Port()))
+	case !s.mayReach(target.Addr()), target.Port() == s.port && slices.Contains(s.own, target.Addr()):
+		s.refuse(refusedTarget)
+		return len(packet), nil
+	}
+	if !s.afford(a.user.up, len(packet)) {
+		return len(packet), nil
+	}
+	s.bytesRelayed.Add(uint64(len(packet)))
+	return a.PacketConn.WriteTo(packet, to)
+}
+
+func (a *allocation) ReadFrom(buffer []byte) (int, net.Addr, error) {
+	for s := a.server; ; s.refuse(refusedTarget) {
+		n, from, err := a.PacketConn.ReadFrom(buffer)
+		if err != nil {
+			return 0, nil, err
+		}
+		source := addrPortOf(from)
+		if s.isAllocation(source, s.inside) {
+			return n, net.UDPAddrFromAddrPort(netip.AddrPortFrom(s.outside, source.Port())), nil
+		}
+		if s.mayReach(source.Addr()) {
+			return n, from, nil
+		}
+	}
+}
+
+func (a *allocation) Close() error {
+	s := a.server
+	s.mu.Lock()
+	if s.byPort[a.port] == a {
+		delete(s.byPort, a.port)
+		if s.byClient[a.client] == a {
+			delete(s.byClient, a.client)
+		}
+		if a.user.allocations--; a.user.allocations == 0 {
+			delete(s.users, a.user.name)
+		}
+	}
+	s.mu.Unlock()
+	return a.PacketConn.Close()
+}

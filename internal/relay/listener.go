@@ -1,0 +1,180 @@
+package relay
+
+import (
+	"errors"
+	"hash/maphash"
+	"net"
+	"net/netip"
+	"sync/atomic"
+	"time"
+
+	"github.com/pion/stun/v2"
+	"golang.org/x/time/rate"
+)
+
+// Anyone can send a request under a forged address, so answers to one host are
+// limited. Hosts share a fixed number of limiters.
+const (
+	requestRate     = 200
+	requestBurst    = 1000
+	requestLimiters = 4096
+)
+
+// listener is a socket that clients talk to. It screens what pion/turn reads,
+// and makes the allocations that it asks for.
+type listener struct {
+	net.PacketConn
+	server *Server
+	closed atomic.Bool
+
+	// The rest belongs to the goroutine that reads, on which pion/turn also handles each request.
+	seed     maphash.Seed
+	requests [requestLimiters]*rate.Limiter
+	// asker and askingUser made the request that is being handled.
+	asker      client
+	askingUser string
+}
+
+// client is the 5-tuple by which TURN knows an allocation.
+type client struct {
+	listener *listener
+	address  netip.AddrPort
+}
+
+func newListener(s *Server, conn net.PacketConn) *listener {
+	return &listener{PacketConn: conn, server: s, seed: maphash.MakeSeed()}
+}
+
+func (l *listener) ReadFrom(buffer []byte) (int, net.Addr, error) {
+	for {
+		n, from, err := l.PacketConn.ReadFrom(buffer)
+		switch {
+		case l.closed.Load():
+			return 0, nil, net.ErrClosed
+		case err != nil:
+			// On Windows an oversized packet is an error; it must not end the server.
+			l.server.refuse(refusedMalformed)
+			time.Sleep(time.Millisecond)
+		case l.admit(buffer[:n], from):
+			return n, from, nil
+		}
+	}
+}
+
+func (l *listener) admit(packet []byte, from net.Addr) bool {
+	if isChannelData(packet) {
+		return true
+	}
+	message := &stun.Message{Raw: packet}
+	if message.Decode() != nil || !wellFormed(message) {
+		l.server.refuse(refusedMalformed)
+		return false
+	}
+	if message.Type.Class != stun.ClassRequest {
+		return true
+	}
+	l.asker, l.askingUser = client{l, addrPortOf(from)}, ""
+	if !l.limiter(l.asker.address.Addr()).Allow() {
+		l.server.refuse(refusedRequestRate)
+		return false
+	}
+	if message.Contains(stun.AttrMessageIntegrity) && !l.identify(message) {
+		l.server.refuse(refusedCredentials)
+		refusal, err := stun.Build(message, stun.NewType(message.Type.Method, stun.ClassErrorResponse), stun.CodeUnauthorized)
+		if err == nil {
+			_, _ = l.PacketConn.WriteTo(refusal.Raw, from)
+		}
+		return false
+	}
+	return true
+}
+
+// wellFormed rules out what pion would read past the end of, and reserving ports, which has no limit.
+func wellFormed(message *stun.Message) bool {
+	for _, attribute := range message.Attributes {
+		size := len(attribute.Value)
+		if attribute.Type == stun.AttrEvenPort ||
+			attribute.Type == stun.AttrXORPeerAddress && size != 4+net.IPv4len && size != 4+net.IPv6len {
+			return false
+		}
+	}
+	return true
+}
+
+// identify reports whether the request's credentials are good for it.
+func (l *listener) identify(message *stun.Message) bool {
+	username, _ := message.Get(stun.AttrUsername)
+	name, expires := parseUsername(string(username))
+	if a := l.server.allocationOf(l.asker); a != nil && a.user.name == name {
+		expires = expires.Add(allocationGrace)
+	}
+	l.askingUser = name
+	return time.Now().Before(expires) && stun.MessageIntegrity(l.server.key(string(username))).Check(message) == nil
+}
+
+func (l *listener) limiter(ip netip.Addr) *rate.Limiter {
+	if ip.Is6() {
+		// One household has a whole /64.
+		ip = netip.PrefixFrom(ip, 64).Masked().Addr()
+	}
+	slot := &l.requests[maphash.Comparable(l.seed, ip)%requestLimiters]
+	if *slot == nil {
+		*slot = rate.NewLimiter(requestRate, requestBurst)
+	}
+	return *slot
+}
+
+// WriteTo holds relayed data to the receiving user's limit.
+func (l *listener) WriteTo(packet []byte, to net.Addr) (int, error) {
+	if isChannelData(packet) || isDataIndication(packet) {
+		a := l.server.allocationOf(client{l, addrPortOf(to)})
+		if a == nil || !l.server.afford(a.user.down, len(packet)) {
+			return len(packet), nil
+		}
+	}
+	return l.PacketConn.WriteTo(packet, to)
+}
+
+func isChannelData(packet []byte) bool { return len(packet) >= 4 && packet[0]>>6 == 1 }
+
+func isDataIndication(packet []byte) bool {
+	return len(packet) >= 2 && packet[0] == 0 && packet[1] == 0x17
+}
+
+func (l *listener) Close() error {
+	l.closed.Store(true)
+	return l.PacketConn.Close()
+}
+
+// permit is pion/turn's PermissionHandler. The relay's own address passes,
+// since other allocations are there; an allocation checks the port.
+func (l *listener) permit(asker net.Addr, peer net.IP) bool {
+	ip, _ := netip.AddrFromSlice(peer)
+	if ip = ip.Unmap(); ip != l.server.outside && !l.server.mayReach(ip) {
+		l.server.refuse(refusedTarget)
+		return false
+	}
+	a := l.server.allocationOf(client{l, addrPortOf(asker)})
+	if a == nil || !a.permissions.Allow() {
+		l.server.refuse(refusedRequestRate)
+		return false
+	}
+	return true
+}
+
+// The rest is turn.RelayAddressGenerator.
+
+func (l *listener) Validate() error { return nil }
+
+func (l *listener) AllocatePacketConn(string, int) (net.PacketConn, net.Addr, error) {
+	a, err := l.server.allocate(l.asker, l.askingUser)
+	if err != nil {
+		l.server.refuse(refusedAllocations)
+		return nil, nil, err
+	}
+	return a, net.UDPAddrFromAddrPort(netip.AddrPortFrom(l.server.outside, a.port)), nil
+}
+
+func (l *listener) AllocateConn(string, int) (net.Conn, net.Addr, error) {
+	return nil, nil, errors.New("only UDP is relayed")
+}

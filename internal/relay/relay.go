@@ -1,0 +1,216 @@
+// Package relay is the STUN and TURN server that the hub embeds. pion/turn
+// speaks the protocol; this package decides who may use it, for what, and how much.
+package relay
+
+import (
+	"cmp"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"net"
+	"net/netip"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/pion/logging"
+	pionnet "github.com/pion/transport/v3"
+	"github.com/pion/transport/v3/stdnet"
+	"github.com/pion/turn/v3"
+	"go.uber.org/zap"
+)
+
+const realm = "wsxd"
+
+// Config describes a relay.
+type Config struct {
+	// Listen is the UDP address, "host:port". An empty or unspecified host means
+	// every address that the machine has now, IPv4 and IPv6. Port 0 picks one.
+	Listen string
+	// PublicIPs are where players reach this machine when a NAT maps all its ports. Empty: its own addresses.
+	PublicIPs []netip.Addr
+	// MinPort and MaxPort bound the ports of allocations. Zero: any port.
+	MinPort, MaxPort uint16
+	// AllowPrivate lets clients relay to private and loopback addresses. Two
+	// clients of this relay reach each other without it.
+	AllowPrivate bool
+	// MaxAllocations bounds the sockets. A daemon holds one. Zero: 16384.
+	MaxAllocations int
+	// MaxAllocationsPerUser leaves room for those that a changed address left behind. Zero: 16.
+	MaxAllocationsPerUser int
+	// BytesPerSecond limits each user, in each direction. Zero: 1 MiB.
+	BytesPerSecond int
+	// CredentialLife is how long a Grant opens new allocations. Zero: an hour.
+	CredentialLife time.Duration
+	// Logger may be nil.
+	Logger *zap.Logger
+	// Net is the network to use; nil means the machine's.
+	Net pionnet.Net
+}
+
+// Server is a running relay. Its methods are safe for concurrent use.
+type Server struct {
+	config Config
+	secret [32]byte
+	addressPlan
+	port uint16
+	turn *turn.Server
+
+	bytesRelayed atomic.Uint64
+	refusals     [refusalReasons]atomic.Uint64
+	closeOnce    sync.Once
+
+	mu       sync.RWMutex
+	byPort   map[uint16]*allocation
+	byClient map[client]*allocation
+	users    map[string]*user
+}
+
+// Start opens the relay's sockets.
+func Start(config Config) (*Server, error) {
+	if (config.MinPort == 0) != (config.MaxPort == 0) || config.MinPort > config.MaxPort {
+		return nil, fmt.Errorf("relay: %d-%d is not a range of ports", config.MinPort, config.MaxPort)
+	}
+	if min(config.MaxAllocations, config.MaxAllocationsPerUser, config.BytesPerSecond) < 0 || config.CredentialLife < 0 {
+		return nil, errors.New("relay: a limit is negative")
+	}
+	config.MaxAllocations = cmp.Or(config.MaxAllocations, 16384)
+	config.MaxAllocationsPerUser = cmp.Or(config.MaxAllocationsPerUser, 16)
+	config.BytesPerSecond = cmp.Or(config.BytesPerSecond, 1<<20)
+	config.CredentialLife = cmp.Or(config.CredentialLife, time.Hour)
+	config.Logger = cmp.Or(config.Logger, zap.NewNop())
+	s := &Server{config: config, byPort: map[uint16]*allocation{}, byClient: map[client]*allocation{}, users: map[string]*user{}}
+	rand.Read(s.secret[:])
+	if err := s.start(); err != nil {
+		return nil, fmt.Errorf("relay on %s: %w", config.Listen, err)
+	}
+	return s, nil
+}
+
+func (s *Server) start() error {
+	if s.config.Net == nil {
+		machine, err := stdnet.NewNet()
+		if err != nil {
+			// A sandbox may hide the interfaces; that matters only to a wildcard address.
+			machine = &stdnet.Net{}
+		}
+		s.config.Net = machine
+	}
+	listeners, err := s.listen()
+	if err != nil {
+		return err
+	}
+	var doors []turn.PacketConnConfig
+	for _, l := range listeners {
+		doors = append(doors, turn.PacketConnConfig{PacketConn: l, RelayAddressGenerator: l, PermissionHandler: l.permit})
+	}
+	s.turn, err = turn.NewServer(turn.ServerConfig{
+		PacketConnConfigs: doors,
+		Realm:             realm,
+		AuthHandler:       s.authenticate,
+		// It logs an error for each bad packet that anyone sends; Stats counts what matters.
+		LoggerFactory: &logging.DefaultLoggerFactory{DefaultLogLevel: logging.LogLevelDisabled},
+	})
+	if err != nil {
+		closeAll(listeners)
+	}
+	return err
+}
+
+// listen opens a socket for each address, because a wildcard one may answer
+// from another address than the one that was asked, which no NAT lets through.
+func (s *Server) listen() ([]*listener, error) {
+	ips, port, err := listenAddresses(s.config)
+	if err != nil {
+		return nil, err
+	}
+	s.port = port
+	var listeners []*listener
+	var bound []netip.Addr
+	for _, ip := range ips {
+		conn, listenErr := s.listenUDP(ip, s.port)
+		if listenErr != nil {
+			// An IPv6 address may be listed but not yet usable.
+			if err = listenErr; ip.Is4() {
+				closeAll(listeners)
+				return nil, err
+			}
+			s.config.Logger.Warn("the relay leaves out an address", zap.Error(err))
+			continue
+		}
+		_ = conn.SetReadBuffer(4 << 20) // a smaller one costs only speed
+		s.port = addrPortOf(conn.LocalAddr()).Port()
+		listeners, bound = append(listeners, newListener(s, conn)), append(bound, ip)
+	}
+	if len(listeners) == 0 {
+		return nil, err
+	}
+	if s.addressPlan, err = planAddresses(bound, s.config); err != nil {
+		closeAll(listeners)
+		return nil, err
+	}
+	return listeners, nil
+}
+
+func (s *Server) listenUDP(ip netip.Addr, port uint16) (pionnet.UDPConn, error) {
+	return s.config.Net.ListenUDP("udp", net.UDPAddrFromAddrPort(netip.AddrPortFrom(ip, port)))
+}
+
+func closeAll(listeners []*listener) {
+	for _, l := range listeners {
+		_ = l.Close()
+	}
+}
+
+// Port is the UDP port that clients use.
+func (s *Server) Port() int { return int(s.port) }
+
+// Close frees the port; the allocations end a moment later.
+func (s *Server) Close() (err error) {
+	s.closeOnce.Do(func() { err = s.turn.Close() })
+	return err
+}
+
+// Stats is a snapshot of the relay.
+type Stats struct {
+	Allocations int
+	// BytesRelayed is what clients sent through it.
+	BytesRelayed uint64
+	// Refused counts packets and requests by reason. Every reason is present.
+	Refused map[string]uint64
+}
+
+type refusal int
+
+const (
+	refusedMalformed refusal = iota
+	refusedRequestRate
+	refusedCredentials
+	refusedAllocations
+	refusedTarget
+	refusedBandwidth
+	refusalReasons
+)
+
+var refusalNames = [refusalReasons]string{
+	refusedMalformed:   "malformed",
+	refusedRequestRate: "request_rate",
+	refusedCredentials: "credentials",
+	refusedAllocations: "allocation_limit",
+	refusedTarget:      "forbidden_target",
+	refusedBandwidth:   "bandwidth",
+}
+
+func (s *Server) refuse(reason refusal) { s.refusals[reason].Add(1) }
+
+// Stats returns a snapshot that the caller owns.
+func (s *Server) Stats() Stats {
+	stats := Stats{BytesRelayed: s.bytesRelayed.Load(), Refused: map[string]uint64{}}
+	for reason, name := range refusalNames {
+		stats.Refused[name] = s.refusals[reason].Load()
+	}
+	s.mu.RLock()
+	defer s.mu.RUnlock()
+	stats.Allocations = len(s.byPort)
+	return stats
+}
