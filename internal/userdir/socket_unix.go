@@ -13,8 +13,8 @@ import (
 	"syscall"
 )
 
-// MaxSocketPath is the longest path of a Unix socket on this system.
-const MaxSocketPath = len(syscall.RawSockaddrUnix{}.Path) - 1
+// maxSocketPath is the longest path of a Unix socket on this system.
+const maxSocketPath = len(syscall.RawSockaddrUnix{}.Path) - 1
 
 // DefaultSocket returns a fresh address, in the form of --socket, within a
 // folder that only this user can enter.
@@ -23,7 +23,7 @@ func DefaultSocket() (string, error) {
 	var problems []error
 	for _, base := range []string{os.Getenv("XDG_RUNTIME_DIR"), os.TempDir(), "/tmp"} {
 		path := filepath.Join(base, fmt.Sprintf("wsxd-%d", os.Getuid()), name)
-		if !filepath.IsAbs(base) || len(path) > MaxSocketPath {
+		if !filepath.IsAbs(base) || len(path) > maxSocketPath {
 			continue
 		}
 		err := makePrivate(filepath.Dir(path))
