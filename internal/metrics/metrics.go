@@ -4,13 +4,13 @@ package metrics
 
 import (
 	"net/http"
-	"strings"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/wsxd/wsxd/internal/status"
+	"github.com/wsxd/wsxd/internal/term"
 )
 
 const maxScrapesAtOnce = 8
@@ -54,7 +54,7 @@ type series struct {
 
 func (s series) with(name, value string) series {
 	s.names = append(s.names[:len(s.names):len(s.names)], name)
-	s.values = append(s.values[:len(s.values):len(s.values)], strings.ToValidUTF8(value, "\ufffd"))
+	s.values = append(s.values[:len(s.values):len(s.values)], term.Safe(value))
 	return s
 }
 

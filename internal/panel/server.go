@@ -78,7 +78,11 @@ func listen(address string) (net.Listener, error) {
 	if address != "" {
 		return net.Listen("tcp", address)
 	}
-	first := netip.MustParseAddrPort(DefaultAddress)
+	return listenFrom(DefaultAddress)
+}
+
+func listenFrom(address string) (net.Listener, error) {
+	first := netip.MustParseAddrPort(address)
 	for port := int(first.Port()); port < int(first.Port())+portsToTry; port++ {
 		if listener, err := net.Listen("tcp", net.JoinHostPort(first.Addr().String(), strconv.Itoa(port))); err == nil {
 			return listener, nil
