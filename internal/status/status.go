@@ -10,7 +10,9 @@ const (
 	Idle            = "idle"
 	NothingCompared = "nothing compared"
 	InSync          = "in sync"
-	Desync          = "desync"
+	// Checking means that hashes differ and the verdict waits for the ticks before.
+	Checking = "checking"
+	Desync   = "desync"
 )
 
 // Status is one snapshot.
@@ -99,12 +101,14 @@ type Peer struct {
 	Complete       bool    `json:"complete"`
 	LastCommonTick *uint32 `json:"lastCommonTick"`
 	// LagTicks is our newest tick minus the peer's: negative when it is ahead.
-	LagTicks     *int64     `json:"lagTicks"`
-	DivergedTick *uint32    `json:"divergedTick"`
-	ApartTicks   *int64     `json:"apartTicks"`
-	ModsCompared bool       `json:"modsCompared"`
-	Link         *Link      `json:"link"`
-	Totals       PeerTotals `json:"totals"`
+	LagTicks     *int64  `json:"lagTicks"`
+	DivergedTick *uint32 `json:"divergedTick"`
+	ApartTicks   *int64  `json:"apartTicks"`
+	ModsCompared bool    `json:"modsCompared"`
+	// ModsNote says why the mods hash is not compared.
+	ModsNote string     `json:"modsNote"`
+	Link     *Link      `json:"link"`
+	Totals   PeerTotals `json:"totals"`
 }
 
 // Link is the network path to a peer; there is none when the game carries the packets.
