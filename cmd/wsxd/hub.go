@@ -1,7 +1,155 @@
 package main
 
-import "errors"
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"math"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
 
-type hubCmd struct{}
+	"github.com/dustin/go-humanize"
+	"go.uber.org/zap"
+	"go.uber.org/zap/zapcore"
 
-func (*hubCmd) Run() error { return errors.New("this command is not built yet") }
+	"github.com/wsxd/wsxd/internal/hub"
+	"github.com/wsxd/wsxd/internal/hub/store"
+	"github.com/wsxd/wsxd/internal/relay"
+	"github.com/wsxd/wsxd/internal/term"
+	"github.com/wsxd/wsxd/internal/userdir"
+)
+
+type hubCmd struct {
+	Serve   hubServeCmd   `cmd:"" default:"withargs" help:"Run the hub; this is what plain 'wsxd hub' does. See 'wsxd hub serve --help' for its flags."`
+	Tester  hubTesterCmd  `cmd:"" help:"Add a tester to a running hub and print their config file."`
+	Testers hubTestersCmd `cmd:"" help:"List a running hub's testers."`
+	Revoke  hubRevokeCmd  `cmd:"" help:"Revoke a tester's tokens."`
+
+	Listen     string `default:"127.0.0.1:9400" placeholder:"ADDR" help:"Address for the pages, uploads and lobbies (default ${default}); :9400 serves every network."`
+	Dir        string `type:"path" placeholder:"D" help:"Folder for bundles and the index (default: 'hub' in the user's application data)."`
+	AdminToken string `placeholder:"T" help:"Token for reading and for managing testers (default: made up, and kept in D/admin-token)."`
+}
+
+func (c *hubCmd) folder() (string, error) {
+	if c.Dir != "" {
+		return c.Dir, nil
+	}
+	dir, err := userdir.Default()
+	return filepath.Join(dir, "hub"), err
+}
+
+type hubServeCmd struct {
+	TLSCert       string `name:"tls-cert" group:"Network" type:"path" placeholder:"FILE" help:"PEM certificate chain; read again when it is renewed."`
+	TLSKey        string `name:"tls-key" group:"Network" type:"path" placeholder:"FILE" help:"PEM key of the certificate."`
+	BehindProxy   bool   `group:"Network" help:"Trust X-Forwarded-For and X-Forwarded-Host from a reverse proxy."`
+	MetricsListen string `group:"Network" placeholder:"ADDR" help:"Also serve /metrics here, without a token."`
+
+	RelayListen       string       `group:"STUN and TURN" aliases:"turn-listen" placeholder:"ADDR" help:"UDP address, or 'off' (default: that of --listen)."`
+	PublicIP          []netip.Addr `name:"public-ip" group:"STUN and TURN" placeholder:"IP" help:"Address at which players reach this machine, if it is behind a NAT."`
+	RelayPorts        portRange    `group:"STUN and TURN" placeholder:"MIN-MAX" help:"UDP ports for relayed links (default: any)."`
+	RelayAllowPrivate bool         `group:"STUN and TURN" aliases:"relay-private" help:"Also relay to private and loopback addresses, for a hub on a LAN."`
+
+	KeepDays    uint16   `group:"Limits" default:"90" help:"Remove bundles after this many days; 0 keeps them."`
+	MaxSize     byteSize `group:"Limits" default:"20GiB" help:"Remove the oldest bundles beyond this size; 0 is no limit."`
+	TesterQuota byteSize `group:"Limits" default:"2GiB" help:"What a tester may store in 24 hours; 0 is no limit."`
+	TesterRate  float64  `group:"Limits" default:"100" help:"Uploads a second for each tester; 0 is no limit."`
+	TesterSeats uint16   `group:"Limits" default:"256" help:"Places in lobbies that one token may hold; 0 is no limit."`
+	MaxLobbies  uint16   `group:"Limits" default:"4096" help:"Lobbies at once."`
+	MaxMembers  uint16   `group:"Limits" default:"8192" help:"Members of all lobbies at once."`
+
+	Reindex   bool          `help:"Rebuild the index from the zips before serving. Testers, senders and marks stay."`
+	LogLevel  zapcore.Level `default:"info" help:"debug, info, warn or error."`
+	LogFormat string        `default:"console" enum:"console,json" help:"console or json."`
+}
+
+func (c *hubServeCmd) Run(shared *hubCmd) error {
+	dir, err := shared.folder()
+	if err != nil {
+		return err
+	}
+	if !(c.TesterRate >= 0 && c.TesterRate <= 1e6) {
+		return errors.New("--tester-rate must be from 0 to 1000000")
+	}
+	log := c.logger()
+	token := strings.TrimSpace(shared.AdminToken)
+	if token == "" {
+		var path string
+		if token, path, err = hub.AdminTokenIn(dir); err != nil {
+			return fmt.Errorf("cannot keep an admin token in %s: %w", dir, err)
+		}
+		log.Info("sign in with the admin token", zap.String("file", path))
+	}
+	server, err := hub.Start(c.config(shared.Listen, dir, token, log))
+	if err != nil {
+		return err
+	}
+	ctx, stop := interruptContext()
+	log.Info("keeping bundles", zap.String("dir", dir))
+	if !server.Loopback() && c.TLSCert == "" && !c.BehindProxy {
+		log.Warn("without TLS, tokens cross the network in the clear; see --tls-cert and --behind-proxy")
+	}
+	fmt.Println("Hub listening on", term.Safe(server.URL()))
+	select {
+	case <-ctx.Done():
+	case err = <-server.Failed():
+	}
+	stop()
+	return errors.Join(err, server.Close())
+}
+
+func (c *hubServeCmd) config(listen, dir, token string, log *zap.Logger) hub.Config {
+	return hub.Config{
+		Listen: listen, AdminToken: token, Log: log,
+		Store:     store.Config{Dir: dir, Reindex: c.Reindex},
+		Retention: store.Retention{MaxAge: time.Duration(c.KeepDays) * 24 * time.Hour, MaxBytes: int64(c.MaxSize)},
+		Limits: hub.Limits{
+			TesterRate: c.TesterRate, TesterQuota: int64(c.TesterQuota), TesterSeats: int(c.TesterSeats),
+			Lobbies: int(c.MaxLobbies), Members: int(c.MaxMembers),
+		},
+		TLSCert: c.TLSCert, TLSKey: c.TLSKey, BehindProxy: c.BehindProxy, MetricsListen: c.MetricsListen,
+		Relay: relay.Config{
+			Listen: c.RelayListen, PublicIPs: c.PublicIP, AllowPrivate: c.RelayAllowPrivate,
+			MinPort: c.RelayPorts.first, MaxPort: c.RelayPorts.last,
+		},
+	}
+}
+
+func (c *hubServeCmd) logger() *zap.Logger {
+	format := zap.NewProductionEncoderConfig()
+	format.EncodeTime = zapcore.ISO8601TimeEncoder
+	encoder := zapcore.NewConsoleEncoder(format)
+	if c.LogFormat == "json" {
+		encoder = zapcore.NewJSONEncoder(format)
+	}
+	// Sampling keeps a flood of requests from becoming a flood of lines.
+	return zap.New(zapcore.NewSamplerWithOptions(zapcore.NewCore(encoder, zapcore.Lock(os.Stderr), c.LogLevel), time.Second, 20, 1000))
+}
+
+// byteSize is a flag such as 500MB or 20GiB.
+type byteSize int64
+
+func (s *byteSize) UnmarshalText(text []byte) error {
+	bytes, err := humanize.ParseBytes(strings.TrimSpace(string(text)))
+	if err != nil || bytes > math.MaxInt64 {
+		return fmt.Errorf("%q is not a size such as 500MB or 20GiB", text)
+	}
+	*s = byteSize(bytes)
+	return nil
+}
+
+type portRange struct{ first, last uint16 }
+
+func (r *portRange) UnmarshalText(text []byte) error {
+	from, to, _ := strings.Cut(string(text), "-")
+	first, firstErr := strconv.ParseUint(strings.TrimSpace(from), 10, 16)
+	last, lastErr := strconv.ParseUint(strings.TrimSpace(to), 10, 16)
+	if cmp.Or(firstErr, lastErr) != nil || first == 0 || first > last {
+		return fmt.Errorf("%q is not a range of ports such as 49152-50151", text)
+	}
+	*r = portRange{uint16(first), uint16(last)}
+	return nil
+}

@@ -78,7 +78,7 @@ func list(dir string, now time.Time, match func(string) bool) ([]entry, error) {
 	}
 	var entries []entry
 	for _, item := range found {
-		temporary, _ := filepath.Match(tempPattern, item.Name())
+		temporary := IsTemp(item.Name())
 		if !temporary && !match(item.Name()) {
 			continue
 		}

@@ -34,6 +34,12 @@ func Temp(dir string) (*os.File, error) {
 	return os.CreateTemp(dir, tempPattern)
 }
 
+// IsTemp reports whether Temp made a file of this name.
+func IsTemp(name string) bool {
+	matches, _ := filepath.Match(tempPattern, name)
+	return matches
+}
+
 // SyncDir makes the names in dir durable where the system offers that; Windows
 // and some network file systems do not.
 func SyncDir(dir string) {

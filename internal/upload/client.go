@@ -187,7 +187,7 @@ func (c *Client) call(ctx context.Context, method, route string, body payload, r
 		}
 		stall.Reset(stallAfter)
 	}
-	request, err := http.NewRequestWithContext(ctx, method, c.Hub.JoinPath(route).String(), http.NoBody)
+	request, err := http.NewRequestWithContext(ctx, method, c.Hub.String()+"/"+route, http.NoBody)
 	if err != nil {
 		return err
 	}

@@ -1,0 +1,113 @@
+package main
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/url"
+	"os"
+	"text/tabwriter"
+	"time"
+
+	"github.com/wsxd/wsxd/internal/hub"
+	"github.com/wsxd/wsxd/internal/term"
+	"github.com/wsxd/wsxd/internal/upload"
+)
+
+// hubAccess are the flags of the commands that manage a running hub.
+type hubAccess struct {
+	URL              string `placeholder:"URL" help:"The hub's address as testers reach it (default: that of --listen)."`
+	AllowInsecureHub bool   `help:"Send the token beyond loopback without TLS."`
+}
+
+func (a hubAccess) call(shared *hubCmd, method, route string, request, reply any) (*url.URL, error) {
+	token := shared.AdminToken
+	if dir, err := shared.folder(); token == "" && err == nil {
+		token, _ = hub.ReadAdminToken(dir)
+	}
+	if token == "" {
+		return nil, errors.New("give the hub's --admin-token, or its --dir if it made one up")
+	}
+	own := shared.Listen
+	if host, port, err := net.SplitHostPort(own); err == nil && (host == "" || net.ParseIP(host).IsUnspecified()) {
+		own = net.JoinHostPort("127.0.0.1", port)
+	}
+	client, err := upload.NewClient(cmp.Or(a.URL, own), token, a.AllowInsecureHub)
+	if err != nil {
+		return nil, err
+	}
+	return client.Hub, client.Call(context.Background(), method, route, request, reply)
+}
+
+type hubTesterCmd struct {
+	Tester string `arg:"" name:"name" help:"The name under which the hub shows what they send."`
+	hubAccess
+	Lobby  string `placeholder:"NAME" help:"A lobby to put in the file, for a game that does not send 'join'."`
+	Secret string `placeholder:"S" help:"That lobby's secret. It goes into the file, and not to the hub."`
+	Direct bool   `help:"Allow direct links, which show players each other's addresses."`
+}
+
+func (c *hubTesterCmd) Run(shared *hubCmd) error {
+	var added hub.NewTester
+	address, err := c.call(shared, http.MethodPost, "api/v1/testers", hub.NewTester{Name: c.Tester}, &added)
+	if err != nil {
+		return err
+	}
+	if added.Token == "" {
+		return fmt.Errorf("%s sent no token; is it a hub?", address)
+	}
+	if upload.IsLoopback(address.Hostname()) {
+		fmt.Fprintln(os.Stderr, "This file works only on this machine. For others, give the hub's public address with --url.")
+	}
+	if !added.Relay && !c.Direct {
+		fmt.Fprintln(os.Stderr, "This hub serves no TURN: add an ice-server to the file, or set relay-only to false.")
+	}
+	_, err = fmt.Print(hub.TesterConfig{
+		Name: added.Name, Hub: address.String(), Token: added.Token, Lobby: c.Lobby, Secret: c.Secret, RelayOnly: !c.Direct,
+	}.TOML())
+	return err
+}
+
+type hubTestersCmd struct {
+	hubAccess
+	JSON bool `help:"Print JSON."`
+}
+
+func (c *hubTestersCmd) Run(shared *hubCmd) error {
+	var list hub.Testers
+	if _, err := c.call(shared, http.MethodGet, "api/v1/testers", nil, &list); err != nil {
+		return err
+	}
+	if c.JSON {
+		return json.NewEncoder(os.Stdout).Encode(list)
+	}
+	day := func(at time.Time) string {
+		if at.IsZero() {
+			return "-"
+		}
+		return at.Format(time.DateOnly)
+	}
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
+	fmt.Fprintln(table, "NAME\tADDED\tBUNDLES\tLAST UPLOAD\tREVOKED")
+	for _, t := range list.Testers {
+		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\n", term.Safe(t.Name), day(t.Created), t.Uploads, day(t.LastUpload), day(t.Revoked))
+	}
+	return table.Flush()
+}
+
+type hubRevokeCmd struct {
+	Tester string `arg:"" name:"name" help:"The tester's name."`
+	hubAccess
+}
+
+func (c *hubRevokeCmd) Run(shared *hubCmd) error {
+	if _, err := c.call(shared, http.MethodDelete, "api/v1/testers?"+url.Values{"name": {c.Tester}}.Encode(), nil, nil); err != nil {
+		return err
+	}
+	fmt.Printf("%s can no longer upload or join lobbies. Their bundles stay.\n", term.Safe(c.Tester))
+	return nil
+}

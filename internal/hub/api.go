@@ -1,0 +1,275 @@
+package hub
+
+import (
+	"encoding/json"
+	"errors"
+	"io"
+	"net/http"
+	"strconv"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/hub/store"
+	"github.com/wsxd/wsxd/internal/hub/web"
+	"github.com/wsxd/wsxd/internal/textenc"
+	"github.com/wsxd/wsxd/lobby"
+)
+
+const (
+	defaultPage = 100
+	maxPage     = 1000
+)
+
+// refusal is an error with its HTTP answer.
+type refusal struct {
+	status     int
+	message    string
+	retryAfter time.Duration
+}
+
+func (r *refusal) Error() string { return r.message }
+
+// endpoint answers with JSON, or returns an error before it has written anything.
+type endpoint func(http.ResponseWriter, *http.Request) error
+
+func (h *Hub) routes() http.Handler {
+	pages := web.New(web.Config{
+		Store: h.store, CheckAdmin: h.checkAdmin, Bearer: bearer, Revoke: h.revoke, Explain: h.explain,
+		Upload: h.answer(func(w http.ResponseWriter, r *http.Request) error { return h.receive(w, r, store.Admin) }),
+		TesterConfig: func(name, hubURL, token string) string {
+			return TesterConfig{Name: name, Hub: hubURL, Token: token, RelayOnly: true}.TOML()
+		},
+	})
+	api := http.NewServeMux()
+	api.Handle("POST /api/v1/bundles", h.answer(h.addBundle))
+	for route, serve := range map[string]endpoint{
+		"POST /api/v1/testers":                  h.addTester,
+		"GET /api/v1/testers":                   h.listTesters,
+		"DELETE /api/v1/testers":                h.revokeTester,
+		"GET /api/v1/bundles/{id}":              pages.Download,
+		"GET /api/v1/incidents":                 h.listIncidents,
+		"GET /api/v1/incidents/{id}":            h.showIncident,
+		"GET /api/v1/bugs":                      h.listBugs,
+		"GET /api/v1/bugs/{signature}":          h.showBug,
+		"PUT /api/v1/bugs/{signature}/fixed":    h.markBug,
+		"DELETE /api/v1/bugs/{signature}/fixed": h.markBug,
+		"POST /api/v1/login-links": func(w http.ResponseWriter, _ *http.Request) error {
+			return reply(w, http.StatusCreated, struct {
+				Path string `json:"path"`
+			}{pages.LoginLink()})
+		},
+	} {
+		api.Handle(route, h.forAdmin(serve))
+	}
+
+	routes := http.NewServeMux()
+	routes.Handle("GET "+lobby.Path, h.lobbies)
+	routes.Handle("/api/", h.tracked(api))
+	routes.Handle("/", h.tracked(pages))
+	routes.Handle("GET /metrics", h.tracked(h.forAdmin(func(w http.ResponseWriter, r *http.Request) error {
+		h.metrics.ServeHTTP(w, r)
+		return nil
+	})))
+	routes.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "ok\n") })
+	return routes
+}
+
+// tracked bounds a request's time, and lets Close wait for it.
+func (h *Hub) tracked(next http.Handler) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		h.requests.RLock()
+		defer h.requests.RUnlock()
+		control := http.NewResponseController(w)
+		_ = control.SetReadDeadline(time.Now().Add(stallAfter))
+		_ = control.SetWriteDeadline(time.Now().Add(longestTransfer))
+		w.Header().Set("X-Content-Type-Options", "nosniff")
+		w.Header().Set("Cache-Control", "no-store")
+		next.ServeHTTP(w, r)
+	})
+}
+
+func (h *Hub) forAdmin(serve endpoint) http.Handler {
+	return h.answer(func(w http.ResponseWriter, r *http.Request) error {
+		if err := h.checkAdmin(r, bearer(r)); err != nil {
+			return err
+		}
+		return serve(w, r)
+	})
+}
+
+func (h *Hub) answer(serve endpoint) http.Handler {
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		err := serve(w, r)
+		if err == nil {
+			return
+		}
+		var refused *refusal
+		if errors.As(err, &refused) && refused.retryAfter > 0 {
+			w.Header().Set("Retry-After", strconv.Itoa(int((refused.retryAfter+time.Second-1)/time.Second)))
+		}
+		status, message := h.explain(err)
+		if status == http.StatusUnauthorized {
+			w.Header().Set("WWW-Authenticate", "Bearer")
+		}
+		_ = reply(w, status, struct {
+			Error string `json:"error"`
+		}{message})
+	})
+}
+
+// explain says what a client may know of an error, and logs the hub's own troubles.
+func (h *Hub) explain(err error) (status int, message string) {
+	var refused *refusal
+	var bad store.BadInput
+	switch {
+	case errors.As(err, &refused):
+		return refused.status, refused.message
+	case errors.As(err, &bad):
+		return http.StatusBadRequest, bad.Error()
+	case errors.Is(err, store.ErrNotFound):
+		return http.StatusNotFound, "the hub has no such thing; old bundles are removed in time"
+	case errors.Is(err, bundle.ErrTooLarge):
+		return http.StatusRequestEntityTooLarge, err.Error()
+	case errors.Is(err, bundle.ErrInvalid):
+		return http.StatusBadRequest, err.Error()
+	}
+	h.log.Error("a request failed", zap.Error(err))
+	return http.StatusInternalServerError, "the hub has trouble with its storage; its log says more"
+}
+
+func reply(w http.ResponseWriter, status int, body any) error {
+	content, err := json.Marshal(body)
+	if err != nil {
+		return err
+	}
+	w.Header().Set("Content-Type", "application/json")
+	w.WriteHeader(status)
+	_, _ = w.Write(append(content, '\n')) // A client that has gone cannot be told.
+	return nil
+}
+
+// NewTester is the answer to POST /api/v1/testers.
+type NewTester struct {
+	Name  string `json:"name"`
+	Token string `json:"token"`
+	// Relay says whether the hub serves TURN.
+	Relay bool `json:"relay"`
+}
+
+// Testers is the answer to GET /api/v1/testers, and to a revocation.
+type Testers struct {
+	Testers []store.Tester `json:"testers"`
+}
+
+func (h *Hub) addTester(w http.ResponseWriter, r *http.Request) error {
+	var request struct {
+		Name string `json:"name"`
+	}
+	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, 4096))
+	if err != nil || json.Unmarshal(textenc.ToUTF8(body), &request) != nil {
+		return store.BadInput(`the body must be JSON like {"name":"qa-1"}, of at most 4 KiB`)
+	}
+	tester, token, err := h.store.AddTester(request.Name, time.Now())
+	if err != nil {
+		return err
+	}
+	return reply(w, http.StatusCreated, NewTester{Name: tester.Name, Token: token, Relay: h.relay != nil})
+}
+
+func (h *Hub) listTesters(w http.ResponseWriter, _ *http.Request) error {
+	testers, err := h.store.Testers()
+	if err != nil {
+		return err
+	}
+	return reply(w, http.StatusOK, Testers{testers})
+}
+
+func (h *Hub) revokeTester(w http.ResponseWriter, r *http.Request) error {
+	revoked, err := h.revoke(r.URL.Query().Get("name"))
+	if err != nil {
+		return err
+	}
+	return reply(w, http.StatusOK, Testers{revoked})
+}
+
+func (h *Hub) revoke(name string) ([]store.Tester, error) {
+	revoked, err := h.store.Revoke(name, time.Now())
+	if errors.Is(err, store.ErrNotFound) {
+		return nil, &refusal{status: http.StatusNotFound, message: "no tester has that name"}
+	}
+	for _, tester := range revoked {
+		h.lobbies.Disconnect(account(tester))
+	}
+	return revoked, err
+}
+
+func selection(r *http.Request) (store.Filter, store.Page, error) {
+	query := r.URL.Query()
+	page := store.Page{Cursor: query.Get("cursor"), Limit: defaultPage}
+	if query.Has("limit") {
+		limit, err := strconv.Atoi(query.Get("limit"))
+		if err != nil || limit < 1 {
+			return store.Filter{}, page, store.BadInput("the limit must be a number from 1 to 1000")
+		}
+		page.Limit = min(limit, maxPage)
+	}
+	return store.Filter{Game: query.Get("game"), Build: query.Get("build")}, page, nil
+}
+
+func (h *Hub) listIncidents(w http.ResponseWriter, r *http.Request) error {
+	var answer struct {
+		Incidents []store.Incident `json:"incidents"`
+		Next      string           `json:"next,omitempty"`
+	}
+	filter, page, err := selection(r)
+	if err == nil {
+		answer.Incidents, answer.Next, err = h.store.Incidents(filter, r.URL.Query().Get("signature"), page)
+	}
+	if err == nil {
+		err = h.store.ListBundles(answer.Incidents)
+	}
+	if err != nil {
+		return err
+	}
+	return reply(w, http.StatusOK, answer)
+}
+
+func (h *Hub) showIncident(w http.ResponseWriter, r *http.Request) error {
+	incident, err := h.store.Incident(r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	return reply(w, http.StatusOK, incident)
+}
+
+func (h *Hub) listBugs(w http.ResponseWriter, r *http.Request) error {
+	var answer struct {
+		Bugs []store.Bug `json:"bugs"`
+		Next string      `json:"next,omitempty"`
+	}
+	filter, page, err := selection(r)
+	if err == nil {
+		answer.Bugs, answer.Next, err = h.store.Bugs(filter, r.URL.Query().Get("state"), page)
+	}
+	if err != nil {
+		return err
+	}
+	return reply(w, http.StatusOK, answer)
+}
+
+func (h *Hub) showBug(w http.ResponseWriter, r *http.Request) error {
+	bug, err := h.store.Bug(store.Filter{}, r.PathValue("signature"))
+	if err != nil {
+		return err
+	}
+	return reply(w, http.StatusOK, bug)
+}
+
+func (h *Hub) markBug(w http.ResponseWriter, r *http.Request) error {
+	if err := h.store.Mark(r.PathValue("signature"), r.Method == http.MethodPut, time.Now()); err != nil {
+		return err
+	}
+	return h.showBug(w, r)
+}

@@ -1,0 +1,255 @@
+// Package hub is the server for a playtest: lobbies, STUN and TURN, and testers' bundles.
+package hub
+
+import (
+	"cmp"
+	"context"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"net"
+	"net/http"
+	"net/netip"
+	"strconv"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+	"golang.org/x/net/netutil"
+
+	"github.com/wsxd/wsxd/internal/hub/store"
+	"github.com/wsxd/wsxd/internal/relay"
+	"github.com/wsxd/wsxd/lobby"
+)
+
+const (
+	// RelayOff, as Config.Relay.Listen, serves neither STUN nor TURN.
+	RelayOff = "off"
+	// webConnections are open to uploads and pages beyond those of lobby members.
+	webConnections = 2048
+	shutdownGrace  = 5 * time.Second
+)
+
+// Config describes a hub.
+type Config struct {
+	Listen     string
+	AdminToken string
+	Store      store.Config
+	Retention  store.Retention
+	Limits     Limits
+	// TLSCert and TLSKey are PEM files, read again when they change.
+	TLSCert, TLSKey string
+	// BehindProxy trusts the last entry of X-Forwarded-For.
+	BehindProxy bool
+	// MetricsListen, if set, serves /metrics there without a token.
+	MetricsListen string
+	// Relay.Listen is by default the address and port number of Listen.
+	Relay relay.Config
+	Log   *zap.Logger
+}
+
+// Limits bound what testers can ask of a hub. Zero turns a tester's limit off,
+// and leaves the others at the lobby server's defaults.
+type Limits struct {
+	// TesterRate is uploads a second; a tester may save up twenty seconds' worth.
+	TesterRate float64
+	// TesterQuota is bytes stored in 24 hours.
+	TesterQuota int64
+	// TesterSeats is places in lobbies held at once.
+	TesterSeats      int
+	Lobbies, Members int
+}
+
+// Hub is a running hub.
+type Hub struct {
+	config     Config
+	log        *zap.Logger
+	store      *store.Store
+	lobbies    *lobby.Server
+	relay      *relay.Server
+	metrics    *metrics
+	guesses    guessLimiter
+	allowances allowances
+
+	address netip.AddrPort
+	servers []*http.Server
+	failed  chan error
+	// requests is read-locked by each request, so that Close can wait for the last one.
+	requests   sync.RWMutex
+	prune      chan struct{}
+	stop       context.CancelFunc
+	background sync.WaitGroup
+}
+
+// Start returns once the hub serves.
+func Start(config Config) (*Hub, error) {
+	if config.AdminToken == "" {
+		return nil, errors.New("a hub needs an admin token")
+	}
+	ctx, stop := context.WithCancel(context.Background())
+	h := &Hub{config: config, log: cmp.Or(config.Log, zap.NewNop()), failed: make(chan error, 1), prune: make(chan struct{}, 1), stop: stop}
+	if err := h.start(ctx); err != nil {
+		return nil, errors.Join(err, h.Close())
+	}
+	return h, nil
+}
+
+func (h *Hub) start(ctx context.Context) error {
+	secure, err := tlsConfig(h.config.TLSCert, h.config.TLSKey)
+	if err != nil {
+		return err
+	}
+	h.config.Store.Log = h.log
+	if h.store, err = store.Open(h.config.Store); err != nil {
+		return err
+	}
+	listener, err := h.listen()
+	if err != nil {
+		return err
+	}
+	h.lobbies = lobby.NewServer(lobby.ServerConfig{
+		Authorize: h.lobbyAccount, ICEServers: h.iceServers,
+		MaxLobbies: h.config.Limits.Lobbies, MaxConnections: h.config.Limits.Members, MaxPerAccount: h.config.Limits.TesterSeats,
+	})
+	h.metrics = newMetrics(h)
+	listener = netutil.LimitListener(listener, cmp.Or(h.config.Limits.Members, 8192)+webConnections)
+	if secure != nil {
+		listener = tls.NewListener(listener, secure)
+	}
+	h.serve(listener, h.routes())
+	if h.config.MetricsListen != "" {
+		if listener, err = net.Listen("tcp", h.config.MetricsListen); err != nil {
+			return fmt.Errorf("--metrics-listen: %w", err)
+		}
+		routes := http.NewServeMux()
+		routes.Handle("GET /metrics", h.tracked(h.metrics))
+		h.serve(netutil.LimitListener(listener, 64), routes)
+	}
+	h.background.Go(func() { h.keepWithinRetention(ctx) })
+	return nil
+}
+
+// listen binds the TCP port and the relay's UDP port.
+func (h *Hub) listen() (net.Listener, error) {
+	_, port, _ := net.SplitHostPort(h.config.Listen)
+	for tries := 0; ; tries++ {
+		listener, err := net.Listen("tcp", h.config.Listen)
+		if err != nil {
+			return nil, fmt.Errorf("cannot listen on %s: %w; choose another --listen HOST:PORT", h.config.Listen, err)
+		}
+		bound := listener.Addr().(*net.TCPAddr).AddrPort()
+		h.address = netip.AddrPortFrom(bound.Addr().Unmap(), bound.Port())
+		config := h.config.Relay
+		if config.Listen == RelayOff {
+			return listener, nil
+		}
+		config.Listen, config.Logger = cmp.Or(config.Listen, h.address.String()), h.log
+		if h.relay, err = relay.Start(config); err == nil {
+			return listener, nil
+		}
+		listener.Close()
+		// A TCP port that the system picked may be taken for UDP.
+		if port != "0" || h.config.Relay.Listen != "" || tries == 10 {
+			return nil, fmt.Errorf("cannot serve STUN and TURN on UDP %s: %w; see --relay-listen", config.Listen, err)
+		}
+	}
+}
+
+func (h *Hub) serve(listener net.Listener, handler http.Handler) {
+	// Scanners and broken handshakes would flood the log at a higher level.
+	errorLog, _ := zap.NewStdLogAt(h.log, zap.DebugLevel)
+	server := &http.Server{Handler: handler, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute, MaxHeaderBytes: 16 << 10, ErrorLog: errorLog}
+	h.servers = append(h.servers, server)
+	h.background.Go(func() {
+		if err := server.Serve(listener); !errors.Is(err, http.ErrServerClosed) {
+			select {
+			case h.failed <- err:
+			default:
+			}
+		}
+	})
+}
+
+// URL is where the hub listens.
+func (h *Hub) URL() string {
+	scheme, host := "http://", h.address.Addr().String()
+	if h.config.TLSCert != "" {
+		scheme = "https://"
+	}
+	if asked, _, _ := net.SplitHostPort(h.config.Listen); h.address.Addr().IsUnspecified() {
+		host = cmp.Or(asked, "0.0.0.0")
+	}
+	return scheme + net.JoinHostPort(host, strconv.Itoa(int(h.address.Port())))
+}
+
+// Loopback reports whether only this machine can connect.
+func (h *Hub) Loopback() bool { return h.address.Addr().IsLoopback() }
+
+// Failed delivers the error with which serving stopped by itself.
+func (h *Hub) Failed() <-chan error { return h.failed }
+
+// Close gives running uploads a few seconds, then ends everything.
+func (h *Hub) Close() (err error) {
+	h.stop()
+	ctx, cancel := context.WithTimeout(context.Background(), shutdownGrace)
+	defer cancel()
+	for _, server := range h.servers {
+		if server.Shutdown(ctx) != nil {
+			server.Close()
+		}
+	}
+	if h.lobbies != nil {
+		h.lobbies.Close()
+	}
+	if h.relay != nil {
+		err = h.relay.Close()
+	}
+	h.background.Wait()
+	h.requests.Lock()
+	defer h.requests.Unlock()
+	if h.store != nil {
+		err = errors.Join(err, h.store.Close())
+	}
+	return err
+}
+
+func (h *Hub) keepWithinRetention(ctx context.Context) {
+	for ctx.Err() == nil {
+		removed, err := h.store.PruneOne(time.Now(), h.config.Retention)
+		if removed {
+			h.metrics.pruned.Inc()
+			continue
+		}
+		if err != nil {
+			h.log.Warn("cannot remove an old bundle", zap.Error(err))
+		}
+		select {
+		case <-ctx.Done():
+		case <-h.prune:
+		case <-time.After(time.Minute):
+		}
+	}
+}
+
+func (h *Hub) lobbyAccount(r *http.Request) (string, error) {
+	tester, err := h.sender(r)
+	return account(tester), err
+}
+
+func account(tester store.Tester) string { return strconv.FormatInt(tester.ID, 10) }
+
+func (h *Hub) iceServers(r *http.Request, account string) (servers []lobby.ICEServer) {
+	if h.relay == nil {
+		return nil
+	}
+	grant := h.relay.Grant(account, h.hostOf(r))
+	for _, url := range grant.URLs {
+		servers = append(servers, lobby.ICEServer{URL: url, Username: grant.Username, Password: grant.Password})
+	}
+	return servers
+}
+
+// hostOf is the name by which the client reached the hub, or its proxy.
+func (h *Hub) hostOf(r *http.Request) string {
+	return cmp.Or(h.forwarded(r, "X-Forwarded-Host"), r.Host)
+}

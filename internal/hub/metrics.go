@@ -1,0 +1,69 @@
+package hub
+
+import (
+	"net/http"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/client_golang/prometheus/collectors"
+	"github.com/prometheus/client_golang/prometheus/promauto"
+	"github.com/prometheus/client_golang/prometheus/promhttp"
+
+	"github.com/wsxd/wsxd/internal/hub/store"
+)
+
+// metrics holds counts only: no name of a tester, game or lobby is a label.
+type metrics struct {
+	http.Handler
+	uploads             *prometheus.CounterVec
+	pruned, wrongTokens prometheus.Counter
+}
+
+func newMetrics(h *Hub) *metrics {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(snapshot{h})
+	prometheus.WrapRegistererWithPrefix("wsxd_hub_", registry).MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
+	in := promauto.With(registry)
+	m := &metrics{
+		Handler:     promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
+		uploads:     in.NewCounterVec(prometheus.CounterOpts{Name: "wsxd_hub_uploads_total", Help: "Uploads, by how they ended."}, []string{"result"}),
+		pruned:      in.NewCounter(prometheus.CounterOpts{Name: "wsxd_hub_bundles_pruned_total", Help: "Bundles removed for age or space."}),
+		wrongTokens: in.NewCounter(prometheus.CounterOpts{Name: "wsxd_hub_wrong_tokens_total", Help: "Requests with a token that the hub does not know."}),
+	}
+	for _, result := range []string{"stored", "duplicate", "limited", "refused", "failed"} {
+		m.uploads.WithLabelValues(result)
+	}
+	return m
+}
+
+// snapshot reads the hub's parts at each scrape.
+type snapshot struct{ hub *Hub }
+
+// Describe sends nothing, which leaves the series free to come and go.
+func (snapshot) Describe(chan<- *prometheus.Desc) {}
+
+func (s snapshot) Collect(out chan<- prometheus.Metric) {
+	emit := func(kind prometheus.ValueType, name, help string, value float64, labels prometheus.Labels) {
+		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("wsxd_hub_"+name, help, nil, labels), kind, value)
+	}
+	gauge := func(name, help string, value float64) { emit(prometheus.GaugeValue, name, help, value, nil) }
+	if bundles, bytes, err := s.hub.store.Totals(); err == nil {
+		gauge("bundles", "Bundles in the store.", float64(bundles))
+		gauge("stored_bytes", "Size of the stored bundles.", float64(bytes))
+	}
+	if overview, err := s.hub.store.Overview(store.Filter{}); err == nil {
+		gauge("incidents", "Desyncs of which the store has a bundle.", float64(overview.Incidents))
+		gauge("open_bugs", "Bugs that are not marked fixed, or have reopened.", float64(overview.Open))
+	}
+	lobbies, members := s.hub.lobbies.Counts()
+	gauge("lobbies", "Lobbies with a member.", float64(lobbies))
+	gauge("lobby_members", "Members of all lobbies.", float64(members))
+	if s.hub.relay == nil {
+		return
+	}
+	stats := s.hub.relay.Stats()
+	gauge("relay_allocations", "TURN allocations.", float64(stats.Allocations))
+	emit(prometheus.CounterValue, "relayed_bytes_total", "Bytes that TURN passed on.", float64(stats.BytesRelayed), nil)
+	for reason, count := range stats.Refused {
+		emit(prometheus.CounterValue, "relay_refused_total", "What TURN refused, by reason.", float64(count), prometheus.Labels{"reason": reason})
+	}
+}

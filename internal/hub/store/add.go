@@ -1,0 +1,188 @@
+package store
+
+import (
+	"bufio"
+	"crypto/sha256"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/retain"
+)
+
+// ErrTooLarge refuses an upload for its size alone.
+var ErrTooLarge = fmt.Errorf("%w: the limit for an upload is %d MiB", bundle.ErrTooLarge, bundle.MaxSize>>20)
+
+// Receipt says that a bundle is durably stored.
+type Receipt struct {
+	ID        string `json:"sha256"`
+	Duplicate bool   `json:"duplicate"`
+	Incident  string `json:"incident"`
+}
+
+// indexed is a row of the bundles table.
+type indexed struct {
+	id       string
+	size     int64
+	received time.Time
+	tester   string
+	summary  summary
+}
+
+// Add stores the zip in body. A refusal wraps bundle.ErrInvalid or
+// bundle.ErrTooLarge and leaves nothing behind.
+func (s *Store) Add(sender Tester, body io.Reader, now time.Time) (Receipt, error) {
+	source := bufio.NewReader(body)
+	if magic, err := source.Peek(2); err != nil && !errors.Is(err, io.EOF) {
+		return Receipt{}, err
+	} else if string(magic) != "PK" {
+		return Receipt{}, fmt.Errorf("%w: the body must be the zip itself", bundle.ErrInvalid)
+	}
+	temp, err := retain.Temp(s.incoming)
+	if err != nil {
+		return Receipt{}, err
+	}
+	defer os.Remove(temp.Name())
+	row, err := s.receive(temp, source, now)
+	if err = errors.Join(err, temp.Close()); err != nil {
+		return Receipt{}, err
+	}
+	row.tester = sender.Name
+
+	defer s.lockIncident(row.summary.Incident)()
+	receipt := Receipt{ID: row.id, Incident: row.summary.Incident}
+	if _, err := s.incidentOf(row.id); err == nil {
+		receipt.Duplicate = true
+	} else if !errors.Is(err, ErrNotFound) {
+		return Receipt{}, err
+	}
+	if !receipt.Duplicate || !s.holds(row) {
+		if err := s.blobs.Put(row.id, temp.Name()); err != nil {
+			return Receipt{}, err
+		}
+	}
+	// A hub that died between storing and indexing learns the sender from the second try.
+	credit := func(t *transaction) { creditSender(t, sender, row) }
+	if receipt.Duplicate {
+		return receipt, s.db.write(recoverable, credit)
+	}
+	return receipt, s.index(row, credit)
+}
+
+func (s *Store) receive(temp *os.File, source io.Reader, now time.Time) (indexed, error) {
+	digest := sha256.New()
+	size, err := io.Copy(io.MultiWriter(temp, digest), io.LimitReader(source, bundle.MaxSize+1))
+	if err != nil {
+		return indexed{}, err
+	}
+	if size > bundle.MaxSize {
+		return indexed{}, ErrTooLarge
+	}
+	s.unpacking <- struct{}{}
+	defer func() { <-s.unpacking }()
+	zip, err := bundle.Read(temp, size)
+	if err == nil {
+		err = zip.Verify()
+	}
+	if err != nil {
+		return indexed{}, err
+	}
+	return indexed{id: hex.EncodeToString(digest.Sum(nil)), size: size, received: now, summary: s.summarize(zip, now)}, nil
+}
+
+func (s *Store) holds(row indexed) bool {
+	blob, err := s.blobs.Open(row.id)
+	if err != nil {
+		return false
+	}
+	defer blob.Close()
+	return blob.Size == row.size
+}
+
+func (s *Store) dropUnfinishedUploads() {
+	files, _ := os.ReadDir(s.incoming)
+	for _, file := range files {
+		if retain.IsTemp(file.Name()) {
+			os.Remove(filepath.Join(s.incoming, file.Name()))
+		}
+	}
+}
+
+func (s *Store) incidentOf(id string) (string, error) {
+	return first(list(s.db, itself[string], "SELECT incident FROM bundles WHERE id = ?", id))
+}
+
+func creditSender(t *transaction, sender Tester, row indexed) {
+	if t.exec("INSERT OR IGNORE INTO senders VALUES (?, ?, ?)", row.id, sender.ID, row.received.UnixMicro()) == 0 {
+		return
+	}
+	hour := hourOf(row.received)
+	t.exec("UPDATE testers SET uploads = uploads + 1, last_upload = ? WHERE id = ?", row.received.UnixMicro(), sender.ID)
+	t.exec("INSERT INTO usage VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET bytes = bytes + excluded.bytes", sender.ID, hour, row.size)
+	t.exec("DELETE FROM usage WHERE tester = ? AND hour <= ?", sender.ID, hour-24)
+}
+
+// index adds a stored bundle to its incident, whose lock the caller holds.
+func (s *Store) index(row indexed, also func(*transaction)) error {
+	rows, count, err := s.bundlesOf(row.summary.Incident)
+	if err != nil {
+		return err
+	}
+	if row.tester == "" {
+		row.tester, _ = first(list(s.db, itself[string], "SELECT "+senderName+" FROM (SELECT ? AS id) AS b "+senderJoin, row.id))
+	}
+	joined := s.join(append(rows, row), count+1)
+	return s.db.write(recoverable, func(t *transaction) {
+		t.exec("INSERT INTO bundles VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row.id, row.summary.Incident, row.summary.rank(), row.size,
+			row.received.UnixMicro(), row.summary.Build, row.summary.Suspect, toJSON(row.summary))
+		t.exec("INSERT INTO builds VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET first_seen = min(first_seen, excluded.first_seen)",
+			row.summary.Game, row.summary.Build, row.received.UnixMicro())
+		joined.save(t)
+		if also != nil {
+			also(t)
+		}
+	})
+}
+
+// unindex removes a bundle. The zip goes first: a row without one is dropped at the next start.
+func (s *Store) unindex(id string) error {
+	incident, err := s.incidentOf(id)
+	if err != nil {
+		return err
+	}
+	defer s.lockIncident(incident)()
+	rows, count, err := s.bundlesOf(incident)
+	if err == nil {
+		err = s.blobs.Delete(id)
+	}
+	if err != nil {
+		return err
+	}
+	rest := joinedIncident{Incident: Incident{ID: incident}}
+	if rows = slices.DeleteFunc(rows, func(row indexed) bool { return row.id == id }); len(rows) > 0 {
+		rest = s.join(rows, count-1)
+	}
+	return s.db.write(recoverable, func(t *transaction) {
+		t.exec("DELETE FROM bundles WHERE id = ?", id)
+		t.exec("DELETE FROM senders WHERE bundle = ?", id)
+		rest.save(t)
+	})
+}
+
+// bundlesOf returns an incident's most telling bundles, and how many it has.
+func (s *Store) bundlesOf(incident string) (rows []indexed, count int, err error) {
+	rows, err = list(s.db, func(row *indexed) []any {
+		return []any{&row.id, asTime(&row.received), &row.tester, asJSON(&row.summary)}
+	}, "SELECT b.id, b.received, "+senderName+", b.summary FROM bundles b "+senderJoin+
+		" WHERE b.incident = ? ORDER BY b.rank, b.received LIMIT ?", incident, maxMachines)
+	if count = len(rows); count == maxMachines {
+		count, err = first(list(s.db, itself[int], "SELECT count(*) FROM bundles WHERE incident = ?", incident))
+	}
+	return rows, count, err
+}

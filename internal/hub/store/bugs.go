@@ -1,0 +1,159 @@
+package store
+
+import (
+	"slices"
+	"strings"
+	"time"
+)
+
+// States of a bug.
+const (
+	StateOpen     = "open"
+	StateFixed    = "fixed"
+	StateReopened = "reopened"
+)
+
+// Bug is all incidents with one signature. Counts and times follow the filter
+// that it was found with; Builds and Common cover all of its incidents.
+type Bug struct {
+	Signature string    `json:"signature"`
+	Incidents int       `json:"incidents"`
+	Headline  string    `json:"headline"`
+	Cause     string    `json:"cause"`
+	Game      string    `json:"game"`
+	Test      bool      `json:"test"`
+	FirstSeen time.Time `json:"firstSeen"`
+	LastSeen  time.Time `json:"lastSeen"`
+	// Latest is the id of its newest incident.
+	Latest     string       `json:"latestIncident"`
+	Builds     []BuildCount `json:"builds"`
+	Common     []Common     `json:"suspectsHaveInCommon"`
+	State      string       `json:"state"`
+	FixedAt    time.Time    `json:"fixedAt,omitzero"`
+	ReopenedBy string       `json:"reopenedBy,omitempty"`
+}
+
+// BuildCount is how many of a bug's incidents had a build.
+type BuildCount struct {
+	Build     string `json:"build"`
+	Incidents int    `json:"incidents"`
+}
+
+const (
+	bugColumns = `SELECT c.signature, c.incidents, m.fixed, coalesce(m.reopened_by, ''),
+		CASE WHEN m.fixed IS NULL THEN 'open' WHEN m.reopened_by IS NULL THEN 'fixed' ELSE 'reopened' END,
+		(SELECT min(seen) FROM listings WHERE scope = c.scope AND signature = c.signature),
+		(SELECT facts FROM incidents WHERE id =
+			(SELECT incident FROM listings WHERE scope = c.scope AND signature = c.signature ORDER BY seen DESC, incident DESC LIMIT 1))`
+	allBugs   = " FROM bug_counts c LEFT JOIN marks m USING (signature) WHERE c.scope = ? AND c.signature != ''"
+	openBugs  = allBugs + " AND (m.fixed IS NULL OR m.reopened_by IS NOT NULL)"
+	fixedBugs = " FROM marks m CROSS JOIN bug_counts c USING (signature) WHERE c.scope = ? AND m.reopened_by IS NULL"
+)
+
+// Bugs lists bugs, those with the most incidents first. state is StateOpen (which
+// includes reopened), StateFixed, or empty for all. next is empty on the last page.
+func (s *Store) Bugs(filter Filter, state string, page Page) (bugs []Bug, next string, err error) {
+	source, known := map[string]string{"": allBugs, StateOpen: openBugs, StateFixed: fixedBugs}[state]
+	if !known {
+		return nil, "", BadInput("the state must be open or fixed")
+	}
+	incidents, signature, err := page.position()
+	if err != nil {
+		return nil, "", err
+	}
+	bugs, err = s.readBugs(source+" AND (c.incidents, c.signature) < (?, ?) ORDER BY c.incidents DESC, c.signature DESC LIMIT ?",
+		filter.scope(), incidents, signature, page.Limit+1)
+	if len(bugs) > page.Limit {
+		last := bugs[page.Limit-1]
+		bugs, next = bugs[:page.Limit], cursorAt(int64(last.Incidents), last.Signature)
+	}
+	return bugs, next, err
+}
+
+// Bug returns one bug.
+func (s *Store) Bug(filter Filter, signature string) (Bug, error) {
+	return first(s.readBugs(allBugs+" AND c.signature = ?", filter.scope(), signature))
+}
+
+func (s *Store) readBugs(source string, args ...any) ([]Bug, error) {
+	bugs, err := list(s.db, func(b *Bug) []any {
+		return []any{&b.Signature, &b.Incidents, asTime(&b.FixedAt), &b.ReopenedBy, &b.State, asTime(&b.FirstSeen), scanner(func(facts any) error {
+			var latest Incident
+			err := asJSON(&latest)(facts)
+			b.Headline, b.Cause, b.Game, b.Test, b.LastSeen, b.Latest = latest.Headline, latest.Cause, latest.Game, latest.Test, latest.Seen, latest.ID
+			return err
+		})}
+	}, bugColumns+source, args...)
+	for i := 0; i < len(bugs) && err == nil; i++ {
+		// Scopes that name only a build sort between the separator and the first printable character.
+		bugs[i].Builds, err = list(s.db, func(b *BuildCount) []any { return []any{&b.Build, &b.Incidents} },
+			"SELECT substr(scope, 2), incidents FROM bug_counts WHERE signature = ? AND scope > ? AND scope < ' ' ORDER BY incidents DESC, scope LIMIT 50",
+			bugs[i].Signature, scopeSeparator)
+		if err == nil {
+			bugs[i].Common, err = s.inCommon(bugs[i].Signature)
+		}
+	}
+	return bugs, err
+}
+
+// Mark marks a bug as fixed, or as open again. A fixed bug reopens when a build
+// first seen after now has it.
+func (s *Store) Mark(signature string, fixed bool, now time.Time) error {
+	if _, err := s.Bug(Filter{}, signature); err != nil {
+		return err
+	}
+	return s.db.write(synced, func(t *transaction) {
+		t.exec("DELETE FROM marks WHERE signature = ?", signature)
+		if fixed {
+			t.exec("INSERT INTO marks VALUES (?, ?, NULL)", signature, now.UnixMicro())
+		}
+	})
+}
+
+// Overview sums up what a filter shows.
+type Overview struct {
+	Open, Fixed, Incidents int
+	FirstSeen, LastSeen    time.Time
+}
+
+// Overview counts bugs and incidents.
+func (s *Store) Overview(filter Filter) (o Overview, err error) {
+	err = s.db.readers.QueryRow(`SELECT
+		(SELECT count(*) FROM bug_counts WHERE scope = ?1 AND signature > ''),
+		(SELECT count(*)`+strings.Replace(fixedBugs, "?", "?1", 1)+`),
+		coalesce((SELECT incidents FROM bug_counts WHERE scope = ?1 AND signature = ''), 0),
+		(SELECT min(seen) FROM listings WHERE scope = ?1 AND signature = ''),
+		(SELECT max(seen) FROM listings WHERE scope = ?1 AND signature = '')`, filter.scope()).
+		Scan(&o.Open, &o.Fixed, &o.Incidents, asTime(&o.FirstSeen), asTime(&o.LastSeen))
+	o.Open -= o.Fixed
+	return o, err
+}
+
+// Timeline counts a bug's incidents, or all if signature is empty, in consecutive
+// periods of whole hours.
+func (s *Store) Timeline(filter Filter, signature string, from time.Time, hours, periods int) ([]int, error) {
+	type period struct{ index, incidents int }
+	found, err := list(s.db, func(p *period) []any { return []any{&p.index, &p.incidents} },
+		"SELECT (hour - ?1) / ?2, sum(incidents) FROM hour_counts WHERE scope = ?3 AND signature = ?4 AND hour >= ?1 AND hour < ?5 GROUP BY 1",
+		hourOf(from), hours, filter.scope(), signature, hourOf(from)+int64(hours*periods))
+	counts := make([]int, periods)
+	for _, p := range found {
+		counts[p.index] = p.incidents
+	}
+	return counts, err
+}
+
+// Choices returns the games, and the builds of one game or of all, most recent first.
+func (s *Store) Choices(game string) (games, builds []string, err error) {
+	const listed = " FROM builds WHERE EXISTS (SELECT 1 FROM bug_counts WHERE scope = game || char(31) || build AND signature = '')"
+	if games, err = list(s.db, itself[string], "SELECT game FROM builds WHERE game != '' GROUP BY game ORDER BY max(first_seen) DESC LIMIT 100"); err != nil {
+		return nil, nil, err
+	}
+	recent, err := list(s.db, itself[string], "SELECT build"+listed+" AND build != '' AND ?1 IN ('', game) ORDER BY first_seen DESC LIMIT 200", game)
+	for _, build := range recent {
+		if !slices.Contains(builds, build) {
+			builds = append(builds, build)
+		}
+	}
+	return games, builds, err
+}

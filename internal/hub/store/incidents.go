@@ -1,0 +1,145 @@
+package store
+
+import (
+	"fmt"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Incident is one desync, joined from all players' bundles of it.
+type Incident struct {
+	ID        string    `json:"id"`
+	Tick      uint32    `json:"tick"`
+	Exact     bool      `json:"exact"`
+	Signature string    `json:"signature"`
+	Headline  string    `json:"headline"`
+	Cause     string    `json:"cause"`
+	Game      string    `json:"game"`
+	Builds    []string  `json:"builds"`
+	Seen      time.Time `json:"seen"`
+	Test      bool      `json:"test"`
+	// Suspect says that the vote singled a side out.
+	Suspect bool `json:"hasSuspect"`
+	// BothSides says that two differing states are at hand, from one bundle or from two.
+	BothSides bool `json:"bothSides"`
+	// Reported of Expected machines have sent their bundle; when all have, the incident is Complete.
+	Reported    int      `json:"reported"`
+	Expected    int      `json:"expected"`
+	Complete    bool     `json:"complete"`
+	BundleCount int      `json:"bundleCount"`
+	Bundles     []Bundle `json:"bundles,omitempty"`
+}
+
+// Bundle describes a stored zip.
+type Bundle struct {
+	ID       string    `json:"id"`
+	Size     int64     `json:"size"`
+	Received time.Time `json:"received"`
+	// Tester is empty if the sender is not known.
+	Tester  string `json:"tester"`
+	Build   string `json:"build"`
+	Suspect string `json:"suspect"`
+}
+
+// Filter narrows a list to a game, a build or both.
+type Filter struct{ Game, Build string }
+
+// scopeSeparator is a control character, which label keeps out of games and builds.
+const scopeSeparator = "\x1f"
+
+func (f Filter) scope() string { return f.Game + scopeSeparator + f.Build }
+
+// Page asks for Limit items after Cursor, which is empty or came with the page before.
+type Page struct {
+	Cursor string
+	Limit  int
+}
+
+// position reads the cursor. Lists fall by a number, then by an id.
+func (p Page) position() (number int64, id string, err error) {
+	if p.Cursor == "" {
+		return math.MaxInt64, "", nil
+	}
+	digits, id, _ := strings.Cut(p.Cursor, "~")
+	if number, err = strconv.ParseInt(digits, 10, 64); err != nil {
+		return 0, "", BadInput("the cursor must be the `next` of an earlier page")
+	}
+	return number, id, nil
+}
+
+func cursorAt(number int64, id string) string { return fmt.Sprintf("%d~%s", number, id) }
+
+const (
+	senderJoin = "LEFT JOIN senders s ON s.bundle = b.id LEFT JOIN testers t ON t.id = s.tester"
+	senderName = "coalesce(t.name, iif(s.tester = 0, 'admin', ''))"
+
+	maxListedBundles = 2000 // of one incident, and about of one page
+)
+
+// Incidents lists incidents, newest first: those of one bug, or all if signature
+// is empty. next is empty on the last page.
+func (s *Store) Incidents(filter Filter, signature string, page Page) (incidents []Incident, next string, err error) {
+	seen, id, err := page.position()
+	if err != nil {
+		return nil, "", err
+	}
+	incidents, err = list(s.db, func(i *Incident) []any { return []any{asJSON(i)} },
+		`SELECT facts FROM listings l CROSS JOIN incidents i ON i.id = l.incident
+		 WHERE scope = ? AND l.signature = ? AND (l.seen, incident) < (?, ?) ORDER BY l.seen DESC, incident DESC LIMIT ?`,
+		filter.scope(), signature, seen, id, page.Limit+1)
+	listed := 0
+	for i := range incidents {
+		if i == page.Limit || listed >= maxListedBundles {
+			last := incidents[i-1]
+			return incidents[:i], cursorAt(last.Seen.UnixMicro(), last.ID), nil
+		}
+		listed += incidents[i].BundleCount
+	}
+	return incidents, "", err
+}
+
+// Incident returns one incident with its bundles.
+func (s *Store) Incident(id string) (Incident, error) {
+	incidents, err := list(s.db, func(i *Incident) []any { return []any{asJSON(i)} }, "SELECT facts FROM incidents WHERE id = ?", id)
+	if err == nil {
+		err = s.ListBundles(incidents)
+	}
+	return first(incidents, err)
+}
+
+// ListBundles fills in the incidents' Bundles, the most telling first.
+func (s *Store) ListBundles(incidents []Incident) (err error) {
+	for i := 0; i < len(incidents) && err == nil; i++ {
+		incidents[i].Bundles, err = list(s.db, func(b *Bundle) []any {
+			return []any{&b.ID, &b.Size, asTime(&b.Received), &b.Tester, &b.Build, &b.Suspect}
+		}, "SELECT b.id, b.size, b.received, "+senderName+", b.build, b.suspect FROM bundles b "+senderJoin+
+			" WHERE b.incident = ? ORDER BY b.rank, b.received LIMIT ?", incidents[i].ID, maxListedBundles)
+	}
+	return err
+}
+
+// View says how to show an incident from the side of one of its bundles.
+type View struct {
+	Bundle string
+	// OtherSide is the bundle that supplies a state which Bundle lacks.
+	OtherSide string
+	Own       Machine
+	Machines  []Machine
+}
+
+// View looks at an incident from the given bundle, or else from the most telling one.
+func (s *Store) View(incident, from string) (View, error) {
+	rows, _, err := s.bundlesOf(incident)
+	if _, err := first(rows, err); err != nil {
+		return View{}, err
+	}
+	sortByRank(rows)
+	machines := machinesIn(rows)
+	if i := slices.IndexFunc(rows, func(row indexed) bool { return row.id == from }); i > 0 {
+		rows[0], rows[i] = rows[i], rows[0]
+	}
+	return View{Bundle: rows[0].id, OtherSide: otherSide(rows), Own: reporters(rows[:1])[0], Machines: machines}, nil
+}

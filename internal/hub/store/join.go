@@ -1,0 +1,128 @@
+package store
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/wsxd/wsxd/bundle"
+)
+
+// joinedIncident is an incident as worked out from its bundles.
+type joinedIncident struct {
+	Incident
+	traits []Trait
+}
+
+// join works an incident out from its most telling bundles, of count in all.
+func (s *Store) join(rows []indexed, count int) joinedIncident {
+	sortByRank(rows)
+	lead := rows[0].summary
+	incident := Incident{
+		ID: lead.Incident, Game: lead.Game, Tick: lead.Tick, Exact: lead.Exact, Suspect: lead.Suspect != bundle.SuspectUnknown,
+		Seen: lead.Seen, BundleCount: count, BothSides: lead.OwnSide && lead.PeerSide,
+	}
+	found := lead.finding
+	if other := otherSide(rows); other != "" {
+		if analysis, err := s.Analyze(rows[0].id, other); err == nil {
+			found, incident.BothSides = findingOf(analysis.Report), true
+		}
+	}
+	incident.Signature, incident.Headline, incident.Cause = found.Signature, found.Headline, found.Cause
+	for _, row := range rows {
+		incident.Expected = max(incident.Expected, row.summary.Expected)
+		incident.Test = incident.Test || row.summary.Test
+		incident.Builds = append(incident.Builds, row.summary.Build)
+		if row.summary.Seen.Before(incident.Seen) {
+			incident.Seen = row.summary.Seen
+		}
+	}
+	slices.Sort(incident.Builds)
+	incident.Builds, incident.Seen = slices.Compact(incident.Builds), incident.Seen.UTC()
+	incident.Reported = len(reporters(rows))
+	incident.Complete = incident.Reported >= incident.Expected
+	return joinedIncident{incident, traitsOf(machinesIn(rows))}
+}
+
+func sortByRank(rows []indexed) {
+	slices.SortFunc(rows, func(a, b indexed) int {
+		return cmp.Or(cmp.Compare(a.summary.rank(), b.summary.rank()), a.received.Compare(b.received), cmp.Compare(a.id, b.id))
+	})
+}
+
+// otherSide returns a bundle that has the state which the first one lacks, if it lacks one.
+func otherSide(rows []indexed) string {
+	lead := rows[0].summary
+	if !lead.OwnSide || lead.PeerSide {
+		return ""
+	}
+	for _, row := range rows[1:] {
+		if row.summary.OwnSide && row.summary.Machines[0].State != lead.Machines[0].State {
+			return row.id
+		}
+	}
+	return ""
+}
+
+// reporters returns the machines that wrote the bundles. One that was packed
+// again, by a chat program say, still has its token and counts once.
+func reporters(rows []indexed) (machines []Machine) {
+	for _, row := range rows {
+		self := row.summary.Machines[0]
+		self.Tester, self.Bundle = row.tester, row.id
+		if !slices.ContainsFunc(machines, func(m Machine) bool { return m.Token == self.Token && m.State == self.State }) {
+			machines = append(machines, self)
+		}
+	}
+	return machines
+}
+
+// machinesIn lists an incident's machines. Tokens differ from bundle to bundle,
+// so the lists cannot be merged: it takes the reporters, unless one bundle knows more.
+func machinesIn(rows []indexed) []Machine {
+	machines := reporters(rows)
+	for _, row := range rows {
+		known := slices.DeleteFunc(slices.Clone(row.summary.Machines), func(m Machine) bool { return m.State == "" })
+		if len(known) > len(machines) && row.summary.Machines[0].State != "" {
+			known[0].Tester, known[0].Bundle = row.tester, row.id
+			machines = known
+		}
+	}
+	return machines
+}
+
+// save replaces the incident in the index; one without bundles leaves it.
+func (j joinedIncident) save(t *transaction) {
+	t.exec("DELETE FROM incidents WHERE id = ?", j.ID)
+	if j.BundleCount == 0 {
+		return
+	}
+	scopes := []string{Filter{}.scope(), Filter{Game: j.Game}.scope()}
+	for _, build := range j.Builds {
+		scopes = append(scopes, Filter{Build: build}.scope(), Filter{Game: j.Game, Build: build}.scope())
+		t.exec(`UPDATE marks SET reopened_by = ?1 WHERE signature = ?2 AND reopened_by IS NULL
+			AND fixed < (SELECT first_seen FROM builds WHERE game = ?3 AND build = ?1)`, build, j.Signature, j.Game)
+	}
+	slices.Sort(scopes)
+	t.exec("INSERT INTO incidents VALUES (?, ?, ?, ?, ?, ?)",
+		j.ID, j.Signature, j.Seen.UnixMicro(), toJSON(j.Incident), toJSON(slices.Compact(scopes)), toJSON(j.traits))
+}
+
+// Analyze diffs one stored bundle afresh, with others supplying the sides that it lacks.
+func (s *Store) Analyze(ids ...string) (*bundle.Analysis, error) {
+	var zips []*bundle.Bundle
+	for _, id := range ids {
+		zip, err := s.OpenBundle(id)
+		if err != nil {
+			return nil, err
+		}
+		defer zip.Close()
+		zips = append(zips, zip.Bundle)
+	}
+	return s.analyze(zips[0], zips[1:]...)
+}
+
+func (s *Store) analyze(zip *bundle.Bundle, others ...*bundle.Bundle) (*bundle.Analysis, error) {
+	s.analysing.Lock()
+	defer s.analysing.Unlock()
+	return bundle.Analyze(cmp.Or(zip.Report.Epsilon, bundle.DefaultEpsilon), zip, others...)
+}

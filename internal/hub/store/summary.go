@@ -1,0 +1,192 @@
+package store
+
+import (
+	"cmp"
+	"crypto/sha256"
+	"encoding/hex"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/wsxd/wsxd/bundle"
+)
+
+const (
+	maxMachines = 32 // a lobby's limit
+	maxSettings = 48 // of one machine's environment
+)
+
+// Roles of a machine in the vote.
+const (
+	RoleSuspect  = "suspect"
+	RoleMajority = "majority"
+	RoleUnknown  = "unknown"
+)
+
+// Machine is a player or spectator as one bundle describes it.
+type Machine struct {
+	// Token stands for the machine within that bundle only.
+	Token string `json:"token"`
+	Role  string `json:"role"`
+	// State names the hashes that it had at the tick; it is empty if they are not known.
+	State       string            `json:"state"`
+	Spectator   bool              `json:"spectator,omitempty"`
+	Environment map[string]string `json:"environment,omitempty"`
+	// Tester and Bundle are known if the machine's own bundle describes it.
+	Tester string `json:"-"`
+	Bundle string `json:"-"`
+}
+
+// finding is what a diff of both sides says.
+type finding struct {
+	Signature string `json:"signature"`
+	Headline  string `json:"headline"`
+	Cause     string `json:"cause"`
+}
+
+// summary is what the index keeps of a report, cut to size.
+type summary struct {
+	finding
+	Incident string    `json:"incident"`
+	Game     string    `json:"game"`
+	Build    string    `json:"build"`
+	Tick     uint32    `json:"tick"`
+	Exact    bool      `json:"exact"`
+	Test     bool      `json:"test"`
+	Suspect  string    `json:"suspect"`
+	Seen     time.Time `json:"seen"`
+	OwnSide  bool      `json:"ownSide"`
+	PeerSide bool      `json:"peerSide"`
+	// Expected is how many machines will have written a bundle.
+	Expected int `json:"expected"`
+	// Machines starts with the one that wrote the bundle.
+	Machines []Machine `json:"machines"`
+}
+
+// rank is lower for a bundle that tells more. Among equals the suspect's view comes first.
+func (s summary) rank() int {
+	rank := 0
+	for _, lacking := range []bool{!s.OwnSide, !s.PeerSide, s.Suspect != bundle.SuspectUs} {
+		if rank *= 2; lacking {
+			rank++
+		}
+	}
+	return rank
+}
+
+func (s *Store) summarize(zip *bundle.Bundle, received time.Time) summary {
+	report := zip.Report
+	found := findingOf(report)
+	if report.Signature == "" { // Melange writes none.
+		if analysis, err := s.analyze(zip); err == nil {
+			found = findingOf(analysis.Report)
+		}
+	}
+	sum := summary{
+		finding: found, Incident: identifier(report.Incident), Game: label(report.Game, 100), Build: label(report.Build, 100),
+		Tick: report.Tick, Exact: report.Exact, Test: report.Test, Suspect: label(cmp.Or(report.Suspect, bundle.SuspectUnknown), 10),
+		Seen: received, OwnSide: report.Detail.Local, PeerSide: report.Detail.Peer, Machines: machinesOf(report),
+	}
+	// A tester's clock is believed unless it is plainly wrong.
+	if created, err := time.Parse(time.RFC3339, report.Created); err == nil && created.Before(received) && created.After(received.AddDate(-1, 0, 0)) {
+		sum.Seen = created
+	}
+	for _, group := range report.Groups {
+		sum.Expected += min(max(group.Players, 0), maxMachines) + min(max(group.Spectators, 0), maxMachines)
+	}
+	if sum.Expected = min(max(sum.Expected, 2), maxMachines); report.Source == bundle.SourceReplay {
+		sum.Expected = 1
+	}
+	return sum
+}
+
+func findingOf(report *bundle.Report) finding {
+	return finding{Signature: identifier(cmp.Or(report.Signature, "unknown")), Headline: label(report.Headline, 400), Cause: label(report.Cause, 30)}
+}
+
+func machinesOf(report *bundle.Report) []Machine {
+	stateOf := func(engine, mods *bundle.Hash) string {
+		if engine == nil {
+			return ""
+		}
+		if mods == nil || !report.Mods.Differs {
+			return engine.String()
+		}
+		return engine.String() + "/" + mods.String()
+	}
+	self := Machine{
+		Token: label(report.Self, 40), Role: RoleUnknown, State: stateOf(report.Engine.Ours, report.Mods.Ours),
+		Spectator: report.Spectator, Environment: settings(report.Environment),
+	}
+	majority := ""
+	switch {
+	case report.Suspect == bundle.SuspectThem:
+		self.Role, majority = RoleMajority, self.State
+	case report.Suspect == bundle.SuspectUs:
+		self.Role = RoleSuspect
+		if len(report.Groups) > 0 {
+			largest := slices.MaxFunc(report.Groups, func(a, b bundle.Group) int { return cmp.Compare(a.Players, b.Players) })
+			majority = stateOf(&largest.Engine, &largest.Mods)
+		}
+	}
+	machines := []Machine{self}
+	for _, peer := range report.Peers[:min(len(report.Peers), maxMachines-1)] {
+		m := Machine{
+			Token: label(peer.Peer, 40), Role: RoleUnknown, State: stateOf(peer.Engine, peer.Mods),
+			Spectator: peer.Spectator, Environment: settings(peer.Environment),
+		}
+		if majority != "" && m.State == majority {
+			m.Role = RoleMajority
+		} else if majority != "" && m.State != "" {
+			m.Role = RoleSuspect
+		}
+		machines = append(machines, m)
+	}
+	return machines
+}
+
+// settings cuts an environment to size; the game's own keys give way first.
+func settings(environment map[string]string) map[string]string {
+	keys := slices.Sorted(maps.Keys(environment))
+	slices.SortStableFunc(keys, func(a, b string) int { return cmp.Compare(strings.Count(a, "."), strings.Count(b, ".")) })
+	kept := map[string]string{}
+	for _, key := range keys[:min(len(keys), maxSettings)] {
+		if key != "" && key != testerKey && environment[key] != "" {
+			kept[label(key, 60)] = label(environment[key], 160)
+		}
+	}
+	return kept
+}
+
+// label makes outside text one printable line of at most limit bytes. A cut one
+// ends in a digest, so that different texts stay different.
+func label(text string, limit int) string {
+	line := strings.Map(func(r rune) rune {
+		if unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) {
+			return unicode.ReplacementChar
+		}
+		return r
+	}, text)
+	if len(line) <= limit {
+		return line
+	}
+	return strings.ToValidUTF8(line[:limit-9], "") + "…" + digestOf(text)[:6]
+}
+
+var plainIdentifier = regexp.MustCompile(`^\w[\w:.-]{0,79}$`)
+
+// identifier returns text if it is fit for a URL's path, and else a digest that is.
+func identifier(text string) string {
+	if plainIdentifier.MatchString(text) {
+		return text
+	}
+	return digestOf(text)[:24]
+}
+
+func digestOf(text string) string {
+	digest := sha256.Sum256([]byte(text))
+	return hex.EncodeToString(digest[:])
+}

@@ -1,0 +1,93 @@
+package store
+
+import (
+	"crypto/rand"
+	"crypto/sha256"
+	"strings"
+	"time"
+	"unicode/utf8"
+)
+
+const (
+	maxTesters    = 10_000
+	maxTesterName = 64
+	tokenPrefix   = "wsxd_"
+)
+
+// Tester holds a token that can upload and join lobbies. A person may hold several.
+type Tester struct {
+	ID         int64     `json:"id"`
+	Name       string    `json:"name"`
+	Created    time.Time `json:"created"`
+	Revoked    time.Time `json:"revoked,omitzero"`
+	Uploads    int       `json:"uploads"`
+	LastUpload time.Time `json:"lastUpload,omitzero"`
+}
+
+// Admin is the sender of what the admin uploads.
+var Admin = Tester{Name: "admin"}
+
+// Tokens are random and long, so a fast hash without salt protects them.
+func hashToken(token string) []byte {
+	digest := sha256.Sum256([]byte(token))
+	return digest[:]
+}
+
+// AddTester returns a new token. Only its hash is kept.
+func (s *Store) AddTester(name string, now time.Time) (tester Tester, token string, err error) {
+	name = strings.TrimSpace(name)
+	if name == "" || utf8.RuneCountInString(name) > maxTesterName || label(name, 4*maxTesterName) != name {
+		return Tester{}, "", BadInput("a tester needs a name of 1 to 64 printable characters")
+	}
+	if strings.EqualFold(name, Admin.Name) {
+		return Tester{}, "", BadInput("the name admin is taken")
+	}
+	token = tokenPrefix + strings.ToLower(rand.Text())
+	err = s.db.write(synced, func(t *transaction) {
+		added := t.exec("INSERT INTO testers (name, token_hash, created) SELECT ?, ?, ? WHERE (SELECT count(*) FROM testers WHERE revoked IS NULL) < ?",
+			name, hashToken(token), now.UnixMicro(), maxTesters)
+		if added == 0 && t.err == nil {
+			t.err = BadInput("the limit is 10,000 tokens; revoke some")
+		}
+	})
+	if err != nil {
+		return Tester{}, "", err
+	}
+	tester, err = s.TesterWith(token)
+	return tester, token, err
+}
+
+func (s *Store) testers(condition string, args ...any) ([]Tester, error) {
+	return list(s.db, func(t *Tester) []any {
+		return []any{&t.ID, &t.Name, asTime(&t.Created), asTime(&t.Revoked), &t.Uploads, asTime(&t.LastUpload)}
+	}, "SELECT id, name, created, revoked, uploads, last_upload FROM testers "+condition, args...)
+}
+
+// Testers lists the valid tokens' holders by name, then the revoked.
+func (s *Store) Testers() ([]Tester, error) {
+	return s.testers("ORDER BY revoked IS NOT NULL, name, id LIMIT ?", 2*maxTesters)
+}
+
+// TesterWith returns a token's holder, revoked or not.
+func (s *Store) TesterWith(token string) (Tester, error) {
+	return first(s.testers("WHERE token_hash = ?", hashToken(token)))
+}
+
+// Revoke ends every token of this name, and returns their holders. What they sent stays.
+func (s *Store) Revoke(name string, now time.Time) ([]Tester, error) {
+	name = strings.TrimSpace(name)
+	err := s.db.write(synced, func(t *transaction) {
+		t.exec("UPDATE testers SET revoked = ? WHERE name = ? AND revoked IS NULL", now.UnixMicro(), name)
+	})
+	if err != nil {
+		return nil, err
+	}
+	revoked, err := s.testers("WHERE name = ?", name)
+	_, err = first(revoked, err)
+	return revoked, err
+}
+
+// Usage returns the bytes that a tester stored in the last 24 hours.
+func (s *Store) Usage(tester Tester, now time.Time) (int64, error) {
+	return first(list(s.db, itself[int64], "SELECT coalesce(sum(bytes), 0) FROM usage WHERE tester = ? AND hour > ?", tester.ID, hourOf(now)-24))
+}

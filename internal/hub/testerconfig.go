@@ -1,0 +1,34 @@
+package hub
+
+import (
+	"fmt"
+
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/wsxd/wsxd/internal/term"
+	"github.com/wsxd/wsxd/internal/upload"
+)
+
+// TesterConfig is all that a tester's daemon needs to play through a hub.
+type TesterConfig struct {
+	Name, Hub, Token string
+	// Lobby and Secret are empty if the game names its lobby.
+	Lobby, Secret string
+	RelayOnly     bool
+}
+
+// TOML returns the file for `wsxd run --config`.
+func (c TesterConfig) TOML() string {
+	_, needsTLS := upload.ParseHub(c.Hub, false)
+	file, _ := toml.Marshal(struct {
+		Join      string `toml:"join" comment:"Where the players meet."`
+		Lobby     string `toml:"lobby,omitempty"`
+		Secret    string `toml:"secret,omitempty"`
+		RelayOnly bool   `toml:"relay-only" comment:"When true, other players never learn your IP address."`
+		Upload    string `toml:"upload" comment:"Where reports of desyncs go. Remove this line to send none."`
+		Token     string `toml:"hub-token"`
+		Insecure  bool   `toml:"allow-insecure-hub,omitempty" comment:"This hub has no TLS: use it only on a network that you trust."`
+	}{c.Hub, c.Lobby, c.Secret, c.RelayOnly, c.Hub, c.Token, needsTLS != nil})
+	return fmt.Sprintf("# wsxd settings for %s. The token is personal: do not pass this file on.\n"+
+		"# Use: wsxd run --config wsxd.toml -- GAME\n\n%s", term.Safe(c.Name), file)
+}

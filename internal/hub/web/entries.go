@@ -1,0 +1,164 @@
+package web
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"mime"
+	"net/http"
+	"path"
+	"strings"
+	"time"
+
+	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/hub/store"
+	"github.com/wsxd/wsxd/internal/textenc"
+)
+
+// Download sends the zip named by the request's {id}. The caller checks who asks.
+func (p *Pages) Download(w http.ResponseWriter, r *http.Request) error {
+	zip, err := p.Store.OpenBundle(r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	defer zip.Close()
+	attach(w, "application/zip", fmt.Sprintf("desync-t%d-%.12s.zip", zip.Report.Tick, r.PathValue("id")))
+	http.ServeContent(w, r, "", time.Time{}, io.NewSectionReader(zip.Blob, 0, zip.Blob.Size))
+	return nil
+}
+
+func attach(w http.ResponseWriter, kind, name string) {
+	w.Header().Set("Content-Type", kind)
+	w.Header().Set("Content-Disposition", mime.FormatMediaType("attachment", map[string]string{"filename": name}))
+}
+
+// entry sends one file of a bundle as plain text, whatever its name or content claims.
+func (p *Pages) entry(v *visit) error {
+	zip, err := p.Store.OpenBundle(v.r.PathValue("id"))
+	if err != nil {
+		return err
+	}
+	defer zip.Close()
+	name := v.r.PathValue("name")
+	content, err := zip.OpenEntry(name)
+	if errors.Is(err, fs.ErrNotExist) {
+		return store.ErrNotFound
+	}
+	if err != nil {
+		return err
+	}
+	defer content.Close()
+	v.w.Header().Set("Content-Security-Policy", policy+"; sandbox")
+	if v.w.Header().Set("Content-Type", "text/plain; charset=utf-8"); path.Ext(name) == ".wsr" {
+		attach(v.w, "application/octet-stream", bundle.EntryRecording)
+	}
+	_, _ = io.Copy(v.w, content) // The answer has begun, and cannot turn into an error page.
+	return nil
+}
+
+func beginning(zip *bundle.Bundle, name string) string {
+	content, err := zip.OpenEntry(name)
+	if err != nil {
+		return ""
+	}
+	defer content.Close()
+	text, _ := io.ReadAll(io.LimitReader(content, shownText+4))
+	return cut(string(textenc.ToUTF8(text)), shownText)
+}
+
+type logEnd struct {
+	bundle.Entry
+	Text string
+	Cut  bool
+}
+
+func logEnds(zip *bundle.Bundle) (logs []logEnd) {
+	const shown, worthUnpacking = 8 << 10, 8 << 20
+	for _, entry := range zip.Entries {
+		if !strings.HasPrefix(entry.Name, "logs/") || len(logs) == shownLogs {
+			continue
+		}
+		log := logEnd{Entry: entry, Cut: entry.Size > shown}
+		if content, err := zip.OpenEntry(entry.Name); err == nil {
+			if entry.Size <= worthUnpacking {
+				_, _ = io.CopyN(io.Discard, content, max(0, entry.Size-shown))
+				text, _ := io.ReadAll(content)
+				if log.Cut {
+					text = text[bytes.IndexByte(text, '\n')+1:]
+				}
+				log.Text = string(textenc.ToUTF8(text))
+			}
+			content.Close()
+		}
+		logs = append(logs, log)
+	}
+	return logs
+}
+
+type source struct {
+	zip   *bundle.Bundle
+	entry string
+}
+
+type traceEntry struct{ Site, Value string }
+
+type traceRow struct {
+	Index        int
+	Ours, Theirs traceEntry
+	// First marks the first difference; what follows it is shifted or affected.
+	First, After bool
+}
+
+// traces is both sides' entries of one tick, around their first difference.
+type traces struct {
+	Tick uint32
+	Rows []traceRow
+	More bool
+}
+
+func sideBySide(report *bundle.Report, ours, theirs source) traces {
+	const before, most = 5, 12
+	t, first := traces{Tick: report.Tick}, -1
+	if report.Trace != nil {
+		t.Tick, first = report.Trace.Tick, report.Trace.Index
+	}
+	from := max(0, first-before)
+	left, right := ours.trace(t.Tick, from, most+1), theirs.trace(t.Tick, from, most+1)
+	length := max(len(left), len(right))
+	left, right = append(left, make([]traceEntry, length)...), append(right, make([]traceEntry, length)...)
+	for i := range min(length, most) {
+		t.Rows = append(t.Rows, traceRow{from + i, left[i], right[i], from+i == first, first >= 0 && from+i > first})
+	}
+	t.More = length > most
+	return t
+}
+
+// trace returns some of one tick's comparable entries.
+func (s source) trace(tick uint32, skip, most int) (entries []traceEntry) {
+	content, err := s.zip.OpenEntry(s.entry)
+	if err != nil {
+		return nil
+	}
+	defer content.Close()
+	digits := fmt.Append(nil, tick)
+	for lines := bufio.NewScanner(content); len(entries) < most && lines.Scan(); {
+		var line struct {
+			Tick        uint32
+			Site, Value json.RawMessage
+			Local       bool
+		}
+		if !bytes.Contains(lines.Bytes(), digits) || json.Unmarshal(lines.Bytes(), &line) != nil || line.Tick != tick || line.Local {
+			continue
+		}
+		if skip--; skip < 0 {
+			entry := traceEntry{string(line.Site), string(line.Value)}
+			_ = json.Unmarshal(line.Site, &entry.Site) // A site that is no string stays as it was written.
+			entries = append(entries, entry)
+		}
+	}
+	return entries
+}

@@ -1,0 +1,175 @@
+package web
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+
+	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/hub/store"
+	"github.com/wsxd/wsxd/internal/redact"
+)
+
+const (
+	shownBundles = 32
+	shownRows    = 50
+	shownLogs    = 8
+	shownText    = 32 << 10
+)
+
+type incidentPage struct {
+	store.Incident
+	store.View
+	Report *bundle.Report
+	// Ours and Theirs head the two sides of the bundle that is shown.
+	Ours, Theirs string
+	Borrowed     bool
+	Camps        []camp
+	Environment  []environmentRow
+	Traces       traces
+	Text         string
+	Logs         []logEnd
+	Entries      []bundle.Entry
+}
+
+// camp is the machines that shared one state.
+type camp struct {
+	State, Role string
+	Machines    []machine
+}
+
+type machine struct {
+	store.Machine
+	Name string
+}
+
+type environmentRow struct {
+	Key     string
+	Cells   []environmentCell
+	Differs bool
+}
+
+type environmentCell struct {
+	Value string
+	// Telling marks a value that no machine with another state has.
+	Telling bool
+}
+
+func (p *Pages) incident(v *visit) (err error) {
+	var page incidentPage
+	if page.Incident, err = p.Store.Incident(v.r.PathValue("id")); err != nil {
+		return err
+	}
+	if page.View, err = p.Store.View(page.ID, v.r.URL.Query().Get("from")); err != nil {
+		return err
+	}
+	zip, err := p.Store.OpenBundle(page.Bundle)
+	if err != nil {
+		return err
+	}
+	defer zip.Close()
+	page.Report, page.Entries, page.Logs = zip.Report, zip.Entries, logEnds(zip.Bundle)
+	page.Text = beginning(zip.Bundle, bundle.EntryDiff)
+	theirTrace := source{zip.Bundle, bundle.EntryTracePeer}
+	if analysis := p.reanalyze(page.View, zip.Report); analysis != nil {
+		page.Report, page.Text, page.Borrowed = analysis.Report, cut(analysis.Text, shownText), page.OtherSide != ""
+	}
+	if other, err := p.Store.OpenBundle(page.OtherSide); err == nil {
+		defer other.Close()
+		theirTrace = source{other.Bundle, bundle.EntryTraceLocal}
+	}
+	page.Traces = sideBySide(page.Report, source{zip.Bundle, bundle.EntryTraceLocal}, theirTrace)
+	page.Ours, page.Theirs = sideNames(page.Report, page.Own)
+	page.Camps = camps(page.Machines)
+	page.Environment = environments(page.Camps)
+	page.Bundles = page.Bundles[:min(len(page.Bundles), shownBundles)]
+	page.Report.Differences = page.Report.Differences[:min(len(page.Report.Differences), shownRows)]
+	return v.render(http.StatusOK, "incident", fmt.Sprintf("Desync at tick %d", page.Tick), page)
+}
+
+// reanalyze returns nil if the bundle's own findings are the best there are.
+func (p *Pages) reanalyze(view store.View, report *bundle.Report) (analysis *bundle.Analysis) {
+	switch {
+	case view.OtherSide != "":
+		analysis, _ = p.Store.Analyze(view.Bundle, view.OtherSide)
+	case report.Signature == "":
+		analysis, _ = p.Store.Analyze(view.Bundle)
+	}
+	return analysis
+}
+
+func sideNames(report *bundle.Report, own store.Machine) (ours, theirs string) {
+	switch {
+	case report.Source == bundle.SourceReplay:
+		return "The replay", "The recording"
+	case report.Suspect == bundle.SuspectUs:
+		ours, theirs = "Suspect", "Other side"
+	case report.Suspect == bundle.SuspectThem:
+		ours, theirs = "Majority", "Suspect"
+	default:
+		ours, theirs = "This side", "Other side"
+	}
+	if isTester(own.Tester) {
+		ours += " (" + own.Tester + ")"
+	}
+	return ours, theirs
+}
+
+func isTester(name string) bool { return name != "" && name != store.Admin.Name }
+
+// camps groups machines by state, the suspects first.
+func camps(machines []store.Machine) (all []camp) {
+	for n, m := range machines {
+		i := slices.IndexFunc(all, func(c camp) bool { return c.State == m.State })
+		if i < 0 {
+			i, all = len(all), append(all, camp{State: m.State, Role: m.Role})
+		}
+		name := fmt.Sprint("Machine ", n+1)
+		if isTester(m.Tester) {
+			name = m.Tester
+		}
+		all[i].Machines = append(all[i].Machines, machine{m, name})
+	}
+	order := []string{store.RoleSuspect, store.RoleMajority, store.RoleUnknown}
+	slices.SortStableFunc(all, func(a, b camp) int { return slices.Index(order, a.Role) - slices.Index(order, b.Role) })
+	return all
+}
+
+// environments has a column for each machine, and the rows that differ first.
+func environments(camps []camp) (rows []environmentRow) {
+	var machines []machine
+	keys := map[string]string{}
+	for _, c := range camps {
+		for _, m := range c.Machines {
+			machines = append(machines, m)
+			maps.Copy(keys, m.Environment)
+		}
+	}
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		row := environmentRow{Key: key}
+		for _, m := range machines {
+			value := m.Environment[key]
+			differs, shared := false, false
+			for _, other := range machines {
+				if len(m.Environment) > 0 && len(other.Environment) > 0 {
+					same := redact.MayBeEqual(value, other.Environment[key], false)
+					differs, shared = differs || !same, shared || same && other.State != m.State
+				}
+			}
+			row.Differs = row.Differs || differs
+			row.Cells = append(row.Cells, environmentCell{value, differs && !shared && m.Role != store.RoleMajority})
+		}
+		rows = append(rows, row)
+	}
+	weight := func(row environmentRow) int {
+		if row.Differs {
+			return -1
+		}
+		return strings.Count(row.Key, ".") // The game's own keys come last.
+	}
+	slices.SortStableFunc(rows, func(a, b environmentRow) int { return cmp.Compare(weight(a), weight(b)) })
+	return rows[:min(len(rows), 2*shownRows)]
+}

@@ -1,0 +1,60 @@
+package web
+
+import (
+	"fmt"
+	"html/template"
+	"net/url"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/dustin/go-humanize"
+
+	"github.com/wsxd/wsxd/internal/term"
+)
+
+var helpers = template.FuncMap{
+	"number":  number,
+	"counted": counted,
+	"ago":     ago,
+	"stamp":   func(at time.Time) string { return at.UTC().Format("2 Jan 2006, 15:04 UTC") },
+	"size":    func(bytes int64) string { return humanize.IBytes(uint64(bytes)) },
+	"big":     humanize.Comma,
+	// line is for whatever comes straight from a report, at any length and with any characters.
+	"line":     func(text string) string { return cut(term.Safe(text), 1000) },
+	"sentence": sentence,
+	"path":     func(name string) string { return (&url.URL{Path: name}).EscapedPath() },
+	"share":    func(part, whole int) string { return percent(float64(part), max(whole, 1)) },
+}
+
+func number(n int) string { return humanize.Comma(int64(n)) }
+
+func counted(n int, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%s %ss", number(n), noun)
+}
+
+func ago(at time.Time) string {
+	if time.Since(at) < time.Minute {
+		return "just now"
+	}
+	return humanize.Time(at)
+}
+
+func sentence(text string) string {
+	first, size := utf8.DecodeRuneInString(text)
+	if size == 0 {
+		return ""
+	}
+	return string(unicode.ToUpper(first)) + strings.TrimSuffix(text[size:], ".") + "."
+}
+
+func cut(text string, limit int) string {
+	if len(text) <= limit {
+		return text
+	}
+	return strings.ToValidUTF8(text[:limit], "") + "…"
+}
