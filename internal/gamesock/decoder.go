@@ -39,6 +39,10 @@ func (d *decoder) wrong(f field, token []byte, want string) {
 	d.failf("%q has %s, but must have %s", f, excerpt(token), want)
 }
 
+func (d *decoder) tooMany(f field, limit int) {
+	d.failf("%q has more entries than the limit of %d; send fewer", f, limit)
+}
+
 func (d *decoder) require(fields ...field) {
 	for _, f := range fields {
 		if !d.has(f) {
@@ -145,7 +149,7 @@ func (d *decoder) list(f field, limit int, visit func(element []byte)) {
 	count := 0
 	eachElement(array, func(element []byte) bool {
 		if count++; count > limit {
-			d.failf("%q has more entries than the limit of %d; send fewer", f, limit)
+			d.tooMany(f, limit)
 		} else {
 			visit(element)
 		}

@@ -24,6 +24,8 @@ type parser struct {
 	origin Origin
 	// partial is the fault of a payload whose line was used without it.
 	partial error
+	// contributors is scratch space.
+	contributors [MaxContributors]uint64
 }
 
 // parse appends a line's messages: none, one, or a partial BadLine and the rest.
@@ -145,8 +147,7 @@ func (p *parser) decodeTick() *Tick {
 	}
 	tick.NumComponents = len(p.hashes(tick.Components[:0], fieldComponents))
 	if p.has(fieldContributors) {
-		var contributors [MaxContributors]uint64
-		tick.Contributors = append([]uint64(nil), p.hashes(contributors[:0], fieldContributors)...)
+		tick.Contributors = append([]uint64(nil), p.hashes(p.contributors[:0], fieldContributors)...)
 	}
 	tick.Detail, tick.DetailError = p.payload(fieldDetail)
 	tick.Trace, _ = p.payload(fieldTrace)
@@ -157,18 +158,31 @@ func (p *parser) decodeTick() *Tick {
 	return tick
 }
 
-// hashes fills dst up to its capacity, which is the list's limit.
+// hashes fills dst up to its capacity, which is the list's limit. A hash holds
+// no comma, so splitting at commas reads a good list and fails on any other.
 func (p *parser) hashes(dst []uint64, f field) []uint64 {
-	count := 0
-	p.list(f, cap(dst), func(element []byte) {
-		hash, ok := parseHash(element)
-		if !ok {
+	if !p.has(f) || isEmpty(p.values[f].Text) {
+		return dst
+	}
+	list := p.values[f].Text
+	if list[0] != '[' {
+		p.wrong(f, list, wantList)
+		return dst
+	}
+	for element := range bytes.SplitSeq(list[1:len(list)-1], []byte(",")) {
+		hash, ok := parseHash(bytes.TrimSpace(element))
+		switch {
+		case !ok:
 			p.wrong(f, element, "in each entry "+wantHash)
+		case len(dst) == cap(dst):
+			p.tooMany(f, cap(dst))
+		default:
+			dst = append(dst, hash)
+			continue
 		}
-		dst[:count+1][count] = hash
-		count++
-	})
-	return dst[:count]
+		break
+	}
+	return dst
 }
 
 // hashDetail also serves a detail that is too large to keep.

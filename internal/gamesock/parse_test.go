@@ -98,6 +98,8 @@ func TestBadLinesNameTheirCause(t *testing.T) {
 		tick + `"engine":1.2e19}`:               "64-bit integer",
 		tick + `"engine":9007199254740994.0}`:   "64-bit integer",
 		tick + `"components":[1,2,3,4,5,6,7]}`:  "limit of 6",
+		tick + `"components":["12,3"]}`:         "hex digits",
+		tick + `"components":[[1,2]]}`:          "hex digits",
 		tick + `"components":[1,null]}`:         `"components" has null`,
 		tick + `"engine":1,"contributors":[0` + strings.Repeat(",0", 120) + `]}`:       "limit of 120",
 		begin + `"setup":` + strings.Repeat("[", 257) + strings.Repeat("]", 257) + `}`: "limit of 256",

@@ -23,7 +23,7 @@ var hexValues = func() (table [256]byte) {
 func parseHash(token []byte) (hash uint64, ok bool) {
 	switch byteAt(token, 0) {
 	case '"':
-		if len(token) < 2 {
+		if len(token) < 2 || token[len(token)-1] != '"' {
 			return 0, false
 		}
 		return parseHex(unquote(token))

@@ -44,6 +44,7 @@ var spellings = [][]string{
 	{"NaN", "nan", "-nan", "-nan(ind)", "nan(0x8000)", "NAN", "-1.#IND", "1.#QNAN0", "nan(snan)"},
 	{"inf", "Infinity", "+Inf", "INF", "1.#INF00", "∞"},
 	{"-inf", "-Infinity", "-1.#INF"},
+	{`["abcdefgh","abc",  0]`, `["\u0061bcdefgh","\u0061bc",0]`},
 	{`"NaN"`}, {`"1"`}, {`""`}, {`"\u0000"`}, {`"\u0001"`}, {"null"}, {"true"}, {"false"},
 	{`"é/🐛\n"`, `"\u00e9\/\ud83d\uDC1B\u000A"`},
 	{`"\ud83d"`}, {`"\ud83e"`}, {"\"\xe9\""}, {"\"\xe8\""},

@@ -178,7 +178,7 @@ func (s *scanner) object(at, depth int) (uint64, int) {
 		if end == failed {
 			return 0, failed
 		}
-		if depth > 1 || !s.skipLocal || key != hashLocalKey {
+		if s.hashing && (depth > 1 || !s.skipLocal || key != hashLocalKey) {
 			sum += mix(key, member)
 		}
 		switch at = SkipSpace(s.text, end); s.peek(at) {

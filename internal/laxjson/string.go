@@ -10,24 +10,52 @@ import (
 
 const unicodeEscapeLength = len(`\u0000`)
 
-// skipPlain returns the offset of the first quote, backslash, control or
-// non-ASCII byte. It looks at eight bytes at once.
-func skipPlain(text []byte, at int) int {
+// plainBits measures how much of eight bytes comes before the first quote,
+// backslash, control or non-ASCII byte.
+func plainBits(word uint64) int {
 	const ones, highBits = 0x0101010101010101, 0x8080808080808080
+	special := (word | (word - ones*' ') | (word ^ ones*'"' - ones) | (word ^ ones*'\\' - ones)) & highBits
+	return bits.TrailingZeros64(special) &^ 7
+}
+
+func skipPlain(text []byte, at int) int {
 	for ; at+8 <= len(text); at += 8 {
-		word := binary.LittleEndian.Uint64(text[at:])
-		special := (word | (word - ones*' ') | (word ^ ones*'"' - ones) | (word ^ ones*'\\' - ones)) & highBits
-		if special != 0 {
-			return at + bits.TrailingZeros64(special)/8
+		if plain := plainBits(binary.LittleEndian.Uint64(text[at:])); plain < 64 {
+			return at + plain/8
 		}
 	}
-	for at < len(text) && text[at] >= ' ' && text[at] < utf8.RuneSelf && text[at] != '"' && text[at] != '\\' {
+	for at < len(text) && plainBits(uint64(text[at])) > 0 {
 		at++
 	}
 	return at
 }
 
+// quoted checks and hashes plain ASCII eight bytes at a time, as hashBytes
+// would, and leaves any other string to anyQuoted.
 func (s *scanner) quoted(start int, seed uint64) (uint64, int) {
+	hash := seed
+	for at := start + 1; at+8 <= len(s.text); at += 8 {
+		word := binary.LittleEndian.Uint64(s.text[at:])
+		plain := plainBits(word)
+		if plain == 64 {
+			if s.hashing {
+				hash = mix(hash, word)
+			}
+			continue
+		}
+		if byte(word>>(plain&63)) != '"' {
+			break
+		}
+		if s.hashing {
+			padding := uint64(1) << (plain & 63)
+			hash = mix(hash, word&(padding-1)|padding)
+		}
+		return hash, at + plain/8 + 1
+	}
+	return s.anyQuoted(start, seed)
+}
+
+func (s *scanner) anyQuoted(start int, seed uint64) (uint64, int) {
 	escaped := false
 	for at := start + 1; ; {
 		at = skipPlain(s.text, at)
