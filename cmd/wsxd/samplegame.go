@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"strings"
 
@@ -31,6 +32,7 @@ type sampleGameCmd struct {
 	Detail     string  `default:"push" help:"How states reach the daemon: push, pull or none."`
 	StateBytes int     `placeholder:"N" help:"Pad each state to about N bytes, the same on all machines."`
 	Wait       bool    `help:"Wait for a slow daemon instead of shedding details or ticks."`
+	Hold       bool    `help:"Connect, then wait for a line on standard input, so that games start together."`
 	Build      string  `default:"sample-1" help:"The build that the game declares."`
 }
 
@@ -57,6 +59,10 @@ func (c *sampleGameCmd) Run() error {
 	if c.BugTick == 0 {
 		return errors.New("the sample game starts at tick 1, so --bug-tick cannot be 0")
 	}
+	var hold io.Reader
+	if c.Hold {
+		hold = os.Stdin
+	}
 	ctx, stop := interruptContext()
 	defer stop()
 	context.AfterFunc(ctx, stop) // a second Ctrl-C ends a game that waits for its daemon
@@ -65,7 +71,7 @@ func (c *sampleGameCmd) Run() error {
 		FirstTick: c.FirstTick, LastTick: c.Ticks, Speed: c.Speed, Wait: c.Wait,
 		Bug: bug, BugTick: c.BugTick, Details: details,
 		Resume: c.Resume, Rollback: c.Rollback, Spectator: c.Spectator, Leave: c.Leave,
-		Out: os.Stdout,
+		Hold: hold, Out: os.Stdout,
 	})
 	if errors.Is(err, context.Canceled) {
 		return exitInterrupted

@@ -3,6 +3,7 @@
 package samplegame
 
 import (
+	"bufio"
 	"cmp"
 	"context"
 	"encoding/json"
@@ -52,6 +53,8 @@ type Options struct {
 	Resume, Rollback, Spectator bool
 	// Leave leaves the lobby after the last tick.
 	Leave bool
+	// Hold, if set, must give a line before the match begins.
+	Hold io.Reader
 
 	// Address and Token default to those that the client finds.
 	Address, Token string
@@ -168,6 +171,9 @@ func (g *game) playLive(ctx context.Context) error {
 	if o.FirstTick > o.LastTick {
 		return fmt.Errorf("the first tick, %d, lies beyond the last, %d; raise --ticks", o.FirstTick, o.LastTick)
 	}
+	if err := g.hold(ctx); err != nil {
+		return err
+	}
 	match := cmp.Or(o.Match, fmt.Sprintf("sample-%d", o.Seed))
 	g.begin(match, o.FirstTick, o.Rollback)
 	g.say("playing ticks %d to %d of match %s", o.FirstTick, o.LastTick, match)
@@ -198,6 +204,26 @@ func (g *game) playLive(ctx context.Context) error {
 	}
 	g.end(ctx)
 	return ctx.Err()
+}
+
+func (g *game) hold(ctx context.Context) error {
+	if g.options.Hold == nil {
+		return nil
+	}
+	released := make(chan error, 1)
+	go func() {
+		_, err := bufio.NewReader(g.options.Hold).ReadString('\n')
+		released <- err
+	}()
+	select {
+	case <-ctx.Done():
+		return ctx.Err()
+	case err := <-released:
+		if err != nil {
+			return fmt.Errorf("no line came to start the match: %w", err)
+		}
+		return nil
+	}
 }
 
 func sleep(ctx context.Context, duration time.Duration) {
