@@ -1,0 +1,56 @@
+package peer
+
+import (
+	"math/bits"
+	"slices"
+
+	"github.com/wsxd/wsxd/proto"
+)
+
+func chunkCount(size int) int { return (size + proto.ChunkSize - 1) / proto.ChunkSize }
+
+// askDetail sends a plain peer a DETAIL?, once for a tick.
+func (p *pair) askDetail(tick uint32) {
+	if item := evidenceItem(tick); p.download(item) == nil {
+		p.downloads = append(p.downloads, &download{item: item, askedAt: p.d.now, bare: true})
+		p.send(reliable, &proto.DetailRequest{MatchKey: p.key(), Tick: tick})
+	}
+}
+
+func (p *pair) onDetail(chunk *proto.Detail) {
+	t := p.activeDownload(evidenceItem(chunk.Tick), true)
+	if t == nil {
+		return
+	}
+	offset, total := int(chunk.Index)*proto.ChunkSize, int(chunk.Total)
+	if int(chunk.Count) != chunkCount(total) || len(chunk.Data) != min(proto.ChunkSize, total-offset) {
+		t.trouble = "the sizes in the peer's DETAIL packets did not agree"
+		p.d.dropped[dropMalformed]++
+		return
+	}
+	if chunk.Total != t.total {
+		t.total, t.data, t.chunks = chunk.Total, make([]byte, total), 0
+	}
+	copy(t.data[offset:], chunk.Data)
+	if bit := uint64(1) << chunk.Index; t.chunks&bit == 0 {
+		t.chunks, t.dataAt = t.chunks|bit, p.d.now
+	}
+	t.done = bits.OnesCount64(t.chunks) == int(chunk.Count)
+}
+
+func (p *pair) onDetailRequest(tick uint32) {
+	if _, found := p.match.history.find(tick); found && p.mayWantEvidence() {
+		p.plain.activeAt = p.d.now
+		p.startUpload(&upload{item: evidenceItem(tick), bare: true})
+	}
+}
+
+// sendDetail answers a DETAIL? in one go: the limit of four a minute is its pace.
+func (p *pair) sendDetail(tick uint32, record []byte) {
+	chunk := proto.Detail{MatchKey: p.key(), Tick: tick, Count: uint16(chunkCount(len(record))), Total: uint32(len(record))}
+	for data := range slices.Chunk(record, proto.ChunkSize) {
+		chunk.Data = data
+		p.send(reliable, &chunk)
+		chunk.Index++
+	}
+}

@@ -1,0 +1,258 @@
+package peer
+
+import (
+	"cmp"
+	"fmt"
+	"hash/crc32"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/wsxd/wsxd/proto"
+)
+
+var profileItem = proto.Item{Subject: proto.SubjectProfile}
+
+func evidenceItem(tick uint32) proto.Item {
+	return proto.Item{Tick: tick, Subject: proto.SubjectEvidence}
+}
+
+const (
+	// finished, as both Have and Limit of a Get, ends a transfer.
+	finished   = math.MaxUint32
+	maxProfile = MaxEnvironment + 16<<10
+)
+
+// download is something that we have asked a peer for.
+//
+// From an extended peer it comes in order, within a window that we move. As
+// with fetched ticks, a piece is asked for again only when a later one proves
+// it lost, so a slow lane never fills with copies.
+type download struct {
+	item            proto.Item
+	askedAt, dataAt time.Duration
+	data            []byte
+	total, checksum uint32
+	done            bool
+	// failure is why it was given up, and trouble why it may yet fail.
+	failure, trouble string
+
+	round uint16
+	limit uint32
+	probe backoff
+	// giveUpAt is the latest time at which a refused request is worth repeating.
+	giveUpAt time.Duration
+
+	// bare marks a DETAIL record; chunks has a bit for each one that came.
+	bare   bool
+	chunks uint64
+}
+
+func (t *download) active() bool { return !t.done && t.failure == "" }
+
+func (t *download) fail(why string) {
+	if t.active() {
+		t.failure, t.data = why, nil
+	}
+}
+
+func (t *download) movingUntil() time.Duration {
+	if !t.active() || len(t.data) == 0 || t.item == profileItem {
+		return 0
+	}
+	return t.dataAt + movingFor
+}
+
+func (t *download) whyAbsent() string {
+	fallback := "the peer did not answer in time"
+	switch {
+	case len(t.data) > 0 && t.bare:
+		fallback = "only a part of the peer's detail arrived in time"
+	case len(t.data) > 0:
+		fallback = fmt.Sprintf("only %d of %d bytes arrived in time", len(t.data), t.total)
+	case t.bare:
+		fallback += ": it has no detail for this tick, or one above 64 KB, or has given its four a minute"
+	}
+	return cmp.Or(t.failure, t.trouble, fallback)
+}
+
+func (p *pair) download(item proto.Item) *download {
+	for _, t := range p.downloads {
+		if t.item == item {
+			return t
+		}
+	}
+	return nil
+}
+
+func (p *pair) askEvidence(tick uint32, giveUpAt time.Duration) {
+	if p.member.extended {
+		p.startDownload(evidenceItem(tick), giveUpAt)
+	} else {
+		p.askDetail(tick)
+	}
+}
+
+func (p *pair) startDownload(item proto.Item, giveUpAt time.Duration) {
+	t := &download{item: item, askedAt: p.d.now, limit: transferWindow, giveUpAt: giveUpAt}
+	p.downloads = append(p.downloads, t)
+	p.sendGet(t)
+}
+
+func (p *pair) sendGet(t *download) {
+	p.send(reliable, &proto.Get{MatchKey: p.key(), Item: t.item, Round: t.round, Have: uint32(len(t.data)), Limit: t.limit})
+	t.probe.arm(p.d.now, probeAfter, 4*probeAfter)
+	p.d.wakeAt(t.probe.at)
+}
+
+func (p *pair) sendFinished(item proto.Item) {
+	p.send(reliable, &proto.Get{MatchKey: p.key(), Item: item, Have: finished, Limit: finished})
+}
+
+// cancelDownload stops a transfer that has not ended.
+func (p *pair) cancelDownload(item proto.Item) {
+	if t := p.download(item); t != nil && t.active() {
+		t.fail("the transfer was cancelled")
+		if !t.bare {
+			p.sendFinished(item)
+		}
+	}
+}
+
+func (p *pair) dropDownload(item proto.Item) {
+	p.cancelDownload(item)
+	p.downloads = slices.DeleteFunc(p.downloads, func(t *download) bool { return t.item == item })
+}
+
+// abandonTransfers is for a peer that is out of reach.
+func (p *pair) abandonTransfers() {
+	p.dropUploads()
+	p.downloads = slices.DeleteFunc(p.downloads, func(t *download) bool { return t.item == profileItem })
+	for _, t := range p.downloads {
+		if p.member.present {
+			t.fail("the peer's match was over before its detail arrived")
+		} else {
+			t.fail("the peer left before its detail arrived")
+		}
+	}
+}
+
+func (p *pair) awaitingProfile() bool {
+	if p.profileKnown || !p.member.extended || !p.heard || !p.live() {
+		return false
+	}
+	t := p.download(profileItem)
+	return t == nil || t.active()
+}
+
+func (p *pair) serviceTransfers() {
+	if p.listening && p.awaitingProfile() && p.download(profileItem) == nil {
+		p.startDownload(profileItem, Never)
+	}
+	for _, t := range p.downloads {
+		if t.active() && !t.bare && p.d.due(t.probe.at) {
+			p.sendGet(t)
+		}
+	}
+	if len(p.uploads) > 0 {
+		p.sweepUploads()
+	}
+}
+
+func (p *pair) activeDownload(item proto.Item, bare bool) *download {
+	if t := p.download(item); t != nil && t.active() && t.bare == bare {
+		return t
+	}
+	p.d.dropped[dropUnasked]++
+	return nil
+}
+
+func (p *pair) onPiece(piece *proto.Piece) {
+	t := p.activeDownload(piece.Item, false)
+	if t == nil {
+		return
+	}
+	if piece.Total != t.total || piece.Checksum != t.checksum {
+		// This is the first piece, or the peer has packed its evidence anew.
+		t.data, t.total, t.checksum, t.trouble = nil, piece.Total, piece.Checksum, ""
+		if !p.d.hasRoomFor(t) {
+			t.fail(fmt.Sprintf("its %d bytes are more than is accepted", t.total))
+			p.sendFinished(t.item)
+			return
+		}
+	}
+	switch have := uint32(len(t.data)); {
+	case piece.Offset > have && piece.Round == t.round:
+		t.round++
+		t.limit = have + transferWindow
+		p.sendGet(t)
+	case piece.Offset == have && len(piece.Data) > 0:
+		p.appendPiece(t, piece.Data)
+	}
+}
+
+func (p *pair) appendPiece(t *download, data []byte) {
+	t.data, t.dataAt = append(t.data, data...), p.d.now
+	t.probe = backoff{at: p.d.now + probeAfter}
+	have := uint32(len(t.data))
+	if have < t.total {
+		if have+transferWindow*3/4 >= t.limit {
+			t.limit = have + transferWindow
+			p.sendGet(t)
+		}
+		return
+	}
+	p.sendFinished(t.item)
+	if crc32.ChecksumIEEE(t.data) != t.checksum {
+		t.fail("the peer's detail arrived damaged")
+		return
+	}
+	t.done = true
+	if t.item == profileItem {
+		p.takeProfile(t.data)
+	}
+}
+
+func (d *Detector) hasRoomFor(t *download) bool {
+	if t.item == profileItem {
+		return t.total <= maxProfile
+	}
+	var reserved uint64
+	for _, m := range d.matches {
+		for _, p := range m.pairs {
+			for _, other := range p.downloads {
+				if other.failure == "" {
+					reserved += uint64(other.total)
+				}
+			}
+		}
+	}
+	return t.total <= MaxEvidence && reserved <= evidenceBytes
+}
+
+func (p *pair) takeProfile(data []byte) {
+	profile, err := proto.ParseProfile(data)
+	if err != nil {
+		p.d.dropped[dropMalformed]++
+		return
+	}
+	p.profileKnown, p.contributors, p.environment = true, profile.Contributors, profile.Environment
+	if len(p.environment) > 0 {
+		p.d.emit(Environment{p.match.serial, p.member.id, p.environment})
+	}
+}
+
+func (p *pair) onRefusal(refusal *proto.Refusal) {
+	t := p.activeDownload(refusal.Item, false)
+	if t == nil {
+		return
+	}
+	if refusal.RetryMs == 0 {
+		t.fail("the peer does not have the detail of this tick: its game gave none, or it is no longer kept")
+		return
+	}
+	t.trouble = "the peer has given its four details a minute"
+	if t.probe.at = p.d.now + time.Duration(refusal.RetryMs)*time.Millisecond; t.probe.at >= t.giveUpAt {
+		t.fail(t.trouble)
+	}
+}

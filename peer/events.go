@@ -1,0 +1,109 @@
+package peer
+
+import "github.com/wsxd/wsxd/proto"
+
+// Packet is a packet to send.
+type Packet struct {
+	To       uint64
+	Reliable bool
+	Data     []byte
+}
+
+// Event is a Pin, Want, Environment, Verdict, Report or Closed. Each names its
+// match by the serial that Begin returned.
+type Event interface{ event() }
+
+func (Pin) event()         {}
+func (Want) event()        {}
+func (Environment) event() {}
+func (Verdict) event()     {}
+func (Closed) event()      {}
+
+// Pin says that a mismatch was seen, so the evidence of its tick should be
+// secured now. The mismatch may yet move to an earlier tick or come to nothing.
+type Pin struct {
+	Serial int
+	Tick   uint32
+	// Agreed is the last agreed tick known so far.
+	Agreed *uint32
+}
+
+// Want says that a peer asks for our evidence. It must be answered by one call
+// of Provide.
+type Want struct {
+	Serial int
+	Tick   uint32
+	// Bare asks for the detail's JSON alone, rather than the packed evidence.
+	Bare bool
+}
+
+// Environment delivers an extended peer's Match.Environment.
+type Environment struct {
+	Serial int
+	Peer   uint64
+	Data   []byte
+}
+
+// Verdict is a desync. There is one for each diverging tick and at most three
+// for a match, and a Report on the same tick always follows.
+type Verdict struct {
+	Serial int
+	Tick   uint32
+	// Exact says that the cause is at Tick, and not just after LastAgreed.
+	Exact bool
+	// LastAgreed is the last earlier tick at which both sides computed the hash
+	// that now differs, and agreed.
+	LastAgreed *uint32
+	// FromStart says that one side's match starts at Tick.
+	FromStart bool
+	// Peers are the members that part from us at Tick. The other fields describe
+	// the first of them.
+	Peers        []uint64
+	Ours, Theirs proto.State
+	// ComponentsKnown is false if only Theirs.Engine and Theirs.Mods arrived.
+	ComponentsKnown bool
+	// ComponentMask has bit i set if component i differs.
+	ComponentMask uint8
+	// ContributorsMatch says that both sides list the same contributors.
+	ContributorsMatch bool
+	ModsCompared      bool
+	// Contributor is the name of the first differing contributor, if any.
+	Contributor string
+}
+
+// Report is a Verdict with its evidence, as far as that could be had in time.
+// It may name more peers than the Verdict did.
+type Report struct {
+	Verdict
+	// Incident is the same on every machine that reports this desync.
+	Incident string
+	// Suspect is "us", "them" or "unknown".
+	Suspect string
+	// Groups has ours first, and then that of Peers[0].
+	Groups  []Group
+	Members []Status
+	// Unheard lists the exchanging or waiting members whose hash never came.
+	Unheard []uint64
+}
+
+// Group is the members that share one state at the tick of a Report.
+type Group struct {
+	Engine, Mods uint64
+	// Players and Spectators count us too; Members does not list us.
+	Players, Spectators int
+	Ours                bool
+	Members             []uint64
+	// Evidence is what member From provided. Our own group has none.
+	Evidence []byte
+	From     uint64
+	// Bare says that Evidence is a detail's JSON alone.
+	Bare bool
+	// Absent says why another group has no Evidence.
+	Absent string
+}
+
+// Closed says that a match is no longer compared or served.
+type Closed struct {
+	Serial  int
+	Summary Summary
+}

@@ -1,0 +1,159 @@
+package peer
+
+import (
+	"slices"
+	"sort"
+
+	"github.com/wsxd/wsxd/proto"
+)
+
+// index numbers a match's ticks in the order of their arrival, from 0. Unlike
+// ticks, indexes have no holes.
+type index int64
+
+const (
+	noIndex    index = -1
+	chunkTicks       = 1024
+)
+
+type chunk struct {
+	ticks [chunkTicks]uint32
+	pairs [chunkTicks]proto.Pair
+	// components stays nil for a game that has none.
+	components *[chunkTicks][proto.NumComponents]uint64
+	// contributors has one row for each tick, valid where its bit in known is set.
+	contributors []uint64
+	known        [chunkTicks / 64]uint64
+}
+
+// history holds our ticks from index base up to, but without, end.
+type history struct {
+	chunks    []*chunk
+	base, end index
+	// width is the number of contributors.
+	width         int
+	first, newest uint32
+	// What was last dropped is used again, so a full history allocates nothing.
+	spare     *chunk
+	spareRows []uint64
+	rowBytes  int
+}
+
+func (h *history) started() bool { return h.end > 0 }
+func (h *history) size() int     { return int(h.end - h.base) }
+
+func (h *history) locate(i index) (*chunk, uint) {
+	return h.chunks[uint64(i-h.base)/chunkTicks], uint(i) % chunkTicks
+}
+
+func (h *history) tick(i index) uint32 {
+	c, slot := h.locate(i)
+	return c.ticks[slot]
+}
+
+func (h *history) pair(i index) proto.Pair {
+	c, slot := h.locate(i)
+	return c.pairs[slot]
+}
+
+// contributors returns the contributors' hashes, or nil if they are not kept.
+func (h *history) contributors(i index) []uint64 {
+	c, slot := h.locate(i)
+	if c.known[slot/64]&(1<<(slot%64)) == 0 {
+		return nil
+	}
+	return c.contributors[int(slot)*h.width:][:h.width]
+}
+
+func (h *history) state(i index) proto.State {
+	c, slot := h.locate(i)
+	s := proto.State{Engine: c.pairs[slot].Engine, Mods: c.pairs[slot].Mods, Contributors: slices.Clone(h.contributors(i))}
+	if c.components != nil {
+		s.Components = c.components[slot]
+	}
+	return s
+}
+
+// search returns the index of the first kept tick at or after tick, or end.
+func (h *history) search(tick uint64) index {
+	if h.size() == 0 || tick > uint64(h.newest) {
+		return h.end
+	}
+	// Each step back loses at least one tick, and exactly one unless the game skips.
+	lowest := max(h.base, h.end-1-index(uint64(h.newest)-tick))
+	if uint64(h.tick(lowest)) >= tick {
+		return lowest
+	}
+	return lowest + index(sort.Search(int(h.end-lowest), func(n int) bool {
+		return uint64(h.tick(lowest+index(n))) >= tick
+	}))
+}
+
+func (h *history) find(tick uint32) (index, bool) {
+	i := h.search(uint64(tick))
+	return i, i < h.end && h.tick(i) == tick
+}
+
+// chunkFull reports whether the next tick starts a chunk.
+func (h *history) chunkFull() bool { return h.end%chunkTicks == 0 }
+
+func (h *history) append(tick uint32, s *proto.State) {
+	if h.chunkFull() {
+		if h.spare == nil {
+			h.spare = new(chunk)
+		}
+		h.chunks, h.spare = append(h.chunks, h.spare), nil
+	}
+	if !h.started() {
+		h.first = tick
+	}
+	c, slot := h.locate(h.end)
+	h.end++
+	h.newest = tick
+	c.ticks[slot], c.pairs[slot] = tick, proto.Pair{Engine: s.Engine, Mods: s.Mods}
+	if c.components == nil && s.Components != [proto.NumComponents]uint64{} {
+		c.components = new([chunkTicks][proto.NumComponents]uint64)
+	}
+	if c.components != nil {
+		c.components[slot] = s.Components
+	}
+	if h.width > 0 && len(s.Contributors) > 0 {
+		h.storeContributors(c, slot, s.Contributors)
+	}
+}
+
+func (h *history) storeContributors(c *chunk, slot uint, hashes []uint64) {
+	if c.contributors == nil {
+		if h.spareRows == nil {
+			h.spareRows = make([]uint64, chunkTicks*h.width)
+		}
+		c.contributors, h.spareRows = h.spareRows, nil
+		h.rowBytes += 8 * len(c.contributors)
+	}
+	row := c.contributors[int(slot)*h.width:][:h.width]
+	clear(row[copy(row, hashes):])
+	c.known[slot/64] |= 1 << (slot % 64)
+}
+
+func (h *history) dropContributors(c *chunk) {
+	if c.contributors != nil {
+		h.rowBytes -= 8 * len(c.contributors)
+		h.spareRows, c.contributors = c.contributors, nil
+		clear(c.known[:])
+	}
+}
+
+// dropOldestContributors frees one chunk's contributors. There must be some.
+func (h *history) dropOldestContributors() {
+	h.dropContributors(h.chunks[slices.IndexFunc(h.chunks, func(c *chunk) bool { return c.contributors != nil })])
+}
+
+// oldestChunkEnd is the base after the next dropOldest.
+func (h *history) oldestChunkEnd() index { return min(h.base+chunkTicks, h.end) }
+
+// dropOldest forgets one chunk. After the last one, nothing may be appended.
+func (h *history) dropOldest() {
+	h.dropContributors(h.chunks[0])
+	h.base, h.spare = h.oldestChunkEnd(), h.chunks[0]
+	h.chunks = slices.Delete(h.chunks, 0, 1)
+}

@@ -1,0 +1,245 @@
+package peer
+
+import (
+	"slices"
+	"time"
+
+	"github.com/wsxd/wsxd/proto"
+)
+
+// match is one match of our game: running, then ended but lingering, then closed.
+type match struct {
+	d *Detector
+	Match
+	serial                     int
+	extendedKey                uint64
+	listHash, extendedListHash uint64
+	profile                    *blob
+
+	ended, closed bool
+	endedAt       time.Duration
+
+	history history
+	stream  stream
+	pairs   []*pair
+	// forgotten sums up the members that left and are no longer in pairs.
+	forgotten Summary
+
+	pinned    []uint32
+	inquiries []*inquiry
+	blobs     []*blob
+}
+
+func (d *Detector) latest() *match {
+	if len(d.matches) == 0 {
+		return nil
+	}
+	return d.matches[len(d.matches)-1]
+}
+
+func (d *Detector) matchOf(serial int) *match {
+	for _, m := range d.matches {
+		if m.serial == serial {
+			return m
+		}
+	}
+	return nil
+}
+
+// Begin ends a running match and starts the next. It returns the new match's
+// serial, counted from 1.
+func (d *Detector) Begin(now time.Duration, begun Match) (serial int) {
+	d.End(now)
+	if len(d.matches) > maxLingering {
+		d.matches[0].close()
+	}
+	d.serial++
+	begun.Contributors = slices.Clone(begun.Contributors[:min(len(begun.Contributors), proto.MaxContributors)])
+	profile := proto.Profile{Contributors: begun.Contributors}
+	if len(begun.Environment) <= MaxEnvironment {
+		profile.Environment = begun.Environment
+	}
+	m := &match{
+		d:                d,
+		Match:            begun,
+		serial:           d.serial,
+		extendedKey:      proto.ExtendedMatchKey(begun.LobbyKey, begun.ID),
+		listHash:         proto.ContributorListHash(begun.Contributors),
+		extendedListHash: proto.ExtendedListHash(begun.Contributors),
+		profile:          new(blob),
+		history:          history{width: len(begun.Contributors)},
+	}
+	m.profile.fill(profile.Append(nil))
+	d.matches = append(d.matches, m)
+	m.enroll()
+	d.serviceAll()
+	return m.serial
+}
+
+// Rekey moves the latest match to another lobby.
+func (d *Detector) Rekey(now time.Duration, lobbyKey uint64) {
+	d.now = now
+	m := d.latest()
+	if m == nil || m.LobbyKey == lobbyKey {
+		return
+	}
+	m.LobbyKey, m.extendedKey = lobbyKey, proto.ExtendedMatchKey(lobbyKey, m.ID)
+	for _, p := range m.pairs {
+		p.startOver()
+	}
+	d.serviceAll()
+}
+
+// Tick takes a tick that is final, and copies its state. It returns false and
+// does nothing if no match is running or the tick is not above the last.
+func (d *Detector) Tick(now time.Duration, tick uint32, state *proto.State) bool {
+	d.now = now
+	m := d.latest()
+	if m == nil || m.ended || m.history.started() && tick <= m.history.newest {
+		return false
+	}
+	if m.history.chunkFull() {
+		d.makeRoom()
+	}
+	i := m.history.end
+	m.history.append(tick, state)
+	m.streamTick(i, tick)
+	for _, p := range m.pairs {
+		if p.theirs.started && tick <= p.theirs.newest {
+			p.catchUp(i, tick)
+		}
+		if !p.member.extended && uint64(tick) >= p.plain.batchDue {
+			p.streamPlain()
+		}
+	}
+	return true
+}
+
+// End ends the running match, which then lingers.
+func (d *Detector) End(now time.Duration) {
+	d.now = now
+	if m := d.latest(); m != nil && !m.ended {
+		m.ended, m.endedAt = true, now
+		m.sendBatch()
+		d.serviceAll()
+	}
+}
+
+// Resume lets the latest match run again after End, even if it has been closed.
+func (d *Detector) Resume(now time.Duration) {
+	d.now = now
+	if m := d.latest(); m != nil && m.ended {
+		m.ended, m.closed = false, false
+		m.enroll()
+		for _, p := range m.pairs {
+			p.repeatNow()
+		}
+		d.serviceAll()
+	}
+}
+
+// Close ends and closes every match at once. Verdicts and reports that were
+// still waiting come out with what there is.
+func (d *Detector) Close(now time.Duration) {
+	d.End(now)
+	for _, m := range d.matches {
+		m.close()
+	}
+	d.serviceAll()
+}
+
+// enroll gives each present member a pair, and bounds those that left.
+func (m *match) enroll() {
+	if m.closed {
+		return
+	}
+	for _, member := range m.d.present {
+		if !slices.ContainsFunc(member.pairs, func(p *pair) bool { return p.match == m }) {
+			p := newPair(m, member)
+			m.pairs, member.pairs = append(m.pairs, p), append(member.pairs, p)
+			slices.SortFunc(member.pairs, func(a, b *pair) int { return a.match.serial - b.match.serial })
+		}
+	}
+	for len(m.pairs) > len(m.d.present)+maxLeftPerMatch {
+		at := slices.IndexFunc(m.pairs, func(p *pair) bool { return !p.member.present })
+		m.forgotten.add(m.pairs[at])
+		m.pairs[at].forget()
+		m.pairs = slices.Delete(m.pairs, at, at+1)
+	}
+}
+
+func (m *match) service() {
+	if m.closed {
+		return
+	}
+	m.serviceStream()
+	for _, p := range m.pairs {
+		p.service()
+	}
+	m.serviceInquiries()
+	m.sweepBlobs()
+	if m.ended && m.d.due(m.closingTime()) {
+		m.close()
+	}
+}
+
+// closingTime is the end of the linger, put off while evidence is moving.
+func (m *match) closingTime() time.Duration {
+	return max(m.endedAt+m.d.config.Linger, min(m.movingUntil(), m.endedAt+longestWait))
+}
+
+func (m *match) close() {
+	if m.closed {
+		return
+	}
+	for _, p := range m.pairs {
+		p.giveUpDispute()
+	}
+	for _, q := range m.inquiries {
+		q.report()
+	}
+	m.closed, m.blobs = true, nil
+	for _, p := range m.pairs {
+		p.tally()
+		p.release()
+	}
+	m.d.emit(Closed{m.serial, m.summary()})
+}
+
+// forgetClosed drops closed matches, except the latest, whose figures are still
+// shown, and the one before, by which a plain peer's old packets are known.
+func (d *Detector) forgetClosed() {
+	d.matches = slices.DeleteFunc(d.matches, func(m *match) bool {
+		gone := m.closed && m.serial < d.serial-1
+		if gone {
+			for _, p := range m.pairs {
+				p.forget()
+			}
+		}
+		return gone
+	})
+}
+
+// makeRoom holds all matches together to the limits, at the cost of the oldest.
+func (d *Detector) makeRoom() {
+	ticks, rowBytes := 0, 0
+	for _, m := range d.matches {
+		ticks += m.history.size()
+		rowBytes += m.history.rowBytes
+	}
+	for _, m := range d.matches {
+		h := &m.history
+		rowBytes -= h.rowBytes
+		for h.size() > 0 && ticks-int(h.oldestChunkEnd()-h.base) >= d.config.HistoryTicks {
+			ticks -= int(h.oldestChunkEnd() - h.base)
+			for _, p := range m.pairs {
+				p.dropBefore(h.oldestChunkEnd())
+			}
+			h.dropOldest()
+		}
+		for h.rowBytes > 0 && rowBytes+h.rowBytes > contributorBytes {
+			h.dropOldestContributors()
+		}
+		rowBytes += h.rowBytes
+	}
+}

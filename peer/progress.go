@@ -1,0 +1,155 @@
+package peer
+
+import (
+	"time"
+
+	"github.com/wsxd/wsxd/proto"
+)
+
+// progress is the exchange of Progress packets with an extended peer.
+type progress struct {
+	heard              bool
+	heardAt            time.Duration
+	instance, sequence uint32
+	// retired is the peer's instance before its last restart.
+	retired    uint32
+	hasRetired bool
+	// hadThrough is the newest tick that an earlier instance had, plus one.
+	hadThrough  uint64
+	theirNeed   uint64
+	theyAreBusy bool
+	// droppedUnheard: we dropped ticks before we knew which the peer has.
+	droppedUnheard bool
+
+	told         standing
+	toldFrontier index
+	// news is to go out at once, on both lanes.
+	news   bool
+	retry  backoff
+	beatAt time.Duration
+}
+
+// standing is the part of our Progress on which the peer's settling depends.
+type standing struct {
+	ended, busy, caughtUp bool
+}
+
+func (g *progress) nudge() { g.news, g.retry = true, backoff{} }
+
+// need returns the lowest tick that we may still fetch.
+func (p *pair) need() uint64 {
+	switch h := &p.match.history; {
+	case p.frontier < h.end:
+		return uint64(h.tick(p.frontier))
+	case h.started():
+		return uint64(h.newest) + 1
+	}
+	return 0
+}
+
+func (p *pair) standing() standing {
+	return standing{
+		ended:    p.match.ended,
+		busy:     p.busy(),
+		caughtUp: p.theirs.ended && p.need() > uint64(p.theirs.newest),
+	}
+}
+
+func (p *pair) serviceProgress() {
+	g, d := &p.progress, p.d
+	if g.told != p.standing() {
+		g.nudge()
+	}
+	awaiting := !g.heard || p.match.ended && !p.released() ||
+		p.match.stream.stalled && !p.theirs.ended && g.theirNeed <= uint64(p.match.history.newest)
+	switch {
+	case g.news:
+		p.sendProgress(reliable, 0, false)
+	case awaiting && d.due(g.retry.at):
+	case !p.match.ended && d.due(g.beatAt):
+		// The unreliable lane may be failing on its own.
+		if d.now-g.heardAt > 2*progressIdle {
+			p.sendProgress(reliable, 0, true)
+		}
+	case int(p.frontier-g.toldFrontier) > d.config.HistoryTicks/32:
+		// A fast game may be waiting for the headroom.
+	default:
+		return
+	}
+	p.sendProgress(unreliable, 0, awaiting)
+	g.news, g.told, g.beatAt = false, p.standing(), d.beat(progressIdle)
+	if awaiting {
+		g.retry.arm(d.now, retryAfter, progressIdle)
+		d.wakeAt(g.retry.at)
+	} else if !p.match.ended {
+		d.wakeAt(g.beatAt)
+	}
+}
+
+func (p *pair) sendProgress(on lane, served uint16, reply bool) {
+	d, m, h := p.d, p.match, &p.match.history
+	d.sequence++
+	packet := proto.Progress{
+		MatchKey: m.extendedKey, Instance: d.config.Instance, Sequence: d.sequence,
+		Started: h.started(), Ended: m.ended, Spectator: m.Spectator, Resumed: m.Resumed, Busy: p.busy(), Reply: reply,
+		First: h.first, Oldest: h.newest, Newest: h.newest, Need: p.need(), Served: served,
+	}
+	if h.size() > 0 {
+		packet.Oldest = h.tick(h.base)
+	}
+	p.progress.toldFrontier = p.frontier
+	p.post(on, d.keep(proto.KindProgress, packet.Append(d.buffer)))
+}
+
+func (p *pair) onProgress(packet *proto.Progress) {
+	g := &p.progress
+	if g.heard && packet.Instance != g.instance {
+		if g.hasRetired && packet.Instance == g.retired {
+			return
+		}
+		p.onRestart()
+	}
+	if !g.heard || int32(packet.Sequence-g.sequence) > 0 {
+		g.heard, g.heardAt, g.instance, g.sequence = true, p.d.now, packet.Instance, packet.Sequence
+		g.theirNeed, g.theyAreBusy = packet.Need, packet.Busy
+		p.spectator, p.theirs.ended, p.theirs.resumed = packet.Spectator, packet.Ended, packet.Resumed
+		if packet.Started {
+			p.takeExtent(packet)
+		}
+	}
+	if packet.Served != 0 {
+		p.onServed(packet.Served)
+	}
+	if packet.Reply && p.member.replies.Take(p.d.now, 1) {
+		p.sendProgress(unreliable, 0, false)
+	}
+}
+
+// takeExtent closes our ticks from before the oldest that the peer keeps.
+func (p *pair) takeExtent(packet *proto.Progress) {
+	g, h := &p.progress, &p.match.history
+	p.theirs.firstKnown, p.theirs.first = true, packet.First
+	p.theirs.include(packet.First, packet.Newest)
+	if g.droppedUnheard && h.size() > 0 {
+		// Their ticks are gone, so this is exact only for a game that skips none.
+		kept := min(uint64(h.tick(h.base)), uint64(packet.Newest)+1)
+		p.lost += min(uint64(h.base), kept-min(kept, uint64(max(packet.First, h.first))))
+		g.droppedUnheard = false
+	}
+	first := h.search(uint64(packet.First))
+	p.lost += p.marks.fill(p.frontier, min(first, h.search(g.hadThrough)), absent)
+	p.marks.fill(p.frontier, first, absent)
+	p.lost += p.marks.fill(p.frontier, h.search(uint64(packet.Oldest)), absent)
+	p.frontier = p.marks.nextOpen(p.frontier, h.end)
+}
+
+// onRestart forgets what a peer's earlier instance said and was sent.
+func (p *pair) onRestart() {
+	restarted := progress{retired: p.progress.instance, hasRetired: true, hadThrough: p.progress.hadThrough, news: true}
+	if p.theirs.started {
+		restarted.hadThrough = uint64(p.theirs.newest) + 1
+	}
+	p.progress, p.theirs, p.fetcher = restarted, extent{}, fetcher{}
+	p.server.jobs = nil
+	p.dropUploads()
+}

@@ -1,0 +1,80 @@
+package peer
+
+import (
+	"slices"
+
+	"github.com/wsxd/wsxd/proto"
+)
+
+// server holds an extended peer's requests for ticks until the rate allows them.
+type server struct {
+	jobs   []job
+	queued bool
+}
+
+type job struct {
+	// serial 0 is answered on the unreliable lane.
+	serial      uint16
+	ranges      [proto.MaxRanges]proto.Range
+	next, count int
+	packets     int
+}
+
+func (p *pair) onFetch(packet *proto.Fetch) {
+	s := &p.server
+	if !p.count(requestRepair, len(s.jobs) < 2*fetchWindow) {
+		return
+	}
+	j := job{serial: packet.Serial}
+	j.count = copy(j.ranges[:], packet.Ranges)
+	switch {
+	case j.serial != 0:
+		s.jobs = append(s.jobs, j)
+	case len(s.jobs) > 0 && s.jobs[0].serial == 0:
+		s.jobs[0] = j
+	default:
+		s.jobs = slices.Insert(s.jobs, 0, j)
+	}
+	if !s.queued {
+		s.queued = true
+		p.d.repairTurns = append(p.d.repairTurns, p)
+	}
+}
+
+// pumpRepairs serves the waiting peers in turn, a packet each.
+func (d *Detector) pumpRepairs() {
+	for len(d.repairTurns) > 0 && d.ready(d.repairBytes) {
+		p := d.repairTurns[0]
+		d.repairTurns = slices.Delete(d.repairTurns, 0, 1)
+		if !p.live() {
+			p.server.jobs = nil
+		}
+		if p.server.queued = len(p.server.jobs) > 0; p.server.queued {
+			before := len(d.buffer)
+			p.serveOnePacket()
+			d.repairBytes.Take(d.now, len(d.buffer)-before)
+			d.repairTurns = append(d.repairTurns, p)
+		}
+	}
+}
+
+func (p *pair) serveOnePacket() {
+	s, h := &p.server, &p.match.history
+	j := &s.jobs[0]
+	for ; j.next < j.count && j.packets < packetsPerFetch && h.size() > 0; j.next++ {
+		wanted := &j.ranges[j.next]
+		span := proto.Range{From: max(wanted.From, h.tick(h.base)), To: min(wanted.To, h.newest)}
+		if span.From > span.To {
+			continue
+		}
+		packet, through := p.match.encodeRun(span)
+		p.post(j.serial != 0, packet)
+		j.packets++
+		if wanted.From = through + 1; through == span.To {
+			j.next++
+		}
+		return
+	}
+	p.sendProgress(j.serial != 0, j.serial, false)
+	s.jobs = slices.Delete(s.jobs, 0, 1)
+}

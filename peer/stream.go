@@ -1,0 +1,127 @@
+package peer
+
+import (
+	"math"
+	"time"
+
+	"github.com/wsxd/wsxd/proto"
+)
+
+// stream is the state of the batches that all extended peers get unasked.
+type stream struct {
+	// unsent is our first index that has not been in a batch.
+	unsent index
+	// batchDue is the tick that completes the next batch.
+	batchDue uint64
+	// unsentAt is when the oldest unsent tick came, and tickAt the newest.
+	unsentAt, tickAt time.Duration
+	stalled          bool
+}
+
+// Flush sends the unsent ticks to extended peers without waiting for a full batch.
+func (d *Detector) Flush(now time.Duration) {
+	d.now = now
+	if m := d.latest(); m != nil && !m.ended {
+		m.sendBatch()
+	}
+}
+
+func (m *match) streamTick(i index, tick uint32) {
+	s, d := &m.stream, m.d
+	s.tickAt, s.stalled = d.now, false
+	d.wakeAt(d.now + stallAfter)
+	if i == 0 {
+		s.batchDue = uint64(tick) + uint64(d.config.BatchTicks)
+	}
+	if i == s.unsent {
+		s.unsentAt = d.now
+	}
+	if uint64(tick) >= s.batchDue || d.now-s.unsentAt >= batchAge && d.config.BatchTicks <= DefaultBatchTicks {
+		m.sendBatch()
+	}
+}
+
+// serviceStream handles a stall: many games stop at the very tick of a desync.
+func (m *match) serviceStream() {
+	s := &m.stream
+	if m.ended || s.stalled || !m.history.started() || !m.d.due(s.tickAt+stallAfter) {
+		return
+	}
+	s.stalled = true
+	m.sendBatch()
+	for _, p := range m.pairs {
+		p.progress.nudge()
+	}
+}
+
+// sendBatch encodes the unsent ticks once for all extended peers. What the
+// limits hold back is not queued: the peers fetch it.
+func (m *match) sendBatch() {
+	s, h, d := &m.stream, &m.history, m.d
+	if s.unsent == h.end {
+		return
+	}
+	from := h.tick(h.base)
+	if s.unsent > h.base {
+		next := h.tick(s.unsent-1) + 1
+		if d.config.BatchTicks >= DefaultBatchTicks {
+			next -= min(next, overlap)
+		}
+		from = max(from, next)
+	}
+	s.unsent, s.batchDue = h.end, uint64(h.newest)+uint64(d.config.BatchTicks)
+	for done := !d.batches.Take(d.now, 1); !done; {
+		packet, through := m.encodeRun(proto.Range{From: from, To: h.newest})
+		for _, p := range m.pairs {
+			if p.established && p.member.extended && p.member.present && d.liveBytes.Take(d.now, len(packet.data)) {
+				p.post(unreliable, packet)
+			}
+		}
+		from, done = through+1, through == h.newest
+	}
+	if len(d.packets) == 0 {
+		d.buffer = d.buffer[:0]
+	}
+}
+
+// encodeRun encodes one packet's worth from the start of span, which must lie
+// within the history, in whichever form is smaller. It returns the last tick
+// that the packet covers.
+func (m *match) encodeRun(span proto.Range) (encoded, uint32) {
+	h, d := &m.history, m.d
+	ticks, pairs := d.scratch.ticks[:0], d.scratch.pairs[:0]
+	for i := h.search(uint64(span.From)); i < h.end; i++ {
+		c, slot := h.locate(i)
+		if c.ticks[slot] > span.To {
+			break
+		}
+		if len(ticks) == proto.MaxHashes {
+			span.To = ticks[len(ticks)-1]
+			break
+		}
+		ticks, pairs = append(ticks, c.ticks[slot]), append(pairs, c.pairs[slot])
+	}
+	width := uint64(span.To-span.From) + 1
+	if width <= proto.MaxHashes && 16*width <= 20*uint64(len(ticks)) && span.To < math.MaxUint32 {
+		if int(width) > len(ticks) {
+			return m.encodeHashes(m.extendedKey, span), span.To
+		}
+		dense := proto.Hashes{MatchKey: m.extendedKey, FirstTick: span.From, Present: math.MaxUint64, Pairs: pairs}
+		return d.keep(proto.KindHashes, dense.Append(d.buffer)), span.To
+	}
+	sparse := proto.Sparse{MatchKey: m.extendedKey, Range: span, Ticks: ticks, Pairs: pairs}
+	return d.keep(proto.KindSparse, sparse.Append(d.buffer)), span.To
+}
+
+// encodeHashes encodes a span of at most proto.MaxHashes ticks as HASHES.
+func (m *match) encodeHashes(key uint64, span proto.Range) encoded {
+	h, d := &m.history, m.d
+	packet := proto.Hashes{MatchKey: key, FirstTick: span.From, Pairs: d.scratch.pairs[:span.To-span.From+1]}
+	clear(packet.Pairs)
+	for i := h.search(uint64(span.From)); i < h.end && h.tick(i) <= span.To; i++ {
+		slot := h.tick(i) - span.From
+		packet.Present |= 1 << slot
+		packet.Pairs[slot] = h.pair(i)
+	}
+	return d.keep(proto.KindHashes, packet.Append(d.buffer))
+}

@@ -1,0 +1,102 @@
+package peer
+
+import "time"
+
+// What WSX1 prescribes.
+const (
+	helloEager      = time.Second
+	helloIdle       = 10 * time.Second
+	plainBatch      = 25
+	overlap         = 15
+	answerSpan      = time.Minute
+	compsPerSpan    = 8
+	detailsPerSpan  = 4
+	compsRetry      = 400 * time.Millisecond
+	compsGiveUp     = 2 * time.Second
+	reportsPerMatch = 3
+	reportWait      = 15 * time.Second
+	longestWait     = 120 * time.Second
+)
+
+// This implementation's choice of times.
+const (
+	// stallAfter without a tick, the unsent ones go out.
+	stallAfter = 250 * time.Millisecond
+	// batchAge is the longest that a slow game's tick waits for its batch.
+	batchAge = time.Second
+	// progressIdle is the beat of Progress while there is nothing to tell.
+	progressIdle = 2 * time.Second
+	// retryAfter is the first wait for an answer on the unreliable lane.
+	retryAfter = 200 * time.Millisecond
+	// probeAfter is the first wait for an answer on the reliable lane.
+	probeAfter = time.Second
+	// gapPatience is how long a verdict waits for a repair that does not move,
+	// and gapDeadline for one that does.
+	gapPatience = 10 * time.Second
+	gapDeadline = time.Minute
+	// compsPatience is how long a verdict waits for a plain peer's COMPS.
+	compsPatience = time.Second
+	// gatherFor is how long a verdict waits to name further peers.
+	gatherFor = 200 * time.Millisecond
+	// holderPatience is how long one member may keep us waiting for evidence
+	// before another with the same state is asked too.
+	holderPatience = 3 * time.Second
+	// movingFor is how long after its last byte a transfer counts as under way.
+	// QUIC can be silent for seconds under heavy loss.
+	movingFor = 10 * time.Second
+	// uploadIdle is how long an abandoned transfer is kept.
+	uploadIdle = 30 * time.Second
+	// plainQuiet is how long a plain peer, which cannot say that it is done, is
+	// given to ask for more.
+	plainQuiet = 1500 * time.Millisecond
+)
+
+// This implementation's choice of sizes.
+const (
+	maxLingering    = 16
+	maxLeftPerMatch = 64
+	maxDeparted     = 256
+	maxPins         = 16
+	// contributorBytes bounds the contributors' hashes of all matches.
+	contributorBytes = 8 << 20
+	// aheadTicks is shared among the peers that run ahead of us; each may keep
+	// at least minAheadTicks.
+	aheadTicks    = 1 << 16
+	minAheadTicks = 4096
+	// plainBacklog is how many past ticks a plain peer is sent at the handshake.
+	plainBacklog = 2000
+
+	// fetchWindow requests of fetchTicks each keep about 64 KB in flight.
+	fetchWindow = 4
+	fetchTicks  = 1000
+	hurryTicks  = 400
+	// packetsPerFetch bounds the answer to one request.
+	packetsPerFetch = 96
+
+	transferWindow = 48 << 10
+	// evidenceBytes bounds the evidence held for sending, and that being received.
+	evidenceBytes = 96 << 20
+	// wantsPerSpan bounds how often one peer makes us look for evidence.
+	wantsPerSpan = 16
+	// repliesPerSecond bounds the small answers of the extension, for each peer.
+	repliesPerSecond = 50
+
+	uncappedRate = 128 << 20
+	// batchesPerSecond bounds what is sent unasked. A faster game's ticks are
+	// fetched instead, which is paced by the receiver and does not overlap.
+	batchesPerSecond = 400
+)
+
+// backoff is a retry timer whose wait doubles.
+type backoff struct {
+	at    time.Duration
+	tries int
+}
+
+// arm sets the next retry. The first few come at an even pace, since one loss
+// says little about the next.
+func (b *backoff) arm(now, first, longest time.Duration) {
+	const evenTries = 8
+	b.at = now + min(longest, first<<min(max(b.tries-evenTries, 0), 8))
+	b.tries++
+}
