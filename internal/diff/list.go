@@ -199,10 +199,7 @@ func (c *comparison) idsOf(l *list, id idKey) []uint64 {
 	ids := make([]uint64, l.len())
 	for i := range ids {
 		value, ok := l.doc.field(l.at(int32(i)), id.hash)
-		if !ok {
-			return nil
-		}
-		if text := l.doc.bytes(value); mayHoldPlaceholder(text) && (c.options.OtherKeys || slices.Contains(text, '%')) {
+		if !ok || c.isMasked(l.doc.bytes(value)) {
 			return nil
 		}
 		ids[i] = value.hash

@@ -13,8 +13,8 @@ const maskedLookahead = 64
 func (c *comparison) objects(ours, theirs node) {
 	a, b := c.membersOf(c.ours, ours), c.membersOf(c.theirs, theirs)
 	partners := pairByKey(a, b)
+	c.pairMaskedKeys(a, b, partners)
 	taken := takenBy(partners, len(b))
-	c.pairMaskedKeys(a, b, partners, taken)
 	keyedByID := len(c.trail) > 1 && (c.ours.keyedByID(a) || c.theirs.keyedByID(b))
 
 	for i, m := range a {
@@ -72,20 +72,21 @@ func pairByKey(a, b []member) []int32 {
 }
 
 // pairMaskedKeys pairs keys that may have been equal before redaction: first
-// those whose values are equal too, then the rest in order.
-func (c *comparison) pairMaskedKeys(a, b []member, partners []int32, taken []bool) {
-	var free []int32
-	for j := range b {
-		if !taken[j] {
-			free = append(free, int32(j))
-		}
-	}
-	masked := func(d *document) func(member) bool {
-		return func(m member) bool { return mayHoldPlaceholder(d.bytes(m.key)) }
-	}
-	if len(free) == 0 || !slices.ContainsFunc(a, masked(c.ours)) && !slices.ContainsFunc(b, masked(c.theirs)) {
+// those whose values are equal too, then the rest in order. Two equal
+// placeholders may stand for different names, so they count for no more.
+func (c *comparison) pairMaskedKeys(a, b []member, partners []int32) {
+	ourMasked := func(m member) bool { return c.isMasked(c.ours.bytes(m.key)) }
+	if !slices.ContainsFunc(a, ourMasked) && !slices.ContainsFunc(b, func(m member) bool { return c.isMasked(c.theirs.bytes(m.key)) }) {
 		return
 	}
+	byKey := slices.Clone(partners)
+	for i, m := range a {
+		if ourMasked(m) {
+			partners[i] = unpaired
+		}
+	}
+	taken := takenBy(partners, len(b))
+	free := inOrder(len(b), len(b))
 	for _, needEqualValue := range []bool{true, false} {
 		candidates := slices.DeleteFunc(slices.Clone(free), func(j int32) bool { return taken[j] })
 		for i := range a {
@@ -94,7 +95,7 @@ func (c *comparison) pairMaskedKeys(a, b []member, partners []int32, taken []boo
 			}
 			found := slices.IndexFunc(candidates[:min(len(candidates), maskedLookahead)], func(j int32) bool {
 				return (!needEqualValue || a[i].value.hash == b[j].value.hash) &&
-					c.maskedEqual(c.ours.bytes(a[i].key), c.theirs.bytes(b[j].key))
+					redact.MayBeEqual(c.ours.unnumbered(a[i].key), c.theirs.unnumbered(b[j].key), !c.options.OtherKeys)
 			})
 			if found >= 0 {
 				partners[i], taken[candidates[found]] = candidates[found], true
@@ -103,6 +104,25 @@ func (c *comparison) pairMaskedKeys(a, b []member, partners []int32, taken []boo
 			}
 		}
 	}
+	for i, j := range byKey {
+		if partners[i] == unpaired && j != unpaired && !taken[j] {
+			partners[i], taken[j] = j, true
+		}
+	}
+}
+
+// isMasked reports whether a string hides something that the other side may show or hide differently.
+func (c *comparison) isMasked(token []byte) bool {
+	return mayHoldPlaceholder(token) && (c.options.OtherKeys || slices.Contains(token, '%')) && redact.HasPlaceholder(textOf(token))
+}
+
+// unnumbered returns a key without the "#2" that redaction adds to keep placeholders apart.
+func (d *document) unnumbered(key node) string {
+	text := textOf(d.bytes(key))
+	if stem, ok := strings.CutSuffix(strings.TrimRight(text, "0123456789"), "#"); ok && redact.HasPlaceholder(stem) {
+		return stem
+	}
+	return text
 }
 
 // keyedByID guesses from its first members whether an object is a table of
