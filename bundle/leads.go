@@ -24,8 +24,8 @@ func (f *findings) findLeads() []lead {
 	for _, rule := range []func() *lead{
 		f.testLead, f.buildLead, f.inputLead, f.firstTickLead, f.blindSpotLead, f.traceLead,
 		f.nonFiniteLead, f.overflowLead, f.localeLead, f.orderLead, f.contributorLead, f.roundingLead,
-		f.missingLead, f.rollbackLead, f.valueLead, f.departureLead, f.equalDetailsLead, f.earlyCheckLead,
-		f.environmentLead, f.noDetailLead,
+		f.spellingLead, f.missingLead, f.rollbackLead, f.valueLead, f.departureLead, f.equalDetailsLead, f.earlyCheckLead,
+		f.timeZoneLead, f.noDetailLead,
 	} {
 		if found := rule(); found != nil {
 			found.text = oneLine(found.text)
@@ -247,7 +247,7 @@ func (f *findings) roundingLead() *lead {
 	if key == nil || key.Trait != diff.LastBits && key.Trait != diff.SignedZero && key.Kind != diff.Drift || key.Trait == diff.Spelling {
 		return nil
 	}
-	text := fmt.Sprintf("%s differs only slightly (%s), which suggests floating-point rounding: fused multiply-add, fast-math, another order of operations or another maths library.", key.Path, strings.Join(f.numericNotes(key), ", "))
+	text := fmt.Sprintf("%s differs only slightly (%s), which suggests floating-point rounding: fused multiply-add, fast-math, another order of operations or another maths library.", key.Path, strings.Join(numericNotes(key), ", "))
 	if machines := f.differingEnvironment("arch", "cpu", "os", "env."); machines != "" {
 		text += " The machines differ in " + machines + "."
 	}
@@ -258,10 +258,21 @@ func (f *findings) roundingLead() *lead {
 	}
 }
 
-func (*findings) numericNotes(change *diff.Change) []string {
+func numericNotes(change *diff.Change) []string {
 	return slices.DeleteFunc(slices.Clone(change.Notes), func(note string) bool {
 		return !strings.Contains(note, " as f") && !strings.HasPrefix(note, "drift of") && !strings.HasPrefix(note, "zeros of")
 	})
+}
+
+func (f *findings) spellingLead() *lead {
+	key := f.keyChange()
+	if key == nil || key.Trait != diff.Spelling {
+		return nil
+	}
+	return &lead{
+		text: fmt.Sprintf("%s seems to be one float, printed with more digits on one side. If the hash is taken from the detail, that alone makes it differ.", key.Path),
+		next: "print floats in the same way on every platform, or send hashes of their bits.",
+	}
 }
 
 func (f *findings) missingLead() *lead {
@@ -347,7 +358,7 @@ func (f *findings) earlyCheckLead() *lead {
 	return nil
 }
 
-func (f *findings) environmentLead() *lead {
+func (f *findings) timeZoneLead() *lead {
 	zones := f.differingEnvironment("timezone")
 	if zones == "" || f.explained() || f.valueLead() == nil {
 		return nil

@@ -49,8 +49,8 @@ func (d *dossier) marks(contrasts []contrast) (cause string, marks []string) {
 	switch blind := d.blindSpot(); {
 	case inputsDiffer:
 		return "input", nil
-	case d.lateStart() && len(all) > 0:
-		return "first-tick", mapped(all, owner)
+	case d.lateStart():
+		return "first-tick", nil // which fields a bad load has reached varies with the moment
 	case blind != nil:
 		return "blind-spot", append(mapped(all, owner), withoutTokens(blind.Name))
 	case len(paths[diff.Order]) > 0:

@@ -156,7 +156,7 @@ func (c *comparison) values(ours, theirs node) {
 
 // maskedEqual reports whether two scalars may have been equal before redaction.
 func (c *comparison) maskedEqual(a, b []byte) bool {
-	if isContainer(a) || isContainer(b) || !mayHoldPlaceholder(a) && !mayHoldPlaceholder(b) {
+	if a[0] != '"' && b[0] != '"' || isContainer(a) || isContainer(b) || !mayHoldPlaceholder(a) && !mayHoldPlaceholder(b) {
 		return false
 	}
 	// Only a token can stand for a number; names are replaced in strings alone.

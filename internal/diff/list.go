@@ -14,11 +14,7 @@ type list struct {
 }
 
 func (d *document) list(n node) *list {
-	// Commas bound the length. Counting them beats growing a long list of scalars step by step.
-	room := 4
-	if text := d.bytes(n); len(text) > 1<<16 && !isContainer(d.text[d.skipSeparators(n.start+1):]) {
-		room = commas(text) + 1
-	}
+	room := d.roomFor(n)
 	l := &list{doc: d, starts: make([]int32, 0, room), hashes: make([]uint64, 0, room)}
 	for element := range d.elements(n) {
 		l.starts, l.hashes = append(l.starts, element.start), append(l.hashes, element.hash)
@@ -26,9 +22,10 @@ func (d *document) list(n node) *list {
 	return l
 }
 
-// commas counts those before the first string or nested container.
-func commas(list []byte) (count int) {
-	for _, c := range list[1:] {
+// roomFor counts a list's leading numbers, to spare a long list of them from growing step by step.
+func (d *document) roomFor(list node) int {
+	count := 1
+	for _, c := range d.bytes(list)[1:] {
 		if c == '"' || c == '[' || c == '{' {
 			break
 		}

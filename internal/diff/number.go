@@ -1,7 +1,6 @@
 package diff
 
 import (
-	"bytes"
 	"fmt"
 	"math"
 	"math/big"
@@ -72,7 +71,14 @@ func numberOf(token []byte) (float64, bool) {
 	return parseFloat(token), true
 }
 
-func isInteger(token []byte) bool { return !bytes.ContainsAny(token, ".eE") }
+func isInteger(token []byte) bool {
+	for _, c := range token {
+		if c == '.' || c|0x20 == 'e' {
+			return false
+		}
+	}
+	return true
+}
 
 func typeName(token []byte) string {
 	switch token[0] {

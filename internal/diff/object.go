@@ -11,7 +11,8 @@ import (
 const maskedLookahead = 64
 
 func (c *comparison) objects(ours, theirs node) {
-	a, b := c.membersOf(c.ours, ours), c.membersOf(c.theirs, theirs)
+	var ourRoom, theirRoom [16]member
+	a, b := c.appendMembers(ourRoom[:0], c.ours, ours), c.appendMembers(theirRoom[:0], c.theirs, theirs)
 	partners := pairByKey(a, b)
 	c.pairMaskedKeys(a, b, partners)
 	taken := takenBy(partners, len(b))
@@ -45,9 +46,8 @@ func (c *comparison) objects(ours, theirs node) {
 	}
 }
 
-func (c *comparison) membersOf(d *document, object node) []member {
+func (c *comparison) appendMembers(members []member, d *document, object node) []member {
 	skipLocal := len(c.trail) == 1 && !c.options.KeepLocal
-	members := make([]member, 0, 8)
 	for m := range d.members(object) {
 		if !skipLocal || textOf(d.bytes(m.key)) != "local" {
 			members = append(members, m)

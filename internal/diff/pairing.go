@@ -1,13 +1,14 @@
 package diff
 
-import "slices"
+import (
+	"cmp"
+	"slices"
+)
 
 // A pairing gives, for each of our elements, the index of its partner on their side.
 const unpaired = -1
 
 const (
-	// The search for a shortest edit script gives up beyond this many edits.
-	editsMost = 256
 	// Leftover elements are tried against this many others.
 	likenessLookahead = 8
 	likenessFields    = 64
@@ -47,18 +48,56 @@ func isOrdered(partners []int32) bool {
 
 // pairEqual pairs equal hashes, first with first, and counts the distinct ones in b.
 func pairEqual(a, b []uint64) (partners []int32, distinct int) {
-	first, next := map[uint64]int32{}, make([]int32, len(b))
+	table, next := hashTable{hashes: b, slots: make([]int32, 16)}, make([]int32, len(b))
 	for j, hash := range slices.Backward(b) {
-		next[j] = first[hash] - 1
-		first[hash] = int32(j) + 1
+		slot := table.claim(hash)
+		next[j], *slot = *slot, int32(j)+1
 	}
 	partners = make([]int32, len(a))
 	for i, hash := range a {
-		if partners[i] = first[hash] - 1; partners[i] != unpaired {
-			first[hash] = next[partners[i]] + 1
+		partners[i] = unpaired
+		if slot := table.find(hash); *slot > 0 {
+			partners[i] = *slot - 1
+			*slot = cmp.Or(next[*slot-1], -*slot)
 		}
 	}
-	return partners, len(first)
+	return partners, table.used
+}
+
+// hashTable finds hashes in a list in far less memory than a map. A slot holds
+// 0, or an index plus one, which is negated once its hash is used up.
+type hashTable struct {
+	hashes []uint64
+	slots  []int32
+	used   int
+}
+
+func (t *hashTable) hashIn(slot int32) uint64 { return t.hashes[max(slot, -slot)-1] }
+
+func (t *hashTable) find(hash uint64) *int32 {
+	mask := uint64(len(t.slots) - 1)
+	at := hash & mask
+	for t.slots[at] != 0 && t.hashIn(t.slots[at]) != hash {
+		at = (at + 1) & mask
+	}
+	return &t.slots[at]
+}
+
+// claim is find for a slot that the caller is going to fill.
+func (t *hashTable) claim(hash uint64) *int32 {
+	if old := t.slots; 2*t.used >= len(old) {
+		t.slots = make([]int32, 4*len(old))
+		for _, slot := range old {
+			if slot != 0 {
+				*t.find(t.hashIn(slot)) = slot
+			}
+		}
+	}
+	slot := t.find(hash)
+	if *slot == 0 {
+		t.used++
+	}
+	return slot
 }
 
 // pairByContent picks the reading that takes the fewest lines: elements changed
@@ -236,91 +275,4 @@ func (l *list) fieldHashes(i int32, hashes []uint64) []uint64 {
 		}
 	}
 	return hashes
-}
-
-// shortestEdit pairs a longest common subsequence by Myers's greedy algorithm,
-// or returns nil if that would take more than linear time.
-func shortestEdit(a, b []uint64) []int32 {
-	budget := 8*(len(a)+len(b)) + 2*editsMost*editsMost
-	// reach[d][k] is how far into a one gets with k deletions among d edits.
-	var reach [][]int
-	for d := 0; d <= editsMost && budget > 0; d++ {
-		row := make([]int, d+1)
-		reach = append(reach, row)
-		for k := range row {
-			x, _ := editStart(reach, d, k)
-			y, from := x-(2*k-d), x
-			for x < len(a) && y < len(b) && a[x] == b[y] {
-				x, y = x+1, y+1
-			}
-			row[k] = x
-			budget -= 1 + x - from
-			if x == len(a) && y == len(b) {
-				return editPairs(reach, k, len(a))
-			}
-		}
-	}
-	return nil
-}
-
-// editStart returns where the run of equal elements after edit d starts, and the path's k before that edit.
-func editStart(reach [][]int, d, k int) (x, earlier int) {
-	switch {
-	case d == 0:
-		return 0, 0
-	case k == 0 || k < d && reach[d-1][k-1] < reach[d-1][k]:
-		return reach[d-1][k], k
-	}
-	return reach[d-1][k-1] + 1, k - 1
-}
-
-func editPairs(reach [][]int, k, ours int) []int32 {
-	partners := inOrder(ours, 0)
-	for d := len(reach) - 1; d >= 0; d-- {
-		start, earlier := editStart(reach, d, k)
-		for x := start; x < reach[d][k]; x++ {
-			partners[x] = int32(x - (2*k - d))
-		}
-		k = earlier
-	}
-	return partners
-}
-
-// FirstEdit says how two sequences part: the index of their first difference,
-// and whether an element there is only in a (+1), only in b (-1) or changed (0).
-// The index is -1 if they are equal.
-func FirstEdit(a, b []string) (index, onlyIn int) {
-	for index < len(a) && index < len(b) && a[index] == b[index] {
-		index++
-	}
-	switch {
-	case index == len(a) && index == len(b):
-		return -1, 0
-	case index == len(a):
-		return index, -1
-	case index == len(b):
-		return index, +1
-	}
-	// An element that one side has more often than the other is the extra one.
-	surplus := func(element string) (n int) {
-		for _, x := range a[index:] {
-			if x == element {
-				n++
-			}
-		}
-		for _, x := range b[index:] {
-			if x == element {
-				n--
-			}
-		}
-		return n
-	}
-	extraInA, extraInB := surplus(a[index]) > 0, surplus(b[index]) < 0
-	switch {
-	case extraInA && extraInB && len(a) == len(b), !extraInA && !extraInB:
-		return index, 0
-	case extraInA && (!extraInB || len(a) > len(b)):
-		return index, +1
-	}
-	return index, -1
 }

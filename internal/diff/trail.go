@@ -10,8 +10,10 @@ import (
 const (
 	anyKey = "*"
 	// Elsewhere is the path under which changes are counted once there are too many distinct paths.
-	Elsewhere    = "(elsewhere)"
-	patternsMost = 10_000
+	Elsewhere       = "(elsewhere)"
+	patternsMost    = 10_000
+	pathBytes       = 1000
+	entityNotesMost = 6
 	// Root is the path of the whole value.
 	Root = "(root)"
 )
@@ -27,7 +29,7 @@ type step struct {
 	lookedUp bool
 	agreed   *node
 	children map[uint64]node
-	list     *list
+	starts   []int32
 }
 
 // element is a place in two lists. An index is unpaired on the side that lacks it.
@@ -69,6 +71,7 @@ func (c *comparison) newPattern(parent *pattern, general string, isKey bool) *pa
 	if isKey {
 		child.path = parent.path + keyStep(general, parent.path == "")
 	}
+	child.path = pathEnd(child.path)
 	if c.patterns++; c.patterns > patternsMost {
 		parent, general, child = c.trail[0].pattern, Elsewhere, &pattern{path: Elsewhere}
 		if known := parent.children[general]; known != nil {
@@ -119,7 +122,14 @@ func (c *comparison) path() string {
 			fmt.Fprintf(&path, "[%d]", s.element.theirs)
 		}
 	}
-	return orRoot(path.String())
+	return orRoot(pathEnd(path.String()))
+}
+
+func pathEnd(path string) string {
+	if len(path) <= pathBytes {
+		return path
+	}
+	return ellipsis + strings.ToValidUTF8(path[len(path)-pathBytes:], "")
 }
 
 // keyStep writes a key bare if that cannot be mistaken for anything else, and else in brackets.
@@ -129,7 +139,7 @@ func keyStep(key string, first bool) string {
 	}
 	switch {
 	case key == "" || len(key) > shownBytes || strings.ContainsFunc(key, odd):
-		return "[" + shorten([]byte(strconv.Quote(key)), 0) + "]"
+		return "[" + shorten([]byte(strconv.Quote(key[:min(len(key), shownBytes)])), 0) + "]"
 	case first:
 		return key
 	}
@@ -148,7 +158,7 @@ func (c *comparison) entityNotes() []string {
 			notes = append(notes, fmt.Sprintf("[%d] is [%d] on their side", e.ours, e.theirs))
 		}
 	}
-	return notes
+	return notes[max(len(notes)-entityNotesMost, 0):]
 }
 
 // agreedValue returns what the agreed state has at the current path, if anything.
@@ -207,11 +217,14 @@ func (d *document) child(parent, s *step) *node {
 }
 
 func (d *document) childByIndex(parent *step, e element) *node {
-	if parent.list == nil {
-		parent.list = d.list(*parent.agreed)
+	if parent.starts == nil {
+		parent.starts = make([]int32, 0, d.roomFor(*parent.agreed))
+		for element := range d.elements(*parent.agreed) {
+			parent.starts = append(parent.starts, element.start)
+		}
 	}
 	index := int32(unpaired)
-	switch parent.list.len() {
+	switch len(parent.starts) {
 	case e.ourLen:
 		index = e.ours
 	case e.theirLen:
@@ -220,6 +233,6 @@ func (d *document) childByIndex(parent *step, e element) *node {
 	if index == unpaired {
 		return nil
 	}
-	found := parent.list.at(index)
+	found := d.nodeAt(parent.starts[index])
 	return &found
 }
