@@ -1,7 +1,63 @@
 package main
 
-import "errors"
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"time"
 
-type exportCmd struct{}
+	"github.com/dustin/go-humanize/english"
 
-func (*exportCmd) Run() error { return errors.New("this command is not built yet") }
+	"github.com/wsxd/wsxd/internal/export"
+	"github.com/wsxd/wsxd/internal/redact"
+	"github.com/wsxd/wsxd/internal/term"
+	"github.com/wsxd/wsxd/internal/userdir"
+)
+
+type exportCmd struct {
+	Dir      string `type:"path" placeholder:"D" help:"The folder that 'wsxd run' wrote to (default: the same as its)."`
+	Out      string `short:"o" aliases:"output" type:"path" default:"." placeholder:"PATH" help:"The zip to write, or a folder for it (default: the current one)."`
+	Secret   string `placeholder:"S" help:"A lobby's secret, to remove from the game's logs and recordings."`
+	HubToken string `placeholder:"T" help:"A hub's token, to remove likewise."`
+}
+
+func (c *exportCmd) Run() (err error) {
+	if c.Dir == "" {
+		if c.Dir, err = userdir.Default(); err != nil {
+			return err
+		}
+	}
+	now := time.Now()
+	path := c.path(now)
+	manifest, err := export.Write(path, c.Dir, redact.Local().Merge(redact.Identities{Secrets: []string{c.Secret, c.HubToken}}), now)
+	if errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%s exists already; choose another --out", path)
+	}
+	if err != nil {
+		return err
+	}
+	held := map[string]int{}
+	for _, file := range manifest.Files {
+		held[file.Kind]++
+	}
+	count := func(kind string) string { return english.Plural(held[kind], kind, "") }
+	fmt.Fprintf(os.Stderr, "Packed %s, %s and %s from the launch of %s, redacted. Next: send this file to the game's developer.\n",
+		count(export.KindBundle), count(export.KindRecording), count(export.KindLog), manifest.Launched.Local().Format("2 Jan 15:04"))
+	fmt.Println(term.Safe(path))
+	return nil
+}
+
+// path is --out, or a free name in it if it is a folder.
+func (c *exportCmd) path(now time.Time) string {
+	if info, err := os.Stat(c.Out); err != nil || !info.IsDir() {
+		return c.Out
+	}
+	stem := filepath.Join(c.Out, "wsxd-export-"+now.UTC().Format("20060102-150405"))
+	for path, n := stem+".zip", 2; ; path, n = fmt.Sprintf("%s-%d.zip", stem, n), n+1 {
+		if _, err := os.Lstat(path); err != nil {
+			return path
+		}
+	}
+}

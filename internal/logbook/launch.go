@@ -148,7 +148,7 @@ func readLaunch(folder string) (*Launch, error) {
 // Logs returns the launch's logs as far back as they were kept.
 func (l *Launch) Logs() []Log {
 	var logs []Log
-	for _, name := range []string{gameLog, sessionLog} {
+	for _, name := range []string{GameLog, SessionLog} {
 		path := filepath.Join(l.folder, name)
 		older, _, _ := readLines(path+olderSuffix, 0, 2*maxFile)
 		text, _, err := readLines(path, 0, 2*maxFile)

@@ -19,9 +19,12 @@ const (
 	window     = 2 * time.Minute
 	maxText    = 4 << 20 // of one log in a bundle
 	flushEvery = 500 * time.Millisecond
+)
 
-	gameLog    = "game.log"
-	sessionLog = "session.jsonl"
+// The logs that every launch has.
+const (
+	GameLog    = "game.log"
+	SessionLog = "session.jsonl"
 )
 
 var retention = retain.Policy{MaxAge: 30 * 24 * time.Hour, MaxBytes: 256 << 20, MaxCount: 100, Match: launchName.MatchString}
@@ -73,10 +76,10 @@ func Open(config Config) *Book {
 		b.folder = folder
 		b.report(err)
 	}
-	b.game = newStream(b.folder, gameLog, &b.secrets)
-	b.session = newStream(b.folder, sessionLog, &b.secrets)
+	b.game = newStream(b.folder, GameLog, &b.secrets)
+	b.session = newStream(b.folder, SessionLog, &b.secrets)
 	b.notes.start(now)
-	taken := []string{gameLog, sessionLog}
+	taken := []string{GameLog, SessionLog}
 	for _, path := range config.LogFiles {
 		file := &watchedFile{LogFile: LogFile{Path: absolute(path), Name: freeName(path, taken)}}
 		taken = append(taken, strings.ToLower(file.Name))

@@ -74,7 +74,7 @@ func (s *stream) add(text []byte) {
 }
 
 func (s *stream) clean(text []byte) []byte {
-	if s.name == sessionLog {
+	if s.name == SessionLog {
 		return s.secrets.scrubJSON(text)
 	}
 	return s.secrets.scrub(plain(text))

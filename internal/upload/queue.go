@@ -201,7 +201,7 @@ func (q *Queue) scan() (unsent []string) {
 	}
 	entries, _ := os.ReadDir(q.dir)
 	for _, entry := range slices.Backward(entries) {
-		if name := entry.Name(); entry.Type().IsRegular() && isZip(name) && !q.sent[name] && !q.Uploaded(name) {
+		if name := entry.Name(); entry.Type().IsRegular() && IsZip(name) && !q.sent[name] && !q.Uploaded(name) {
 			unsent = append(unsent, name)
 		}
 	}
@@ -213,7 +213,8 @@ func (q *Queue) gone(name string) bool {
 	return errors.Is(err, fs.ErrNotExist)
 }
 
-func isZip(name string) bool {
+// IsZip reports whether a file's name makes it worth sending.
+func IsZip(name string) bool {
 	return strings.EqualFold(filepath.Ext(name), ".zip") && !strings.HasPrefix(name, ".")
 }
 
