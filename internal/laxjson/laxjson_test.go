@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"encoding/json"
 	"errors"
+	"fmt"
 	"math"
+	"os"
 	"strconv"
 	"strings"
 	"testing"
@@ -67,6 +69,20 @@ func TestOnlyTheValueCounts(t *testing.T) {
 			if mustHash(t, text) != want {
 				t.Errorf("%s and %s have different hashes", row[0], text)
 			}
+		}
+	}
+}
+
+// The vectors come from a separate implementation, in Python.
+func TestVectorsOfVersion1(t *testing.T) {
+	vectors, err := os.ReadFile("testdata/hash-1.tsv")
+	if err != nil || len(vectors) == 0 {
+		t.Fatal(err)
+	}
+	for line := range strings.Lines(string(vectors)) {
+		want, text, _ := strings.Cut(line, "\t")
+		if got := fmt.Sprintf("%016x", mustHash(t, text)); got != want {
+			t.Errorf("got %s for %s", got, line)
 		}
 	}
 }
