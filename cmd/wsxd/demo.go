@@ -16,6 +16,7 @@ import (
 type demoCmd struct {
 	Dir  string `placeholder:"D" help:"Folder for the bundles, recordings and logs. Default: a new temporary one."`
 	Bug  string `placeholder:"NAME" help:"The bug to plant: any of those above but race. Default: stale-value."`
+	Hub  bool   `help:"Play six matches through a hub, and serve its pages until Ctrl-C."`
 	JSON bool   `help:"Print the finding as JSON."`
 }
 
@@ -35,7 +36,11 @@ func (c *demoCmd) Run() error {
 	}
 	ctx, stop := interruptContext()
 	defer stop()
-	err = c.show(ctx, demo.Config{Binary: binary, Dir: c.Dir, Bug: bug, Progress: os.Stderr})
+	show := c.showMatch
+	if c.Hub {
+		show = c.showHub
+	}
+	err = show(ctx, demo.Config{Binary: binary, Dir: c.Dir, Bug: bug, Progress: os.Stderr})
 	if errors.Is(err, context.Canceled) {
 		fmt.Fprintln(os.Stderr, "Stopped; the demo's processes have ended.")
 		return exitInterrupted
@@ -43,7 +48,7 @@ func (c *demoCmd) Run() error {
 	return err
 }
 
-func (c *demoCmd) show(ctx context.Context, config demo.Config) error {
+func (c *demoCmd) showMatch(ctx context.Context, config demo.Config) error {
 	result, err := demo.Run(ctx, config)
 	if err != nil {
 		return err
@@ -57,6 +62,22 @@ func (c *demoCmd) show(ctx context.Context, config demo.Config) error {
 		return exitDifference
 	}
 	return err
+}
+
+func (c *demoCmd) showHub(ctx context.Context, config demo.Config) error {
+	playtest, err := demo.StartPlaytest(ctx, config)
+	if err != nil {
+		return err
+	}
+	if c.JSON {
+		err = json.NewEncoder(os.Stdout).Encode(playtest)
+	} else {
+		playtest.Print(os.Stdout, ownCommand())
+	}
+	if err == nil {
+		err = playtest.Serve(ctx)
+	}
+	return errors.Join(err, playtest.Close())
 }
 
 // ownCommand is how the user started wsxd, for commands that they can paste.

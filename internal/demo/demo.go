@@ -87,7 +87,7 @@ func (c *Config) prepare() (err error) {
 		return err
 	}
 	if c.Dir, err = filepath.Abs(c.Dir); err == nil {
-		err = os.MkdirAll(filepath.Join(c.Dir, "bundles"), 0o700)
+		err = os.MkdirAll(c.Dir, 0o700)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot use the folder for bundles: %w; name another with --dir", err)

@@ -11,8 +11,12 @@ import (
 	"github.com/wsxd/wsxd/internal/status"
 )
 
-// longestMatch is far beyond the few seconds that a match takes.
-const longestMatch = 90 * time.Second
+const (
+	// longestMatch is far beyond the few seconds that a match takes.
+	longestMatch = 90 * time.Second
+
+	english, swedish = "LC_ALL=en_US.UTF-8", "LC_ALL=sv_SE.UTF-8"
+)
 
 // match is one match among daemons that each launch a sample game.
 type match struct {
@@ -108,5 +112,3 @@ func (m *match) gather(ctx context.Context, scratch string) error {
 	}
 	return nil
 }
-
-const swedish = "LC_ALL=sv_SE.UTF-8"
