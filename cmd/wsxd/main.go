@@ -8,16 +8,19 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
 
+	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/term"
 	"github.com/wsxd/wsxd/internal/version"
 )
 
 type cli struct {
 	Version kong.VersionFlag `help:"Print the version." env:"-"`
+	Config  string           `help:"TOML file with values for flags." placeholder:"FILE"`
 
 	Demo       demoCmd       `cmd:"" help:"Watch real daemons catch a bug in the sample game."`
 	Run        runCmd        `cmd:"" help:"Run the sidecar, alone or around one launch of a game."`
@@ -49,24 +52,71 @@ func interruptContext() (context.Context, context.CancelFunc) {
 	return signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM)
 }
 
+func printError(err error) {
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "wsxd:", term.Safe(err.Error()))
+	}
+}
+
 func main() {
 	err := execute(os.Args[1:])
 	var code exitCode
 	if err != nil && !errors.As(err, &code) {
-		fmt.Fprintln(os.Stderr, "wsxd:", term.Safe(err.Error()))
+		printError(err)
 		code = exitTrouble
 	}
 	os.Exit(int(code))
 }
 
+// BeforeResolve loads the config file once kong knows its path.
+func (c *cli) BeforeResolve(parsed *kong.Context) error {
+	path := c.Config
+	for _, flag := range parsed.Model.Flags {
+		if text, isText := parsed.FlagValue(flag).(string); isText && flag.Name == "config" {
+			path = text
+		}
+	}
+	if path == "" {
+		return nil
+	}
+	config, err := loadConfig(path, parsed.Model.Node)
+	if err == nil {
+		parsed.AddResolver(config)
+	}
+	return err
+}
+
+func newParser(commands *cli) (*kong.Kong, error) {
+	return kong.New(commands,
+		kong.Name("wsxd"),
+		kong.Description("Finds the first tick at which the machines of a deterministic multiplayer game disagree, and says why."),
+		kong.DefaultEnvars("WSXD"),
+		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
+		kong.Vars{"version": "wsxd " + version.Number, "epsilon": fmt.Sprint(bundle.DefaultEpsilon)})
+}
+
+// dropEmptyVariables makes WSXD_LINGER= mean "not set", as in a compose file
+// or an env file with blanks left in.
+func dropEmptyVariables() {
+	for _, entry := range os.Environ() {
+		if name, value, _ := strings.Cut(entry, "="); value == "" && strings.HasPrefix(name, "WSXD_") {
+			_ = os.Unsetenv(name)
+		}
+	}
+}
+
 func execute(args []string) error {
-	parser, err := kong.New(new(cli), kong.Name("wsxd"), kong.DefaultEnvars("WSXD"), kong.Vars{"version": "wsxd " + version.Number})
+	dropEmptyVariables()
+	parser, err := newParser(new(cli))
 	if err != nil {
 		return err
 	}
+	if len(args) == 0 {
+		args = []string{"--help"}
+	}
 	command, err := parser.Parse(args)
 	if err != nil {
-		return err
+		return rescueLaunch(args, err)
 	}
 	return command.Run()
 }

@@ -1,0 +1,170 @@
+package main
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/alecthomas/kong"
+	"github.com/pelletier/go-toml/v2"
+
+	"github.com/wsxd/wsxd/internal/textenc"
+)
+
+const (
+	maxConfigBytes = 1 << 20
+	configFormat   = "1"
+	formatKey      = "format"
+)
+
+// configFile gives flags their values from a TOML file. A top-level key serves
+// every command that has the flag, and a table such as [hub] serves one.
+// The command line and the environment both win over it.
+type configFile struct {
+	// values is keyed by table ("" for the top level), then by flag; both folded.
+	values map[string]map[string][]string
+}
+
+// foldKey makes hub-token, hub_token and HubToken one key.
+func foldKey(key string) string {
+	return strings.ToLower(strings.NewReplacer("-", "", "_", "").Replace(key))
+}
+
+func loadConfig(path string, app *kong.Node) (*configFile, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the config file: %w", err)
+	}
+	defer file.Close()
+	text, err := io.ReadAll(io.LimitReader(file, maxConfigBytes+1))
+	if err != nil {
+		return nil, fmt.Errorf("cannot read the config file: %w", err)
+	}
+	config, err := parseConfig(text, app)
+	if err != nil {
+		return nil, fmt.Errorf("config file %s: %w", path, err)
+	}
+	return config, nil
+}
+
+func parseConfig(text []byte, app *kong.Node) (*configFile, error) {
+	if len(text) > maxConfigBytes {
+		return nil, errors.New("it is larger than the limit of 1 MiB")
+	}
+	// The keys are the flags of all commands, so no struct can describe them.
+	var document map[string]any
+	if err := toml.Unmarshal(textenc.ToUTF8(text), &document); err != nil {
+		return nil, explainTOML(err)
+	}
+	config := &configFile{values: map[string]map[string][]string{}}
+	return config, config.addTable("", document, app)
+}
+
+// explainTOML leaves out the parser's excerpt, which could show a secret.
+func explainTOML(err error) error {
+	var at *toml.DecodeError
+	if !errors.As(err, &at) {
+		return err
+	}
+	line, column := at.Position()
+	return fmt.Errorf(`line %d, column %d: %s (write key = "text", and a Windows path in single quotes: 'C:\logs')`,
+		line, column, strings.TrimPrefix(at.Error(), "toml: "))
+}
+
+func (c *configFile) addTable(name string, table map[string]any, node *kong.Node) error {
+	if c.values[name] == nil {
+		c.values[name] = map[string][]string{}
+	}
+	for _, key := range slices.Sorted(maps.Keys(table)) {
+		var err error
+		switch inner, isTable := table[key].(map[string]any); {
+		case isTable:
+			err = c.addCommandTable(key, inner, node)
+		case name == "" && foldKey(key) == formatKey:
+			if fmt.Sprint(table[key]) != configFormat {
+				err = fmt.Errorf("format %v is not known to this wsxd, which reads format %s", table[key], configFormat)
+			}
+		default:
+			err = c.addValue(name, key, table[key], node)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (c *configFile) addCommandTable(key string, table map[string]any, parent *kong.Node) error {
+	for _, command := range parent.Children {
+		if foldKey(command.Name) == foldKey(key) {
+			return c.addTable(tableName(command), table, command)
+		}
+	}
+	return fmt.Errorf("[%s] is not a command of %s", key, parent.FullPath())
+}
+
+func (c *configFile) addValue(table, key string, value any, node *kong.Node) error {
+	if !hasFlag(node, foldKey(key)) {
+		return fmt.Errorf("unknown key %q: keys are the flags that `%s --help` and its commands list, without the dashes in front", key, node.FullPath())
+	}
+	if _, twice := c.values[table][foldKey(key)]; twice {
+		return fmt.Errorf("%q is set twice, in two spellings", key)
+	}
+	items, isList := value.([]any)
+	if !isList {
+		items = []any{value}
+	}
+	texts := make([]string, len(items))
+	for i, item := range items {
+		texts[i] = fmt.Sprint(item)
+		// In "C:\new\temp" TOML reads a line feed and a tab.
+		if strings.ContainsAny(texts[i], "\b\t\n\f\r\x1b") {
+			return fmt.Errorf(`%q holds a control character; write a Windows path in single quotes: 'C:\logs'`, key)
+		}
+	}
+	c.values[table][foldKey(key)] = texts
+	return nil
+}
+
+func hasFlag(node *kong.Node, key string) bool {
+	return slices.ContainsFunc(node.Flags, func(flag *kong.Flag) bool { return foldKey(flag.Name) == key }) ||
+		slices.ContainsFunc(node.Children, func(child *kong.Node) bool { return hasFlag(child, key) })
+}
+
+func tableName(node *kong.Node) string {
+	if node == nil || node.Parent == nil {
+		return ""
+	}
+	return tableName(node.Parent) + "." + node.Name
+}
+
+// Validate implements kong.Resolver; the keys were checked on loading.
+func (*configFile) Validate(*kong.Application) error { return nil }
+
+// Resolve implements kong.Resolver.
+func (c *configFile) Resolve(context *kong.Context, _ *kong.Path, flag *kong.Flag) (any, error) {
+	if slices.ContainsFunc(flag.Envs, func(name string) bool { return os.Getenv(name) != "" }) {
+		return nil, nil
+	}
+	for node := context.Selected(); node != nil; node = node.Parent {
+		texts, found := c.values[tableName(node)][foldKey(flag.Name)]
+		switch {
+		case !found:
+		case len(texts) == 1:
+			return texts[0], nil
+		case flag.IsSlice():
+			items := make([]any, len(texts))
+			for i, text := range texts {
+				items[i] = text
+			}
+			return items, nil
+		default:
+			return nil, errors.New("the config file gives a list, but it takes one value")
+		}
+	}
+	return nil, nil
+}

@@ -1,0 +1,281 @@
+package daemon
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+
+	"go.uber.org/zap"
+
+	"github.com/wsxd/wsxd/internal/gamesock"
+	"github.com/wsxd/wsxd/internal/upload"
+	"github.com/wsxd/wsxd/lobby"
+	"github.com/wsxd/wsxd/peer"
+	"github.com/wsxd/wsxd/transport"
+)
+
+// network is the daemon's seat in a lobby, and its links.
+type network struct {
+	// home is the server, lobby and secret from the flags; a game's join falls back on them.
+	home lobby.Invite
+	// hostAddress is where this daemon serves its lobby, with the port that it really got.
+	hostAddress string
+	// hub is the only server that is sent the hub token.
+	hub *lobby.Invite
+
+	client  *lobby.Client
+	invite  lobby.Invite
+	hosting bool
+	view    lobby.View
+	// seat counts the lobbies entered, so that late callbacks from an old one are ignored.
+	seat int
+
+	transport *transport.Transport
+	loopback  bool
+	// replacing is set while a transport closes, which must free the port before the next one opens.
+	replacing bool
+	// retired adds up the counters of closed transports.
+	retired transport.Stats
+}
+
+func (n *network) lobbyName() string { return cmp.Or(n.invite.Lobby, lobby.DefaultName) }
+
+func (d *Daemon) openNetwork() (err error) {
+	n := &d.network
+	if d.cfg.Join != "" {
+		if n.home, err = lobby.ParseInvite(d.cfg.Join); err != nil {
+			return fmt.Errorf("--join: %w", err)
+		}
+		d.privacy.noteSecret(n.home.Secret)
+		n.hub = &n.home
+	}
+	if d.cfg.Upload != "" {
+		n.hub = d.uploadHub()
+	}
+	n.home.Lobby, n.home.Secret = cmp.Or(d.cfg.Lobby, n.home.Lobby), cmp.Or(d.cfg.Secret, n.home.Secret)
+	n.invite.Lobby, n.hostAddress = n.home.Lobby, d.cfg.Host
+	if d.cfg.Host == "" && d.cfg.Join == "" {
+		return nil
+	}
+	return d.enterLobby(n.home, d.cfg.Host != "")
+}
+
+func (d *Daemon) uploadHub() *lobby.Invite {
+	address, err := upload.ParseHub(d.cfg.Upload, d.cfg.AllowInsecureHub)
+	if err != nil {
+		return nil // openUploads reports it
+	}
+	hub, err := lobby.ParseInvite(address.String())
+	if err != nil {
+		return nil
+	}
+	return &hub
+}
+
+func (d *Daemon) joinForGame(join *gamesock.Join) (err error) {
+	n := &d.network
+	d.privacy.noteSecret(join.Secret)
+	invite := n.home
+	if join.Server != "" && !d.cfg.GameCarriesPackets {
+		if invite, err = lobby.ParseInvite(join.Server); err != nil {
+			return fmt.Errorf("server: %w", err)
+		}
+		d.privacy.noteSecret(invite.Secret)
+	}
+	invite.Lobby = cmp.Or(join.Lobby, invite.Lobby)
+	invite.Secret = cmp.Or(join.Secret, invite.Secret, n.home.Secret)
+	hosting := n.hostAddress != "" && (join.Server == "" || invite.Host == n.hostAddress)
+	switch {
+	case d.cfg.GameCarriesPackets:
+		n.invite.Lobby = invite.Lobby
+	case !hosting && invite.Host == "":
+		return errors.New(`join needs a server: add "server", or start wsxd with --join or --host`)
+	case n.client != nil && hosting == n.hosting && (hosting || invite.SameServer(n.invite)) &&
+		invite.Lobby == n.invite.Lobby && invite.Secret == n.invite.Secret:
+		// A game that reconnects repeats its join.
+		return nil
+	default:
+		err = d.enterLobby(invite, hosting)
+	}
+	if s := d.sessions.running(); s != nil {
+		d.detector.Rekey(d.now, d.lobbyKey(s.match.Begin))
+	}
+	return err
+}
+
+func (d *Daemon) enterLobby(invite lobby.Invite, hosting bool) (err error) {
+	d.leaveLobby()
+	n := &d.network
+	seat := n.seat
+	whileSeated := func(call func()) {
+		d.post(func() {
+			if n.seat == seat {
+				call()
+			}
+		})
+	}
+	config := lobby.Config{
+		Identity: d.identity, Invite: invite, Name: d.cfg.Name, Keys: d.memberKeys(), AllowInsecure: d.cfg.AllowInsecureHub,
+		OnView: func(view lobby.View) { whileSeated(func() { d.takeView(view) }) },
+		OnSignal: func(from uint64, signal []byte) {
+			whileSeated(func() {
+				if n.transport != nil {
+					n.transport.HandleSignal(from, signal)
+				}
+			})
+		},
+	}
+	if hosting {
+		n.client, err = lobby.Host(n.hostAddress, config)
+	} else {
+		if n.hub != nil && invite.SameServer(*n.hub) {
+			config.Token = d.cfg.HubToken
+		}
+		n.client, err = lobby.Join(config)
+	}
+	if err != nil {
+		return err
+	}
+	n.invite, n.hosting = n.client.Invite(), hosting
+	if hosting {
+		d.announceLobby(invite.Secret)
+	}
+	return d.openTransport()
+}
+
+// announceLobby shows a secret only if wsxd made it up; one that the user gave is never printed.
+func (d *Daemon) announceLobby(givenSecret string) {
+	n := &d.network
+	n.hostAddress = n.client.ListenAddress()
+	arguments := "--join " + n.invite.Reveal()
+	if givenSecret != "" {
+		arguments = "--join " + n.invite.String() + " --secret <the lobby's secret>"
+	} else {
+		n.home.Secret = n.invite.Secret
+		d.privacy.noteSecret(n.invite.Secret)
+	}
+	d.log.Info("hosting a lobby", zap.String("lobby", n.lobbyName()), zap.String("address", n.hostAddress))
+	if d.cfg.OnInvite != nil {
+		d.background.Go(func() { d.cfg.OnInvite(arguments) })
+	}
+}
+
+func (d *Daemon) leaveLobby() {
+	n := &d.network
+	n.seat++
+	if client := n.client; client != nil {
+		client.Leave()
+		d.background.Go(client.Close)
+	}
+	n.client, n.view = nil, lobby.View{}
+	d.clearRoster()
+}
+
+func (d *Daemon) takeView(view lobby.View) {
+	n := &d.network
+	switch {
+	case view.Connected && !n.view.Connected:
+		d.log.Info("in the lobby", zap.String("lobby", view.Lobby), zap.String("server", n.invite.Address()))
+	case errors.Is(view.Err, lobby.ErrUnnamed):
+		d.log.Info("waiting for the game to name a lobby on the hub")
+	case view.Err != nil && (n.view.Err == nil || n.view.Err.Error() != view.Err.Error()):
+		d.log.Warn("trouble with the lobby", zap.Error(view.Err))
+	}
+	n.view = view
+	d.shareICEServers()
+	listed := make([]listing, len(view.Members))
+	for i, m := range view.Members {
+		listed[i] = listing{id: m.ID, name: m.Name, keys: m.Keys, publicKey: m.PublicKey}
+	}
+	d.updateRoster(listed, view.Left)
+}
+
+func (d *Daemon) shareICEServers() {
+	n := &d.network
+	if n.transport == nil || !n.view.Connected {
+		return
+	}
+	servers := make([]transport.ICEServer, len(n.view.ICEServers))
+	for i, server := range n.view.ICEServers {
+		servers[i] = transport.ICEServer(server)
+	}
+	n.transport.SetICEServers(servers)
+}
+
+// openTransport makes sure of a transport that suits the lobby: on loopback
+// alone if the lobby's server is there.
+func (d *Daemon) openTransport() (err error) {
+	n := &d.network
+	loopback := n.invite.Loopback()
+	switch {
+	case d.cfg.NoExchange, n.replacing, n.transport != nil && n.loopback == loopback:
+		return nil
+	case n.transport != nil:
+		d.replaceTransport()
+		return nil
+	}
+	n.transport, err = transport.New(transport.Config{
+		Key: d.identity.PrivateKey(), ID: d.identity.ID(), Port: d.cfg.UDPPort, LoopbackOnly: loopback,
+		ICEServers: d.cfg.ICEServers, RelayOnly: d.cfg.RelayOnly, Impair: d.cfg.Impair, Logger: d.log,
+		OnSignal: d.forwardSignal,
+		OnLink:   func(id uint64, up bool) { d.post(func() { d.linkChanged(id, up) }) },
+		OnPacket: func(from uint64, data []byte, _ bool) {
+			select {
+			case d.packets <- inbound{from, data}:
+			case <-d.stopped:
+			}
+		},
+	})
+	if err != nil {
+		return err
+	}
+	n.loopback = loopback
+	if loopback {
+		d.detector.SetHashRate(0)
+	} else {
+		d.detector.SetHashRate(peer.DefaultHashRate)
+	}
+	d.shareICEServers()
+	d.publishRoster()
+	return nil
+}
+
+// forwardSignal may drop a signal: the transport repeats them.
+func (d *Daemon) forwardSignal(to uint64, signal []byte) {
+	select {
+	case d.calls <- func() {
+		if d.network.client != nil {
+			d.network.client.Signal(to, signal)
+		}
+	}:
+	default:
+	}
+}
+
+func (d *Daemon) replaceTransport() {
+	n := &d.network
+	old := n.transport
+	n.retired, n.transport, n.replacing = n.stats(), nil, true
+	d.background.Go(func() {
+		_ = old.Close() // nothing is left to do about a failure
+		d.post(func() {
+			n.replacing = false
+			if err := d.openTransport(); err != nil {
+				d.trouble("no links to peers", err)
+			}
+		})
+	})
+}
+
+// stats returns the live links, and counters that never fall.
+func (n *network) stats() transport.Stats {
+	stats := transport.Stats{Dropped: map[string]uint64{}}
+	if n.transport != nil {
+		stats = n.transport.Stats()
+	}
+	stats.BytesSent += n.retired.BytesSent
+	for reason, count := range n.retired.Dropped {
+		stats.Dropped[reason] += count
+	}
+	return stats
+}

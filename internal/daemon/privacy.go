@@ -1,0 +1,80 @@
+package daemon
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+
+	"github.com/wsxd/wsxd/internal/logbook"
+	"github.com/wsxd/wsxd/internal/redact"
+)
+
+// identitiesKept of each kind is far more than the two minutes of logs in a bundle can name.
+const identitiesKept = 1024
+
+// privacy collects everything that redaction must take out, or leave in.
+type privacy struct {
+	book *logbook.Book
+	// own never ages out; met holds what games and lobbies brought.
+	own, met redact.Identities
+	gate     *redact.Redactor
+}
+
+func newPrivacy(book *logbook.Book, cfg *Config) privacy {
+	p := privacy{book: book, own: redact.Local()}
+	p.own.Players = []string{cfg.Name}
+	p.noteSecret(cfg.Secret)
+	p.noteSecret(cfg.HubToken)
+	p.noteSecret(cfg.SocketToken)
+	for _, server := range cfg.ICEServers {
+		p.noteSecret(server.Password)
+	}
+	p.own.Secrets = slices.Clone(p.met.Secrets)
+	return p
+}
+
+func remember[T comparable](list []T, item T) []T {
+	var nothing T
+	if item == nothing {
+		return list
+	}
+	return appendBounded(slices.DeleteFunc(list, func(known T) bool { return known == item }), item, identitiesKept)
+}
+
+func (p *privacy) noteSecret(secret string) {
+	if secret != "" && !slices.Contains(p.met.Secrets, secret) {
+		p.book.AddSecret(secret)
+		p.met.Secrets, p.gate = remember(p.met.Secrets, secret), nil
+	}
+}
+
+func (p *privacy) noteMember(id uint64, name string) {
+	p.book.NoteMember(id, name)
+	p.met.MemberIDs, p.met.Players = remember(p.met.MemberIDs, id), remember(p.met.Players, name)
+}
+
+// noteEvidence protects a declared build, which may look like an address.
+func (p *privacy) noteEvidence(text string) {
+	if text != "" {
+		p.book.NoteKeep(text)
+		p.met.Keep, p.gate = remember(p.met.Keep, text), nil
+	}
+}
+
+// identities returns a copy that a worker may keep.
+func (p *privacy) identities() redact.Identities { return p.own.Merge(p.met) }
+
+// outbound returns the gate that all evidence passes on its way to a peer.
+func (p *privacy) outbound() *redact.Redactor {
+	if p.gate == nil {
+		p.gate = redact.Outbound(p.identities())
+	}
+	return p.gate
+}
+
+// madeUpName says nothing about the user or the machine.
+func madeUpName() string {
+	colours := []string{"amber", "azure", "coral", "ivory", "jade", "lilac", "ochre", "olive", "ruby", "sable", "teal", "umber"}
+	animals := []string{"bison", "crane", "dingo", "finch", "gecko", "heron", "ibex", "lemur", "lynx", "otter", "stoat", "tapir"}
+	return fmt.Sprintf("%s-%s-%d", colours[rand.IntN(len(colours))], animals[rand.IntN(len(animals))], 10+rand.IntN(90))
+}

@@ -1,0 +1,67 @@
+package daemon
+
+import (
+	"context"
+	"path/filepath"
+	"time"
+
+	"github.com/wsxd/wsxd/internal/recorder"
+	"github.com/wsxd/wsxd/internal/version"
+	"github.com/wsxd/wsxd/internal/wsr"
+)
+
+const (
+	// reconnectGrace keeps a recording open for a game that lost its connection, so that one match stays one file.
+	reconnectGrace = 3 * time.Second
+	// diskPatience bounds a wait for the recorder.
+	diskPatience = 30 * time.Second
+)
+
+func (d *Daemon) startRecording(s *session, resumed bool) {
+	if d.cfg.NoRecord {
+		return
+	}
+	begin := s.match.Begin
+	header := wsr.Header{
+		HashVersion: begin.HashVersion, Build: s.hello.Build, Online: len(s.members) > 0, Content: begin.Content, TickMs: begin.TickMs,
+		Wsxd: version.Number, Game: s.hello.Game, Match: begin.Match, Player: d.cfg.Name, Components: s.match.Components(),
+		Spectator: begin.Spectator, Rollback: begin.Rollback, Resumed: resumed, Env: s.environment,
+	}
+	for _, c := range s.match.Contributors {
+		header.Contributors = append(header.Contributors, wsr.Contributor{Name: c.Name, Version: c.Version, Every: c.Every})
+	}
+	s.recording = true
+	s.recorder = recorder.Start(recorder.Config{
+		Dir: filepath.Join(d.cfg.Dir, "recordings"), Serial: s.serial, Header: header, Setup: begin.Setup,
+		Limits:   recorder.Limits{MaxAge: d.cfg.RecordMaxAge, MaxBytes: d.cfg.RecordMaxBytes},
+		OnCreate: d.book.NoteRecording,
+		OnError:  func(err error) { d.post(func() { d.trouble("the recording is incomplete", err) }) },
+	})
+}
+
+// finishRecordings ends the recordings to which no tick or divergence can be added.
+func (d *Daemon) finishRecordings() {
+	for _, s := range d.sessions.open {
+		if !s.recording || s.endReason == "" || s.unwritten > 0 {
+			continue
+		}
+		mayReconnect := s == d.sessions.latest() && s.endReason == wsr.EndCrash && d.now-s.endedAt < reconnectGrace
+		if !mayReconnect && d.summarize(s).Settled {
+			d.endRecording(s)
+		}
+	}
+}
+
+func (d *Daemon) endRecording(s *session) {
+	if !s.recording {
+		return
+	}
+	s.recording = false
+	ending := s.recorder
+	ending.End(s.endReason)
+	d.background.Go(func() {
+		ctx, cancel := context.WithTimeout(context.Background(), diskPatience)
+		defer cancel()
+		_ = ending.Wait(ctx) // the recorder reports its own errors
+	})
+}

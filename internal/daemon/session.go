@@ -1,0 +1,226 @@
+package daemon
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/wsxd/wsxd/internal/gamesock"
+	"github.com/wsxd/wsxd/internal/match"
+	"github.com/wsxd/wsxd/internal/recorder"
+	"github.com/wsxd/wsxd/internal/status"
+	"github.com/wsxd/wsxd/internal/wsr"
+	"github.com/wsxd/wsxd/lobby"
+	"github.com/wsxd/wsxd/peer"
+	"github.com/wsxd/wsxd/proto"
+)
+
+const (
+	matchIDsKept       = 4096
+	earlierMatchesKept = 16
+)
+
+// session is the daemon's side of one match, from begin until its linger is over.
+type session struct {
+	serial      int
+	match       *match.Match
+	hello       *gamesock.Hello
+	environment map[string]string
+	members     map[uint64]*participant
+	pins        map[uint32]*pin
+	checks      checks
+	watch       watch
+	testTick    *uint32
+	// refusedBegin is set from a refused begin to the next tick, which shows what the game is playing.
+	refusedBegin bool
+
+	recorder  *recorder.Recorder
+	recording bool
+
+	// endReason is empty while the match runs.
+	endReason string
+	endedAt   time.Duration
+	closed    bool
+	// comparedToEnd is the most peers that were compared to our last tick.
+	comparedToEnd int
+	summary       peer.Summary
+	unwritten     int
+}
+
+// sessions holds the latest match, and earlier ones while they linger.
+type sessions struct {
+	open    []*session
+	earlier []status.Match
+	usedIDs [][sha256.Size]byte
+}
+
+func (all *sessions) latest() *session {
+	if len(all.open) == 0 {
+		return nil
+	}
+	return all.open[len(all.open)-1]
+}
+
+func (all *sessions) running() *session {
+	if s := all.latest(); s != nil && s.endReason == "" {
+		return s
+	}
+	return nil
+}
+
+func (all *sessions) find(serial int) *session {
+	if i := slices.IndexFunc(all.open, func(s *session) bool { return s.serial == serial }); i >= 0 {
+		return all.open[i]
+	}
+	return nil
+}
+
+// claim reports whether a match id is new, and remembers it.
+func (all *sessions) claim(id string) bool {
+	digest := sha256.Sum256([]byte(id))
+	if slices.Contains(all.usedIDs, digest) {
+		return false
+	}
+	all.usedIDs = appendBounded(all.usedIDs, digest, matchIDsKept)
+	return true
+}
+
+// appendBounded appends, and drops the oldest beyond limit.
+func appendBounded[T any](list []T, item T, limit int) []T {
+	return append(slices.Delete(list, 0, max(0, len(list)+1-limit)), item)
+}
+
+func (d *Daemon) begin(begin *gamesock.Begin) error {
+	previous := d.sessions.latest()
+	resumable := previous != nil && previous.match.Begin.Match == begin.Match && previous.endReason != wsr.EndMatch
+	switch {
+	case resumable && begin.Resume:
+		d.resume(previous)
+		return nil
+	case resumable:
+		previous.refusedBegin = true
+		return fmt.Errorf(`match %.80q has already begun; send "resume":true to go on with it, or a new match for a rematch or reload`, begin.Match)
+	case !d.sessions.claim(begin.Match):
+		previous.refusedBegin = true
+		return fmt.Errorf("match %.80q has ended; each match or reload needs a new id, the same on all machines", begin.Match)
+	}
+	d.endMatch(wsr.EndReplaced)
+	d.drainDetector()
+	d.abandonPulls("the game had begun another match before it answered want-detail")
+
+	s := &session{
+		match: match.New(begin), hello: d.game.hello, environment: d.describe(begin),
+		members: map[uint64]*participant{}, pins: map[uint32]*pin{}, watch: watch{progressAt: d.now},
+	}
+	s.serial = d.detector.Begin(d.now, peer.Match{
+		ID: begin.Match, LobbyKey: d.lobbyKey(begin), HashVersion: begin.HashVersion, Content: begin.Content,
+		Contributors: s.match.Contributors, Spectator: begin.Spectator, Resumed: begin.Resume,
+		Environment: packEnvironment(s.environment, d.privacy.outbound()),
+	})
+	d.sessions.open = append(d.sessions.open, s)
+	d.retireSessions()
+	d.enrolMembers()
+	d.startRecording(s, begin.Resume)
+	d.setPlaying(true)
+	d.totals.Matches++
+	d.log.Info("match began", zap.String("match", begin.Match), zap.Int("serial", s.serial), zap.Int("members", len(s.members)))
+	return nil
+}
+
+func (d *Daemon) resume(s *session) {
+	s.match.Resume()
+	s.endReason, s.closed, s.comparedToEnd = "", false, 0
+	d.detector.Resume(d.now)
+	d.enrolMembers()
+	if !s.recording {
+		d.startRecording(s, true)
+	}
+	d.setPlaying(true)
+	d.log.Info("match resumed", zap.String("match", s.match.Begin.Match))
+}
+
+func (d *Daemon) endMatch(reason string) {
+	s := d.sessions.running()
+	if s == nil {
+		return
+	}
+	s.match.Discard(0)
+	s.endReason, s.endedAt = reason, d.now
+	d.noteArrival()
+	d.detector.End(d.now)
+	d.setPlaying(false)
+	summary := d.summarize(s)
+	d.log.Info("match ended", zap.String("match", s.match.Begin.Match), zap.String("reason", reason), zap.Uint64("ticks", summary.Ticks))
+	d.finishRecordings()
+}
+
+func (d *Daemon) setPlaying(playing bool) {
+	if d.uploads != nil {
+		d.uploads.Playing(playing)
+	}
+}
+
+// lobbyKey does not follow the lobby's owner, who may leave in mid-match.
+func (d *Daemon) lobbyKey(begin *gamesock.Begin) uint64 {
+	owner, id := uint64(0), lobby.ID(d.network.lobbyName())
+	if begin.OwnerID != nil {
+		owner = *begin.OwnerID
+	}
+	if begin.LobbyID != nil {
+		id = *begin.LobbyID
+	}
+	return proto.MatchKey(owner, id)
+}
+
+// summarize returns the match's figures, which outlast the detector's memory of it.
+func (d *Daemon) summarize(s *session) peer.Summary {
+	if summary, known := d.detector.Summary(s.serial); known {
+		s.summary = summary
+	}
+	return s.summary
+}
+
+// countComplete updates how many peers were compared, tick by tick, to the end.
+// Plain peers only sample, so their gaps are no fault.
+func (d *Daemon) countComplete(s *session, peers []peer.Status) int {
+	count := 0
+	for _, p := range peers {
+		if p.Complete && p.Compared > 0 && (p.Missed == 0 || !p.Extended) {
+			count++
+		}
+	}
+	if s.endReason != "" {
+		s.comparedToEnd = max(s.comparedToEnd, count)
+	}
+	return s.comparedToEnd
+}
+
+func (d *Daemon) closeSession(closed peer.Closed) {
+	s := d.sessions.find(closed.Serial)
+	if s == nil {
+		return
+	}
+	s.closed, s.summary = true, closed.Summary
+	d.countComplete(s, d.detector.Peers(s.serial))
+	maps.DeleteFunc(s.pins, func(_ uint32, p *pin) bool { return !p.pending() })
+	d.finishRecordings()
+	d.retireSessions()
+}
+
+// retireSessions reduces earlier matches that are over to their figures.
+func (d *Daemon) retireSessions() {
+	latest := d.sessions.latest()
+	d.sessions.open = slices.DeleteFunc(d.sessions.open, func(s *session) bool {
+		if s == latest || !s.closed || s.unwritten > 0 {
+			return false
+		}
+		d.endRecording(s)
+		d.outcome.add(s)
+		d.sessions.earlier = appendBounded(d.sessions.earlier, d.matchStatus(s), earlierMatchesKept)
+		return true
+	})
+}
