@@ -137,12 +137,12 @@ func meddle(t *testing.T, server Invite, edit func(toClient bool, data []byte) [
 		if err != nil {
 			return
 		}
-		defer far.CloseNow()
+		defer func() { _ = far.CloseNow() }()
 		near, err := websocket.Accept(w, r, nil)
 		if err != nil {
 			return
 		}
-		defer near.CloseNow()
+		defer func() { _ = near.CloseNow() }()
 		pump := func(from, to *websocket.Conn) {
 			defer cancel()
 			for {

@@ -71,22 +71,22 @@ func TestOnlyMadeUpSecretsSkipTheStretch(t *testing.T) {
 // FuzzMessage gives any message to both ends. None was made with the secret,
 // so none may pass for a member's.
 func FuzzMessage(f *testing.F) {
-	keys := deriveKeys("friday", NewSecret())
-	ours, theirs := newSeat(f, keys), newSeat(f, keys)
+	keys, identity := deriveKeys("friday", fixedSecret), NewIdentity()
+	ours, theirs := seatFrom(f, keys, bytes.Repeat([]byte{1}, 32)), seatFrom(f, keys, bytes.Repeat([]byte{2}, 32))
 	roster := message{Type: typeRoster, Seats: []seat{ours.seat, theirs.seat}}
 	f.Add(encode(roster))
 	f.Add(encode(message{Type: typeEnter, Protocol: 1, Door: keys.doorPublic(), Seat: &theirs.seat}))
-	f.Add(encode(message{Type: typeRelay, Peer: memberID(theirs.seat.Key), Sealed: randomBytes(40)}))
+	f.Add(encode(message{Type: typeRelay, Peer: memberID(theirs.seat.Key), Sealed: bytes.Repeat([]byte{1}, 40)}))
 	f.Add([]byte(`{"type":"roster","seats":[{},null]}`))
 	f.Fuzz(func(t *testing.T, data []byte) {
 		m, err := decode(data)
 		if err != nil {
 			return
 		}
-		if new(Server).checkEntry(m, randomBytes(32)) == nil {
+		if new(Server).checkEntry(m, []byte("challenge")) == nil {
 			t.Fatal("admitted without answering the challenge")
 		}
-		client, _ := newClient(Config{Identity: NewIdentity()})
+		client, _ := newClient(Config{Identity: identity})
 		client.keys = func() lobbyKeys { return keys }
 		s := newSession(client, nil)
 		s.out.hangUp()

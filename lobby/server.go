@@ -113,7 +113,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if v.out.conn, err = websocket.Accept(w, r, nil); err != nil {
 		return
 	}
-	defer v.out.conn.CloseNow()
+	defer func() { _ = v.out.conn.CloseNow() }()
 	v.out.conn.SetReadLimit(maxMessage)
 	if err := s.admit(v, r); err != nil {
 		refusal := message{Type: typeRefused, Text: err.Error()}

@@ -57,7 +57,7 @@ func (c *Client) attend() error {
 	if err != nil {
 		return err
 	}
-	defer conn.CloseNow()
+	defer func() { _ = conn.CloseNow() }()
 	s := newSession(c, conn)
 	var background sync.WaitGroup
 	background.Go(s.keepAlive)
