@@ -87,7 +87,7 @@ func NewServer(cfg ServerConfig) *Server {
 	}
 }
 
-// ServeHTTP serves one member for as long as it stays.
+// ServeHTTP admits one member, whose connection then lasts until it leaves or Close.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	// Every browser sends Origin with a WebSocket. Comparing it with Host
 	// would admit a page that has rebound its own name to our address.
@@ -102,29 +102,34 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	ctx, hangUp := context.WithCancel(context.Background())
-	defer hangUp()
 	v := &visitor{account: account, origin: originOf(r), out: outbox{ctx: ctx, hangUp: hangUp}}
 	if err := s.arrive(v); err != nil {
+		hangUp()
 		w.Header().Set("Retry-After", "5")
 		http.Error(w, err.Error(), http.StatusServiceUnavailable)
 		return
 	}
-	defer s.depart(v)
 	if v.out.conn, err = websocket.Accept(w, r, nil); err != nil {
+		s.depart(v)
 		return
 	}
-	defer func() { _ = v.out.conn.CloseNow() }()
 	v.out.conn.SetReadLimit(maxMessage)
 	if err := s.admit(v, r); err != nil {
-		refusal := message{Type: typeRefused, Text: err.Error()}
-		if errors.Is(err, ErrWrongSecret) {
-			refusal.Code = codeWrongSecret
-		}
-		v.out.send(encode(refusal))
-		v.out.flush()
+		v.refuse(err)
+		s.depart(v)
 		return
 	}
-	s.serve(v, r)
+	// A new goroutine leaves behind the request's buffers and the stack that checking signatures grew.
+	go s.serve(v, r.WithContext(ctx))
+}
+
+func (v *visitor) refuse(reason error) {
+	refusal := message{Type: typeRefused, Text: reason.Error()}
+	if errors.Is(reason, ErrWrongSecret) {
+		refusal.Code = codeWrongSecret
+	}
+	v.out.send(encode(refusal))
+	v.out.flush()
 }
 
 func (s *Server) authorize(r *http.Request) (string, error) {
@@ -166,6 +171,9 @@ func (s *Server) depart(v *visitor) {
 	defer s.handlers.Done()
 	v.out.hangUp()
 	v.out.flush()
+	if v.out.conn != nil {
+		_ = v.out.conn.CloseNow() // it may be closed already
+	}
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	delete(s.visitors, v)
@@ -233,6 +241,7 @@ func (s *Server) offerICE(v *visitor, r *http.Request) {
 // serve relays a member's messages. One that exceeds its allowance is read
 // more slowly, which loses nothing and costs the others nothing.
 func (s *Server) serve(v *visitor, r *http.Request) {
+	defer s.depart(v)
 	allowance := rate.NewLimiter(messagesPerSecond, messageBurst)
 	refreshed := time.Now()
 	for {
