@@ -1,7 +1,152 @@
 package main
 
-import "errors"
+import (
+	"encoding/json"
+	"fmt"
+	"io"
+	"os"
+	"strings"
 
-type compareCmd struct{}
+	"github.com/wsxd/wsxd/internal/compare"
+	"github.com/wsxd/wsxd/internal/diff"
+	"github.com/wsxd/wsxd/internal/term"
+)
 
-func (*compareCmd) Run() error { return errors.New("this command is not built yet") }
+type compareCmd struct {
+	Files    []string `arg:"" name:"file" help:"Two or more recordings or bundles of one match."`
+	AnyMatch bool     `help:"Compare although the game, match id or setup differs."`
+	Epsilon  float64  `default:"1e-4" help:"Floats closer than this are marked as drift."`
+	JSON     bool     `help:"Print the result as JSON."`
+}
+
+func (c *compareCmd) Run() error {
+	var recordings []*compare.Recording
+	for _, path := range c.Files {
+		recording, err := compare.Open(path)
+		if err != nil {
+			return err
+		}
+		defer recording.Close()
+		recordings = append(recordings, recording)
+	}
+	result, err := compare.Recordings(recordings, compare.Options{AnyMatch: c.AnyMatch, Epsilon: c.Epsilon})
+	if err != nil {
+		return err
+	}
+	code := exitTrouble
+	switch result.Verdict {
+	case compare.VerdictAgree:
+		code = 0
+	case compare.VerdictDiffer:
+		code = exitDifference
+	}
+	sheet := newVerdictSheet()
+	if c.JSON {
+		return sheet.json(result, code)
+	}
+	sheet.verdict(result.Summary, code)
+	for _, side := range result.Recordings {
+		if side.Ticks > 0 {
+			sheet.row("recording", "%s: %d ticks, %d to %d", side.File, side.Ticks, *side.FirstTick, *side.LastTick)
+		}
+	}
+	if d := result.Divergence; d != nil {
+		sheet.row("ticks", "%d compared, %d matched", result.Compared, result.Matched)
+		sheet.parting(&d.Parting)
+		sheet.vote(d)
+		sheet.stateDiff(d)
+	}
+	return sheet.close(result.Notes, result.Next, code)
+}
+
+// verdictSheet prints the verdicts of compare and replay, and a recording's summary.
+type verdictSheet struct {
+	out     io.Writer
+	palette term.Palette
+}
+
+func newVerdictSheet() verdictSheet { return verdictSheet{os.Stdout, term.PaletteFor(os.Stdout)} }
+
+func (s verdictSheet) verdict(summary string, code exitCode) {
+	paint := map[exitCode]func(string) string{0: s.palette.Green, exitDifference: s.palette.Red, exitTrouble: s.palette.Yellow}[code]
+	fmt.Fprintln(s.out, s.palette.Bold(paint(term.Safe(summary))))
+}
+
+func (s verdictSheet) row(label, format string, args ...any) {
+	fmt.Fprintf(s.out, "  %s %s\n", s.palette.Dim(fmt.Sprintf("%-12s", label)), term.Safe(fmt.Sprintf(format, args...)))
+}
+
+func (s verdictSheet) parting(p *compare.Parting) {
+	if p.LastAgreedTick != nil {
+		s.row("last agreed", "tick %d", *p.LastAgreedTick)
+	}
+	if p.Engine.Differs {
+		s.row("engine hash", "%s -> %s", p.Engine.Ours, p.Engine.Theirs)
+	}
+	if p.Mods.Differs {
+		s.row("mods hash", "%s -> %s", p.Mods.Ours, p.Mods.Theirs)
+	}
+	if len(p.Differing) > 0 {
+		s.row("components", "%s", strings.Join(p.Differing, ", "))
+	}
+	if p.Contrib != "" {
+		s.row("contributor", "%s", p.Contrib)
+	}
+}
+
+func (s verdictSheet) vote(d *compare.Divergence) {
+	if len(d.Groups) > 2 || len(d.Groups[0].Files)+len(d.Groups[1].Files) > 2 {
+		for i, group := range d.Groups {
+			s.row(fmt.Sprint("state ", i+1), "%s (votes: %d)", strings.Join(group.Files, ", "), group.Players)
+		}
+	}
+	if len(d.Suspects) > 0 {
+		s.row("suspect", "%s", strings.Join(d.Suspects, ", "))
+	} else {
+		s.row("suspect", "unknown: the vote is tied")
+	}
+}
+
+func (s verdictSheet) stateDiff(d *compare.Divergence) {
+	if d.Input != nil {
+		s.row("input", "differs at tick %d: %s", d.Input.Tick, d.Input.Change)
+	}
+	if d.Diff == nil {
+		s.row("fields", "unknown: from tick %d on, there is no tick whose state both keep", d.Tick)
+		return
+	}
+	when := fmt.Sprintf("tick %d", *d.DiffTick)
+	if *d.DiffTick != d.Tick {
+		when += ", the next that both keep"
+	}
+	if d.Diff.Total == 0 {
+		s.row("fields", "none differs at %s", when)
+		return
+	}
+	s.fields(fmt.Sprintf("At %s (%s -> %s):", when, d.Ours, d.Theirs), d.Diff.Text())
+}
+
+func (s verdictSheet) fields(heading, lines string) {
+	fmt.Fprintf(s.out, "\n%s\n%s", term.Safe(heading), diff.Paint(lines, s.palette))
+}
+
+func (s verdictSheet) close(notes []string, next string, code exitCode) error {
+	fmt.Fprintln(s.out)
+	for _, note := range notes {
+		fmt.Fprintln(s.out, s.palette.Yellow("Note:"), term.Safe(note))
+	}
+	if _, err := fmt.Fprintln(s.out, s.palette.Bold("Next:"), term.Safe(next)); err != nil {
+		return err
+	}
+	return code
+}
+
+func (s verdictSheet) json(value any, code exitCode) error {
+	encoder := json.NewEncoder(s.out)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	if err := encoder.Encode(value); err != nil {
+		return err
+	}
+	return code
+}

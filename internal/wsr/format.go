@@ -11,7 +11,10 @@
 // The container and most chunks are Melange's. docs/recordings.md lists the payloads.
 package wsr
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"fmt"
+)
 
 // Magic opens every recording.
 const Magic = "WSR1"
@@ -171,4 +174,25 @@ type Marks struct {
 	Cut bool `json:"cut,omitempty"`
 	// SourceDamaged marks a whole copy of what was left of a damaged file.
 	SourceDamaged bool `json:"sourceDamaged,omitempty"`
+}
+
+// Caveats words the marks for someone who is about to rely on the recording.
+func (m Marks) Caveats() (caveats []string) {
+	const unfaithful = " If the game depends on what was replaced, a replay parts from the recording for that reason alone."
+	if m.SetupRedacted {
+		caveats = append(caveats, "The recording's setup was redacted."+unfaithful)
+	}
+	if m.InputsRedactedFrom != nil {
+		caveats = append(caveats, fmt.Sprintf("The recording's inputs were redacted, first at tick %d.%s", *m.InputsRedactedFrom, unfaithful))
+	}
+	if m.LostFrom != nil {
+		caveats = append(caveats, fmt.Sprintf("The recorder lost ticks from %d on to a slow disk, so a replay ends before them.", *m.LostFrom))
+	}
+	if m.Cut {
+		caveats = append(caveats, "The recording stops before its match did, at a size limit.")
+	}
+	if m.SourceDamaged {
+		caveats = append(caveats, "The recording is incomplete: it is a copy of a damaged file.")
+	}
+	return caveats
 }

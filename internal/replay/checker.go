@@ -1,0 +1,98 @@
+package replay
+
+import (
+	"encoding/binary"
+	"hash"
+	"hash/fnv"
+
+	"github.com/wsxd/wsxd/internal/compare"
+	"github.com/wsxd/wsxd/internal/wsr"
+)
+
+// checker compares the game's final ticks with the recorded ones.
+type checker struct {
+	recording *compare.Recording
+	cursor    *wsr.Cursor
+	playable  span
+	loaded    bool // the cursor is at the next tick that the game owes
+
+	comparing, withMods bool
+	reusedContributor   bool
+
+	played, compared, matched int64
+	skipped                   *uint32 // the first recorded tick that the game left out
+	lastValid                 *uint32
+	agreed                    *compare.Agreement
+	parting                   *compare.Parting
+	recorded                  wsr.Tick // the recording's side of the parting
+	recordedInput             []byte
+	// outcome sums up all that the game computed, to tell runs apart.
+	outcome hash.Hash64
+}
+
+func newChecker(recording *compare.Recording, playable span) (*checker, error) {
+	cursor, err := wsr.NewCursor(recording.Reader(), false)
+	if err != nil {
+		return nil, err
+	}
+	c := &checker{recording: recording, cursor: cursor, playable: playable, agreed: compare.NewAgreement(recording.Header.Contributors), outcome: fnv.New64a()}
+	c.load()
+	return c, nil
+}
+
+func (c *checker) load() { c.loaded = c.cursor.Next() && c.cursor.Tick.Tick <= c.playable.last }
+
+// check takes the game's next final tick, and reports whether it is the first to differ.
+func (c *checker) check(ours *wsr.Tick) (parts bool) {
+	var record [20]byte
+	binary.LittleEndian.PutUint32(record[:], ours.Tick)
+	binary.LittleEndian.PutUint64(record[4:], ours.Engine)
+	binary.LittleEndian.PutUint64(record[12:], ours.Mods)
+	c.outcome.Write(record[:])
+
+	for ; c.loaded && c.cursor.Tick.Tick < ours.Tick; c.load() {
+		if c.skipped == nil {
+			c.skipped = new(c.cursor.Tick.Tick)
+		}
+	}
+	if !c.loaded || c.cursor.Tick.Tick != ours.Tick {
+		return false
+	}
+	defer c.load()
+	if c.played++; !c.comparing {
+		return false
+	}
+	c.compared++
+	parts = c.parting == nil && compare.Differ(ours, &c.cursor.Tick, c.withMods) && c.part(ours)
+	if !compare.Differ(ours, &c.cursor.Tick, c.withMods) {
+		c.match(ours.Tick)
+	}
+	return parts
+}
+
+func (c *checker) match(tick uint32) {
+	if c.matched++; c.parting != nil {
+		return
+	}
+	if c.agreed.Add(tick); c.skipped == nil {
+		c.lastValid = &tick
+	}
+}
+
+// part explains a difference, unless it turns out to be none.
+func (c *checker) part(ours *wsr.Tick) bool {
+	c.recorded = c.cursor.Tick
+	header := &c.recording.Header
+	if moment, err := c.recording.Moment(ours.Tick); err == nil {
+		c.recorded.Contributors = moment.Contributors
+		if last := len(moment.Inputs) - 1; last >= 0 && moment.Inputs[last].Tick == ours.Tick {
+			c.recordedInput = moment.Inputs[last].Value
+		}
+	}
+	if compare.ReusedContributor(header.Contributors, ours, &c.recorded) {
+		c.withMods, c.reusedContributor = false, true
+		return false
+	}
+	c.parting = new(compare.Part(header, ours, &c.recorded, c.withMods, ours.Tick == c.playable.first && !header.Resumed, c.agreed))
+	return true
+}

@@ -1,0 +1,162 @@
+package replay
+
+import (
+	"maps"
+	"os"
+	"path/filepath"
+	"slices"
+	"time"
+
+	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/gamesock"
+	"github.com/wsxd/wsxd/internal/match"
+	"github.com/wsxd/wsxd/internal/redact"
+	"github.com/wsxd/wsxd/internal/sysinfo"
+	"github.com/wsxd/wsxd/internal/version"
+	"github.com/wsxd/wsxd/internal/wsr"
+)
+
+// The traces and inputs that go into a bundle.
+const (
+	leadingSteps     = 32
+	leadingStepBytes = 4 << 20
+)
+
+// diverge tells the game of the first difference, and writes a bundle once the states are in.
+func (s *session) diverge(ours wsr.Tick) {
+	p, theirs := s.checker.parting, &s.checker.recorded
+	s.result.Divergence = &Divergence{Parting: *p}
+	s.notify("the game and the recording differ %s; the replay goes on", p.Where())
+	s.conn.Send(gamesock.Desync{
+		Source: bundle.SourceReplay, Tick: p.Tick, Exact: p.Exact, LastAgreedTick: p.LastAgreedTick, Differing: p.Differing, Contrib: p.Contrib,
+		Engine: gamesock.HashPair{Ours: ours.Engine, Theirs: theirs.Engine}, Mods: gamesock.HashPair{Ours: ours.Mods, Theirs: theirs.Mods},
+		Message: "The replay and its recording differ " + p.Where() + ".",
+	})
+	s.tape.addDivergence(wsr.Divergence{Source: bundle.SourceReplay, Tick: p.Tick, Exact: p.Exact, LastAgreedTick: p.LastAgreedTick, Differing: p.Differing, Contrib: p.Contrib})
+	if s.bundled != nil && (s.Repeat > 1 || s.bundled.Tick == p.Tick) {
+		if s.bundled.Tick == p.Tick {
+			s.result.Divergence.Bundle, s.result.Divergence.Finding = s.bundled.Bundle, s.bundled.Finding
+		}
+		return
+	}
+	e, wanted := s.startBundle(&ours), []uint32{p.Tick}
+	if p.LastAgreedTick != nil {
+		wanted = append(wanted, *p.LastAgreedTick)
+	}
+	missing := len(wanted)
+	for _, tick := range wanted {
+		s.withState(tick, func(st state) {
+			s.tape.addState(st.Detail)
+			if tick == p.Tick {
+				e.Local.Detail, e.Local.NoDetail = st.State, st.absent
+				if last := len(e.Local.Steps) - 1; last >= 0 && e.Local.Steps[last].Tick == tick {
+					e.Local.Steps[last].Trace = st.Trace
+				}
+			} else {
+				e.Agreed, e.Reasons[bundle.EntryDetailAgreed] = st.State, st.absent
+			}
+			if missing--; missing == 0 {
+				s.writeBundle(e)
+			}
+		})
+	}
+}
+
+// startBundle pins what would have left the history by the time that pulled states arrive.
+func (s *session) startBundle(ours *wsr.Tick) *bundle.Evidence {
+	p, header, begin := s.checker.parting, &s.tape.header, s.match.Begin
+	e := &bundle.Evidence{
+		At: time.Now(), PID: os.Getpid(), Serial: 1, Tick: p.Tick, Source: bundle.SourceReplay, Exact: p.Exact, LastAgreedTick: p.LastAgreedTick,
+		Version: version.Number, Game: header.Game, Build: header.Build, Match: header.Match, HashVersion: header.HashVersion, TickMs: header.TickMs,
+		Rollback: begin.Rollback, Components: s.match.Components(), ModList: begin.ModList, Contrib: p.Contrib,
+		Local:   bundle.Side{FirstTick: &s.playable.first, Hashes: hashesOf(ours), Environment: header.Env},
+		Reasons: map[string]string{}, Identities: s.identities(), Epsilon: s.Epsilon,
+	}
+	for _, c := range header.Contributors {
+		e.Contributors = append(e.Contributors, bundle.Contributor(c))
+	}
+	for _, step := range s.recent.Steps(match.Key{Tick: p.Tick}, leadingSteps, leadingStepBytes) {
+		e.Local.Steps = append(e.Local.Steps, bundle.Step(step))
+	}
+	for i, side := range []*wsr.Tick{ours, &s.checker.recorded} {
+		e.Groups = append(e.Groups, bundle.Group{Engine: bundle.Hash(side.Engine), Mods: bundle.Hash(side.Mods), Players: 1, Ours: i == 0})
+	}
+	e.Members = []bundle.Member{{
+		Differs: true, State: "diverged", Version: s.summary.Header.Wsxd, Content: s.summary.Header.Content, ContributorsMatch: s.checker.withMods,
+		Compared: uint64(s.checker.compared), LastCommonTick: &p.Tick, TheirTick: &s.playable.last, DivergedTick: &p.Tick,
+	}}
+	return e
+}
+
+func hashesOf(tick *wsr.Tick) *bundle.Hashes {
+	return &bundle.Hashes{Engine: tick.Engine, Mods: tick.Mods, Components: slices.Clone(tick.Components[:]), Contributors: slices.Clone(tick.Contributors)}
+}
+
+// identities adds the recorded match's players to this machine's names.
+func (s *session) identities() redact.Identities {
+	recorded := redact.Identities{Players: []string{s.summary.Header.Player}, Secrets: []string{s.server.Token()}, Keep: []string{s.summary.Header.Build}}
+	for _, d := range s.summary.Divergences {
+		recorded.Players = append(recorded.Players, d.Peers...)
+	}
+	return redact.Local().Merge(recorded)
+}
+
+// recordedSide is the recording as the one other member of the match.
+func (s *session) recordedSide(local *bundle.Side, tick uint32) bundle.Side {
+	side := bundle.Side{
+		FirstTick: &s.playable.first, Hashes: hashesOf(&s.checker.recorded), Environment: maps.Clone(s.summary.Header.Env),
+		NoDetail: "the recording keeps no state for this tick; --dump-at saves one from a run that matches it",
+	}
+	details, err := s.Recording.Details(tick)
+	if err != nil {
+		side.NoDetail = err.Error()
+	}
+	side.Detail = details[tick].State
+	// A recording has a trace only beside a state. At other ticks its lack is no evidence.
+	if last := len(local.Steps) - 1; details[tick].Trace != nil && last >= 0 && local.Steps[last].Tick == tick {
+		step := bundle.Step{Tick: tick, Trace: details[tick].Trace}
+		if local.Steps[last].Input != nil {
+			step.Input = s.checker.recordedInput
+		}
+		side.Steps = []bundle.Step{step}
+	}
+	return side
+}
+
+func (s *session) writeBundle(e *bundle.Evidence) {
+	e.Members[0].Side = s.recordedSide(&e.Local, e.Tick)
+	e.Logs = []bundle.Log{{Name: "game.log", Text: s.gameLog.snapshot()}}
+	for _, check := range s.checks {
+		converted := bundle.Check{Tick: check.Tick}
+		for _, reason := range check.Reasons {
+			converted.Reasons = append(converted.Reasons, bundle.Reason(reason))
+		}
+		e.Checks = append(e.Checks, converted)
+	}
+	recording, err := s.tape.flush()
+	if err == nil {
+		e.Recording, err = os.ReadFile(recording)
+	}
+	if err != nil {
+		e.Reasons[bundle.EntryRecording] = err.Error()
+	}
+	dir := filepath.Join(s.Dir, "bundles")
+	path, report, err := bundle.Write(dir, *e)
+	if err != nil {
+		s.note("No bundle was written: %v.", err)
+		return
+	}
+	_ = bundle.Prune(dir, time.Now(), nil) // what is left goes the next time
+	s.bundled = s.result.Divergence
+	s.bundled.Bundle, s.bundled.Finding = path, report.Headline
+	s.conn.Send(gamesock.Bundle{Tick: e.Tick, Path: path, Suspect: bundle.SuspectUnknown})
+}
+
+func environment(hello *gamesock.Hello, begin *gamesock.Begin) map[string]string {
+	env := sysinfo.Collect()
+	env["build"], env["content"], env["wsxd"] = hello.Build, begin.Content, version.Number
+	for key, value := range hello.Env {
+		env["env."+key] = value
+	}
+	return env
+}

@@ -1,0 +1,156 @@
+// Package replay launches a game, plays a recording's inputs to it, and checks
+// every tick that the game computes against the recorded one.
+package replay
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"github.com/wsxd/wsxd/internal/compare"
+	"github.com/wsxd/wsxd/internal/launch"
+	"github.com/wsxd/wsxd/internal/wsr"
+)
+
+const forever = 100 * 365 * 24 * time.Hour
+
+// Config describes a replay.
+type Config struct {
+	Recording *compare.Recording
+	// Game is the program and its arguments.
+	Game []string
+	// Socket is in the form of --socket; empty picks a private one.
+	Socket string
+	// Dir receives bundles/ and replays/.
+	Dir string
+
+	AllowOtherBuild bool
+	// NoInputs is for a game that replays by its own means.
+	NoInputs bool
+	// Timeout is how long the game may be silent when it owes a message; 0 is no limit.
+	Timeout time.Duration
+	Epsilon float64
+	// Repeat is the number of runs; 0 means 1.
+	Repeat int
+
+	// DumpAt lists ticks whose state is saved: at DumpTo, or else under Dir.
+	DumpAt []uint32
+	DumpTo string
+
+	Pace Pace
+	// Commands, if not nil, changes the pace, and the game gets no standard input.
+	Commands <-chan Command
+	// Scripted holds each command back until the one before has taken effect.
+	Scripted bool
+	// Notify, if not nil, hears of progress.
+	Notify func(message string)
+}
+
+// process is a launched game, such as a *launch.Game.
+type process interface {
+	Done() <-chan struct{}
+	Wait() launch.Exit
+	Stop(grace time.Duration) launch.Exit
+}
+
+// replayer is what the runs of one replay share.
+type replayer struct {
+	Config
+	start     func(launch.Config) (process, error)
+	summary   *wsr.Summary
+	playable  span
+	startedAt time.Time
+	// bundled is the last divergence with a bundle, which restarts and repeats do not write again.
+	bundled       *Divergence
+	commandsEnded bool
+	dumps         []Dump
+}
+
+// span is the part of a recording that can be replayed.
+type span struct {
+	first, last uint32
+	ticks       int64
+}
+
+// Run replays. An error means that there is no verdict at all.
+func Run(ctx context.Context, cfg Config) (*Result, error) {
+	return run(ctx, cfg, func(c launch.Config) (process, error) { return launch.Start(c) })
+}
+
+func run(ctx context.Context, cfg Config, start func(launch.Config) (process, error)) (*Result, error) {
+	r := &replayer{Config: cfg, start: start, startedAt: time.Now(), dumps: []Dump{}}
+	if r.Timeout == 0 {
+		r.Timeout = forever
+	}
+	if err := r.survey(); err != nil {
+		return nil, fmt.Errorf("%s: %w", cfg.Recording.Name, err)
+	}
+	if cfg.Repeat > 1 {
+		return r.repeat(ctx)
+	}
+	s, err := r.play(ctx, false)
+	if err != nil {
+		return nil, err
+	}
+	s.tape.discard()
+	return s.result, nil
+}
+
+func (r *replayer) survey() (err error) {
+	if r.summary, err = wsr.Summarize(r.Recording.Reader()); err != nil {
+		return err
+	}
+	r.playable = span{r.summary.FirstTick, r.summary.LastTick, r.summary.Ticks}
+	if lost := r.summary.Marks.LostFrom; lost != nil {
+		cursor, err := wsr.NewCursor(r.Recording.Reader(), false)
+		if err != nil {
+			return err
+		}
+		for r.playable.ticks = 0; cursor.Next() && cursor.Tick.Tick < *lost; r.playable.ticks++ {
+			r.playable.last = cursor.Tick.Tick
+		}
+	}
+	if r.playable.ticks == 0 {
+		return errors.New("the recording has no ticks")
+	}
+	for _, tick := range r.DumpAt {
+		if err := r.playable.check("--dump-at", tick); err != nil {
+			return err
+		}
+	}
+	if r.Pace.RunTo != nil {
+		return r.playable.check("--run-to", *r.Pace.RunTo)
+	}
+	return nil
+}
+
+func (s span) check(what string, tick uint32) error {
+	if tick < s.first || tick > s.last {
+		return fmt.Errorf("%s %d lies outside the recorded ticks, %d to %d", what, tick, s.first, s.last)
+	}
+	return nil
+}
+
+// play runs the game to a verdict, again for each restart. The caller discards
+// the session's tape.
+func (r *replayer) play(ctx context.Context, tapeStates bool) (*session, error) {
+	for {
+		s := &session{replayer: r, tapeStates: tapeStates}
+		err := s.run(ctx)
+		if err == nil && !s.restart {
+			return s, nil
+		}
+		s.tape.discard()
+		if err != nil {
+			return nil, err
+		}
+		r.notify("restarting the game")
+	}
+}
+
+func (r *replayer) notify(format string, args ...any) {
+	if r.Notify != nil {
+		r.Notify(fmt.Sprintf(format, args...))
+	}
+}

@@ -1,0 +1,163 @@
+package replay
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/wsxd/wsxd/internal/compare"
+)
+
+// Verdicts. Only VerdictMatch is a pass.
+const (
+	VerdictMatch            = "match"
+	VerdictDiverged         = "diverged"
+	VerdictNondeterministic = "nondeterministic"
+	VerdictStoppedShort     = "stopped-short"
+	VerdictGameFailed       = "game-failed"
+	VerdictSetupDiffers     = "setup-differs"
+	VerdictRefused          = "refused"
+	VerdictNotCompared      = "not-compared"
+)
+
+// Result is what a replay found. After repeats, the counts are those of the
+// first run that did not pass, or else of the first run.
+type Result struct {
+	Verdict string `json:"verdict"`
+	Passed  bool   `json:"passed"`
+	// Summary is the verdict in a sentence, and Next what to do about it.
+	Summary string `json:"summary"`
+	Next    string `json:"next"`
+
+	// Ticks counts the recorded ticks that the game had to play.
+	Ticks    int64 `json:"ticks"`
+	Compared int64 `json:"compared"`
+	Matched  int64 `json:"matched"`
+	// LastValidTick is the tick up to which every recorded tick was matched.
+	LastValidTick *uint32 `json:"lastValidTick"`
+	ModsCompared  bool    `json:"modsCompared"`
+	// RecordingComplete is true if the recording is whole and holds its match's end.
+	RecordingComplete bool `json:"recordingComplete"`
+	// Redacted is true if redaction changed the recording's setup or inputs.
+	Redacted bool `json:"redacted"`
+	// GameExitCode is nil if wsxd had to stop the game.
+	GameExitCode *int `json:"gameExitCode"`
+
+	Divergence *Divergence `json:"divergence"`
+	Dumps      []Dump      `json:"dumps"`
+	Repeat     *Repeat     `json:"repeat"`
+	Notes      []string    `json:"notes"`
+}
+
+// Divergence is the first tick at which the game ("ours") left the recording ("theirs").
+type Divergence struct {
+	compare.Parting
+	// Bundle is the path of the bundle, and Finding its headline.
+	Bundle  string `json:"bundle"`
+	Finding string `json:"finding"`
+}
+
+// Dump is a saved state. Problem says why State is empty.
+type Dump struct {
+	Tick    uint32 `json:"tick"`
+	State   string `json:"state"`
+	Trace   string `json:"trace"`
+	Problem string `json:"problem"`
+}
+
+func (s *session) note(format string, args ...any) {
+	const maxNotes = 32
+	if note := fmt.Sprintf(format, args...); len(s.result.Notes) < maxNotes && !slices.Contains(s.result.Notes, note) {
+		s.result.Notes = append(s.result.Notes, note)
+	}
+}
+
+func (r *replayer) recordingNotes() []string {
+	notes := append([]string{}, r.summary.Marks.Caveats()...)
+	if !r.summary.Complete {
+		notes = append(notes, fmt.Sprintf("The recording is incomplete (%s), and was replayed as far as it goes.", r.summary.Problem))
+	}
+	if r.summary.Header.Resumed {
+		notes = append(notes, "The recording begins in mid-match, so the game must reach its first tick by its own means.")
+	}
+	return notes
+}
+
+func (s *session) conclude() {
+	r, c, sum := s.result, s.checker, s.summary
+	r.Ticks, r.Compared, r.Matched, r.LastValidTick = s.playable.ticks, c.compared, c.matched, c.lastValid
+	r.ModsCompared = c.comparing && c.withMods
+	r.RecordingComplete = sum.Complete && sum.Ending != "" && !sum.Marks.Cut && !sum.Marks.SourceDamaged && sum.Marks.LostFrom == nil
+	r.Redacted = sum.Marks.SetupRedacted || sum.Marks.InputsRedactedFrom != nil
+	if s.exit != nil {
+		r.GameExitCode = &s.exit.Code
+	}
+	if c.reusedContributor {
+		s.note("Only the engine hash was compared from some tick on: one side reuses old contributor hashes.")
+	}
+	if s.halt == haltedLingering {
+		s.note("The game did not exit within %s of the replay's end, and was stopped.", exitGrace)
+	}
+	if r.Verdict == "" {
+		s.noteMissingDumps()
+		r.Verdict, r.Summary, r.Next = s.judge()
+	}
+	r.Passed, r.Dumps = r.Verdict == VerdictMatch, s.dumps
+}
+
+func (s *session) judge() (verdict, summary, next string) {
+	c := s.checker
+	switch {
+	case c.parting != nil:
+		s.noteOtherCauses()
+		return VerdictDiverged, "The game and the recording differ " + c.parting.Where() + ".",
+			fmt.Sprintf("Read the bundle with `wsxd inspect`, or save the state of a run that matches and of one that does not with --dump-at %d, and `wsxd diff` the two.", c.parting.Tick)
+	case s.match != nil && !c.comparing:
+		return VerdictNotCompared,
+			fmt.Sprintf("Nothing compared: the recording has hash version %d, and the game has %d. It played %d of %d ticks.",
+				s.summary.Header.HashVersion, s.match.Begin.HashVersion, c.played, s.playable.ticks),
+			"Replay with a build that hashes as the recorded one did, or make a new recording."
+	case c.matched < s.playable.ticks:
+		why, next := s.whyShort()
+		return VerdictStoppedShort, fmt.Sprintf("Not passed: the game stopped short, with %d of %d ticks compared: %s.", c.compared, s.playable.ticks, why), next
+	case s.exit != nil && s.exit.Code != 0:
+		return VerdictGameFailed, fmt.Sprintf("Not passed: all %d ticks match, but the game failed: %s.", c.matched, s.exit), "Read the game's output."
+	}
+	return VerdictMatch, fmt.Sprintf("The game matches the recording on all %d ticks.", c.matched),
+		"Keep the recording as a test, and add --repeat to look for results that vary from run to run."
+}
+
+// noteOtherCauses names what may have made the game differ through no fault of its own.
+func (s *session) noteOtherCauses() {
+	if missing := s.summary.MissingTicks(); missing > 0 && s.summary.Inputs > 0 {
+		s.note("The recording lacks %d ticks. If the game had inputs at those, the replay could not repeat them.", missing)
+	}
+	if s.summary.Inputs == 0 && !s.NoInputs {
+		s.note("The recording has no inputs that wsxd can play. If the game needs any, it must send them as \"input\" in its ticks when it is recorded.")
+	}
+}
+
+func (s *session) whyShort() (why, next string) {
+	const protocol = "Have the game answer the replay message with begin, and each input with a tick; one that replays by its own means sends begin and its ticks unasked."
+	ended := "it ended the match"
+	switch {
+	case s.halt == haltedByUser:
+		return "the replay was stopped", "Let it run to the end for a verdict."
+	case s.halt == haltedSilent:
+		ended = fmt.Sprintf("it was silent for %s (--timeout)", s.Timeout)
+	case s.exit != nil && (s.exit.Code != 0 || !s.matchOver):
+		ended = fmt.Sprintf("it went away (%s)", s.exit)
+	case !s.matchOver:
+		ended = "it went no further"
+	}
+	switch {
+	case s.hello == nil:
+		return ended + " and never connected", "Check that the game connects to the address in WSXD_SOCKET."
+	case s.match == nil:
+		return ended + " and never sent begin", protocol
+	case s.checker.skipped != nil:
+		return fmt.Sprintf("it left out tick %d", *s.checker.skipped), protocol
+	case s.match.Begin.Rollback && s.feeder.reached >= int64(s.playable.last):
+		return "it did not confirm its last ticks", "Have the game confirm every tick before it sends end."
+	}
+	return ended, "Read the game's output for why it stopped."
+}
