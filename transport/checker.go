@@ -13,6 +13,7 @@ import (
 	"github.com/pion/logging"
 	"github.com/pion/stun/v2"
 	"github.com/pion/transport/v3/stdnet"
+	"golang.org/x/time/rate"
 )
 
 const (
@@ -31,8 +32,9 @@ const (
 // The agent's local candidates are therefore stand-ins: port i+1 on loopback
 // means exits[i], in that address's family.
 type checker struct {
-	t     *Transport
-	agent *ice.Agent
+	t      *Transport
+	agent  *ice.Agent
+	budget *rate.Limiter
 	// exits holds nil for the socket, and each TURN server.
 	exits []*server
 	// boxes holds the IPv4 and the IPv6 mailbox of each exit.
@@ -52,8 +54,10 @@ type checker struct {
 }
 
 // startChecker checks between our side of a search and the peer's.
-func startChecker(t *Transport, ours, theirs signal, leads bool, interval time.Duration) (*checker, error) {
+func startChecker(l *link, ours, theirs signal, interval time.Duration) (*checker, error) {
+	t := l.t
 	c := &checker{
+		budget:    l.finder.checkBudget,
 		t:         t,
 		exits:     t.exits(),
 		username:  []byte(ours.Ufrag + ":" + theirs.Ufrag),
@@ -83,7 +87,7 @@ func startChecker(t *Transport, ours, theirs signal, leads bool, interval time.D
 		return nil, err
 	}
 	t.router.addChecker(c)
-	c.done.Go(func() { c.connect(theirs, leads) })
+	c.done.Go(func() { c.connect(theirs, l.path.leads) })
 	return c, nil
 }
 
@@ -177,7 +181,7 @@ func (c *checker) send(over route, packet []byte) {
 	}
 	allowed := c.contacted[over]
 	c.mu.Unlock()
-	if allowed {
+	if allowed && c.budget.AllowN(time.Now(), len(packet)) {
 		// Most pairs are expected to fail.
 		_ = c.t.send(over, packet)
 	}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/quic-go/quic-go"
 	"go.uber.org/zap"
+	"golang.org/x/time/rate"
 )
 
 const (
@@ -86,7 +87,7 @@ func newLink(t *Transport, peer Peer, stop context.CancelFunc) *link {
 		handshakes: make(chan handshakeResult),
 		problem:    "starting",
 	}
-	l.finder.l = l
+	l.finder = finder{l: l, checkBudget: rate.NewLimiter(checkRate, checkRate)}
 	l.path = newPath(t, t.config.ID < peer.ID, l.wake)
 	// With this key, a connection that only one end still knows is reset at once.
 	var resetKey quic.StatelessResetKey
@@ -216,7 +217,7 @@ func (l *link) handleHandshake(result handshakeResult) {
 		l.log.Debug("handshake failed", zap.Error(result.err))
 		return
 	}
-	if c.peerTag == l.peerTag && c.serial < l.serial {
+	if overtaken := c.peerTag == l.peerTag && c.serial < l.serial; overtaken || c.peerTag != l.path.peerTag() {
 		c.close(codeReplaced)
 		return
 	}
@@ -278,6 +279,7 @@ func (l *link) shutDown() {
 	if l.lanes != nil && time.Since(l.path.state().answeredAt) < outageAfter {
 		l.lanes.flush(flushTime)
 	}
+	l.path.insist()
 	l.closeLanes(codeLeaving)
 	l.outbox.discard()
 	l.helpers.Wait()

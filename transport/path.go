@@ -44,6 +44,7 @@ type path struct {
 	counter, peerCounter uint64
 	echo, peerEcho       uint16
 	inbound              lossMeter
+	insisting            bool
 }
 
 // pathState is what the link decides by.
@@ -63,7 +64,7 @@ type pathState struct {
 
 func newPath(t *Transport, leads bool, wake chan<- struct{}) *path {
 	p := &path{t: t, leads: leads, wake: wake, copyBudget: rate.NewLimiter(linkCopyRate, 2*linkCopyRate)}
-	p.mailbox = newMailbox(receiveQueue, quicLocalAddr, func(_ netip.AddrPort, packet []byte) { p.send(packet) })
+	p.mailbox = newMailbox(receiveQueue, quicLocalAddr, p.sendQUIC)
 	rand.Read(p.token[:])
 	return p
 }
@@ -86,6 +87,12 @@ func (p *path) meet(peer token) (restarted bool) {
 	}
 	p.peerToken = peer
 	return restarted
+}
+
+func (p *path) peerTag() tag {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	return p.peerToken.tag()
 }
 
 // use switches to the route that a search found; the zero route stops all sending.
@@ -119,9 +126,25 @@ func (p *path) sendProbe(asks bool) {
 	p.send(body)
 }
 
+// insist has the goodbye, which nothing repeats, sent several times if any packet is being lost.
+func (p *path) insist() {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.insisting = p.loss > 0
+}
+
+func (p *path) sendQUIC(_ netip.AddrPort, packet []byte) {
+	if p.t.router.leadsTo(p, p.state().route) {
+		p.send(packet)
+	}
+}
+
 func (p *path) send(body []byte) {
 	p.mu.Lock()
 	over, copies := p.route, extraCopies(p.loss, len(body))
+	if p.insisting {
+		copies = extraCopies(1, len(body))
+	}
 	first := trailer{number: p.number + 1, echo: p.echo, loss: p.inbound.loss()}
 	for i := range copies {
 		if len(body) >= smallPacket && !p.affordsCopy(len(body)) {
@@ -201,6 +224,9 @@ func (p *path) receiveProbe(from route, body []byte, end trailer) bool {
 	p.readTrailer(end)
 	if !fresh {
 		return false
+	}
+	if !p.t.router.leadsTo(p, from) {
+		p.t.router.setRoutes(p, from)
 	}
 	if got.finished != p.peerFinished || !got.asks && !p.confirmed {
 		notify(p.wake)

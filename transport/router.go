@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"crypto/sha1"
 	"net/netip"
 	"sync"
 
@@ -54,7 +55,7 @@ func (r *router) deliver(from route, packet []byte) bool {
 
 func (r *router) deliverCheck(from route, packet []byte) {
 	message := &stun.Message{Raw: packet}
-	if message.Decode() != nil {
+	if message.Decode() != nil || !integrityFits(message) {
 		return
 	}
 	r.mu.RLock()
@@ -62,6 +63,12 @@ func (r *router) deliverCheck(from route, packet []byte) {
 	for c := range r.checkers {
 		c.receive(from, message)
 	}
+}
+
+// integrityFits rules out a size for which pion/stun would slice outside the message.
+func integrityFits(message *stun.Message) bool {
+	value, _ := message.Get(stun.AttrMessageIntegrity)
+	return len(value) == sha1.Size
 }
 
 func (r *router) addPath(p *path) {
@@ -84,6 +91,13 @@ func (r *router) setRoutes(p *path, routes ...route) {
 			r.byRoute[added] = p
 		}
 	}
+}
+
+// leadsTo is false once another link has taken the route, as a peer that restarts on a fixed port does.
+func (r *router) leadsTo(p *path, over route) bool {
+	r.mu.RLock()
+	defer r.mu.RUnlock()
+	return r.byRoute[over] == p
 }
 
 func (r *router) removePath(p *path) {

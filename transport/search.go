@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"golang.org/x/time/rate"
 )
 
 const (
@@ -16,7 +17,11 @@ const (
 	// A link's first search is brisk. Later ones often meet a dead network, and must not flood it.
 	firstCheckEvery = 100 * time.Millisecond
 	laterCheckEvery = 250 * time.Millisecond
-	maxSearchPause  = 15 * time.Second
+	// checkEveryPerPeer slows the checks of a large lobby, whose searches all run at once.
+	checkEveryPerPeer = 10 * time.Millisecond
+	// checkRate bounds, in bytes a second, what a peer can make us send to addresses of its choosing.
+	checkRate      = 32 << 10
+	maxSearchPause = 15 * time.Second
 	// A relayed link looks for a direct path after a pause that grows from the first to the last.
 	firstUpgradePause = 5 * time.Second
 	lastUpgradePause  = 10 * time.Minute
@@ -34,8 +39,9 @@ type search struct {
 // finder runs a link's searches, on the link's goroutine. Old and new paths do
 // not disturb each other, so a search never costs a working link anything.
 type finder struct {
-	l      *link
-	search *search
+	l           *link
+	checkBudget *rate.Limiter
+	search      *search
 	// latest numbers the last search begun.
 	latest        uint32
 	peerRelayOnly bool
@@ -209,8 +215,9 @@ func (f *finder) startChecks() {
 	if f.failures == 0 && !f.l.path.state().route.valid() {
 		interval = firstCheckEvery
 	}
+	interval = max(interval, time.Duration(f.l.t.peerCount())*checkEveryPerPeer)
 	var err error
-	if s.checker, err = startChecker(f.l.t, s.ours, s.theirs, f.l.path.leads, interval); err != nil {
+	if s.checker, err = startChecker(f.l, s.ours, s.theirs, interval); err != nil {
 		f.l.log.Warn("cannot look for a path", zap.Error(err))
 		return
 	}

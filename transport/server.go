@@ -183,7 +183,7 @@ func (s *server) askAddress(ctx context.Context) error {
 	// A TURN server may refuse plain STUN, and still relay.
 	mapped, err := addressAttribute(response, stun.AttrXORMappedAddress)
 	if err != nil && !s.target.turn {
-		return fmt.Errorf("its answer has no address: %w", err)
+		return err
 	}
 	s.mu.Lock()
 	moved := mapped != s.mapped
@@ -303,14 +303,19 @@ func (s *server) lastProblem() string {
 	return cmp.Or(s.problem, "no allocation yet")
 }
 
+// addressAttribute returns the first usable address of that kind: coturn puts
+// an empty IPv4 one before an IPv6 allocation's.
 func addressAttribute(message *stun.Message, kind stun.AttrType) (netip.AddrPort, error) {
-	// pion/stun reads past the end of a value that is too short.
-	if value, _ := message.Get(kind); len(value) != 4+net.IPv4len && len(value) != 4+net.IPv6len {
-		return netip.AddrPort{}, fmt.Errorf("%s is missing or malformed", kind)
+	for _, raw := range message.Attributes {
+		// pion/stun reads past the end of a value that is too short.
+		if raw.Type != kind || len(raw.Value) != 4+net.IPv4len && len(raw.Value) != 4+net.IPv6len {
+			continue
+		}
+		var decoded stun.XORMappedAddress
+		err := decoded.GetFromAs(&stun.Message{TransactionID: message.TransactionID, Attributes: stun.Attributes{raw}}, kind)
+		if address := addrPortOf(&net.UDPAddr{IP: decoded.IP, Port: decoded.Port}); err == nil && usableAddress(address.Addr()) {
+			return address, nil
+		}
 	}
-	var attribute stun.XORMappedAddress
-	if err := attribute.GetFromAs(message, kind); err != nil {
-		return netip.AddrPort{}, err
-	}
-	return addrPortOf(&net.UDPAddr{IP: attribute.IP, Port: attribute.Port}), nil
+	return netip.AddrPort{}, fmt.Errorf("its answer has no usable %s", kind)
 }

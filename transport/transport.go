@@ -176,6 +176,12 @@ func (t *Transport) link(id uint64) *link {
 	return t.links[id]
 }
 
+func (t *Transport) peerCount() int {
+	t.mu.RLock()
+	defer t.mu.RUnlock()
+	return len(t.links)
+}
+
 func (t *Transport) wakeLinks() {
 	t.mu.RLock()
 	defer t.mu.RUnlock()

@@ -1,6 +1,8 @@
 package relay
 
 import (
+	"crypto/sha1"
+	"encoding/binary"
 	"errors"
 	"hash/maphash"
 	"net"
@@ -94,6 +96,7 @@ func wellFormed(message *stun.Message) bool {
 	for _, attribute := range message.Attributes {
 		size := len(attribute.Value)
 		if attribute.Type == stun.AttrEvenPort ||
+			attribute.Type == stun.AttrMessageIntegrity && size != sha1.Size ||
 			attribute.Type == stun.AttrXORPeerAddress && size != 4+net.IPv4len && size != 4+net.IPv6len {
 			return false
 		}
@@ -135,7 +138,9 @@ func (l *listener) WriteTo(packet []byte, to net.Addr) (int, error) {
 	return l.PacketConn.WriteTo(packet, to)
 }
 
-func isChannelData(packet []byte) bool { return len(packet) >= 4 && packet[0]>>6 == 1 }
+func isChannelData(packet []byte) bool {
+	return len(packet) >= 4 && packet[0]>>6 == 1 && int(binary.BigEndian.Uint16(packet[2:])) <= len(packet)-4
+}
 
 func isDataIndication(packet []byte) bool {
 	return len(packet) >= 2 && packet[0] == 0 && packet[1] == 0x17
