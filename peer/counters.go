@@ -90,9 +90,14 @@ func (p *pair) count(kind requestKind, answered bool) bool {
 	return answered
 }
 
-// tally moves what is new in the pair's figures into the totals.
-func (p *pair) tally() {
-	compared, missed := p.compared-p.talliedCompared, max(p.missed(), p.talliedMissed)-p.talliedMissed
+// tally moves what is new in the pair's figures into the totals. Since totals
+// never fall, the gaps of a member that left count only when it cannot return.
+func (p *pair) tally(final bool) {
+	missed := p.lost
+	if final || !p.member.extended {
+		missed = p.missed()
+	}
+	compared, missed := p.compared-p.talliedCompared, max(missed, p.talliedMissed)-p.talliedMissed
 	p.talliedCompared += compared
 	p.talliedMissed += missed
 	p.member.compared += compared
@@ -107,7 +112,7 @@ func (d *Detector) PeerTotals(id uint64) PeerTotals {
 	extended := false
 	if m := d.members[id]; m != nil {
 		for _, p := range m.pairs {
-			p.tally()
+			p.tally(false)
 		}
 		c, extended = m.counters, m.extended
 	}
@@ -128,7 +133,7 @@ func (d *Detector) PeerTotals(id uint64) PeerTotals {
 func (d *Detector) Totals() Totals {
 	for _, m := range d.matches {
 		for _, p := range m.pairs {
-			p.tally()
+			p.tally(false)
 		}
 	}
 	totals := Totals{Compared: d.compared, Missed: d.missed, Dropped: make(map[string]uint64, len(dropNames))}

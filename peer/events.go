@@ -102,8 +102,10 @@ type Group struct {
 	Absent string
 }
 
-// Closed says that a match is no longer compared or served.
+// Closed says that a match is no longer compared or served, and gives its final
+// figures. It follows the match's Reports.
 type Closed struct {
 	Serial  int
 	Summary Summary
+	Members []Status
 }

@@ -200,10 +200,10 @@ func (m *match) close() {
 	}
 	m.closed, m.blobs = true, nil
 	for _, p := range m.pairs {
-		p.tally()
+		p.tally(true)
 		p.release()
 	}
-	m.d.emit(Closed{m.serial, m.summary()})
+	m.d.emit(Closed{m.serial, m.summary(), m.statuses()})
 }
 
 // forgetClosed drops closed matches, except the latest, whose figures are still

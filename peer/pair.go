@@ -130,7 +130,7 @@ func (p *pair) release() {
 }
 
 func (p *pair) forget() {
-	p.tally()
+	p.tally(true)
 	p.release()
 	p.member.pairs = slices.DeleteFunc(p.member.pairs, func(other *pair) bool { return other == p })
 }

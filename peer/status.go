@@ -45,6 +45,8 @@ type Status struct {
 	Complete bool
 	// LastCommonTick is the highest tick compared, and TheirTick the member's newest.
 	LastCommonTick, TheirTick, DivergedTick *uint32
+	// FirstTick is where the member's match starts.
+	FirstTick *uint32
 	// LagTicks is our newest tick minus the member's. ApartTicks spans from
 	// DivergedTick to the last tick that differed, both included.
 	LagTicks, ApartTicks *int64
@@ -199,6 +201,9 @@ func (p *pair) status() Status {
 	}
 	if p.compared > 0 {
 		s.LastCommonTick = new(p.lastCommon.tick)
+	}
+	if p.theirs.firstKnown {
+		s.FirstTick = new(p.theirs.first)
 	}
 	if h := &p.match.history; p.theirs.started {
 		s.TheirTick = new(p.theirs.newest)
