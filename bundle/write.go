@@ -198,7 +198,7 @@ func (a *archive) compress(f file) packedEntry {
 		Name: f.name, Flags: utf8Names, ReaderVersion: zipVersion, CreatorVersion: zipVersion,
 		CRC32: crc32.ChecksumIEEE(f.content), UncompressedSize64: uint64(len(f.content)),
 	}}
-	entry.header.SetModTime(a.at) //nolint:staticcheck // CreateRaw reads only the fields that this sets
+	entry.header.SetModTime(a.at) // CreateRaw reads only the fields that this sets
 	if f.name != EntryRecording {
 		// The level is valid and a buffer takes every write, so nothing here can fail.
 		if a.deflater == nil {

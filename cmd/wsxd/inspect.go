@@ -1,7 +1,135 @@
 package main
 
-import "errors"
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"strings"
 
-type inspectCmd struct{}
+	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/diff"
+	"github.com/wsxd/wsxd/internal/term"
+	"github.com/wsxd/wsxd/internal/textenc"
+	"github.com/wsxd/wsxd/internal/wsr"
+)
 
-func (*inspectCmd) Run() error { return errors.New("this command is not built yet") }
+type inspectCmd struct {
+	File string `arg:"" help:"A bundle (.zip) or a recording (.wsr)."`
+	JSON bool   `help:"Print JSON."`
+}
+
+// inspection is the JSON of inspect: the report's keys, and what else the bundle holds.
+type inspection struct {
+	Kind string `json:"kind"`
+	*bundle.Report
+	Entries []bundle.Entry `json:"entries"`
+	Diff    string         `json:"diff"`
+}
+
+func (c *inspectCmd) Run() error {
+	magic, err := magicOf(c.File)
+	if err != nil {
+		return err
+	}
+	if magic == wsr.Magic {
+		return inspectRecording(c.File, c.JSON)
+	}
+	b, err := bundle.Open(c.File)
+	if err != nil {
+		return err
+	}
+	defer b.Close()
+	found, err := inspectBundle(b)
+	if err != nil {
+		return fmt.Errorf("%s: %w", c.File, err)
+	}
+	if c.JSON {
+		return printIndentedJSON(found)
+	}
+	found.print(term.PaletteFor(os.Stdout))
+	return nil
+}
+
+// magicOf returns a file's first four bytes, which tell its kind whatever its name.
+func magicOf(path string) (string, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	magic, err := io.ReadAll(io.LimitReader(file, 4))
+	return string(magic), err
+}
+
+// inspectBundle takes the findings as written, and works them out for a bundle that has none.
+func inspectBundle(b *bundle.Bundle) (*inspection, error) {
+	if err := b.Verify(); err != nil {
+		return nil, err
+	}
+	text, err := b.ReadEntry(bundle.EntryDiff)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	found := &inspection{"bundle", b.Report, b.Entries, string(textenc.ToUTF8(text))}
+	if found.Diff == "" || b.Report.Signature == "" {
+		analysis, err := bundle.Analyze(bundle.DefaultEpsilon, b)
+		if err != nil {
+			return nil, err
+		}
+		found.Report = analysis.Report
+		if analysis.Report.DifferenceCount > 0 || found.Diff == "" {
+			found.Diff = analysis.Text
+		}
+	}
+	return found, nil
+}
+
+func (i *inspection) print(palette term.Palette) {
+	row := func(label, text string) {
+		if text = strings.TrimSpace(text); text != "" {
+			fmt.Printf("%s %s\n", palette.Dim(fmt.Sprintf("%-10s", label)), term.Safe(text))
+		}
+	}
+	row("game", i.Game)
+	row("build", i.Build)
+	row("match", fmt.Sprintf("%s (number %d of its launch)", i.Match, i.Serial))
+	row("tick", fmt.Sprintf("%d, %.2f s into the match, found against a %s", i.Tick, float64(i.TimeMs)/1000, i.Source))
+	row("written", i.Created)
+	row("suspect", i.Suspect)
+	row("incident", i.Incident)
+	row("signature", i.Signature)
+	for _, peer := range i.Peers {
+		row("member", describeMember(peer))
+	}
+	for _, entry := range i.Entries {
+		row("entry", fmt.Sprintf("%-22s %9d bytes", entry.Name, entry.Size))
+	}
+	for _, absence := range i.Absent {
+		row("absent", fmt.Sprintf("%-22s %s", absence.Entry, absence.Reason))
+	}
+	fmt.Print("\n", diff.Paint(i.Diff, palette))
+}
+
+func describeMember(peer bundle.Peer) string {
+	text := fmt.Sprintf("%s  %s, %d ticks compared", peer.Peer, peer.State, peer.Compared)
+	if peer.Spectator {
+		text += ", spectator"
+	}
+	if peer.LeftAtTick != nil {
+		text += fmt.Sprintf(", left at tick %d", *peer.LeftAtTick)
+	}
+	if link := peer.Link; link != nil && link.RTTMs != nil {
+		text += fmt.Sprintf(", %.0f ms round trip", *link.RTTMs)
+	}
+	return text
+}
+
+func printIndentedJSON(value any) error {
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetEscapeHTML(false)
+	encoder.SetIndent("", "  ")
+	return encoder.Encode(value)
+}
