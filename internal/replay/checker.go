@@ -24,8 +24,8 @@ type checker struct {
 	lastValid                 *uint32
 	agreed                    *compare.Agreement
 	parting                   *compare.Parting
-	recorded                  wsr.Tick // the recording's side of the parting
-	recordedInput             []byte
+	recorded                  wsr.Tick    // the recording's side of the parting
+	recordedInputs            []wsr.Input // and its inputs up to there
 	// outcome sums up all that the game computed, to tell runs apart.
 	outcome hash.Hash64
 }
@@ -84,10 +84,7 @@ func (c *checker) part(ours *wsr.Tick) bool {
 	c.recorded = c.cursor.Tick
 	header := &c.recording.Header
 	if moment, err := c.recording.Moment(ours.Tick); err == nil {
-		c.recorded.Contributors = moment.Contributors
-		if last := len(moment.Inputs) - 1; last >= 0 && moment.Inputs[last].Tick == ours.Tick {
-			c.recordedInput = moment.Inputs[last].Value
-		}
+		c.recorded.Contributors, c.recordedInputs = moment.Contributors, moment.Inputs
 	}
 	if compare.ReusedContributor(header.Contributors, ours, &c.recorded) {
 		c.withMods, c.reusedContributor = false, true

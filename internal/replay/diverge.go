@@ -112,13 +112,17 @@ func (s *session) recordedSide(local *bundle.Side, tick uint32) bundle.Side {
 		side.NoDetail = err.Error()
 	}
 	side.Detail = details[tick].State
-	// A recording has a trace only beside a state. At other ticks its lack is no evidence.
-	if last := len(local.Steps) - 1; details[tick].Trace != nil && last >= 0 && local.Steps[last].Tick == tick {
-		step := bundle.Step{Tick: tick, Trace: details[tick].Trace}
-		if local.Steps[last].Input != nil {
-			step.Input = s.checker.recordedInput
+	// A recording has a trace only beside a state, and a game need not repeat
+	// the inputs that it is given. Neither lack must look like a difference.
+	echoes := slices.ContainsFunc(local.Steps, func(step bundle.Step) bool { return step.Input != nil })
+	for _, ours := range local.Steps {
+		step := bundle.Step{Tick: ours.Tick, Trace: details[ours.Tick].Trace}
+		if at := slices.IndexFunc(s.checker.recordedInputs, func(in wsr.Input) bool { return in.Tick == ours.Tick }); at >= 0 && echoes {
+			step.Input = s.checker.recordedInputs[at].Value
 		}
-		side.Steps = []bundle.Step{step}
+		if side.Steps = append(side.Steps, step); side.Detail != nil && step.Trace == nil && ours.Trace != nil {
+			side.Steps = nil
+		}
 	}
 	return side
 }
