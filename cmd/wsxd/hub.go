@@ -24,7 +24,7 @@ import (
 )
 
 type hubCmd struct {
-	Serve   hubServeCmd   `cmd:"" default:"withargs" help:"Run the hub; this is what plain 'wsxd hub' does. See 'wsxd hub serve --help' for its flags."`
+	Serve   hubServeCmd   `cmd:"" default:"withargs" help:"Run the hub; this is what plain 'wsxd hub' does."`
 	Tester  hubTesterCmd  `cmd:"" help:"Add a tester to a running hub and print their config file."`
 	Testers hubTestersCmd `cmd:"" help:"List a running hub's testers."`
 	Revoke  hubRevokeCmd  `cmd:"" help:"Revoke a tester's tokens."`
@@ -32,6 +32,7 @@ type hubCmd struct {
 	Listen     string `default:"127.0.0.1:9400" placeholder:"ADDR" help:"Address for the pages, uploads and lobbies (default ${default}); :9400 serves every network."`
 	Dir        string `type:"path" placeholder:"D" help:"Folder for bundles and the index (default: 'hub' in the user's application data)."`
 	AdminToken string `placeholder:"T" help:"Token for reading and for managing testers (default: made up, and kept in D/admin-token)."`
+	hubSettings
 }
 
 func (c *hubCmd) folder() (string, error) {
@@ -42,7 +43,10 @@ func (c *hubCmd) folder() (string, error) {
 	return filepath.Join(dir, "hub"), err
 }
 
-type hubServeCmd struct {
+type hubServeCmd struct{}
+
+// hubSettings belong to hubCmd, so that `wsxd hub --help` lists them.
+type hubSettings struct {
 	TLSCert       string `name:"tls-cert" group:"Network" type:"path" placeholder:"FILE" help:"PEM certificate chain; read again when it is renewed."`
 	TLSKey        string `name:"tls-key" group:"Network" type:"path" placeholder:"FILE" help:"PEM key of the certificate."`
 	BehindProxy   bool   `group:"Network" help:"Trust X-Forwarded-For and X-Forwarded-Host from a reverse proxy."`
@@ -66,8 +70,8 @@ type hubServeCmd struct {
 	LogFormat string        `default:"console" enum:"console,json" help:"console or json."`
 }
 
-func (c *hubServeCmd) Run(shared *hubCmd) error {
-	dir, err := shared.folder()
+func (*hubServeCmd) Run(c *hubCmd) error {
+	dir, err := c.folder()
 	if err != nil {
 		return err
 	}
@@ -75,7 +79,7 @@ func (c *hubServeCmd) Run(shared *hubCmd) error {
 		return errors.New("--tester-rate must be from 0 to 1000000")
 	}
 	log := c.logger()
-	token := strings.TrimSpace(shared.AdminToken)
+	token := strings.TrimSpace(c.AdminToken)
 	if token == "" {
 		var path string
 		if token, path, err = hub.AdminTokenIn(dir); err != nil {
@@ -83,7 +87,7 @@ func (c *hubServeCmd) Run(shared *hubCmd) error {
 		}
 		log.Info("sign in with the admin token", zap.String("file", path))
 	}
-	server, err := hub.Start(c.config(shared.Listen, dir, token, log))
+	server, err := hub.Start(c.config(dir, token, log))
 	if err != nil {
 		return err
 	}
@@ -101,9 +105,9 @@ func (c *hubServeCmd) Run(shared *hubCmd) error {
 	return errors.Join(err, server.Close())
 }
 
-func (c *hubServeCmd) config(listen, dir, token string, log *zap.Logger) hub.Config {
+func (c *hubCmd) config(dir, token string, log *zap.Logger) hub.Config {
 	return hub.Config{
-		Listen: listen, AdminToken: token, Log: log,
+		Listen: c.Listen, AdminToken: token, Log: log,
 		Store:     store.Config{Dir: dir, Reindex: c.Reindex},
 		Retention: store.Retention{MaxAge: time.Duration(c.KeepDays) * 24 * time.Hour, MaxBytes: int64(c.MaxSize)},
 		Limits: hub.Limits{
@@ -118,7 +122,7 @@ func (c *hubServeCmd) config(listen, dir, token string, log *zap.Logger) hub.Con
 	}
 }
 
-func (c *hubServeCmd) logger() *zap.Logger {
+func (c *hubSettings) logger() *zap.Logger {
 	format := zap.NewProductionEncoderConfig()
 	format.EncodeTime = zapcore.ISO8601TimeEncoder
 	encoder := zapcore.NewConsoleEncoder(format)

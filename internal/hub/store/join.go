@@ -2,7 +2,10 @@ package store
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+
+	"go.uber.org/zap"
 
 	"github.com/wsxd/wsxd/bundle"
 )
@@ -121,8 +124,15 @@ func (s *Store) Analyze(ids ...string) (*bundle.Analysis, error) {
 	return s.analyze(zips[0], zips[1:]...)
 }
 
-func (s *Store) analyze(zip *bundle.Bundle, others ...*bundle.Bundle) (*bundle.Analysis, error) {
+func (s *Store) analyze(zip *bundle.Bundle, others ...*bundle.Bundle) (_ *bundle.Analysis, err error) {
 	s.analysing.Lock()
 	defer s.analysing.Unlock()
+	// A stored zip is read again at each start, so one must never be able to end the process.
+	defer func() {
+		if cause := recover(); cause != nil {
+			s.log.Error("analysing a bundle failed", zap.Any("cause", cause), zap.Stack("stack"))
+			err = fmt.Errorf("analysing a bundle: %v", cause)
+		}
+	}()
 	return bundle.Analyze(cmp.Or(zip.Report.Epsilon, bundle.DefaultEpsilon), zip, others...)
 }

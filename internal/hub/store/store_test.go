@@ -1,0 +1,359 @@
+package store
+
+import (
+	"bytes"
+	"errors"
+	"flag"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"reflect"
+	"slices"
+	"strings"
+	"testing"
+	"testing/iotest"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/hub/hubtest"
+)
+
+var everything = Page{Limit: 1000}
+
+func must[T any](value T, err error) T {
+	if err != nil {
+		panic(err)
+	}
+	return value
+}
+
+func open(t testing.TB, config Config) *Store {
+	s := must(Open(config))
+	t.Cleanup(func() { s.Close() })
+	return s
+}
+
+func add(s *Store, zips ...[]byte) {
+	for _, zip := range zips {
+		must(s.Add(Admin, bytes.NewReader(zip), time.Now()))
+	}
+}
+
+func bugsOf(s *Store, filter Filter) []Bug {
+	bugs, _, err := s.Bugs(filter, "", everything)
+	return must(bugs, err)
+}
+
+func incidentsOf(s *Store) []Incident {
+	incidents, _, err := s.Incidents(Filter{}, "", everything)
+	return must(incidents, errors.Join(err, s.ListBundles(incidents)))
+}
+
+func filesUnder(dir string) (files []string) {
+	filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() && !strings.HasPrefix(entry.Name(), "hub.") {
+			files = append(files, path)
+		}
+		return nil
+	})
+	return files
+}
+
+func TestBundlesJoinIntoIncidentsAndBugs(t *testing.T) {
+	s := open(t, Config{Dir: t.TempDir()})
+	for match := range 3 {
+		add(s, hubtest.Desync{Match: fmt.Sprint(match), Build: fmt.Sprint("1.", match/2)}.Bundles(t)...)
+	}
+	add(s, hubtest.Desync{Match: "other", Field: "wind", Game: "tetris", Locales: []string{"C", "C", "C"}}.Bundles(t)[2])
+
+	bugs := bugsOf(s, Filter{})
+	if len(bugs) != 2 || bugs[0].Incidents != 3 || bugs[1].Incidents != 1 || len(bugs[1].Common) != 0 {
+		t.Fatalf("got %+v", bugs)
+	}
+	if want := []Common{{Trait{"locale", "sv_SE", 3, 0, 0}, 3, 6, 0}}; !slices.Equal(bugs[0].Common, want) {
+		t.Errorf("in common: %+v", bugs[0].Common)
+	}
+	if want := []BuildCount{{"1.0", 2}, {"1.1", 1}}; !slices.Equal(bugs[0].Builds, want) {
+		t.Errorf("builds: %+v", bugs[0].Builds)
+	}
+	for _, incident := range incidentsOf(s) {
+		if whole := incident.Game == "pong"; incident.Complete != whole || whole && len(incident.Bundles) != 3 || !incident.BothSides {
+			t.Errorf("got %+v", incident)
+		}
+	}
+	for filter, want := range map[Filter]int{{}: 4, {Game: "pong"}: 3, {Build: "1.0"}: 3, {"pong", "1.1"}: 1, {"tetris", "1.1"}: 0} {
+		hours := must(s.Timeline(filter, "", time.Now().Add(-time.Hour), 6, 2))
+		if got := must(s.Overview(filter)).Incidents; got != want || hours[0] != want {
+			t.Errorf("%+v shows %d incidents, plotted as %v; want %d", filter, got, hours, want)
+		}
+	}
+}
+
+func TestTiesPointAtWhatAlwaysSplitsThem(t *testing.T) {
+	s := open(t, Config{Dir: t.TempDir()})
+	for _, other := range []string{"en_US", "de_DE", "fr_FR"} {
+		add(s, hubtest.Desync{Match: other, Locales: []string{"sv_SE", other}}.Bundles(t)...)
+	}
+	if got, want := bugsOf(s, Filter{})[0].Common, []Common{{Trait{"locale", "sv_SE", 0, 0, 3}, 0, 0, 3}}; !slices.Equal(got, want) {
+		t.Errorf("got %+v", got)
+	}
+}
+
+func TestOneBundleFillsInAnothersMissingSide(t *testing.T) {
+	s := open(t, Config{Dir: t.TempDir()})
+	halves := hubtest.Desync{Match: "halves", OneSided: true}.Bundles(t)
+	add(s, hubtest.Desync{Match: "whole"}.Bundles(t)[0], halves[1], halves[2])
+	if len(bugsOf(s, Filter{})) != 2 {
+		t.Fatal("two bundles of the same side were taken for both sides")
+	}
+	add(s, halves[0])
+	if bugs, joined := bugsOf(s, Filter{}), incidentsOf(s)[0]; len(bugs) != 1 || bugs[0].Incidents != 2 || !joined.BothSides || !strings.Contains(joined.Headline, "gold") {
+		t.Errorf("got %+v", bugs)
+	}
+}
+
+func TestStoringAgainChangesNothing(t *testing.T) {
+	dir := t.TempDir()
+	s, zip := open(t, Config{Dir: dir}), hubtest.Desync{}.Bundles(t)[0]
+	tester, _, _ := s.AddTester("qa", time.Now())
+	first := must(s.Add(tester, bytes.NewReader(zip), time.Now()))
+	before := incidentsOf(s)
+	again := must(s.Add(Admin, bytes.NewReader(zip), time.Now()))
+	if first.Duplicate || !again.Duplicate || !reflect.DeepEqual(before, incidentsOf(s)) || before[0].Bundles[0].Tester != "qa" {
+		t.Errorf("got %+v, %+v, %+v", first, again, incidentsOf(s))
+	}
+	if files := filesUnder(dir); len(files) != 1 || must(s.Usage(tester, time.Now())) != int64(len(zip)) {
+		t.Errorf("stored %v", files)
+	}
+	add(s, hubtest.Vary(t, zip, 1, func(*bundle.Report) {}))
+	if got := incidentsOf(s)[0]; got.Reported != 1 || got.BundleCount != 2 {
+		t.Errorf("a repacked bundle counts as another machine: %+v", got)
+	}
+}
+
+func TestRefusalsLeaveNothing(t *testing.T) {
+	dir := t.TempDir()
+	s, zip := open(t, Config{Dir: dir}), hubtest.Vary(t, hubtest.Desync{}.Bundles(t)[0], 9000, func(*bundle.Report) {})
+	flipped := bytes.Clone(zip)
+	flipped[len(zip)-5000] ^= 1
+	for want, bodies := range map[error][]io.Reader{
+		bundle.ErrInvalid: {strings.NewReader(""), strings.NewReader("junk"), bytes.NewReader(zip[:len(zip)-9]), bytes.NewReader(flipped)},
+		io.ErrClosedPipe:  {io.MultiReader(bytes.NewReader(zip), iotest.ErrReader(io.ErrClosedPipe))},
+	} {
+		for _, body := range bodies {
+			if _, err := s.Add(Admin, body, time.Now()); !errors.Is(err, want) {
+				t.Errorf("got %v, want %v", err, want)
+			}
+		}
+	}
+	if files := filesUnder(dir); len(files)+len(incidentsOf(s)) != 0 {
+		t.Errorf("left %v", files)
+	}
+}
+
+func TestFixedBugReopensOnlyForANewBuild(t *testing.T) {
+	dir := t.TempDir()
+	s := open(t, Config{Dir: dir})
+	play := func(match, build, field string) {
+		add(s, hubtest.Desync{Match: match, Build: build, Field: field}.Bundles(t)[0])
+	}
+	play("1", "1.0", "gold")
+	signature := bugsOf(s, Filter{})[0].Signature
+	expect := func(when, state, by string) {
+		t.Helper()
+		fixed, _, _ := s.Bugs(Filter{}, StateFixed, everything)
+		if bug := must(s.Bug(Filter{}, signature)); bug.State != state || bug.ReopenedBy != by || (len(fixed) == 1) != (state == StateFixed) {
+			t.Errorf("%s: %s by %q, with %d fixed", when, bug.State, bug.ReopenedBy, len(fixed))
+		}
+	}
+	play("2", "1.1", "wind")
+	must(0, s.Mark(signature, true, time.Now()))
+	play("3", "1.0", "gold")
+	play("4", "1.1", "gold")
+	play("5", "1.2", "wind")
+	expect("after older builds", StateFixed, "")
+	play("6", "1.2", "gold")
+	expect("after a newer build", StateReopened, "1.2")
+	must(0, s.Mark(signature, true, time.Now()))
+	s.Close()
+	s = open(t, Config{Dir: dir, Reindex: true})
+	expect("marked again and reindexed", StateFixed, "")
+	must(0, s.Mark(signature, false, time.Now()))
+	expect("unmarked", StateOpen, "")
+}
+
+func TestRetention(t *testing.T) {
+	dir, now := t.TempDir(), time.Now()
+	s := open(t, Config{Dir: dir})
+	for i, zip := range (hubtest.Desync{Locales: []string{"a", "b", "c", "d"}}).Bundles(t) {
+		must(s.Add(Admin, bytes.NewReader(zip), now.Add(time.Duration(i-4)*time.Hour)))
+	}
+	_, size, _ := s.Totals()
+	for i, limits := range []Retention{{}, {MaxAge: 210 * time.Minute}, {MaxBytes: size * 5 / 8}, {MaxBytes: 1}, {MaxAge: time.Minute}} {
+		for must(s.PruneOne(now, limits)) {
+		}
+		if count, _, _ := s.Totals(); int(count) != 4-i || len(filesUnder(dir)) != 4-i {
+			t.Fatalf("%+v left %d bundles", limits, count)
+		}
+	}
+	for _, table := range []string{"incidents", "listings", "bug_counts", "hour_counts", "trait_counts", "senders"} {
+		if rows := must(list(s.db, itself[int], "SELECT count(*) FROM "+table)); rows[0] != 0 {
+			t.Errorf("%s keeps %d rows", table, rows[0])
+		}
+	}
+}
+
+// Whatever comes and goes, the counts that triggers keep equal those of an index built afresh.
+func TestIndexAlwaysEqualsARebuild(t *testing.T) {
+	var pool [][]byte
+	for i := range 6 {
+		pool = append(pool, hubtest.Desync{
+			Match: fmt.Sprint(i), Field: fmt.Sprint("f", i%2 == 0), Build: fmt.Sprint(i % 3), OneSided: i%3 == 0,
+			Locales: []string{"sv", "en", "de"}[:2+i/3], At: time.Now().Add(-time.Duration(i+1) * time.Hour),
+		}.Bundles(t)...)
+	}
+	dump := func(s *Store) (rows []string) {
+		for _, query := range []string{
+			"SELECT concat_ws('|', scope, signature, seen, incident) FROM listings", "SELECT concat_ws('|', scope, signature, incidents) FROM bug_counts",
+			"SELECT concat_ws('|', scope, signature, hour, incidents) FROM hour_counts", "SELECT facts FROM incidents",
+			"SELECT concat_ws('|', signature, name, setting, suspects, others, splits) FROM trait_counts", "SELECT bundles || ' ' || bytes FROM totals",
+		} {
+			rows = append(rows, must(list(s.db, itself[string], query+" ORDER BY 1"))...)
+		}
+		return rows
+	}
+	s := open(t, Config{Dir: t.TempDir()})
+	defer flag.Set("rapid.checks", flag.Lookup("rapid.checks").Value.String())
+	flag.Set("rapid.checks", "15")
+	rapid.Check(t, func(t *rapid.T) {
+		for must(s.PruneOne(time.Now().Add(time.Hour), Retention{MaxAge: 1})) {
+		}
+		for _, step := range rapid.SliceOfN(rapid.IntRange(-4, len(pool)-1), 10, 25).Draw(t, "steps") {
+			if step < 0 {
+				must(s.PruneOne(time.Now(), Retention{MaxBytes: 1}))
+			} else {
+				add(s, pool[step])
+			}
+		}
+		kept := dump(s)
+		must(0, errors.Join(s.clearIndex(), s.reconcile()))
+		if rebuilt := dump(s); !slices.Equal(kept, rebuilt) {
+			t.Fatalf("kept:\n%s\nrebuilt:\n%s", strings.Join(kept, "\n"), strings.Join(rebuilt, "\n"))
+		}
+	})
+}
+
+func TestStartFollowsTheZips(t *testing.T) {
+	dir := t.TempDir()
+	s := open(t, Config{Dir: dir})
+	add(s, hubtest.Desync{}.Bundles(t)...)
+	if _, err := Open(Config{Dir: dir}); err == nil || !strings.Contains(err.Error(), "another hub") {
+		t.Fatalf("a second hub got %v", err)
+	}
+	s.Close()
+	zips := filesUnder(dir)
+	os.Remove(zips[0])
+	os.WriteFile(filepath.Join(dir, "incoming", ".wsxd-1.tmp"), nil, 0o600)
+	s = open(t, Config{Dir: dir})
+	if got := incidentsOf(s); len(got[0].Bundles) != 2 || len(filesUnder(dir)) != 2 {
+		t.Fatalf("got %+v among %v", got, filesUnder(dir))
+	}
+	s.Close()
+	os.Remove(filepath.Join(dir, "hub.db"))
+	os.Truncate(zips[1], 100)
+	if got := incidentsOf(open(t, Config{Dir: dir})); len(got) != 1 || len(got[0].Bundles) != 1 || got[0].Bundles[0].Tester != "" {
+		t.Fatalf("without its database the store has %+v", got)
+	}
+}
+
+func TestPagesHoldEachItemOnce(t *testing.T) {
+	s, zip := open(t, Config{Dir: t.TempDir()}), hubtest.Desync{}.Bundles(t)[0]
+	for i := range 11 {
+		add(s, hubtest.Vary(t, zip, 0, func(r *bundle.Report) { r.Incident, r.Signature = fmt.Sprint("../", i), fmt.Sprint("v1-", i%7) }))
+	}
+	seen := map[string]int{}
+	for page := (Page{Limit: 3}); ; {
+		incidents, next, _ := s.Incidents(Filter{}, "", page)
+		for _, incident := range incidents {
+			seen[incident.ID]++
+		}
+		if page.Cursor = next; next == "" {
+			break
+		}
+	}
+	var counts []int
+	for page := (Page{Limit: 3}); ; {
+		bugs, next, _ := s.Bugs(Filter{}, StateOpen, page)
+		for _, bug := range bugs {
+			seen[bug.Signature]++
+			counts = append(counts, bug.Incidents)
+		}
+		if page.Cursor = next; next == "" {
+			break
+		}
+	}
+	for id, times := range seen {
+		if times != 1 || strings.Contains(id, "/") {
+			t.Errorf("%q came %d times", id, times)
+		}
+	}
+	if len(seen) != 18 || !slices.Equal(counts, []int{2, 2, 2, 2, 1, 1, 1}) {
+		t.Errorf("got %v, %v", seen, counts)
+	}
+}
+
+func TestTokensAreStoredHashed(t *testing.T) {
+	dir := t.TempDir()
+	s := open(t, Config{Dir: dir})
+	_, token, _ := s.AddTester(" Åsa QA ", time.Now())
+	must(s.Revoke("Åsa qa", time.Now()))
+	if tester := must(s.TesterWith(token)); tester.Name != "Åsa QA" || tester.Revoked.IsZero() {
+		t.Errorf("got %+v", tester)
+	}
+	for _, name := range []string{"", "Admin", "a\x1b[2J", strings.Repeat("x", 65)} {
+		if _, _, err := s.AddTester(name, time.Now()); !errors.As(err, new(BadInput)) {
+			t.Errorf("the name %q gave %v", name, err)
+		}
+	}
+	s.Close()
+	if db := must(os.ReadFile(filepath.Join(dir, "hub.db"))); bytes.Contains(db, []byte(token)) || !bytes.Contains(db, hashToken(token)) {
+		t.Error("the database must hold the token's hash and not the token")
+	}
+}
+
+// testdata/schema-1 is a hub's folder as the first release wrote it.
+func TestSchemaOneOpens(t *testing.T) {
+	dir := t.TempDir()
+	must(0, os.CopyFS(dir, os.DirFS("testdata/schema-1")))
+	for _, reindex := range []bool{false, true} {
+		s := open(t, Config{Dir: dir, Reindex: reindex})
+		bugs, incident := bugsOf(s, Filter{}), incidentsOf(s)[0]
+		if len(bugs) != 1 || bugs[0].State != StateFixed || bugs[0].Common[0].Value != "sv_SE" || !incident.Complete || incident.Bundles[0].Tester != "qa-1" {
+			t.Errorf("got %+v, %+v", bugs, incident)
+		}
+		if tester := must(s.TesterWith("wsxd_fixture")); tester.Uploads != 3 {
+			t.Errorf("got %+v", tester)
+		}
+		s.Close()
+	}
+	db := must(openSQLite(filepath.Join(dir, "hub.db"), 1))
+	must(db.Exec("PRAGMA user_version = 99"))
+	db.Close()
+	if _, err := Open(Config{Dir: dir}); err == nil || !strings.Contains(err.Error(), "newer wsxd") {
+		t.Errorf("a future schema gave %v", err)
+	}
+}
+
+func FuzzLabel(f *testing.F) {
+	f.Add("a\x1f\xff" + strings.Repeat("é", 40))
+	f.Fuzz(func(t *testing.T, text string) {
+		got := label(text, 30)
+		if len(got) > 30 || strings.Contains(got, scopeSeparator) || label(got, 30) != got || !plainIdentifier.MatchString(identifier(text)) {
+			t.Fatalf("%q became %q and %q", text, got, identifier(text))
+		}
+	})
+}
