@@ -136,7 +136,7 @@ func (h *Hub) explain(err error) (status int, message string) {
 		return http.StatusBadRequest, err.Error()
 	}
 	h.log.Error("a request failed", zap.Error(err))
-	return http.StatusInternalServerError, "the hub has trouble with its storage; its log says more"
+	return http.StatusInternalServerError, "the hub failed, perhaps for a full disk; its log says why"
 }
 
 func reply(w http.ResponseWriter, status int, body any) error {

@@ -41,7 +41,7 @@ type bugRow struct {
 }
 
 type bugsPage struct {
-	choices
+	Choices choices
 	store.Overview
 	State, Next string
 	Bundles     int64
@@ -58,7 +58,7 @@ func (p *Pages) bugs(v *visit) (err error) {
 	if page.Bundles == 0 {
 		return v.render(http.StatusOK, "empty", "Bugs", v.hubURL())
 	}
-	if page.choices, err = v.choices(); err != nil {
+	if page.Choices, err = v.choices(); err != nil {
 		return err
 	}
 	if page.Overview, err = p.Store.Overview(v.Filter); err != nil {
@@ -108,7 +108,7 @@ func (p *Pages) listIncidents(v *visit, page, signature string) (incidentList, e
 
 func (p *Pages) bug(v *visit) (err error) {
 	var page struct {
-		choices
+		Choices choices
 		store.Bug
 		Hints []string
 		Plot  plot
@@ -122,7 +122,7 @@ func (p *Pages) bug(v *visit) (err error) {
 	if err != nil {
 		return err
 	}
-	if page.choices, err = v.choices(); err != nil {
+	if page.Choices, err = v.choices(); err != nil {
 		return err
 	}
 	if page.List, err = p.listIncidents(v, "bugs/"+signature, signature); err != nil {
@@ -161,10 +161,10 @@ func (p *Pages) mark(v *visit) error {
 
 func (p *Pages) incidents(v *visit) (err error) {
 	var page struct {
-		choices
-		List incidentList
+		Choices choices
+		List    incidentList
 	}
-	if page.choices, err = v.choices(); err != nil {
+	if page.Choices, err = v.choices(); err != nil {
 		return err
 	}
 	if page.List, err = p.listIncidents(v, "incidents", ""); err != nil {

@@ -1,0 +1,107 @@
+package hub
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/hub/hubtest"
+)
+
+const formType = "application/x-www-form-urlencoded"
+
+func TestSignInAndForms(t *testing.T) {
+	h := startHub(t, Config{})
+	contains(t, h.want(401, "GET /incidents?game=x", "", "").body, `name="next" value="incidents?game=x"`)
+	h.want(401, "POST /login", "", "token=wrong", "Content-Type", formType)
+	h.want(403, "POST /login", "", "token="+h.tester("qa"), "Content-Type", formType)
+	for next, want := range map[string]string{"testers": "./testers", "//example.com": "./", "../other": "./", "https://example.com": "./https://example.com"} {
+		if got := h.want(303, "POST /login", "", "token="+admin+"&next="+next, "Content-Type", formType).header.Get("Location"); got != want {
+			t.Errorf("next=%s leads to %s", next, got)
+		}
+	}
+	set := h.want(303, "POST /login", "", "token="+admin, "Content-Type", formType, "X-Forwarded-Proto", "https").header.Get("Set-Cookie")
+	contains(t, set, "HttpOnly", "Secure", "SameSite=Lax")
+	cookie, _, _ := strings.Cut(set, ";")
+	page := h.want(200, "GET /", "", "", "Cookie", cookie)
+	contains(t, page.body, "No desyncs yet")
+	contains(t, page.header.Get("Content-Security-Policy"), "default-src 'none'", "frame-ancestors 'none'")
+	h.want(401, "GET /api/v1/bugs", "", "", "Cookie", cookie)
+
+	csrf := "csrf=" + regexp.MustCompile(`data-csrf="(\w+)"`).FindStringSubmatch(page.body)[1]
+	form := []string{"Cookie", cookie, "Content-Type", formType}
+	h.want(403, "POST /testers", "", "name=new", form...)
+	h.want(403, "POST /upload", "", "PK", "Cookie", cookie)
+	h.want(403, "POST /testers", "", "name=new&"+csrf, append(form, "Sec-Fetch-Site", "same-site")...)
+	contains(t, h.want(200, "POST /testers", "", "name=new&"+csrf, append(form, "Referer", "https://example.com/wsxd/testers")...).body,
+		"relay-only = true", "upload = &#39;https://example.com/wsxd&#39;")
+	h.want(303, "POST /testers/revoke", "", "name=new&"+csrf, form...)
+	contains(t, h.want(200, "GET /testers", admin, "").body, "Revoked")
+	h.want(303, "POST /logout", "", csrf, form...)
+	h.want(401, "GET /", "", "", "Cookie", cookie)
+}
+
+func TestALoginLinkWorksOnce(t *testing.T) {
+	h := startHub(t, Config{})
+	link := "GET " + regexp.MustCompile(`/login/\w+`).FindString(h.want(201, "POST /api/v1/login-links", admin, "").body)
+	cookie, _, _ := strings.Cut(h.want(303, link, "", "").header.Get("Set-Cookie"), ";")
+	h.want(200, "GET /", "", "", "Cookie", cookie)
+	h.want(401, link, "", "")
+}
+
+var linkPattern = regexp.MustCompile(`href="(?:\./)(?:\.\./)*([^"]*)"`)
+
+// crawl follows every link from the first page, and returns the pages by path.
+func (h *testHub) crawl() map[string]string {
+	pages := map[string]string{}
+	for queue := []string{""}; len(queue) > 0; queue = queue[1:] {
+		path := strings.ReplaceAll(queue[0], "&amp;", "&")
+		if _, seen := pages[path]; seen {
+			continue
+		}
+		got := h.want(200, "GET /"+path, admin, "")
+		if pages[path] = ""; strings.HasPrefix(got.header.Get("Content-Type"), "text/html") {
+			pages[path] = got.body
+		}
+		for _, link := range linkPattern.FindAllStringSubmatch(pages[path], -1) {
+			queue = append(queue, link[1])
+		}
+	}
+	return pages
+}
+
+func TestPagesShowTheFinding(t *testing.T) {
+	h := startHub(t, Config{})
+	var incident string
+	for i, zip := range (hubtest.Desync{Match: "m7", OneSided: true}).Bundles(t) {
+		incident = h.add(h.tester(fmt.Sprint("qa-", i)), zip).Incident
+	}
+	pages := h.crawl()
+	contains(t, pages[""], "1 open bug", "locale = sv_SE", "on 1 of 1 suspect, and on 0 of 2 other machines", `<rect class="series-0"`)
+	contains(t, pages["incidents/"+incident], "Desync at tick 40", "3 of 3 bundles", "Suspect (qa-0)", "another player's bundle",
+		`<mark class="ours">100</mark>`, `<mark class="theirs">101</mark>`, "<td>loot <span>101</span>", "<mark>sv_SE</mark>", "the match m7 began")
+	contains(t, h.want(200, "GET /?build=none", admin, "").body, "No open bug matches this filter")
+	h.want(404, "GET /incidents/none", admin, "")
+}
+
+func TestWhatABundleSaysStaysText(t *testing.T) {
+	const markup = `"'></title></pre><i>x</i>`
+	h := startHub(t, Config{})
+	original := hubtest.Desync{Match: markup, Field: markup, Game: markup, Build: markup, Locales: []string{markup, "C", "C"}}.Bundles(t)[0]
+	receipt := h.add(h.tester(markup), hubtest.Vary(t, original, 0, func(r *bundle.Report) {
+		r.Incident, r.Signature, r.Cause, r.Contrib, r.Hints = markup, markup, markup, markup, []string{markup}
+	}))
+	shown := 0
+	for path, page := range h.crawl() {
+		if shown += strings.Count(page, "&lt;i&gt;x"); strings.Contains(page, "<i>") {
+			t.Errorf("/%s holds a bundle's markup", path)
+		}
+	}
+	if shown < 20 {
+		t.Errorf("the text is shown only %d times", shown)
+	}
+	log := h.want(200, "GET /bundles/"+receipt.ID+"/entries/logs/game.log", admin, "")
+	contains(t, fmt.Sprint(log.header), "text/plain", "nosniff", "sandbox")
+}
