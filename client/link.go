@@ -57,6 +57,9 @@ func dial(options Options, timeout time.Duration) (*link, error) {
 		conn.Close()
 		return nil, err
 	}
+	if !options.Wait {
+		_ = l.socket.SetWriteBuffer(socketBuffer) // the default size works too
+	}
 	go l.read()
 	return l, nil
 }
@@ -66,7 +69,6 @@ func (l *link) adopt(conn net.Conn) (err error) {
 	if l.socket, ok = conn.(socket); !ok {
 		return errors.ErrUnsupported
 	}
-	_ = l.socket.SetWriteBuffer(socketBuffer) // the default size works too
 	if l.raw, err = l.socket.SyscallConn(); err != nil {
 		return err
 	}

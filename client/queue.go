@@ -73,6 +73,9 @@ func (c *Client) sendWaiting(line []byte) bool {
 // the next one starts from the present.
 func (c *Client) sendControl(line []byte) {
 	if line != nil && c.writable && !c.send(line, urgent) {
+		if len(line) > len(c.queue.ring) {
+			c.complaint = "the match's setup is larger than the client's buffer: raise BufferBytes"
+		}
 		c.abandonLink()
 	}
 }
@@ -92,6 +95,9 @@ func (c *Client) Flush() {
 
 func (c *Client) writeQueue() {
 	c.unflushed = 0
+	if c.options.Wait {
+		c.drain(time.Time{}) // running far ahead would outrun the states kept for pulling
+	}
 	for c.queue.size > 0 {
 		front := c.queue.front()
 		n, err := c.link.tryWrite(front)

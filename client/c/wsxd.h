@@ -1,0 +1,2213 @@
+/* wsxd.h: connects a C or C++ game to the wsxd daemon. C99 or C++11; POSIX or Windows.
+ *
+ * In one source file, define WSXD_IMPLEMENTATION before including this header.
+ * With MinGW, link with -lws2_32. The guide is docs/client-c.md.
+ *
+ * No call fails or waits for the daemon, and without a daemon every call does
+ * nothing. Every function takes a NULL client or state. Strings are UTF-8 and are
+ * copied. Calls on one client must come from one thread at a time. The client
+ * starts no thread, and touches neither signals nor the locale.
+ *
+ * Names that begin with wsxd__ or WSXD__ are private.
+ */
+#ifndef WSXD_H
+#define WSXD_H
+
+#include <stddef.h>
+#include <stdint.h>
+#include <string.h>
+
+#if defined(__GNUC__)
+#define WSXD__INLINE static inline __attribute__((always_inline, unused))
+#define WSXD__RARELY(x) __builtin_expect(!!(x), 0)
+#elif defined(_MSC_VER)
+#define WSXD__INLINE static __forceinline
+#define WSXD__RARELY(x) (x)
+#else
+#define WSXD__INLINE static inline
+#define WSXD__RARELY(x) (x)
+#endif
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define WSXD_MAX_COMPONENTS 6
+#define WSXD_MAX_CONTRIBUTORS 120
+
+typedef struct wsxd wsxd;
+typedef struct wsxd_state wsxd_state;
+
+/* ---- Connecting ---- */
+
+/* Zero this, then set what you need. Only game is required. */
+typedef struct wsxd_options {
+    const char *game, *build;
+    /* What may differ between machines, such as compiler flags: key, value, ..., NULL. */
+    const char *const *env;
+    /* "unix:PATH" or "tcp:127.0.0.1:PORT", and the socket's token. Without an address, both come
+     * from WSXD_SOCKET and WSXD_SOCKET_TOKEN, or else from the daemon's address file. */
+    const char *address, *token;
+    /* Bounds what is queued for a slow daemon; details may fill three quarters. 0 means 8 MiB. */
+    size_t buffer_bytes;
+    /* Wait for a slow daemon instead of shedding, for headless runs. A replay always waits. */
+    int wait;
+} wsxd_options;
+
+/* What did not reach the daemon. */
+typedef struct wsxd_stats {
+    uint64_t shed_ticks;   /* dropped whole, for want of room or of a daemon */
+    uint64_t shed_details; /* dropped, with their traces, while the hashes went out */
+    uint64_t shed_other;   /* log lines, checks and packets dropped for want of room */
+    uint64_t lost_bytes;   /* still queued when a connection ended */
+    uint64_t connections;
+    size_t queued_bytes;
+} wsxd_stats;
+
+/* Connects if there is a daemon, within 250 ms (5 s with wait). wsxd_poll keeps trying once a
+ * second and resumes the match. Returns NULL only without memory. */
+wsxd *wsxd_open(const wsxd_options *options);
+/* Hands over what is queued, for at most 2 s (with wait: as long as that takes), and frees the
+ * client. Returns -1 if there was a daemon and ticks or queued lines did not reach it, else 0. */
+int wsxd_close(wsxd *w);
+int wsxd_connected(const wsxd *w);
+/* Whether "wsxd replay" launched the game; see WSXD_EVENT_REPLAY. */
+int wsxd_replaying(const wsxd *w);
+wsxd_stats wsxd_get_stats(const wsxd *w);
+
+/* ---- A match ---- */
+
+typedef enum wsxd_detail_mode {
+    WSXD_PUSH_DETAILS, /* the state goes out with every tick, and so outlives a crash */
+    WSXD_PULL_DETAILS, /* recent states are kept compact, and become JSON only when asked for */
+    WSXD_NO_DETAILS
+} wsxd_detail_mode;
+
+typedef struct wsxd_contributor {
+    const char *name;
+    uint32_t version; /* changes with what is hashed; 0 means 1 */
+    uint32_t every;   /* a costly part is hashed only on multiples of this; 0 means 1 */
+} wsxd_contributor;
+
+/* Zero this, then set what you need. Only id is required. */
+typedef struct wsxd_match {
+    const char *id; /* the same on all machines, and new for each match or reload */
+    const char *components[WSXD_MAX_COMPONENTS]; /* parts of the state that are hashed apart */
+    const wsxd_contributor *contributors;        /* further parts, such as mods */
+    size_t contributor_count;
+    double tick_ms;        /* 0 means 20 */
+    uint32_t hash_version; /* changes with what is hashed; 0 means 1 */
+    const char *content;   /* a hash of the game's data files */
+    const char *mod_list;  /* JSON */
+    const char *setup;     /* JSON: what a replay needs to start the match again */
+    int rollback;          /* a tick may be sent again until wsxd_confirm covers it */
+    int spectator;         /* compared, but has no vote on who is wrong */
+    int resume;            /* goes on with a match that an earlier process began */
+    wsxd_detail_mode details;
+    size_t keep_ticks, keep_bytes; /* for pulled details; 0 means 5 s of ticks, and 64 MiB */
+    uint64_t owner_id, lobby_id;   /* the platform's ids, for games that carry the packets */
+} wsxd_match;
+
+/* Starts a match, and ends the last one if that is still open. */
+void wsxd_begin(wsxd *w, const wsxd_match *match);
+/* Without this call, the recording notes a crash. Unconfirmed ticks are discarded. */
+void wsxd_end(wsxd *w);
+/* With rollback: all ticks sent so far, up to this one, are final. */
+void wsxd_confirm(wsxd *w, uint32_t tick);
+
+/* The players' input of the tick that is sent next. A replay hands it back. */
+void wsxd_input(wsxd *w, const char *json);
+void wsxd_input_bytes(wsxd *w, const void *data, size_t size);
+
+/* Notes a value, such as a random draw, with the file and line of the call. A bundle names the
+ * first entry of a tick that differs between players. Local entries are not compared. */
+#define wsxd_trace(w, value) wsxd_trace_at((w), __FILE__, __LINE__, (value), 0)
+#define wsxd_trace_local(w, value) wsxd_trace_at((w), __FILE__, __LINE__, (value), 1)
+/* The site is the file's name without its folder, and the line. With line 0 it is file as given. */
+void wsxd_trace_at(wsxd *w, const char *file, int line, int64_t value, int local);
+
+/* The result of the game's own sync check. */
+typedef struct wsxd_reason {
+    int code;
+    const char *text;
+} wsxd_reason;
+void wsxd_check(wsxd *w, uint32_t tick, int ok, const wsxd_reason *reasons, size_t reason_count);
+/* Adds a line to the game's log in bundles. */
+void wsxd_log(wsxd *w, const char *text);
+
+/* ---- The state writer ----
+ *
+ * One description of a tick's state yields its hashes and its detail. It is a JSON object,
+ * written member by member. A top-level member named like one of the match's components or
+ * contributors is that part. The top-level member "local" is shown but never hashed. Any other
+ * counts toward the engine hash alone. Inside an array, names are NULL.
+ * Names, order and exact bits all count, except that all NaNs are alike. */
+
+/* Returns NULL without a daemon, so that the description can be skipped. */
+wsxd_state *wsxd_state_begin(wsxd *w, uint32_t tick);
+/* Closes what is still open and queues the tick, with the input and trace since the last one. */
+void wsxd_state_send(wsxd_state *s);
+/* Whether a contributor is hashed at this tick. */
+int wsxd_due(const wsxd_state *s, const char *contributor);
+
+WSXD__INLINE void wsxd_object(wsxd_state *s, const char *name);
+WSXD__INLINE void wsxd_array(wsxd_state *s, const char *name);
+WSXD__INLINE void wsxd_pop(wsxd_state *s); /* closes the innermost object or array */
+WSXD__INLINE void wsxd_int(wsxd_state *s, const char *name, int64_t value);
+WSXD__INLINE void wsxd_uint(wsxd_state *s, const char *name, uint64_t value);
+WSXD__INLINE void wsxd_bool(wsxd_state *s, const char *name, int value);
+WSXD__INLINE void wsxd_float(wsxd_state *s, const char *name, float value);
+WSXD__INLINE void wsxd_double(wsxd_state *s, const char *name, double value);
+void wsxd_string(wsxd_state *s, const char *name, const char *text);
+void wsxd_bytes(wsxd_state *s, const char *name, const void *data, size_t size); /* shown as hex */
+
+/* ---- Games with hashes or JSON of their own ---- */
+
+/* Needs at least one of engine, components and detail. */
+typedef struct wsxd_hashes {
+    uint64_t engine, mods; /* folded from the lists when 0; with no components either, from detail */
+    const uint64_t *components;
+    size_t component_count;
+    const uint64_t *contributors;
+    size_t contributor_count;
+    const char *detail; /* JSON: the state at the end of the tick */
+} wsxd_hashes;
+void wsxd_tick(wsxd *w, uint32_t tick, const wsxd_hashes *hashes);
+/* Answers WSXD_EVENT_WANT_DETAIL with the state at that tick, or NULL if it is gone. */
+void wsxd_detail(wsxd *w, uint32_t tick, const char *json);
+
+/* ---- Lobbies, and games that carry the packets ("--transport game") ---- */
+
+typedef struct wsxd_member {
+    uint64_t id;
+    const char *name;
+    const char *const *keys; /* the member keys that this player published: key, value, ..., NULL */
+} wsxd_member;
+void wsxd_join(wsxd *w, const char *lobby, const char *secret, const char *server);
+void wsxd_leave(wsxd *w);
+void wsxd_members(wsxd *w, uint64_t self, const wsxd_member *others, size_t count);
+void wsxd_packet(wsxd *w, uint64_t from, const void *data, size_t size);
+
+/* ---- Events ---- */
+
+typedef enum wsxd_event_kind {
+    WSXD_EVENT_CONNECTED = 1, /* keys */
+    WSXD_EVENT_DISCONNECTED,
+    WSXD_EVENT_ERROR,       /* message: what the game did wrong, and the remedy */
+    WSXD_EVENT_DESYNC,      /* tick, exact, peers, differing, contributor, message */
+    WSXD_EVENT_BUNDLE,      /* tick, path, suspect */
+    WSXD_EVENT_WANT_DETAIL, /* tick. wsxd_poll itself answers for states that the client keeps. */
+    WSXD_EVENT_PACKET,      /* peer, reliable, data, size: send this to that player */
+    WSXD_EVENT_REPLAY,      /* match, setup, tick (the first), last_tick, tick_ms: call wsxd_begin */
+    WSXD_EVENT_INPUT,       /* tick, input, and data and size for wsxd_input_bytes: run that tick */
+    WSXD_EVENT_REPLAY_END   /* call wsxd_end and exit */
+} wsxd_event_kind;
+
+/* Pointers hold until the next wsxd_poll, wsxd_next or wsxd_close. Absent text is "". */
+typedef struct wsxd_event {
+    wsxd_event_kind kind;
+    uint32_t tick, last_tick;
+    int exact, reliable;
+    const char *message; /* of a desync: meant for the player's screen */
+    const char *contributor, *path, *suspect, *match;
+    const char *setup, *input;                         /* JSON */
+    const char *peers[33], *differing[7], *keys[33];   /* each ends with NULL; keys are key, value, ... */
+    uint64_t peer;
+    const unsigned char *data;
+    size_t size;
+    double tick_ms;
+    const char *line; /* the whole message, as JSON */
+} wsxd_event;
+
+/* Flushes, and returns 1 with the next event if there is one. Call it every frame until it returns 0. */
+int wsxd_poll(wsxd *w, wsxd_event *event);
+/* wsxd_poll that waits for an event. A negative timeout waits for as long as there is a daemon. */
+int wsxd_next(wsxd *w, wsxd_event *event, int timeout_ms);
+/* Hands the socket as much as it takes at once. */
+void wsxd_flush(wsxd *w);
+
+/* ==== The state writer's inline part. With literal names, the compiler hashes them. ==== */
+
+/* A record is a state or a trace in compact form. Each field is a kind, a length byte, the name
+ * and a u64. For text and bytes the u64 is a length, and that many bytes follow. An end stands alone. */
+enum {
+    WSXD__END, WSXD__OBJECT, WSXD__ARRAY, WSXD__INT, WSXD__UINT, WSXD__BOOL, WSXD__FLOAT,
+    WSXD__DOUBLE, WSXD__STRING, WSXD__BYTES, WSXD__TRACE, WSXD__LOCAL_TRACE
+};
+enum { WSXD__MAX_NAME = 255, WSXD__MAX_FIELD = 2 + WSXD__MAX_NAME + 8, WSXD__MAX_DEPTH = 250 };
+
+struct wsxd_state {
+    uint64_t hash;    /* of the current part */
+    char *at, *limit; /* any field fits at an address below limit; both NULL when not recording */
+    int depth;
+    wsxd *client;
+};
+
+void wsxd__enter_part(wsxd_state *s, const char *name);
+int wsxd__grow_record(wsxd_state *s, size_t extra);
+void wsxd__drop_record(wsxd_state *s);
+
+#define WSXD__HASH_CARRY UINT64_C(0xd1342543de82ef95)
+
+/* One-to-one in each argument, so one changed field always changes the hash. */
+WSXD__INLINE uint64_t wsxd__mix(uint64_t hash, uint64_t word) {
+    word *= UINT64_C(0x9e3779b97f4a7c15);
+    return (hash + (word ^ (word >> 32))) * WSXD__HASH_CARRY;
+}
+
+WSXD__INLINE uint64_t wsxd__little_endian(const char *bytes, size_t size) {
+    uint64_t word = 0;
+    memcpy(&word, bytes, size);
+#if defined(__BYTE_ORDER__) && __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__
+    word = __builtin_bswap64(word);
+#endif
+    return word;
+}
+
+WSXD__INLINE uint64_t wsxd__hash_text(const char *text, size_t size) {
+    uint64_t hash = (uint64_t)size * WSXD__HASH_CARRY, last = 0;
+    const unsigned char *tail = (const unsigned char *)text + (size & ~(size_t)7);
+    size_t i, left = size & 7;
+    for (i = 0; i < size / 8; i++) hash = wsxd__mix(hash, wsxd__little_endian(text + 8 * i, 8));
+    /* Spelled out, because compilers fold this for a literal and would not fold a loop. */
+    if (left > 0) last |= (uint64_t)tail[0];
+    if (left > 1) last |= (uint64_t)tail[1] << 8;
+    if (left > 2) last |= (uint64_t)tail[2] << 16;
+    if (left > 3) last |= (uint64_t)tail[3] << 24;
+    if (left > 4) last |= (uint64_t)tail[4] << 32;
+    if (left > 5) last |= (uint64_t)tail[5] << 40;
+    if (left > 6) last |= (uint64_t)tail[6] << 48;
+    return wsxd__mix(hash, last);
+}
+
+WSXD__INLINE char *wsxd__put_field(char *at, int kind, const char *name, size_t size, uint64_t value) {
+    if (size > WSXD__MAX_NAME) size = WSXD__MAX_NAME;
+    at[0] = (char)kind;
+    at[1] = (char)size;
+    memcpy(at + 2, name, size);
+    memcpy(at + 2 + size, &value, 8);
+    return at + 10 + size;
+}
+
+WSXD__INLINE int wsxd__has_room(wsxd_state *s) {
+    return s->at && (!WSXD__RARELY(s->at >= s->limit) || wsxd__grow_record(s, 0));
+}
+
+WSXD__INLINE void wsxd__add(wsxd_state *s, int kind, const char *name, uint64_t value) {
+    size_t size;
+    if (!s) return;
+    if (!name) name = "";
+    size = strlen(name);
+    if (WSXD__RARELY(s->depth == 0)) wsxd__enter_part(s, name);
+    s->hash = wsxd__mix(s->hash, value ^ wsxd__hash_text(name, size));
+    if (wsxd__has_room(s)) s->at = wsxd__put_field(s->at, kind, name, size, value);
+}
+
+WSXD__INLINE void wsxd__push(wsxd_state *s, int kind, const char *name, uint64_t mark) {
+    wsxd__add(s, kind, name, mark);
+    if (s && WSXD__RARELY(++s->depth >= WSXD__MAX_DEPTH)) wsxd__drop_record(s);
+}
+
+WSXD__INLINE void wsxd_object(wsxd_state *s, const char *name) {
+    wsxd__push(s, WSXD__OBJECT, name, UINT64_C(0xa0761d6478bd642f));
+}
+
+WSXD__INLINE void wsxd_array(wsxd_state *s, const char *name) {
+    wsxd__push(s, WSXD__ARRAY, name, UINT64_C(0xe7037ed1a0b428db));
+}
+
+WSXD__INLINE void wsxd_pop(wsxd_state *s) {
+    if (!s || s->depth == 0) return;
+    s->depth--;
+    s->hash = wsxd__mix(s->hash, UINT64_C(0x8ebc6af09c88c6e3));
+    if (wsxd__has_room(s)) *s->at++ = WSXD__END;
+}
+
+WSXD__INLINE void wsxd_int(wsxd_state *s, const char *name, int64_t value) {
+    wsxd__add(s, WSXD__INT, name, (uint64_t)value);
+}
+
+WSXD__INLINE void wsxd_uint(wsxd_state *s, const char *name, uint64_t value) {
+    wsxd__add(s, WSXD__UINT, name, value);
+}
+
+WSXD__INLINE void wsxd_bool(wsxd_state *s, const char *name, int value) {
+    wsxd__add(s, WSXD__BOOL, name, value != 0);
+}
+
+/* NaN is found by its bits, which also works under -ffast-math. */
+WSXD__INLINE void wsxd_float(wsxd_state *s, const char *name, float value) {
+    uint32_t bits;
+    memcpy(&bits, &value, 4);
+    if (WSXD__RARELY((uint32_t)(bits << 1) > UINT32_C(0xff000000))) bits = UINT32_C(0x7fc00000);
+    wsxd__add(s, WSXD__FLOAT, name, bits);
+}
+
+WSXD__INLINE void wsxd_double(wsxd_state *s, const char *name, double value) {
+    uint64_t bits;
+    memcpy(&bits, &value, 8);
+    if (WSXD__RARELY(bits << 1 > UINT64_C(0xffe0000000000000))) bits = UINT64_C(0x7ff8000000000000);
+    wsxd__add(s, WSXD__DOUBLE, name, bits);
+}
+
+#ifdef __cplusplus
+}
+#endif
+#endif /* WSXD_H */
+
+#if defined(WSXD_IMPLEMENTATION) && !defined(WSXD__IMPLEMENTED)
+#define WSXD__IMPLEMENTED
+
+#include <stdio.h>
+#include <stdlib.h>
+
+/* Define both to use the game's allocator. */
+#ifndef WSXD_REALLOC
+#define WSXD_REALLOC(block, size) realloc(block, size)
+#define WSXD_FREE(block) free(block)
+#endif
+
+/* ==== The system ==== */
+
+#ifdef _WIN32
+#ifndef _WINSOCKAPI_ /* after windows.h, the older winsock.h is in, and suffices */
+#include <winsock2.h>
+#endif
+#include <windows.h>
+#ifdef _MSC_VER
+#pragma comment(lib, "ws2_32.lib")
+#endif
+typedef SOCKET wsxd__socket;
+typedef int wsxd__length;
+typedef struct { unsigned short sun_family; char sun_path[108]; } wsxd__unix_address;
+#define WSXD__NO_SOCKET INVALID_SOCKET
+#define WSXD__IO_SIZE(size) ((int)((size) < (1 << 30) ? (size) : (1 << 30)))
+#define wsxd__close_socket closesocket
+#else
+#include <arpa/inet.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <netinet/tcp.h>
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/time.h>
+#include <sys/un.h>
+#include <time.h>
+#include <unistd.h>
+typedef int wsxd__socket;
+typedef socklen_t wsxd__length;
+typedef struct sockaddr_un wsxd__unix_address;
+#define WSXD__NO_SOCKET (-1)
+#define WSXD__IO_SIZE(size) (size)
+#define wsxd__close_socket close
+#endif
+
+#ifdef MSG_NOSIGNAL
+#define WSXD__SEND_FLAGS MSG_NOSIGNAL
+#else
+#define WSXD__SEND_FLAGS 0
+#endif
+
+enum { WSXD__READABLE = 1, WSXD__WRITABLE = 2, WSXD__MAX_PATH = 1024 };
+enum { WSXD__SHUT_WRITE = 1 }; /* SHUT_WR and SD_SEND */
+#define WSXD__FOR_EVER (-1)
+
+static void wsxd__set_option(wsxd__socket fd, int level, int name, int value) {
+    setsockopt(fd, level, name, (const char *)&value, sizeof value);
+}
+
+#ifdef _WIN32
+
+static int64_t wsxd__now_ms(void) { return (int64_t)GetTickCount64(); }
+static int wsxd__would_block(void) { return WSAGetLastError() == WSAEWOULDBLOCK; }
+static int wsxd__connect_goes_on(void) { return wsxd__would_block(); }
+
+/* Through the wide API, since a user's folder need not fit the ANSI code page. */
+static int wsxd__getenv(const char *name, char value[WSXD__MAX_PATH]) {
+    wchar_t wide_name[32], wide[WSXD__MAX_PATH];
+    DWORD length;
+    MultiByteToWideChar(CP_UTF8, 0, name, -1, wide_name, 32);
+    length = GetEnvironmentVariableW(wide_name, wide, WSXD__MAX_PATH);
+    if (length > 0 && length < WSXD__MAX_PATH &&
+        WideCharToMultiByte(CP_UTF8, 0, wide, -1, value, WSXD__MAX_PATH, NULL, NULL))
+        return 1;
+    return value[0] = 0;
+}
+
+static size_t wsxd__read_file(const char *path, char *text, size_t capacity) {
+    wchar_t wide[WSXD__MAX_PATH];
+    DWORD size = 0;
+    HANDLE file;
+    if (!MultiByteToWideChar(CP_UTF8, 0, path, -1, wide, WSXD__MAX_PATH)) return 0;
+    file = CreateFileW(wide, GENERIC_READ, FILE_SHARE_READ | FILE_SHARE_WRITE | FILE_SHARE_DELETE, NULL, OPEN_EXISTING, 0, NULL);
+    if (file == INVALID_HANDLE_VALUE) return 0;
+    if (!ReadFile(file, text, (DWORD)capacity, &size, NULL)) size = 0;
+    CloseHandle(file);
+    return size;
+}
+
+static int wsxd__configure_socket(wsxd__socket fd) {
+    u_long on = 1;
+    SetHandleInformation((HANDLE)fd, HANDLE_FLAG_INHERIT, 0);
+    return ioctlsocket(fd, (long)FIONBIO, &on) == 0;
+}
+
+/* Returns whether the socket became ready, or failed. Without a socket it sleeps. */
+static int wsxd__wait_for(wsxd__socket fd, int what, int ms) {
+    fd_set readable, writable, failed;
+    struct timeval timeout;
+    if (fd == WSXD__NO_SOCKET) {
+        Sleep((DWORD)ms);
+        return 0;
+    }
+    readable.fd_array[0] = writable.fd_array[0] = failed.fd_array[0] = fd;
+    readable.fd_count = (what & WSXD__READABLE) != 0;
+    writable.fd_count = (what & WSXD__WRITABLE) != 0;
+    failed.fd_count = 1;
+    timeout.tv_sec = ms / 1000;
+    timeout.tv_usec = ms % 1000 * 1000;
+    return select(0, &readable, &writable, &failed, &timeout) > 0;
+}
+
+#else
+
+static int64_t wsxd__now_ms(void) {
+#ifdef CLOCK_MONOTONIC
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
+#else /* -std=c99 hides it */
+    struct timeval now;
+    gettimeofday(&now, NULL);
+    return (int64_t)now.tv_sec * 1000 + now.tv_usec / 1000;
+#endif
+}
+
+static int wsxd__would_block(void) { return errno == EAGAIN || errno == EINTR; }
+static int wsxd__connect_goes_on(void) { return errno == EINPROGRESS || errno == EINTR; }
+
+static int wsxd__getenv(const char *name, char value[WSXD__MAX_PATH]) {
+    const char *found = getenv(name);
+    snprintf(value, WSXD__MAX_PATH, "%s", found ? found : "");
+    return value[0] != 0;
+}
+
+static size_t wsxd__read_file(const char *path, char *text, size_t capacity) {
+    ssize_t size;
+    int fd = open(path, O_RDONLY | O_NONBLOCK);
+    if (fd < 0) return 0;
+    size = read(fd, text, capacity);
+    close(fd);
+    return size > 0 ? (size_t)size : 0;
+}
+
+static int wsxd__configure_socket(wsxd__socket fd) {
+#ifdef SO_NOSIGPIPE
+    wsxd__set_option(fd, SOL_SOCKET, SO_NOSIGPIPE, 1);
+#endif
+    return fcntl(fd, F_SETFD, FD_CLOEXEC) == 0 && fcntl(fd, F_SETFL, O_NONBLOCK) == 0;
+}
+
+/* Returns whether the socket became ready, or failed. Without a socket it sleeps. */
+static int wsxd__wait_for(wsxd__socket fd, int what, int ms) {
+    struct pollfd watch;
+    watch.fd = fd;
+    watch.events = (short)((what & WSXD__READABLE ? POLLIN : 0) | (what & WSXD__WRITABLE ? POLLOUT : 0));
+    return poll(&watch, 1, ms) > 0;
+}
+
+#endif
+
+/* Returns how long to wait next, at most a second; 0 once the deadline has passed. */
+static int wsxd__ms_until(int64_t deadline) {
+    int64_t left = deadline == WSXD__FOR_EVER ? 1000 : deadline - wsxd__now_ms();
+    return left < 0 ? 0 : left > 1000 ? 1000 : (int)left;
+}
+
+/* ==== Buffers and JSON text ==== */
+
+enum { WSXD__MAX_LINE = 24 << 20, WSXD__MAX_DETAIL = 16 << 20, WSXD__MAX_TRACE = 1 << 20 };
+
+/* Once failed, for want of memory or at the limit of a line, its content must not be used. */
+typedef struct {
+    char *data;
+    size_t size, capacity;
+    int failed;
+} wsxd__buffer;
+
+static int wsxd__grow(wsxd__buffer *b, size_t extra) {
+    size_t capacity = b->size + extra + (b->size + extra) / 4 + 64;
+    char *data = NULL;
+    if (!b->failed && extra <= WSXD__MAX_LINE && b->size <= WSXD__MAX_LINE) data = (char *)WSXD_REALLOC(b->data, capacity);
+    if (!data) {
+        b->failed = 1;
+        return 0;
+    }
+    b->data = data;
+    b->capacity = capacity;
+    return 1;
+}
+
+WSXD__INLINE int wsxd__reserve(wsxd__buffer *b, size_t extra) {
+    return b->capacity - b->size > extra || wsxd__grow(b, extra);
+}
+
+WSXD__INLINE void wsxd__cut(wsxd__buffer *b, size_t size) {
+    b->size = size;
+    b->failed = 0;
+}
+
+static void wsxd__release(wsxd__buffer *b) {
+    WSXD_FREE(b->data);
+    memset(b, 0, sizeof *b);
+}
+
+WSXD__INLINE void wsxd__put(wsxd__buffer *b, const char *data, size_t size) {
+    if (size == 0 || !wsxd__reserve(b, size)) return;
+    memcpy(b->data + b->size, data, size);
+    b->size += size;
+}
+
+WSXD__INLINE void wsxd__put_text(wsxd__buffer *b, const char *text) { wsxd__put(b, text, strlen(text)); }
+WSXD__INLINE void wsxd__put_char(wsxd__buffer *b, char c) { wsxd__put(b, &c, 1); }
+
+static void wsxd__copy(wsxd__buffer *b, const char *data, size_t size) {
+    wsxd__cut(b, 0);
+    wsxd__put(b, data, size);
+}
+
+/* Writes backwards from end, and returns the first digit. */
+static char *wsxd__digits(char *end, uint64_t value) {
+    do *--end = (char)('0' + value % 10);
+    while (value /= 10);
+    return end;
+}
+
+static void wsxd__put_uint(wsxd__buffer *b, uint64_t value) {
+    char text[40] = {0}, *first = wsxd__digits(text + 20, value);
+    if (!wsxd__reserve(b, 20)) return;
+    memcpy(b->data + b->size, first, 20); /* a fixed size needs no call */
+    b->size += (size_t)(text + 20 - first);
+}
+
+static void wsxd__put_int(wsxd__buffer *b, uint64_t bits) {
+    if (bits >> 63) wsxd__put_char(b, '-');
+    wsxd__put_uint(b, bits >> 63 ? 0 - bits : bits);
+}
+
+static const char wsxd__hex_digits[] = "0123456789abcdef";
+
+static void wsxd__put_hex(wsxd__buffer *b, const void *data, size_t size) {
+    const unsigned char *bytes = (const unsigned char *)data;
+    size_t i;
+    wsxd__put_char(b, '"');
+    if (!wsxd__reserve(b, size > WSXD__MAX_LINE ? size : 2 * size)) return;
+    for (i = 0; i < size; i++) {
+        b->data[b->size++] = wsxd__hex_digits[bytes[i] >> 4];
+        b->data[b->size++] = wsxd__hex_digits[bytes[i] & 15];
+    }
+    wsxd__put_char(b, '"');
+}
+
+/* Spreads 32 bits over eight hex digits at once. */
+WSXD__INLINE void wsxd__hex_word(char *at, uint64_t x) {
+    x = (x >> 16 | x << 32) & UINT64_C(0x0000ffff0000ffff);
+    x = (x >> 8 | x << 16) & UINT64_C(0x00ff00ff00ff00ff);
+    x = (x >> 4 | x << 8) & UINT64_C(0x0f0f0f0f0f0f0f0f);
+    x += UINT64_C(0x3030303030303030) + ((x + UINT64_C(0x0606060606060606)) >> 4 & UINT64_C(0x0101010101010101)) * 39;
+    x = wsxd__little_endian((const char *)&x, 8);
+    memcpy(at, &x, 8);
+}
+
+WSXD__INLINE void wsxd__put_hash(wsxd__buffer *b, uint64_t hash) {
+    char *at;
+    if (!wsxd__reserve(b, 18)) return;
+    at = b->data + b->size;
+    b->size += 18;
+    at[0] = at[17] = '"';
+    wsxd__hex_word(at + 1, hash >> 32);
+    wsxd__hex_word(at + 9, hash & 0xffffffff);
+}
+
+/* Returns the length of the multi-byte UTF-8 character at text, or 0. */
+static size_t wsxd__utf8_length(const unsigned char *text, size_t size) {
+    size_t i, length = text[0] < 0xc2 || text[0] > 0xf4 ? 0 : text[0] < 0xe0 ? 2 : text[0] < 0xf0 ? 3 : 4;
+    if (length == 0 || length > size) return 0;
+    if (text[1] < (text[0] == 0xe0 ? 0xa0 : text[0] == 0xf0 ? 0x90 : 0x80)) return 0;
+    if (text[1] > (text[0] == 0xed ? 0x9f : text[0] == 0xf4 ? 0x8f : 0xbf)) return 0;
+    for (i = 2; i < length; i++)
+        if ((text[i] & 0xc0) != 0x80) return 0;
+    return length;
+}
+
+/* A byte that is not UTF-8 shows as the Latin-1 character, so different bytes still look different. */
+static void wsxd__put_quoted(wsxd__buffer *b, const char *text, size_t size) {
+    const unsigned char *bytes = (const unsigned char *)text;
+    size_t i = 0, plain = 0, length;
+    wsxd__put_char(b, '"');
+    while (i < size) {
+        unsigned char c = bytes[i];
+        length = c >= 0x80 ? wsxd__utf8_length(bytes + i, size - i) : c >= ' ' && c != '"' && c != '\\';
+        if (length > 0) {
+            i += length;
+            continue;
+        }
+        wsxd__put(b, text + plain, i - plain);
+        plain = ++i;
+        if (c == '"' || c == '\\') {
+            wsxd__put_char(b, '\\');
+            wsxd__put_char(b, (char)c);
+        } else {
+            wsxd__put_text(b, "\\u00");
+            wsxd__put_char(b, wsxd__hex_digits[c >> 4]);
+            wsxd__put_char(b, wsxd__hex_digits[c & 15]);
+        }
+    }
+    wsxd__put(b, text + plain, size - plain);
+    wsxd__put_char(b, '"');
+}
+
+static void wsxd__put_string(wsxd__buffer *b, const char *text) {
+    wsxd__put_quoted(b, text ? text : "", text ? strlen(text) : 0);
+}
+
+static int wsxd__given(const char *text) { return text && *text; }
+
+static const char *wsxd__skip_bom(const char *text) { return strncmp(text, "\xef\xbb\xbf", 3) ? text : text + 3; }
+
+/* The game's own JSON, on one line. */
+static void wsxd__put_raw(wsxd__buffer *b, const char *json) {
+    const char *newline;
+    for (json = wsxd__skip_bom(json); (newline = strchr(json, '\n')) != NULL; json = newline + 1) {
+        wsxd__put(b, json, (size_t)(newline - json));
+        wsxd__put_char(b, ' ');
+    }
+    wsxd__put_text(b, json);
+}
+
+WSXD__INLINE void wsxd__put_key(wsxd__buffer *b, const char *key) {
+    wsxd__put_text(b, ",\"");
+    wsxd__put_text(b, key);
+    wsxd__put_text(b, "\":");
+}
+
+static void wsxd__put_string_if(wsxd__buffer *b, const char *key, const char *text) {
+    if (!wsxd__given(text)) return;
+    wsxd__put_key(b, key);
+    wsxd__put_string(b, text);
+}
+
+static void wsxd__put_raw_if(wsxd__buffer *b, const char *key, const char *json) {
+    if (!wsxd__given(json)) return;
+    wsxd__put_key(b, key);
+    wsxd__put_raw(b, json);
+}
+
+static void wsxd__put_uint_if(wsxd__buffer *b, const char *key, uint64_t value) {
+    if (value == 0) return;
+    wsxd__put_key(b, key);
+    wsxd__put_uint(b, value);
+}
+
+/* Puts a comma unless this is the first item of its object or array. */
+WSXD__INLINE void wsxd__next_item(wsxd__buffer *b) {
+    if (b->size > 0 && b->data[b->size - 1] != '{' && b->data[b->size - 1] != '[') wsxd__put_char(b, ',');
+}
+
+static void wsxd__put_pairs(wsxd__buffer *b, const char *const *pairs) {
+    for (; pairs && pairs[0] && pairs[1]; pairs += 2) {
+        wsxd__next_item(b);
+        wsxd__put_string(b, pairs[0]);
+        wsxd__put_char(b, ':');
+        wsxd__put_string(b, pairs[1]);
+    }
+}
+
+WSXD__INLINE void wsxd__start_line(wsxd__buffer *b, const char *type) {
+    wsxd__cut(b, 0);
+    wsxd__put_text(b, "{\"type\":\"");
+    wsxd__put_text(b, type);
+    wsxd__put_char(b, '"');
+}
+
+WSXD__INLINE void wsxd__start_tick_line(wsxd__buffer *b, const char *type, uint32_t tick) {
+    wsxd__start_line(b, type);
+    wsxd__put_key(b, "tick");
+    wsxd__put_uint(b, tick);
+}
+
+WSXD__INLINE void wsxd__end_line(wsxd__buffer *b) { wsxd__put_text(b, "}\n"); }
+
+/* ==== Floats: the fewest digits that read back exactly ====
+ * Raffaello Giulietti's Schubfach method. It uses integers only, so neither the locale nor the
+ * rounding mode matters, and the digits equal those of the Go and C# clients. */
+
+enum { WSXD__MIN_POWER = -292, WSXD__MAX_POWER = 324, WSXD__BIG_WORDS = 40 };
+typedef struct { uint64_t high, low; } wsxd__u128;
+/* The leading 128 bits of each power of ten, rounded up; computed on first use. */
+typedef struct { wsxd__u128 of[WSXD__MAX_POWER - WSXD__MIN_POWER + 1]; } wsxd__powers;
+
+static wsxd__u128 wsxd__compute_power(int exponent) {
+    uint32_t big[WSXD__BIG_WORDS] = {0};
+    wsxd__u128 top = {0, 0};
+    int i, step, bit;
+    big[exponent < 0 ? WSXD__BIG_WORDS - 1 : 4] = 1;
+    for (step = 0; step < abs(exponent); step++) {
+        uint64_t carry = 0;
+        for (i = 0; i < WSXD__BIG_WORDS; i++) {
+            uint32_t *word = &big[exponent < 0 ? WSXD__BIG_WORDS - 1 - i : i];
+            uint64_t wide = exponent < 0 ? carry << 32 | *word : (uint64_t)*word * 10 + carry;
+            *word = (uint32_t)(exponent < 0 ? wide / 10 : wide);
+            carry = exponent < 0 ? wide % 10 : wide >> 32;
+        }
+    }
+    for (bit = WSXD__BIG_WORDS * 32 - 1; !(top.high >> 63); bit--) {
+        top.high = top.high << 1 | top.low >> 63;
+        top.low = top.low << 1 | (big[bit / 32] >> bit % 32 & 1);
+    }
+    if (exponent < 0 || exponent > 55) top.low++; /* 5^55 is the last to fit exactly */
+    return top;
+}
+
+static wsxd__u128 wsxd__multiply(uint64_t a, uint64_t b) {
+    uint64_t low = (a & 0xffffffff) * (b & 0xffffffff);
+    uint64_t middle = (a >> 32) * (b & 0xffffffff) + (low >> 32);
+    uint64_t cross = (a & 0xffffffff) * (b >> 32) + (middle & 0xffffffff);
+    wsxd__u128 product;
+    product.high = (a >> 32) * (b >> 32) + (middle >> 32) + (cross >> 32);
+    product.low = a * b;
+    return product;
+}
+
+/* Scales, and sets the lowest bit if anything was rounded off. */
+static uint64_t wsxd__scale(wsxd__u128 power, uint64_t value) {
+    wsxd__u128 product = wsxd__multiply(power.high, value);
+    uint64_t fraction = product.low + wsxd__multiply(power.low, value).high;
+    return (product.high + (fraction < product.low)) | (fraction > 1);
+}
+
+static int wsxd__floor_shift(int value, int bits) { return value >= 0 ? value >> bits : ~(~value >> bits); }
+
+/* Returns digits such that digits * 10^*exponent reads back as significand * 2^binary. */
+static uint64_t wsxd__shortest(wsxd__powers *powers, uint64_t significand, int binary, int narrow_below, int *exponent) {
+    int k = wsxd__floor_shift(binary * 1262611 - (narrow_below ? 524031 : 0), 22);
+    int shift = binary + wsxd__floor_shift(-k * 1741647, 19) + 1;
+    wsxd__u128 *power = &powers->of[-k - WSXD__MIN_POWER];
+    uint64_t lower, value, upper, digits, tens, odd = significand & 1;
+    if (power->high == 0) *power = wsxd__compute_power(-k);
+    lower = wsxd__scale(*power, (4 * significand - (narrow_below ? 1 : 2)) << shift) + odd;
+    value = wsxd__scale(*power, 4 * significand << shift);
+    upper = wsxd__scale(*power, (4 * significand + 2) << shift) - odd;
+    digits = value / 4;
+    tens = digits / 10 * 10;
+    *exponent = k;
+    if (digits >= 10 && (lower <= 4 * tens) != (4 * tens + 40 <= upper)) return lower <= 4 * tens ? tens : tens + 10;
+    if ((lower <= 4 * digits) != (4 * digits + 4 <= upper)) return lower <= 4 * digits ? digits : digits + 1;
+    return digits + (value > 4 * digits + 2 || (value == 4 * digits + 2 && (digits & 1)));
+}
+
+static void wsxd__put_decimal(wsxd__buffer *b, uint64_t digits, int exponent) {
+    static const char zeros[] = "000000000000000";
+    char text[20], *first = wsxd__digits(text + 20, digits);
+    int count = (int)(text + 20 - first), point = count + exponent;
+    while (count > 1 && first[count - 1] == '0') count--;
+    if (point < -4 || point > 15) {
+        wsxd__put_char(b, first[0]);
+        if (count > 1) wsxd__put_char(b, '.');
+        wsxd__put(b, first + 1, (size_t)count - 1);
+        wsxd__put_text(b, point > 0 ? "e+" : "e-");
+        if (abs(point - 1) < 10) wsxd__put_char(b, '0');
+        wsxd__put_uint(b, (uint64_t)abs(point - 1));
+    } else if (point <= 0) {
+        wsxd__put_text(b, "0.");
+        wsxd__put(b, zeros, (size_t)-point);
+        wsxd__put(b, first, (size_t)count);
+    } else if (point >= count) {
+        wsxd__put(b, first, (size_t)count);
+        wsxd__put(b, zeros, (size_t)(point - count));
+        wsxd__put_text(b, ".0");
+    } else {
+        wsxd__put(b, first, (size_t)point);
+        wsxd__put_char(b, '.');
+        wsxd__put(b, first + point, (size_t)(count - point));
+    }
+}
+
+static void wsxd__put_float(wsxd__buffer *b, wsxd__powers *powers, uint64_t bits, int is_double) {
+    int fraction_bits = is_double ? 52 : 23, top = is_double ? 2047 : 255, exponent = 0;
+    int biased = (int)(bits >> fraction_bits) & top, negative = (int)(bits >> (is_double ? 63 : 31));
+    uint64_t hidden = (uint64_t)1 << fraction_bits, fraction = bits & (hidden - 1), digits = 0;
+    if (biased == top) {
+        wsxd__put_text(b, fraction ? "\"NaN\"" : negative ? "\"-Infinity\"" : "\"Infinity\"");
+        return;
+    }
+    if (negative) wsxd__put_char(b, '-');
+    if (biased || fraction)
+        digits = wsxd__shortest(powers, biased ? hidden | fraction : fraction,
+                                (biased ? biased : 1) - top / 2 - fraction_bits, fraction == 0 && biased > 1, &exponent);
+    wsxd__put_decimal(b, digits, exponent);
+}
+
+/* ==== Records as JSON ==== */
+
+typedef struct {
+    const char *data;
+    size_t size;
+} wsxd__view;
+
+typedef struct {
+    int kind;
+    wsxd__view name;
+    uint64_t value;
+} wsxd__field;
+
+static wsxd__view wsxd__view_of(const wsxd__buffer *b) {
+    wsxd__view view;
+    view.data = b->data;
+    view.size = b->failed ? 0 : b->size;
+    return view;
+}
+
+static const char *wsxd__read_field(const char *at, wsxd__field *field) {
+    field->kind = at[0];
+    field->name.size = (unsigned char)at[1];
+    field->name.data = at + 2;
+    memcpy(&field->value, at + 2 + field->name.size, 8);
+    return at + 10 + field->name.size;
+}
+
+static void wsxd__put_record(wsxd__buffer *b, wsxd__powers *powers, wsxd__view record) {
+    char closers[WSXD__MAX_DEPTH + 1] = {'}'};
+    const char *at = record.data;
+    wsxd__field field;
+    int depth = 0;
+    wsxd__put_char(b, '{');
+    while (at < record.data + record.size && !b->failed) {
+        if (*at == WSXD__END) {
+            wsxd__put_char(b, closers[depth--]);
+            at++;
+            continue;
+        }
+        at = wsxd__read_field(at, &field);
+        wsxd__next_item(b);
+        if (closers[depth] == '}') {
+            wsxd__put_quoted(b, field.name.data, field.name.size);
+            wsxd__put_char(b, ':');
+        }
+        switch (field.kind) {
+        case WSXD__OBJECT: wsxd__put_char(b, '{'); closers[++depth] = '}'; break;
+        case WSXD__ARRAY: wsxd__put_char(b, '['); closers[++depth] = ']'; break;
+        case WSXD__INT: wsxd__put_int(b, field.value); break;
+        case WSXD__UINT: wsxd__put_uint(b, field.value); break;
+        case WSXD__BOOL: wsxd__put_text(b, field.value ? "true" : "false"); break;
+        case WSXD__STRING: wsxd__put_quoted(b, at, (size_t)field.value); at += field.value; break;
+        case WSXD__BYTES: wsxd__put_hex(b, at, (size_t)field.value); at += field.value; break;
+        default: wsxd__put_float(b, powers, field.value, field.kind == WSXD__DOUBLE);
+        }
+    }
+    wsxd__put_char(b, '}');
+}
+
+static void wsxd__put_trace(wsxd__buffer *b, wsxd__view trace) {
+    size_t offset = 0;
+    wsxd__field field;
+    wsxd__put_char(b, '[');
+    while (offset < trace.size) {
+        offset = (size_t)(wsxd__read_field(trace.data + offset, &field) - trace.data);
+        wsxd__next_item(b);
+        wsxd__put_text(b, "{\"site\":");
+        wsxd__put_quoted(b, field.name.data, field.name.size);
+        wsxd__put_key(b, "value");
+        wsxd__put_int(b, field.value);
+        wsxd__put_text(b, field.kind == WSXD__LOCAL_TRACE ? ",\"local\":true}" : "}");
+    }
+    wsxd__put_char(b, ']');
+}
+
+/* A tick's detail, as a record or as the game's JSON with its NUL, and its trace. */
+typedef struct {
+    wsxd__view detail, trace;
+    int is_json, traced;
+} wsxd__evidence;
+
+static wsxd__evidence wsxd__json_evidence(const char *json) {
+    wsxd__evidence evidence;
+    memset(&evidence, 0, sizeof evidence);
+    evidence.is_json = 1;
+    evidence.detail.data = json;
+    evidence.detail.size = wsxd__given(json) ? strlen(json) + 1 : 0;
+    return evidence;
+}
+
+/* The detail comes last, where a game's broken JSON harms nothing else. */
+static void wsxd__put_evidence(wsxd__buffer *b, wsxd__powers *powers, const wsxd__evidence *e) {
+    if (e->traced) {
+        wsxd__put_key(b, "trace");
+        wsxd__put_trace(b, e->trace);
+    }
+    if (e->detail.size == 0) return;
+    wsxd__put_key(b, "detail");
+    if (e->is_json) wsxd__put_raw(b, e->detail.data);
+    else wsxd__put_record(b, powers, e->detail);
+}
+
+/* ==== The ring of recent states, for pulled details. Buffers are reused. ==== */
+
+typedef struct {
+    wsxd__buffer bytes; /* the detail, then the trace */
+    size_t detail_size;
+    uint32_t tick;
+    int is_json, traced;
+} wsxd__kept_tick;
+
+typedef struct {
+    wsxd__kept_tick *slots;
+    size_t first, count, bytes, max_ticks, max_bytes;
+} wsxd__history;
+
+static wsxd__kept_tick *wsxd__slot(const wsxd__history *h, size_t i) { return &h->slots[(h->first + i) % h->max_ticks]; }
+
+static void wsxd__drop_oldest(wsxd__history *h) {
+    h->first = (h->first + 1) % h->max_ticks;
+    h->count--;
+}
+
+static void wsxd__clear_history(wsxd__history *h) {
+    size_t i;
+    for (i = 0; h->slots && i < h->max_ticks; i++) wsxd__release(&h->slots[i].bytes);
+    WSXD_FREE(h->slots);
+    h->slots = NULL;
+    h->first = h->count = h->bytes = 0;
+}
+
+/* Stores a copy, and forgets the versions that a rollback has undone. */
+static void wsxd__keep(wsxd__history *h, uint32_t tick, const wsxd__evidence *e) {
+    size_t size = e->detail.size + e->trace.size;
+    wsxd__kept_tick *slot;
+    while (h->count > 0 && wsxd__slot(h, h->count - 1)->tick >= tick) h->count--;
+    if (e->detail.size == 0) return;
+    if (!h->slots) {
+        h->slots = (wsxd__kept_tick *)WSXD_REALLOC(NULL, h->max_ticks * sizeof *h->slots);
+        if (!h->slots) return;
+        memset(h->slots, 0, h->max_ticks * sizeof *h->slots);
+    }
+    slot = wsxd__slot(h, h->count);
+    if (h->count == h->max_ticks) {
+        wsxd__drop_oldest(h);
+    } else if (h->count > 0 && !slot->bytes.data && h->bytes + size + size / 4 > h->max_bytes) {
+        *slot = *wsxd__slot(h, 0);
+        memset(wsxd__slot(h, 0), 0, sizeof *slot);
+        wsxd__drop_oldest(h);
+    }
+    h->bytes -= slot->bytes.capacity;
+    wsxd__copy(&slot->bytes, e->detail.data, e->detail.size);
+    wsxd__put(&slot->bytes, e->trace.data, e->trace.size);
+    h->bytes += slot->bytes.capacity;
+    slot->detail_size = e->detail.size;
+    slot->tick = tick;
+    slot->is_json = e->is_json;
+    slot->traced = e->traced;
+    if (!slot->bytes.failed) h->count++;
+    while (h->bytes > h->max_bytes && h->count > 1) {
+        h->bytes -= wsxd__slot(h, 0)->bytes.capacity;
+        wsxd__release(&wsxd__slot(h, 0)->bytes);
+        wsxd__drop_oldest(h);
+    }
+}
+
+static wsxd__evidence wsxd__recall(const wsxd__history *h, uint32_t tick) {
+    wsxd__evidence e = wsxd__json_evidence(NULL);
+    size_t i;
+    for (i = 0; i < h->count; i++) {
+        const wsxd__kept_tick *slot = wsxd__slot(h, i);
+        if (slot->tick != tick) continue;
+        e.detail.data = slot->bytes.data;
+        e.detail.size = slot->detail_size;
+        e.trace.data = slot->bytes.data + slot->detail_size;
+        e.trace.size = slot->bytes.size - slot->detail_size;
+        e.is_json = slot->is_json;
+        e.traced = slot->traced;
+    }
+    return e;
+}
+
+/* ==== The client ==== */
+
+enum {
+    WSXD__FIRST_CONTRIBUTOR = WSXD_MAX_COMPONENTS,
+    WSXD__UNDECLARED_PART = WSXD__FIRST_CONTRIBUTOR + WSXD_MAX_CONTRIBUTORS,
+    WSXD__LOCAL_PART,
+    WSXD__PART_COUNT,
+    WSXD__NO_TICK = -1
+};
+
+typedef enum {
+    WSXD__ABSENT,
+    WSXD__CONNECTING,
+    WSXD__UP,
+    WSXD__BROKEN /* no more writing; its last events may be unread */
+} wsxd__link;
+
+typedef struct {
+    int open, rollback, resume;
+    int started; /* the daemon heard of it, or missed a tick of it */
+    int traced;  /* the game traces, so an empty trace says something */
+    wsxd_detail_mode details;
+    size_t component_count, contributor_count;
+    size_t name_at[WSXD__UNDECLARED_PART]; /* offsets into part_names */
+    uint32_t every[WSXD_MAX_CONTRIBUTORS];
+    size_t last_extra; /* the size of the last pushed trace and detail */
+    int64_t described, queued, confirmed, confirm_out, rewind_tick; /* ticks; see "Rollback" */
+} wsxd__match;
+
+struct wsxd {
+    wsxd_state state;
+    int describing, part, record_lost;
+    uint32_t state_tick;
+    uint64_t part_hashes[WSXD__PART_COUNT];
+    char part_written[WSXD__PART_COUNT];
+
+    int wait, replaying;
+    char address[WSXD__MAX_PATH]; /* as given, or empty */
+    char token[WSXD__MAX_PATH];
+    wsxd__link link;
+    wsxd__socket fd;
+    int64_t last_dial;
+    const char *complaint; /* a misuse that the next poll reports */
+    wsxd_stats stats;
+
+    /* A ring. Lines enter whole, so the daemon always sees a prefix of what was queued. */
+    char *queue;
+    size_t queue_capacity, queue_start, queue_size, unflushed;
+
+    wsxd__match match;
+    wsxd__history history;
+    wsxd__buffer line, record, input, trace, rewind, part_names;
+    wsxd__buffer hello, begin;    /* without their ends; sent on each new connection */
+    wsxd__buffer join, members;   /* whole lines; likewise */
+    wsxd__buffer inbox, decoded;  /* from the daemon, and the strings of the last event */
+    size_t inbox_used, inbox_scanned;
+    wsxd__powers powers;
+};
+
+static int wsxd__recording(const wsxd *w) { return w && w->link == WSXD__UP && w->match.open; }
+
+/* ==== The queue ==== */
+
+/* How many sixteenths of the queue a line may fill. */
+typedef enum {
+    WSXD__OPTIONAL = 12,  /* details, traces and logs */
+    WSXD__ESSENTIAL = 15, /* hashes, inputs, checks and packets */
+    WSXD__URGENT = 16     /* lines that give the others their meaning */
+} wsxd__priority;
+
+#ifndef WSXD__FLUSH_AFTER /* the benchmark of queueing alone raises it */
+#define WSXD__FLUSH_AFTER (64 << 10)
+#endif
+
+static void wsxd__break_link(wsxd *w) {
+    if (w->link != WSXD__UP) return;
+    w->link = WSXD__BROKEN;
+    w->stats.lost_bytes += w->queue_size;
+    w->queue_start = w->queue_size = 0;
+}
+
+/* Gives up a connection on which a line that cannot be skipped was lost. The next starts from the present. */
+static void wsxd__abandon_link(wsxd *w) {
+    if (w->link != WSXD__UP) return;
+    wsxd__break_link(w);
+    wsxd__close_socket(w->fd);
+    w->fd = WSXD__NO_SOCKET;
+}
+
+static int wsxd__fits(const wsxd *w, size_t size, wsxd__priority priority) {
+    return w->queue_size + size <= w->queue_capacity / 16 * (size_t)priority;
+}
+
+/* Writes until the deadline: 0 for no waiting. Returns how much the socket took. */
+static size_t wsxd__write(wsxd *w, const char *data, size_t size, int64_t deadline) {
+    size_t done = 0;
+    int ms;
+    for (;;) {
+        int64_t n = send(w->fd, data + done, WSXD__IO_SIZE(size - done), WSXD__SEND_FLAGS);
+        if (n < 0 && !wsxd__would_block()) {
+            wsxd__break_link(w);
+            return done;
+        }
+        if (n > 0) done += (size_t)n;
+        if (done == size || deadline == 0 || (ms = wsxd__ms_until(deadline)) == 0) return done;
+        wsxd__wait_for(w->fd, WSXD__WRITABLE, ms);
+    }
+}
+
+static void wsxd__drain(wsxd *w, int64_t deadline) {
+    w->unflushed = 0;
+    while (w->queue_size > 0) {
+        size_t to_end = w->queue_capacity - w->queue_start, size = w->queue_size < to_end ? w->queue_size : to_end;
+        size_t done = wsxd__write(w, w->queue + w->queue_start, size, deadline);
+        if (w->link != WSXD__UP) return;
+        w->queue_size -= done;
+        /* Starting over keeps a healthy connection to a few pages. */
+        w->queue_start = w->queue_size == 0 || done == to_end ? 0 : w->queue_start + done;
+        if (done < size) return;
+    }
+}
+
+static void wsxd__write_queue(wsxd *w) { wsxd__drain(w, w->wait ? WSXD__FOR_EVER : 0); }
+
+/* Returns whether the line was taken. */
+static int wsxd__send(wsxd *w, const wsxd__buffer *line, wsxd__priority priority) {
+    size_t end, to_end;
+    if (w->link != WSXD__UP || line->failed) return 0;
+    if (!wsxd__fits(w, line->size, priority)) {
+        if (!w->wait) return 0;
+        wsxd__write_queue(w);
+        return w->link == WSXD__UP && wsxd__write(w, line->data, line->size, WSXD__FOR_EVER) == line->size;
+    }
+    end = w->queue_start + w->queue_size;
+    if (end >= w->queue_capacity) end -= w->queue_capacity;
+    to_end = w->queue_capacity - end;
+    memcpy(w->queue + end, line->data, line->size < to_end ? line->size : to_end);
+    if (line->size > to_end) memcpy(w->queue, line->data + to_end, line->size - to_end);
+    w->queue_size += line->size;
+    if ((w->unflushed += line->size) >= WSXD__FLUSH_AFTER) wsxd__write_queue(w);
+    return 1;
+}
+
+/* Ticks after a lost begin, say, would count for the wrong match. */
+static void wsxd__send_control(wsxd *w, const wsxd__buffer *line) {
+    if (line->size > 0 && wsxd__send(w, line, WSXD__URGENT)) return;
+    if (line->size > w->queue_capacity && w->link == WSXD__UP)
+        w->complaint = "the match's setup is larger than the client's buffer: raise buffer_bytes";
+    if (line->size > 0 || line->failed) wsxd__abandon_link(w);
+}
+
+static void wsxd__send_other(wsxd *w, wsxd__priority priority) {
+    wsxd__end_line(&w->line);
+    if (!wsxd__send(w, &w->line, priority)) w->stats.shed_other++;
+}
+
+/* ==== Rollback ====
+ * Sending a tick again makes the daemon discard its old version and all later ticks. If that line
+ * were simply shed, a later confirm would make the old version final: a false alarm. So the hashes
+ * of the earliest such tick are held back as the "rewind", and no tick or confirm is queued before
+ * it. Any other shed tick is only a gap. */
+
+static int64_t wsxd__earlier(int64_t a, int64_t b) { return a < b ? a : b; }
+
+static int wsxd__owed(const wsxd__match *m) {
+    return m->open && m->rollback && (m->rewind_tick != WSXD__NO_TICK || wsxd__earlier(m->confirmed, m->queued) > m->confirm_out);
+}
+
+/* Queues the rewind and confirm that wait for room, and returns whether nothing is left. */
+static int wsxd__settle(wsxd *w, wsxd__priority priority) {
+    wsxd__match *m = &w->match;
+    int64_t tick;
+    if (!wsxd__owed(m)) return 1;
+    if (m->rewind_tick != WSXD__NO_TICK) {
+        if (!wsxd__send(w, &w->rewind, priority)) return 0;
+        w->stats.shed_ticks--;
+        m->queued = m->rewind_tick;
+        m->rewind_tick = WSXD__NO_TICK;
+    }
+    tick = wsxd__earlier(m->confirmed, m->queued);
+    if (tick <= m->confirm_out) return 1;
+    wsxd__start_tick_line(&w->line, "confirm", (uint32_t)tick);
+    wsxd__end_line(&w->line);
+    if (!wsxd__send(w, &w->line, priority)) return 0;
+    m->confirm_out = tick;
+    return 1;
+}
+
+static void wsxd__shed_tick(wsxd *w) {
+    wsxd__match *m = &w->match;
+    w->stats.shed_ticks++;
+    if (!m->rollback || m->described > m->queued) return;
+    if (m->rewind_tick != WSXD__NO_TICK && m->described > m->rewind_tick) return;
+    m->rewind_tick = m->described;
+    wsxd__copy(&w->rewind, w->line.data, w->line.size);
+    if (w->line.failed || w->rewind.failed) wsxd__abandon_link(w);
+}
+
+void wsxd_confirm(wsxd *w, uint32_t tick) {
+    int64_t last;
+    if (!wsxd__recording(w) || !w->match.rollback) return;
+    last = wsxd__earlier(tick, w->match.described);
+    if (last > w->match.confirmed) w->match.confirmed = last;
+    wsxd__settle(w, WSXD__ESSENTIAL);
+}
+
+void wsxd_flush(wsxd *w) {
+    if (!w) return;
+    wsxd__write_queue(w);
+    if (wsxd__owed(&w->match) && wsxd__settle(w, WSXD__ESSENTIAL)) wsxd__write_queue(w);
+}
+
+/* ==== Matches ==== */
+
+static void wsxd__copy_to_line(wsxd *w, const wsxd__buffer *start) {
+    wsxd__copy(&w->line, start->data, start->size);
+    w->line.failed |= start->failed;
+}
+
+/* Starts the match on this connection. The daemon holds no unconfirmed tick of an earlier one. */
+static void wsxd__announce_match(wsxd *w) {
+    wsxd__match *m = &w->match;
+    m->described = m->queued = m->confirmed = m->confirm_out = m->rewind_tick = WSXD__NO_TICK;
+    wsxd__clear_history(&w->history);
+    if (w->link != WSXD__UP) return;
+    wsxd__copy_to_line(w, &w->begin);
+    if (m->resume || m->started) wsxd__put_text(&w->line, ",\"resume\":true");
+    wsxd__end_line(&w->line);
+    wsxd__send_control(w, &w->line);
+    m->started = 1;
+}
+
+static void wsxd__name_part(wsxd *w, size_t part, const char *name) {
+    if (!name) name = "";
+    w->match.name_at[part] = w->part_names.size;
+    wsxd__put(&w->part_names, name, strlen(name) + 1);
+    wsxd__put_string(&w->begin, name);
+}
+
+static void wsxd__declare_parts(wsxd *w, const wsxd_match *match) {
+    wsxd__buffer *b = &w->begin;
+    size_t i;
+    wsxd__cut(&w->part_names, 0);
+    for (i = 0; i < WSXD_MAX_COMPONENTS && match->components[i]; i++) {
+        wsxd__put_text(b, i ? "," : ",\"components\":[");
+        wsxd__name_part(w, i, match->components[i]);
+    }
+    if (i > 0) wsxd__put_char(b, ']');
+    w->match.component_count = i;
+    for (i = 0; i < match->contributor_count; i++) {
+        wsxd__put_text(b, i ? "},{\"name\":" : ",\"contributors\":[{\"name\":");
+        wsxd__name_part(w, WSXD__FIRST_CONTRIBUTOR + i, match->contributors[i].name);
+        wsxd__put_uint_if(b, "version", match->contributors[i].version);
+        wsxd__put_uint_if(b, "every", match->contributors[i].every);
+        w->match.every[i] = match->contributors[i].every ? match->contributors[i].every : 1;
+    }
+    if (i > 0) wsxd__put_text(b, "}]");
+    w->match.contributor_count = i;
+}
+
+static void wsxd__describe_match(wsxd *w, const wsxd_match *match) {
+    wsxd__buffer *b = &w->begin;
+    uint64_t tick_ms;
+    wsxd__start_line(b, "begin");
+    wsxd__put_string_if(b, "match", match->id);
+    wsxd__put_uint_if(b, "hashVersion", match->hash_version);
+    wsxd__put_string_if(b, "content", match->content);
+    wsxd__declare_parts(w, match);
+    wsxd__put_raw_if(b, "rollback", match->rollback ? "true" : NULL);
+    wsxd__put_raw_if(b, "spectator", match->spectator ? "true" : NULL);
+    wsxd__put_uint_if(b, "ownerId", match->owner_id);
+    wsxd__put_uint_if(b, "lobbyId", match->lobby_id);
+    memcpy(&tick_ms, &match->tick_ms, 8);
+    if (tick_ms) {
+        wsxd__put_key(b, "tickMs");
+        wsxd__put_float(b, &w->powers, tick_ms, 1);
+    }
+    wsxd__put_string_if(b, "detailMode", match->details == WSXD_PULL_DETAILS ? "pull" : NULL);
+    wsxd__put_raw_if(b, "modList", match->mod_list);
+    wsxd__put_raw_if(b, "setup", match->setup);
+}
+
+static void wsxd__next_tick(wsxd *w) {
+    wsxd__cut(&w->input, 0);
+    wsxd__cut(&w->trace, 0);
+}
+
+void wsxd_begin(wsxd *w, const wsxd_match *match) {
+    size_t keep_ticks;
+    if (!w) return;
+    wsxd_end(w);
+    if (match->contributor_count > WSXD_MAX_CONTRIBUTORS) {
+        w->complaint = "a match has at most 120 contributors";
+        return;
+    }
+    memset(&w->match, 0, sizeof w->match);
+    wsxd__describe_match(w, match);
+    if (w->begin.failed || w->part_names.failed) {
+        w->complaint = "there is no memory for the match's setup, or it is larger than 24 MiB";
+        return;
+    }
+    w->match.open = 1;
+    w->match.rollback = match->rollback;
+    w->match.resume = match->resume;
+    w->match.details = match->details;
+    w->describing = 0;
+    wsxd__next_tick(w);
+    wsxd__announce_match(w);
+    keep_ticks = match->keep_ticks ? match->keep_ticks : match->tick_ms >= 1 ? (size_t)(5000 / match->tick_ms) + 1 : 250;
+    w->history.max_ticks = keep_ticks < (1 << 20) ? keep_ticks : (1 << 20);
+    w->history.max_bytes = match->keep_bytes ? match->keep_bytes : 64 << 20;
+}
+
+void wsxd_end(wsxd *w) {
+    if (!w || !w->match.open) return;
+    if (!wsxd__settle(w, WSXD__URGENT)) wsxd__abandon_link(w);
+    w->match.open = 0;
+    wsxd__start_line(&w->line, "end");
+    wsxd__end_line(&w->line);
+    wsxd__send_control(w, &w->line);
+    wsxd_flush(w);
+}
+
+/* ==== Ticks ==== */
+
+void wsxd_input(wsxd *w, const char *json) {
+    if (!w || !w->match.open) return;
+    wsxd__cut(&w->input, 0);
+    if (json) wsxd__put_raw(&w->input, json);
+}
+
+void wsxd_input_bytes(wsxd *w, const void *data, size_t size) {
+    if (!w || !w->match.open) return;
+    wsxd__cut(&w->input, 0);
+    wsxd__put_hex(&w->input, data, size);
+}
+
+void wsxd_trace_at(wsxd *w, const char *file, int line, int64_t value, int local) {
+    char site[WSXD__MAX_NAME + 12], *end = site + sizeof site, *first = end;
+    const char *at;
+    size_t size;
+    if (!wsxd__recording(w)) return;
+    w->match.traced = 1;
+    if (w->trace.size > WSXD__MAX_TRACE) w->trace.failed = 1; /* a cut trace would look like a difference */
+    if (w->trace.failed || !wsxd__reserve(&w->trace, WSXD__MAX_FIELD)) return;
+    if (!file) file = "";
+    if (line > 0) { /* the folder differs between builds, and may name a user */
+        if ((at = strrchr(file, '/')) != NULL) file = at + 1;
+        if ((at = strrchr(file, '\\')) != NULL) file = at + 1;
+        first = wsxd__digits(end, (uint64_t)line);
+        *--first = ':';
+    }
+    if ((size = strlen(file)) > WSXD__MAX_NAME) size = WSXD__MAX_NAME;
+    memcpy(first -= size, file, size);
+    at = wsxd__put_field(w->trace.data + w->trace.size, local ? WSXD__LOCAL_TRACE : WSXD__TRACE, first,
+                         (size_t)(end - first), (uint64_t)value);
+    w->trace.size = (size_t)(at - w->trace.data);
+}
+
+WSXD__INLINE void wsxd__put_hash_list(wsxd__buffer *b, const char *key, const uint64_t *hashes, size_t count) {
+    size_t i;
+    if (count == 0) return;
+    wsxd__put_key(b, key);
+    for (i = 0; i < count; i++) {
+        wsxd__put_char(b, i ? ',' : '[');
+        wsxd__put_hash(b, hashes[i]);
+    }
+    wsxd__put_char(b, ']');
+}
+
+/* All of a tick that is never shed alone. A replay would run a tick without its input. */
+static void wsxd__put_essentials(wsxd *w, uint32_t tick, const wsxd_hashes *h, int detail_is_hash) {
+    wsxd__buffer *b = &w->line;
+    wsxd__start_tick_line(b, "tick", tick);
+    if (h->engine || (h->component_count == 0 && !detail_is_hash)) {
+        wsxd__put_key(b, "engine");
+        wsxd__put_hash(b, h->engine);
+    }
+    if (h->mods) {
+        wsxd__put_key(b, "mods");
+        wsxd__put_hash(b, h->mods);
+    }
+    wsxd__put_hash_list(b, "components", h->components, h->component_count);
+    wsxd__put_hash_list(b, "contributors", h->contributors, h->contributor_count);
+    if (w->input.size > 0) {
+        wsxd__put_key(b, "input");
+        wsxd__put(b, w->input.data, w->input.size);
+    }
+    b->failed |= w->input.failed;
+    if (detail_is_hash) wsxd__put_raw_if(b, "detail", h->detail);
+}
+
+/* Completes the line and sends it, or leaves it as it was. */
+static int wsxd__send_with_evidence(wsxd *w, const wsxd__evidence *e) {
+    size_t bare = w->line.size;
+    if (w->line.failed) return 0;
+    /* Spares the game making JSON that has no room. */
+    if (!w->wait && w->queue_size > 0 && !wsxd__fits(w, w->match.last_extra, WSXD__OPTIONAL)) return 0;
+    wsxd__put_evidence(&w->line, &w->powers, e);
+    wsxd__end_line(&w->line);
+    w->match.last_extra = w->line.size - bare;
+    if (w->match.last_extra <= WSXD__MAX_DETAIL && wsxd__send(w, &w->line, WSXD__OPTIONAL)) return 1;
+    wsxd__cut(&w->line, bare);
+    return 0;
+}
+
+static void wsxd__queue_tick(wsxd *w, uint32_t tick, const wsxd_hashes *h, wsxd__evidence *e) {
+    wsxd__match *m = &w->match;
+    int detail_is_hash = !h->engine && h->component_count == 0 && wsxd__given(h->detail);
+    int settled = !m->rollback || wsxd__settle(w, WSXD__ESSENTIAL), pushing;
+    m->described = tick;
+    e->trace = wsxd__view_of(&w->trace);
+    e->traced = m->traced && !w->trace.failed;
+    wsxd__put_essentials(w, tick, h, detail_is_hash);
+    if (m->details == WSXD_PULL_DETAILS) wsxd__keep(&w->history, tick, e);
+    if (detail_is_hash || m->details == WSXD_NO_DETAILS) e->detail.size = 0;
+    /* With pulled details, only a game that keeps its own states needs its trace pushed. */
+    pushing = e->detail.size > 0 ? m->details == WSXD_PUSH_DETAILS : e->traced;
+    if (!(settled && pushing && wsxd__send_with_evidence(w, e))) {
+        wsxd__end_line(&w->line);
+        if (!settled || !wsxd__send(w, &w->line, WSXD__ESSENTIAL)) {
+            wsxd__shed_tick(w);
+            return;
+        }
+        if (pushing) w->stats.shed_details++;
+    }
+    m->queued = tick;
+}
+
+/* Counts a tick that had no daemon to go to. */
+static void wsxd__skip_tick(wsxd *w) {
+    if (!w || !w->match.open) return;
+    w->stats.shed_ticks++;
+    w->match.started = 1;
+    wsxd__next_tick(w);
+}
+
+void wsxd_tick(wsxd *w, uint32_t tick, const wsxd_hashes *hashes) {
+    wsxd__evidence evidence;
+    if (!wsxd__recording(w)) {
+        wsxd__skip_tick(w);
+        return;
+    }
+    evidence = wsxd__json_evidence(hashes->detail);
+    wsxd__queue_tick(w, tick, hashes, &evidence);
+    wsxd__next_tick(w);
+}
+
+static void wsxd__answer(wsxd *w, uint32_t tick, wsxd__evidence evidence) {
+    if (!w || w->link != WSXD__UP) return;
+    if (evidence.detail.size > 0) {
+        wsxd__start_tick_line(&w->line, "detail", tick);
+        wsxd__put_evidence(&w->line, &w->powers, &evidence);
+        wsxd__end_line(&w->line);
+        if (w->line.size <= WSXD__MAX_DETAIL && wsxd__send(w, &w->line, WSXD__OPTIONAL)) return;
+        w->stats.shed_details++;
+    }
+    wsxd__start_tick_line(&w->line, "detail", tick);
+    wsxd__put_text(&w->line, ",\"detail\":null}\n");
+    wsxd__send(w, &w->line, WSXD__ESSENTIAL);
+}
+
+void wsxd_detail(wsxd *w, uint32_t tick, const char *json) { wsxd__answer(w, tick, wsxd__json_evidence(json)); }
+
+/* ==== The state writer's other part ==== */
+
+void wsxd__drop_record(wsxd_state *s) {
+    if (s->at) s->client->record_lost = 1;
+    s->at = s->limit = NULL;
+}
+
+static int wsxd__open_record(wsxd_state *s, size_t size, size_t extra) {
+    wsxd__buffer *record = &s->client->record;
+    wsxd__cut(record, size);
+    if (extra > WSXD__MAX_DETAIL || size + extra > WSXD__MAX_DETAIL || !wsxd__reserve(record, extra + WSXD__MAX_FIELD)) {
+        s->client->record_lost = 1;
+        s->at = s->limit = NULL;
+        return 0;
+    }
+    s->at = record->data + size;
+    s->limit = record->data + record->capacity - WSXD__MAX_FIELD;
+    return 1;
+}
+
+int wsxd__grow_record(wsxd_state *s, size_t extra) { return wsxd__open_record(s, (size_t)(s->at - s->client->record.data), extra); }
+
+wsxd_state *wsxd_state_begin(wsxd *w, uint32_t tick) {
+    if (!wsxd__recording(w)) {
+        wsxd__skip_tick(w);
+        return NULL;
+    }
+    w->describing = 1;
+    w->state_tick = tick;
+    w->part = WSXD__LOCAL_PART;
+    w->record_lost = w->state.depth = 0;
+    w->state.at = w->state.limit = NULL;
+    memset(w->part_written, 0, sizeof w->part_written);
+    if (w->match.details != WSXD_NO_DETAILS) wsxd__open_record(&w->state, 0, 0);
+    return &w->state;
+}
+
+/* Returns the part with this name among count of them, or -1. */
+static int wsxd__find_part(const wsxd *w, int first, size_t count, const char *name) {
+    int part;
+    for (part = first; w->match.open && part < first + (int)count; part++)
+        if (strcmp(w->part_names.data + w->match.name_at[part], name) == 0) return part;
+    return -1;
+}
+
+static uint64_t wsxd__part_hash(const wsxd *w, int part) {
+    return w->part_written[part] ? w->part_hashes[part] : UINT64_C(0x243f6a8885a308d3);
+}
+
+void wsxd__enter_part(wsxd_state *s, const char *name) {
+    wsxd *w = s->client;
+    int part = wsxd__find_part(w, 0, w->match.component_count, name);
+    if (part < 0) part = wsxd__find_part(w, WSXD__FIRST_CONTRIBUTOR, w->match.contributor_count, name);
+    if (part < 0) part = strcmp(name, "local") == 0 ? WSXD__LOCAL_PART : WSXD__UNDECLARED_PART;
+    w->part_hashes[w->part] = s->hash;
+    s->hash = wsxd__part_hash(w, part);
+    w->part_written[w->part = part] = 1;
+}
+
+static int wsxd__part_due(const wsxd *w, int part) { return w->state_tick % w->match.every[part - WSXD__FIRST_CONTRIBUTOR] == 0; }
+
+int wsxd_due(const wsxd_state *s, const char *contributor) {
+    int part = s ? wsxd__find_part(s->client, WSXD__FIRST_CONTRIBUTOR, s->client->match.contributor_count, contributor) : -1;
+    return part >= 0 && wsxd__part_due(s->client, part);
+}
+
+static void wsxd__add_text(wsxd_state *s, int kind, const char *name, const char *data, size_t size) {
+    if (!name) name = "";
+    if (!data) {
+        data = "";
+        size = 0;
+    }
+    if (s->depth == 0) wsxd__enter_part(s, name);
+    s->hash = wsxd__mix(s->hash, wsxd__hash_text(data, size) ^ wsxd__hash_text(name, strlen(name)));
+    if (!s->at || !wsxd__grow_record(s, size)) return;
+    s->at = wsxd__put_field(s->at, kind, name, strlen(name), size);
+    memcpy(s->at, data, size);
+    s->at += size;
+}
+
+void wsxd_string(wsxd_state *s, const char *name, const char *text) {
+    if (s) wsxd__add_text(s, WSXD__STRING, name, text, text ? strlen(text) : 0);
+}
+
+void wsxd_bytes(wsxd_state *s, const char *name, const void *data, size_t size) {
+    if (s) wsxd__add_text(s, WSXD__BYTES, name, (const char *)data, size);
+}
+
+/* Never returns 0, which means "not computed". */
+static uint64_t wsxd__finish_hash(uint64_t hash) {
+    hash = (hash ^ (hash >> 32)) * WSXD__HASH_CARRY;
+    return hash ? hash ^ (hash >> 29) : 1;
+}
+
+static wsxd_hashes wsxd__finish_parts(wsxd *w) {
+    uint64_t engine;
+    wsxd_hashes h;
+    int part;
+    memset(&h, 0, sizeof h);
+    h.components = w->part_hashes;
+    h.component_count = w->match.component_count;
+    h.contributors = w->part_hashes + WSXD__FIRST_CONTRIBUTOR;
+    h.contributor_count = w->match.contributor_count;
+    w->part_hashes[w->part] = w->state.hash;
+    engine = wsxd__part_hash(w, WSXD__UNDECLARED_PART);
+    for (part = 0; part < (int)h.component_count; part++) {
+        w->part_hashes[part] = wsxd__finish_hash(wsxd__part_hash(w, part));
+        engine = wsxd__mix(engine, w->part_hashes[part]);
+    }
+    for (part = WSXD__FIRST_CONTRIBUTOR; part < WSXD__FIRST_CONTRIBUTOR + (int)h.contributor_count; part++)
+        w->part_hashes[part] = w->part_written[part] && wsxd__part_due(w, part) ? wsxd__finish_hash(w->part_hashes[part]) : 0;
+    if (w->part_written[WSXD__UNDECLARED_PART] || h.component_count == 0) h.engine = wsxd__finish_hash(engine);
+    return h;
+}
+
+void wsxd_state_send(wsxd_state *s) {
+    wsxd *w = s ? s->client : NULL;
+    wsxd__evidence evidence;
+    wsxd_hashes hashes;
+    if (!w || !w->describing) return;
+    w->describing = 0;
+    if (!wsxd__recording(w)) {
+        wsxd__skip_tick(w);
+        return;
+    }
+    while (s->depth > 0) wsxd_pop(s);
+    hashes = wsxd__finish_parts(w);
+    memset(&evidence, 0, sizeof evidence);
+    evidence.detail.data = w->record.data;
+    evidence.detail.size = s->at ? (size_t)(s->at - w->record.data) : 0;
+    if (w->record_lost) w->stats.shed_details++;
+    wsxd__queue_tick(w, w->state_tick, &hashes, &evidence);
+    wsxd__next_tick(w);
+}
+
+/* ==== Other messages ==== */
+
+void wsxd_check(wsxd *w, uint32_t tick, int ok, const wsxd_reason *reasons, size_t reason_count) {
+    size_t i;
+    if (!wsxd__recording(w)) return;
+    wsxd__start_tick_line(&w->line, "check", tick);
+    wsxd__put_raw_if(&w->line, "ok", ok ? "true" : "false");
+    for (i = 0; i < reason_count; i++) {
+        wsxd__put_text(&w->line, i ? "},{\"code\":" : ",\"reasons\":[{\"code\":");
+        wsxd__put_int(&w->line, (uint64_t)reasons[i].code);
+        wsxd__put_key(&w->line, "text");
+        wsxd__put_string(&w->line, reasons[i].text);
+    }
+    if (i > 0) wsxd__put_text(&w->line, "}]");
+    wsxd__send_other(w, WSXD__ESSENTIAL);
+}
+
+void wsxd_log(wsxd *w, const char *text) {
+    if (!w || w->link != WSXD__UP) return;
+    wsxd__start_line(&w->line, "log");
+    wsxd__put_key(&w->line, "text");
+    wsxd__put_string(&w->line, text);
+    wsxd__send_other(w, WSXD__OPTIONAL);
+}
+
+void wsxd_packet(wsxd *w, uint64_t from, const void *data, size_t size) {
+    if (!w || w->link != WSXD__UP) return;
+    wsxd__start_line(&w->line, "packet");
+    wsxd__put_key(&w->line, "peer");
+    wsxd__put_uint(&w->line, from);
+    wsxd__put_key(&w->line, "data");
+    wsxd__put_hex(&w->line, data, size);
+    wsxd__send_other(w, WSXD__ESSENTIAL);
+}
+
+void wsxd_join(wsxd *w, const char *lobby, const char *secret, const char *server) {
+    if (!w) return;
+    wsxd__start_line(&w->join, "join");
+    wsxd__put_string_if(&w->join, "lobby", lobby);
+    wsxd__put_string_if(&w->join, "secret", secret);
+    wsxd__put_string_if(&w->join, "server", server);
+    wsxd__end_line(&w->join);
+    wsxd__send_control(w, &w->join);
+}
+
+void wsxd_leave(wsxd *w) {
+    if (!w) return;
+    wsxd__start_line(&w->join, "leave");
+    wsxd__end_line(&w->join);
+    wsxd__send_control(w, &w->join);
+}
+
+void wsxd_members(wsxd *w, uint64_t self, const wsxd_member *others, size_t count) {
+    wsxd__buffer *b;
+    size_t i;
+    if (!w) return;
+    wsxd__start_line(b = &w->members, "members");
+    wsxd__put_key(b, "self");
+    wsxd__put_uint(b, self);
+    wsxd__put_text(b, ",\"members\":[");
+    for (i = 0; i < count; i++) {
+        wsxd__put_text(b, i ? ",{\"id\":" : "{\"id\":");
+        wsxd__put_uint(b, others[i].id);
+        wsxd__put_key(b, "name");
+        wsxd__put_string(b, others[i].name);
+        wsxd__put_text(b, ",\"keys\":{");
+        wsxd__put_pairs(b, others[i].keys);
+        wsxd__put_text(b, "}}");
+    }
+    wsxd__put_char(b, ']');
+    wsxd__end_line(b);
+    wsxd__send_control(w, b);
+}
+
+/* ==== Finding the daemon ==== */
+
+static int wsxd__path_below(const char *variable, const char *below, char path[WSXD__MAX_PATH]) {
+    if (!wsxd__getenv(variable, path) || strlen(path) + strlen(below) >= WSXD__MAX_PATH) return 0;
+    memcpy(path + strlen(path), below, strlen(below) + 1);
+    return 1;
+}
+
+static int wsxd__address_file(char path[WSXD__MAX_PATH]) {
+    if (wsxd__getenv("WSXD_ADDRESS_FILE", path)) return 1;
+#if defined(_WIN32)
+    return wsxd__path_below("LOCALAPPDATA", "\\wsxd\\address", path);
+#elif defined(__APPLE__)
+    return wsxd__path_below("HOME", "/Library/Application Support/wsxd/address", path);
+#else
+    return (wsxd__path_below("XDG_DATA_HOME", "/wsxd/address", path) && path[0] == '/') ||
+           wsxd__path_below("HOME", "/.local/share/wsxd/address", path);
+#endif
+}
+
+static void wsxd__file_value(const char *text, const char *key, char value[WSXD__MAX_PATH]) {
+    size_t length, key_length = strlen(key);
+    value[0] = 0;
+    for (text = wsxd__skip_bom(text); *text; text += length + (text[length] != 0)) {
+        length = strcspn(text, "\r\n");
+        if (strncmp(text, key, key_length) == 0)
+            snprintf(value, WSXD__MAX_PATH, "%.*s", (int)(length - key_length), text + key_length);
+    }
+}
+
+/* Sets the address, empty if nothing names a daemon, and the client's token. */
+static void wsxd__find_daemon(wsxd *w, char address[WSXD__MAX_PATH]) {
+    char text[8 << 10];
+    if (w->address[0]) {
+        memcpy(address, w->address, WSXD__MAX_PATH);
+    } else if (wsxd__getenv("WSXD_SOCKET", address)) {
+        wsxd__getenv("WSXD_SOCKET_TOKEN", w->token);
+    } else {
+        text[wsxd__address_file(address) ? wsxd__read_file(address, text, sizeof text - 1) : 0] = 0;
+        wsxd__file_value(text, "socket=", address);
+        wsxd__file_value(text, "token=", w->token);
+    }
+}
+
+/* Moves past a lower-case prefix, in any letter case. */
+static int wsxd__take_prefix(const char **text, const char *prefix) {
+    size_t i;
+    for (i = 0; prefix[i]; i++)
+        if ((*text)[i] != prefix[i] && !(prefix[i] >= 'a' && (*text)[i] == prefix[i] - 32)) return 0;
+    *text += i;
+    return 1;
+}
+
+static uint64_t wsxd__take_uint(const char **text) {
+    uint64_t value = 0;
+    for (; **text >= '0' && **text <= '9'; ++*text) value = value * 10 + (uint64_t)(**text - '0');
+    return value;
+}
+
+typedef union {
+    struct sockaddr any;
+    struct sockaddr_in tcp;
+    wsxd__unix_address local;
+} wsxd__address;
+
+/* Returns the address's size, or 0. It takes loopback only, so that neither a name lookup nor a
+ * typing mistake can send the token and the game's state elsewhere. */
+static wsxd__length wsxd__parse_address(const char *text, wsxd__address *address) {
+    uint64_t port;
+    memset(address, 0, sizeof *address);
+    if (wsxd__take_prefix(&text, "unix:")) {
+        if (!*text || strlen(text) >= sizeof address->local.sun_path) return 0;
+        address->local.sun_family = AF_UNIX;
+        memcpy(address->local.sun_path, text, strlen(text));
+        return sizeof address->local;
+    }
+    if (!wsxd__take_prefix(&text, "tcp:127.0.0.1:") && !wsxd__take_prefix(&text, "tcp:localhost:")) return 0;
+    if (strlen(text) > 5 || (port = wsxd__take_uint(&text)) == 0 || port > 65535 || *text) return 0;
+    address->tcp.sin_family = AF_INET;
+    address->tcp.sin_port = htons((uint16_t)port);
+    address->tcp.sin_addr.s_addr = htonl(INADDR_LOOPBACK);
+    return sizeof address->tcp;
+}
+
+/* ==== Connecting ==== */
+
+static void wsxd__detach(wsxd *w) {
+    wsxd__break_link(w);
+    if (w->fd != WSXD__NO_SOCKET) wsxd__close_socket(w->fd);
+    w->fd = WSXD__NO_SOCKET;
+    w->link = WSXD__ABSENT;
+    w->last_dial = wsxd__now_ms();
+    wsxd__cut(&w->inbox, w->inbox_used = w->inbox_scanned = 0);
+}
+
+static void wsxd__attach(wsxd *w) {
+    if (!w->queue) w->queue = (char *)WSXD_REALLOC(NULL, w->queue_capacity);
+    if (!w->queue) {
+        wsxd__detach(w);
+        return;
+    }
+    w->link = WSXD__UP;
+    w->stats.connections++;
+    wsxd__copy_to_line(w, &w->hello);
+    wsxd__put_string_if(&w->line, "token", w->token);
+    wsxd__end_line(&w->line);
+    wsxd__send_control(w, &w->line);
+    wsxd__send_control(w, &w->join);
+    wsxd__send_control(w, &w->members);
+    if (w->match.open) {
+        wsxd__announce_match(w);
+        w->trace.failed = 1; /* its start was not recorded */
+    }
+    wsxd_flush(w);
+}
+
+static void wsxd__finish_dial(wsxd *w, int ms) {
+    int error = 0;
+    wsxd__length size = sizeof error;
+    if (!wsxd__wait_for(w->fd, WSXD__WRITABLE, ms)) return;
+    if (getsockopt(w->fd, SOL_SOCKET, SO_ERROR, (char *)&error, &size) == 0 && error == 0) wsxd__attach(w);
+    else wsxd__detach(w);
+}
+
+/* Returns 0 for an address that is not valid. */
+static int wsxd__dial(wsxd *w, int ms) {
+    char text[WSXD__MAX_PATH];
+    wsxd__address address;
+    wsxd__length size;
+    w->last_dial = wsxd__now_ms();
+    wsxd__find_daemon(w, text);
+    if ((size = wsxd__parse_address(text, &address)) == 0) return text[0] == 0;
+    if ((w->fd = socket(address.any.sa_family, SOCK_STREAM, 0)) == WSXD__NO_SOCKET) return 1;
+    if (address.any.sa_family == AF_INET) wsxd__set_option(w->fd, IPPROTO_TCP, TCP_NODELAY, 1);
+    if (!w->wait) wsxd__set_option(w->fd, SOL_SOCKET, SO_SNDBUF, 4 << 20); /* a wish: the system caps it */
+    if (wsxd__configure_socket(w->fd) && (connect(w->fd, &address.any, size) == 0 || wsxd__connect_goes_on())) {
+        w->link = WSXD__CONNECTING;
+        wsxd__finish_dial(w, ms);
+    } else {
+        wsxd__detach(w);
+    }
+    return 1;
+}
+
+static void wsxd__redial(wsxd *w) {
+    if (w->link == WSXD__CONNECTING) wsxd__finish_dial(w, 0);
+    else if ((uint64_t)(wsxd__now_ms() - w->last_dial) >= 1000) wsxd__dial(w, 0);
+}
+
+#define WSXD__QUOTE(x) #x
+#define WSXD__TEXT_OF(x) WSXD__QUOTE(x)
+
+/* How the file that holds the implementation was compiled, as far as macros tell. */
+static const char *const wsxd__compiler_env[] = {
+#if defined(__clang__)
+    "cc", "clang " __clang_version__,
+#elif defined(__GNUC__)
+    "cc", "gcc " __VERSION__,
+#elif defined(_MSC_FULL_VER)
+    "cc", "msvc " WSXD__TEXT_OF(_MSC_FULL_VER),
+#endif
+#if defined(__FAST_MATH__) || defined(_M_FP_FAST)
+    "cc.fast-math", "on",
+#else
+    "cc.fast-math", "off",
+#endif
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA) || defined(_M_FP_CONTRACT)
+    "cc.fma", "on",
+#else
+    "cc.fma", "off",
+#endif
+    NULL};
+
+wsxd *wsxd_open(const wsxd_options *options) {
+    char replay[WSXD__MAX_PATH];
+    wsxd *w = (wsxd *)WSXD_REALLOC(NULL, sizeof *w);
+    if (!w) return NULL;
+#ifdef _WIN32
+    {
+        WSADATA winsock;
+        if (WSAStartup(MAKEWORD(2, 2), &winsock) != 0) {
+            WSXD_FREE(w);
+            return NULL;
+        }
+    }
+#endif
+    memset(w, 0, sizeof *w);
+    w->state.client = w;
+    w->fd = WSXD__NO_SOCKET;
+    w->replaying = wsxd__getenv("WSXD_REPLAY", replay) && strcmp(replay, "1") == 0;
+    w->wait = options->wait || w->replaying;
+    w->queue_capacity = options->buffer_bytes == 0 ? 8 << 20 : options->buffer_bytes < (16 << 10) ? 16 << 10 : options->buffer_bytes;
+    if (options->address) snprintf(w->address, sizeof w->address, "%s", options->address);
+    if (options->token) snprintf(w->token, sizeof w->token, "%s", options->token);
+    wsxd__start_line(&w->hello, "hello");
+    wsxd__put_uint_if(&w->hello, "protocol", 1);
+    wsxd__put_string_if(&w->hello, "game", options->game);
+    wsxd__put_string_if(&w->hello, "build", options->build);
+    wsxd__put_text(&w->hello, ",\"env\":{");
+    wsxd__put_pairs(&w->hello, wsxd__compiler_env);
+    wsxd__put_pairs(&w->hello, options->env);
+    wsxd__put_char(&w->hello, '}');
+    if (!wsxd__dial(w, w->wait ? 5000 : 250)) w->complaint = "the daemon's address is neither unix:PATH nor tcp:127.0.0.1:PORT";
+    return w;
+}
+
+/* Returns 1 if bytes came, 0 if none are there yet, and -1 once the connection has ended. */
+static int wsxd__receive(wsxd *w) {
+    wsxd__buffer *inbox = &w->inbox;
+    int64_t n;
+    if (w->inbox_used > 0) {
+        memmove(inbox->data, inbox->data + w->inbox_used, inbox->size -= w->inbox_used);
+        w->inbox_scanned -= w->inbox_used;
+        w->inbox_used = 0;
+    }
+    if (w->fd == WSXD__NO_SOCKET || !wsxd__reserve(inbox, 16 << 10)) return -1;
+    n = recv(w->fd, inbox->data + inbox->size, WSXD__IO_SIZE(inbox->capacity - inbox->size), 0);
+    if (n <= 0) return n < 0 && wsxd__would_block() ? 0 : -1;
+    inbox->size += (size_t)n;
+    return 1;
+}
+
+/* Closing a TCP socket with unread replies would reset it and could lose the last lines. */
+static void wsxd__await_end(wsxd *w, int64_t deadline) {
+    int ms;
+    if (shutdown(w->fd, WSXD__SHUT_WRITE) != 0) return;
+    while (wsxd__receive(w) >= 0 && (ms = wsxd__ms_until(deadline)) > 0) {
+        w->inbox_used = w->inbox_scanned = w->inbox.size;
+        wsxd__wait_for(w->fd, WSXD__READABLE, ms);
+    }
+}
+
+static void wsxd__free(wsxd *w) {
+    wsxd__buffer *buffers[] = {&w->line,  &w->record, &w->input, &w->trace,   &w->rewind, &w->part_names,
+                               &w->hello, &w->begin,  &w->join,  &w->members, &w->inbox,  &w->decoded};
+    size_t i;
+    for (i = 0; i < sizeof buffers / sizeof *buffers; i++) wsxd__release(buffers[i]);
+    wsxd__clear_history(&w->history);
+    WSXD_FREE(w->queue);
+    WSXD_FREE(w);
+#ifdef _WIN32
+    WSACleanup();
+#endif
+}
+
+int wsxd_close(wsxd *w) {
+    int64_t deadline;
+    int lost;
+    if (!w) return 0;
+    deadline = w->wait ? WSXD__FOR_EVER : wsxd__now_ms() + 2000;
+    wsxd__settle(w, WSXD__URGENT);
+    wsxd__drain(w, deadline);
+    if (w->link == WSXD__UP && w->queue_size == 0) wsxd__await_end(w, deadline);
+    wsxd__detach(w);
+    lost = w->stats.connections > 0 && w->stats.shed_ticks + w->stats.lost_bytes > 0;
+    wsxd__free(w);
+    return lost ? -1 : 0;
+}
+
+int wsxd_connected(const wsxd *w) { return w && w->link >= WSXD__UP; }
+int wsxd_replaying(const wsxd *w) { return w && w->replaying; }
+
+wsxd_stats wsxd_get_stats(const wsxd *w) {
+    wsxd_stats stats;
+    memset(&stats, 0, sizeof stats);
+    if (w) {
+        stats = w->stats;
+        stats.queued_bytes = w->queue_size;
+    }
+    return stats;
+}
+
+/* ==== Reading the daemon's lines. Each ends with a NUL, at which every scan stops. ==== */
+
+static const char *wsxd__skip_space(const char *at) { return at + strspn(at, " \t\r"); }
+
+static const char *wsxd__skip_string(const char *at) {
+    for (at++; *at && *at != '"'; at++)
+        if (*at == '\\' && at[1]) at++;
+    return *at ? at + 1 : at;
+}
+
+/* Returns the comma or closing bracket after the value. */
+static const char *wsxd__skip_value(const char *at) {
+    size_t depth = 0;
+    while (*at && (depth > 0 || !strchr(",]}", *at))) {
+        if (*at == '{' || *at == '[') depth++;
+        if (*at == '}' || *at == ']') depth--;
+        at = *at == '"' ? wsxd__skip_string(at) : at + 1;
+    }
+    return at;
+}
+
+/* Returns the value of a top-level member, or "". */
+static const char *wsxd__member(const char *line, const char *key) {
+    size_t length = strlen(key);
+    const char *at = wsxd__skip_space(line);
+    while (*at == '{' || *at == ',') {
+        const char *name = wsxd__skip_space(at + 1);
+        if (*name != '"') break;
+        at = wsxd__skip_space(wsxd__skip_string(name));
+        if (*at != ':') break;
+        at = wsxd__skip_space(at + 1);
+        if (strncmp(name + 1, key, length) == 0 && name[length + 1] == '"') return at;
+        at = wsxd__skip_value(at);
+    }
+    return "";
+}
+
+/* Returns the value of count hex digits, or -1. */
+static long wsxd__parse_hex(const char *at, int count) {
+    long value = 0;
+    for (; count > 0; count--, at++) {
+        int letter = *at | 32;
+        if (*at >= '0' && *at <= '9') value = value * 16 + (*at - '0');
+        else if (letter >= 'a' && letter <= 'f') value = value * 16 + (letter - 'a' + 10);
+        else return -1;
+    }
+    return value;
+}
+
+/* Decodes the escape after a backslash, and returns its last character. */
+static const char *wsxd__decode_escape(const char *at, char **out) {
+    static const char letters[] = "bfnrt", controls[] = "\b\f\n\r\t";
+    const char *letter = strchr(letters, *at);
+    long code = *at == 'u' ? wsxd__parse_hex(at + 1, 4) : -1, low;
+    int more;
+    if (code < 0) {
+        *(*out)++ = letter ? controls[letter - letters] : *at;
+        return at;
+    }
+    at += 4;
+    if (code >> 10 == 0x36 && at[1] == '\\' && at[2] == 'u' && (low = wsxd__parse_hex(at + 3, 4)) >= 0xdc00 && low <= 0xdfff) {
+        code = 0x10000 + ((code & 0x3ff) << 10 | (low & 0x3ff));
+        at += 6;
+    }
+    more = code < 0x80 ? 0 : code < 0x800 ? 1 : code < 0x10000 ? 2 : 3;
+    *(*out)++ = (char)((more ? 0xff80 >> more : 0) | code >> 6 * more);
+    while (more-- > 0) *(*out)++ = (char)(0x80 | (code >> 6 * more & 0x3f));
+    return at;
+}
+
+/* The decode functions write at *out, and never more than the text that they read. */
+static const char *wsxd__decode_string(const char *at, char **out) {
+    const char *text = *out;
+    if (*at != '"') return "";
+    for (at++; *at && *at != '"'; at++) {
+        if (*at == '\\' && at[1]) at = wsxd__decode_escape(at + 1, out);
+        else *(*out)++ = *at;
+    }
+    *(*out)++ = 0;
+    return text;
+}
+
+/* The strings of an array, or the keys and values of an object. */
+static void wsxd__decode_list(const char *at, const char **list, size_t capacity, char **out) {
+    size_t count = 0;
+    if (*at != '[' && *at != '{') return;
+    for (at++; *(at += strspn(at, " \t\r,:")) == '"' && count + 1 < capacity; at = wsxd__skip_string(at))
+        list[count++] = wsxd__decode_string(at, out);
+}
+
+static const char *wsxd__decode_json(const char *at, char **out) {
+    const char *text = *out;
+    size_t size = (size_t)(wsxd__skip_value(at) - at);
+    if (size == 0 || strncmp(at, "null", 4) == 0) return "";
+    memcpy(*out, at, size);
+    *out += size;
+    *(*out)++ = 0;
+    return text;
+}
+
+static void wsxd__decode_data(const char *at, wsxd_event *event, char **out) {
+    const char *data = *out;
+    long byte;
+    if (*at++ != '"') return;
+    for (; (byte = wsxd__parse_hex(at, 2)) >= 0; at += 2) *(*out)++ = (char)byte;
+    if (*at != '"') return;
+    event->data = (const unsigned char *)data;
+    event->size = (size_t)(*out - data);
+}
+
+static uint64_t wsxd__decode_uint(const char *at) {
+    at += *at == '"';
+    return wsxd__take_uint(&at);
+}
+
+/* Not strtod, which follows the locale. */
+static double wsxd__decode_ms(const char *at) {
+    uint64_t digits = wsxd__take_uint(&at), divisor = 1;
+    for (at += *at == '.'; *at >= '0' && *at <= '9' && digits < UINT64_C(900000000000000) && divisor < UINT64_C(1) << 56; divisor *= 10)
+        digits = digits * 10 + (uint64_t)(*at++ - '0');
+    return (double)digits / (double)divisor;
+}
+
+static void wsxd__blank_event(wsxd_event *e, wsxd_event_kind kind) {
+    memset(e, 0, sizeof *e);
+    e->kind = kind;
+    e->message = e->contributor = e->path = e->suspect = e->match = e->setup = e->input = e->line = "";
+}
+
+/* Skips what it does not know, so that a newer daemon may say more. */
+static int wsxd__parse_event(wsxd__buffer *decoded, const char *line, wsxd_event *e) {
+    static const struct { const char *type; wsxd_event_kind kind; } kinds[] = {
+        {"welcome", WSXD_EVENT_CONNECTED}, {"error", WSXD_EVENT_ERROR}, {"desync", WSXD_EVENT_DESYNC},
+        {"bundle", WSXD_EVENT_BUNDLE}, {"want-detail", WSXD_EVENT_WANT_DETAIL}, {"packet", WSXD_EVENT_PACKET},
+        {"replay", WSXD_EVENT_REPLAY}, {"input", WSXD_EVENT_INPUT}, {"replay-end", WSXD_EVENT_REPLAY_END}};
+    const size_t kind_count = sizeof kinds / sizeof *kinds;
+    const char *type;
+    size_t i = 0;
+    char *out;
+    wsxd__cut(decoded, 0);
+    if (!wsxd__reserve(decoded, strlen(line) / 2 * 3 + 16)) return 0; /* an input is decoded twice */
+    out = decoded->data;
+    type = wsxd__decode_string(wsxd__member(line, "type"), &out);
+    while (i < kind_count && strcmp(type, kinds[i].type) != 0) i++;
+    if (i == kind_count) return 0;
+    wsxd__blank_event(e, kinds[i].kind);
+    e->line = line;
+    e->tick = (uint32_t)wsxd__decode_uint(wsxd__member(line, e->kind == WSXD_EVENT_REPLAY ? "firstTick" : "tick"));
+    switch (e->kind) {
+    case WSXD_EVENT_CONNECTED: wsxd__decode_list(wsxd__member(line, "keys"), e->keys, sizeof e->keys / sizeof *e->keys, &out); break;
+    case WSXD_EVENT_ERROR: e->message = wsxd__decode_string(wsxd__member(line, "message"), &out); break;
+    case WSXD_EVENT_DESYNC:
+        e->exact = *wsxd__member(line, "exact") == 't';
+        e->message = wsxd__decode_string(wsxd__member(line, "message"), &out);
+        e->contributor = wsxd__decode_string(wsxd__member(line, "contrib"), &out);
+        wsxd__decode_list(wsxd__member(line, "peers"), e->peers, sizeof e->peers / sizeof *e->peers, &out);
+        wsxd__decode_list(wsxd__member(line, "differing"), e->differing, sizeof e->differing / sizeof *e->differing, &out);
+        break;
+    case WSXD_EVENT_BUNDLE:
+        e->path = wsxd__decode_string(wsxd__member(line, "path"), &out);
+        e->suspect = wsxd__decode_string(wsxd__member(line, "suspect"), &out);
+        break;
+    case WSXD_EVENT_PACKET:
+        e->peer = wsxd__decode_uint(wsxd__member(line, "peer"));
+        e->reliable = *wsxd__member(line, "reliable") == 't';
+        wsxd__decode_data(wsxd__member(line, "data"), e, &out);
+        return e->data != NULL;
+    case WSXD_EVENT_REPLAY:
+        e->match = wsxd__decode_string(wsxd__member(line, "match"), &out);
+        e->setup = wsxd__decode_json(wsxd__member(line, "setup"), &out);
+        e->last_tick = (uint32_t)wsxd__decode_uint(wsxd__member(line, "lastTick"));
+        e->tick_ms = wsxd__decode_ms(wsxd__member(line, "tickMs"));
+        break;
+    case WSXD_EVENT_INPUT:
+        e->input = wsxd__decode_json(wsxd__member(line, "input"), &out);
+        wsxd__decode_data(e->input, e, &out);
+        break;
+    default: break;
+    }
+    return 1;
+}
+
+/* ==== Polling ==== */
+
+static const char *wsxd__take_line(wsxd *w) {
+    char *line, *end = NULL;
+    if (w->inbox_scanned < w->inbox.size) end = (char *)memchr(w->inbox.data + w->inbox_scanned, '\n', w->inbox.size - w->inbox_scanned);
+    w->inbox_scanned = end ? (size_t)(end + 1 - w->inbox.data) : w->inbox.size;
+    if (!end) return NULL;
+    *end = 0;
+    line = w->inbox.data + w->inbox_used;
+    w->inbox_used = w->inbox_scanned;
+    return line;
+}
+
+int wsxd_poll(wsxd *w, wsxd_event *event) {
+    if (!w) return 0;
+    if (w->complaint) {
+        wsxd__blank_event(event, WSXD_EVENT_ERROR);
+        event->message = w->complaint;
+        w->complaint = NULL;
+        return 1;
+    }
+    if (!wsxd_connected(w)) wsxd__redial(w);
+    if (!wsxd_connected(w)) return 0;
+    wsxd_flush(w);
+    for (;;) {
+        const char *line = wsxd__take_line(w);
+        int received = line ? 1 : wsxd__receive(w);
+        if (received == 0) return 0;
+        if (received < 0) {
+            wsxd__detach(w);
+            wsxd__blank_event(event, WSXD_EVENT_DISCONNECTED);
+            return 1;
+        }
+        if (!line || !wsxd__parse_event(&w->decoded, line, event)) continue;
+        if (event->kind != WSXD_EVENT_WANT_DETAIL || !w->history.slots) return 1;
+        wsxd__answer(w, event->tick, wsxd__recall(&w->history, event->tick));
+        wsxd_flush(w);
+    }
+}
+
+int wsxd_next(wsxd *w, wsxd_event *event, int timeout_ms) {
+    int64_t deadline = timeout_ms < 0 ? WSXD__FOR_EVER : wsxd__now_ms() + timeout_ms;
+    while (!wsxd_poll(w, event)) {
+        int ms = wsxd__ms_until(deadline), connected = wsxd_connected(w);
+        if (ms == 0 || (timeout_ms < 0 && !connected)) return 0;
+        if (connected) wsxd__wait_for(w->fd, WSXD__READABLE | (w->queue_size > 0 ? WSXD__WRITABLE : 0), ms);
+        else wsxd__wait_for(WSXD__NO_SOCKET, 0, ms < 100 ? ms : 100);
+    }
+    return 1;
+}
+
+#endif /* WSXD_IMPLEMENTATION */
