@@ -1,0 +1,162 @@
+using System;
+using System.Diagnostics;
+using System.Net;
+using System.Net.Sockets;
+using System.Text;
+
+namespace Wsxd
+{
+    /// <summary>One non-blocking connection. Nothing here throws.</summary>
+    internal sealed class Link
+    {
+        public const long NoWait = 0, ForEver = long.MaxValue;
+        const int MaxLine = 24 << 20;
+
+        readonly Socket socket;
+        readonly ByteBuffer inbox = new ByteBuffer();
+        int used, scanned;
+
+        public readonly string Token;
+
+        Link(Socket socket, string token)
+        {
+            this.socket = socket;
+            Token = token;
+        }
+
+        /// <summary>Set once nothing more can be written. Lines may still be unread.</summary>
+        public bool Broken { get; private set; }
+
+        /// <summary>Set once nothing more can be read.</summary>
+        public bool Ended { get; private set; }
+
+        public static long NowMs => Stopwatch.GetTimestamp() / (Stopwatch.Frequency / 1000) + 1;
+
+        /// <summary>Returns null when there is no daemon, with a complaint if the address is not valid.</summary>
+        public static Link Dial(string address, string token, bool wait, int timeoutMs, out string complaint)
+        {
+            Socket socket = null;
+            complaint = null;
+            try
+            {
+                DaemonAddress.Find(ref address, ref token);
+                if (string.IsNullOrEmpty(address)) return null;
+                EndPoint endPoint = DaemonAddress.Parse(address);
+                if (endPoint == null)
+                {
+                    complaint = "the daemon's address \"" + address + "\" is neither unix:PATH nor tcp:127.0.0.1:PORT";
+                    return null;
+                }
+                bool tcp = endPoint is IPEndPoint;
+                socket = new Socket(endPoint.AddressFamily, SocketType.Stream, tcp ? ProtocolType.Tcp : ProtocolType.Unspecified) { Blocking = false };
+                if (tcp) socket.NoDelay = true;
+                if (!wait) socket.SendBufferSize = 4 << 20; // a wish: the system caps it
+                if (Connect(socket, endPoint, timeoutMs)) return new Link(socket, token);
+            }
+            catch (Exception)
+            {
+                // A refusal, an unreadable file and a platform without sockets all mean: no daemon.
+            }
+            socket?.Close();
+            return null;
+        }
+
+        static bool Connect(Socket socket, EndPoint endPoint, int timeoutMs)
+        {
+            try
+            {
+                socket.Connect(endPoint);
+                return true;
+            }
+            catch (SocketException e) when (endPoint is IPEndPoint && IsLater(e.SocketErrorCode))
+            {
+                return socket.Poll(timeoutMs * 1000, SelectMode.SelectWrite) &&
+                    (int)socket.GetSocketOption(SocketOptionLevel.Socket, SocketOptionName.Error) == 0;
+            }
+        }
+
+        static bool IsLater(SocketError error) =>
+            error == SocketError.WouldBlock || error == SocketError.InProgress || error == SocketError.Interrupted;
+
+        /// <summary>Writes until the deadline, and returns how much the socket took.</summary>
+        public int Write(byte[] data, int offset, int count, long deadline)
+        {
+            int done = 0;
+            while (!Broken)
+            {
+                SocketError error;
+                done += Math.Max(socket.Send(data, offset + done, count - done, SocketFlags.None, out error), 0);
+                Broken = error != SocketError.Success && !IsLater(error);
+                if (done == count || deadline == NoWait || Broken || !WaitFor(SelectMode.SelectWrite, deadline)) break;
+            }
+            return done;
+        }
+
+        /// <summary>Waits for at most a second. Returns false once the deadline has passed.</summary>
+        public bool WaitFor(SelectMode mode, long deadline)
+        {
+            long left = deadline - NowMs;
+            if (left <= 0 || Ended) return false;
+            try
+            {
+                socket.Poll((int)Math.Min(left, 1000) * 1000, mode);
+            }
+            catch (SocketException)
+            {
+                Close();
+            }
+            return true;
+        }
+
+        /// <summary>Returns null when no whole line has come.</summary>
+        public string ReadLine()
+        {
+            do
+            {
+                int end = scanned < inbox.Size ? Array.IndexOf(inbox.Data, (byte)'\n', scanned, inbox.Size - scanned) : -1;
+                scanned = end < 0 ? inbox.Size : end + 1;
+                if (end < 0) continue;
+                string line = Encoding.UTF8.GetString(inbox.Data, used, end - used);
+                used = scanned;
+                return line;
+            } while (Receive());
+            return null;
+        }
+
+        bool Receive()
+        {
+            if (Ended) return false;
+            if (used > 0) Buffer.BlockCopy(inbox.Data, used, inbox.Data, 0, inbox.Size - used);
+            scanned = inbox.Size -= used;
+            used = 0;
+            inbox.Reserve(16 << 10);
+            SocketError error;
+            int count = socket.Receive(inbox.Data, inbox.Size, inbox.Data.Length - inbox.Size, SocketFlags.None, out error);
+            if (IsLater(error)) return false;
+            inbox.Size += Math.Max(count, 0);
+            if (count <= 0 || inbox.Size > MaxLine) Close();
+            return !Ended;
+        }
+
+        /// <summary>Closing a TCP socket with unread replies would reset it and could lose the last lines.</summary>
+        public void AwaitEnd(long deadline)
+        {
+            if (Broken) return;
+            try
+            {
+                socket.Shutdown(SocketShutdown.Send);
+            }
+            catch (SocketException)
+            {
+                return;
+            }
+            while (ReadLine() != null || WaitFor(SelectMode.SelectRead, deadline)) { }
+        }
+
+        public void Close()
+        {
+            Broken = Ended = true;
+            socket.Close();
+        }
+    }
+}

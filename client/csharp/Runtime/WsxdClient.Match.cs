@@ -1,0 +1,251 @@
+using System;
+using System.Runtime.CompilerServices;
+
+namespace Wsxd
+{
+    // Matches, ticks and rollback.
+    //
+    // Sending a tick again makes the daemon discard its old version and all later ticks. If that line were simply
+    // shed, a later confirm would make the old version final: a false alarm. So the hashes of the earliest such tick
+    // are held back as the "rewind", and no tick or confirm is queued before it. Any other shed tick is only a gap.
+    public sealed partial class WsxdClient
+    {
+        const long NoTick = -1;
+        const int MaxTrace = 1 << 20;
+
+        readonly WsxdState state;
+        readonly Record records = new Record();
+        readonly ByteBuffer begin = new ByteBuffer(); // lacks its end
+        readonly ByteBuffer input = new ByteBuffer(), trace = new ByteBuffer(), rewind = new ByteBuffer(), scratch = new ByteBuffer();
+        History history; // null unless details are pulled
+        WsxdDetails details;
+        bool open, rollback;
+        bool resume; // the daemon heard of the match, or missed a tick of it
+        bool traced; // the game traces, so an empty trace says something
+        bool traceLost;
+        int lastExtra; // the size of the last pushed trace and detail
+        long described, queued, confirmed, confirmOut, rewindTick;
+
+        bool Recording => open && queue.Writable;
+
+        bool Owed => open && rollback && (rewindTick != NoTick || Math.Min(confirmed, queued) > confirmOut);
+
+        /// <summary>Starts a match, and ends the last one if that is still open.</summary>
+        public void Begin(WsxdMatch match)
+        {
+            End();
+            match = match ?? new WsxdMatch();
+            string[] components = match.Components ?? Array.Empty<string>();
+            WsxdContributor[] contributors = match.Contributors ?? Array.Empty<WsxdContributor>();
+            if (components.Length > WsxdState.MaxComponents || contributors.Length > WsxdState.MaxContributors)
+            {
+                complaint = "a match has at most 6 components and 120 contributors";
+                return;
+            }
+            details = match.Details;
+            rollback = match.Rollback;
+            resume = match.Resume;
+            open = true;
+            traced = false;
+            lastExtra = 0;
+            int keepTicks = match.KeepTicks > 0 ? Math.Min(match.KeepTicks, 1 << 20) : match.TickMs >= 1 ? (int)(5000 / match.TickMs) + 1 : 250;
+            history = details == WsxdDetails.Pull ? new History(keepTicks, match.KeepBytes > 0 ? match.KeepBytes : 64 << 20) : null;
+            state.Declare(components, contributors, details != WsxdDetails.None);
+            DescribeMatch(match, components, contributors);
+            NextTick();
+            AnnounceMatch();
+        }
+
+        /// <summary>Says that the match is over. Without it, the recording notes a crash. Unconfirmed ticks are discarded.</summary>
+        public void End()
+        {
+            if (!open) return;
+            if (!Settle(Priority.Urgent)) queue.Link?.Close();
+            open = false;
+            SendControl(line.StartLine("end").EndLine());
+            Flush();
+        }
+
+        /// <summary>Starts the description of a tick, which <see cref="WsxdState.Send"/> completes.</summary>
+        public WsxdState State(uint tick) => state.Start(tick, Recording);
+
+        /// <summary>Queues a tick whose hashes or JSON the game made itself. Most games use <see cref="State"/> instead.</summary>
+        public void Tick(uint tick, WsxdHashes hashes) => SendTick(tick, hashes, JsonEvidence(Recording ? hashes.Detail : null), false);
+
+        /// <summary>With rollback: all ticks sent so far, up to this one, are final.</summary>
+        public void Confirm(uint tick)
+        {
+            if (!Recording || !rollback) return;
+            confirmed = Math.Max(confirmed, Math.Min(tick, described));
+            Settle(Priority.Essential);
+        }
+
+        /// <summary>Sets the players' input, as JSON, of the tick that is sent next. A replay hands it back.</summary>
+        public void Input(string json) => input.Clear().PutRaw(json);
+
+        /// <summary>Input for plain bytes: the first count, by default all. A replay hands them back in Data.</summary>
+        public void InputBytes(byte[] data, int count = -1) => input.Clear().PutHex(data, 0, Count(data, count));
+
+        /// <summary>
+        /// Notes a value, such as a random draw, with the file and line of the call. A bundle names the first entry of
+        /// a tick that differs between players. A local entry is not compared. With line 0, the site is file as given.
+        /// </summary>
+        public void Trace(long value, bool local = false, [CallerFilePath] string file = "", [CallerLineNumber] int line = 0)
+        {
+            if (!Recording) return;
+            traced = true;
+            traceLost |= trace.Size > MaxTrace; // a cut trace would look like a difference
+            if (traceLost) return;
+            file = file ?? "";
+            // The folder differs between builds, and may name a user.
+            if (line > 0) scratch.Clear().Put(file, Math.Max(file.LastIndexOf('/'), file.LastIndexOf('\\')) + 1).Put(':').PutInt(line);
+            else scratch.Clear().Put(file);
+            Record.PutField(trace, local ? FieldKind.LocalTrace : FieldKind.Trace, scratch, unchecked((ulong)value));
+        }
+
+        /// <summary>Answers a WantDetail event with the state at that tick, or with null if it is gone.</summary>
+        public void Detail(uint tick, string json) => Answer(tick, JsonEvidence(json));
+
+        Evidence JsonEvidence(string json) => new Evidence { Detail = scratch.Clear().PutRaw(json), IsJson = true };
+
+        void DescribeMatch(WsxdMatch match, string[] components, WsxdContributor[] contributors)
+        {
+            begin.StartLine("begin").PutStringIf("match", match.Id).PutUIntIf("hashVersion", match.HashVersion).PutStringIf("content", match.Content);
+            for (int i = 0; i < components.Length; i++) begin.Put(i > 0 ? "," : ",\"components\":[").PutString(components[i]);
+            if (components.Length > 0) begin.Put(']');
+            for (int i = 0; i < contributors.Length; i++)
+                begin.Put(i > 0 ? ",{\"name\":" : ",\"contributors\":[{\"name\":").PutString(contributors[i].Name)
+                    .PutUIntIf("version", contributors[i].Version).PutUIntIf("every", contributors[i].Every).Put('}');
+            if (contributors.Length > 0) begin.Put(']');
+            begin.PutTrueIf("rollback", rollback).PutTrueIf("spectator", match.Spectator).PutUIntIf("ownerId", match.OwnerId).PutUIntIf("lobbyId", match.LobbyId);
+            if (match.TickMs != 0) records.Floats.Put(begin.PutKey("tickMs"), unchecked((ulong)BitConverter.DoubleToInt64Bits(match.TickMs)), true);
+            begin.PutStringIf("detailMode", history != null ? "pull" : null).PutRawIf("modList", match.ModList).PutRawIf("setup", match.Setup);
+        }
+
+        // Starts the match on this connection. The daemon holds no unconfirmed tick of an earlier one.
+        void AnnounceMatch()
+        {
+            described = queued = confirmed = confirmOut = rewindTick = NoTick;
+            history?.Forget();
+            if (!queue.Writable) return;
+            SendControl(line.Clear().Put(begin).PutTrueIf("resume", resume).EndLine());
+            resume = true;
+        }
+
+        void NextTick()
+        {
+            input.Clear();
+            trace.Clear();
+            traceLost = false;
+        }
+
+        // Counts a tick that had no daemon to go to.
+        internal void SkipTick()
+        {
+            if (!open) return;
+            stats.ShedTicks++;
+            resume = true;
+            NextTick();
+        }
+
+        internal void SendTick(uint tick, WsxdHashes hashes, Evidence evidence, bool detailLost)
+        {
+            if (!Recording)
+            {
+                SkipTick();
+                return;
+            }
+            if (detailLost) stats.ShedDetails++;
+            bool settled = Settle(Priority.Essential);
+            bool detailIsHash = hashes.Engine == 0 && (hashes.Components?.Length ?? 0) == 0 && evidence.HasDetail;
+            described = tick;
+            evidence.Trace = trace;
+            evidence.Traced = traced && !traceLost;
+            PutEssentials(tick, hashes, detailIsHash ? evidence.Detail : null);
+            history?.Keep(tick, evidence);
+            if (detailIsHash || details == WsxdDetails.None) evidence.Detail = null;
+            // With pulled details, only a game that keeps its own states needs its trace pushed.
+            bool pushing = evidence.HasDetail ? details == WsxdDetails.Push : evidence.Traced;
+            if (settled && pushing && SendWithEvidence(evidence)) queued = tick;
+            else SendEssentials(settled, pushing);
+            NextTick();
+        }
+
+        // All of a tick that is never shed alone. A replay would run a tick without its input.
+        void PutEssentials(uint tick, WsxdHashes hashes, ByteBuffer detailAsHash)
+        {
+            line.StartLine("tick", tick);
+            if (hashes.Engine != 0 || (hashes.Components?.Length ?? 0) == 0 && detailAsHash == null) line.PutKey("engine").PutHash(hashes.Engine);
+            if (hashes.Mods != 0) line.PutKey("mods").PutHash(hashes.Mods);
+            PutHashList("components", hashes.Components);
+            PutHashList("contributors", hashes.Contributors);
+            if (input.Size > 0) line.PutKey("input").Put(input);
+            if (detailAsHash != null) line.PutKey("detail").Put(detailAsHash);
+        }
+
+        void PutHashList(string key, ulong[] hashes)
+        {
+            if (hashes == null || hashes.Length == 0) return;
+            line.PutKey(key);
+            for (int i = 0; i < hashes.Length; i++) line.Put(i > 0 ? ',' : '[').PutHash(hashes[i]);
+            line.Put(']');
+        }
+
+        // Completes the line and sends it, or leaves it as it was.
+        bool SendWithEvidence(Evidence evidence)
+        {
+            // Spares the game making JSON that has no room.
+            if (!wait && queue.Size > 0 && !queue.Fits(lastExtra, Priority.Optional)) return false;
+            int bare = line.Size;
+            lastExtra = records.PutEvidence(line, evidence).EndLine().Size - bare;
+            if (lastExtra <= Record.MaxDetail && queue.Send(line, Priority.Optional)) return true;
+            line.Size = bare;
+            return false;
+        }
+
+        void SendEssentials(bool settled, bool withoutEvidence)
+        {
+            line.EndLine();
+            if (settled && queue.Send(line, Priority.Essential))
+            {
+                queued = described;
+                if (withoutEvidence) stats.ShedDetails++;
+                return;
+            }
+            stats.ShedTicks++;
+            if (!rollback || described > queued || rewindTick != NoTick && described > rewindTick) return;
+            rewindTick = described;
+            rewind.Clear().Put(line);
+        }
+
+        // Queues the rewind and confirm that wait for room, and returns whether nothing is left.
+        bool Settle(Priority priority)
+        {
+            if (!Owed) return true;
+            if (rewindTick != NoTick)
+            {
+                if (!queue.Send(rewind, priority)) return false;
+                stats.ShedTicks--;
+                queued = rewindTick;
+                rewindTick = NoTick;
+            }
+            long tick = Math.Min(confirmed, queued);
+            if (tick <= confirmOut) return true;
+            if (!queue.Send(line.StartLine("confirm", (uint)tick).EndLine(), priority)) return false;
+            confirmOut = tick;
+            return true;
+        }
+
+        void Answer(uint tick, Evidence evidence)
+        {
+            if (!queue.Writable) return;
+            if (evidence.HasDetail)
+            {
+                records.PutEvidence(line.StartLine("detail", tick), evidence).EndLine();
+                if (line.Size <= Record.MaxDetail && queue.Send(line, Priority.Optional)) return;
+                stats.ShedDetails++;
+            }
+            queue.Send(line.StartLine("detail", tick).Put(",\"detail\":null").EndLine(), Priority.Essential);
+        }
+    }
+}

@@ -1,0 +1,217 @@
+using System;
+using System.Runtime.InteropServices;
+
+namespace Wsxd
+{
+    /// <summary>
+    /// Turns one description of a tick's state into its hashes and its detail.
+    /// The description is a JSON object, written member by member. A top-level member named like one of the match's
+    /// components or contributors is that part. The top-level member "local" is shown but never hashed. Any other
+    /// counts toward the engine hash alone. Inside an array, names are null.
+    /// Names, order and exact bits all count, except that all NaNs are alike.
+    /// </summary>
+    public sealed class WsxdState
+    {
+        internal const int MaxComponents = 6, MaxContributors = 120;
+        const int FirstContributor = MaxComponents, UndeclaredPart = FirstContributor + MaxContributors, LocalPart = UndeclaredPart + 1;
+        const ulong Seed = 0x243f6a8885a308d3, Spread = 0x9e3779b97f4a7c15, Carry = 0xd1342543de82ef95;
+        const ulong ObjectMark = 0xa0761d6478bd642f, ArrayMark = 0xe7037ed1a0b428db, EndMark = 0x8ebc6af09c88c6e3;
+
+        readonly WsxdClient client;
+        readonly ByteBuffer record = new ByteBuffer(), nameText = new ByteBuffer(), valueText = new ByteBuffer();
+        readonly ulong[] hashes = new ulong[LocalPart + 1];
+        readonly bool[] written = new bool[LocalPart + 1];
+        string[] components;
+        WsxdContributor[] contributors;
+        WsxdHashes result;
+        bool wantsRecord, recording;
+        uint tick;
+        int depth, part;
+        ulong hash; // of the current part
+
+        internal WsxdState(WsxdClient client) { this.client = client; }
+
+        /// <summary>False when there is no daemon. The game may then skip straight to <see cref="Send"/>.</summary>
+        public bool Active { get; private set; }
+
+        internal void Declare(string[] componentNames, WsxdContributor[] contributorList, bool withDetails)
+        {
+            components = (string[])componentNames.Clone();
+            contributors = (WsxdContributor[])contributorList.Clone();
+            result = new WsxdHashes { Components = new ulong[components.Length], Contributors = new ulong[contributors.Length] };
+            wantsRecord = withDetails;
+            Active = false;
+        }
+
+        internal WsxdState Start(uint number, bool active)
+        {
+            Active = active;
+            if (!active) return this;
+            tick = number;
+            recording = wantsRecord;
+            depth = 0;
+            part = LocalPart;
+            record.Clear();
+            System.Array.Clear(written, 0, written.Length);
+            return this;
+        }
+
+        /// <summary>Whether a contributor is hashed at this tick.</summary>
+        public bool Due(string contributor)
+        {
+            int index = Active ? ContributorIndex(contributor) : -1;
+            return index >= 0 && Due(index);
+        }
+
+        /// <summary>Opens an object, until <see cref="End"/>.</summary>
+        public void Object(string name = null)
+        {
+            Add(FieldKind.Object, name, ObjectMark);
+            depth++;
+        }
+
+        /// <summary>Opens an array, until <see cref="End"/>.</summary>
+        public void Array(string name = null)
+        {
+            Add(FieldKind.Array, name, ArrayMark);
+            depth++;
+        }
+
+        /// <summary>Closes the innermost object or array.</summary>
+        public void End()
+        {
+            if (!Active || depth == 0) return;
+            depth--;
+            hash = Mix(hash, EndMark);
+            if (recording) record.Put((char)FieldKind.End);
+        }
+
+        /// <summary>Writes a signed integer.</summary>
+        public void Int(string name, long value) => Add(FieldKind.Int, name, unchecked((ulong)value));
+
+        /// <summary>Writes an unsigned integer. It hashes like an Int of the same bits.</summary>
+        public void UInt(string name, ulong value) => Add(FieldKind.UInt, name, value);
+
+        /// <summary>Writes true or false.</summary>
+        public void Bool(string name, bool value) => Add(FieldKind.Bool, name, value ? 1UL : 0);
+
+        /// <summary>Writes a single-precision number.</summary>
+        public void Float(string name, float value) =>
+            Add(FieldKind.Float, name, float.IsNaN(value) ? 0x7fc00000 : new FloatBits { Value = value }.Bits);
+
+        /// <summary>Writes a double-precision number.</summary>
+        public void Double(string name, double value) =>
+            Add(FieldKind.Double, name, double.IsNaN(value) ? 0x7ff8000000000000 : unchecked((ulong)BitConverter.DoubleToInt64Bits(value)));
+
+        /// <summary>Writes text, which is hashed as UTF-8.</summary>
+        public void String(string name, string value)
+        {
+            if (!Active) return;
+            valueText.Clear().Put(value);
+            AddText(FieldKind.String, name, valueText.Data, valueText.Size);
+        }
+
+        /// <summary>Writes the first count bytes, by default all, which the detail shows as hex digits.</summary>
+        public void Bytes(string name, byte[] value, int count = -1)
+        {
+            if (Active) AddText(FieldKind.Bytes, name, value ?? valueText.Data, WsxdClient.Count(value, count));
+        }
+
+        /// <summary>Closes what is still open and queues the tick, with the input and trace given since the last one.</summary>
+        public void Send()
+        {
+            if (!Active)
+            {
+                client.SkipTick();
+                return;
+            }
+            while (depth > 0) End();
+            Active = false;
+            FinishParts();
+            client.SendTick(tick, result, new Evidence { Detail = recording ? record : null }, wantsRecord && !recording);
+        }
+
+        void Add(FieldKind kind, string name, ulong value)
+        {
+            if (!Active) return;
+            HashField(name, value);
+            if (HasRoom(0)) Record.PutField(record, kind, nameText, value);
+        }
+
+        void AddText(FieldKind kind, string name, byte[] text, int count)
+        {
+            HashField(name, HashText(text, count));
+            if (!HasRoom(count)) return;
+            Record.PutField(record, kind, nameText, (ulong)count);
+            record.Put(text, 0, count);
+        }
+
+        void HashField(string name, ulong value)
+        {
+            if (depth == 0) EnterPart(name);
+            nameText.Clear().Put(name, 0);
+            hash = Mix(hash, value ^ HashText(nameText.Data, nameText.Size));
+        }
+
+        bool HasRoom(int count) => recording = recording && count <= Record.MaxDetail - record.Size && depth < Record.MaxDepth;
+
+        void EnterPart(string name)
+        {
+            hashes[part] = hash;
+            int component = System.Array.IndexOf(components, name), contributor = ContributorIndex(name);
+            part = component >= 0 ? component : contributor >= 0 ? FirstContributor + contributor : name == "local" ? LocalPart : UndeclaredPart;
+            hash = PartHash(part);
+            written[part] = true;
+        }
+
+        int ContributorIndex(string name)
+        {
+            for (int i = 0; i < contributors.Length; i++)
+                if (contributors[i].Name == name) return i;
+            return -1;
+        }
+
+        bool Due(int contributor) => tick % Math.Max(contributors[contributor].Every, 1) == 0;
+
+        ulong PartHash(int index) => written[index] ? hashes[index] : Seed;
+
+        void FinishParts()
+        {
+            hashes[part] = hash;
+            ulong engine = PartHash(UndeclaredPart);
+            for (int i = 0; i < components.Length; i++) engine = Mix(engine, result.Components[i] = Finish(PartHash(i)));
+            for (int i = 0; i < contributors.Length; i++)
+                result.Contributors[i] = written[FirstContributor + i] && Due(i) ? Finish(hashes[FirstContributor + i]) : 0;
+            result.Engine = written[UndeclaredPart] || components.Length == 0 ? Finish(engine) : 0;
+        }
+
+        // One-to-one in each argument, so one changed field always changes the hash.
+        static ulong Mix(ulong hash, ulong word)
+        {
+            word = unchecked(word * Spread);
+            return unchecked((hash + (word ^ word >> 32)) * Carry);
+        }
+
+        static ulong HashText(byte[] text, int count)
+        {
+            ulong hash = unchecked((ulong)count * Carry);
+            int at = 0;
+            for (; count - at >= 8; at += 8) hash = Mix(hash, Record.ReadWord(text, at, 8));
+            return Mix(hash, Record.ReadWord(text, at, count - at));
+        }
+
+        // Never 0, which means "not computed".
+        static ulong Finish(ulong hash)
+        {
+            hash = unchecked((hash ^ hash >> 32) * Carry);
+            return Math.Max(hash ^ hash >> 29, 1);
+        }
+
+        [StructLayout(LayoutKind.Explicit)]
+        struct FloatBits
+        {
+            [FieldOffset(0)] public float Value;
+            [FieldOffset(0)] public uint Bits;
+        }
+    }
+}
