@@ -92,6 +92,9 @@ func appendFloat(out []byte, v float64, bitSize int) []byte {
 		return append(out, `"Infinity"`...)
 	case math.IsInf(v, -1):
 		return append(out, `"-Infinity"`...)
+	case bitSize == 32 && math.Abs(v) == 0x1p-12:
+		// The one tie that strconv does not round to even.
+		return strconv.AppendFloat(out, math.Copysign(0.00024414062, v), 'f', -1, 64)
 	}
 	small, large := 1e-5, 1e15
 	if bitSize == 32 {

@@ -14,7 +14,7 @@ type Reason struct {
 
 // Member is another player in a lobby whose packets the game carries.
 type Member struct {
-	ID   uint64 `json:"id,string"`
+	ID   uint64 `json:"id"`
 	Name string `json:"name"`
 	// Keys are the lobby member keys that this player published.
 	Keys map[string]string `json:"keys,omitempty"`
@@ -43,8 +43,8 @@ func (c *Client) Log(text string) {
 // Packet passes on a packet that the game received for wsxd, under "--transport game".
 func (c *Client) Packet(from uint64, data []byte) {
 	if c.writable {
-		c.line = strconv.AppendUint(append(c.line[:0], `{"type":"packet","peer":"`...), from, 10)
-		c.line = append(hex.AppendEncode(append(c.line, `","data":"`...), data), '"')
+		c.line = strconv.AppendUint(append(c.line[:0], `{"type":"packet","peer":`...), from, 10)
+		c.line = append(hex.AppendEncode(append(c.line, `,"data":"`...), data), '"')
 		c.sendOther(essential)
 	}
 }
@@ -77,7 +77,7 @@ func (c *Client) Leave() {
 func (c *Client) Members(self uint64, others []Member) {
 	c.membersLine = marshalLine(struct {
 		Type    string   `json:"type"`
-		Self    uint64   `json:"self,string"`
+		Self    uint64   `json:"self"`
 		Members []Member `json:"members"`
 	}{"members", self, append([]Member{}, others...)})
 	c.sendControl(c.membersLine)
@@ -98,16 +98,15 @@ func beginLine(m *Match) []byte {
 	line := marshal(struct {
 		Type         string        `json:"type"`
 		Match        string        `json:"match"`
-		Resume       bool          `json:"resume,omitempty"`
 		HashVersion  uint32        `json:"hashVersion,omitempty"`
 		Content      string        `json:"content,omitempty"`
 		Components   []string      `json:"components,omitempty"`
 		Contributors []Contributor `json:"contributors,omitempty"`
 		Rollback     bool          `json:"rollback,omitempty"`
 		Spectator    bool          `json:"spectator,omitempty"`
-		OwnerID      uint64        `json:"ownerId,omitempty,string"`
-		LobbyID      uint64        `json:"lobbyId,omitempty,string"`
-	}{"begin", m.ID, m.Resume, m.HashVersion, m.Content, m.Components, m.Contributors, m.Rollback, m.Spectator, m.OwnerID, m.LobbyID})
+		OwnerID      uint64        `json:"ownerId,omitempty"`
+		LobbyID      uint64        `json:"lobbyId,omitempty"`
+	}{"begin", m.ID, m.HashVersion, m.Content, m.Components, m.Contributors, m.Rollback, m.Spectator, m.OwnerID, m.LobbyID})
 	// The rest is what encoding/json might refuse, and the daemon takes or explains.
 	line = line[:len(line)-1]
 	if m.TickMs != 0 {
@@ -121,6 +120,9 @@ func beginLine(m *Match) []byte {
 	}
 	if len(m.Setup) > 0 {
 		line = appendRaw(append(line, `,"setup":`...), m.Setup)
+	}
+	if m.Resume {
+		line = append(line, `,"resume":true`...)
 	}
 	return append(line, lineEnd...)
 }

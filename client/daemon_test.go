@@ -1,0 +1,161 @@
+package client_test
+
+import (
+	"bufio"
+	"encoding/json"
+	"io"
+	"log"
+	"net"
+	"os"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/wsxd/wsxd/internal/clienttest"
+)
+
+var builder clienttest.Builder
+
+func TestMain(m *testing.M) {
+	var err error
+	if builder.Dir, err = os.MkdirTemp("", "wsxd-client"); err != nil {
+		log.Fatal(err)
+	}
+	defer os.RemoveAll(builder.Dir)
+	// No test may find a daemon that the user runs.
+	os.Setenv("WSXD_ADDRESS_FILE", filepath.Join(builder.Dir, "absent"))
+	os.Unsetenv("WSXD_SOCKET")
+	os.Unsetenv("WSXD_REPLAY")
+	m.Run()
+}
+
+// eachClient runs a test on the three clients side by side.
+func eachClient(t *testing.T, test func(*testing.T, *clienttest.Driver)) {
+	t.Parallel()
+	for _, language := range clienttest.Languages {
+		t.Run(language, func(t *testing.T) {
+			t.Parallel()
+			test(t, builder.Start(t, language))
+		})
+	}
+}
+
+// fakeDaemon reads only when the test does, so it is as slow as the test likes.
+type fakeDaemon struct {
+	t        testing.TB
+	address  string
+	listener net.Listener
+	conn     net.Conn
+	lines    *bufio.Reader
+}
+
+func socketPath(t testing.TB) string {
+	dir, err := os.MkdirTemp(builder.Dir, "") // t.TempDir can be too long for a socket
+	if err != nil {
+		t.Fatal(err)
+	}
+	return filepath.Join(dir, "s")
+}
+
+func listen(t testing.TB, network, target string) *fakeDaemon {
+	listener, err := net.Listen(network, target)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { listener.Close() })
+	return &fakeDaemon{t: t, address: network + ":" + listener.Addr().String(), listener: listener}
+}
+
+// connect opens the driver's client with the given BUFFER and WAIT, and reads its hello.
+func connect(t *testing.T, d *clienttest.Driver, options string) *fakeDaemon {
+	daemon := listen(t, "unix", socketPath(t))
+	d.Do("open %s %% %s", clienttest.Word(daemon.address), options)
+	daemon.accept()
+	return daemon
+}
+
+type message struct {
+	Type, Match, Token, Engine string
+	Tick                       int
+	Resume                     bool
+	Env                        map[string]string
+	Detail, Trace, Input       json.RawMessage
+}
+
+// accept returns the hello of the next connection.
+func (f *fakeDaemon) accept() message {
+	f.t.Helper()
+	defer time.AfterFunc(clienttest.Patience, func() { f.listener.Close() }).Stop()
+	conn, err := f.listener.Accept()
+	if err == nil {
+		err = conn.SetDeadline(time.Now().Add(clienttest.Patience))
+	}
+	if err != nil {
+		f.t.Fatal(err)
+	}
+	f.t.Cleanup(func() { conn.Close() })
+	f.conn, f.lines = conn, bufio.NewReader(conn)
+	return f.expect("hello")
+}
+
+func (f *fakeDaemon) line() string {
+	f.t.Helper()
+	line, err := f.lines.ReadString('\n')
+	if err != nil {
+		f.t.Fatalf("after %.100q: %v", line, err)
+	}
+	return strings.TrimSuffix(line, "\n")
+}
+
+func (f *fakeDaemon) parse(line string) (m message) {
+	f.t.Helper()
+	if err := json.Unmarshal([]byte(line), &m); err != nil {
+		f.t.Fatalf("%v in %.200q", err, line)
+	}
+	return m
+}
+
+func (f *fakeDaemon) expect(messageType string) message {
+	f.t.Helper()
+	line := f.line()
+	m := f.parse(line)
+	if m.Type != messageType {
+		f.t.Fatalf("got %.200s, want a %s", line, messageType)
+	}
+	return m
+}
+
+func (f *fakeDaemon) say(text string) {
+	f.t.Helper()
+	if _, err := io.WriteString(f.conn, text); err != nil {
+		f.t.Fatal(err)
+	}
+}
+
+// thaw reads in the background until the client closes. Its result waits for that, and returns the whole lines.
+func (f *fakeDaemon) thaw() func() []message {
+	text := make(chan []byte, 1)
+	go func(conn net.Conn, lines io.Reader) {
+		all, _ := io.ReadAll(lines)
+		conn.Close()
+		text <- all
+	}(f.conn, f.lines)
+	return func() []message { return f.parseAll(<-text) }
+}
+
+func (f *fakeDaemon) parseAll(text []byte) (messages []message) {
+	for line := range strings.Lines(string(text)) {
+		if strings.HasSuffix(line, "\n") {
+			messages = append(messages, f.parse(line))
+		}
+	}
+	return messages
+}
+
+func equal[T comparable](t testing.TB, what string, got, want T) {
+	t.Helper()
+	if got != want {
+		t.Errorf("%s:\n got %v\nwant %v", what, got, want)
+	}
+}

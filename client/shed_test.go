@@ -1,0 +1,244 @@
+package client_test
+
+import (
+	"fmt"
+	"io"
+	"maps"
+	"math/rand/v2"
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/wsxd/wsxd/internal/clienttest"
+)
+
+const smallBuffer = 16 << 10
+
+// fill sends ticks, each with a detail and an input, until whole ticks are shed. It returns how many it sent.
+func fill(t *testing.T, d *clienttest.Driver) (ticks int) {
+	for stats := d.Stats(); stats.ShedTicks == 0; stats = d.Stats() {
+		if stats.QueuedBytes > smallBuffer {
+			t.Fatalf("%d bytes are queued", stats.QueuedBytes)
+		}
+		for range 20 {
+			d.Do("input 7; state %d; zeros pad 1000; send; flush", ticks)
+			ticks++
+		}
+	}
+	return ticks
+}
+
+func TestDetailsAreShedBeforeHashesAndAllIsCounted(t *testing.T) {
+	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
+		daemon := connect(t, d, fmt.Sprint(smallBuffer, " 0"))
+		d.Do("begin m")
+		sent := fill(t, d)
+		d.Do("log dropped; end")
+		stats := d.Stats()
+		received := daemon.thaw()
+		equal(t, "close", d.Ask("close"), "false")
+
+		messages, bare := received(), 0
+		ticks := messages[1 : len(messages)-1]
+		for i, tick := range ticks {
+			if tick.Tick != i || string(tick.Input) != "7" {
+				t.Fatalf("line %d is tick %d with input %s", i, tick.Tick, tick.Input)
+			}
+			if tick.Detail == nil {
+				bare++
+			}
+		}
+		equal(t, "last message", messages[len(messages)-1].Type, "end")
+		equal(t, "shed ticks", stats.ShedTicks, sent-len(ticks))
+		equal(t, "shed details", stats.ShedDetails, bare)
+		equal(t, "shed logs", stats.ShedOther, 1)
+		if bare < 30 {
+			t.Errorf("only %d ticks went out without their details", bare)
+		}
+	})
+}
+
+func TestCloseGivesUpOnAFrozenDaemon(t *testing.T) {
+	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
+		connect(t, d, fmt.Sprint(smallBuffer, " 0"))
+		d.Do("begin m")
+		fill(t, d)
+		equal(t, "close", d.Ask("close"), "false")
+	})
+}
+
+func TestTicksNeverCountForAnotherMatch(t *testing.T) {
+	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
+		daemon := connect(t, d, fmt.Sprint(smallBuffer, " 0"))
+		d.Do("begin first")
+		fill(t, d)
+		d.Ask("begin second %% %% %% %s; stats", strings.Repeat("1", 2000))
+		received := daemon.thaw()
+		d.Do("flush; tick 1 b; flush")
+		for _, m := range received() {
+			if m.Engine == "000000000000000b" {
+				t.Error("the second match's tick came without its begin")
+			}
+		}
+		pollUntilConnections(d, 2)
+		daemon.accept()
+		equal(t, "match", daemon.expect("begin").Match, "second")
+		if d.Stats().LostBytes == 0 {
+			t.Error("the loss was not counted")
+		}
+		daemon.thaw()
+	})
+}
+
+func TestWaitLosesNothing(t *testing.T) {
+	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
+		received := connect(t, d, fmt.Sprint(smallBuffer, " 1")).thaw()
+		d.Do("begin m")
+		for tick := range 200 {
+			d.Do("state %d; zeros pad %d; send", tick, tick%20*tick%7*5000)
+		}
+		equal(t, "close", d.Ask("end; close"), "true")
+		messages := received()
+		equal(t, "messages", len(messages), 202)
+		for i, tick := range messages[1:201] {
+			equal(t, "detail size", len(tick.Detail), len(`{"pad":""}`)+2*(i%20*i%7*5000))
+		}
+	})
+}
+
+func TestWaitEndsWhenTheDaemonDies(t *testing.T) {
+	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
+		daemon := connect(t, d, fmt.Sprint(smallBuffer, " 1"))
+		d.Do("begin m; state 1; zeros pad 4000000; send")
+		daemon.expect("begin")
+		daemon.conn.Close()
+		equal(t, "close", d.Ask("close"), "false")
+	})
+}
+
+// rollbackGame simulates ticks again and again, each version with a new hash.
+type rollbackGame struct {
+	random          *rand.Rand
+	next, confirmed int
+	versions        int
+	latest          map[int]string
+}
+
+func (g *rollbackGame) frames(n int) string {
+	var script strings.Builder
+	for range n {
+		end := g.next + 1
+		if g.random.IntN(2) == 0 {
+			g.next = max(g.confirmed+1, g.next-g.random.IntN(7))
+		}
+		for ; g.next < end; g.next++ {
+			g.versions++
+			g.latest[g.next] = fmt.Sprintf("%016x", g.versions)
+			// Lines differ in size, so that a short one finds room after a long one was shed.
+			fmt.Fprintf(&script, "input %s; tick %d %x; ", strings.Repeat("1", 1+g.random.IntN(2)*g.random.IntN(2000)), g.next, g.versions)
+		}
+		g.confirmed = max(g.confirmed, g.next-1-g.random.IntN(8))
+		fmt.Fprintf(&script, "confirm %d; flush; ", g.confirmed)
+	}
+	return script.String()
+}
+
+// finalTicks applies the daemon's rules to the lines of one connection.
+func finalTicks(messages []message) map[int]string {
+	pending, final := map[int]string{}, map[int]string{}
+	for _, m := range messages {
+		switch m.Type {
+		case "tick":
+			maps.DeleteFunc(pending, func(tick int, _ string) bool { return tick >= m.Tick })
+			pending[m.Tick] = m.Engine
+		case "confirm":
+			for tick, hash := range pending {
+				if tick <= m.Tick {
+					final[tick] = hash
+					delete(pending, tick)
+				}
+			}
+		}
+	}
+	return final
+}
+
+// The daemon reads in fits, ending anywhere within a line, and then dies.
+func TestSheddingNeverConfirmsAnOldVersion(t *testing.T) {
+	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
+		game := rollbackGame{random: rand.New(rand.NewPCG(7, 7)), next: 1, latest: map[int]string{}}
+		daemon := connect(t, d, fmt.Sprint(smallBuffer, " 0"))
+		d.Do("begin m r")
+		for connection := 1; connection <= 2; connection++ {
+			var text []byte
+			for range 40 {
+				for shed := d.Stats().ShedTicks; d.Stats().ShedTicks < shed+10; {
+					d.Do("%s", game.frames(10))
+				}
+				text = append(text, daemon.readSome(1+game.random.IntN(100000))...)
+			}
+			if connection == 1 {
+				d.Do("%s", game.frames(200))
+				daemon.conn.Close()
+				pollUntilConnections(d, 2)
+				daemon.accept()
+			}
+			final := finalTicks(daemon.parseAll(text))
+			for tick, hash := range final {
+				equal(t, "final hash of tick "+strconv.Itoa(tick), hash, game.latest[tick])
+			}
+			if len(final) < 300 {
+				t.Errorf("only %d ticks became final", len(final))
+			}
+		}
+		daemon.thaw()
+	})
+}
+
+func (f *fakeDaemon) readSome(n int) []byte {
+	text := make([]byte, n)
+	if _, err := io.ReadFull(f.lines, text); err != nil {
+		f.t.Fatal(err)
+	}
+	return text
+}
+
+func TestEndDeliversTheHeldRewindAndConfirm(t *testing.T) {
+	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
+		daemon := connect(t, d, fmt.Sprint(smallBuffer, " 0"))
+		d.Do("begin m r")
+		fill(t, d)
+		d.Ask("input %s; tick 3 abc; confirm 3; end; stats", strings.Repeat("1", 100))
+		received := daemon.thaw()
+		d.Ask("close")
+		final := finalTicks(received())
+		equal(t, "final ticks", len(final), 4)
+		equal(t, "tick 3", final[3], "0000000000000abc")
+	})
+}
+
+// Whatever allocation fails, the sanitizers stay silent and every line is whole.
+func TestCWithoutMemory(t *testing.T) {
+	t.Parallel()
+	d := builder.Start(t, "c")
+	daemon := listen(t, "unix", socketPath(t))
+	for _, flags := range []string{"r", "rp"} {
+		for period := 1; period <= 24; period++ {
+			d.Do("starve 0; open %s; starve %d", clienttest.Word(daemon.address), period)
+			daemon.accept()
+			daemon.say(events[0].line + "\n")
+			received := daemon.thaw()
+			d.Do("%s; begin m %s a", everyCall, flags)
+			for tick := range 12 {
+				d.Do("inputbytes %s; tracehere 1; state %d; zeros a %d; send; confirm %[2]d", strings.Repeat("i", 1+50*tick), tick, 1<<tick)
+			}
+			d.Ask("next 0")
+			d.Ask("close")
+			for _, m := range received() {
+				if m.Type == "tick" && m.Tick > 2 && len(m.Input) != 4+100*m.Tick {
+					t.Errorf("tick %d came with input %s", m.Tick, m.Input)
+				}
+			}
+		}
+	}
+}
