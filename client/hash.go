@@ -27,9 +27,14 @@ func hashText[T string | []byte](text T) uint64 {
 		h = mix(h, uint64(text[0])|uint64(text[1])<<8|uint64(text[2])<<16|uint64(text[3])<<24|
 			uint64(text[4])<<32|uint64(text[5])<<40|uint64(text[6])<<48|uint64(text[7])<<56)
 	}
+	// The reads overlap, which spares a loop.
 	var last uint64
-	for i := len(text) - 1; i >= 0; i-- {
-		last = last<<8 | uint64(text[i])
+	if n := len(text); n >= 4 {
+		tail := text[n-4:]
+		last = uint64(text[0]) | uint64(text[1])<<8 | uint64(text[2])<<16 | uint64(text[3])<<24 |
+			(uint64(tail[0])|uint64(tail[1])<<8|uint64(tail[2])<<16|uint64(tail[3])<<24)<<(8*(n-4)&63)
+	} else if n > 0 {
+		last = uint64(text[0]) | uint64(text[n/2])<<(8*(n/2)&63) | uint64(text[n-1])<<(8*(n-1)&63)
 	}
 	return mix(h, last)
 }

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"encoding/binary"
 	"math"
 	"slices"
 )
@@ -133,9 +134,10 @@ func addText[T string | []byte](s *State, k kind, name string, v T) {
 	if !s.active {
 		return
 	}
-	s.hashField(name, hashText(v))
+	s.add(k, name, hashText(v))
 	if s.hasRoom(len(v)) {
-		s.record = append(appendField(s.record, k, name, uint64(len(v))), v...)
+		binary.LittleEndian.PutUint64(s.record[len(s.record)-8:], uint64(len(v))) // in place of the hash
+		s.record = append(s.record, v...)
 	}
 }
 
@@ -143,17 +145,13 @@ func (s *State) add(k kind, name string, value uint64) {
 	if !s.active {
 		return
 	}
-	s.hashField(name, value)
-	if s.hasRoom(0) {
-		s.record = appendField(s.record, k, name, value)
-	}
-}
-
-func (s *State) hashField(name string, value uint64) {
 	if s.depth == 0 {
 		s.enterPart(name)
 	}
 	s.hash = mix(s.hash, value^hashText(name))
+	if s.hasRoom(0) {
+		s.record = appendField(s.record, k, name, value)
+	}
 }
 
 func (s *State) hasRoom(n int) bool {

@@ -244,7 +244,7 @@ struct wsxd_state {
 };
 
 void wsxd__enter_part(wsxd_state *s, const char *name);
-int wsxd__grow_record(wsxd_state *s, size_t extra);
+char *wsxd__grow_record(wsxd_state *s, size_t extra);
 void wsxd__drop_record(wsxd_state *s);
 
 #define WSXD__HASH_CARRY UINT64_C(0xd1342543de82ef95)
@@ -289,8 +289,18 @@ WSXD__INLINE char *wsxd__put_field(char *at, int kind, const char *name, size_t 
     return at + 10 + size;
 }
 
-WSXD__INLINE int wsxd__has_room(wsxd_state *s) {
-    return s->at && (!WSXD__RARELY(s->at >= s->limit) || wsxd__grow_record(s, 0));
+/* Writing bytes could change *s, for all the compiler knows. Reading the hash and the position
+ * before that and storing them after it lets both stay in registers from field to field. */
+WSXD__INLINE void wsxd__write_field(wsxd_state *s, int kind, const char *name, size_t size, uint64_t word, uint64_t value) {
+    char *at = s->at;
+    uint64_t hash = wsxd__mix(s->hash, word);
+    if (at) {
+        if (WSXD__RARELY(at >= s->limit)) at = wsxd__grow_record(s, 0);
+        if (at && kind == WSXD__END) *at++ = WSXD__END;
+        else if (at) at = wsxd__put_field(at, kind, name, size, value);
+    }
+    s->at = at;
+    s->hash = hash;
 }
 
 WSXD__INLINE void wsxd__add(wsxd_state *s, int kind, const char *name, uint64_t value) {
@@ -299,8 +309,7 @@ WSXD__INLINE void wsxd__add(wsxd_state *s, int kind, const char *name, uint64_t 
     if (!name) name = "";
     size = strlen(name);
     if (WSXD__RARELY(s->depth == 0)) wsxd__enter_part(s, name);
-    s->hash = wsxd__mix(s->hash, value ^ wsxd__hash_text(name, size));
-    if (wsxd__has_room(s)) s->at = wsxd__put_field(s->at, kind, name, size, value);
+    wsxd__write_field(s, kind, name, size, value ^ wsxd__hash_text(name, size), value);
 }
 
 WSXD__INLINE void wsxd__push(wsxd_state *s, int kind, const char *name, uint64_t mark) {
@@ -319,8 +328,7 @@ WSXD__INLINE void wsxd_array(wsxd_state *s, const char *name) {
 WSXD__INLINE void wsxd_pop(wsxd_state *s) {
     if (!s || s->depth == 0) return;
     s->depth--;
-    s->hash = wsxd__mix(s->hash, UINT64_C(0x8ebc6af09c88c6e3));
-    if (wsxd__has_room(s)) *s->at++ = WSXD__END;
+    wsxd__write_field(s, WSXD__END, "", 0, UINT64_C(0x8ebc6af09c88c6e3), 0);
 }
 
 WSXD__INLINE void wsxd_int(wsxd_state *s, const char *name, int64_t value) {
@@ -1102,9 +1110,8 @@ typedef enum {
     WSXD__URGENT = 16     /* lines that give the others their meaning */
 } wsxd__priority;
 
-#ifndef WSXD__FLUSH_AFTER /* the benchmark of queueing alone raises it */
-#define WSXD__FLUSH_AFTER (64 << 10)
-#endif
+/* How much may be queued before a call flushes without being asked. */
+enum { WSXD__FLUSH_AFTER = 64 << 10 };
 
 static void wsxd__break_link(wsxd *w) {
     if (w->link != WSXD__UP) return;
@@ -1503,20 +1510,20 @@ void wsxd__drop_record(wsxd_state *s) {
     s->at = s->limit = NULL;
 }
 
-static int wsxd__open_record(wsxd_state *s, size_t size, size_t extra) {
+/* Returns the position to write at, or NULL. */
+static char *wsxd__open_record(wsxd_state *s, size_t size, size_t extra) {
     wsxd__buffer *record = &s->client->record;
     wsxd__cut(record, size);
     if (extra > WSXD__MAX_DETAIL || size + extra > WSXD__MAX_DETAIL || !wsxd__reserve(record, extra + WSXD__MAX_FIELD)) {
         s->client->record_lost = 1;
-        s->at = s->limit = NULL;
-        return 0;
+        return s->at = s->limit = NULL;
     }
     s->at = record->data + size;
     s->limit = record->data + record->capacity - WSXD__MAX_FIELD;
-    return 1;
+    return s->at;
 }
 
-int wsxd__grow_record(wsxd_state *s, size_t extra) { return wsxd__open_record(s, (size_t)(s->at - s->client->record.data), extra); }
+char *wsxd__grow_record(wsxd_state *s, size_t extra) { return wsxd__open_record(s, (size_t)(s->at - s->client->record.data), extra); }
 
 wsxd_state *wsxd_state_begin(wsxd *w, uint32_t tick) {
     if (!wsxd__recording(w)) {

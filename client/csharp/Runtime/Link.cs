@@ -14,6 +14,7 @@ namespace Wsxd
 
         readonly Socket socket;
         readonly ByteBuffer inbox = new ByteBuffer();
+        readonly ArraySegment<byte>[] segment = new ArraySegment<byte>[1];
         int used, scanned;
 
         public readonly string Token;
@@ -85,7 +86,9 @@ namespace Wsxd
             while (!Broken)
             {
                 SocketError error;
-                done += Math.Max(socket.Send(data, offset + done, count - done, SocketFlags.None, out error), 0);
+                // Not Send(byte[]): on Mono, and so in Unity, that spins until a full socket has taken everything.
+                segment[0] = new ArraySegment<byte>(data, offset + done, count - done);
+                done += Math.Max(socket.Send(segment, SocketFlags.None, out error), 0);
                 Broken = error != SocketError.Success && !IsLater(error);
                 if (done == count || deadline == NoWait || Broken || !WaitFor(SelectMode.SelectWrite, deadline)) break;
             }
