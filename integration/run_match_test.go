@@ -89,16 +89,16 @@ func TestManyMatchesOnOneDaemonWithBadLinesAndAReconnection(t *testing.T) {
 	var refusal struct{ Message string }
 	for _, game := range games {
 		game.play(0, 40, 0)
-		for line, want := range map[string]string{
-			`{"type":"tick","tick":3,"engine":1}`:  "rollback",
-			`{"type":"confirm","tick":3}`:          "rollback",
-			`{"type":"begin","match":"first"}`:     "resume",
-			`{"type":"packet","peer":1,"data":""}`: "--transport game",
-			`not JSON`:                             "JSON",
+		for _, bad := range []struct{ line, want string }{
+			{`{"type":"tick","tick":3,"engine":1}`, "rollback"},
+			{`{"type":"confirm","tick":3}`, "rollback"},
+			{`{"type":"begin","match":"first"}`, "resume"},
+			{`{"type":"packet","peer":1,"data":""}`, "--transport game"},
+			{`not JSON`, "JSON"},
 		} {
-			game.send("%s", line)
+			game.send("%s", bad.line)
 			game.expect("error", &refusal)
-			mustContain(t, refusal.Message, want)
+			mustContain(t, refusal.Message, bad.want)
 		}
 		game.play(41, 59, 0)
 	}
@@ -118,6 +118,20 @@ func TestManyMatchesOnOneDaemonWithBadLinesAndAReconnection(t *testing.T) {
 	all[0].waitCompared("player-2", 10)
 	if now := all[0].status(); now.Totals.Compared != 110 || now.Totals.Desyncs != 0 || now.Earlier[0].Compared != 100 {
 		t.Errorf("%+v", now)
+	}
+}
+
+func TestAReloadUnderTheOldIDRaisesNoAlarm(t *testing.T) {
+	t.Parallel()
+	all := startLobby(t, 2)
+	games := connectAll(all, `"match":"m"`)
+	games[0].play(1, 60, 0)
+	games[1].play(1, 30, 0)
+	games[1].send(`{"type":"begin","match":"m"}`)
+	games[1].play(1, 60, 1000)
+	now := all[1].waitStatus("the refusals", func(now *status.Status) bool { return now.Totals.BadLines == 61 && now.Match.Compared == 30 })
+	if now.Totals.Ticks != 30 || now.Match.Running || now.Verdict != status.InSync {
+		t.Errorf("%d ticks were taken: %s", now.Totals.Ticks, now.Summary)
 	}
 }
 

@@ -11,9 +11,10 @@ import (
 	"go.uber.org/zap/zapcore"
 
 	"github.com/wsxd/wsxd/internal/daemon"
-	"github.com/wsxd/wsxd/proto"
 	"github.com/wsxd/wsxd/transport"
 )
+
+const maxBatchTicks = 1000
 
 type runCmd struct {
 	Socket      string `group:"The game" placeholder:"ADDR" help:"The game's socket: unix:PATH or tcp:127.0.0.1:PORT. Default: a private one."`
@@ -118,8 +119,8 @@ func (c *runCmd) checkCombination(gameCarries bool) error {
 		return errors.New("--impair damages wsxd's own UDP packets, and --transport game has none")
 	case c.Check && len(c.Game) == 0:
 		return errors.New("--check judges one launch; add -- GAME ARGS")
-	case c.BatchTicks < 1 || c.BatchTicks > proto.MaxHashes:
-		return fmt.Errorf("--batch-ticks must be from 1 to %d, the most that one packet holds", proto.MaxHashes)
+	case c.BatchTicks < 1 || c.BatchTicks > maxBatchTicks:
+		return fmt.Errorf("--batch-ticks must be from 1 to %d", maxBatchTicks)
 	case c.DetailMemory == 0 || c.EvidenceRate == 0 || c.RecordMaxSize == 0:
 		return errors.New("--detail-memory, --evidence-rate and --record-max-size must be above 0")
 	case c.ExpectPeers < 0 || c.Linger < 0 || c.RecordMaxAge < 0 || !(c.Epsilon >= 0):

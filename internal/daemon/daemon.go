@@ -28,6 +28,9 @@ import (
 	"github.com/wsxd/wsxd/proto"
 )
 
+// carriedHashRate leaves the pacing of a game's own link mostly to the game, and still stops a flood.
+const carriedHashRate = 1 << 20
+
 // Daemon is one running sidecar.
 type Daemon struct {
 	cfg      Config
@@ -87,6 +90,9 @@ func Start(cfg Config) (*Daemon, error) {
 			Instance: rand.Uint32(), Version: version.Number, BatchTicks: cfg.BatchTicks, HistoryTicks: cfg.HistoryTicks,
 			HashRate: peer.DefaultHashRate, EvidenceRate: cfg.EvidenceRate, Linger: cfg.Linger,
 		}),
+	}
+	if cfg.GameCarriesPackets {
+		d.detector.SetHashRate(carriedHashRate)
 	}
 	d.log = newLogger(&cfg, d.console, d.book.Session())
 	d.packer, d.bundler = d.startWorker(), d.startWorker()

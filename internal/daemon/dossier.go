@@ -72,7 +72,7 @@ func (d *Daemon) bundleMembers(s *session, report *peer.Report) []bundle.Member 
 	for _, p := range report.Members {
 		known := s.participant(p.ID)
 		m := bundle.Member{
-			Side:    bundle.Side{ID: p.ID, Name: known.name, Spectator: p.Spectator, Environment: known.environment},
+			Side:    bundle.Side{ID: p.ID, Name: known.name, Spectator: p.Spectator, FirstTick: p.FirstTick, Environment: known.environment},
 			Differs: slices.Contains(report.Peers, p.ID),
 			State:   string(p.State), Protocol: p.Protocol, Version: p.Version, Content: p.Content, ContributorsMatch: p.ContributorsMatch,
 			Compared: p.Compared, LastCommonTick: p.LastCommonTick, TheirTick: p.TheirTick, DivergedTick: p.DivergedTick,

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"errors"
+	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -148,13 +149,10 @@ func (d *Daemon) wouldLose(s *session) bool {
 
 // stillNeeded reports whether a tick could yet be the first differing or the last agreed one.
 func (d *Daemon) stillNeeded(key match.Key) bool {
-	for _, p := range d.detector.Peers(key.Serial) {
-		comparing := p.State == peer.Exchanging || p.State == peer.Waiting
-		if comparing && !p.Left && (p.LastCommonTick == nil || *p.LastCommonTick <= key.Tick) {
-			return true
-		}
+	if oldest, open := d.detector.OldestUncompared(); open && uint64(oldest) <= uint64(key.Tick)+1 {
+		return true
 	}
-	return false
+	return slices.ContainsFunc(d.detector.Peers(key.Serial), func(p peer.Status) bool { return p.State == peer.Waiting && !p.Left })
 }
 
 func (d *Daemon) noteArrival() {

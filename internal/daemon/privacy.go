@@ -50,6 +50,9 @@ func (p *privacy) noteSecret(secret string) {
 
 func (p *privacy) noteMember(id uint64, name string) {
 	p.book.NoteMember(id, name)
+	if !slices.Contains(p.met.Players, name) {
+		p.gate = nil
+	}
 	p.met.MemberIDs, p.met.Players = remember(p.met.MemberIDs, id), remember(p.met.Players, name)
 }
 

@@ -113,7 +113,7 @@ func (d *Daemon) begin(begin *gamesock.Begin) error {
 	d.abandonPulls("the game had begun another match before it answered want-detail")
 
 	s := &session{
-		match: match.New(begin), hello: d.game.hello, environment: d.describe(begin),
+		match: match.New(begin), hello: d.game.hello, environment: match.Environment(d.machine, d.game.hello, begin),
 		members: map[uint64]*participant{}, pins: map[uint32]*pin{}, watch: watch{progressAt: d.now},
 	}
 	s.serial = d.detector.Begin(d.now, peer.Match{
@@ -184,19 +184,16 @@ func (d *Daemon) summarize(s *session) peer.Summary {
 	return s.summary
 }
 
-// countComplete updates how many peers were compared, tick by tick, to the end.
+// countComplete notes, for an ended match, how many peers were compared, tick by tick, to the end.
 // Plain peers only sample, so their gaps are no fault.
-func (d *Daemon) countComplete(s *session, peers []peer.Status) int {
+func (s *session) countComplete(peers []peer.Status) {
 	count := 0
 	for _, p := range peers {
 		if p.Complete && p.Compared > 0 && (p.Missed == 0 || !p.Extended) {
 			count++
 		}
 	}
-	if s.endReason != "" {
-		s.comparedToEnd = max(s.comparedToEnd, count)
-	}
-	return s.comparedToEnd
+	s.comparedToEnd = max(s.comparedToEnd, count)
 }
 
 func (d *Daemon) closeSession(closed peer.Closed) {
@@ -205,7 +202,7 @@ func (d *Daemon) closeSession(closed peer.Closed) {
 		return
 	}
 	s.closed, s.summary = true, closed.Summary
-	d.countComplete(s, d.detector.Peers(s.serial))
+	s.countComplete(closed.Members)
 	maps.DeleteFunc(s.pins, func(_ uint32, p *pin) bool { return !p.pending() })
 	d.finishRecordings()
 	d.retireSessions()

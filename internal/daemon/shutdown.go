@@ -174,7 +174,7 @@ func (d *Daemon) Close() Outcome {
 func (d *Daemon) conclude() {
 	for _, s := range d.sessions.open {
 		d.summarize(s)
-		d.countComplete(s, d.detector.Peers(s.serial))
+		s.countComplete(d.detector.Peers(s.serial))
 		d.endRecording(s)
 		d.outcome.add(s)
 	}

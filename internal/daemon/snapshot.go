@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/wsxd/wsxd/internal/match"
 	"github.com/wsxd/wsxd/internal/status"
 	"github.com/wsxd/wsxd/internal/version"
 	"github.com/wsxd/wsxd/peer"
@@ -111,7 +112,7 @@ func (d *Daemon) peerStatus(s *session, p *peer.Status, links map[uint64]transpo
 	}
 	if s != nil {
 		known := s.participant(p.ID)
-		out.Name, out.Build = known.name, known.environment[buildKey]
+		out.Name, out.Build = known.name, known.environment[match.BuildKey]
 	}
 	if m := d.roster.find(p.ID); m != nil {
 		out.Name, out.Slot, out.Left = m.name, m.slot, m.silent

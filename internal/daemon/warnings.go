@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/wsxd/wsxd/internal/match"
 	"github.com/wsxd/wsxd/peer"
 )
 
@@ -95,7 +96,7 @@ func (s *session) differingBuilds(peers []peer.Status) string {
 	var others []string
 	for _, p := range peers {
 		if known := s.participant(p.ID); s.buildDiffers(known) {
-			others = append(others, fmt.Sprintf("%s has %.80q", known.name, known.environment[buildKey]))
+			others = append(others, fmt.Sprintf("%s has %.80q", known.name, known.environment[match.BuildKey]))
 		}
 	}
 	if len(others) == 0 {
