@@ -78,8 +78,9 @@ func Start(cfg Config) (*Daemon, error) {
 	if err := cfg.applyDefaults(); err != nil {
 		return nil, err
 	}
+	identity := lobby.NewIdentity()
 	d := &Daemon{
-		cfg: cfg, started: time.Now(), identity: lobby.NewIdentity(), machine: sysinfo.Collect(),
+		cfg: cfg, started: time.Now(), identity: identity, machine: sysinfo.Collect(),
 		console: newConsole(cfg.Console),
 		book:    logbook.Open(logbook.Config{Dir: cfg.Dir, LogFiles: cfg.LogFiles}),
 		calls:   make(chan func(), callQueue), packets: make(chan inbound, packetQueue),
@@ -87,7 +88,7 @@ func Start(cfg Config) (*Daemon, error) {
 		recent: match.NewRecent(cfg.DetailMemory),
 		totals: status.Totals{QueueDrops: map[string]uint64{dropReply: 0, dropEvidenceJob: 0}, PacketsDropped: map[string]uint64{dropGameAbsent: 0}},
 		detector: peer.New(peer.Config{
-			Instance: rand.Uint32(), Version: version.Number, BatchTicks: cfg.BatchTicks, HistoryTicks: cfg.HistoryTicks,
+			Self: identity.ID(), Instance: rand.Uint32(), Version: version.Number, BatchTicks: cfg.BatchTicks, HistoryTicks: cfg.HistoryTicks,
 			HashRate: peer.DefaultHashRate, EvidenceRate: cfg.EvidenceRate, Linger: cfg.Linger,
 		}),
 	}
