@@ -50,6 +50,9 @@ func (e Exit) String() string {
 	if e.Signal != "" {
 		return "killed by signal: " + e.Signal
 	}
+	if code := uint32(e.Code); code >= 1<<31 {
+		return fmt.Sprintf("exit code %#x", code) // a crash on Windows, known by its hex digits
+	}
 	return fmt.Sprintf("exit code %d", e.Code)
 }
 

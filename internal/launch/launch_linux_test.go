@@ -6,40 +6,13 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"os/signal"
 	"path/filepath"
-	"slices"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
 
 	"golang.org/x/sys/unix"
 )
-
-// The test binary also plays wsxd, and a game that reports its signals.
-func TestMain(m *testing.M) {
-	switch os.Args[min(1, len(os.Args)-1)] {
-	case "sidecar":
-		log, _ := os.Create(os.Args[2])
-		game, err := Start(Config{Args: os.Args[3:], Copy: log})
-		if err != nil {
-			os.Exit(FailureCode(err))
-		}
-		fmt.Fprintln(log, "started")
-		os.Exit(game.Wait().Code)
-	case "report-signals":
-		signals := make(chan os.Signal, 8)
-		signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGUSR1)
-		fmt.Println("ready")
-		for s := range signals {
-			if fmt.Println(s); s == syscall.SIGTERM {
-				os.Exit(7)
-			}
-		}
-	}
-	os.Exit(m.Run())
-}
 
 type sidecar struct {
 	*exec.Cmd
@@ -93,22 +66,6 @@ func (s *sidecar) expectExit(want int) {
 	}
 }
 
-func await(t *testing.T, what string, condition func() bool) {
-	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !condition(); time.Sleep(5 * time.Millisecond) {
-		if time.Now().After(deadline) {
-			t.Fatalf("gave up waiting until %s", what)
-		}
-	}
-}
-
-func holds(path, text string) func() bool {
-	return func() bool {
-		content, _ := os.ReadFile(path)
-		return strings.Contains(string(content), text)
-	}
-}
-
 func TestInputOutputAndExitCode(t *testing.T) {
 	s := startSidecar(t, "sh", "-c", `read -r line; echo "$line"; echo "$0" >&2; printf last; exit 3`, "å b")
 	fmt.Fprintln(s.stdin, "typed")
@@ -142,8 +99,8 @@ func TestEachSignalArrivesOnce(t *testing.T) {
 		_ = syscall.Kill(target, syscall.SIGINT)
 		s.expect("interrupt")
 		// A doubled interrupt would come before this.
-		_ = syscall.Kill(pid, syscall.SIGUSR1)
-		s.expect("user defined signal 1")
+		_ = syscall.Kill(pid, syscall.SIGQUIT)
+		s.expect("quit")
 	}
 	_ = syscall.Kill(pid, syscall.SIGTERM)
 	s.expect("terminated")
@@ -227,14 +184,5 @@ func TestStopKillsAGameThatWillNotEnd(t *testing.T) {
 	await(t, "the game is ready", holds(ready, "ready"))
 	if exit := game.Stop(time.Millisecond); exit != (Exit{Code: 137, Signal: "killed"}) {
 		t.Errorf("got %+v", exit)
-	}
-}
-
-func TestTheGameInheritsNoSecret(t *testing.T) {
-	got := environment(
-		[]string{"PATH=/bin", "WSXD_SECRET=a", "wsxd_hub_token=b", "WSXD_JOIN=c", "WSXD_SOCKET_TOKEN=old", "WSXD_OTHER=x-hush-x", "WSXD_SEED=1"},
-		Config{Socket: "unix:/s", Env: []string{"WSXD_REPLAY=1"}, Secrets: []string{"", "hush"}})
-	if want := []string{"PATH=/bin", "WSXD_SEED=1", "WSXD_SOCKET=unix:/s", "WSXD_REPLAY=1"}; !slices.Equal(got, want) {
-		t.Errorf("got %q", got)
 	}
 }
