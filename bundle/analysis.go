@@ -22,6 +22,8 @@ type side struct {
 // dossier is redacted evidence, fresh from the gate or read from bundles.
 type dossier struct {
 	*Report
+	// game is the game's name for the signature, which must not vary with whose names were redacted.
+	game        string
 	local, peer side
 	further     []side
 	agreed      []byte

@@ -165,6 +165,15 @@ func TestDifferingBuildLeads(t *testing.T) {
 	contains(t, w.entries[EntrySysinfo], "!  build   1.2.3.4  1.2.3.5")
 }
 
+func TestAPlainPeersOtherContentIsALead(t *testing.T) {
+	e := between(`{"a":1}`, `{"a":2}`).seenBy(0)
+	e.Local.Environment["content"], e.Members[0].Environment = "00aa00aa00aa00aa00aa", nil
+	for theirs, want := range map[string]string{"00aa00aa00aa00aa": "NOT content", "": "NOT content", "00bb00bb00bb00bb": "The content differs"} {
+		e.Members[0].Content = theirs
+		contains(t, write(t, e).entries[EntryDiff], want)
+	}
+}
+
 func TestEqualDetailsNameTheComponent(t *testing.T) {
 	e := between(`{"a":1}`, `{"a":2}`).seenBy(0)
 	e.Members[0].Detail = e.Local.Detail

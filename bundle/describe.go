@@ -47,7 +47,7 @@ func (g *gate) describe(states []int) *Report {
 		Peers:          []Peer{},
 		Absent:         []Absence{},
 	}
-	if !(r.Epsilon > 0) || math.IsInf(r.Epsilon, 0) {
+	if finite(&r.Epsilon) == nil {
 		r.Epsilon = 0
 	}
 	for i := range min(len(g.Members), maxMembers) {
@@ -91,12 +91,23 @@ func (g *gate) peer(m *Member) Peer {
 		Spectator:         m.Spectator,
 		Differs:           m.Differs,
 		Environment:       g.environment(m.Environment),
-		Link:              m.Link,
+	}
+	if m.Link != nil {
+		p.Link = new(*m.Link)
+		p.Link.RTTMs, p.Link.Loss = finite(p.Link.RTTMs), finite(p.Link.Loss)
 	}
 	if m.Hashes != nil {
 		p.Engine, p.Mods = new(Hash(m.Hashes.Engine)), new(Hash(m.Hashes.Mods))
 	}
 	return p
+}
+
+// finite drops a number that JSON cannot hold, lest it cost the whole bundle.
+func finite(number *float64) *float64 {
+	if number == nil || math.IsNaN(*number) || math.IsInf(*number, 0) {
+		return nil
+	}
+	return number
 }
 
 var ownEnvironmentKeys = []string{"build", "content", "mods", "os", "arch", "cpu", "locale", "timezone", "wsxd"}

@@ -57,6 +57,13 @@ func environmentDifferences(r *Report, otherKeys bool) []environmentDifference {
 			found = append(found, environmentDifference{key, shownValue(ours), shownValue(theirs), peer.Peer, harmless})
 		}
 	}
+	// A plain peer sends no environment, but its HELLO has the start of its content hash.
+	ours := r.Environment["content"]
+	for _, peer := range r.Peers {
+		if peer.Differs && len(peer.Environment) == 0 && ours != "" && !strings.HasPrefix(ours, peer.Content) && !redact.HasPlaceholder(ours) {
+			found = append(found, environmentDifference{key: "content", ours: shownValue(ours), theirs: shownValue(peer.Content), peer: peer.Peer})
+		}
+	}
 	return found
 }
 

@@ -72,7 +72,7 @@ func versionsIn(modList []byte) (versions []string) {
 func (g *gate) admit() []file {
 	states := g.distinctStates()
 	g.report = g.describe(states)
-	g.dossier.Report = g.report
+	g.dossier.Report, g.dossier.game = g.report, g.Game
 
 	g.dossier.local = g.side(&g.Local, EntryDetailLocal, noDetailFromUs)
 	g.report.StepsFrom = g.dossier.local.stepsFrom

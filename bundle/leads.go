@@ -23,8 +23,8 @@ func (f *findings) findLeads() []lead {
 	var leads []lead
 	for _, rule := range []func() *lead{
 		f.testLead, f.buildLead, f.inputLead, f.firstTickLead, f.blindSpotLead, f.traceLead,
-		f.nonFiniteLead, f.overflowLead, f.localeLead, f.orderLead, f.contributorLead, f.roundingLead,
-		f.spellingLead, f.missingLead, f.rollbackLead, f.valueLead, f.departureLead, f.equalDetailsLead, f.earlyCheckLead,
+		f.nonFiniteLead, f.overflowLead, f.strongLocaleLead, f.orderLead, f.contributorLead, f.roundingLead,
+		f.spellingLead, f.missingLead, f.rollbackLead, f.valueLead, f.weakLocaleLead, f.departureLead, f.equalDetailsLead, f.earlyCheckLead,
 		f.timeZoneLead, f.noDetailLead,
 	} {
 		if found := rule(); found != nil {
@@ -33,17 +33,6 @@ func (f *findings) findLeads() []lead {
 		}
 	}
 	return leads
-}
-
-func (f *findings) change(traits ...diff.Trait) *diff.Change {
-	if f.fields != nil {
-		for i, change := range f.fields.Changes {
-			if slices.Contains(traits, change.Trait) {
-				return &f.fields.Changes[i]
-			}
-		}
-	}
-	return nil
 }
 
 // differingEnvironment lists the values that could matter, among the keys that contain one of the words.
@@ -98,14 +87,19 @@ func (f *findings) inputLead() *lead {
 // come a little later, since the game and the lobby notice separately.
 func (f *findings) departure(tick uint32) string {
 	for _, peer := range f.Peers {
-		if peer.LeftAtTick == nil {
+		if peer.LeftAtTick == nil || peer.Differs {
 			continue
 		}
-		switch before := int64(tick) - int64(*peer.LeftAtTick); {
+		// A game that runs fast is far ahead when the news comes, so the member's own last tick is the better witness.
+		left := *peer.LeftAtTick
+		if peer.TheirTick != nil {
+			left = min(left, *peer.TheirTick)
+		}
+		switch before := int64(tick) - int64(left); {
 		case before >= 0 && before <= justLeft:
-			return fmt.Sprintf("A member left just before: %s, at tick %d", peer.Peer, *peer.LeftAtTick)
-		case before < 0 && before >= -justLeft && !peer.Differs && peer.Engine == nil:
-			return fmt.Sprintf("A member left just before or after: %s, seen gone by tick %d", peer.Peer, *peer.LeftAtTick)
+			return fmt.Sprintf("A member left just before: %s, at tick %d", peer.Peer, left)
+		case before < 0 && before >= -justLeft && peer.Engine == nil:
+			return fmt.Sprintf("A member left just before or after: %s, seen gone by tick %d", peer.Peer, left)
 		}
 	}
 	return ""
@@ -138,7 +132,7 @@ func (f *findings) firstTickLead() *lead {
 	return &lead{
 		brief: "a late joiner differs from its first tick",
 		text:  fmt.Sprintf("%s joined or resumed at tick %d and differs from its first tick: look at saving and loading, above all at state that is rebuilt rather than saved.", who, f.Tick),
-		next:  "save and load on one machine in mid-match, and compare the state before and after with `wsxd diff`.",
+		next:  "on a single machine, save in mid-match, load again, and compare the state before and after with `wsxd diff`.",
 	}
 }
 
@@ -178,26 +172,31 @@ func (f *findings) traceLead() *lead {
 	}
 }
 
-func (f *findings) nonFiniteLead() *lead {
-	change := f.change(diff.NonFinite)
-	if change == nil {
-		return nil
+// localeIsBorneOut reports whether more points at the locale than that two players' differ, as they often do.
+func (f *findings) localeIsBorneOut() bool {
+	key, compared := f.keyChange(), 0
+	for _, peer := range f.Peers {
+		if peer.Engine != nil && len(peer.Environment) > 0 {
+			compared++
+		}
 	}
-	return &lead{
-		text: fmt.Sprintf("%s is NaN or infinite (%s -> %s), which suggests a division by zero, a zero-length vector being normalised, or the root of a negative number.", change.Path, change.Ours, change.Theirs),
-		next: fmt.Sprintf("guard the divisions that feed %s, and find why only one side got there.", change.Path),
-	}
+	return key != nil && (compared > 1 || key.Trait == diff.Order || strings.HasPrefix(key.Ours, `"`))
 }
 
-func (f *findings) overflowLead() *lead {
-	change := f.change(diff.Overflow)
-	if change == nil {
+func (f *findings) strongLocaleLead() *lead {
+	found := f.localeLead()
+	if found == nil || !f.localeIsBorneOut() {
 		return nil
 	}
-	return &lead{
-		text: fmt.Sprintf("%s looks like an overflow (%s). A float too large for an integer converts differently between CPUs and compilers, and integer widths vary too.", change.Path, change.Notes[0]),
-		next: fmt.Sprintf("clamp the value before the conversion that feeds %s.", change.Path),
+	found.brief = "the locales differ"
+	return found
+}
+
+func (f *findings) weakLocaleLead() *lead {
+	if f.localeIsBorneOut() {
+		return nil
 	}
+	return f.localeLead()
 }
 
 func (f *findings) localeLead() *lead {
@@ -208,17 +207,6 @@ func (f *findings) localeLead() *lead {
 	return &lead{
 		text: fmt.Sprintf("The locales differ (%s). If %s depends on sorting, letter case, number formats or the length of translated text, that may be the cause.", locales, key.Path),
 		next: fmt.Sprintf("run both sides under one locale; if they then agree, make the code behind %s ignore the language.", key.Path),
-	}
-}
-
-func (f *findings) orderLead() *lead {
-	change := f.change(diff.Order)
-	if change == nil {
-		return nil
-	}
-	return &lead{
-		text: fmt.Sprintf("%s has the same elements, another order. That suggests iterating over a hash map or set, an unstable sort, or sorting by address.", change.Path),
-		next: fmt.Sprintf("find where %s is built, and order it by a stable id.", change.Path),
 	}
 }
 
@@ -242,111 +230,9 @@ func (f *findings) contributorLead() *lead {
 	}
 }
 
-func (f *findings) roundingLead() *lead {
-	key := f.keyChange()
-	if key == nil || key.Trait != diff.LastBits && key.Trait != diff.SignedZero && key.Kind != diff.Drift || key.Trait == diff.Spelling {
-		return nil
-	}
-	text := fmt.Sprintf("%s differs only slightly (%s), which suggests floating-point rounding: fused multiply-add, fast-math, another order of operations or another maths library.", key.Path, strings.Join(numericNotes(key), ", "))
-	if machines := f.differingEnvironment("arch", "cpu", "os", "env."); machines != "" {
-		text += " The machines differ in " + machines + "."
-	}
-	return &lead{
-		brief: "float drift",
-		text:  text,
-		next:  fmt.Sprintf("compare the floating-point flags of both builds and the arithmetic behind %s, or use fixed point there.", key.Path),
-	}
-}
-
-func numericNotes(change *diff.Change) []string {
-	return slices.DeleteFunc(slices.Clone(change.Notes), func(note string) bool {
-		return !strings.Contains(note, " as f") && !strings.HasPrefix(note, "drift of") && !strings.HasPrefix(note, "zeros of")
-	})
-}
-
-func (f *findings) spellingLead() *lead {
-	key := f.keyChange()
-	if key == nil || key.Trait != diff.Spelling {
-		return nil
-	}
-	return &lead{
-		text: fmt.Sprintf("%s seems to be one float, printed with more digits on one side. If the hash is taken from the detail, that alone makes it differ.", key.Path),
-		next: "print floats in the same way on every platform, or send hashes of their bits.",
-	}
-}
-
-func (f *findings) missingLead() *lead {
-	change := f.keyChange()
-	if change == nil || change.Trait != diff.Missing || f.explained() {
-		return nil
-	}
-	has, lacks := f.sideName(onOurs), f.sideName(onTheirs)
-	if change.Ours == diff.None {
-		has, lacks = lacks, has
-	}
-	if change.Agreed != "" {
-		return &lead{
-			text: fmt.Sprintf("%s existed at the last agreed tick and is gone only on %s, so the condition for removing it may differ.", change.Path, lacks),
-			next: "read the code that removes " + change.Path + ".",
-		}
-	}
-	return &lead{
-		text: fmt.Sprintf("%s exists only on %s, so the condition for creating or removing it may differ.", change.Path, has),
-		next: "read the code that creates and removes " + change.Path + ".",
-	}
-}
-
 // explained reports whether something earlier than the fields accounts for them.
 func (f *findings) explained() bool {
 	return f.inputLead() != nil || f.firstTickLead() != nil || f.trace != nil && f.trace.OnlyOn != "" && !f.trace.Routine
-}
-
-func (f *findings) rollbackLead() *lead {
-	key := f.keyChange()
-	if !f.Rollback || key == nil || key.Trait != diff.Value && key.Trait != diff.Missing || f.explained() {
-		return nil
-	}
-	return &lead{
-		text: fmt.Sprintf("The game uses rollback, and %s differs at a confirmed tick. It may not be restored on rollback, so that ticks simulated twice count twice.", key.Path),
-		next: fmt.Sprintf("check that %s is part of the state that is saved and restored.", key.Path),
-	}
-}
-
-func (f *findings) valueLead() *lead {
-	key := f.keyChange()
-	if key == nil || key.Trait != diff.Value && key.Trait != diff.OtherType || key.Kind == diff.Drift || f.explained() {
-		return nil
-	}
-	var history string
-	switch key.Agreed {
-	case "":
-		history = "differs"
-	case key.Ours:
-		history = fmt.Sprintf("was %s when last agreed, and only %s changed it", key.Agreed, f.sideName(onTheirs))
-	case key.Theirs:
-		history = fmt.Sprintf("was %s when last agreed, and only %s changed it", key.Agreed, f.sideName(onOurs))
-	default:
-		history = fmt.Sprintf("was %s when last agreed, and both sides changed it differently", key.Agreed)
-	}
-	return &lead{
-		text: fmt.Sprintf("%s %s. Its new value may come from something outside the shared state: a stale or uninitialised variable, a cache, a setting or the clock.", key.Path, history),
-		next: fmt.Sprintf("break on writes to %s %s, and check where each operand comes from.", key.Path, f.window()),
-	}
-}
-
-func (f *findings) equalDetailsLead() *lead {
-	if f.fields == nil || f.fields.Total > 0 || f.Test {
-		return nil
-	}
-	text := fmt.Sprintf("The hashes differ but the details are equal: the detail probably lacks some state that goes into %s, or rounds its floats; or the hash takes in padding, addresses or a hash map's order.", f.whatDiffers())
-	if f.fields.HiddenTotal > 0 || token.Match(f.local.detail) {
-		text += " The difference may also lie in a value that redaction hides."
-	}
-	return &lead{
-		brief: "the hashes differ in " + f.whatDiffers() + ", but the details are equal",
-		text:  text,
-		next:  "write into the detail everything that goes into " + f.whatDiffers() + ", with floats in full.",
-	}
 }
 
 func (f *findings) earlyCheckLead() *lead {
@@ -364,15 +250,4 @@ func (f *findings) timeZoneLead() *lead {
 		return nil
 	}
 	return &lead{text: fmt.Sprintf("The time zones differ (%s), which may matter if the simulation reads the date or the time of day.", zones)}
-}
-
-func (f *findings) noDetailLead() *lead {
-	if f.fields != nil {
-		return nil
-	}
-	next := "have the game send a detail with each tick, or answer want-detail, and reproduce it."
-	if f.local.detail != nil || f.peer.detail != nil {
-		next = "get the other player's bundle and run `wsxd diff` on the two; each supplies what the other lacks."
-	}
-	return &lead{text: fmt.Sprintf("No field can be named, since %s. The cause probably lies in the state behind %s.", f.noFields, f.whatDiffers()), next: next}
 }

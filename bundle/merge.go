@@ -11,6 +11,9 @@ import (
 	"github.com/wsxd/wsxd/internal/textenc"
 )
 
+// maxAnalysedSize bounds the memory that a stranger's bundle can take. It is twice the largest detail.
+const maxAnalysedSize = 32 << 20
+
 // ErrOtherIncident is returned for bundles that do not record the same desync.
 var ErrOtherIncident = errors.New("the bundles are not of the same desync")
 
@@ -59,13 +62,16 @@ func (b *Bundle) dossier() (*dossier, error) {
 	report := *b.Report
 	report.Peers, report.Absent = slices.Clone(report.Peers), slices.Clone(report.Absent)
 	report.Components, report.Contributors = slices.Clone(report.Components), slices.Clone(report.Contributors)
-	d := &dossier{Report: &report}
+	d := &dossier{Report: &report, game: report.Game}
 	d.local.stepsFrom, d.peer.stepsFrom = report.StepsFrom, report.theirs().StepsFrom
 	for name, content := range map[string]*[]byte{
 		EntryDetailLocal: &d.local.detail, EntryDetailPeer: &d.peer.detail, EntryDetailAgreed: &d.agreed,
 		EntryTraceLocal: &d.local.trace, EntryTracePeer: &d.peer.trace,
 		EntryInputsLocal: &d.local.inputs, EntryInputsPeer: &d.peer.inputs,
 	} {
+		if f := b.files[name]; f != nil && f.UncompressedSize64 > maxAnalysedSize {
+			return nil, tooLarge(name+", which would have to be compared,", maxAnalysedSize)
+		}
 		text, err := b.ReadEntry(name)
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return nil, err

@@ -125,7 +125,7 @@ func TestFormat1StillOpens(t *testing.T) {
 	}
 	analysis, err := Analyze(0, b)
 	must(t, err)
-	contains(t, analysis.Text, "worms[0].energy 100 -> 1  # last agreed 100", "inputs: no difference")
+	contains(t, analysis.Text, "worms[0].energy 100 -> 1  # last agreed 100", "inputs: equal in ticks 122..130")
 }
 
 // melangeBundle has only Melange's keys, some of them with types that wsxd does not write.

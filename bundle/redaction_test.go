@@ -97,6 +97,8 @@ func TestNoPlantedIdentifierSurvivesAnywhere(t *testing.T) {
 			s.Environment["cpu"], s.Environment["env."+bare()] = text(), text()
 			s.Steps[8] = Step{130, fmt.Appendf(nil, `[{"site":%s,"value":%s,%s:1},%s]`, quote(text()), state(), quote(bare()), quote(text())), state()}
 		}
+		e.Build = "dev-" + e.Identities.Users[0] + "-" + e.Local.Name
+		e.Local.Environment["env.version"] = e.Identities.Secrets[0]
 		e.Members[1].Version, e.Members[1].Content = text(), text()
 		if seed%3 == 0 {
 			e.Members[1].Detail = nil

@@ -108,6 +108,8 @@ type StepDifference struct {
 	// Ours and Theirs are text; a missing side is "(none)".
 	Ours   string `json:"ours"`
 	Theirs string `json:"theirs"`
+	// After is the trace entry before it in its tick, which both sides had.
+	After string `json:"after,omitempty"`
 	// OnlyOn is "ours" or "theirs" if one side has an entry that the other lacks.
 	OnlyOn string `json:"onlyOn"`
 	// Routine means that the sides also differed on most ticks that agreed, so this may mean nothing.

@@ -17,7 +17,7 @@ const signatureVersion = "v1"
 func (d *dossier) sign(contrasts []contrast) (cause, signature string) {
 	cause, marks := d.marks(contrasts)
 	slices.Sort(marks)
-	return cause, signatureVersion + "-" + digest(append([]string{withoutTokens(d.Game), cause}, slices.Compact(marks)...))
+	return cause, signatureVersion + "-" + digest(append([]string{d.game, cause}, slices.Compact(marks)...))
 }
 
 func (d *dossier) marks(contrasts []contrast) (cause string, marks []string) {
@@ -47,6 +47,8 @@ func (d *dossier) marks(contrasts []contrast) (cause string, marks []string) {
 	rounding := slices.Concat(paths[diff.LastBits], paths[diff.SignedZero])
 
 	switch blind := d.blindSpot(); {
+	case d.Test && len(all) == 0:
+		return "test", nil
 	case inputsDiffer:
 		return "input", nil
 	case d.lateStart():

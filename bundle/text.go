@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"bytes"
 	"cmp"
 	"fmt"
 	"slices"
@@ -94,9 +95,8 @@ func (r *Report) sideName(side string) string {
 }
 
 func (r *Report) verdict() string {
-	sides := fmt.Sprintf("ours is %s, theirs is %s", r.sideName(onOurs), r.theirName())
 	if r.Source == SourceReplay {
-		return sides
+		return "ours is this run, theirs is the recording"
 	}
 	ours, most := 0, 0
 	for _, group := range r.Groups {
@@ -108,15 +108,15 @@ func (r *Report) verdict() string {
 	}
 	vote := ""
 	if ours+most > 0 {
-		vote = fmt.Sprintf(" (%s with our state, %d with another)", counted(ours, "player"), most)
+		vote = fmt.Sprintf(": %s had our state, %d another", counted(ours, "player"), most)
 	}
 	switch r.Suspect {
 	case SuspectUs:
-		return "this machine is the suspect" + vote + "; " + sides
+		return fmt.Sprintf("this machine (ours) is the suspect%s; theirs is %s", vote, r.theirName())
 	case SuspectThem:
-		return r.theirName() + " is the suspect" + vote + "; " + sides
+		return fmt.Sprintf("%s (theirs) is the suspect%s; ours is this machine", r.theirName(), vote)
 	}
-	return "no majority says which side is wrong" + vote + "; " + sides
+	return fmt.Sprintf("no majority says which side is wrong%s; ours is this machine, theirs is %s", vote, r.theirName())
 }
 
 // window says when the cause ran.
@@ -183,22 +183,40 @@ func (f *findings) writeHashes(p *page) {
 }
 
 func (f *findings) writeSteps(p *page) {
-	const routine = "; but they differed on agreed ticks too, so this may mean nothing"
-	caveat := map[bool]string{true: routine}
-	bothCover := f.local.stepsFrom != nil && f.peer.stepsFrom != nil
+	if f.local.stepsFrom == nil || f.peer.stepsFrom == nil {
+		return
+	}
+	span := fmt.Sprintf("ticks %d..%d", max(*f.local.stepsFrom, *f.peer.stepsFrom), f.Tick)
 	if in := f.input; in != nil {
-		p.finding("inputs: the inputs differ at tick %d: %s%s -> %s%s", in.Tick, strings.TrimPrefix(in.Site+" ", diff.Root+" "), in.Ours, in.Theirs, caveat[in.Routine])
-	} else if bothCover && len(f.local.inputs) > 0 && len(f.peer.inputs) > 0 {
-		p.finding("inputs: no difference that bears on this tick")
+		p.finding("inputs: the inputs differ at tick %d: %s%s -> %s%s", in.Tick, strings.TrimPrefix(in.Site+" ", diff.Root+" "), in.Ours, in.Theirs, in.caveat())
+	} else if len(f.local.inputs) > 0 && len(f.peer.inputs) > 0 {
+		p.finding("inputs: %s", agreement(f.local.inputs, f.peer.inputs, span))
 	}
 	if t := f.trace; t != nil {
-		p.finding("trace: first difference at tick %d, entry %d%s", t.Tick, t.Index, caveat[t.Routine])
+		p.finding("trace: first difference at tick %d, entry %d%s", t.Tick, t.Index, t.caveat())
+		if t.After != "" {
+			p.finding("  after:  %s", t.After)
+		}
 		extra := map[string]string{t.OnlyOn: "  (only on this side)"}
 		p.finding("  ours:   %s%s", t.Ours, extra[onOurs])
 		p.finding("  theirs: %s%s", t.Theirs, extra[onTheirs])
-	} else if bothCover && len(f.local.trace) > 0 && len(f.peer.trace) > 0 {
-		p.finding("trace: no difference that bears on this tick")
+	} else if len(f.local.trace) > 0 && len(f.peer.trace) > 0 {
+		p.finding("trace: no comparable entry of %s points to a cause", span)
 	}
+}
+
+func agreement(ours, theirs []byte, span string) string {
+	if bytes.HasSuffix(ours, theirs) || bytes.HasSuffix(theirs, ours) {
+		return "equal in " + span
+	}
+	return "none of " + span + " points to a cause"
+}
+
+func (d *StepDifference) caveat() string {
+	if d.Routine {
+		return "; but they differed on agreed ticks too, so this may mean nothing"
+	}
+	return ""
 }
 
 // writeEnvironment writes either the differing builds, which lead, or all else.

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"maps"
+	"math"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -73,6 +74,7 @@ func TestBundleHoldsEveryEntryAndKey(t *testing.T) {
 }
 
 func TestEmptyEvidenceStillMakesABundle(t *testing.T) {
+	write(t, Evidence{Epsilon: math.Inf(1), Members: []Member{{Link: &Link{Loss: new(math.NaN())}}}})
 	w := write(t, Evidence{})
 	must(t, read(t, w.zip).Verify())
 	contains(t, w.entries[EntryDiff], "both states are missing")

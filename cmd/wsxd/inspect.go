@@ -96,7 +96,7 @@ func (i *inspection) print(palette term.Palette) {
 	row("game", i.Game)
 	row("build", i.Build)
 	row("match", fmt.Sprintf("%s (number %d of its launch)", i.Match, i.Serial))
-	row("tick", fmt.Sprintf("%d, %.2f s into the match, found against a %s", i.Tick, float64(i.TimeMs)/1000, i.Source))
+	row("tick", fmt.Sprintf("%d (%.2f s of game time), found against a %s", i.Tick, float64(i.TimeMs)/1000, i.Source))
 	row("written", i.Created)
 	row("suspect", i.Suspect)
 	row("incident", i.Incident)

@@ -145,6 +145,17 @@ func TestLongDiffsAreSummedUpAndCapped(t *testing.T) {
 	}
 }
 
+func TestOneMissingAmongManyChangedIsOneMoreLine(t *testing.T) {
+	for _, n := range []int{6, 2000} {
+		entity := func(i, age int) string { return fmt.Sprintf(`{"home":%d,"age":%d}`, i, age*min(i, 1)) }
+		ours := numbers(n, func(i int) string { return entity(i, 1) })
+		theirs := numbers(n-1, func(i int) string { return entity(i+min(i/3, 1), 2) })
+		if got := compare(t, ours, theirs, Options{}).Paths; !slices.Equal(got, []PathCount{{"[].age", Value, n - 2}, {"[]", Missing, 1}}) {
+			t.Errorf("%d entities: got %v", n, got)
+		}
+	}
+}
+
 func TestLongStringsAreShownWhereTheyPart(t *testing.T) {
 	long := strings.Repeat("ö", 5000)
 	got := lines(compare(t, `["`+long+`left`+long+`"]`, `["`+long+`right`+long+`"]`, Options{}))

@@ -118,7 +118,10 @@ func pairByContent(a, b *list) []int32 {
 	}
 	var best []int32
 	toBeat := inPlace
-	if a.len() == b.len() && !isContainer(a.doc.text[a.starts[0]:]) {
+	entities := isContainer(a.doc.text[a.starts[0]:])
+	if entities && a.len() != b.len() {
+		toBeat++ // in as many lines, pairing by likeness says more than pairing by place
+	} else if !entities && a.len() == b.len() {
 		// Numbers in a vector or a grid match by chance, so a shift must explain much more.
 		toBeat = (inPlace + 1) / 2
 	}
@@ -136,8 +139,8 @@ func pairByContent(a, b *list) []int32 {
 			consider(partners)
 		}
 	}
-	if best == nil && a.len() != b.len() && inPlace == max(a.len(), b.len()) {
-		// Every element changed, so only likeness can tell which are the extra ones.
+	if best == nil && entities && a.len() != b.len() {
+		// So many changed that only likeness can tell which are the extra ones.
 		best = inOrder(a.len(), 0)
 		pairGaps(a, b, best)
 	}
