@@ -69,6 +69,15 @@ func TestSoakWithTheUsersOwnGame(t *testing.T) {
 	}
 }
 
+func TestSoakAdaptsToAGameThatEndsSooner(t *testing.T) {
+	t.Parallel()
+	r := runSoak(t, 0, "--peers", "2", "--matches", "1", "--match-ticks", "300000", "--seed", "1", "--impair", "", "--",
+		wsxdBinary(t), "sample-game", "--ticks", "40", "--speed", "0", "--rollback")
+	if r.Matches != 2 || r.Compared != 2*40*2 || r.FoundExact != 1 {
+		t.Errorf("got %+v", r)
+	}
+}
+
 func TestSoakFailsWhenNothingGetsThrough(t *testing.T) {
 	t.Parallel()
 	r := runSoak(t, 1, "--peers", "2", "--matches", "1", "--match-ticks", "100", "--speed", "0", "--impair", "loss=100%", "--settle", "1s")

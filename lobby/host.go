@@ -2,12 +2,14 @@ package lobby
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
 	"log"
 	"net"
 	"net/http"
 	"net/netip"
+	"strings"
 	"time"
 
 	"golang.org/x/net/netutil"
@@ -28,7 +30,12 @@ type host struct {
 // A port of 0 picks a free one. If the address reaches beyond loopback and
 // there is no secret, Host makes one up; Client.Invite has it.
 func Host(address string, cfg Config) (*Client, error) {
-	listener, err := net.Listen("tcp", cleanText(address))
+	address = cleanText(address)
+	if _, _, err := net.SplitHostPort(address); err != nil || strings.ContainsAny(address, "@/") {
+		// Not quoted, as it may be an invite that was meant for --join.
+		return nil, errors.New("the address to host a lobby on must be host:port, such as 0.0.0.0:7777 for all networks or 127.0.0.1:7777 for this machine")
+	}
+	listener, err := net.Listen("tcp", address)
 	if err != nil {
 		return nil, fmt.Errorf("cannot host a lobby: %w", err)
 	}

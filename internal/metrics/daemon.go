@@ -49,8 +49,12 @@ func collectTotals(out series, totals status.Totals) {
 	out.counter("bad_lines_total", "Lines from the game that were answered with an error.", totals.BadLines)
 	out.counter("failed_checks_total", "Failures of the game's own sync check.", totals.FailedChecks)
 	out.counter("wire_sent_bytes_total", "UDP payload sent to all peers, with ICE's and QUIC's own.", totals.WireBytesSent)
-	collectDrops(out, "packets_dropped_total", "Packets dropped, by reason.", totals.PacketsDropped, "malformed")
-	collectDrops(out, "queue_drops_total", "Replies, log lines, details and recorded ticks shed by a full queue.", totals.QueueDrops, "game_replies")
+	for reason, count := range totals.PacketsDropped {
+		out.with("reason", reason).counter("packets_dropped_total", "Packets dropped, by reason.", count)
+	}
+	for reason, count := range totals.QueueDrops {
+		out.with("reason", reason).counter("queue_drops_total", "Replies, log lines, details and recorded ticks shed by a full queue.", count)
+	}
 
 	times := totals.TimeToVerdict
 	buckets := make(map[float64]uint64, len(status.VerdictBounds))
@@ -59,14 +63,4 @@ func collectTotals(out series, totals status.Totals) {
 	}
 	description := out.describe("time_to_verdict_seconds", "From the game handing over a diverging tick to the verdict.")
 	out.out <- prometheus.MustNewConstHistogram(description, times.Count, times.SumSeconds, buckets)
-}
-
-// collectDrops shows one reason at 0 while there is none, so that the family exists from the start.
-func collectDrops(out series, name, help string, byReason map[string]uint64, commonest string) {
-	if _, counted := byReason[commonest]; !counted {
-		out.with("reason", commonest).counter(name, help, 0)
-	}
-	for reason, count := range byReason {
-		out.with("reason", reason).counter(name, help, count)
-	}
 }

@@ -3,6 +3,7 @@ package soak
 import (
 	"bytes"
 	"fmt"
+	"math"
 	"slices"
 	"strconv"
 
@@ -67,10 +68,18 @@ func (e *editor) editTick(members object, confirm bool, tick uint32) []byte {
 	if confirm || !e.rollback {
 		e.finalise(tick)
 	}
-	if e.ended = e.finals > 0 && int64(e.lastFinal)-int64(e.first)+1 >= int64(e.plan.ticks); e.ended {
+	if e.ended = e.span() >= e.plan.ticks; e.ended {
 		return append(members.line(), endLine...)
 	}
 	return members.line()
+}
+
+// span is the length of the match so far, skipped ticks included.
+func (e *editor) span() int {
+	if e.finals == 0 {
+		return 0
+	}
+	return int(min(e.lastFinal-e.first, math.MaxInt32-1)) + 1
 }
 
 func (e *editor) falsifies(tick uint32) bool {

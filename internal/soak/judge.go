@@ -86,7 +86,7 @@ func (j *judge) hear(node int, s *status.Status) {
 	}
 }
 
-// forget excuses a daemon that is about to be killed from the bundles that it has yet to write.
+// forget excuses a daemon that the soak stops from the bundles that it has yet to write.
 func (j *judge) forget(node int) {
 	for _, m := range j.open {
 		for key, finding := range m.findings {
@@ -129,10 +129,10 @@ func outstanding(ours, theirs account) (compared, missed uint64) {
 
 func (m *matchRecord) wasKilled(node int) bool { return m.killed && node == m.restarted }
 
-// notTakenIn counts ticks that a game sent and its daemon lacks. A kill may lose some.
+// notTakenIn counts ticks that a game sent and its daemon lacks. A killed daemon takes some with it.
 func (m *matchRecord) notTakenIn(node int, a account) uint64 {
 	switch {
-	case m.wasKilled(node):
+	case m.wasKilled(node) && !m.restartsGame:
 		return 0
 	case a.match == nil:
 		return a.sent
@@ -277,12 +277,30 @@ func (j *judge) judgeWitnesses(m *matchRecord) bool {
 		if finding.TickAt == nil || m.wasKilled(node) {
 			continue
 		}
-		j.toVerdict.add(finding.VerdictAt.Sub(*finding.TickAt))
+		since := m.bothHadTheTick(node, *finding.TickAt)
+		j.toVerdict.add(finding.VerdictAt.Sub(since))
 		if finding.BundleAt != nil {
-			j.toBundle.add(finding.BundleAt.Sub(*finding.TickAt))
+			j.toBundle.add(finding.BundleAt.Sub(since))
 		}
 	}
 	return all
+}
+
+// bothHadTheTick is when a verdict became possible: one game may run behind another.
+func (m *matchRecord) bothHadTheTick(node int, ours time.Time) time.Time {
+	var theirs []time.Time
+	for _, other := range m.witnesses {
+		at := m.findings[findingKey{other, m.faultTick}].TickAt
+		if at != nil && (node == m.culprit) != (other == m.culprit) {
+			theirs = append(theirs, *at)
+		}
+	}
+	if len(theirs) > 0 {
+		if first := slices.MinFunc(theirs, time.Time.Compare); first.After(ours) {
+			return first
+		}
+	}
+	return ours
 }
 
 func describe(findings []status.Finding) string {

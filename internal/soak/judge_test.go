@@ -91,6 +91,13 @@ func TestEveryKindOfMissFailsTheSoak(t *testing.T) {
 	}
 }
 
+func TestAVerdictIsTimedFromWhenBothSidesHadTheTick(t *testing.T) {
+	r, _ := judged(func(_ *matchRecord, a []account) { a[0].status.Findings[0].TickAt = new(time.UnixMilli(50)) })
+	if got := r.TimeToVerdict; got.Median != 150 || got.Max != 250 {
+		t.Fatalf("got %+v", got)
+	}
+}
+
 func TestTableAndReport(t *testing.T) {
 	r, _ := judged(func(_ *matchRecord, a []account) { a[2].status.Findings[0].Peers = []string{"<script>\x1b"} })
 	r.Samples = []Sample{{Seconds: 0}, {Seconds: 1, Goroutines: Spread{Mean: 30, Max: 60}}}

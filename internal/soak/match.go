@@ -2,6 +2,7 @@ package soak
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"path/filepath"
 	"slices"
@@ -42,10 +43,11 @@ func (s *soak) playMatch(ctx context.Context, p *plan) error {
 	if err := s.watchGames(ctx, record); err != nil {
 		return err
 	}
-	if p.culprit != nobody {
-		if err := s.locateFault(record); err != nil {
-			return err
-		}
+	if err := s.locateFault(record); err != nil {
+		return err
+	}
+	if s.lastWasFaulty = p.culprit != nobody; s.lastWasFaulty {
+		s.faults++
 	}
 	if err := s.await(ctx, s.Settle, func() bool { return record.settled(s.accounts(record)) }); err != nil {
 		return err
@@ -59,15 +61,26 @@ func (s *soak) playMatch(ctx context.Context, p *plan) error {
 	return nil
 }
 
+// locateFault notes the fault's tick. If a user's game ended before it, the
+// match was clean after all, and later ones are planned to its length.
 func (s *soak) locateFault(record *matchRecord) error {
-	tick, injected := uint32(sampleFirstTick+record.faultAfter), true
-	if tap := s.nodes[record.culprit].tap; tap != nil {
-		tick, injected = tap.fault()
+	if record.culprit == nobody {
+		return nil
 	}
-	if !injected {
-		return fmt.Errorf("the game ended before the fault planned %d ticks in; give --match-ticks no larger than its match", record.faultAfter)
+	tap := s.nodes[record.culprit].tap
+	if tap == nil {
+		record.faultTick = uint32(sampleFirstTick + record.faultAfter)
+		return nil
 	}
-	record.faultTick = tick
+	seen := tap.seen()
+	if seen.injected {
+		record.faultTick = seen.faultTick
+		return nil
+	}
+	if seen.span() < 2 {
+		return errors.New("the game played a single tick, which leaves no room for a fault")
+	}
+	record.culprit, s.MatchTicks = nobody, seen.span()
 	return nil
 }
 
@@ -158,7 +171,10 @@ func (s *soak) reapGames(p *plan) (playing bool, err error) {
 	for _, n := range s.nodes {
 		switch {
 		case n.game == nil:
-		case n.tap != nil && n.tap.ended():
+		case n.tap != nil && n.tap.seen().ended:
+			if n.tap.seen().finals == 0 {
+				return false, fmt.Errorf("the game of %s ended its match without a tick", n.label())
+			}
 			n.stopGame(stopGrace)
 		case n.game.running():
 			playing = true
@@ -200,7 +216,7 @@ func (s *soak) accounts(record *matchRecord) []account {
 	for i, n := range s.nodes {
 		accounts[i] = account{name: n.name(), status: n.status, match: n.current(record.plan), sent: uint64(record.ticks)}
 		if n.tap != nil {
-			accounts[i].sent = n.tap.finalTicks()
+			accounts[i].sent = n.tap.seen().finals
 		}
 	}
 	return accounts

@@ -38,7 +38,7 @@ type Result struct {
 	FoundExact     int    `json:"foundExact"`
 	Bundles        uint64 `json:"bundles"`
 	BundlesMissing uint64 `json:"bundlesMissing"`
-	// The times run from a daemon's taking in the faulty tick. They are null without a verdict.
+	// The times run from when both sides had the faulty tick. They are null without a verdict.
 	TimeToVerdict *Percentiles `json:"timeToVerdictMs"`
 	TimeToBundle  *Percentiles `json:"timeToBundleMs"`
 
@@ -48,6 +48,8 @@ type Result struct {
 	PeakMemoryBytes uint64  `json:"peakMemoryBytes"`
 
 	Problems []string `json:"problems"`
+	// Trouble is what ended the soak early, other than an interrupt.
+	Trouble string `json:"trouble"`
 	// Dir holds the daemons' logs and bundles, if they were kept.
 	Dir     string   `json:"dir"`
 	Report  string   `json:"report"`
@@ -141,6 +143,8 @@ func (r *Result) conditions() string {
 // verdict returns a word, and a sentence that says what to do next.
 func (r *Result) verdict() (word, advice string) {
 	switch {
+	case r.Trouble != "":
+		return "Stopped", fmt.Sprintf("It could not go on, as %s. Read the logs in %s.", r.Trouble, r.Dir)
 	case len(r.Problems) > 0:
 		return "Failed", fmt.Sprintf("Read the logs and bundles in %s; --seed %d plans the same faults again.", r.Dir, r.Seed)
 	case r.Passed:

@@ -91,12 +91,11 @@ func (s *sampler) thin() {
 
 func (s *sampler) sample(addresses []string, started time.Time) {
 	sample := Sample{Seconds: time.Since(started).Seconds(), Compared: s.compared.Load()}
-	for _, address := range addresses {
-		body, err := panel.Get(context.Background(), address, "/metrics")
-		if err != nil {
+	for i, now := range scrapeAll(addresses) {
+		if now.values == nil {
 			continue // it is being restarted
 		}
-		now := scrape{time.Now(), plainSeries(string(body))}
+		address := addresses[i]
 		before, known := s.previous[address]
 		s.previous[address] = now
 		if !known {
@@ -122,6 +121,20 @@ func (s *sampler) sample(addresses []string, started time.Time) {
 	if sample.CPUPercent.count > 0 {
 		s.samples = append(s.samples, sample)
 	}
+}
+
+func scrapeAll(addresses []string) []scrape {
+	scrapes := make([]scrape, len(addresses))
+	var running sync.WaitGroup
+	for i, address := range addresses {
+		running.Go(func() {
+			if body, err := panel.Get(context.Background(), address, "/metrics"); err == nil {
+				scrapes[i] = scrape{time.Now(), plainSeries(string(body))}
+			}
+		})
+	}
+	running.Wait()
+	return scrapes
 }
 
 // plainSeries reads the series without labels from Prometheus' text format.

@@ -3,14 +3,18 @@
 package soak
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"math"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"time"
+
+	"golang.org/x/sync/errgroup"
 
 	"github.com/wsxd/wsxd/lobby"
 	"github.com/wsxd/wsxd/transport"
@@ -75,6 +79,10 @@ func (c Config) check() error {
 		return errors.New("--matches and --restart-every cannot be negative")
 	case c.Settle <= 0:
 		return errors.New("--settle must be above zero")
+	case len(c.Game) > 0:
+		if _, err := exec.LookPath(c.Game[0]); err != nil {
+			return fmt.Errorf("cannot start the game: %w", err)
+		}
 	}
 	return nil
 }
@@ -89,12 +97,13 @@ type soak struct {
 	sampler *sampler
 
 	started, lastRestart time.Time
-	played               int
+	played, faults       int
+	lastWasFaulty        bool
 }
 
-// Run plays the soak. When ctx ends early, the result covers the matches that
-// were settled by then and is marked as interrupted. Nothing that Run started
-// outlives it.
+// Run plays the soak. One that ends early, by ctx or by trouble, still has a
+// result for the matches that were settled; only trouble before the first is
+// an error. Nothing that Run started outlives it.
 func Run(ctx context.Context, cfg Config) (*Result, error) {
 	if err := cfg.check(); err != nil {
 		return nil, err
@@ -102,52 +111,50 @@ func Run(ctx context.Context, cfg Config) (*Result, error) {
 	if cfg.Seed == 0 {
 		cfg.Seed = 1 + rand.Uint64N(1e9)
 	}
-	scratch, err := os.MkdirTemp("", "wsxd-soak-")
+	// A game may change its working directory before it looks for the socket.
+	temporary, err := filepath.Abs(os.TempDir())
 	if err != nil {
 		return nil, err
 	}
-	s := &soak{Config: cfg, random: rand.New(rand.NewPCG(cfg.Seed, 0)), scratch: scratch, started: time.Now()}
-	if s.Dir == "" {
-		s.Dir = scratch
+	scratch, err := os.MkdirTemp(temporary, "wsxd-soak-")
+	if err != nil {
+		return nil, err
 	}
-	s.sampler = new(sampler)
+	s := &soak{Config: cfg, random: rand.New(rand.NewPCG(cfg.Seed, 0)), scratch: scratch, sampler: new(sampler), started: time.Now()}
+	s.Dir = cmp.Or(s.Dir, scratch)
 	err = s.play(ctx)
 	s.stopAll()
-	if ctx.Err() != nil {
+	if err != nil {
 		for _, n := range s.nodes {
 			s.judge.forget(n.index)
 		}
 	}
 	s.judge.closeAll()
+
 	result := s.result()
-	result.Interrupted = ctx.Err() != nil
-	if result.Interrupted {
-		err = nil
+	result.Passed = result.Passed && err == nil
+	if result.Interrupted = err != nil && ctx.Err() != nil; err != nil && !result.Interrupted {
+		result.Trouble = err.Error()
 	}
-	result.Passed = result.Passed && !result.Interrupted && err == nil
-	keepEvidence := err != nil || len(result.Problems) > 0
-	if cfg.Dir != "" || !keepEvidence {
-		os.RemoveAll(scratch)
-	}
-	if cfg.Dir != "" || keepEvidence {
+	if cfg.Dir != "" || result.Trouble != "" || len(result.Problems) > 0 {
 		result.Dir = s.Dir
 	}
-	if err != nil {
+	if result.Dir != scratch {
+		os.RemoveAll(scratch)
+	}
+	if result.Trouble != "" && result.Matches == 0 {
 		return nil, fmt.Errorf("%w (the logs are in %s)", err, s.Dir)
 	}
 	return result, nil
 }
 
-func (s *soak) play(ctx context.Context) (err error) {
-	if s.Dir, err = filepath.Abs(s.Dir); err != nil {
-		return err
-	}
+func (s *soak) play(ctx context.Context) error {
 	if err := s.startDaemons(ctx); err != nil {
 		return err
 	}
 	s.started, s.lastRestart = time.Now(), time.Now()
 	defer s.sampler.start(s.nodes)()
-	for s.played == 0 || s.done() < 1 {
+	for s.faults == 0 || s.done() < 1 {
 		if err := s.playMatch(ctx, s.plan()); err != nil {
 			return err
 		}
@@ -158,7 +165,7 @@ func (s *soak) play(ctx context.Context) (err error) {
 
 func (s *soak) done() float64 {
 	if s.Matches > 0 {
-		return float64(s.played) / float64(s.Matches)
+		return min(1, float64(s.played)/float64(s.Matches))
 	}
 	return min(1, time.Since(s.started).Seconds()/s.Duration.Seconds())
 }
@@ -170,12 +177,12 @@ func (s *soak) plan() *plan {
 	if s.Matches == 0 && s.Speed > 0 {
 		// A short soak still gets a clean match after its faulty one.
 		room := min(s.Duration-time.Since(s.started), s.Duration/2)
-		p.ticks = int(max(shortestMatch, min(float64(p.ticks), room.Seconds()*s.Speed/sampleTick.Seconds())))
+		p.ticks = int(min(float64(p.ticks), max(shortestMatch, room.Seconds()*s.Speed/sampleTick.Seconds())))
 	}
 	// Each match draws the same count of numbers, so a seed repeats its faults whatever the timing.
 	culprit, other := s.random.IntN(s.Peers), 1+s.random.IntN(s.Peers-1)
 	faultAt, restartAt := s.random.Float64(), 0.1+0.4*s.random.Float64()
-	faulty := p.number%2 == 1
+	faulty := !s.lastWasFaulty
 	if faulty {
 		p.culprit, p.faultAfter = culprit, 1+int(faultAt*float64(p.ticks-1))
 	}
@@ -205,10 +212,14 @@ func (s *soak) await(ctx context.Context, limit time.Duration, done func() bool)
 }
 
 func (s *soak) poll(ctx context.Context) error {
+	var polls errgroup.Group
 	for _, n := range s.nodes {
-		if err := n.refresh(ctx); err != nil {
-			return err
-		}
+		polls.Go(func() error { return n.refresh(ctx) })
+	}
+	if err := polls.Wait(); err != nil {
+		return err
+	}
+	for _, n := range s.nodes {
 		s.judge.hear(n.index, n.status)
 	}
 	if s.Progress != nil {

@@ -111,22 +111,11 @@ func (t *tap) drain() bool {
 	}
 }
 
-func (t *tap) ended() bool {
+// seen returns the editor's counts so far.
+func (t *tap) seen() editor {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	return t.editor.ended
-}
-
-func (t *tap) finalTicks() uint64 {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.editor.finals
-}
-
-func (t *tap) fault() (tick uint32, injected bool) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return t.editor.faultTick, t.editor.injected
+	return t.editor
 }
 
 func (t *tap) close() {
