@@ -66,9 +66,16 @@ func (s *server) channelTo(peer netip.AddrPort) (number uint16, bound bool) {
 	return c.number, c.bound
 }
 
+// reaches rules out hopeless targets: coturn ends an allocation that sends to an address with no route.
 func (a *allocation) reaches(ip netip.Addr) bool {
 	ours := a.address.Addr()
-	return ip.Is4() == ours.Is4() && ip.IsLoopback() == ours.IsLoopback()
+	return ip.Is4() == ours.Is4() && ip.IsLoopback() == ours.IsLoopback() && (isPrivate(ours) || !isPrivate(ip))
+}
+
+var carrierNAT = netip.MustParsePrefix("100.64.0.0/10")
+
+func isPrivate(ip netip.Addr) bool {
+	return ip.IsPrivate() || ip.IsLinkLocalUnicast() || carrierNAT.Contains(ip)
 }
 
 // addChannel returns nil when there are too many.

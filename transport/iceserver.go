@@ -86,7 +86,7 @@ func parseTarget(text string) (serverTarget, error) {
 	case "turns":
 		target = serverTarget{turn: true, tcp: true, tls: true, port: 5349}
 	default:
-		return target, errors.New("it does not start with stun:, turn: or turns:")
+		return target, errors.New("it does not start with a known scheme")
 	}
 	switch {
 	case query == "", query == "transport=udp" && !target.tls:

@@ -101,7 +101,7 @@ func TestOwnRelayOnLoopback(t *testing.T) {
 				needIPv6(t)
 			}
 			hub := must(relay.Start(relay.Config{Listen: listen}))
-			defer hub.Close()
+			t.Cleanup(func() { hub.Close() })
 			expectRelayedLink(t, granted(hub.Grant("a", listen)), granted(hub.Grant("b", listen)))
 		})
 	}

@@ -59,7 +59,7 @@ func (m *lossMeter) loss() float64 {
 
 // extraCopies says how often to repeat a packet on a path that loses so much.
 func extraCopies(loss float64, size int) int {
-	copies := 0
+	var copies int
 	switch {
 	case loss >= veryLossyFrom:
 		copies = 2

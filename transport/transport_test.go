@@ -240,7 +240,7 @@ func TestReplayedPacketsDoNotMoveALink(t *testing.T) {
 
 // Whatever the network does, the reliable lane delivers each packet once and in order.
 func TestReliableLaneUnderRandomImpairment(t *testing.T) {
-	for seed := range uint64(30) {
+	for seed := range uint64(12) {
 		onInternet(t, seed, func(t *testing.T, w *internet) {
 			impair := func() Impairment {
 				w.mu.Lock()

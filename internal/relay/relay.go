@@ -36,7 +36,7 @@ type Config struct {
 	AllowPrivate bool
 	// MaxAllocations bounds the sockets. A daemon holds one. Zero: 16384.
 	MaxAllocations int
-	// MaxAllocationsPerUser leaves room for those that a changed address left behind. Zero: 16.
+	// MaxAllocationsPerUser must cover all the daemons that share a user. Zero: 512.
 	MaxAllocationsPerUser int
 	// BytesPerSecond limits each user, in each direction. Zero: 1 MiB.
 	BytesPerSecond int
@@ -75,7 +75,7 @@ func Start(config Config) (*Server, error) {
 		return nil, errors.New("relay: a limit is negative")
 	}
 	config.MaxAllocations = cmp.Or(config.MaxAllocations, 16384)
-	config.MaxAllocationsPerUser = cmp.Or(config.MaxAllocationsPerUser, 16)
+	config.MaxAllocationsPerUser = cmp.Or(config.MaxAllocationsPerUser, 512)
 	config.BytesPerSecond = cmp.Or(config.BytesPerSecond, 1<<20)
 	config.CredentialLife = cmp.Or(config.CredentialLife, time.Hour)
 	config.Logger = cmp.Or(config.Logger, zap.NewNop())
