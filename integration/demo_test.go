@@ -67,7 +67,7 @@ func TestDemoLeavesNothingRunningAfterCtrlC(t *testing.T) {
 		t.Skip("finding the demo's processes needs /proc")
 	}
 	scratch := t.TempDir()
-	cmd := command(t, wsxdBinary(t), "demo", "--dir", t.TempDir())
+	cmd := command(t, wsxdBinary(t), "demo")
 	cmd.Env = append(cmd.Env, "TMPDIR="+scratch)
 	p := startProcess(t, cmd)
 	waitFor(t, "the match", func() bool { return strings.Contains(p.stderr.String(), "Playing") })

@@ -29,6 +29,8 @@ type Config struct {
 	Bug samplegame.Bug
 	// Progress is told each step.
 	Progress io.Writer
+
+	temporary bool
 }
 
 // Result is what the daemons found, beside what was planted.
@@ -72,6 +74,7 @@ func Run(ctx context.Context, config Config) (*Result, error) {
 	}
 	result, err := newMatch(config, config.Bug, 1).play(ctx)
 	if ctx.Err() != nil {
+		config.abandon()
 		return nil, ctx.Err()
 	}
 	return result, err
@@ -83,6 +86,7 @@ func (c *Config) prepare() (err error) {
 			"replay a recording several times instead: wsxd replay FILE --repeat 10 -- wsxd sample-game --bug race")
 	}
 	if c.Dir == "" {
+		c.temporary = true
 		c.Dir, err = os.MkdirTemp("", "wsxd-demo-")
 		return err
 	}
@@ -93,6 +97,13 @@ func (c *Config) prepare() (err error) {
 		return fmt.Errorf("cannot use the folder for bundles: %w; name another with --dir", err)
 	}
 	return nil
+}
+
+// abandon removes a folder that the user was never told of.
+func (c *Config) abandon() {
+	if c.temporary {
+		os.RemoveAll(c.Dir)
+	}
 }
 
 const (

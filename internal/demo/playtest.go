@@ -55,10 +55,14 @@ func StartPlaytest(ctx context.Context, config Config) (*Playtest, error) {
 	if err = p.play(ctx, config); err == nil {
 		err = p.readBack(ctx)
 	}
-	if err != nil {
-		return nil, errors.Join(ctx.Err(), err, p.Close())
+	if err == nil {
+		return p, nil
 	}
-	return p, nil
+	if err = errors.Join(err, p.Close()); ctx.Err() != nil {
+		config.abandon()
+		return nil, ctx.Err()
+	}
+	return nil, err
 }
 
 func (p *Playtest) play(ctx context.Context, config Config) error {

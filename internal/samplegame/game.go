@@ -28,6 +28,8 @@ const (
 	// lastRequests is how long a game whose details are pulled outlasts its match.
 	lastRequests    = 2 * time.Second
 	mostErrorsShown = 5
+	// mostKeptTicks bounds the five seconds of states that a fast game keeps for pulling.
+	mostKeptTicks = 50_000
 )
 
 // Options describe one machine's part in one match.
@@ -131,9 +133,9 @@ func (g *game) begin(match string, firstTick uint32, rollback bool) {
 	g.sim.load(g.sim.world)
 	g.sim.tracer = g.client
 
-	keepTicks := math.MaxInt32
+	keepTicks := mostKeptTicks
 	if g.options.Speed > 0 && !g.client.Replaying() {
-		keepTicks = int(min(max(g.options.Speed, 1)*5000/tickMs, math.MaxInt32))
+		keepTicks = int(min(max(g.options.Speed, 1)*5000/tickMs, mostKeptTicks))
 	}
 	setupText, _ := json.Marshal(g.setup) // numbers cannot fail
 	g.client.Begin(client.Match{

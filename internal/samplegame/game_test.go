@@ -10,6 +10,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/wsxd/wsxd/client"
 	"github.com/wsxd/wsxd/internal/gamesock"
 )
 
@@ -97,6 +98,7 @@ func TestCleanGamesAgreeHoweverTheyRun(t *testing.T) {
 		"another player": func(o *Options) { o.Player = 2 },
 		"late spectator": func(o *Options) { o.FirstTick, o.Spectator, o.Player = 133, true, 5 },
 		"rollback":       func(o *Options) { o.Rollback = true },
+		"pulled":         func(o *Options) { o.Details = client.PullDetails },
 		"paced":          func(o *Options) { o.Speed, o.Wait = 200, true },
 	} {
 		options := base
