@@ -25,7 +25,14 @@ func Print(w io.Writer, s *status.Status, colours term.Palette) {
 	fmt.Fprintln(w)
 	printFacts(w, facts(s), colours)
 	fmt.Fprintln(w)
-	printPeers(w, s.Peers, colours)
+	switch {
+	case len(s.Peers) > 0:
+		printPeers(w, s.Peers, colours)
+	case s.Lobby != nil:
+		fmt.Fprintln(w, "No other member is in the lobby.")
+	default:
+		fmt.Fprintln(w, "No peers. To compare with others, give --host or --join, or let the game name them.")
+	}
 	if len(s.Findings) > 0 {
 		fmt.Fprintf(w, "\n%s\n", colours.Bold("Latest finding"))
 		printFacts(w, findingFacts(s.Findings[len(s.Findings)-1]), colours)
@@ -83,10 +90,6 @@ func describeCheck(check status.FailedCheck) string {
 }
 
 func printPeers(w io.Writer, peers []status.Peer, colours term.Palette) {
-	if len(peers) == 0 {
-		fmt.Fprintln(w, "No peers. Start one daemon with --host ADDR and the others with --join ADDR.")
-		return
-	}
 	table := Table{Right: []int{2, 3, 4, 5, 6}, Rows: [][]string{{"PEER", "STATE", "COMPARED", "MISSED", "COMMON", "LAG", "APART", "LINK", "WHY"}}}
 	for _, p := range peers {
 		table.Rows = append(table.Rows, []string{

@@ -112,12 +112,11 @@ function table(titles, rows) {
   return element("div", "sheet", element("table", "", element("thead", "", element("tr", "", ...head)), element("tbody", "", ...rows)));
 }
 
-/** @type {(all: Peer[]) => HTMLElement[]} */
-function peers(all) {
-  const body = all.length
-    ? table(["Peer", "State", "#Compared", "#Missed", "#Last common", "#Lag", "#Ticks apart", "Link"], all.map(peerRow))
-    : element("p", "sheet empty", "No peers. Start one daemon with ", element("code", "", "--host ADDR"), " and the others with ", element("code", "", "--join ADDR"), ".");
-  return [element("h2", "", "Peers"), body];
+/** @type {(status: Status) => HTMLElement[]} */
+function peers({ peers: all, lobby }) {
+  const nobody = lobby ? "No other member is in the lobby." : "No peers. To compare with others, give --host or --join, or let the game name them.";
+  const titles = ["Peer", "State", "#Compared", "#Missed", "#Last common", "#Lag", "#Ticks apart", "Link"];
+  return [element("h2", "", "Peers"), all.length ? table(titles, all.map(peerRow)) : element("p", "sheet empty", nobody)];
 }
 
 /** @type {(finding: Finding) => string} */
@@ -171,7 +170,7 @@ function show(status) {
   fill("warnings", warnings(status));
   fill("cards", cards(status));
   fill("finding", latestFinding(status.findings.at(-1)));
-  fill("peers", peers(status.peers));
+  fill("peers", peers(status));
   fill("earlier", earlierFindings(status.findings.slice(0, -1)));
 }
 
