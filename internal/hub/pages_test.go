@@ -95,7 +95,7 @@ func TestWhatABundleSaysStaysText(t *testing.T) {
 	}))
 	shown := 0
 	for path, page := range h.crawl() {
-		if shown += strings.Count(page, "&lt;i&gt;x"); strings.Contains(page, "<i>") {
+		if shown += strings.Count(page, "&lt;i&gt;x"); strings.Contains(page, "<i>x") {
 			t.Errorf("/%s holds a bundle's markup", path)
 		}
 	}

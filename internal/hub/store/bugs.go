@@ -16,8 +16,10 @@ const (
 // Bug is all incidents with one signature. Counts and times follow the filter
 // that it was found with; Builds and Common cover all of its incidents.
 type Bug struct {
-	Signature string    `json:"signature"`
-	Incidents int       `json:"incidents"`
+	Signature string `json:"signature"`
+	Incidents int    `json:"incidents"`
+	Title     string `json:"title"`
+	// Headline is the finding of its newest incident.
 	Headline  string    `json:"headline"`
 	Cause     string    `json:"cause"`
 	Game      string    `json:"game"`
@@ -80,7 +82,8 @@ func (s *Store) readBugs(source string, args ...any) ([]Bug, error) {
 		return []any{&b.Signature, &b.Incidents, asTime(&b.FixedAt), &b.ReopenedBy, &b.State, asTime(&b.FirstSeen), scanner(func(facts any) error {
 			var latest Incident
 			err := asJSON(&latest)(facts)
-			b.Headline, b.Cause, b.Game, b.Test, b.LastSeen, b.Latest = latest.Headline, latest.Cause, latest.Game, latest.Test, latest.Seen, latest.ID
+			b.Title, b.Headline, b.Cause, b.Game = latest.Title, latest.Headline, latest.Cause, latest.Game
+			b.Test, b.LastSeen, b.Latest = latest.Test, latest.Seen, latest.ID
 			return err
 		})}
 	}, bugColumns+source, args...)
@@ -130,12 +133,17 @@ func (s *Store) Overview(filter Filter) (o Overview, err error) {
 }
 
 // Timeline counts a bug's incidents, or all if signature is empty, in consecutive
-// periods of whole hours.
-func (s *Store) Timeline(filter Filter, signature string, from time.Time, hours, periods int) ([]int, error) {
+// periods. Whole hours come from kept counts; other lengths read each incident.
+func (s *Store) Timeline(filter Filter, signature string, from time.Time, length time.Duration, periods int) ([]int, error) {
+	query := "SELECT (seen - ?1) / ?2, count(*) FROM listings WHERE scope = ?3 AND signature = ?4 AND seen >= ?1 AND seen < ?5 GROUP BY 1"
+	start, step := from.UnixMicro(), length.Microseconds()
+	if length%time.Hour == 0 {
+		query = "SELECT (hour - ?1) / ?2, sum(incidents) FROM hour_counts WHERE scope = ?3 AND signature = ?4 AND hour >= ?1 AND hour < ?5 GROUP BY 1"
+		start, step = hourOf(from), int64(length/time.Hour)
+	}
 	type period struct{ index, incidents int }
 	found, err := list(s.db, func(p *period) []any { return []any{&p.index, &p.incidents} },
-		"SELECT (hour - ?1) / ?2, sum(incidents) FROM hour_counts WHERE scope = ?3 AND signature = ?4 AND hour >= ?1 AND hour < ?5 GROUP BY 1",
-		hourOf(from), hours, filter.scope(), signature, hourOf(from)+int64(hours*periods))
+		query, start, step, filter.scope(), signature, start+step*int64(periods))
 	counts := make([]int, periods)
 	for _, p := range found {
 		counts[p.index] = p.incidents

@@ -15,14 +15,18 @@ type Incident struct {
 	Tick      uint32    `json:"tick"`
 	Exact     bool      `json:"exact"`
 	Signature string    `json:"signature"`
+	Title     string    `json:"title"`
 	Headline  string    `json:"headline"`
 	Cause     string    `json:"cause"`
 	Game      string    `json:"game"`
+	Match     string    `json:"match"`
 	Builds    []string  `json:"builds"`
 	Seen      time.Time `json:"seen"`
 	Test      bool      `json:"test"`
 	// Suspect says that the vote singled a side out.
 	Suspect bool `json:"hasSuspect"`
+	// SuspectTesters names those of that side whose bundles have come.
+	SuspectTesters []string `json:"suspectTesters"`
 	// BothSides says that two differing states are at hand, from one bundle or from two.
 	BothSides bool `json:"bothSides"`
 	// Reported of Expected machines have sent their bundle; when all have, the incident is Complete.

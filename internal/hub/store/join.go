@@ -21,7 +21,8 @@ func (s *Store) join(rows []indexed, count int) joinedIncident {
 	sortByRank(rows)
 	lead := rows[0].summary
 	incident := Incident{
-		ID: lead.Incident, Game: lead.Game, Tick: lead.Tick, Exact: lead.Exact, Suspect: lead.Suspect != bundle.SuspectUnknown,
+		ID: lead.Incident, Game: lead.Game, Match: lead.Match, Tick: lead.Tick, Exact: lead.Exact,
+		Suspect: lead.Machines[0].Role != RoleUnknown, SuspectTesters: []string{},
 		Seen: lead.Seen, BundleCount: count, BothSides: lead.OwnSide && lead.PeerSide,
 	}
 	found := lead.finding
@@ -30,7 +31,7 @@ func (s *Store) join(rows []indexed, count int) joinedIncident {
 			found, incident.BothSides = findingOf(analysis.Report), true
 		}
 	}
-	incident.Signature, incident.Headline, incident.Cause = found.Signature, found.Headline, found.Cause
+	incident.Signature, incident.Title, incident.Headline, incident.Cause = found.Signature, found.Title, found.Headline, found.Cause
 	for _, row := range rows {
 		incident.Expected = max(incident.Expected, row.summary.Expected)
 		incident.Test = incident.Test || row.summary.Test
@@ -41,7 +42,11 @@ func (s *Store) join(rows []indexed, count int) joinedIncident {
 	}
 	slices.Sort(incident.Builds)
 	incident.Builds, incident.Seen = slices.Compact(incident.Builds), incident.Seen.UTC()
-	incident.Reported = len(reporters(rows))
+	for _, m := range reporters(rows) {
+		if incident.Reported++; m.Role == RoleSuspect && m.HasTester() {
+			incident.SuspectTesters = append(incident.SuspectTesters, m.Tester)
+		}
+	}
 	incident.Complete = incident.Reported >= incident.Expected
 	return joinedIncident{incident, traitsOf(machinesIn(rows))}
 }

@@ -71,7 +71,7 @@ func TestBundlesJoinIntoIncidentsAndBugs(t *testing.T) {
 	add(s, hubtest.Desync{Match: "other", Field: "wind", Game: "tetris", Locales: []string{"C", "C", "C"}}.Bundles(t)[2])
 
 	bugs := bugsOf(s, Filter{})
-	if len(bugs) != 2 || bugs[0].Incidents != 3 || bugs[1].Incidents != 1 || len(bugs[1].Common) != 0 {
+	if len(bugs) != 2 || bugs[0].Incidents != 3 || bugs[1].Incidents != 1 || bugs[0].Title != "gold differs" || len(bugs[1].Common) != 0 {
 		t.Fatalf("got %+v", bugs)
 	}
 	if want := []Common{{Trait{"locale", "sv_SE", 3, 0, 0}, 3, 6, 0}}; !slices.Equal(bugs[0].Common, want) {
@@ -86,8 +86,9 @@ func TestBundlesJoinIntoIncidentsAndBugs(t *testing.T) {
 		}
 	}
 	for filter, want := range map[Filter]int{{}: 4, {Game: "pong"}: 3, {Build: "1.0"}: 3, {"pong", "1.1"}: 1, {"tetris", "1.1"}: 0} {
-		hours := must(s.Timeline(filter, "", time.Now().Add(-time.Hour), 6, 2))
-		if got := must(s.Overview(filter)).Incidents; got != want || hours[0] != want {
+		hours := must(s.Timeline(filter, "", time.Now().Add(-time.Hour), 6*time.Hour, 2))
+		minutes := must(s.Timeline(filter, "", time.Now().Add(-15*time.Minute), 10*time.Minute, 2))
+		if got := must(s.Overview(filter)).Incidents; got != want || hours[0] != want || minutes[1] != want {
 			t.Errorf("%+v shows %d incidents, plotted as %v; want %d", filter, got, hours, want)
 		}
 	}

@@ -40,9 +40,13 @@ type Machine struct {
 	Bundle string `json:"-"`
 }
 
+// HasTester reports whether the machine is known to be a tester's.
+func (m Machine) HasTester() bool { return m.Tester != "" && m.Tester != Admin.Name }
+
 // finding is what a diff of both sides says.
 type finding struct {
 	Signature string `json:"signature"`
+	Title     string `json:"title"`
 	Headline  string `json:"headline"`
 	Cause     string `json:"cause"`
 }
@@ -53,6 +57,7 @@ type summary struct {
 	Incident string    `json:"incident"`
 	Game     string    `json:"game"`
 	Build    string    `json:"build"`
+	Match    string    `json:"match"`
 	Tick     uint32    `json:"tick"`
 	Exact    bool      `json:"exact"`
 	Test     bool      `json:"test"`
@@ -87,7 +92,7 @@ func (s *Store) summarize(zip *bundle.Bundle, received time.Time) summary {
 	}
 	sum := summary{
 		finding: found, Incident: identifier(report.Incident), Game: label(report.Game, 100), Build: label(report.Build, 100),
-		Tick: report.Tick, Exact: report.Exact, Test: report.Test, Suspect: label(cmp.Or(report.Suspect, bundle.SuspectUnknown), 10),
+		Match: label(report.Match, 100), Tick: report.Tick, Exact: report.Exact, Test: report.Test, Suspect: label(cmp.Or(report.Suspect, bundle.SuspectUnknown), 10),
 		Seen: received, OwnSide: report.Detail.Local, PeerSide: report.Detail.Peer, Machines: machinesOf(report),
 	}
 	// A tester's clock is believed unless it is plainly wrong.
@@ -104,7 +109,10 @@ func (s *Store) summarize(zip *bundle.Bundle, received time.Time) summary {
 }
 
 func findingOf(report *bundle.Report) finding {
-	return finding{Signature: identifier(cmp.Or(report.Signature, "unknown")), Headline: label(report.Headline, 400), Cause: label(report.Cause, 30)}
+	return finding{
+		Signature: identifier(cmp.Or(report.Signature, "unknown")), Title: label(titleOf(report), 160),
+		Headline: label(Retell(report, cmp.Or(report.Headline, "the hashes differ")), 400), Cause: label(report.Cause, 30),
+	}
 }
 
 func machinesOf(report *bundle.Report) []Machine {

@@ -43,7 +43,7 @@ func traitsOf(machines []Machine) []Trait {
 		if len(m.Environment) > 0 {
 			hold("", "", m)
 		}
-		if m.Tester != "" && m.Tester != Admin.Name {
+		if m.HasTester() {
 			hold(testerKey, m.Tester, m)
 			hold(testerKey, "", m)
 		}
@@ -85,6 +85,8 @@ func count(machines []Machine, counts func(Machine) bool) (n int) {
 // strength is how well the trait tells the sides apart, up to 1.
 func (c Common) strength() float64 {
 	switch {
+	case c.Key == testerKey && c.Suspects+c.Splits < 2: // Every suspect is somebody's machine.
+		return 0
 	case c.OfSuspects > 0 && c.OfOthers > 0:
 		return float64(c.Suspects)/float64(c.OfSuspects) - float64(c.Others)/float64(c.OfOthers)
 	case c.OfSplits > 1: // In a single tie, every difference splits the sides.

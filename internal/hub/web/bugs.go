@@ -68,7 +68,7 @@ func (p *Pages) bugs(v *visit) (err error) {
 	if err != nil {
 		return err
 	}
-	span := spanFor(page.FirstSeen, time.Now())
+	span := spanFor(page.FirstSeen, time.Now(), page.Incidents)
 	all, err := p.timeline(v, "", span)
 	if err != nil {
 		return err
@@ -80,7 +80,7 @@ func (p *Pages) bugs(v *visit) (err error) {
 			return err
 		}
 		if i < colouredBugs {
-			leading = append(leading, series{bug.Headline, counts})
+			leading = append(leading, series{bug.Title, counts})
 		}
 		page.Bugs = append(page.Bugs, bugRow{bug, min(i, colouredBugs), sparkline(counts)})
 	}
@@ -89,7 +89,7 @@ func (p *Pages) bugs(v *visit) (err error) {
 }
 
 func (p *Pages) timeline(v *visit, signature string, s span) ([]int, error) {
-	return p.Store.Timeline(v.Filter, signature, s.from, s.hours, s.periods)
+	return p.Store.Timeline(v.Filter, signature, s.from, s.period, s.periods)
 }
 
 type incidentList struct {
@@ -128,17 +128,17 @@ func (p *Pages) bug(v *visit) (err error) {
 	if page.List, err = p.listIncidents(v, "bugs/"+signature, signature); err != nil {
 		return err
 	}
-	span := spanFor(page.FirstSeen, time.Now())
+	span := spanFor(page.FirstSeen, time.Now(), page.Incidents)
 	counts, err := p.timeline(v, signature, span)
 	if err != nil {
 		return err
 	}
-	page.Plot, page.Hints = newPlot(span, counts, []series{{page.Headline, counts}}), p.hintsOf(page.Latest)
-	return v.render(http.StatusOK, "bug", page.Headline, page)
+	page.Plot, page.Hints = newPlot(span, counts, []series{{page.Title, counts}}), p.hintsOf(page.Latest)
+	return v.render(http.StatusOK, "bug", page.Title, page)
 }
 
 // hintsOf returns the leads that an incident's most telling bundle was written with.
-func (p *Pages) hintsOf(incident string) []string {
+func (p *Pages) hintsOf(incident string) (hints []string) {
 	view, err := p.Store.View(incident, "")
 	if err != nil {
 		return nil
@@ -148,7 +148,10 @@ func (p *Pages) hintsOf(incident string) []string {
 		return nil
 	}
 	defer zip.Close()
-	return zip.Report.Hints[:min(len(zip.Report.Hints), 3)]
+	for _, hint := range zip.Report.Hints[:min(len(zip.Report.Hints), 3)] {
+		hints = append(hints, store.Retell(zip.Report, hint))
+	}
+	return hints
 }
 
 func (p *Pages) mark(v *visit) error {

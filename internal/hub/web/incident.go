@@ -107,18 +107,19 @@ func sideNames(report *bundle.Report, own store.Machine) (ours, theirs string) {
 		return "The replay", "The recording"
 	case report.Suspect == bundle.SuspectUs:
 		ours, theirs = "Suspect", "Other side"
+		if len(report.Groups) == 2 {
+			theirs = "Majority"
+		}
 	case report.Suspect == bundle.SuspectThem:
 		ours, theirs = "Majority", "Suspect"
 	default:
 		ours, theirs = "This side", "Other side"
 	}
-	if isTester(own.Tester) {
+	if own.HasTester() {
 		ours += " (" + own.Tester + ")"
 	}
 	return ours, theirs
 }
-
-func isTester(name string) bool { return name != "" && name != store.Admin.Name }
 
 // camps groups machines by state, the suspects first.
 func camps(machines []store.Machine) (all []camp) {
@@ -128,7 +129,7 @@ func camps(machines []store.Machine) (all []camp) {
 			i, all = len(all), append(all, camp{State: m.State, Role: m.Role})
 		}
 		name := fmt.Sprint("Machine ", n+1)
-		if isTester(m.Tester) {
+		if m.HasTester() {
 			name = m.Tester
 		}
 		all[i].Machines = append(all[i].Machines, machine{m, name})

@@ -14,32 +14,33 @@ const (
 	sparkHeight         = 28
 )
 
-// span is the stretch of time that a plot covers, in periods of whole hours.
+// span is the stretch of time that a plot covers.
 type span struct {
-	from           time.Time
-	hours, periods int
-	title, layout  string
+	from          time.Time
+	period        time.Duration
+	periods       int
+	title, layout string
 }
 
 // spanFor picks the shortest span that ends now and reaches back to first.
-func spanFor(first, now time.Time) (s span) {
+func spanFor(first, now time.Time, incidents int) (s span) {
+	const fewEnoughToRead = 5000 // Periods under an hour have no kept counts.
 	for _, s = range []span{
-		{hours: 1, periods: 24, title: "Last 24 hours, by hour", layout: "15:04"},
-		{hours: 6, periods: 28, title: "Last 7 days, by 6 hours", layout: "Jan 2"},
-		{hours: 24, periods: 32, title: "Last 32 days, by day", layout: "Jan 2"},
-		{hours: 72, periods: 32, title: "Last 96 days, by 3 days", layout: "Jan 2"},
+		{period: 5 * time.Minute, periods: 24, title: "Last 2 hours, by 5 minutes", layout: "15:04"},
+		{period: time.Hour, periods: 24, title: "Last 24 hours, by hour", layout: "15:04"},
+		{period: 6 * time.Hour, periods: 28, title: "Last 7 days, by 6 hours", layout: "Jan 2"},
+		{period: 24 * time.Hour, periods: 32, title: "Last 32 days, by day", layout: "Jan 2"},
+		{period: 72 * time.Hour, periods: 32, title: "Last 96 days, by 3 days", layout: "Jan 2"},
 	} {
-		s.from = now.UTC().Truncate(s.period()).Add(-time.Duration(s.periods-1) * s.period())
-		if first.IsZero() || !first.Before(s.from) {
+		s.from = now.UTC().Truncate(s.period).Add(-time.Duration(s.periods-1) * s.period)
+		if (first.IsZero() || !first.Before(s.from)) && (s.period >= time.Hour || incidents <= fewEnoughToRead) {
 			break
 		}
 	}
 	return s
 }
 
-func (s span) period() time.Duration { return time.Duration(s.hours) * time.Hour }
-
-func (s span) start(period int) time.Time { return s.from.Add(time.Duration(period) * s.period()) }
+func (s span) start(period int) time.Time { return s.from.Add(time.Duration(period) * s.period) }
 
 type series struct {
 	name   string

@@ -11,6 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/wsxd/wsxd/internal/hub/store"
 	"github.com/wsxd/wsxd/internal/term"
 )
 
@@ -24,6 +25,7 @@ var helpers = template.FuncMap{
 	// line is for whatever comes straight from a report, at any length and with any characters.
 	"line":     func(text string) string { return cut(term.Safe(text), 1000) },
 	"sentence": sentence,
+	"retell":   store.Retell,
 	"path":     func(name string) string { return (&url.URL{Path: name}).EscapedPath() },
 	"share":    func(part, whole int) string { return percent(float64(part), max(whole, 1)) },
 }
