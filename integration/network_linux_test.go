@@ -159,17 +159,14 @@ func TestLabPartitionHeals(t *testing.T) {
 	a, b := l.host(), l.host()
 	m := playInLab(t, a.player("--host", ":9401"), b.player("--join", a.v4()+":9401"))
 	a.filter(`iifname "eth0" drop`)
-	b.filter(`iifname "eth0" counter drop`)
+	b.filter(`iifname "eth0" drop`)
 	m.play(1000)
-	// Four probes a second: this is long enough for QUIC to need a new connection.
-	waitFor(t, "the partition to last", func() bool {
-		time.Sleep(200 * time.Millisecond)
-		return b.filtered() > 45
-	})
+	time.Sleep(4 * time.Second) // the partition's length
 	// Signalling stays cut.
 	a.filter(`iifname "eth0" meta l4proto tcp drop`)
 	b.filter("")
 	m.waitCompared()
+	m.waitAll("a new connection", func(peer status.Peer) bool { return peer.Link.Reconnects > 0 })
 	m.endInDesync()
 }
 

@@ -61,6 +61,17 @@ func TestLoopbackOnlyStaysOnTheMachine(t *testing.T) {
 	})
 }
 
+func TestLoopbackOnlyIsExplainedToBothEnds(t *testing.T) {
+	onInternet(t, 1, func(t *testing.T, w *internet) {
+		a, b := w.add(Config{Net: w.public(), LoopbackOnly: true}), w.add(Config{Net: w.public()})
+		introduce(a, b)
+		time.Sleep(time.Minute)
+		if ours, theirs := a.to(b).Problem, b.to(a).Problem; !strings.Contains(ours, "address is loopback") || !strings.Contains(theirs, "by a loopback address") {
+			t.Errorf("%q and %q", ours, theirs)
+		}
+	})
+}
+
 func TestAPortInUseIsAnErrorUntilClose(t *testing.T) {
 	first := (&party{t: t}).add(Config{LoopbackOnly: true})
 	config := Config{Key: first.config.Key, LoopbackOnly: true, Port: first.Port()}

@@ -152,6 +152,9 @@ func TestRelayOnlyNeverFallsBack(t *testing.T) {
 		if link := a.to(b); link.Up || a.Stats().BytesSent > 0 || !strings.Contains(link.Problem, "relay-only needs a relay") {
 			t.Errorf("%+v", a.Stats())
 		}
+		if problem := b.to(a).Problem; !strings.Contains(problem, "the peer is relay-only") {
+			t.Error(problem)
+		}
 		w.startHub()
 		a.SetICEServers([]ICEServer{{"turn:" + hubIP, "someone", "guess"}})
 		time.Sleep(5 * time.Second)

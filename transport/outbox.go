@@ -25,11 +25,10 @@ type outbox struct {
 	mu     sync.Mutex
 	isOpen bool
 	// reliable starts with packet number first. The first written of them have gone to the current connection.
-	reliable  [][]byte
-	first     uint64
-	written   int
-	size      int
-	unwritten int
+	reliable [][]byte
+	first    uint64
+	written  int
+	size     int
 }
 
 func newOutbox(drops *dropCounts) *outbox {
@@ -57,7 +56,6 @@ func (o *outbox) put(packet []byte, reliable bool) bool {
 	}
 	o.reliable = append(o.reliable, bytes.Clone(packet))
 	o.size += len(packet) + packetOverhead
-	o.unwritten += len(packet)
 	notify(o.writable)
 	return true
 }
@@ -72,12 +70,6 @@ func (o *outbox) putDatagram(packet []byte) {
 		}
 	}
 	o.datagrams <- packet
-}
-
-func (o *outbox) backlog() int {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	return o.unwritten
 }
 
 func (o *outbox) empty() bool {
@@ -96,7 +88,7 @@ func (o *outbox) open() {
 func (o *outbox) rewind() uint64 {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.written, o.unwritten = 0, o.size-len(o.reliable)*packetOverhead
+	o.written = 0
 	return o.first
 }
 
@@ -106,7 +98,6 @@ func (o *outbox) take(batch []byte) []byte {
 	defer o.mu.Unlock()
 	for ; o.written < len(o.reliable) && len(batch) < batchSize; o.written++ {
 		batch = appendPacketFrame(batch, o.reliable[o.written])
-		o.unwritten -= len(o.reliable[o.written])
 	}
 	return batch
 }
@@ -135,5 +126,5 @@ func (o *outbox) discard() {
 		<-o.datagrams
 	}
 	o.first += uint64(len(o.reliable))
-	o.isOpen, o.reliable, o.written, o.size, o.unwritten = false, nil, 0, 0, 0
+	o.isOpen, o.reliable, o.written, o.size = false, nil, 0, 0
 }

@@ -43,12 +43,13 @@ type finder struct {
 	checkBudget *rate.Limiter
 	search      *search
 	// latest numbers the last search begun.
-	latest        uint32
-	peerRelayOnly bool
-	failures      int
-	nextSearch    time.Time
-	upgradePause  time.Duration
-	nextUpgrade   time.Time
+	latest uint32
+	// lastHeard is the peer's latest offer or answer.
+	lastHeard    signal
+	failures     int
+	nextSearch   time.Time
+	upgradePause time.Duration
+	nextUpgrade  time.Time
 }
 
 // found is ready when the leader's search has a result.
@@ -107,7 +108,7 @@ func (f *finder) lead(now time.Time, state pathState) {
 		}
 		f.end()
 	}
-	mayUpgrade := state.relayed && !f.peerRelayOnly && !f.l.t.config.RelayOnly
+	mayUpgrade := state.relayed && !f.lastHeard.RelayOnly && !f.l.t.config.RelayOnly
 	switch {
 	case f.search != nil:
 	case lost && !now.Before(f.nextSearch):
@@ -197,7 +198,7 @@ func (f *finder) handleOffer(offer signal) {
 
 func (f *finder) check(theirs signal) {
 	s := f.search
-	s.theirs, f.peerRelayOnly = theirs, theirs.RelayOnly
+	s.theirs, f.lastHeard = theirs, theirs
 	if s.checker == nil {
 		s.deadline = time.Now().Add(searchTime)
 		f.startChecks()
@@ -227,11 +228,16 @@ func (f *finder) startChecks() {
 // problem says why no path is in use.
 func (f *finder) problem() string {
 	relayProblem := f.l.t.servers.relayProblem()
+	peerOnLoopback := len(f.lastHeard.Candidates) > 0 && f.lastHeard.Candidates[0].Address.Addr().IsLoopback()
 	switch {
 	case f.l.t.config.RelayOnly && relayProblem != "":
 		return "relay-only needs a relay, but " + relayProblem
-	case f.failures > 0 && f.l.t.config.LoopbackOnly:
-		return "no path to the peer: the lobby's address is loopback, so only peers on this machine can be reached"
+	case f.failures > 0 && f.lastHeard.RelayOnly && len(f.lastHeard.Candidates) == 0:
+		return "the peer is relay-only, and has no relay"
+	case f.failures > 0 && f.l.t.config.LoopbackOnly && !peerOnLoopback:
+		return "the lobby's address is loopback, so only peers on this machine can be reached"
+	case f.failures > 0 && !f.l.t.config.LoopbackOnly && peerOnLoopback:
+		return "the peer joined by a loopback address, so only its own machine can reach it"
 	case f.failures > 0 && relayProblem != "":
 		return "no direct path to the peer (a firewall or a strict NAT?), and " + relayProblem
 	case f.failures > 0:

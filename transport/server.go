@@ -24,6 +24,8 @@ const (
 	// A request is repeated without back-off, to get through 50% loss each way 99 times in 100.
 	requestEvery = 250 * time.Millisecond
 	requestTries = 16
+	// maxWarnings is for one spell of trouble, whose wording may change each time.
+	maxWarnings = 3
 )
 
 var errNoAnswer = errors.New("no answer")
@@ -40,6 +42,7 @@ type server struct {
 
 	// These belong to run.
 	attempts int
+	warnings int
 	heardAt  time.Time
 
 	mu                 sync.Mutex
@@ -292,7 +295,10 @@ func (s *server) setProblem(problem string) {
 	changed := problem != s.problem
 	s.problem = problem
 	s.mu.Unlock()
-	if changed && problem != "" {
+	if problem == "" {
+		s.warnings = 0
+	} else if changed && s.warnings < maxWarnings {
+		s.warnings++
 		s.t.config.Logger.Warn("cannot use an ICE server", zap.Stringer("server", s.target), zap.String("reason", problem))
 	}
 }

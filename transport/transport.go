@@ -143,15 +143,6 @@ func (t *Transport) Send(to uint64, packet []byte, reliable bool) bool {
 	return false
 }
 
-// Backlog is the number of bytes that wait for their turn on the peer's
-// reliable lane. A sender of bulk data keeps it low so that urgent packets pass.
-func (t *Transport) Backlog(to uint64) int {
-	if l := t.link(to); l != nil {
-		return l.outbox.backlog()
-	}
-	return 0
-}
-
 // Close spends at most about a second on sending what is queued, tells the
 // peers and frees the port. No callback runs after it has returned.
 func (t *Transport) Close() error {

@@ -166,13 +166,13 @@ func TestQueuesAreBoundedAndDropsAreNamed(t *testing.T) {
 				t.Errorf("%s: %d, want %d", reason, dropped[reason], want)
 			}
 		}
-		if dropped["unreliable_queue_full"] < 1500 || a.Backlog(b.ID) < 900<<10 {
-			t.Errorf("dropped %v, backlog %d", dropped, a.Backlog(b.ID))
+		if dropped["unreliable_queue_full"] < 1500 {
+			t.Errorf("dropped %v", dropped)
 		}
 		w.block(nil)
 		expectSequence(t, b, accepted, time.Minute)
-		if got := b.got(false); got[len(got)-1].number() != 1999 || a.Backlog(b.ID) != 0 {
-			t.Errorf("newest datagram %d, backlog %d", got[len(got)-1].number(), a.Backlog(b.ID))
+		if got := b.got(false); got[len(got)-1].number() != 1999 {
+			t.Errorf("newest datagram %d", got[len(got)-1].number())
 		}
 	})
 }

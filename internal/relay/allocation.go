@@ -31,7 +31,7 @@ type user struct {
 
 // allocation is the socket from which one client's packets leave.
 type allocation struct {
-	net.PacketConn
+	*socket
 	server      *Server
 	client      client
 	user        *user
@@ -44,8 +44,7 @@ func (s *Server) allocate(asker client, name string) (*allocation, error) {
 	defer s.mu.Unlock()
 	u := s.users[name]
 	if u == nil {
-		limit, burst := rate.Limit(s.config.BytesPerSecond), max(s.config.BytesPerSecond, minBurst)
-		u = &user{name: name, up: rate.NewLimiter(limit, burst), down: rate.NewLimiter(limit, burst)}
+		u = &user{name: name, up: s.newBandwidth(), down: s.newBandwidth()}
 	}
 	if len(s.byPort) >= s.config.MaxAllocations || u.allocations >= s.config.MaxAllocationsPerUser {
 		return nil, errors.New("too many allocations")
@@ -55,7 +54,7 @@ func (s *Server) allocate(asker client, name string) (*allocation, error) {
 		return nil, err
 	}
 	a := &allocation{
-		PacketConn:  conn,
+		socket:      &socket{PacketConn: conn},
 		server:      s,
 		client:      asker,
 		user:        u,
@@ -65,6 +64,13 @@ func (s *Server) allocate(asker client, name string) (*allocation, error) {
 	u.allocations++
 	s.users[name], s.byPort[a.port], s.byClient[asker] = u, a, a
 	return a, nil
+}
+
+// newBandwidth starts empty, so that nothing is gained by allocating again and again.
+func (s *Server) newBandwidth() *rate.Limiter {
+	limit := rate.NewLimiter(rate.Limit(s.config.BytesPerSecond), max(s.config.BytesPerSecond, minBurst))
+	limit.AllowN(time.Now(), limit.Burst())
+	return limit
 }
 
 func (s *Server) openPort() (net.PacketConn, error) {
@@ -119,12 +125,12 @@ func (a *allocation) WriteTo(packet []byte, to net.Addr) (int, error) {
 		return len(packet), nil
 	}
 	s.bytesRelayed.Add(uint64(len(packet)))
-	return a.PacketConn.WriteTo(packet, to)
+	return a.socket.WriteTo(packet, to)
 }
 
 func (a *allocation) ReadFrom(buffer []byte) (int, net.Addr, error) {
 	for s := a.server; ; s.refuse(refusedTarget) {
-		n, from, err := a.PacketConn.ReadFrom(buffer)
+		n, from, err := a.socket.ReadFrom(buffer)
 		if err != nil {
 			return 0, nil, err
 		}
@@ -151,5 +157,5 @@ func (a *allocation) Close() error {
 		}
 	}
 	s.mu.Unlock()
-	return a.PacketConn.Close()
+	return a.socket.Close()
 }

@@ -7,7 +7,6 @@ import (
 	"hash/maphash"
 	"net"
 	"net/netip"
-	"sync/atomic"
 	"time"
 
 	"github.com/pion/stun/v2"
@@ -25,9 +24,8 @@ const (
 // listener is a socket that clients talk to. It screens what pion/turn reads,
 // and makes the allocations that it asks for.
 type listener struct {
-	net.PacketConn
+	*socket
 	server *Server
-	closed atomic.Bool
 
 	// The rest belongs to the goroutine that reads, on which pion/turn also handles each request.
 	seed     maphash.Seed
@@ -44,21 +42,13 @@ type client struct {
 }
 
 func newListener(s *Server, conn net.PacketConn) *listener {
-	return &listener{PacketConn: conn, server: s, seed: maphash.MakeSeed()}
+	return &listener{socket: &socket{PacketConn: conn}, server: s, seed: maphash.MakeSeed()}
 }
 
 func (l *listener) ReadFrom(buffer []byte) (int, net.Addr, error) {
 	for {
-		n, from, err := l.PacketConn.ReadFrom(buffer)
-		switch {
-		case l.closed.Load():
-			return 0, nil, net.ErrClosed
-		case err != nil:
-			// On Windows an oversized packet is an error; it must not end the server.
-			l.server.refuse(refusedMalformed)
-			time.Sleep(time.Millisecond)
-		case l.admit(buffer[:n], from):
-			return n, from, nil
+		if n, from, err := l.socket.ReadFrom(buffer); err != nil || l.admit(buffer[:n], from) {
+			return n, from, err
 		}
 	}
 }
@@ -76,15 +66,18 @@ func (l *listener) admit(packet []byte, from net.Addr) bool {
 		return true
 	}
 	l.asker, l.askingUser = client{l, addrPortOf(from)}, ""
-	if !l.limiter(l.asker.address.Addr()).Allow() {
+	signed := message.Contains(stun.AttrMessageIntegrity)
+	known := signed && l.identify(message)
+	// Packets forged under a client's address must not cost it its allocation.
+	if exempt := known && l.server.allocationOf(l.asker) != nil; !exempt && !l.limiter(l.asker.address.Addr()).Allow() {
 		l.server.refuse(refusedRequestRate)
 		return false
 	}
-	if message.Contains(stun.AttrMessageIntegrity) && !l.identify(message) {
+	if signed && !known {
 		l.server.refuse(refusedCredentials)
 		refusal, err := stun.Build(message, stun.NewType(message.Type.Method, stun.ClassErrorResponse), stun.CodeUnauthorized)
 		if err == nil {
-			_, _ = l.PacketConn.WriteTo(refusal.Raw, from)
+			_, _ = l.socket.WriteTo(refusal.Raw, from)
 		}
 		return false
 	}
@@ -135,7 +128,7 @@ func (l *listener) WriteTo(packet []byte, to net.Addr) (int, error) {
 			return len(packet), nil
 		}
 	}
-	return l.PacketConn.WriteTo(packet, to)
+	return l.socket.WriteTo(packet, to)
 }
 
 func isChannelData(packet []byte) bool {
@@ -144,11 +137,6 @@ func isChannelData(packet []byte) bool {
 
 func isDataIndication(packet []byte) bool {
 	return len(packet) >= 2 && packet[0] == 0 && packet[1] == 0x17
-}
-
-func (l *listener) Close() error {
-	l.closed.Store(true)
-	return l.PacketConn.Close()
 }
 
 // permit is pion/turn's PermissionHandler. The relay's own address passes,

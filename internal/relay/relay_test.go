@@ -79,6 +79,7 @@ func (w *world) allocateWith(grant Grant) (net.PacketConn, error) {
 	conn, err := w.client(grant).Allocate()
 	if err == nil {
 		w.t.Cleanup(func() { conn.Close() })
+		time.Sleep(time.Second) // for its bandwidth to fill
 	}
 	return conn, err
 }
@@ -209,13 +210,16 @@ func TestBandwidthIsBoundedEachWay(t *testing.T) {
 
 func TestAnswersToOneHostAreBounded(t *testing.T) {
 	inWorld(t, Config{}, func(t *testing.T, w *world) {
-		asker := w.socket(publicIP, publicIP)
+		relayed, asker := must(w.allocateFor("ann")), w.socket(playerIP, playerIP)
 		for range requestBurst + 100 {
 			must(asker.WriteTo(stun.MustBuild(stun.TransactionID, stun.BindingRequest).Raw, hubAddress))
 			synctest.Wait()
 		}
 		if got := w.Stats().Refused["request_rate"]; got != 100 {
 			t.Errorf("%d requests refused", got)
+		}
+		if start := time.Now(); passes(relayed, w.socket(publicIP, publicIP), 1) != 1 || time.Since(start) > 50*time.Millisecond {
+			t.Error("a client on that host was held up")
 		}
 	})
 }
