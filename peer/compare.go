@@ -98,7 +98,7 @@ func (p *pair) compare(i index, theirs proto.Pair, fresh bool) {
 	}
 	if ours.Engine == theirs.Engine {
 		p.marks.set(i, agreed)
-		p.plain.agreedAny, p.plain.inOldMatch = true, false
+		p.plain.agreedAny, p.plain.agreedAt, p.plain.inOldMatch = true, p.d.now, false
 	} else {
 		p.marks.set(i, differed)
 	}

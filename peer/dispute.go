@@ -76,6 +76,9 @@ func (p *pair) noteMismatch(i index, theirs proto.Pair, fresh bool) bool {
 		p.plain.inOldMatch = true
 		return false
 	}
+	if !p.member.extended && p.isNextMatch(i) {
+		return false
+	}
 	doubted = doubted && !fresh
 	earliest := &p.engine
 	if h.pair(i).Engine == theirs.Engine {

@@ -41,6 +41,9 @@ func (p *pair) listHash() uint64 {
 
 func (p *pair) onHello(hello *proto.Hello) {
 	first := !p.heard
+	if !p.member.extended {
+		p.notePlainHello(hello)
+	}
 	p.describe(hello)
 	p.heard, p.established, p.otherKey = true, !p.otherHashVersion, false
 	p.seenUs, p.listening = hello.Seen, p.listening || hello.Seen
@@ -48,9 +51,6 @@ func (p *pair) onHello(hello *proto.Hello) {
 	p.listsMatch = hello.ListHash == p.listHash()
 	if !p.profileKnown && !slices.Equal(p.contributors, hello.Contributors) {
 		p.contributors = slices.Clone(hello.Contributors)
-	}
-	if !p.member.extended && p.established && hello.FirstTick != 0 && !p.plain.doubt {
-		p.theirs.firstKnown, p.theirs.first = true, hello.FirstTick
 	}
 }
 
@@ -94,6 +94,9 @@ func (p *pair) sendHello() {
 	hello := proto.Hello{
 		HashVersion: m.HashVersion, MatchKey: p.key(), FirstTick: m.history.first, ListHash: p.listHash(),
 		Seen: p.heard, Version: d.config.Version, Content: m.Content, Contributors: m.Contributors,
+	}
+	if m.Resumed && !p.member.extended {
+		hello.FirstTick = 0 // WSX1 cannot say that the match began before it
 	}
 	p.post(unreliable, d.keep(proto.KindHello, hello.Append(d.buffer)))
 	if p.answerDue {

@@ -20,9 +20,12 @@ type plain struct {
 
 	// doubt: the peer's packets may be from another match with the same key.
 	doubt, agreedAny bool
+	agreedAt         time.Duration
 	// inOldMatch: it sends the hashes of our previous match. movedOn: it has
 	// begun the next while ours lingers.
 	inOldMatch, movedOn bool
+	// greeted: we saw it begin a match. greetedAgain: we saw it begin another.
+	greeted, greetedAgain bool
 
 	// asked holds the ticks of our latest COMPS?; askAt puts off the next.
 	asked []uint32
@@ -73,6 +76,19 @@ func (p *pair) streamPlain() {
 	}
 }
 
+// notePlainHello reads what it can from a HELLO that has no match id. One that
+// lacks our acknowledgement is from the start of a match.
+func (p *pair) notePlainHello(hello *proto.Hello) {
+	s := &p.plain
+	if !hello.Seen {
+		s.greeted, s.greetedAgain = true, s.greetedAgain || p.seenUs && p.compared > 0
+		s.movedOn = s.movedOn || s.greetedAgain && p.match.ended
+	}
+	if hello.FirstTick != 0 && !s.movedOn && (!s.doubt || s.agreedAny || s.greeted) {
+		p.theirs.firstKnown, p.theirs.first = true, hello.FirstTick
+	}
+}
+
 // acceptPlain reports whether ticks can be from the match that we are in. They
 // cannot if they contradict what the peer said before.
 func (p *pair) acceptPlain(ticks []uint32, pairs []proto.Pair) bool {
@@ -104,11 +120,16 @@ func (p *pair) acceptPlain(ticks []uint32, pairs []proto.Pair) bool {
 	return true
 }
 
-func (p *pair) previous() *match { return p.d.matchOf(p.match.serial - 1) }
+func (p *pair) previousPair() *pair {
+	if at := slices.Index(p.member.pairs, p); at > 0 {
+		return p.member.pairs[at-1]
+	}
+	return nil
+}
 
 // isPrevious reports whether hashes are those of our previous match.
 func (p *pair) isPrevious(tick uint32, theirs proto.Pair) bool {
-	previous := p.previous()
+	previous := p.d.matchOf(p.match.serial - 1)
 	if previous == nil {
 		return false
 	}
@@ -120,7 +141,24 @@ func (p *pair) isPrevious(tick uint32, theirs proto.Pair) bool {
 // which case even its COMPS would bear a mismatch out. Once it has agreed with
 // us, the same hashes can also mean that the match is a repeat and we are wrong.
 func (p *pair) isOldMatch(tick uint32, theirs proto.Pair) bool {
-	return !p.plain.agreedAny && p.isPrevious(tick, theirs) && !p.isPrevious(tick, p.oursAt(tick))
+	if p.plain.agreedAny {
+		return false
+	}
+	if old := p.previousPair(); old != nil && old.finding != nil && tick >= old.finding.tick {
+		// Our history says nothing of a peer that had parted from us.
+		return !old.plain.greetedAgain && !p.plain.greeted
+	}
+	return p.isPrevious(tick, theirs) && !p.isPrevious(tick, p.oursAt(tick))
+}
+
+// isNextMatch reports whether a mismatch that comes after the end of our match
+// may be from the peer's next. It is not if it follows closely on an agreement.
+func (p *pair) isNextMatch(i index) bool {
+	s, m := &p.plain, p.match
+	if !m.ended || p.finding != nil || p.suspect() != nil {
+		return false
+	}
+	return !s.agreedAny || i < p.lastCommon.index || p.d.now > max(s.agreedAt, m.endedAt)+plainQuiet
 }
 
 func (p *pair) oursAt(tick uint32) proto.Pair {
@@ -152,10 +190,12 @@ func (p *pair) onFlag(flag *proto.Flag) {
 
 // repeatsOldFinding recognises the FLAG of the previous match's desync.
 func (p *pair) repeatsOldFinding(tick uint32, theirs proto.Pair) bool {
-	return slices.ContainsFunc(p.member.pairs, func(old *pair) bool {
-		f := old.finding
-		return old != p && f != nil && f.tick == tick && f.theirs.Engine == theirs.Engine && f.theirs.Mods == theirs.Mods
-	})
+	old := p.previousPair()
+	if old == nil || old.finding == nil {
+		return false
+	}
+	f := old.finding
+	return f.tick == tick && f.theirs.Engine == theirs.Engine && f.theirs.Mods == theirs.Mods
 }
 
 // askComps sends a COMPS? unless the peer's limit would swallow it.

@@ -1,0 +1,103 @@
+package sim
+
+import (
+	"runtime"
+	"slices"
+	"time"
+
+	"github.com/wsxd/wsxd/peer"
+	"github.com/wsxd/wsxd/proto"
+)
+
+// Mesh is a lobby of agreeing detectors that hand each other their packets
+// directly, so that nearly all the time spent is theirs.
+type Mesh struct {
+	detectors []*peer.Detector
+	now       time.Duration
+	tick      uint32
+	state     proto.State
+}
+
+// NewMesh returns a lobby in which each detector has that many peers, after
+// their handshake. Its games have six components and two contributors.
+func NewMesh(peers int, config peer.Config) *Mesh {
+	m := &Mesh{state: proto.State{Contributors: make([]uint64, 2)}}
+	keys := map[string]string{proto.MemberKey: proto.MemberKeyValue, proto.ExtensionKey: proto.MemberKeyValue}
+	for n := range peers + 1 {
+		var members []peer.Member
+		for other := range peers + 1 {
+			if other != n {
+				members = append(members, peer.Member{ID: ID(other), Keys: keys})
+			}
+		}
+		d := peer.New(config)
+		d.SetMembers(0, members)
+		d.Begin(0, peer.Match{ID: matchID(0), LobbyKey: lobbyKey, Contributors: []proto.Contributor{{Name: "a"}, {Name: "b"}}})
+		m.detectors = append(m.detectors, d)
+	}
+	m.Play(200)
+	return m
+}
+
+// Play runs ticks on every detector, one after the other, so that each has
+// peers both behind it and ahead of it.
+func (m *Mesh) Play(ticks int) {
+	for range ticks {
+		m.now += baselinePace
+		m.tick++
+		hash := mix(1, uint64(m.tick))
+		m.state.Engine, m.state.Mods, m.state.Components[0], m.state.Contributors[0] = hash, hash+1, hash+2, hash+3
+		for n, d := range m.detectors {
+			d.Tick(m.now, m.tick, &m.state)
+			d.Advance(m.now)
+			for _, packet := range d.Packets() {
+				m.detectors[playerOf(packet.To)].Receive(m.now, ID(n), packet.Data)
+			}
+		}
+	}
+}
+
+// Uncompared returns how many ticks the first detector has yet to compare with
+// the peer that is furthest behind.
+func (m *Mesh) Uncompared() (most uint64) {
+	for _, s := range m.detectors[0].Peers(1) {
+		most = max(most, uint64(m.tick)-s.Compared)
+	}
+	return most
+}
+
+// Cost is what a tick costs one detector, sending and receiving included.
+type Cost struct {
+	PerTick time.Duration
+	// Allocations counts those of one detector in 1,000 ticks.
+	Allocations float64
+	// Bytes is the live heap of one detector.
+	Bytes uint64
+}
+
+// MeasureCost plays that many ticks and then takes the median of 21 rounds. It
+// must have the process to itself.
+func MeasureCost(peers, ticks, historyTicks int) Cost {
+	const rounds, ticksPerRound = 21, 1000
+	var empty, before, after runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&empty)
+	mesh := NewMesh(peers, peer.Config{HistoryTicks: historyTicks})
+	mesh.Play(ticks)
+	times := make([]time.Duration, rounds)
+	runtime.GC()
+	runtime.ReadMemStats(&before)
+	for round := range times {
+		start := time.Now()
+		mesh.Play(ticksPerRound)
+		times[round] = time.Since(start)
+	}
+	runtime.ReadMemStats(&after)
+	slices.Sort(times)
+	detectors := len(mesh.detectors)
+	return Cost{
+		PerTick:     times[rounds/2] / time.Duration(ticksPerRound*detectors),
+		Allocations: float64(after.Mallocs-before.Mallocs) / float64(rounds*detectors),
+		Bytes:       (before.HeapAlloc - empty.HeapAlloc) / uint64(detectors),
+	}
+}

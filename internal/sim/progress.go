@@ -1,0 +1,96 @@
+package sim
+
+import (
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/wsxd/wsxd/peer"
+)
+
+// Check plays a scenario, and adds to Run's invariants those that extended
+// players who stay to the end are owed. They assume that the network heals, and
+// that the linger and the history cover the players' lag.
+func Check(s *Scenario, trace Tracer) ([]Outcome, error) {
+	outcomes, err := Run(s, trace)
+	for match := 0; err == nil && match < s.matches(); match++ {
+		if err = s.checkMatch(outcomes, match); err != nil {
+			err = fmt.Errorf("seed %d: match %d: %w", s.Seed, match, err)
+		}
+	}
+	return outcomes, err
+}
+
+func (p *Player) steady() bool { return p.Kind == Extended && p.LeaveAt == 0 && p.RestartAt == 0 }
+
+// briefOutages reports whether the network is never down for so long that a
+// verdict rightly stops waiting.
+func (s *Scenario) briefOutages() bool {
+	var total time.Duration
+	for _, o := range s.Network.Outages {
+		total += o.End - o.Start
+	}
+	return total <= 6*time.Second
+}
+
+func (s *Scenario) checkMatch(outcomes []Outcome, match int) error {
+	incidents := map[uint32]string{}
+	for a := range s.Players {
+		outcome := &outcomes[a].Matches[match]
+		for _, r := range outcome.Reports {
+			if known, ok := incidents[r.Tick]; ok && known != r.Incident {
+				return fmt.Errorf("tick %d has two incidents", r.Tick)
+			}
+			incidents[r.Tick] = r.Incident
+		}
+		for b := range s.Players {
+			if a == b || !s.Players[a].steady() || !s.Players[b].steady() {
+				continue
+			}
+			if err := s.checkPair(outcome, a, b, match); err != nil {
+				return fmt.Errorf("player %d against %d: %w", a, b, err)
+			}
+		}
+	}
+	return nil
+}
+
+func (s *Scenario) checkPair(outcome *MatchOutcome, a, b, match int) error {
+	status := outcome.Member(b)
+	common, first := s.overlap(a, b, match)
+	switch {
+	case status.Compared != common || status.Missed != 0:
+		return fmt.Errorf("compared %d and missed %d of %d ticks", status.Compared, status.Missed, common)
+	case first == nil:
+		return nil
+	case status.DivergedTick == nil:
+		return fmt.Errorf("the desync at tick %d went unnoticed", *first)
+	case !s.briefOutages():
+		return nil
+	case *status.DivergedTick != *first:
+		return fmt.Errorf("the desync at tick %d was put at %d", *first, *status.DivergedTick)
+	}
+	at := slices.IndexFunc(outcome.Reports, func(r peer.Report) bool { return r.Tick == *first })
+	if at < 0 {
+		if len(outcome.Reports) < 3 {
+			return fmt.Errorf("the desync at tick %d was not reported", *first)
+		}
+		return nil
+	}
+	return s.checkEvidence(outcome.Reports[at], b)
+}
+
+// checkEvidence holds a report to having its evidence, unless the limit of four
+// a minute or a slow network can be the reason.
+func (s *Scenario) checkEvidence(r peer.Report, b int) error {
+	unsteady := slices.ContainsFunc(s.Players, func(p Player) bool { return !p.steady() })
+	if unsteady || len(s.Players) > 4 || s.matches() > 1 || len(r.Unheard) > 0 {
+		return nil
+	}
+	for _, g := range r.Groups[1:] {
+		if slices.Contains(g.Members, ID(b)) && g.Evidence == nil {
+			return fmt.Errorf("no evidence at tick %d: %s", r.Tick, g.Absent)
+		}
+	}
+	return nil
+}

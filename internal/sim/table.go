@@ -1,0 +1,94 @@
+package sim
+
+import (
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/wsxd/wsxd/peer"
+)
+
+// row is one line of the table, with the published figures of Melange's detector.
+type row struct {
+	title   string
+	melange []string
+	format  func(Figures) string
+	// bothBatches also shows the figure at five ticks a batch.
+	bothBatches bool
+}
+
+func percent(share float64) string {
+	if share == 100 {
+		return "100"
+	}
+	return fmt.Sprintf("%.4f", share)
+}
+
+var rows = []row{
+	{"Lasting desync at its true tick, %", []string{"100", "99.65", "95.67", "86.95", "10.40"},
+		func(f Figures) string { return percent(f.TrueTick) }, false},
+	{"Worst error, ticks", []string{"0", "10", "59", "85", "234"},
+		func(f Figures) string { return fmt.Sprint(f.WorstError) }, false},
+	{"One-tick desync noticed, %", []string{"100", "99.70", "95.55", "84.95", "10.55"},
+		func(f Figures) string { return percent(f.OneTickNoticed) }, false},
+	{"Ticks compared, %", []string{"99.20", "94.40", "81.15", "62.95", "91.37"},
+		func(f Figures) string { return percent(f.Compared) }, false},
+	{"Desync in the last 24 ticks noticed, %", []string{"43", "", "", "", ""},
+		func(f Figures) string { return percent(f.LastTicksNoticed) }, false},
+	{"Bundles for one wrong player in eight", []string{"14", "", "", "", ""},
+		func(f Figures) string { return fmt.Sprint(f.BundlesInEight) }, false},
+	{"Fault to verdict, median / p99 ms", []string{"320 / 560", "340 / 750", "440 / 1295", "640 / 1940", "2900 / 5320"},
+		func(f Figures) string { return fmt.Sprintf("%d / %d", f.Median.Milliseconds(), f.P99.Milliseconds()) }, true},
+	{"Bytes a second to a peer", []string{"1335", "1336", "1335", "1331", "1335"},
+		func(f Figures) string { return fmt.Sprintf("%.0f", f.BytesPerSecond) }, true},
+}
+
+// PrintTables measures the detector and prints the results as Markdown, beside
+// Melange's.
+func PrintTables(out io.Writer, matches int) error {
+	line := func(cells ...string) { fmt.Fprintf(out, "| %s |\n", strings.Join(cells, " | ")) }
+	heading := func(cells ...string) {
+		line(cells...)
+		fmt.Fprintln(out, strings.Repeat("|---", len(cells))+"|")
+	}
+	titles, measured := []string{"Loss each way", "Detector"}, map[int][]Figures{}
+	for _, c := range Conditions() {
+		titles = append(titles, c.Name)
+		for _, batch := range []int{peer.DefaultBatchTicks, 5} {
+			f, err := c.Measure(matches, batch)
+			if err != nil {
+				return err
+			}
+			measured[batch] = append(measured[batch], f)
+		}
+	}
+	heading(titles...)
+	for _, r := range rows {
+		cells := func(name string, batch int) []string {
+			cells := []string{"", name}
+			for _, f := range measured[batch] {
+				cells = append(cells, r.format(f))
+			}
+			return cells
+		}
+		line(append([]string{r.title, "Melange"}, r.melange...)...)
+		usual, small := cells("wsxd", peer.DefaultBatchTicks), cells("wsxd, `--batch-ticks 5`", 5)
+		line(usual...)
+		if r.bothBatches || strings.Join(usual[2:], " ") != strings.Join(small[2:], " ") {
+			line(small...)
+		}
+	}
+
+	fmt.Fprintln(out)
+	heading("Peers", "Ticks played", "Ticks kept", "Melange, ns a tick", "wsxd, ns a tick", "Allocations in 1,000 ticks", "Heap, MB")
+	const short, full = 30_000, peer.DefaultHistoryTicks
+	for _, c := range []struct {
+		peers, ticks, kept int
+		melange            string
+	}{{1, short, short, "138"}, {15, short, short, "1885"}, {150, short, short, ""}, {15, full, full, ""}, {15, 10 * full, full, ""}} {
+		cost := MeasureCost(c.peers, c.ticks+2048, c.kept)
+		line(fmt.Sprint(c.peers), fmt.Sprint(c.ticks), fmt.Sprint(c.kept), c.melange, fmt.Sprint(cost.PerTick.Nanoseconds()),
+			fmt.Sprintf("%.1f", cost.Allocations), fmt.Sprintf("%.1f", float64(cost.Bytes)/1e6))
+	}
+	return nil
+}
