@@ -118,6 +118,8 @@ func (c *hubCmd) config(dir, token string, log *zap.Logger) hub.Config {
 		Relay: relay.Config{
 			Listen: c.RelayListen, PublicIPs: c.PublicIP, AllowPrivate: c.RelayAllowPrivate,
 			MinPort: c.RelayPorts.first, MaxPort: c.RelayPorts.last,
+			// A seat holds one allocation, and a second while it reconnects.
+			MaxAllocationsPerUser: 2 * int(cmp.Or(c.TesterSeats, c.MaxMembers)),
 		},
 	}
 }

@@ -46,9 +46,10 @@ func (a hubAccess) call(shared *hubCmd, method, route string, request, reply any
 type hubTesterCmd struct {
 	Tester string `arg:"" name:"name" help:"The name under which the hub shows what they send."`
 	hubAccess
-	Lobby  string `placeholder:"NAME" help:"A lobby to put in the file, for a game that does not send 'join'."`
-	Secret string `placeholder:"S" help:"That lobby's secret. It goes into the file, and not to the hub."`
-	Direct bool   `help:"Allow direct links, which show players each other's addresses."`
+	Lobby      string `placeholder:"NAME" help:"A lobby to put in the file, for a game that does not send 'join'."`
+	Secret     string `placeholder:"S" help:"That lobby's secret. It goes into the file, and not to the hub."`
+	Direct     bool   `help:"Allow direct links, which show players each other's addresses."`
+	UploadOnly bool   `help:"Leave lobbies out, for testers who meet by --host and --join or through the game."`
 }
 
 func (c *hubTesterCmd) Run(shared *hubCmd) error {
@@ -63,11 +64,12 @@ func (c *hubTesterCmd) Run(shared *hubCmd) error {
 	if upload.IsLoopback(address.Hostname()) {
 		fmt.Fprintln(os.Stderr, "This file works only on this machine. For others, give the hub's public address with --url.")
 	}
-	if !added.Relay && !c.Direct {
+	if !added.Relay && !c.Direct && !c.UploadOnly {
 		fmt.Fprintln(os.Stderr, "This hub serves no TURN: add an ice-server to the file, or set relay-only to false.")
 	}
 	_, err = fmt.Print(hub.TesterConfig{
-		Name: added.Name, Hub: address.String(), Token: added.Token, Lobby: c.Lobby, Secret: c.Secret, RelayOnly: !c.Direct,
+		Name: added.Name, Hub: address.String(), Token: added.Token, Lobby: c.Lobby, Secret: c.Secret,
+		RelayOnly: !c.Direct, UploadOnly: c.UploadOnly,
 	}.TOML())
 	return err
 }

@@ -15,20 +15,28 @@ type TesterConfig struct {
 	// Lobby and Secret are empty if the game names its lobby.
 	Lobby, Secret string
 	RelayOnly     bool
+	// UploadOnly is for testers who meet elsewhere than on the hub.
+	UploadOnly bool
+}
+
+type configFile struct {
+	Join      string `toml:"join,omitempty" comment:"Where the players meet."`
+	Lobby     string `toml:"lobby,omitempty"`
+	Secret    string `toml:"secret,omitempty"`
+	RelayOnly bool   `toml:"relay-only,omitempty" comment:"So that other players never learn your IP address."`
+	Upload    string `toml:"upload" comment:"Where reports of desyncs go. Remove this line to send none."`
+	Token     string `toml:"hub-token"`
+	Insecure  bool   `toml:"allow-insecure-hub,omitempty" comment:"This hub has no TLS: use it only on a network that you trust."`
 }
 
 // TOML returns the file for `wsxd run --config`.
 func (c TesterConfig) TOML() string {
 	_, needsTLS := upload.ParseHub(c.Hub, false)
-	file, _ := toml.Marshal(struct {
-		Join      string `toml:"join" comment:"Where the players meet."`
-		Lobby     string `toml:"lobby,omitempty"`
-		Secret    string `toml:"secret,omitempty"`
-		RelayOnly bool   `toml:"relay-only" comment:"When true, other players never learn your IP address."`
-		Upload    string `toml:"upload" comment:"Where reports of desyncs go. Remove this line to send none."`
-		Token     string `toml:"hub-token"`
-		Insecure  bool   `toml:"allow-insecure-hub,omitempty" comment:"This hub has no TLS: use it only on a network that you trust."`
-	}{c.Hub, c.Lobby, c.Secret, c.RelayOnly, c.Hub, c.Token, needsTLS != nil})
+	file := configFile{Lobby: c.Lobby, Secret: c.Secret, Upload: c.Hub, Token: c.Token, Insecure: needsTLS != nil}
+	if !c.UploadOnly {
+		file.Join, file.RelayOnly = c.Hub, c.RelayOnly
+	}
+	settings, _ := toml.Marshal(file)
 	return fmt.Sprintf("# wsxd settings for %s. The token is personal: do not pass this file on.\n"+
-		"# Use: wsxd run --config wsxd.toml -- GAME\n\n%s", term.Safe(c.Name), file)
+		"# Use: wsxd run --config wsxd.toml -- GAME\n\n%s", term.Safe(c.Name), settings)
 }

@@ -93,6 +93,7 @@ func utf16(order unicode.Endianness, bom unicode.BOMPolicy, text string) string 
 
 func TestLogFiles(t *testing.T) {
 	const text = "första raden\nsecond line\n"
+	mentions := "built 2020-01-01 10:00:00\n" + strings.Repeat(text, 5) + "saved 2021-01-01 10:00:00\n"
 	for name, c := range map[string]struct{ content, rotated, want, absent string }{
 		"BOM and CRLF":       {content: "\ufeffförsta raden\r\nsecond line\r\n", want: text},
 		"UTF-16LE":           {content: utf16(unicode.LittleEndian, unicode.UseBOM, text), want: text},
@@ -100,6 +101,8 @@ func TestLogFiles(t *testing.T) {
 		"Windows-1252":       {content: "f\xf6rsta raden\rsecond line", want: text},
 		"rotated":            {rotated: "första raden\n", content: "second line\n", want: text},
 		"dated":              {content: "[2020-01-01 10:00:00] a\n  more\n[2020-01-01 10:04:00] b\n[2020.01.01-10.05.00:123] c\nd\n", want: "[2020-01-01 10:04:00] b\n[2020.01.01-10.05.00:123] c\nd\n"},
+		"past midnight":      {content: "[23:50:00] a\n[23:59:30] b\n[00:00:11] c\n[00:00:10] d\n", want: "[23:59:30] b\n[00:00:11] c\n[00:00:10] d\n"},
+		"dates in passing":   {content: mentions, want: mentions},
 		"cut by a buffer":    {content: text + strings.Repeat(" ", 4096-len(text)-9) + "765611980", want: text},
 		"one enormous line":  {content: strings.Repeat("x", maxText+9), absent: "no whole line"},
 		"missing":            {absent: "does not exist"},

@@ -7,7 +7,6 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -152,37 +151,4 @@ func readLines(path string, from, limit int64) (text []byte, cut bool, err error
 		}
 	}
 	return text, start > int64(bom) && size-limit > from, nil
-}
-
-var stampPattern = regexp.MustCompile(`(\d{4})[-./](\d\d)[-./](\d\d)[T _-](\d\d)[:.](\d\d)[:.](\d\d)`)
-
-// lastMinutes drops the lines that are dated more than the window before the
-// last dated one. Measuring from there needs neither the log's zone nor its clock.
-func lastMinutes(text []byte) []byte {
-	var newest time.Time
-	keepFrom := len(text)
-	for end := len(text); end > 0; {
-		start := bytes.LastIndexByte(text[:end-1], '\n') + 1
-		if at, dated := stampOf(text[start:end]); dated {
-			if newest.IsZero() {
-				newest = at
-			}
-			if newest.Sub(at) > window {
-				return text[keepFrom:]
-			}
-			keepFrom = start
-		}
-		end = start
-	}
-	return text
-}
-
-// stampOf reads a date and time that starts within a line's first few bytes.
-func stampOf(line []byte) (time.Time, bool) {
-	found := stampPattern.FindSubmatch(line[:min(len(line), 32)])
-	if found == nil {
-		return time.Time{}, false
-	}
-	at, err := time.Parse("20060102150405", string(bytes.Join(found[1:], nil)))
-	return at, err == nil
 }

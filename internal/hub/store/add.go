@@ -128,6 +128,16 @@ func creditSender(t *transaction, sender Tester, row indexed) {
 	t.exec("DELETE FROM usage WHERE tester = ? AND hour <= ?", sender.ID, hour-24)
 }
 
+// noteBuild remembers when a build was first seen, for longer than its bundles are kept.
+func noteBuild(t *transaction, row indexed) {
+	const remembered = 10_000
+	changed := t.exec("INSERT INTO builds VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET first_seen = ?3 WHERE ?3 < first_seen",
+		row.summary.Game, row.summary.Build, row.received.UnixMicro())
+	if changed > 0 {
+		t.exec("DELETE FROM builds WHERE first_seen < (SELECT first_seen FROM builds ORDER BY first_seen DESC LIMIT 1 OFFSET ?)", remembered)
+	}
+}
+
 // index adds a stored bundle to its incident, whose lock the caller holds.
 func (s *Store) index(row indexed, also func(*transaction)) error {
 	rows, count, err := s.bundlesOf(row.summary.Incident)
@@ -141,8 +151,7 @@ func (s *Store) index(row indexed, also func(*transaction)) error {
 	return s.db.write(recoverable, func(t *transaction) {
 		t.exec("INSERT INTO bundles VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row.id, row.summary.Incident, row.summary.rank(), row.size,
 			row.received.UnixMicro(), row.summary.Build, row.summary.Suspect, toJSON(row.summary))
-		t.exec("INSERT INTO builds VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET first_seen = min(first_seen, excluded.first_seen)",
-			row.summary.Game, row.summary.Build, row.received.UnixMicro())
+		noteBuild(t, row)
 		joined.save(t)
 		if also != nil {
 			also(t)

@@ -2,7 +2,6 @@ package store
 
 import (
 	"slices"
-	"strings"
 	"time"
 )
 
@@ -47,9 +46,9 @@ const (
 		(SELECT min(seen) FROM listings WHERE scope = c.scope AND signature = c.signature),
 		(SELECT facts FROM incidents WHERE id =
 			(SELECT incident FROM listings WHERE scope = c.scope AND signature = c.signature ORDER BY seen DESC, incident DESC LIMIT 1))`
-	allBugs   = " FROM bug_counts c LEFT JOIN marks m USING (signature) WHERE c.scope = ? AND c.signature != ''"
+	allBugs   = " FROM bug_counts c LEFT JOIN marks m USING (signature) WHERE c.scope = ?1 AND c.signature != ''"
 	openBugs  = allBugs + " AND (m.fixed IS NULL OR m.reopened_by IS NOT NULL)"
-	fixedBugs = " FROM marks m CROSS JOIN bug_counts c USING (signature) WHERE c.scope = ? AND m.reopened_by IS NULL"
+	fixedBugs = " FROM marks m CROSS JOIN bug_counts c USING (signature) WHERE c.scope = ?1 AND m.reopened_by IS NULL"
 )
 
 // Bugs lists bugs, those with the most incidents first. state is StateOpen (which
@@ -123,7 +122,7 @@ type Overview struct {
 func (s *Store) Overview(filter Filter) (o Overview, err error) {
 	err = s.db.readers.QueryRow(`SELECT
 		(SELECT count(*) FROM bug_counts WHERE scope = ?1 AND signature > ''),
-		(SELECT count(*)`+strings.Replace(fixedBugs, "?", "?1", 1)+`),
+		(SELECT count(*)`+fixedBugs+`),
 		coalesce((SELECT incidents FROM bug_counts WHERE scope = ?1 AND signature = ''), 0),
 		(SELECT min(seen) FROM listings WHERE scope = ?1 AND signature = ''),
 		(SELECT max(seen) FROM listings WHERE scope = ?1 AND signature = '')`, filter.scope()).
@@ -153,14 +152,16 @@ func (s *Store) Timeline(filter Filter, signature string, from time.Time, length
 
 // Choices returns the games, and the builds of one game or of all, most recent first.
 func (s *Store) Choices(game string) (games, builds []string, err error) {
-	const listed = " FROM builds WHERE EXISTS (SELECT 1 FROM bug_counts WHERE scope = game || char(31) || build AND signature = '')"
-	if games, err = list(s.db, itself[string], "SELECT game FROM builds WHERE game != '' GROUP BY game ORDER BY max(first_seen) DESC LIMIT 100"); err != nil {
-		return nil, nil, err
-	}
-	recent, err := list(s.db, itself[string], "SELECT build"+listed+" AND build != '' AND ?1 IN ('', game) ORDER BY first_seen DESC LIMIT 200", game)
-	for _, build := range recent {
-		if !slices.Contains(builds, build) {
-			builds = append(builds, build)
+	type pair struct{ game, build string }
+	recent, err := list(s.db, func(p *pair) []any { return []any{&p.game, &p.build} },
+		"SELECT game, build FROM builds WHERE EXISTS (SELECT 1 FROM bug_counts WHERE scope = game || ? || build AND signature = '') ORDER BY first_seen DESC LIMIT 500",
+		scopeSeparator)
+	for _, p := range recent {
+		if p.game != "" && !slices.Contains(games, p.game) {
+			games = append(games, p.game)
+		}
+		if p.build != "" && (game == "" || game == p.game) && !slices.Contains(builds, p.build) {
+			builds = append(builds, p.build)
 		}
 	}
 	return games, builds, err

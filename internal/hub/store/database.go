@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io/fs"
 	"net/url"
+	"os"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -62,7 +63,12 @@ func lockFolder(dir string) (*sql.DB, error) {
 
 func openDatabase(path string) (*database, error) {
 	d := &database{queries: map[string]*sql.Stmt{}, prepared: map[string]*sql.Stmt{}}
-	var err error
+	// SQLite would make the file readable by all; its side files take this one's mode.
+	file, err := os.OpenFile(path, os.O_CREATE|os.O_WRONLY, 0o600)
+	if err != nil {
+		return nil, err
+	}
+	file.Close()
 	if d.writers, err = openSQLite(path, 1, "busy_timeout(10000)", "journal_mode(WAL)", "cache_size(-16000)", "temp_store(MEMORY)",
 		"wal_autocheckpoint(8000)", "journal_size_limit(67108864)"); err != nil {
 		return nil, err

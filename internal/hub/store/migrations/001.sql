@@ -18,6 +18,7 @@ CREATE TABLE senders (bundle TEXT PRIMARY KEY, tester INTEGER NOT NULL, received
 CREATE TABLE usage (tester INTEGER, hour INTEGER, bytes INTEGER NOT NULL, PRIMARY KEY (tester, hour)) WITHOUT ROWID;
 CREATE TABLE marks (signature TEXT PRIMARY KEY, fixed INTEGER NOT NULL, reopened_by TEXT) WITHOUT ROWID;
 CREATE TABLE builds (game TEXT, build TEXT, first_seen INTEGER NOT NULL, PRIMARY KEY (game, build)) WITHOUT ROWID;
+CREATE INDEX builds_by_age ON builds (first_seen);
 
 -- The index, which can be rebuilt from the zips.
 
