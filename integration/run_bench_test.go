@@ -134,8 +134,7 @@ func BenchmarkDaemonFlatOut(b *testing.B) {
 		}},
 	} {
 		b.Run(load.name, func(b *testing.B) {
-			// --check needs a launched game. This one idles while its daemon lives, and the benchmark connects in its place.
-			all := startLobby(b, load.daemons, "--check", "--expect-peers", strconv.Itoa(load.daemons-1), "--", "sh", "-c", "while kill -0 $PPID; do sleep 1; done")
+			all := startLobby(b, load.daemons, "--check", "--expect-peers", strconv.Itoa(load.daemons-1))
 			games, next, size := connectAll(all, `"match":"m"`), 0, 0
 			for b.Loop() {
 				b.StopTimer()

@@ -113,6 +113,17 @@ func TestALaunchedGameKeepsItsStreamsAndExitCode(t *testing.T) {
 	}
 }
 
+func TestAChildThatHoldsTheSocketDoesNotHoldTheExit(t *testing.T) {
+	t.Parallel()
+	script := `exec 3<>/dev/tcp/127.0.0.1/${WSXD_SOCKET##*:}
+		echo "{\"type\":\"hello\",\"protocol\":1,\"game\":\"g\",\"token\":\"$WSXD_SOCKET_TOKEN\"}" >&3
+		printf '%s\n' '{"type":"begin","match":"m"}' '{"type":"tick","tick":1,"engine":1}' >&3
+		cat <&3 >/dev/null 2>&1 &
+		exit 5`
+	printed := runWsxd(t, 5, "run", "--json", "--http", "off", "--socket", "tcp:127.0.0.1:0", "--", testenv.Program(t, "bash"), "-c", script)
+	mustContain(t, printed, `"lastTick": 1`)
+}
+
 func TestASignalReachesTheLaunchedGame(t *testing.T) {
 	t.Parallel()
 	p := startWsxd(t, "run", "--http", "off", "--", "sh", "-c", `trap 'exit 9' TERM; echo ready; for i in $(seq 1200); do sleep 0.1; done`)

@@ -22,6 +22,8 @@ import (
 const (
 	// interruptedLinger is long enough to send the last ticks, and short enough for someone who pressed Ctrl-C.
 	interruptedLinger = 2 * time.Second
+	// interruptedDrain is for the lines of a game that has only just ended.
+	interruptedDrain = 250 * time.Millisecond
 	// gcPercent keeps the heap near the history's size; that holds no pointers, so collecting often is cheap.
 	gcPercent = 25
 )
@@ -48,8 +50,11 @@ func (c *runCmd) Run() error {
 		return c.runAround(sidecar)
 	}
 	<-interrupted.Done()
+	lastLines, cancel := context.WithTimeout(context.Background(), interruptedDrain)
+	defer cancel()
+	sidecar.Drain(lastLines)
 	lingerBriefly(sidecar)
-	return c.writeResult(sidecar.Close().Status)
+	return c.conclude(sidecar.Close(), launch.Exit{})
 }
 
 func lingerBriefly(sidecar *daemon.Daemon) {
@@ -79,20 +84,26 @@ func (c *runCmd) runAround(sidecar *daemon.Daemon) error {
 	} else {
 		sidecar.Linger(interrupted)
 	}
-	outcome := sidecar.Close()
+	return c.conclude(sidecar.Close(), exit)
+}
+
+func (c *runCmd) conclude(outcome daemon.Outcome, exit launch.Exit) error {
 	resultErr := c.writeResult(outcome.Status)
-	if !c.Check {
-		printError(resultErr)
+	printError(resultErr)
+	if len(c.Game) > 0 && !c.Check {
 		return exitCode(exit.Code)
 	}
-	code, verdict := judge(outcome, exit, c.ExpectPeers)
-	for _, line := range verdict {
-		fmt.Fprintln(os.Stderr, "wsxd:", term.Safe(line))
+	var code exitCode
+	if c.Check {
+		var verdict []string
+		code, verdict = judge(outcome, exit, c.ExpectPeers)
+		for _, line := range verdict {
+			fmt.Fprintln(os.Stderr, "wsxd:", term.Safe(line))
+		}
 	}
-	if resultErr != nil && code == 0 {
-		return resultErr
+	if code == 0 && (resultErr != nil || outcome.Failed) {
+		code = exitTrouble
 	}
-	printError(resultErr)
 	return code
 }
 

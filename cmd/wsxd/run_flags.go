@@ -117,8 +117,6 @@ func (c *runCmd) checkCombination(gameCarries bool) error {
 		return errors.New("--transport game has no lobby of its own; leave out --host and --join")
 	case gameCarries && c.Impair != "":
 		return errors.New("--impair damages wsxd's own UDP packets, and --transport game has none")
-	case c.Check && len(c.Game) == 0:
-		return errors.New("--check judges one launch; add -- GAME ARGS")
 	case c.BatchTicks < 1 || c.BatchTicks > maxBatchTicks:
 		return fmt.Errorf("--batch-ticks must be from 1 to %d", maxBatchTicks)
 	case c.DetailMemory == 0 || c.EvidenceRate == 0 || c.RecordMaxSize == 0:

@@ -70,6 +70,7 @@ type Daemon struct {
 	totals   status.Totals
 	troubles troubles
 	outcome  Outcome
+	stopping bool
 	waiter   *waiter
 }
 

@@ -31,6 +31,9 @@ func (d *Daemon) handleBatch(batch gamesock.Batch) {
 }
 
 func (d *Daemon) handleMessage(conn *gamesock.Conn, message gamesock.Message) error {
+	if d.stopping && playsOn(message) {
+		return nil
+	}
 	switch message := message.(type) {
 	case *gamesock.Tick:
 		return d.takeTick(message)
@@ -69,6 +72,15 @@ func (d *Daemon) handleMessage(conn *gamesock.Conn, message gamesock.Message) er
 		return message.Err
 	}
 	return nil
+}
+
+// playsOn picks the messages that a stopping daemon has no more use for, through no fault of the game.
+func playsOn(message gamesock.Message) bool {
+	switch message.(type) {
+	case *gamesock.Begin, *gamesock.Tick, *gamesock.Confirm, *gamesock.End, *gamesock.Join:
+		return true
+	}
+	return false
 }
 
 func (d *Daemon) connect(conn *gamesock.Conn, hello *gamesock.Hello) {

@@ -181,6 +181,11 @@ func (d *Daemon) takeView(view lobby.View) {
 	case view.Err != nil && (n.view.Err == nil || n.view.Err.Error() != view.Err.Error()):
 		d.log.Warn("trouble with the lobby", zap.Error(view.Err))
 	}
+	// A member's goodbye must not overtake its last packets.
+	for range len(d.packets) {
+		packet := <-d.packets
+		d.detector.Receive(d.now, packet.from, packet.data)
+	}
 	n.view = view
 	d.shareICEServers()
 	listed := make([]listing, len(view.Members))

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"context"
+	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"github.com/wsxd/wsxd/internal/status"
 	"github.com/wsxd/wsxd/internal/userdir"
 	"github.com/wsxd/wsxd/internal/wsr"
+	"github.com/wsxd/wsxd/lobby"
 )
 
 const (
@@ -17,7 +19,7 @@ const (
 	// A very short game can end before the others have reached the lobby. The daemon
 	// stays until it is this old, or until lonelyAge if it has compared nothing.
 	settleAge = 1500 * time.Millisecond
-	lonelyAge = 6 * time.Second
+	lonelyAge = 10 * time.Second
 	// drainPatience bounds the wait for a connection that a child of the game keeps open.
 	drainPatience = 2 * time.Second
 	// lastWritePatience bounds the wait for bundles at exit.
@@ -71,12 +73,14 @@ func (d *Daemon) await(ctx context.Context, first func(), holds func() bool) {
 	}
 }
 
-// Drain waits until all that a game sent before it exited has been handled.
+// Drain waits until all that a game sent before it exited has been handled. If
+// the connection lives on in another process, as after a launcher, it is served
+// to its end, but only if ticks show that this process really plays.
 func (d *Daemon) Drain(ctx context.Context) {
 	drained := d.socket.Drained()
 	var ticks uint64
-	var progressAt time.Duration
-	d.await(ctx, func() { progressAt = d.now }, func() bool {
+	var since, progressAt time.Duration
+	d.await(ctx, func() { since, progressAt = d.now, d.now }, func() bool {
 		if d.totals.Ticks != ticks || d.intake.holding {
 			ticks, progressAt = d.totals.Ticks, d.now
 		}
@@ -84,8 +88,7 @@ func (d *Daemon) Drain(ctx context.Context) {
 		case <-drained:
 			return true
 		default:
-			// A game that handed over to another process, as launchers do, is served while that one plays.
-			return d.now-progressAt > drainPatience && d.sessions.running() == nil || d.now-progressAt > longestLinger
+			return progressAt-since < drainPatience && d.now-progressAt > drainPatience
 		}
 	})
 }
@@ -96,7 +99,7 @@ func (d *Daemon) Linger(ctx context.Context) {
 	var since time.Duration
 	d.await(ctx, func() {
 		since = d.now
-		d.endMatch(wsr.EndStopped)
+		d.stopPlaying()
 		if d.uploads != nil {
 			d.uploads.Kick()
 		}
@@ -107,6 +110,11 @@ func (d *Daemon) Linger(ctx context.Context) {
 		}
 		return d.peersServed() && d.bundlesWritten() && (d.uploads == nil || d.uploads.Pending() == 0)
 	})
+}
+
+func (d *Daemon) stopPlaying() {
+	d.stopping = true
+	d.endMatch(wsr.EndStopped)
 }
 
 func (d *Daemon) peersServed() bool {
@@ -124,7 +132,7 @@ func (d *Daemon) peersServed() bool {
 	switch {
 	case !d.detector.Settled():
 		return false
-	case d.network.client == nil || summary.Ticks == 0:
+	case d.network.client == nil || errors.Is(d.network.view.Err, lobby.ErrUnnamed) || summary.Ticks == 0:
 		return true
 	case d.cfg.Check && d.cfg.ExpectPeers > 0:
 		return d.heardFrom(s) >= d.cfg.ExpectPeers
@@ -153,7 +161,7 @@ func (d *Daemon) Close() Outcome {
 	ctx, cancel := context.WithTimeout(context.Background(), lastWritePatience)
 	defer cancel()
 	d.await(ctx, func() {
-		d.endMatch(wsr.EndStopped)
+		d.stopPlaying()
 		d.drainDetector()
 		d.detector.Close(d.now)
 		d.drainDetector()
