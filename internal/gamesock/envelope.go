@@ -172,11 +172,14 @@ func (e *envelope) readValue(text []byte, m member) (end int, err error) {
 		value, end, err = laxjson.Scan(text, m.start)
 		e.detailHashed = e.detailHashed && m.field != fieldDetail
 	}
-	if err == nil && m.field != fieldUnknown && string(value.Text) != "null" {
-		e.values[m.field] = value
-		e.present |= 1 << m.field
+	if err != nil || m.field == fieldUnknown {
+		return end, err
 	}
-	return end, err
+	e.values[m.field] = value
+	if e.present |= 1 << m.field; string(value.Text) == "null" {
+		e.present &^= 1 << m.field
+	}
+	return end, nil
 }
 
 // readName reads `"name":` and returns the quoted name and the offset after the colon.

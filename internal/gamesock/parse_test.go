@@ -3,6 +3,7 @@ package gamesock
 import (
 	"encoding/json"
 	"fmt"
+	"math/rand/v2"
 	"reflect"
 	"strings"
 	"testing"
@@ -160,6 +161,33 @@ func TestABrokenDetailCostsOnlyItselfWhereverItStands(t *testing.T) {
 				t.Fatalf("%s: %s", text, describe(got))
 			}
 		})
+	}
+}
+
+// The state has many members named like the line's own.
+func TestDamageAnywhereInADetailCostsNoHash(t *testing.T) {
+	unit := `{"id":1,"type":"worm","tick":9,"input":[1,{"k":"a,b"}],"components":[{"hp":2}]}`
+	state := `{"tick":5,"units":[` + strings.Repeat(unit+",", 40) + unit + `],"name":"x"}`
+	members := []string{`"type":"tick"`, `"tick":5`, `"engine":"ab"`, `"mods":7`}
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 3000 {
+		at := random.IntN(len(state))
+		detail := [...]string{
+			state[:at],
+			state[:at] + state[at+1:],
+			state[:at] + string(`"{}[],:x\`[random.IntN(9)]) + state[at:],
+		}[random.IntN(3)]
+		order := append([]string{`"detail":` + detail}, members...)
+		random.Shuffle(len(order), func(i, j int) { order[i], order[j] = order[j], order[i] })
+		text := "{" + strings.Join(order, ",") + "}"
+		if json.Valid([]byte(text)) {
+			continue
+		}
+		got := parseLine(text)
+		tick, ok := got[len(got)-1].(*Tick)
+		if !ok || tick.Tick != 5 || tick.Engine != 0xab || tick.Mods != 7 || tick.NumComponents != 0 {
+			t.Fatalf("%s: %s", text, describe(got))
+		}
 	}
 }
 

@@ -1,9 +1,14 @@
 package gamesock
 
-import "bytes"
+import (
+	"bytes"
+	"errors"
 
-// maxGuesses bounds the passes over one broken line.
-const maxGuesses = 16
+	"github.com/wsxd/wsxd/internal/laxjson"
+)
+
+// maxPasses bounds the work on one broken line, in multiples of its length.
+const maxPasses = 8
 
 // salvage finds the members that follow a payload which is not JSON. A wrong
 // guess could become a false alarm, so it gives up where hashes might be lost.
@@ -32,33 +37,39 @@ func (e *envelope) resumeAfterBrackets(text []byte, broken member) bool {
 	if text[end] == '}' {
 		return end == len(text)-1
 	}
-	return e.resume(text, end)
+	resumed, _ := e.resume(text, end)
+	return resumed
 }
 
 // resumeAtKnownName serves a payload that is cut short or has a stray quote: the
 // line goes on at the first name of ours from which the rest of it is sound.
 func (e *envelope) resumeAtKnownName(text []byte, broken member) bool {
-	guesses := 0
-	for comma := nextComma(text, broken.start); comma < len(text) && guesses < maxGuesses; comma = nextComma(text, comma+1) {
+	budget := maxPasses * len(text)
+	for comma := nextComma(text, broken.start); comma < len(text) && budget > 0; comma = nextComma(text, comma+1) {
 		f, _ := nameAfter(text, comma)
 		if f > fieldInput || e.has(f) || e.damage[f] != nil {
 			continue
 		}
-		if e.resume(text, comma) {
+		resumed, readTo := e.resume(text, comma)
+		if resumed {
 			return !e.holdsMissingHashes(text[broken.start:comma])
 		}
-		guesses++
+		budget -= readTo - comma
 	}
-	return guesses < maxGuesses && !e.holdsMissingHashes(text[broken.start:])
+	return budget > 0 && !e.holdsMissingHashes(text[broken.start:])
 }
 
 // resume reads the members after a comma. It changes nothing if they are not
 // sound, or repeat a member, which shows that they are part of the payload.
-func (e *envelope) resume(text []byte, comma int) bool {
+func (e *envelope) resume(text []byte, comma int) (resumed bool, readTo int) {
 	var rest envelope
 	last, err := rest.readMembers(text, comma+1)
-	if rest.present&e.present != 0 {
-		return false
+	readTo = len(text)
+	if syntax, ok := errors.AsType[*laxjson.SyntaxError](err); ok {
+		readTo = syntax.Offset
+	}
+	if rest.present&e.present != 0 || rest.hasObjectsForHashes() || err != nil && (!last.field.isPayload() || e.damage[last.field] != nil) {
+		return false, readTo
 	}
 	joined := *e
 	joined.present |= rest.present
@@ -71,15 +82,23 @@ func (e *envelope) resume(text []byte, comma int) bool {
 		joined.detailHash, joined.detailHashed = rest.detailHash, rest.detailHashed
 	}
 	if err != nil {
-		if !last.field.isPayload() || e.damage[last.field] != nil {
-			return false
-		}
+		// A second broken payload.
 		if joined.discard(last.field, err); !joined.resumeAfterBrackets(text, last) {
-			return false
+			return false, max(readTo, endOfBrackets(text, last.start))
 		}
 	}
 	*e = joined
-	return true
+	return true, len(text)
+}
+
+// hasObjectsForHashes tells a state's own "components" or "engine" from a tick's.
+func (e *envelope) hasObjectsForHashes() bool {
+	for f := fieldEngine; f <= fieldContributors; f++ {
+		if e.has(f) && !isEmpty(e.values[f].Text) && bytes.IndexByte(e.values[f].Text, '{') >= 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // holdsMissingHashes looks in skipped text for hashes that the envelope lacks.
