@@ -240,12 +240,12 @@ func TestEveryReply(t *testing.T) {
 		{WantDetail{9}, `{"type":"want-detail","tick":9}`},
 		{Desync{Source: "peer"}, `{"type":"desync","source":"peer","tick":0,"exact":false,"lastAgreedTick":null,"peers":[],` +
 			`"engine":{"ours":"0000000000000000","theirs":"0000000000000000"},"mods":{"ours":"0000000000000000","theirs":"0000000000000000"},` +
-			`"differing":[],"contrib":"","peerIds":[]}`},
-		{Desync{"replay", 9, true, new(uint32(8)), []string{"b"}, []uint64{1<<64 - 1}, HashPair{1, 2}, HashPair{3, 1 << 63}, []string{"rng"}, "mod", "Oh"},
+			`"differing":[],"contrib":"","match":"","peerIds":[]}`},
+		{Desync{"replay", 9, true, new(uint32(8)), []string{"b"}, []uint64{1<<64 - 1}, HashPair{1, 2}, HashPair{3, 1 << 63}, []string{"rng"}, "mod", "Oh", "m"},
 			`{"type":"desync","source":"replay","tick":9,"exact":true,"lastAgreedTick":8,"peers":["b"],` +
 				`"engine":{"ours":"0000000000000001","theirs":"0000000000000002"},"mods":{"ours":"0000000000000003","theirs":"8000000000000000"},` +
-				`"differing":["rng"],"contrib":"mod","message":"Oh","peerIds":["18446744073709551615"]}`},
-		{Bundle{9, `C:\a.zip`, "us"}, `{"type":"bundle","tick":9,"path":"C:\\a.zip","suspect":"us"}`},
+				`"differing":["rng"],"contrib":"mod","message":"Oh","match":"m","peerIds":["18446744073709551615"]}`},
+		{Bundle{9, `C:\a.zip`, "us", "m"}, `{"type":"bundle","tick":9,"path":"C:\\a.zip","suspect":"us","match":"m"}`},
 		{SendPacket{7, true, []byte{0xab, 1}}, `{"type":"packet","peer":"7","reliable":true,"data":"ab01"}`},
 		{Replay{"m", []byte("{\n \"seed\": 9007199254740993\n}"), 1, 9, 20}, `{"type":"replay","match":"m","setup":{"seed":9007199254740993},"firstTick":1,"lastTick":9,"tickMs":20}`},
 		{Input{Tick: 2, Input: []byte{}}, `{"type":"input","tick":2,"input":null}`},

@@ -80,6 +80,8 @@ type Desync struct {
 	Differing      []string `json:"differing"`
 	Contrib        string   `json:"contrib"`
 	Message        string   `json:"message,omitempty"`
+	// Match tells which match it was, since a verdict can follow the next begin.
+	Match string `json:"match"`
 }
 
 func (d Desync) wire() (string, any) {
@@ -100,6 +102,7 @@ type Bundle struct {
 	Tick    uint32 `json:"tick"`
 	Path    string `json:"path"`
 	Suspect string `json:"suspect"`
+	Match   string `json:"match"`
 }
 
 func (b Bundle) wire() (string, any) { return "bundle", b }
