@@ -206,6 +206,14 @@ func TestAnEarlierInputIsFoundAndAShedTraceIsNot(t *testing.T) {
 	}
 }
 
+func TestTracesAloneNameTheCall(t *testing.T) {
+	d := between(`1`, `2`)
+	d.machines[0].trace = `[]`
+	e := d.seenBy(0)
+	e.Local.Detail, e.Members[0].Detail = nil, nil
+	contains(t, write(t, e).Headline, "only the peer has the trace entry ai.c:10")
+}
+
 func TestOutsideTextCannotForgeLines(t *testing.T) {
 	const forged = "x\nforged 1 -> 2\x1b[2J"
 	e := between(`{"a":1}`, `{"a":2}`).seenBy(0)

@@ -191,7 +191,7 @@ func (h Hash) MarshalText() ([]byte, error) { return []byte(h.String()), nil }
 
 // UnmarshalText implements encoding.TextUnmarshaler.
 func (h *Hash) UnmarshalText(text []byte) error {
-	value, err := strconv.ParseUint(strings.TrimPrefix(strings.ToLower(string(text)), "0x"), 16, 64)
+	value, err := strconv.ParseUint("0"+strings.TrimPrefix(strings.ToLower(string(text)), "0x"), 16, 64)
 	if err != nil {
 		return fmt.Errorf("%.40q is not a hash of up to 16 hex digits", text)
 	}

@@ -40,8 +40,9 @@ type stepComparer struct {
 
 func (c stepComparer) firstTrace() *StepDifference {
 	return c.first(byTick(c.ours.trace), byTick(c.theirs.trace), func(a, b []stepLine, agreed bool) (*StepDifference, bool) {
-		// A game under load sheds traces with its details, so a whole missing trace counts only beside a detail.
-		shed := len(a) == 0 && (agreed || c.ours.detail == nil) || len(b) == 0 && (agreed || c.theirs.detail == nil)
+		// A game under load sheds traces with its details, so a missing trace counts only where no detail went missing.
+		lostDetail := func(s, other side) bool { return agreed || s.detail == nil && other.detail != nil }
+		shed := len(a) == 0 && lostDetail(c.ours, c.theirs) || len(b) == 0 && lostDetail(c.theirs, c.ours)
 		return c.traceDifference(a, b), !shed
 	})
 }

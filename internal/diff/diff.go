@@ -177,7 +177,7 @@ func (c *comparison) scalars(a, b []byte) {
 	found := judge(a, b, c.options.Epsilon)
 	if change := c.record(found.kind, found.trait); change != nil {
 		change.Ours, change.Theirs = showPair(a, b)
-		change.Notes = append(found.notes(), change.Notes...)
+		change.Notes = slices.Insert(change.Notes, 0, append(found.notes(), textNotes(a, b)...)...)
 	}
 }
 

@@ -48,6 +48,10 @@ func TestLines(t *testing.T) {
 		{"members", `{"a":1,"b":{"c": [1, 2]}}`, `{"a":1,"d":null}`, "b {\"c\":[1,2]} -> (none)\nd (none) -> null"},
 		{"odd keys", `{"a.b":{"#":1,"":1}}`, `{"a.b":{"#":2,"":2}}`, "[\"a.b\"][\"#\"] 1 -> 2\n[\"a.b\"][\"\"] 1 -> 2"},
 		{"note mark in a value", `["a  # b"]`, `["\u202e"]`, `[0] "a  \u0023 b" -> "\u202e"`},
+		{"look-alike strings", `["\u00e5","ok","1,5","a b"]`, `["a\u030a","OK","1.5","a\u00a0b"]`, `[0] "\u00e5" -> "a\u030a"  # the same text in another Unicode normal form
+[1] "ok" -> "OK"  # only the letter case differs
+[2] "1,5" -> "1.5"  # a comma against a point
+[3] "a b" -> "a\u00a0b"  # only white space differs`},
 		{"repeated key", `{"a":1,"a":2}`, `{"a":1,"a":3}`, `a 2 -> 3`},
 		{"in place", `{"w":[{"e":5},{"e":100},{"e":1}]}`, `{"w":[{"e":5},{"e":1},{"e":1}]}`, `w[1].e 100 -> 1`},
 		{"vector", `[1,2,3]`, `[2,3,4]`, "[0] 1 -> 2\n[1] 2 -> 3\n[2] 3 -> 4"},
@@ -131,6 +135,15 @@ func numbers(n int, element func(int) string) string {
 		all[i] = element(i)
 	}
 	return "[" + strings.Join(all, ",") + "]"
+}
+
+func TestATopLevelTableIsOnePath(t *testing.T) {
+	table := func(value int) string {
+		return "{" + strings.Trim(numbers(100, func(i int) string { return fmt.Sprintf(`"u_%d":%d`, i, value) }), "[]") + "}"
+	}
+	if got := compare(t, table(1), table(2), Options{}).Paths; !slices.Equal(got, []PathCount{{"*", Value, 100}}) {
+		t.Errorf("got %v", got)
+	}
 }
 
 func TestLongDiffsAreSummedUpAndCapped(t *testing.T) {

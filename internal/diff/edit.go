@@ -6,7 +6,7 @@ const editsMost = 256
 // shortestEdit pairs a longest common subsequence by Myers's greedy algorithm,
 // or returns nil if that would take more than linear time.
 func shortestEdit(a, b []uint64) []int32 {
-	budget := 8*(len(a)+len(b)) + 2*editsMost*editsMost
+	budget := 3*(len(a)+len(b)) + 4096
 	// reach[d][k] is how far into a one gets with k deletions among d edits.
 	var reach [][]int
 	for d := 0; d <= editsMost && budget > 0; d++ {

@@ -14,26 +14,22 @@ type list struct {
 }
 
 func (d *document) list(n node) *list {
-	room := d.roomFor(n)
-	l := &list{doc: d, starts: make([]int32, 0, room), hashes: make([]uint64, 0, room)}
+	l := &list{doc: d}
 	for element := range d.elements(n) {
-		l.starts, l.hashes = append(l.starts, element.start), append(l.hashes, element.hash)
+		l.starts = append(withRoom(l.starts, n, element), element.start)
+		l.hashes = append(withRoom(l.hashes, n, element), element.hash)
 	}
 	return l
 }
 
-// roomFor counts a list's leading numbers, to spare a long list of them from growing step by step.
-func (d *document) roomFor(list node) int {
-	count := 1
-	for _, c := range d.bytes(list)[1:] {
-		if c == '"' || c == '[' || c == '{' {
-			break
-		}
-		if c == ',' {
-			count++
-		}
+// withRoom grows a long slice at once to the length that the text read so far
+// predicts. Growing step by step would take five times the memory.
+func withRoom[T any](items []T, list, next node) []T {
+	if len(items) < cap(items) || len(items) < 256 {
+		return items
 	}
-	return count
+	expected := int64(len(items)) * int64(list.end-next.start) / int64(next.start-list.start)
+	return slices.Grow(items, int(expected+expected/32))
 }
 
 func (l *list) len() int { return len(l.starts) }
@@ -54,13 +50,19 @@ func (c *comparison) lists(ours, theirs node) {
 	}
 	c.reordering(a, b, id, partners)
 
+	// One step serves all elements, of which millions may differ.
+	c.enter(step{element: element{ourLen: a.len(), theirLen: b.len(), id: id}}, "[]")
+	defer c.leave()
 	enter := func(i, j int32, l *list, entity node) {
-		e := element{ours: i, theirs: j, ourLen: a.len(), theirLen: b.len(), id: id}
+		s := &c.trail[len(c.trail)-1]
+		s.element.ours, s.element.theirs = i, j
+		if s.lookedUp {
+			s.lookup = lookup{}
+		}
 		if id != nil {
 			value, _ := l.doc.field(entity, id.hash)
-			e.idText, e.idHash = l.doc.bytes(value), value.hash
+			s.element.idText, s.element.idHash = l.doc.bytes(value), value.hash
 		}
-		c.enter(step{element: e}, "[]")
 	}
 	for index, j := range partners {
 		i := int32(index)
@@ -74,14 +76,12 @@ func (c *comparison) lists(ours, theirs node) {
 		} else {
 			c.values(entity, b.at(j))
 		}
-		c.leave()
 	}
 	for index, taken := range takenBy(partners, b.len()) {
 		if j := int32(index); !taken {
 			entity := b.at(j)
 			enter(unpaired, j, b, entity)
 			c.onlyOne(nil, c.theirs.bytes(entity))
-			c.leave()
 		}
 	}
 }

@@ -7,8 +7,12 @@ import (
 	"github.com/wsxd/wsxd/internal/redact"
 )
 
-// maskedLookahead bounds the search for the partner of a redacted key.
-const maskedLookahead = 64
+const (
+	// maskedLookahead bounds the search for the partner of a redacted key.
+	maskedLookahead = 64
+	// Up to this many top-level keys name a state's sections, whatever they look like.
+	sectionsMost = 32
+)
 
 func (c *comparison) objects(ours, theirs node) {
 	var ourRoom, theirRoom [16]member
@@ -16,7 +20,7 @@ func (c *comparison) objects(ours, theirs node) {
 	partners := pairByKey(a, b)
 	c.pairMaskedKeys(a, b, partners)
 	taken := takenBy(partners, len(b))
-	keyedByID := len(c.trail) > 1 && (c.ours.keyedByID(a) || c.theirs.keyedByID(b))
+	keyedByID := (len(c.trail) > 1 || max(len(a), len(b)) > sectionsMost) && (c.ours.keyedByID(a) || c.theirs.keyedByID(b))
 
 	for i, m := range a {
 		if partners[i] == unpaired {

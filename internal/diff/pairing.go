@@ -175,7 +175,7 @@ func linesFor(a, b *list, partners []int32) int {
 // pairMoved pairs equal elements wherever they stand. It returns nil if most
 // elements are duplicates, as in a grid, where that would prove nothing.
 func pairMoved(a, b *list) []int32 {
-	if sample := b.hashes[:min(b.len(), 4096)]; 2*len(slices.Compact(slices.Sorted(slices.Values(sample)))) < len(sample) {
+	if sample := b.hashes[:min(b.len(), 256)]; 2*len(slices.Compact(slices.Sorted(slices.Values(sample)))) < len(sample) {
 		return nil
 	}
 	partners, _ := pairEqual(a.hashes, b.hashes)

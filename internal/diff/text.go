@@ -6,6 +6,8 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"golang.org/x/text/unicode/norm"
+
 	"github.com/wsxd/wsxd/internal/term"
 )
 
@@ -52,6 +54,24 @@ func showPair(a, b []byte) (ours, theirs string) {
 	}
 	from := max(same-shownBytes/4, 0)
 	return shorten(a, from), shorten(b, from)
+}
+
+// textNotes points out differences between strings that are easy to overlook.
+func textNotes(a, b []byte) []string {
+	if a[0] != '"' || b[0] != '"' || max(len(a), len(b)) > 1<<16 {
+		return nil
+	}
+	switch x, y := textOf(a), textOf(b); {
+	case norm.NFC.String(x) == norm.NFC.String(y):
+		return []string{"the same text in another Unicode normal form"}
+	case strings.EqualFold(x, y):
+		return []string{"only the letter case differs"}
+	case strings.ReplaceAll(x, ",", ".") == strings.ReplaceAll(y, ",", "."):
+		return []string{"a comma against a point"}
+	case slices.Equal(strings.Fields(x), strings.Fields(y)):
+		return []string{"only white space differs"}
+	}
+	return nil
 }
 
 func shorten(text []byte, from int) string {

@@ -24,8 +24,11 @@ type step struct {
 	keyHash uint64
 	element element
 	pattern *pattern
+	lookup
+}
 
-	// What the agreed state has here, looked up only for changes that are listed.
+// lookup is what the agreed state has at a step. It is found only for changes that are listed.
+type lookup struct {
 	lookedUp bool
 	agreed   *node
 	children map[uint64]node
@@ -45,7 +48,7 @@ type element struct {
 type pattern struct {
 	path     string
 	children map[string]*pattern
-	rows     map[Trait]int // in Result.Paths
+	rows     []int // in Result.Paths, one for each trait seen
 }
 
 func (c *comparison) enterMember(d *document, m member, isID bool) {
@@ -90,17 +93,15 @@ func (c *comparison) leave() { c.trail = c.trail[:len(c.trail)-1] }
 // count adds a change to the summary and returns how many its row now has.
 func (c *comparison) count(trait Trait) int {
 	p := c.trail[len(c.trail)-1].pattern
-	row, ok := p.rows[trait]
-	if !ok {
-		if p.rows == nil {
-			p.rows = map[Trait]int{}
+	for _, row := range p.rows {
+		if counted := &c.result.Paths[row]; counted.Trait == trait {
+			counted.Count++
+			return counted.Count
 		}
-		row = len(c.result.Paths)
-		p.rows[trait] = row
-		c.result.Paths = append(c.result.Paths, PathCount{Path: orRoot(p.path), Trait: trait})
 	}
-	c.result.Paths[row].Count++
-	return c.result.Paths[row].Count
+	p.rows = append(p.rows, len(c.result.Paths))
+	c.result.Paths = append(c.result.Paths, PathCount{orRoot(p.path), trait, 1})
+	return 1
 }
 
 func orRoot(path string) string {
@@ -218,9 +219,8 @@ func (d *document) child(parent, s *step) *node {
 
 func (d *document) childByIndex(parent *step, e element) *node {
 	if parent.starts == nil {
-		parent.starts = make([]int32, 0, d.roomFor(*parent.agreed))
 		for element := range d.elements(*parent.agreed) {
-			parent.starts = append(parent.starts, element.start)
+			parent.starts = append(withRoom(parent.starts, *parent.agreed, element), element.start)
 		}
 	}
 	index := int32(unpaired)
