@@ -25,6 +25,12 @@ func (a *ahead) size() int { return len(a.queue) - a.head }
 
 // position returns where tick is, or would go.
 func (a *ahead) position(tick uint32) (int, bool) {
+	if last := len(a.queue) - 1; last >= a.head {
+		// Unless the game skips ticks, this guess is right.
+		if back := a.queue[last].tick - tick; uint64(back) <= uint64(last-a.head) && a.queue[last-int(back)].tick == tick {
+			return last - int(back), true
+		}
+	}
 	n, found := slices.BinarySearchFunc(a.queue[a.head:], tick, func(e early, tick uint32) int { return cmp.Compare(e.tick, tick) })
 	return a.head + n, found
 }

@@ -13,6 +13,9 @@ func (p *pair) onHashes(packet *proto.Hashes) {
 		return
 	}
 	span := proto.Range{From: packet.FirstTick, To: packet.FirstTick + uint32(len(packet.Pairs)-1)}
+	if p.member.extended && packet.Present == 1<<len(packet.Pairs)-1 && p.takeAgreeing(span, packet.Pairs) {
+		return
+	}
 	s := &p.d.scratch
 	n := 0
 	for present := packet.Present; present != 0; present &= present - 1 {
@@ -25,10 +28,49 @@ func (p *pair) onHashes(packet *proto.Hashes) {
 	}
 }
 
+// takeAgreeing is the fast path of takeTicks: consecutive ticks that go on from
+// the frontier and agree. It reports whether that was all there was to do.
+func (p *pair) takeAgreeing(span proto.Range, pairs []proto.Pair) bool {
+	h := &p.match.history
+	i, tick := p.frontier, p.need()
+	if tick < uint64(span.From) {
+		return false
+	}
+	for i < h.end && tick <= uint64(span.To) {
+		c, slot := h.locate(i)
+		theirs := pairs[tick-uint64(span.From):]
+		theirs = theirs[:min(len(theirs), int(chunkTicks-slot), int(h.end-i))]
+		ours, last := c.pairs[slot:][:len(theirs)], tick+uint64(len(theirs))-1
+		if uint64(c.ticks[slot]) != tick || uint64(c.ticks[int(slot)+len(theirs)-1]) != last {
+			return false
+		}
+		var difference uint64
+		for n, pair := range theirs {
+			difference |= (pair.Engine ^ ours[n].Engine) | (pair.Mods ^ ours[n].Mods)
+		}
+		if difference != 0 {
+			return false
+		}
+		i, tick = i+index(len(theirs)), last+1
+	}
+	p.theirs.include(span.From, span.To)
+	p.theirs.batchedBefore = max(p.theirs.batchedBefore, uint64(span.To)+1)
+	if i > p.frontier {
+		p.compared += p.marks.fill(p.frontier, i, agreed)
+		p.noteCommon(i - 1)
+		p.frontier = p.marks.nextOpen(i, h.end)
+	}
+	for ; tick <= uint64(span.To); tick++ {
+		p.keepAhead(early{tick: uint32(tick), pair: pairs[tick-uint64(span.From)]})
+	}
+	return true
+}
+
 // takeTicks takes all the ticks that the peer has within span.
 func (p *pair) takeTicks(span proto.Range, ticks []uint32, pairs []proto.Pair) {
 	if len(ticks) > 0 {
 		p.theirs.include(ticks[0], ticks[len(ticks)-1])
+		p.theirs.batchedBefore = max(p.theirs.batchedBefore, uint64(ticks[len(ticks)-1])+1)
 	}
 	h := &p.match.history
 	next := 0
@@ -60,7 +102,7 @@ func (p *pair) takeTicks(span proto.Range, ticks []uint32, pairs []proto.Pair) {
 
 func (p *pair) keepAhead(e early) {
 	if h := &p.match.history; !h.started() || e.tick > h.newest {
-		p.ahead.add(e, max(minAheadTicks, aheadTicks/len(p.match.pairs)))
+		p.ahead.add(e, p.match.aheadLimit)
 	}
 }
 
@@ -77,7 +119,7 @@ func (p *pair) catchUp(i index, tick uint32) {
 	switch {
 	case i%(fetchTicks/2) == 0 || p.theirs.ended && tick == p.theirs.newest:
 		p.d.wakeAt(p.d.now)
-	case p.frontier <= i && p.member.extended && p.live():
+	case p.frontier <= i && uint64(tick) < p.theirs.batchedBefore && p.member.extended && p.live():
 		p.d.wakeAt(p.fetcher.nextLook(p.d.now))
 	}
 }
@@ -103,6 +145,10 @@ func (p *pair) compare(i index, theirs proto.Pair, fresh bool) {
 		p.marks.set(i, differed)
 	}
 	p.compared++
+	p.noteCommon(i)
+}
+
+func (p *pair) noteCommon(i index) {
 	if i > p.lastCommon.index {
 		p.lastCommon.index, p.lastCommon.tick = i, p.match.history.tick(i)
 	}

@@ -51,7 +51,10 @@ func (f *fetcher) nextSerial() uint16 {
 
 func (p *pair) serviceFetch() {
 	f, d := &p.fetcher, p.d
-	reached := p.reachedBefore()
+	reached := p.match.history.search(p.theirs.batchedBefore)
+	if m := p.suspect(); m != nil {
+		reached = max(reached, m.index)
+	}
 	if p.frontier >= reached {
 		f.waiting = false
 		return
@@ -68,6 +71,7 @@ func (p *pair) serviceFetch() {
 		}
 		if len(f.inFlight) == 0 {
 			f.expectAnswer(d.now)
+			f.hurry.at = max(f.hurry.at, d.now+retryAfter)
 		}
 		f.askedTo, f.smallAt = p.sendFetch(reliable, f.nextSerial(), from, reached, fetchTicks), d.now+retryAfter
 		f.inFlight = append(f.inFlight, request{f.serial, f.askedTo})

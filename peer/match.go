@@ -22,6 +22,8 @@ type match struct {
 	history history
 	stream  stream
 	pairs   []*pair
+	// aheadLimit is each pair's share of aheadTicks.
+	aheadLimit int
 	// forgotten sums up the members that left and are no longer in pairs.
 	forgotten Summary
 
@@ -160,6 +162,7 @@ func (m *match) enroll() {
 			slices.SortFunc(member.pairs, func(a, b *pair) int { return a.match.serial - b.match.serial })
 		}
 	}
+	m.aheadLimit = max(minAheadTicks, aheadTicks/max(1, len(m.pairs)))
 	for len(m.pairs) > len(m.d.present)+maxLeftPerMatch {
 		at := slices.IndexFunc(m.pairs, func(p *pair) bool { return !p.member.present })
 		m.forgotten.add(m.pairs[at])

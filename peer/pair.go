@@ -38,6 +38,8 @@ type extent struct {
 	// started says that newest is known.
 	started bool
 	newest  uint32
+	// batchedBefore is the tick from which on the peer's are still to come unasked.
+	batchedBefore uint64
 	// firstKnown says that first is where the peer's match starts. Until then,
 	// first is the lowest tick that it has sent.
 	firstKnown bool
@@ -61,7 +63,8 @@ func newPair(m *match, member *member) *pair {
 	p := &pair{d: m.d, match: m, member: member, frontier: m.history.base}
 	p.lastCommon.index = noIndex
 	p.marks.dropBefore(m.history.base)
-	p.plain.doubt = slices.ContainsFunc(member.pairs, func(old *pair) bool { return old.match.LobbyKey == m.LobbyKey })
+	// After a restart we do not know what came before.
+	p.plain.doubt = m.Resumed || slices.ContainsFunc(member.pairs, func(old *pair) bool { return old.match.LobbyKey == m.LobbyKey })
 	return p
 }
 

@@ -1,6 +1,7 @@
 package peer
 
 import (
+	"math"
 	"time"
 
 	"github.com/wsxd/wsxd/proto"
@@ -97,6 +98,9 @@ func (p *pair) sendProgress(on lane, served uint16, reply bool) {
 	if h.size() > 0 {
 		packet.Oldest = h.tick(h.base)
 	}
+	if unsent := m.stream.unsent; unsent < h.end {
+		packet.Unsent = uint32(min(uint64(h.newest-h.tick(max(unsent, h.base)))+1, math.MaxUint32))
+	}
 	p.progress.toldFrontier = p.frontier
 	p.post(on, d.keep(proto.KindProgress, packet.Append(d.buffer)))
 }
@@ -130,6 +134,8 @@ func (p *pair) takeExtent(packet *proto.Progress) {
 	g, h := &p.progress, &p.match.history
 	p.theirs.firstKnown, p.theirs.first = true, packet.First
 	p.theirs.include(packet.First, packet.Newest)
+	end := uint64(packet.Newest) + 1
+	p.theirs.batchedBefore = max(p.theirs.batchedBefore, end-min(end, uint64(packet.Unsent)))
 	if g.droppedUnheard && h.size() > 0 {
 		// Their ticks are gone, so this is exact only for a game that skips none.
 		kept := min(uint64(h.tick(h.base)), uint64(packet.Newest)+1)

@@ -4,7 +4,7 @@ package proto
 //
 //	u64 matchKey, u32 instance, u32 sequence,
 //	u8 flags (1 started, 2 ended, 4 spectator, 8 resumed, 16 busy, 32 reply),
-//	u32 first, u32 oldest, u32 newest, u64 need, u16 served
+//	u32 first, u32 oldest, u32 newest, u32 unsent, u64 need, u16 served
 type Progress struct {
 	MatchKey uint64
 	// Instance changes when the sender restarts.
@@ -24,6 +24,9 @@ type Progress struct {
 	Reply bool
 	// First is the sender's first tick, Oldest the first that it still keeps.
 	First, Oldest, Newest uint32
+	// Unsent is how far back from Newest the ticks are still waiting for their
+	// batch, and so are not worth fetching.
+	Unsent uint32
 	// Need is the lowest tick that the sender may still fetch from the receiver.
 	Need uint64
 	// Served, unless 0, is the Serial of the Fetch whose answer this packet ends.
@@ -46,6 +49,7 @@ func (p *Progress) Append(dst []byte) []byte {
 	w.u32(p.First)
 	w.u32(p.Oldest)
 	w.u32(p.Newest)
+	w.u32(p.Unsent)
 	w.u64(p.Need)
 	w.u16(p.Served)
 	return w.finish()
@@ -54,6 +58,7 @@ func (p *Progress) Append(dst []byte) []byte {
 func (p *Progress) parse(r *reader) {
 	p.MatchKey, p.Instance, p.Sequence = r.u64(), r.u32(), r.u32()
 	r.flags(&p.Started, &p.Ended, &p.Spectator, &p.Resumed, &p.Busy, &p.Reply)
-	p.First, p.Oldest, p.Newest, p.Need, p.Served = r.u32(), r.u32(), r.u32(), r.u64(), r.u16()
+	p.First, p.Oldest, p.Newest, p.Unsent = r.u32(), r.u32(), r.u32(), r.u32()
+	p.Need, p.Served = r.u64(), r.u16()
 	r.require(p.First <= p.Oldest && p.Oldest <= p.Newest)
 }

@@ -39,16 +39,18 @@ func NewMesh(peers int, config peer.Config) *Mesh {
 	return m
 }
 
-// Play runs ticks on every detector, one after the other, so that each has
-// peers both behind it and ahead of it.
+// Play runs ticks on every detector. The games are up to four ticks apart, so
+// that each has peers both behind it and ahead of it.
 func (m *Mesh) Play(ticks int) {
 	for range ticks {
 		m.now += baselinePace
 		m.tick++
-		hash := mix(1, uint64(m.tick))
-		m.state.Engine, m.state.Mods, m.state.Components[0], m.state.Contributors[0] = hash, hash+1, hash+2, hash+3
 		for n, d := range m.detectors {
-			d.Tick(m.now, m.tick, &m.state)
+			if lag := uint32(n % 5); m.tick > lag {
+				hash := mix(1, uint64(m.tick-lag))
+				m.state.Engine, m.state.Mods, m.state.Components[0], m.state.Contributors[0] = hash, hash+1, hash+2, hash+3
+				d.Tick(m.now, m.tick-lag, &m.state)
+			}
 			d.Advance(m.now)
 			for _, packet := range d.Packets() {
 				m.detectors[playerOf(packet.To)].Receive(m.now, ID(n), packet.Data)

@@ -172,7 +172,7 @@ func (m *machine) stopGame() {
 }
 
 func (m *machine) restart() {
-	if m.detector == nil || !m.inMatch {
+	if m.detector == nil || !m.inMatch || m.stopped {
 		return
 	}
 	m.outcome.Matches[m.match] = MatchOutcome{}
