@@ -11,15 +11,13 @@ const (
 	// maxCountedGap keeps one outage from passing for lasting loss.
 	maxCountedGap = 16
 
-	// QUIC takes loss for congestion, and doubles its timeouts when
-	// acknowledgements go missing: at 50% it stalls for up to a minute. So on a
-	// lossy path packets are sent more than once. Copies of all but small ones
-	// come out of a budget, since the loss may be congestion after all.
+	// QUIC doubles its timeouts when acknowledgements go missing: at 50% loss
+	// it stalls for up to a minute. So on a lossy path small packets and
+	// handshakes are sent more than once. Data never is, since the loss may come
+	// from a full line that the game needs.
 	lossyFrom     = 0.15
 	veryLossyFrom = 0.35
 	smallPacket   = 100
-	linkCopyRate  = 12 << 10 // bytes a second
-	totalCopyRate = 32 << 10
 )
 
 // lossMeter estimates the share of a peer's recent packets that did not arrive.
@@ -58,18 +56,13 @@ func (m *lossMeter) loss() float64 {
 }
 
 // extraCopies says how often to repeat a packet on a path that loses so much.
-func extraCopies(loss float64, size int) int {
-	var copies int
-	switch {
-	case loss >= veryLossyFrom:
-		copies = 2
-	case loss >= lossyFrom:
-		copies = 1
-	default:
+func extraCopies(loss float64, packet []byte) int {
+	const longHeader = 0x80
+	switch handshake := packet[0]&longHeader != 0; {
+	case loss < lossyFrom, len(packet) >= smallPacket && !handshake:
 		return 0
+	case loss < veryLossyFrom:
+		return 2
 	}
-	if size < smallPacket {
-		copies++
-	}
-	return copies
+	return 3
 }

@@ -155,6 +155,36 @@ func TestLanesUnderLoss(t *testing.T) {
 	}
 }
 
+func TestRecoveryFromABlackoutUnderLoss(t *testing.T) {
+	var took []time.Duration
+	for seed := range uint64(20) {
+		onInternet(t, seed, func(t *testing.T, w *internet) {
+			w.setLoss(0.3)
+			a, b := w.add(Config{Net: w.public()}), w.add(Config{Net: w.public()})
+			w.connect(a, b)
+			play(a, b, 5*time.Second, 0)
+			w.block(everything)
+			play(a, b, 20*time.Second, 0)
+			time.Sleep(time.Duration(seed) * 13 * time.Millisecond)
+			w.block(nil)
+			healed := time.Now()
+			before := [2]int{len(a.got(false)), len(b.got(false))}
+			for len(a.got(false)) == before[0] || len(b.got(false)) == before[1] {
+				a.Send(b.ID, numbered(0, 670), false)
+				b.Send(a.ID, numbered(0, 670), false)
+				if time.Sleep(100 * time.Millisecond); time.Since(healed) > time.Minute {
+					t.Fatal("no recovery")
+				}
+			}
+			took = append(took, time.Since(healed))
+		})
+	}
+	t.Logf("packets flow again after a median of %v, at worst %v", quantile(took, 0.5), quantile(took, 1))
+	if quantile(took, 0.9) > 3*time.Second {
+		t.Error("too slow")
+	}
+}
+
 func TestBulkUnderLoss(t *testing.T) {
 	for _, c := range []struct {
 		loss  float64

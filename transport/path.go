@@ -7,8 +7,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
-
-	"golang.org/x/time/rate"
 )
 
 const (
@@ -29,9 +27,8 @@ type path struct {
 	t     *Transport
 	token token
 	// leads is true at the end that runs the searches and dials.
-	leads      bool
-	wake       chan<- struct{}
-	copyBudget *rate.Limiter
+	leads bool
+	wake  chan<- struct{}
 
 	bytesSent, bytesReceived atomic.Uint64
 
@@ -63,7 +60,7 @@ type pathState struct {
 }
 
 func newPath(t *Transport, leads bool, wake chan<- struct{}) *path {
-	p := &path{t: t, leads: leads, wake: wake, copyBudget: rate.NewLimiter(linkCopyRate, 2*linkCopyRate)}
+	p := &path{t: t, leads: leads, wake: wake}
 	p.mailbox = newMailbox(receiveQueue, quicLocalAddr, p.sendQUIC)
 	rand.Read(p.token[:])
 	return p
@@ -141,17 +138,11 @@ func (p *path) sendQUIC(_ netip.AddrPort, packet []byte) {
 
 func (p *path) send(body []byte) {
 	p.mu.Lock()
-	over, copies := p.route, extraCopies(p.loss, len(body))
+	over, copies := p.route, extraCopies(p.loss, body)
 	if p.insisting {
-		copies = extraCopies(1, len(body))
+		copies = extraCopies(1, body)
 	}
 	first := trailer{number: p.number + 1, echo: p.echo, loss: p.inbound.loss()}
-	for i := range copies {
-		if len(body) >= smallPacket && !p.affordsCopy(len(body)) {
-			copies = i
-			break
-		}
-	}
 	if over.valid() {
 		p.number += uint16(1 + copies)
 	}
@@ -172,11 +163,6 @@ func (p *path) send(body []byte) {
 }
 
 var packetBuffers = sync.Pool{New: func() any { return new([maxUDPPacket]byte) }}
-
-func (p *path) affordsCopy(size int) bool {
-	now := time.Now()
-	return p.copyBudget.AllowN(now, size) && p.t.copyBudget.AllowN(now, size)
-}
 
 func (p *path) receive(from route, packet []byte) {
 	if len(packet) > maxUDPPacket {

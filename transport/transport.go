@@ -15,8 +15,6 @@ import (
 	"fmt"
 	"net/netip"
 	"sync"
-
-	"golang.org/x/time/rate"
 )
 
 // Transport keeps a link to each peer. Its methods are safe for concurrent use,
@@ -28,7 +26,6 @@ type Transport struct {
 	servers     *serverSet
 	router      router
 	drops       dropCounts
-	copyBudget  *rate.Limiter
 
 	mu        sync.RWMutex
 	links     map[uint64]*link
@@ -51,10 +48,9 @@ func New(config Config) (*Transport, error) {
 		}
 	}
 	t := &Transport{
-		config:     config.withDefaults(),
-		links:      map[uint64]*link{},
-		router:     newRouter(),
-		copyBudget: rate.NewLimiter(totalCopyRate, 2*totalCopyRate),
+		config: config.withDefaults(),
+		links:  map[uint64]*link{},
+		router: newRouter(),
 	}
 	var err error
 	if t.certificate, err = selfSigned(config.Key); err != nil {
