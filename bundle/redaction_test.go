@@ -133,7 +133,7 @@ func TestNoPlantedIdentifierSurvivesAnywhere(t *testing.T) {
 
 func TestRedactionDestroysNoEvidence(t *testing.T) {
 	state := `{"max_health":%d,"type":"std::vector","at":"12:30:45","x":0.76561197960287930,"v":"1.2.3.4","owner":%d}`
-	e := between(fmt.Sprintf(state, 1, 76561197960287930), fmt.Sprintf(state, 2, 76561197960287931)).seenBy(0)
+	e := between(fmt.Sprintf(state, 1, uint64(76561197960287930)), fmt.Sprintf(state, 2, uint64(76561197960287931))).seenBy(0)
 	e.Identities.Users = []string{"max", "tick", "peer", "site", "began", "locale"}
 	e.Logs = []Log{{"session.jsonl", []byte(`{"msg":"began","tick":1}`)}}
 	w := write(t, e)
