@@ -17,10 +17,8 @@ import (
 )
 
 type exportCmd struct {
-	Dir      string `type:"path" placeholder:"D" help:"The folder that 'wsxd run' wrote to (default: the same as its)."`
-	Out      string `short:"o" aliases:"output" type:"path" default:"." placeholder:"PATH" help:"The zip to write, or a folder for it (default: the current one)."`
-	Secret   string `placeholder:"S" help:"A lobby's secret, to remove from the game's logs and recordings."`
-	HubToken string `placeholder:"T" help:"A hub's token, to remove likewise."`
+	Dir string `type:"path" placeholder:"D" help:"The folder that 'wsxd run' wrote to (default: the same as its)."`
+	Out string `short:"o" aliases:"output" type:"path" default:"." placeholder:"PATH" help:"The zip to write, or a folder for it (default: the current one)."`
 }
 
 func (c *exportCmd) Run() (err error) {
@@ -31,7 +29,7 @@ func (c *exportCmd) Run() (err error) {
 	}
 	now := time.Now()
 	path := c.path(now)
-	manifest, err := export.Write(path, c.Dir, redact.Local().Merge(redact.Identities{Secrets: []string{c.Secret, c.HubToken}}), now)
+	manifest, err := export.Write(path, c.Dir, redact.Local(), now)
 	if errors.Is(err, fs.ErrExist) {
 		return fmt.Errorf("%s exists already; choose another --out", path)
 	}

@@ -72,9 +72,13 @@ type packer struct {
 }
 
 // Write packs the last launch under the output folder dir into a new file.
-// known holds this machine's names, and any secrets.
+// known holds this machine's names.
 func Write(path, dir string, known redact.Identities, now time.Time) (*Manifest, error) {
 	launch, err := logbook.Last(dir)
+	if err != nil {
+		return nil, err
+	}
+	secrets, err := launch.Secrets()
 	if err != nil {
 		return nil, err
 	}
@@ -83,7 +87,7 @@ func Write(path, dir string, known redact.Identities, now time.Time) (*Manifest,
 			Format: format, Version: version.Number, Launched: launch.Started.Truncate(time.Second), Created: now.UTC().Truncate(time.Second),
 			System: sysinfo.Collect(), Files: []File{}, Absent: []Absence{},
 		},
-		redactor: redact.New(known.Merge(redact.Identities{Players: launch.Players, MemberIDs: launch.MemberIDs, Keep: launch.Keep})),
+		redactor: redact.New(known.Merge(redact.Identities{Players: launch.Players, MemberIDs: launch.MemberIDs, Keep: launch.Keep, Secrets: secrets})),
 		dir:      dir,
 	}
 	for key, value := range p.System {

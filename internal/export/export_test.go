@@ -35,7 +35,7 @@ func launch(t *testing.T, dir string) (zipped []byte) {
 		}
 		retain.Replace(path, []byte(content))
 	}
-	book := logbook.Open(logbook.Config{Dir: dir, LogFiles: []string{own}})
+	book := logbook.Open(logbook.Config{Dir: dir, LogFiles: []string{own}, Secrets: []string{"open-sesame"}})
 	defer book.Close()
 	book.NoteMember(9000000000000000123, "brisk-otter")
 	book.NoteKeep("1.2.3.4")
@@ -53,7 +53,7 @@ func launch(t *testing.T, dir string) (zipped []byte) {
 
 func TestExportHoldsTheLastLaunchRedacted(t *testing.T) {
 	dir, out := t.TempDir(), filepath.Join(t.TempDir(), "out.zip")
-	zipped, known := launch(t, dir), redact.Identities{Users: []string{"quillon"}, Secrets: []string{"open-sesame"}}
+	zipped, known := launch(t, dir), redact.Identities{Users: []string{"quillon"}}
 	if _, err := Write(out, dir, known, time.Now()); err != nil {
 		t.Fatal(err)
 	}

@@ -86,6 +86,16 @@ func TestPagesShowTheFinding(t *testing.T) {
 	h.want(404, "GET /incidents/none", admin, "")
 }
 
+func TestMelangesBundlesAreJoinedAndDiffed(t *testing.T) {
+	h := startHub(t, Config{})
+	incident := "incidents/" + h.add(admin, hubtest.Melange(t, "aa", "bb", `{"worms":[{"energy":100}]}`)).Incident
+	contains(t, h.crawl()[incident], "1 of 2 bundles", "No bundle so far has the state of both sides")
+	h.add(admin, hubtest.Melange(t, "bb", "aa", `{"worms":[{"energy":1}]}`))
+	pages := h.crawl()
+	contains(t, pages[""], "1 open bug", "worms[].energy differs", "1077")
+	contains(t, pages[incident], "2 of 2 bundles", "No majority", `<mark class="theirs">1</mark>`)
+}
+
 func TestWhatABundleSaysStaysText(t *testing.T) {
 	const markup = `"'></title></pre><i>x</i>`
 	h := startHub(t, Config{})

@@ -34,6 +34,7 @@ type Launch struct {
 	Players   []string `json:"players"`
 	MemberIDs []uint64 `json:"memberIds"`
 	Keep      []string `json:"keep"`
+	Sealed    []byte   `json:"sealed,omitempty"`
 
 	folder string
 }
@@ -57,7 +58,13 @@ func note[T comparable](n *notes, list *[]T, value T) {
 	}
 }
 
-func (n *notes) save(folder string) error {
+func (n *notes) touch() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.changed = true
+}
+
+func (n *notes) save(folder string, known *secrets) (err error) {
 	n.mu.Lock()
 	launch, changed := n.launch, n.changed
 	n.changed = false
@@ -65,14 +72,15 @@ func (n *notes) save(folder string) error {
 	if !changed {
 		return nil
 	}
-	content, err := json.Marshal(launch)
+	if all := known.longestFirst(); len(all) > 0 {
+		launch.Sealed, err = seal(folder, all)
+	}
 	if err == nil {
+		content, _ := json.Marshal(launch)
 		err = retain.Replace(filepath.Join(folder, launchFile), content)
 	}
 	if err != nil {
-		n.mu.Lock()
-		n.changed = true
-		n.mu.Unlock()
+		n.touch()
 	}
 	return err
 }

@@ -135,7 +135,10 @@ func (b *Book) GameLine(text string) {
 }
 
 // AddSecret adds a secret that was learnt after Open.
-func (b *Book) AddSecret(secret string) { b.secrets.add(secret) }
+func (b *Book) AddSecret(secret string) {
+	b.secrets.add(secret)
+	b.notes.touch()
+}
 
 // Recent returns the last two minutes of every log. It reads the game's log files.
 func (b *Book) Recent(now time.Time) []Log {
@@ -196,7 +199,7 @@ func (b *Book) run() {
 func (b *Book) flush() {
 	if b.folder != "" {
 		// The notes go first: a name must not be in a saved log without being known for redaction.
-		b.report(b.notes.save(b.folder))
+		b.report(b.notes.save(b.folder, &b.secrets))
 		b.report(b.game.flush())
 		b.report(b.session.flush())
 	}

@@ -163,6 +163,14 @@ func TestLastLaunchHoldsWhatWasNoted(t *testing.T) {
 	}
 	wantText(t, launch.Logs()[0], "run 1 %SECRET%\n")
 	wantText(t, launch.Logs()[2], "%SECRET%\n%SECRET%\n")
+	record, _ := os.ReadFile(filepath.Join(launch.folder, launchFile))
+	if secrets, err := launch.Secrets(); err != nil || !slices.Equal(secrets, []string{"open-sesame"}) || bytes.Contains(record, []byte("sesame")) {
+		t.Errorf("got %q, %v from %s", secrets, err, record)
+	}
+	os.Remove(keyPath(launch.folder))
+	if _, err := launch.Secrets(); err == nil {
+		t.Error("without the key there seem to be no secrets")
+	}
 }
 
 func TestUnusableFolderLeavesMemory(t *testing.T) {

@@ -90,6 +90,23 @@ func (d Desync) evidence(player int) bundle.Evidence {
 	return e
 }
 
+// Melange returns a bundle with only the keys that the Melange mod writes, and only its own state.
+func Melange(t testing.TB, ours, theirs, state string) []byte {
+	var out bytes.Buffer
+	archive := zip.NewWriter(&out)
+	for name, content := range map[string]string{bundle.EntryDetailLocal: state, bundle.EntryReport: fmt.Sprintf(
+		`{"format":1,"source":"peer","tick":130,"peer":"hash:0badf00d","engine":{"ours":%q,"theirs":%q,"differs":true},
+		"peers":[{"peer":"hash:0badf00d","state":"diverged"}],"detail":{"local":true,"peer":false},"exeBuild":"1077"}`, ours, theirs),
+	} {
+		entry, _ := archive.Create(name)
+		_, _ = entry.Write([]byte(content))
+	}
+	if err := archive.Close(); err != nil {
+		t.Fatal(err)
+	}
+	return out.Bytes()
+}
+
 // Vary returns a copy of a bundle with a changed report, and as many bytes of noise as asked for.
 // It is far quicker than writing a bundle.
 func Vary(t testing.TB, original []byte, noise int, change func(*bundle.Report)) []byte {

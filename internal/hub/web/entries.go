@@ -118,6 +118,8 @@ type traces struct {
 	Tick uint32
 	Rows []traceRow
 	More bool
+	// OneSided means that only one side's trace is at hand, so nothing was compared.
+	OneSided bool
 }
 
 func sideBySide(report *bundle.Report, ours, theirs source) traces {
@@ -128,6 +130,7 @@ func sideBySide(report *bundle.Report, ours, theirs source) traces {
 	}
 	from := max(0, first-before)
 	left, right := ours.trace(t.Tick, from, most+1), theirs.trace(t.Tick, from, most+1)
+	t.OneSided = first < 0 && (len(left) == 0) != (len(right) == 0)
 	length := max(len(left), len(right))
 	left, right = append(left, make([]traceEntry, length)...), append(right, make([]traceEntry, length)...)
 	for i := range min(length, most) {
