@@ -39,14 +39,25 @@ func ParseInvite(text string) (Invite, error) {
 	if text == "" {
 		return Invite{}, errNotAnInvite("is empty")
 	}
-	if !strings.Contains(text, "://") {
-		text = "bare://" + text
+	scheme, rest, hasScheme := strings.Cut(text, "://")
+	if !hasScheme {
+		scheme, rest = "bare", text
 	}
-	parsed, err := url.Parse(text)
+	// All before the last @ is the secret, even where whoever typed it escaped nothing.
+	var invite Invite
+	if at := strings.LastIndexByte(rest, '@'); at >= 0 {
+		if !strings.HasPrefix(strings.ToLower(scheme), "wsxd") {
+			return Invite{}, errNotAnInvite("has a part before @, which only an invite may have")
+		}
+		invite.Secret, rest = unescape(rest[:at]), rest[at+1:]
+	}
+	if host, _, _ := strings.Cut(rest, "/"); strings.Count(host, ":") > 1 && !strings.HasPrefix(host, "[") {
+		return Invite{}, errNotAnInvite("needs brackets around an IPv6 address, as in [::1]:7777")
+	}
+	parsed, err := url.Parse(scheme + "://" + rest)
 	if err != nil {
 		return Invite{}, errNotAnInvite("cannot be read")
 	}
-	var invite Invite
 	var defaultPort string
 	switch parsed.Scheme {
 	case "bare", "wsxd":
@@ -64,22 +75,27 @@ func ParseInvite(text string) (Invite, error) {
 		return Invite{}, err
 	}
 	path := strings.TrimRight(parsed.EscapedPath(), "/")
-	if strings.HasPrefix(parsed.Scheme, "wsxd") {
-		return invite.withLobby(path, parsed.User)
+	if !strings.HasPrefix(parsed.Scheme, "wsxd") {
+		path = strings.TrimSuffix(path, Path)
+	} else if cut := strings.LastIndexByte(path, '/'); cut >= 0 {
+		path, invite.Lobby = path[:cut], cleanText(unescape(path[cut+1:]))
 	}
-	if parsed.User != nil {
-		return Invite{}, errNotAnInvite("has a part before @, which only an invite may have")
+	invite.Prefix = strings.TrimRight(path, "/")
+	return invite, checkLobbyName(invite.Lobby)
+}
+
+// unescape takes text with a stray % as it stands.
+func unescape(text string) string {
+	if plain, err := url.PathUnescape(text); err == nil {
+		return plain
 	}
-	invite.Prefix = strings.TrimRight(strings.TrimSuffix(path, Path), "/")
-	return invite, nil
+	return text
 }
 
 func hostAndPort(parsed *url.URL, defaultPort string) (string, error) {
 	host := parsed.Hostname()
 	address, err := netip.ParseAddr(host)
 	switch {
-	case strings.Contains(host, ":") && !strings.HasPrefix(parsed.Host, "["):
-		return "", errNotAnInvite("needs brackets around an IPv6 address, as in [::1]:7777")
 	case err == nil:
 		host = address.String()
 	case host == "":
@@ -98,27 +114,6 @@ func hostAndPort(parsed *url.URL, defaultPort string) (string, error) {
 
 func notInHostName(r rune) bool {
 	return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("-._", r)
-}
-
-func (i Invite) withLobby(path string, user *url.Userinfo) (Invite, error) {
-	// An unescaped slash in a secret would move the rest of it into the path, and so into logs.
-	if strings.Contains(path, "@") {
-		return Invite{}, errNotAnInvite("has an @ after its host; write / in a secret as %2F and @ in a name as %40")
-	}
-	if cut := strings.LastIndexByte(path, '/'); cut >= 0 {
-		name, err := url.PathUnescape(path[cut+1:])
-		if err != nil {
-			return Invite{}, errNotAnInvite("cannot be read")
-		}
-		i.Prefix, i.Lobby = strings.TrimRight(path[:cut], "/"), cleanText(name)
-	}
-	if user != nil {
-		i.Secret = user.Username()
-		if rest, ok := user.Password(); ok {
-			i.Secret += ":" + rest
-		}
-	}
-	return i, checkLobbyName(i.Lobby)
 }
 
 func checkLobbyName(name string) error {

@@ -9,6 +9,7 @@ import (
 var inviteCases = map[string]Invite{
 	"192.0.2.1:7777":                          {Host: "192.0.2.1:7777"},
 	"\ufeff \"Build-Box:7777\"\r\n":           {Host: "build-box:7777"},
+	"wsxd://crème/100%#@!@box:1/café":         {Host: "box:1", Lobby: "café", Secret: "crème/100%#@!"},
 	":7777":                                   {Host: "127.0.0.1:7777"},
 	"[2001:DB8:0::1]:7777":                    {Host: "[2001:db8::1]:7777"},
 	"[fe80::1%25eth0]:7777":                   {Host: "[fe80::1%eth0]:7777"},
@@ -29,23 +30,17 @@ func TestParseInvite(t *testing.T) {
 
 func TestBadInvitesAreExplainedAndNotQuoted(t *testing.T) {
 	for text, want := range map[string]string{
-		"":                             "is empty",
-		"hunter2":                      "needs a port",
-		"::1:7777":                     "brackets|cannot be read",
-		"wsxd://hunter2@box:99999/x":   "needs a port",
-		"wsxd://hunter2%zz@box:1/x":    "cannot be read",
-		"wsxd://hunter2#x@box:1/x":     "after ? or #",
-		"wsxd://box:1/hunter2@box:1/x": "after its host",
-		"ftp://hunter2@box":            "unknown scheme",
-		"https://hunter2@box":          "before @",
-		"wsxd://hunter2@box:1/a%0Ab":   "control characters",
+		"":                           "is empty",
+		"hunter2":                    "needs a port",
+		"1::1:7777":                  "brackets",
+		"wsxd://hunter2@box:99999/x": "needs a port",
+		"wsxd://box:1/x#hunter2":     "after ? or #",
+		"ftp://box/hunter2":          "unknown scheme",
+		"https://hunter2@box":        "before @",
+		"wsxd://hunter2@box:1/a%0Ab": "control characters",
 	} {
 		_, err := ParseInvite(text)
-		explained := false
-		for part := range strings.SplitSeq(want, "|") {
-			explained = explained || err != nil && strings.Contains(err.Error(), part)
-		}
-		if !explained || strings.Contains(err.Error(), "hunter2") {
+		if err == nil || !strings.Contains(err.Error(), want) || strings.Contains(err.Error(), "hunter2") {
 			t.Errorf("%q: got %v, want %q", text, err, want)
 		}
 	}
