@@ -11,6 +11,7 @@ import (
 
 const (
 	maxProblems = 100
+	gapsShown   = 3
 	// recentMatches stay open for late verdicts; up to openMatches, for late bundles.
 	recentMatches, openMatches = 4, 256
 	// maxTimings bounds the times kept for percentiles; later ones overwrite the oldest.
@@ -183,6 +184,7 @@ func (j *judge) count(m *matchRecord, accounts []account) {
 	m.counted, m.witnesses = true, m.witnessesAmong(accounts)
 	j.matches++
 	var longest uint64
+	var gaps []string
 	for node, ours := range accounts {
 		m.names = append(m.names, ours.name)
 		longest = max(longest, ours.sent)
@@ -198,9 +200,16 @@ func (j *judge) count(m *matchRecord, accounts []account) {
 			compared, missed := outstanding(ours, theirs)
 			j.compared, j.missed = j.compared+compared, j.missed+missed
 			if missed > 0 {
-				j.problem(m, "%s compared %d ticks with %s and missed %d", ours.name, compared, theirs.name, missed)
+				gaps = append(gaps, fmt.Sprintf("%s compared %d ticks with %s and missed %d", ours.name, compared, theirs.name, missed))
 			}
 		}
+	}
+	// One bad match of a large lobby must not crowd all else out of the list.
+	if len(gaps) > gapsShown {
+		gaps = append(gaps[:gapsShown], fmt.Sprintf("and %d more like it", len(gaps)-gapsShown))
+	}
+	if len(gaps) > 0 {
+		j.problem(m, "%s", strings.Join(gaps, "; "))
 	}
 	j.ticks += longest
 }
