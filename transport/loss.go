@@ -10,14 +10,6 @@ const (
 	lossMemory = 10 * time.Second
 	// maxCountedGap keeps one outage from passing for lasting loss.
 	maxCountedGap = 16
-
-	// QUIC doubles its timeouts when acknowledgements go missing: at 50% loss
-	// it stalls for up to a minute. So on a lossy path small packets and
-	// handshakes are sent more than once. Data never is, since the loss may come
-	// from a full line that the game needs.
-	lossyFrom     = 0.15
-	veryLossyFrom = 0.35
-	smallPacket   = 100
 )
 
 // lossMeter estimates the share of a peer's recent packets that did not arrive.
@@ -53,16 +45,4 @@ func (m *lossMeter) loss() float64 {
 		return 0
 	}
 	return 1 - m.arrived/m.sent
-}
-
-// extraCopies says how often to repeat a packet on a path that loses so much.
-func extraCopies(loss float64, packet []byte) int {
-	const longHeader = 0x80
-	switch handshake := packet[0]&longHeader != 0; {
-	case loss < lossyFrom, len(packet) >= smallPacket && !handshake:
-		return 0
-	case loss < veryLossyFrom:
-		return 2
-	}
-	return 3
 }

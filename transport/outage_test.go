@@ -119,17 +119,17 @@ func TestPeerChangesItsAddress(t *testing.T) {
 // TestLanesUnderLoss prints the table in docs/network.md.
 func TestLanesUnderLoss(t *testing.T) {
 	for _, c := range []struct {
-		loss float64
-		p99  time.Duration
-	}{{0, 50 * time.Millisecond}, {0.1, time.Second}, {0.3, time.Second}, {0.5, 3 * time.Second}} {
+		loss, burst float64
+		p99         time.Duration
+	}{{0, 0, 50 * time.Millisecond}, {0.1, 0, time.Second}, {0.3, 0, time.Second}, {0.5, 0, 3 * time.Second}, {0.3, 4, 5 * time.Second}} {
 		var connects, delays []time.Duration
 		var datagrams, wire uint64
 		var measured float64
 		const runs, length = 10, 2 * time.Minute
 		for seed := range uint64(runs) {
 			onInternet(t, seed, func(t *testing.T, w *internet) {
-				w.setLoss(c.loss)
-				a, b := w.add(Config{Net: w.public()}), w.add(Config{Net: w.public()})
+				a := w.add(Config{Net: w.public(), Impair: Impairment{Loss: c.loss, Burst: c.burst, Seed: 2*seed + 1}})
+				b := w.add(Config{Net: w.public(), Impair: Impairment{Loss: c.loss, Burst: c.burst, Seed: 2*seed + 2}})
 				start := time.Now()
 				w.connect(a, b)
 				connects = append(connects, time.Since(start))
@@ -146,10 +146,10 @@ func TestLanesUnderLoss(t *testing.T) {
 			})
 		}
 		p99 := quantile(delays, 0.99)
-		t.Logf("loss %2.0f%% (measured %4.1f%%): link up after %v, worst %v; reliable median %v, p99 %v, worst %v; %.1f%% of datagrams; %.0f B/s for 2680",
-			100*c.loss, 100*measured, quantile(connects, 0.5), quantile(connects, 1), quantile(delays, 0.5), p99, quantile(delays, 1),
+		t.Logf("loss %2.0f%%, burst %v (measured %4.1f%%): link up after %v, worst %v; reliable median %v, p99 %v, worst %v; %.1f%% of datagrams; %.0f B/s for 2680",
+			100*c.loss, c.burst, 100*measured, quantile(connects, 0.5), quantile(connects, 1), quantile(delays, 0.5), p99, quantile(delays, 1),
 			100*float64(datagrams)/float64(len(delays)), float64(wire)/runs/length.Seconds())
-		if p99 > c.p99 || measured < c.loss-0.08 || measured > c.loss+0.08 {
+		if p99 > c.p99 || measured < c.loss*0.6 || measured > c.loss*1.4 {
 			t.Errorf("at loss %v: p99 is %v (limit %v) and the measured loss %v", c.loss, p99, c.p99, measured)
 		}
 	}

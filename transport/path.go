@@ -15,8 +15,9 @@ const (
 	// outageAfter is the silence after which QUIC has backed off so far that a new connection is quicker.
 	outageAfter = 2500 * time.Millisecond
 
-	receiveQueue = 1024
-	maxUDPPacket = 1500
+	goodbyeCopies = 3
+	receiveQueue  = 1024
+	maxUDPPacket  = 1500
 )
 
 // path is what lies between a link's QUIC connections and the network: the
@@ -41,6 +42,7 @@ type path struct {
 	counter, peerCounter uint64
 	echo, peerEcho       uint16
 	inbound              lossMeter
+	repeater             repeater
 	insisting            bool
 }
 
@@ -138,9 +140,9 @@ func (p *path) sendQUIC(_ netip.AddrPort, packet []byte) {
 
 func (p *path) send(body []byte) {
 	p.mu.Lock()
-	over, copies := p.route, extraCopies(p.loss, body)
+	over, copies := p.route, p.repeater.extraCopies(body, p.loss, time.Now())
 	if p.insisting {
-		copies = extraCopies(1, body)
+		copies = max(copies, goodbyeCopies)
 	}
 	first := trailer{number: p.number + 1, echo: p.echo, loss: p.inbound.loss()}
 	if over.valid() {

@@ -7,6 +7,7 @@ import (
 	"net/netip"
 	"os"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -64,6 +65,19 @@ func TestLossMeter(t *testing.T) {
 	expectNear(t, "loss", m.loss(), 0.25)
 	if m.observe(m.highest+1, now.Add(10*lossMemory)); m.loss() > 0.12 {
 		t.Errorf("old loss lingers: %v", m.loss())
+	}
+}
+
+func TestFlowingDataIsNeverRepeated(t *testing.T) {
+	var r repeater
+	now, data, acknowledgement := time.Now(), make([]byte, 700), make([]byte, 30)
+	var copies []int
+	for _, gap := range []time.Duration{time.Hour, 0, 0, 500 * time.Millisecond, 500 * time.Millisecond, time.Second, 0, 0} {
+		now = now.Add(gap)
+		copies = append(copies, r.extraCopies(data, 0.3, now))
+	}
+	if !slices.Equal(copies, []int{2, 2, 0, 0, 0, 2, 2, 0}) || r.extraCopies(acknowledgement, 0.3, now) != 2 || r.extraCopies(acknowledgement, 0.1, now) != 0 {
+		t.Errorf("copies: %v", copies)
 	}
 }
 
