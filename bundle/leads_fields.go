@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -58,10 +59,11 @@ func (f *findings) orderLead() *lead {
 
 func (f *findings) roundingLead() *lead {
 	key := f.keyChange()
-	if key == nil || key.Trait != diff.LastBits && key.Trait != diff.SignedZero && key.Kind != diff.Drift || key.Trait == diff.Spelling {
+	if key == nil || key.Trait != diff.Rounding && key.Trait != diff.SignedZero && key.Kind != diff.Drift || key.Trait == diff.Spelling {
 		return nil
 	}
-	text := fmt.Sprintf("%s differs only slightly (%s), which suggests floating-point rounding: fused multiply-add, fast-math, another order of operations or another maths library.", key.Path, strings.Join(numericNotes(key), ", "))
+	distance := cmp.Or(strings.Join(numericNotes(key), ", "), key.Ours+" -> "+key.Theirs)
+	text := fmt.Sprintf("%s differs only slightly (%s), which suggests floating-point rounding: fused multiply-add, fast-math, another order of operations or another maths library.", key.Path, distance)
 	if machines := f.differingEnvironment("arch", "cpu", "os", "env."); machines != "" {
 		text += " The machines differ in " + machines + "."
 	}

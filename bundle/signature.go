@@ -44,7 +44,7 @@ func (d *dossier) marks(contrasts []contrast) (cause string, marks []string) {
 	if slices.Contains(all, diff.Elsewhere) {
 		all = []string{diff.Elsewhere} // which paths were counted depends on the side
 	}
-	rounding := slices.Concat(paths[diff.LastBits], paths[diff.SignedZero])
+	rounding := slices.Concat(paths[diff.Rounding], paths[diff.SignedZero])
 
 	switch blind := d.blindSpot(); {
 	case d.Test && len(all) == 0:

@@ -39,7 +39,7 @@ type Trait string
 // The traits.
 const (
 	Value      Trait = "value"
-	LastBits   Trait = "last-bits"
+	Rounding   Trait = "rounding"
 	SignedZero Trait = "signed-zero"
 	NonFinite  Trait = "non-finite"
 	Overflow   Trait = "overflow"
@@ -95,7 +95,7 @@ type Result struct {
 	HiddenTotal int      `json:"hiddenTotal"`
 }
 
-var byTelling = []Trait{NonFinite, Overflow, Order, Missing, OtherType, Value, LastBits, SignedZero, Spelling}
+var byTelling = []Trait{NonFinite, Overflow, Order, Missing, OtherType, Value, Rounding, SignedZero, Spelling}
 
 // KeyChange returns the listed change that says the most about the cause, or nil if there is none.
 func (r *Result) KeyChange() *Change {

@@ -88,6 +88,17 @@ func TestEpsilonSortsButNeverHides(t *testing.T) {
 	}
 }
 
+func TestRoundingIsToldFromOtherValues(t *testing.T) {
+	for pair, want := range map[[2]string]Trait{
+		{"1000000.5", "1000000.44"}: Rounding, {"1e-9", "-3e-8"}: Rounding, {"5000000.001", "5000000.002"}: Rounding,
+		{"0.5", "0.501"}: Value, {"5000000000001", "5000000000002"}: Value, {"1e400", "1.5"}: Value,
+	} {
+		if got := compare(t, pair[0], pair[1], Options{}).Changes[0].Trait; got != want {
+			t.Errorf("%v: got %s, want %s", pair, got, want)
+		}
+	}
+}
+
 func TestAgreedValueFollowsTheEntity(t *testing.T) {
 	agreed := []byte(`{"u":[{"id":1,"hp":10},{"id":2,"hp":20},{"id":3,"hp":30}],"v":[7,8],"w":[1]}`)
 	got := lines(compare(t, `{"u":[{"id":3,"hp":29}],"v":[7,9],"w":[1,2]}`, `{"u":[{"id":3,"hp":28}],"v":[7,8],"w":[1,3]}`, Options{Agreed: agreed}))

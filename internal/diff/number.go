@@ -8,9 +8,12 @@ import (
 )
 
 const (
-	// Floats up to lastBitsUlps apart differ by rounding; up to shownUlps the distance is worth showing.
-	lastBitsUlps = 16
-	shownUlps    = 4096
+	// Floats this close differ by rounding. Ulps alone would miss a rounding
+	// error that is left over when two large numbers cancel.
+	roundingUlps     = 16
+	roundingAbsolute = 1e-6
+	roundingRelative = 1e-9
+	shownUlps        = 4096
 	// A value this close to the limit of a 32- or 64-bit integer may be that limit with something added.
 	nearLimit = 1 << 16
 )
@@ -48,15 +51,16 @@ func judge(a, b []byte, epsilon float64) judgement {
 	if isInteger(a) && isInteger(b) {
 		return j
 	}
-	if math.Abs(x-y) < epsilon {
+	gap := math.Abs(x - y)
+	if gap < epsilon {
 		j.kind = Drift
 	}
 	j.measure(a, b)
-	if j.width != 0 && j.ulps <= lastBitsUlps {
-		j.trait, j.note = LastBits, ""
-		if j.ulps == 0 {
-			j.trait = Spelling
-		}
+	switch {
+	case j.width != 0 && j.ulps == 0:
+		j.trait, j.note = Spelling, ""
+	case j.width != 0 && j.ulps <= roundingUlps, gap < max(roundingAbsolute, roundingRelative*min(math.Abs(x), math.Abs(y))):
+		j.trait, j.note = Rounding, ""
 	}
 	return j
 }
