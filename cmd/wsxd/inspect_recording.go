@@ -140,7 +140,7 @@ func (s verdictSheet) recordingContent(sum *wsr.Summary) {
 		}
 		s.row("failed check", "%s", text)
 	}
-	s.row("ending", "%s", cmp.Or(sum.Ending, "not recorded: the match went on after this"))
+	s.row("ending", "%s", cmp.Or(sum.Ending, "not recorded"))
 	var chunks []string
 	for _, c := range sum.Chunks {
 		chunks = append(chunks, fmt.Sprintf("%s×%d", c.Tag, c.Count))

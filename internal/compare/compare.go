@@ -172,7 +172,7 @@ func (r *Result) noteLimits(side Side, marks wsr.Marks) {
 		r.note("%s stops before its match did, at a size limit.", side.File)
 	}
 	if alone := side.Ticks - side.Compared; alone > 0 && side.Compared > 0 {
-		r.note("%d ticks are only in %s, and were not compared.", alone, side.File)
+		r.note("Not compared: %d of the ticks in %s, which no other recording has.", alone, side.File)
 	}
 }
 

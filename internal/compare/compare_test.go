@@ -130,7 +130,7 @@ func TestVerdicts(t *testing.T) {
 		want []string
 	}{
 		"equal":             {[]run{{}, {setup: `{"host":"10.0.0.1", "seed":1.0}`}}, []string{"agree 100/100"}},
-		"shorter":           {[]run{{}, {first: 11, last: 60}}, []string{"agree 50/50", "50 ticks are only in a"}},
+		"shorter":           {[]run{{}, {first: 11, last: 60}}, []string{"agree 50/50", "50 of the ticks in a"}},
 		"lasting":           {[]run{{}, broken}, []string{"differ 39/100", "first at tick 40", "in[worms]", "suspects[]"}},
 		"late joiner":       {[]run{{}, {first: 45, change: broken.change}}, []string{"from their first common tick, 45"}},
 		"gap":               {[]run{{has: func(n uint32) bool { return n < 35 || n > 42 }}, broken}, []string{"at tick 43; the cause lies after tick 34"}},

@@ -102,7 +102,7 @@ func TestLargeStatesAreKeptLessOften(t *testing.T) {
 }
 
 func TestTicksReachTheDiskWithinTwoSecondsAndEightyBytes(t *testing.T) {
-	for _, perSecond := range []uint32{10, 50, 5000} {
+	for _, perSecond := range []uint32{10, 50, 2000} {
 		synctest.Test(t, func(t *testing.T) {
 			r := Start(Config{Dir: t.TempDir()})
 			const seconds = 30

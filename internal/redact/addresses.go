@@ -3,6 +3,7 @@ package redact
 import (
 	"bytes"
 	"net/netip"
+	"slices"
 	"unicode"
 	"unicode/utf8"
 )
@@ -169,13 +170,8 @@ func (s *search) tryIPv6(colon int) int {
 // f64::add, although it parses as an address.
 func isIPv6(text []byte) bool {
 	if bytes.Count(text, []byte{':'}) == 2 {
-		first := text[:bytes.IndexByte(text, ':')]
-		if len(first) == 0 {
-			first = text
-		} else if len(first) != 4 {
-			return false
-		}
-		if !bytes.ContainsAny(first, "0123456789") {
+		firstGroup := bytes.IndexByte(text, ':')
+		if firstGroup == 0 && !is(text, 2, classDigit) || firstGroup%4 != 0 || !bytes.ContainsAny(text, "0123456789") {
 			return false
 		}
 	}
@@ -213,11 +209,11 @@ func mailboxStart(text []byte, at int) int {
 	return start
 }
 
+// fileTypes end names such as icon@2x.png and draw@worm.cpp. None is a top-level domain.
+var fileTypes = []string{"cpp", "cxx", "hpp", "cs", "go", "js", "ts", "lua", "dll", "exe", "json", "png", "jpg", "fbx"}
+
 // domainEnd returns the end of the domain name at start, or 0 if there is none.
 func domainEnd(text []byte, start int) int {
-	if is(text, start, classDigit) && hasWordAt(text, start+1, "x.") {
-		return 0 // an image's scale, as in icon@2x.png
-	}
 	end := 0
 	for i, labels := start, 1; ; i, labels = i+1, labels+1 {
 		label, letters := i, 0
@@ -231,7 +227,7 @@ func domainEnd(text []byte, start int) int {
 			}
 			i += size
 		}
-		if labels > 1 && letters >= 2 {
+		if labels > 1 && letters >= 2 && (labels > 2 || !slices.Contains(fileTypes, string(text[label:i]))) {
 			end = i
 		}
 		if i == label || byteAt(text, i) != '.' {

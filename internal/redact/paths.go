@@ -16,7 +16,7 @@ func (s *search) findHomePaths() {
 		for i := range occurrences(text, separator) {
 			for _, parent := range []string{"home", "users", "documents and settings"} {
 				if after := i + 1 + len(parent); hasWordAt(text, i+1, parent) && is(text, after, classSeparator) && !inRelativePath(text, i) {
-					s.markHomeFolder(skip(text, after, classSeparator), separator[0] == '\\' || byteAt(text, i-1) == ':')
+					s.markHomeFolder(i, skip(text, after, classSeparator))
 				}
 			}
 		}
@@ -38,8 +38,10 @@ func inRelativePath(text []byte, separator int) bool {
 	return isWord && !hasWordBefore(path, len(path), "drive_c")
 }
 
-func (s *search) markHomeFolder(start int, windows bool) {
+// markHomeFolder takes the separator before "home" or "Users", and the name's start.
+func (s *search) markHomeFolder(parent, start int) {
 	text, end := s.text, start
+	windows := text[parent] == '\\' || byteAt(text, parent-1) == ':'
 	if placeholderLen(text[start:]) > 0 {
 		return
 	}
@@ -53,8 +55,16 @@ func (s *search) markHomeFolder(start int, windows bool) {
 	for hasWordAt(text, end, `\u`) && allHex(text, end+2, 4) {
 		end = skip(text, end+2, classAlnum)
 	}
+	if byteAt(text, end) == ':' && end-2 > start && text[end-2] == ' ' {
+		end -= 2 // the drive of the next path
+	}
 	if !is(text, end, classSeparator) || text[end-1] == ' ' {
 		end = start + lastFolderLen(text[start:end], windows)
+		// /src/game/users/list.cpp names a file, and is often a call site.
+		outer := skipBack(text, skipBack(text, parent, classSeparator), classAlnum)
+		if nested := parent-outer > 2 && is(text, outer-1, classSeparator); nested && bytes.IndexByte(text[start:end], '.') >= 0 {
+			return
+		}
 	}
 	if end > start {
 		s.mark(start, end, kindUser)

@@ -50,11 +50,7 @@ func (c *checker) check(ours *wsr.Tick) (parts bool) {
 	binary.LittleEndian.PutUint64(record[12:], ours.Mods)
 	c.outcome.Write(record[:])
 
-	for ; c.loaded && c.cursor.Tick.Tick < ours.Tick; c.load() {
-		if c.skipped == nil {
-			c.skipped = new(c.cursor.Tick.Tick)
-		}
-	}
+	c.skipTo(ours.Tick)
 	if !c.loaded || c.cursor.Tick.Tick != ours.Tick {
 		return false
 	}
@@ -68,6 +64,15 @@ func (c *checker) check(ours *wsr.Tick) (parts bool) {
 		c.match(ours.Tick)
 	}
 	return parts
+}
+
+// skipTo passes over the recorded ticks that the game has left out.
+func (c *checker) skipTo(tick uint32) {
+	for ; c.loaded && c.cursor.Tick.Tick < tick; c.load() {
+		if c.skipped == nil {
+			c.skipped = new(c.cursor.Tick.Tick)
+		}
+	}
 }
 
 func (c *checker) match(tick uint32) {

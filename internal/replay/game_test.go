@@ -51,8 +51,12 @@ func recorded(t testing.TB, marks wsr.Marks) *compare.Recording {
 		}
 	}
 	must(t, w.Finish(marks, wsr.EndMatch))
+	return opened(t, file.Bytes())
+}
+
+func opened(t testing.TB, content []byte) *compare.Recording {
 	path := filepath.Join(t.TempDir(), "match.wsr")
-	must(t, os.WriteFile(path, file.Bytes(), 0o600))
+	must(t, os.WriteFile(path, content, 0o600))
 	recording, err := compare.Open(path)
 	must(t, err)
 	t.Cleanup(func() { recording.Close() })

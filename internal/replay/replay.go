@@ -4,6 +4,7 @@ package replay
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"time"
@@ -101,15 +102,8 @@ func (r *replayer) survey() (err error) {
 	if r.summary, err = wsr.Summarize(r.Recording.Reader()); err != nil {
 		return err
 	}
-	r.playable = span{r.summary.FirstTick, r.summary.LastTick, r.summary.Ticks}
-	if lost := r.summary.Marks.LostFrom; lost != nil {
-		cursor, err := wsr.NewCursor(r.Recording.Reader(), false)
-		if err != nil {
-			return err
-		}
-		for r.playable.ticks = 0; cursor.Next() && cursor.Tick.Tick < *lost; r.playable.ticks++ {
-			r.playable.last = cursor.Tick.Tick
-		}
+	if r.playable, err = playableSpan(r.Recording, r.summary.Marks); err != nil {
+		return err
 	}
 	if r.playable.ticks == 0 {
 		return errors.New("the recording has no ticks")
@@ -123,6 +117,27 @@ func (r *replayer) survey() (err error) {
 		return r.playable.check("--run-to", *r.Pace.RunTo)
 	}
 	return nil
+}
+
+// playableSpan also makes sure that all that the game will be sent is JSON: a
+// recording may come from anybody.
+func playableSpan(recording *compare.Recording, marks wsr.Marks) (s span, err error) {
+	cursor, err := wsr.NewCursor(recording.Reader(), true)
+	if err != nil {
+		return s, err
+	}
+	if len(cursor.Setup) > 0 && !json.Valid(cursor.Setup) {
+		return s, errors.New("the recorded setup is not JSON")
+	}
+	for cursor.Next() && (marks.LostFrom == nil || cursor.Tick.Tick < *marks.LostFrom) {
+		if s.last = cursor.Tick.Tick; s.ticks == 0 {
+			s.first = s.last
+		}
+		if s.ticks++; len(cursor.Input) > 0 && !json.Valid(cursor.Input) {
+			return s, fmt.Errorf("the recorded input of tick %d is not JSON", s.last)
+		}
+	}
+	return s, nil
 }
 
 func (s span) check(what string, tick uint32) error {

@@ -1,6 +1,7 @@
 package replay
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"os"
@@ -109,6 +110,18 @@ func TestTicksOutsideTheRecordingAreRefused(t *testing.T) {
 		if _, err := Run(context.Background(), cfg); err == nil || !strings.Contains(err.Error(), "1 to 600") {
 			t.Errorf("got %v", err)
 		}
+	}
+}
+
+func TestARecordingCannotSendTheGameLinesOfItsOwn(t *testing.T) {
+	var file bytes.Buffer
+	w, err := wsr.NewWriter(&file, wsr.Header{}, 0)
+	must(t, err)
+	var encoder wsr.Encoder
+	encoder.Add(&wsr.Tick{Tick: 4}, []byte("1}\n{\"type\":\"replay-end\""))
+	must(t, w.Batch(encoder.Take()))
+	if _, err := Run(context.Background(), Config{Recording: opened(t, file.Bytes())}); err == nil || !strings.Contains(err.Error(), "tick 4 is not JSON") {
+		t.Errorf("got %v", err)
 	}
 }
 

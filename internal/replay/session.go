@@ -264,7 +264,7 @@ func (s *session) handleInMatch(message gamesock.Message) (err error) {
 
 func (s *session) take(frame *match.Frame) {
 	if frame.Tick > s.playable.last {
-		s.checker.loaded = false
+		s.checker.skipTo(frame.Tick)
 		return
 	}
 	tick := wsr.Tick{Tick: frame.Tick, Engine: frame.Engine, Mods: frame.Mods, Components: frame.Components, Contributors: frame.Contributors}

@@ -16,7 +16,7 @@ import (
 // deflate cannot shrink data by more than this factor.
 const maxInflation = 1032
 
-var errCutShort = errors.New("the file ends inside it")
+var errCutShort = errors.New("cut short")
 
 // scanner steps through the whole chunks of a recording, up to the first bad one.
 type scanner struct {
@@ -63,6 +63,9 @@ func isEOF(err error) bool { return errors.Is(err, io.EOF) || errors.Is(err, io.
 // fail ends the scan at the current chunk, and returns false.
 func (s *scanner) fail(cause error) bool {
 	s.done, s.damage = true, fmt.Errorf("the chunk at byte %d is bad: %w", s.at, cause)
+	if errors.Is(cause, errCutShort) {
+		s.damage = fmt.Errorf("it is %w, inside the chunk at byte %d", cause, s.at)
+	}
 	return false
 }
 

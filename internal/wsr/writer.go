@@ -22,6 +22,9 @@ const (
 	maxChunks = 1 << 18
 	// keptBuffer is the most that is held between chunks.
 	keptBuffer = 1 << 20
+	// budgetPerTick is the most that a tick's hashes should take on disk.
+	budgetPerTick = 80
+	longRecording = 1 << 20
 )
 
 // Writer writes one recording, a chunk for each Write call on its destination.
@@ -69,10 +72,17 @@ func (w *Writer) Batch(b *Batch) error {
 			return err
 		}
 	}
+	before := w.size
 	if len(b.contributors) > 0 {
 		if err := w.write(tagContributors, b.span, b.contributors); err != nil {
 			return err
 		}
+	}
+	// Hashes hardly shrink, and inflating them is most of the time that a long
+	// recording takes to read. Those that fit the budget as they are stay so.
+	plainSize := int(w.size-before) + len(b.ticks) + 2*(chunkHeaderSize+indexEntrySize)
+	if w.size > longRecording && plainSize <= budgetPerTick*(len(b.ticks)/hashesRecordSize) {
+		return w.writeDeflatedBelow(len(b.ticks)/2, tagTicks, b.span, b.ticks)
 	}
 	return w.write(tagTicks, b.span, b.ticks)
 }
@@ -123,6 +133,10 @@ func (w *Writer) writeJSON(tag string, value any) error {
 
 // write stores the concatenated parts as one chunk, deflated if that is smaller.
 func (w *Writer) write(tag string, span tickRange, parts ...[]byte) error {
+	return w.writeDeflatedBelow(maxChunkSize, tag, span, parts...)
+}
+
+func (w *Writer) writeDeflatedBelow(worthwhile int, tag string, span tickRange, parts ...[]byte) error {
 	var header [chunkHeaderSize]byte
 	w.buffer.Reset()
 	w.buffer.Write(header[:])
@@ -137,7 +151,7 @@ func (w *Writer) write(tag string, span tickRange, parts ...[]byte) error {
 	if err := w.deflater.Close(); err != nil {
 		return err
 	}
-	if w.buffer.Len()-chunkHeaderSize >= rawLen {
+	if w.buffer.Len()-chunkHeaderSize >= min(rawLen, worthwhile) {
 		flags = 0
 		w.buffer.Truncate(chunkHeaderSize)
 		for _, part := range parts {
