@@ -29,6 +29,8 @@ type Divergence struct {
 	// DiffTick is the first tick from Tick on for which both keep a state.
 	DiffTick *uint32      `json:"diffTick"`
 	Diff     *diff.Result `json:"diff"`
+
+	stateless bool // neither keeps any state at all
 }
 
 // Group is the recordings that share one state. Spectators do not vote.
@@ -69,6 +71,8 @@ func (d *Divergence) next() string {
 		return fmt.Sprintf("Look at the code that writes %s in tick %d.", d.Diff.Changes[0].Path, d.Tick)
 	case d.Diff != nil && *d.DiffTick == d.Tick:
 		return "The states are equal although their hashes differ: add all that is hashed to the detail."
+	case d.stateless:
+		return fmt.Sprintf("Have the game send its state as \"detail\", then save it with `wsxd replay FILE --dump-at %d -- GAME` for each file, and `wsxd diff` the two dumps.", d.Tick)
 	}
 	return fmt.Sprintf("For the states at that very tick, run `wsxd replay FILE --dump-at %d -- GAME` for each file on the build and machine that made it, then `wsxd diff` on the two dumps.", d.Tick)
 }
@@ -170,6 +174,7 @@ func (d *Divergence) diffStates(pair []*Recording, moments [2]*wsr.Moment, epsil
 		return tick >= d.Tick && shared
 	})
 	if at < 0 {
+		d.stateless = len(moments[0].DetailTicks)+len(moments[1].DetailTicks) == 0
 		return nil
 	}
 	wanted := []uint32{moments[0].DetailTicks[at]}

@@ -7,6 +7,8 @@ import (
 	"github.com/wsxd/wsxd/internal/compare"
 	"github.com/wsxd/wsxd/internal/gamesock"
 	"github.com/wsxd/wsxd/internal/match"
+	"github.com/wsxd/wsxd/internal/sysinfo"
+	"github.com/wsxd/wsxd/internal/version"
 	"github.com/wsxd/wsxd/internal/wsr"
 )
 
@@ -87,9 +89,8 @@ func (s *session) header(begin *gamesock.Begin) wsr.Header {
 	header := wsr.Header{
 		HashVersion: begin.HashVersion, Build: s.hello.Build, StartUnix: s.startedAt.Unix(), Content: begin.Content, TickMs: begin.TickMs,
 		Game: s.hello.Game, Match: s.Recording.Header.Match, Components: begin.Components, Rollback: begin.Rollback,
-		Env: environment(s.hello, begin),
+		Wsxd: version.Number, Env: match.Environment(sysinfo.Collect(), s.hello, begin),
 	}
-	header.Wsxd = header.Env["wsxd"]
 	for _, c := range begin.Contributors {
 		header.Contributors = append(header.Contributors, wsr.Contributor{Name: c.Name, Version: c.Version, Every: c.Every})
 	}

@@ -11,8 +11,6 @@ import (
 	"github.com/wsxd/wsxd/internal/gamesock"
 	"github.com/wsxd/wsxd/internal/match"
 	"github.com/wsxd/wsxd/internal/redact"
-	"github.com/wsxd/wsxd/internal/sysinfo"
-	"github.com/wsxd/wsxd/internal/version"
 	"github.com/wsxd/wsxd/internal/wsr"
 )
 
@@ -67,7 +65,7 @@ func (s *session) startBundle(ours *wsr.Tick) *bundle.Evidence {
 	p, header, begin := s.checker.parting, &s.tape.header, s.match.Begin
 	e := &bundle.Evidence{
 		At: time.Now(), PID: os.Getpid(), Serial: 1, Tick: p.Tick, Source: bundle.SourceReplay, Exact: p.Exact, LastAgreedTick: p.LastAgreedTick,
-		Version: version.Number, Game: header.Game, Build: header.Build, Match: header.Match, HashVersion: header.HashVersion, TickMs: header.TickMs,
+		Version: header.Wsxd, Game: header.Game, Build: header.Build, Match: header.Match, HashVersion: header.HashVersion, TickMs: header.TickMs,
 		Rollback: begin.Rollback, Components: s.match.Components(), ModList: begin.ModList, Contrib: p.Contrib,
 		Local:   bundle.Side{FirstTick: &s.playable.first, Hashes: hashesOf(ours), Environment: header.Env},
 		Reasons: map[string]string{}, Identities: s.identities(), Epsilon: s.Epsilon,
@@ -154,13 +152,4 @@ func (s *session) writeBundle(e *bundle.Evidence) {
 	s.bundled = s.result.Divergence
 	s.bundled.Bundle, s.bundled.Finding = path, report.Headline
 	s.conn.Send(gamesock.Bundle{Tick: e.Tick, Path: path, Suspect: bundle.SuspectUnknown})
-}
-
-func environment(hello *gamesock.Hello, begin *gamesock.Begin) map[string]string {
-	env := sysinfo.Collect()
-	env["build"], env["content"], env["wsxd"] = hello.Build, begin.Content, version.Number
-	for key, value := range hello.Env {
-		env["env."+key] = value
-	}
-	return env
 }
