@@ -216,26 +216,31 @@ func TestOpenNamesTheCause(t *testing.T) {
 	}
 }
 
-// BenchmarkMillionTicks compares the least compressible ticks, which part near the end.
+// BenchmarkMillionTicks compares random hashes that part near the end. With a
+// contributor that changes on every tick, they must be deflated to fit 80 bytes.
 func BenchmarkMillionTicks(b *testing.B) {
 	const ticks = 1_000_000
-	random := func(fault uint32) run {
-		rng, breaks := rand.New(rand.NewPCG(1, 0)), brokenFrom(fault, 1)
-		return run{last: ticks, change: func(t *wsr.Tick) {
-			t.Engine, t.Contributors[0] = rng.Uint64(), 0
-			for i := range t.Components {
-				t.Components[i] = rng.Uint64()
-			}
-			breaks(t)
-		}}
-	}
-	recordings := save(b, random(ticks+1), random(ticks-10))
-	b.ReportAllocs()
-	for b.Loop() {
-		result, err := Recordings(recordings, Options{})
-		if err != nil || !slices.Equal(result.Divergence.Differing, []string{"worms"}) {
-			b.Fatal(result, err)
+	for _, contributors := range []int{0, 1} {
+		random := func(fault uint32) run {
+			rng, breaks := rand.New(rand.NewPCG(1, 0)), brokenFrom(fault, 1)
+			return run{last: ticks, change: func(t *wsr.Tick) {
+				t.Engine, t.Contributors = rng.Uint64(), []uint64{rng.Uint64()}[:contributors]
+				for i := range t.Components {
+					t.Components[i] = rng.Uint64()
+				}
+				breaks(t)
+			}}
 		}
+		b.Run(fmt.Sprint("contributors=", contributors), func(b *testing.B) {
+			recordings := save(b, random(ticks+1), random(ticks-10))
+			b.ReportAllocs()
+			for b.Loop() {
+				result, err := Recordings(recordings, Options{})
+				if err != nil || !slices.Equal(result.Divergence.Differing, []string{"worms"}) {
+					b.Fatal(result, err)
+				}
+			}
+			b.ReportMetric(float64(recordings[0].content.Size())/ticks, "disk-B/tick")
+		})
 	}
-	b.ReportMetric(float64(recordings[0].content.Size())/ticks, "disk-B/tick")
 }

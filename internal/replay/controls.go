@@ -6,8 +6,7 @@ import (
 	"io"
 	"strconv"
 	"strings"
-
-	"github.com/wsxd/wsxd/internal/textenc"
+	"unicode/utf8"
 )
 
 // ControlsHelp lists the commands that ParseCommand knows.
@@ -100,16 +99,15 @@ func ReadCommands(in io.Reader, reject func(error)) <-chan Command {
 		defer close(commands)
 		lines := bufio.NewScanner(in)
 		for lines.Scan() {
-			// Commands are ASCII, so without its zeros and its mark UTF-16 reads like UTF-8.
-			raw := strings.TrimLeft(strings.ReplaceAll(lines.Text(), "\x00", ""), "\xff\xfe")
-			line, _, _ := strings.Cut(string(textenc.ToUTF8([]byte(raw))), "#")
-			if strings.TrimSpace(line) == "" {
-				continue
-			}
-			if command, err := ParseCommand(line); err != nil {
-				reject(err)
-			} else {
-				commands <- command
+			for line := range strings.SplitSeq(strings.Map(keepCommandRune, lines.Text()), "\r") {
+				if line, _, _ = strings.Cut(line, "#"); strings.TrimSpace(line) == "" {
+					continue
+				}
+				if command, err := ParseCommand(line); err != nil {
+					reject(err)
+				} else {
+					commands <- command
+				}
 			}
 		}
 		if err := lines.Err(); err != nil {
@@ -117,6 +115,15 @@ func ReadCommands(in io.Reader, reject func(error)) <-chan Command {
 		}
 	}()
 	return commands
+}
+
+// keepCommandRune drops zeros and byte order marks. Commands are ASCII, so
+// without those UTF-16 reads like UTF-8.
+func keepCommandRune(r rune) rune {
+	if r == 0 || r == '\ufeff' || r == utf8.RuneError {
+		return -1
+	}
+	return r
 }
 
 func (s *session) obey(command Command) {

@@ -164,7 +164,7 @@ func TestControls(t *testing.T) {
 		"step\nstep 4\nbogus\nto 9999":       {"stopped-short 5/5/600", "paused after tick 1|paused after tick 5", "not a command", "outside"},
 		"\ufeffTO  40 # there\r\ndump\r\nq":  {"stopped-short 40/40/600", "saved the state of tick 40"},
 		"\xff\xfet\x00o\x00 \x009\x00\n\x00": {"stopped-short 9/9/600"},
-		"to 40\nto 10":                       {"stopped-short 10/10/600", "launches=2"},
+		"to 40\rto 10":                       {"stopped-short 10/10/600", "launches=2"},
 		"to 600\nrestart\nspeed max\nr":      {"match 600/600/600", "paused after tick 600", "launches=2"},
 	} {
 		var told []string
@@ -181,7 +181,7 @@ func TestControls(t *testing.T) {
 }
 
 func TestSpeedPacesTheInputs(t *testing.T) {
-	for text, want := range map[string]time.Duration{"0.25": 47920, "1x": 11980, "0,5": 23960, "8×": 1497, "MAX": 0} {
+	for text, want := range map[string]int64{"0.25": 47920, "1x": 11980, "0,5": 23960, "8×": 1497, "MAX": 0} {
 		var pace Pace
 		must(t, pace.Speed.UnmarshalText([]byte(text)))
 		cursor, err := wsr.NewCursor(recorded(t, wsr.Marks{}).Reader(), true)
@@ -195,8 +195,8 @@ func TestSpeedPacesTheInputs(t *testing.T) {
 			}
 			f.acknowledge(sent)
 		}
-		if took := now.Sub(start).Truncate(time.Millisecond); took != want*time.Millisecond || sent != lastTick {
-			t.Errorf("speed %s: %d inputs in %s", text, sent, took)
+		if took := now.Sub(start).Milliseconds(); took != want || sent != lastTick {
+			t.Errorf("speed %s: %d inputs in %d ms", text, sent, took)
 		}
 	}
 	for _, text := range []string{"9", "0.1", "-1", "nan", "fast", ""} {
