@@ -8,6 +8,7 @@ import (
 	"net/netip"
 	"strings"
 	"testing"
+	"unicode/utf8"
 
 	"github.com/wsxd/wsxd/internal/testenv"
 )
@@ -60,6 +61,26 @@ func TestPlantedIdentitiesVanishAndNothingElse(t *testing.T) {
 		var values []string
 		if doc, err := r.JSON(doc); err != nil || json.Unmarshal(doc, &values) != nil || values[0] != got {
 			t.Fatalf("seed %d: as JSON %s, as text %q (%v)", seed, doc, got, err)
+		}
+	}
+}
+
+// The finders look behind and ahead, so texts that start or end in the middle of a shape matter.
+func TestScrapsOfShapesAreHarmless(t *testing.T) {
+	scraps := strings.Split(`\|\u|\u00e9|\n|%|%4|%40|@|.|:|::|[|[U:1:|]|STEAM_0:|1|10.0.0.|76561198000000001|fe80|/|/home/|\Users\|C:| |"|'|=|token|password|max|é|田|hash:|%USERNAME%|pin7|a.bc|m|;`+"|\x1b[|\xff|\x00", "|")
+	rng := rand.New(rand.NewPCG(1, 0))
+	redactors := []*Redactor{New(known), Outbound(known)}
+	for i := range 100_000 {
+		var text string
+		for range 1 + rng.IntN(6) {
+			text += scraps[rng.IntN(len(scraps))]
+		}
+		r := redactors[i%2]
+		if got := r.Text([]byte(text)); !utf8.Valid(got) {
+			t.Fatalf("%q became %q", text, got)
+		}
+		if got := r.String(text + "\n max"); !strings.HasSuffix(got, "\n "+UserPlaceholder) || utf8.ValidString(text) && !utf8.ValidString(got) {
+			t.Fatalf("%q became %q", text, got)
 		}
 	}
 }
