@@ -6,6 +6,7 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -99,6 +100,24 @@ func HasPlaceholder(text string) bool {
 	s.findPlaceholders()
 	return len(s.spans) > 0
 }
+
+// HideForeignTokens prepares text that was redacted under another key for a
+// comparison with other. A token that other lacks may stand for a value that
+// other holds in the clear, so it becomes a placeholder that matches anything.
+func HideForeignTokens(text, other []byte) []byte {
+	shared := map[string]bool{}
+	for _, token := range tokenPattern.FindAll(other, maxTokens) {
+		shared[string(token)] = true
+	}
+	return tokenPattern.ReplaceAllFunc(text, func(token []byte) []byte {
+		if shared[string(token)] {
+			return token
+		}
+		return []byte(SecretPlaceholder)
+	})
+}
+
+var tokenPattern = regexp.MustCompile(tokenPrefix + "[0-9a-f]{8}")
 
 // MayBeEqual reports whether a and b are equal or differ only where one of
 // them has a placeholder. With sameKey one Redactor made the hash: tokens of

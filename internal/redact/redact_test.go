@@ -4,7 +4,6 @@ import (
 	"encoding/binary"
 	"encoding/json"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -19,8 +18,6 @@ var known = Identities{
 	Secrets:   []string{"s3cr3t/pass+word", "pin7"},
 	Keep:      []string{"1.2.3.4", "5.6.7.8-beta"},
 }
-
-var tokenPattern = regexp.MustCompile(`hash:[0-9a-f]{8}`)
 
 // masked writes each token as #, since the key is random.
 func masked(text string) string { return tokenPattern.ReplaceAllString(text, "#") }
@@ -198,6 +195,15 @@ func TestMayBeEqual(t *testing.T) {
 				t.Errorf("wrong answer for %q", pair)
 			}
 		}
+	}
+}
+
+func TestHideForeignTokens(t *testing.T) {
+	if got := HideForeignTokens([]byte("hash:00000001 hash:00000002"), []byte("hash:00000001 10.0.0.1")); string(got) != "hash:00000001 %SECRET%" {
+		t.Errorf("got %s", got)
+	}
+	if got := HideForeignTokens(nil, nil); got != nil {
+		t.Errorf("no state became %q", got)
 	}
 }
 

@@ -26,7 +26,8 @@ func (s *session) diverge(ours wsr.Tick) {
 	s.result.Divergence = &Divergence{Parting: *p}
 	s.notify("the game and the recording differ %s; the replay goes on", p.Where())
 	s.conn.Send(gamesock.Desync{
-		Source: bundle.SourceReplay, Tick: p.Tick, Exact: p.Exact, LastAgreedTick: p.LastAgreedTick, Differing: p.Differing, Contrib: p.Contrib,
+		Source: bundle.SourceReplay, Match: s.match.Begin.Match,
+		Tick: p.Tick, Exact: p.Exact, LastAgreedTick: p.LastAgreedTick, Differing: p.Differing, Contrib: p.Contrib,
 		Engine: gamesock.HashPair{Ours: ours.Engine, Theirs: theirs.Engine}, Mods: gamesock.HashPair{Ours: ours.Mods, Theirs: theirs.Mods},
 		Message: "The replay and its recording differ " + p.Where() + ".",
 	})
@@ -109,7 +110,9 @@ func (s *session) recordedSide(local *bundle.Side, tick uint32) bundle.Side {
 	if err != nil {
 		side.NoDetail = err.Error()
 	}
-	side.Detail = details[tick].State
+	if side.Detail = details[tick].State; s.summary.Header.Redacted {
+		side.Detail = redact.HideForeignTokens(side.Detail, local.Detail)
+	}
 	// A recording has a trace only beside a state, and a game need not repeat
 	// the inputs that it is given. Neither lack must look like a difference.
 	echoes := slices.ContainsFunc(local.Steps, func(step bundle.Step) bool { return step.Input != nil })
@@ -151,5 +154,5 @@ func (s *session) writeBundle(e *bundle.Evidence) {
 	_ = bundle.Prune(dir, time.Now(), nil) // what is left goes the next time
 	s.bundled = s.result.Divergence
 	s.bundled.Bundle, s.bundled.Finding = path, report.Headline
-	s.conn.Send(gamesock.Bundle{Tick: e.Tick, Path: path, Suspect: bundle.SuspectUnknown})
+	s.conn.Send(gamesock.Bundle{Match: s.match.Begin.Match, Tick: e.Tick, Path: path, Suspect: bundle.SuspectUnknown})
 }

@@ -88,7 +88,7 @@ func TestBundleAndDumps(t *testing.T) {
 	for _, game := range []fakeGame{{}, {pull: true}, {pull: true, rollback: true}} {
 		game.bugAt = 300
 		result, games := replayTo(t, Config{DumpAt: []uint32{7, 300}}, game)
-		mustContain(t, strings.Join(games[0].heard, ""), `"type":"desync","source":"replay","tick":300,"exact":true`, `"type":"bundle"`)
+		mustContain(t, strings.Join(games[0].heard, ""), `"type":"desync"`, `"source":"replay"`, `"match":"x"`, `"tick":300,"exact":true`, `"type":"bundle"`)
 		mustContain(t, fileText(t, result.Dumps[0].State)+fileText(t, result.Dumps[0].Trace), `{"sum":7}`, `[{"site":"add","value":1}]`)
 		mustContain(t, fileText(t, result.Dumps[1].State), `{"sum":1300}`)
 
