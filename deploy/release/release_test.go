@@ -36,7 +36,7 @@ func TestLinuxArtifactsUnpack(t *testing.T) {
 		if !bytes.Equal(again.content, artifacts[i].content) {
 			t.Errorf("%s differs from one run to the next", again.name)
 		}
-		os.WriteFile(filepath.Join(dir, again.name), again.content, 0o600)
+		_ = os.WriteFile(filepath.Join(dir, again.name), again.content, 0o600)
 	}
 	deb := filepath.Join(dir, "wsxd_1.2.3~rc1_amd64.deb")
 	tool(t, "tar", "-xzf", filepath.Join(dir, "wsxd-1.2.3-rc1-linux-amd64.tar.gz"), "-C", dir)

@@ -33,7 +33,7 @@ func launch(t *testing.T, dir string) (zipped []byte) {
 		if !filepath.IsAbs(path) {
 			path = filepath.Join(dir, path)
 		}
-		retain.Replace(path, []byte(content))
+		_ = retain.Replace(path, []byte(content))
 	}
 	book := logbook.Open(logbook.Config{Dir: dir, LogFiles: []string{own}, Secrets: []string{"open-sesame"}})
 	defer book.Close()
@@ -47,7 +47,7 @@ func launch(t *testing.T, dir string) (zipped []byte) {
 	match := recorder.Start(recorder.Config{Dir: filepath.Join(dir, "recordings"), Header: wsr.Header{Match: planted}, OnCreate: book.NoteRecording})
 	match.Tick(&wsr.Tick{Tick: 1, Engine: 5}, nil, nil, nil)
 	match.End(wsr.EndMatch)
-	match.Wait(context.Background())
+	_ = match.Wait(context.Background())
 	return zipped
 }
 
@@ -61,7 +61,7 @@ func TestExportHoldsTheLastLaunchRedacted(t *testing.T) {
 	defer archive.Close()
 	text, _ := fs.ReadFile(archive, manifestName)
 	var manifest Manifest
-	if json.Unmarshal(text, &manifest); len(manifest.Files) != 5 || len(archive.File) != 6 || len(manifest.Absent) != 2 {
+	if _ = json.Unmarshal(text, &manifest); len(manifest.Files) != 5 || len(archive.File) != 6 || len(manifest.Absent) != 2 {
 		t.Fatalf("got %s", text)
 	}
 	for _, file := range manifest.Files {
@@ -110,7 +110,7 @@ func FuzzUnpackBundles(f *testing.F) {
 	f.Add(sample)
 	f.Fuzz(func(t *testing.T, content []byte) {
 		file, dir := filepath.Join(t.TempDir(), "in.zip"), t.TempDir()
-		os.WriteFile(file, content, 0o600)
+		_ = os.WriteFile(file, content, 0o600)
 		paths, _ := UnpackBundles(file, dir)
 		for _, path := range paths {
 			if filepath.Dir(path) != dir {

@@ -23,7 +23,7 @@ import (
 )
 
 const (
-	// RelayOff, as Config.Relay.Listen, serves neither STUN nor TURN.
+	// RelayOff is the Config.Relay.Listen that serves neither STUN nor TURN.
 	RelayOff = "off"
 	// webConnections are open to uploads and pages beyond those of lobby members.
 	webConnections = 2048

@@ -81,13 +81,13 @@ func (h *testHub) want(status int, route, token, body string, headers ...string)
 
 func (h *testHub) tester(name string) string {
 	var added NewTester
-	json.Unmarshal([]byte(h.want(201, "POST /api/v1/testers", admin, fmt.Sprintf("\ufeff{\"name\":%q}\r\n", name)).body), &added)
+	_ = json.Unmarshal([]byte(h.want(201, "POST /api/v1/testers", admin, fmt.Sprintf("\ufeff{\"name\":%q}\r\n", name)).body), &added)
 	return added.Token
 }
 
 func (h *testHub) add(token string, zips ...[]byte) (last store.Receipt) {
 	for _, zip := range zips {
-		json.Unmarshal([]byte(h.want(201, "POST /api/v1/bundles", token, string(zip)).body), &last)
+		_ = json.Unmarshal([]byte(h.want(201, "POST /api/v1/bundles", token, string(zip)).body), &last)
 	}
 	return last
 }
@@ -117,7 +117,7 @@ func TestTheContractsRoutes(t *testing.T) {
 			Bundles       []struct{ Tester string }
 		}
 	}
-	json.Unmarshal([]byte(h.want(200, "GET /api/v1/incidents", admin, "").body), &list)
+	_ = json.Unmarshal([]byte(h.want(200, "GET /api/v1/incidents", admin, "").body), &list)
 	got := list.Incidents[0]
 	if got.ID != receipt.Incident || got.Tick != 40 || len(got.Bundles) != 3 || got.Bundles[0].Tester != "qa" {
 		t.Errorf("got %+v", list)
@@ -164,7 +164,7 @@ func TestWrongTokensSlowDownOnlyTheirAddress(t *testing.T) {
 	token, from := h.tester("qa"), httptest.NewRequest(http.MethodGet, "/", nil)
 	from.Header.Set("X-Forwarded-For", "192.0.2.9, 2001:db8::1")
 	for range 100 {
-		h.identify(from, "wrong")
+		_, _ = h.identify(from, "wrong")
 	}
 	from.Header.Set("X-Forwarded-For", "2001:db8::2")
 	if _, err := h.identify(from, admin); err != errGuessing { //nolint:errorlint // it is this very value
@@ -181,14 +181,14 @@ func TestBadUploadsAreRefused(t *testing.T) {
 	token := h.tester("qa")
 	var bomb bytes.Buffer
 	archive := zip.NewWriter(&bomb)
-	archive.CreateRaw(&zip.FileHeader{Name: "match.wsr", Method: zip.Deflate, UncompressedSize64: 1 << 30})
+	_, _ = archive.CreateRaw(&zip.FileHeader{Name: "match.wsr", Method: zip.Deflate, UncompressedSize64: 1 << 30})
 	archive.Close()
 	contains(t, h.want(413, "POST /api/v1/bundles", token, bomb.String()).body, "512 MiB")
 	h.want(400, "POST /api/v1/bundles", token, "junk")
 
 	large := filepath.Join(t.TempDir(), "large.zip")
-	retain.Replace(large, nil)
-	os.Truncate(large, bundle.MaxSize+1)
+	_ = retain.Replace(large, nil)
+	_ = os.Truncate(large, bundle.MaxSize+1)
 	client, _ := upload.NewClient(h.URL(), token, false)
 	defer client.Close()
 	sent := 0
@@ -231,7 +231,7 @@ func TestLobbiesOverTLSNeedALiveToken(t *testing.T) {
 	donor.Close()
 	key, _ := x509.MarshalPKCS8PrivateKey(donor.TLS.Certificates[0].PrivateKey)
 	file := filepath.Join(t.TempDir(), "pair.pem")
-	retain.Replace(file, append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...))
+	_ = retain.Replace(file, append(pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: donor.Certificate().Raw}), pem.EncodeToMemory(&pem.Block{Type: "PRIVATE KEY", Bytes: key})...))
 	h := startHub(t, Config{TLSCert: file, TLSKey: file})
 	h.client.Transport = donor.Client().Transport
 

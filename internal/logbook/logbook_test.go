@@ -23,7 +23,7 @@ func appendTo(t testing.TB, path, text string) {
 		t.Fatal(err)
 	}
 	defer file.Close()
-	file.WriteString(text)
+	_, _ = file.WriteString(text)
 }
 
 func wantText(t *testing.T, log Log, want string) {
@@ -59,7 +59,7 @@ func TestSecretsGoHoweverTheOutputIsSplit(t *testing.T) {
 		out, rest := book.Game(), "key=hunter-two\r\n\x1b[32mab\x1b[0m about w\x00i\x00d\x00e\x00\nlast words"
 		for rest != "" {
 			n := rapid.IntRange(1, len(rest)).Draw(t, "piece")
-			io.WriteString(out, rest[:n])
+			_, _ = io.WriteString(out, rest[:n])
 			rest = rest[n:]
 		}
 		if got := string(book.Recent(time.Now())[0].Text); got != "key=%SECRET%\n%SECRET% about wide\nlast words\n" {
@@ -71,7 +71,7 @@ func TestSecretsGoHoweverTheOutputIsSplit(t *testing.T) {
 func TestSessionStaysJSON(t *testing.T) {
 	book := Open(Config{Secrets: []string{"123456", `a"b\c d`}})
 	defer book.Close()
-	io.WriteString(book.Session(), `{"tick":123456,"a":"is 123456","b":"a\"b\\c d"}`+"\n")
+	_, _ = io.WriteString(book.Session(), `{"tick":123456,"a":"is 123456","b":"a\"b\\c d"}`+"\n")
 	wantText(t, book.Recent(time.Now())[1], `{"tick":123456,"a":"is %SECRET%","b":"%SECRET%"}`+"\n")
 }
 
@@ -79,7 +79,7 @@ func TestFloodStaysBoundedInWholeLines(t *testing.T) {
 	book := Open(Config{})
 	defer book.Close()
 	out, row := book.Game(), strings.Repeat("x", 999)+"\n"
-	io.WriteString(out, strings.Repeat(row, 5000)+strings.Repeat("y", maxLine)+"\n")
+	_, _ = io.WriteString(out, strings.Repeat(row, 5000)+strings.Repeat("y", maxLine)+"\n")
 	log := book.Recent(time.Now())[0]
 	if len(log.Text) > maxText || !bytes.HasPrefix(log.Text, []byte(row)) || !bytes.HasSuffix(log.Text, []byte("left out\"}\n")) || log.Absent != cutForLength {
 		t.Errorf("got %d bytes, %q", len(log.Text), log.Absent)
@@ -198,7 +198,7 @@ func FuzzLogFile(f *testing.F) {
 	f.Add([]byte("\xff\xfea\x00\n\x00b"), uint8(3))
 	path := filepath.Join(f.TempDir(), "x.log")
 	f.Fuzz(func(t *testing.T, content []byte, limit uint8) {
-		os.WriteFile(path, content, 0o600)
+		_ = os.WriteFile(path, content, 0o600)
 		text, _, err := readLines(path, 0, int64(limit))
 		if text = lastMinutes(text); err != nil || !utf8.Valid(text) || len(text) > 0 && text[len(text)-1] != '\n' {
 			t.Fatalf("got %q, %v", text, err)

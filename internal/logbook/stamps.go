@@ -16,7 +16,8 @@ var (
 func lastMinutes(text []byte) []byte {
 	var newest time.Time
 	keepFrom, lines, stamped := len(text), 0, 0
-	for end, start := len(text), 0; end > 0; end = start {
+	for start := len(text); start > 0; {
+		end := start
 		start = bytes.LastIndexByte(text[:end-1], '\n') + 1
 		lines++
 		at, found := stampOf(text[start:end])

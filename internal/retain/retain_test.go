@@ -63,8 +63,8 @@ func TestPrune(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			dir, now := t.TempDir(), time.Now()
-			for file, hours := range map[string]time.Duration{"x1": 1, "x2": 2, "x3/inner": 3, "x4": 4, "foreign": 9, ".wsxd-old.tmp": 2, ".wsxd-new.tmp": 0} {
-				path, at := filepath.Join(dir, file), now.Add(-hours*time.Hour)
+			for file, hours := range map[string]int{"x1": 1, "x2": 2, "x3/inner": 3, "x4": 4, "foreign": 9, ".wsxd-old.tmp": 2, ".wsxd-new.tmp": 0} {
+				path, at := filepath.Join(dir, file), now.Add(-time.Duration(hours)*time.Hour)
 				if err := errors.Join(Replace(path, make([]byte, 10)), os.Chtimes(path, at, at)); err != nil {
 					t.Fatal(err)
 				}

@@ -36,7 +36,7 @@ func (h *fakeHub) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(code)
-	w.WriteString(`{"error":"the reason"}`)
+	_, _ = w.WriteString(`{"error":"the reason"}`)
 	return w.Result(), nil
 }
 
@@ -150,7 +150,7 @@ func TestUploadsAreSlowDuringAMatch(t *testing.T) {
 		dir := t.TempDir()
 		q := startQueue(t, dir, always(201))
 		q.Playing(true)
-		retain.Replace(filepath.Join(dir, "bundles", "big.zip"), make([]byte, 200*matchRate))
+		_ = retain.Replace(filepath.Join(dir, "bundles", "big.zip"), make([]byte, 200*matchRate))
 		q.Kick()
 		if time.Sleep(190 * time.Second); q.Pending() != 1 || q.Status().LastError != "" {
 			t.Fatalf("got %+v", q.Status())
@@ -164,11 +164,11 @@ func TestUploadsAreSlowDuringAMatch(t *testing.T) {
 
 func TestOnlyAHubsOwnAnswerCounts(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "a.zip")
-	retain.Replace(path, []byte("zip"))
+	_ = retain.Replace(path, []byte("zip"))
 	for want, handler := range map[string]http.HandlerFunc{
 		"redirect":    func(w http.ResponseWriter, r *http.Request) { http.Redirect(w, r, "/elsewhere", http.StatusFound) },
-		"web page":    func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, "<html>Sign in</html>") },
-		"other bytes": func(w http.ResponseWriter, _ *http.Request) { io.WriteString(w, `{"sha256":"00"}`) },
+		"web page":    func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, "<html>Sign in</html>") },
+		"other bytes": func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, `{"sha256":"00"}`) },
 	} {
 		server := httptest.NewServer(handler)
 		client, _ := NewClient(server.URL, "token", false)

@@ -54,7 +54,7 @@ func incidentsOf(s *Store) []Incident {
 }
 
 func filesUnder(dir string) (files []string) {
-	filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
 		if err == nil && !entry.IsDir() && !strings.HasPrefix(entry.Name(), "hub.") {
 			files = append(files, path)
 		}
@@ -228,8 +228,8 @@ func TestIndexAlwaysEqualsARebuild(t *testing.T) {
 		return rows
 	}
 	s := open(t, Config{Dir: t.TempDir()})
-	defer flag.Set("rapid.checks", flag.Lookup("rapid.checks").Value.String())
-	flag.Set("rapid.checks", "15")
+	defer func(usual string) { _ = flag.Set("rapid.checks", usual) }(flag.Lookup("rapid.checks").Value.String())
+	_ = flag.Set("rapid.checks", "15")
 	rapid.Check(t, func(t *rapid.T) {
 		for must(s.PruneOne(time.Now().Add(time.Hour), Retention{MaxAge: 1})) {
 		}
@@ -258,14 +258,14 @@ func TestStartFollowsTheZips(t *testing.T) {
 	s.Close()
 	zips := filesUnder(dir)
 	os.Remove(zips[0])
-	os.WriteFile(filepath.Join(dir, "incoming", ".wsxd-1.tmp"), nil, 0o600)
+	_ = os.WriteFile(filepath.Join(dir, "incoming", ".wsxd-1.tmp"), nil, 0o600)
 	s = open(t, Config{Dir: dir})
 	if got := incidentsOf(s); len(got[0].Bundles) != 2 || len(filesUnder(dir)) != 2 {
 		t.Fatalf("got %+v among %v", got, filesUnder(dir))
 	}
 	s.Close()
 	os.Remove(filepath.Join(dir, "hub.db"))
-	os.Truncate(zips[1], 100)
+	_ = os.Truncate(zips[1], 100)
 	if got := incidentsOf(open(t, Config{Dir: dir})); len(got) != 1 || len(got[0].Bundles) != 1 || got[0].Bundles[0].Tester != "" {
 		t.Fatalf("without its database the store has %+v", got)
 	}

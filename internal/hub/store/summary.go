@@ -130,10 +130,10 @@ func machinesOf(report *bundle.Report) []Machine {
 		Spectator: report.Spectator, Environment: settings(report.Environment),
 	}
 	majority := ""
-	switch {
-	case report.Suspect == bundle.SuspectThem:
+	switch report.Suspect {
+	case bundle.SuspectThem:
 		self.Role, majority = RoleMajority, self.State
-	case report.Suspect == bundle.SuspectUs:
+	case bundle.SuspectUs:
 		self.Role = RoleSuspect
 		if len(report.Groups) > 0 {
 			largest := slices.MaxFunc(report.Groups, func(a, b bundle.Group) int { return cmp.Compare(a.Players, b.Players) })
