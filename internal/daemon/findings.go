@@ -70,7 +70,7 @@ func (d *Daemon) announce(v *peer.Verdict) {
 	})
 	event := gamesock.Desync{
 		Source: bundle.SourcePeer, Tick: v.Tick, Exact: v.Exact, LastAgreedTick: v.LastAgreed,
-		Peers: finding.Peers, PeerIDs: v.Peers, Differing: finding.Differing, Contrib: v.Contributor,
+		Match: finding.Match, Peers: finding.Peers, PeerIDs: v.Peers, Differing: finding.Differing, Contrib: v.Contributor,
 		Engine: gamesock.HashPair{Ours: v.Ours.Engine, Theirs: v.Theirs.Engine},
 		Mods:   gamesock.HashPair{Ours: v.Ours.Mods, Theirs: v.Theirs.Mods},
 	}
@@ -169,7 +169,7 @@ func (d *Daemon) bundleDone(s *session, tick uint32, path string, report *bundle
 		d.totals.Bundles++
 		finding.Bundle, finding.Suspect, finding.Headline, finding.Test = path, report.Suspect, report.Headline, report.Test
 		d.book.NoteBundle(path)
-		d.reply(gamesock.Bundle{Tick: tick, Path: path, Suspect: report.Suspect})
+		d.reply(gamesock.Bundle{Match: s.match.Begin.Match, Tick: tick, Path: path, Suspect: report.Suspect})
 		d.log.Info("bundle written", zap.String("path", path), zap.String("suspect", report.Suspect), zap.String("finding", report.Headline))
 		if d.uploads != nil {
 			d.uploads.Kick()
