@@ -48,7 +48,7 @@ func openBrowserTab(t *testing.T) *browserTab {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() {
-		conn.CloseNow()
+		_ = conn.CloseNow()
 		browser.interrupt()
 	})
 	conn.SetReadLimit(16 << 20)
