@@ -156,18 +156,17 @@ var events = []struct{ line, want string }{
 }
 
 func TestEvents(t *testing.T) {
-	eachClient(t, func(t *testing.T, d *clienttest.Driver) { playEvents(t, d, connect(t, d, "0 0")) })
-}
-
-func playEvents(t *testing.T, d *clienttest.Driver, daemon *fakeDaemon) {
-	for _, event := range events {
-		daemon.say(event.line[:10])
-		equal(t, "after part of a line", d.Ask("next 0"), "none")
-		d.Do("next -1")
-		daemon.say(event.line[10:] + "\n")
-		equal(t, "event", d.Ask(""), event.want)
-	}
-	daemon.thaw()
+	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
+		daemon := connect(t, d, "0 0")
+		for _, event := range events {
+			daemon.say(event.line[:10])
+			equal(t, "after part of a line", d.Ask("next 0"), "none")
+			d.Do("next -1")
+			daemon.say(event.line[10:] + "\n")
+			equal(t, "event", d.Ask(""), event.want)
+		}
+		daemon.thaw()
+	})
 }
 
 // The sanitizers, or an exception, fail this test.

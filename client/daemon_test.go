@@ -8,6 +8,7 @@ import (
 	"net"
 	"os"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 	"time"
@@ -69,7 +70,11 @@ func listen(t testing.TB, network, target string) *fakeDaemon {
 
 // connect opens the driver's client with the given BUFFER and WAIT, and reads its hello.
 func connect(t *testing.T, d *clienttest.Driver, options string) *fakeDaemon {
-	daemon := listen(t, "unix", socketPath(t))
+	network, target := "unix", socketPath(t)
+	if runtime.GOOS == "windows" {
+		network, target = "tcp", "127.0.0.1:0"
+	}
+	daemon := listen(t, network, target)
 	d.Do("open %s %% %s", clienttest.Word(daemon.address), options)
 	daemon.accept()
 	return daemon

@@ -11,7 +11,6 @@ import (
 const (
 	maxLine       = 24 << 20
 	unreadEvents  = 256
-	socketBuffer  = 4 << 20 // a wish: the system caps it
 	readChunkSize = 64 << 10
 )
 
@@ -58,7 +57,7 @@ func dial(options Options, timeout time.Duration) (*link, error) {
 		return nil, err
 	}
 	if !options.Wait {
-		_ = l.socket.SetWriteBuffer(socketBuffer) // the default size works too
+		_ = l.socket.SetWriteBuffer(options.BufferBytes / 2) // a wish: the system caps it
 	}
 	go l.read()
 	return l, nil

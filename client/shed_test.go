@@ -2,7 +2,6 @@ package client_test
 
 import (
 	"fmt"
-	"io"
 	"maps"
 	"math/rand/v2"
 	"strconv"
@@ -171,11 +170,11 @@ func TestSheddingNeverConfirmsAnOldVersion(t *testing.T) {
 		d.Do("begin m r")
 		for connection := 1; connection <= 2; connection++ {
 			var text []byte
-			for range 40 {
-				for shed := d.Stats().ShedTicks; d.Stats().ShedTicks < shed+10; {
-					d.Do("%s", game.frames(10))
+			for range 150 {
+				for shed := d.Stats().ShedTicks; d.Stats().ShedTicks == shed; {
+					d.Do("%s", game.frames(3))
 				}
-				text = append(text, daemon.readSome(1+game.random.IntN(100000))...)
+				text = append(text, daemon.readSome(1+game.random.IntN(12000))...)
 			}
 			if connection == 1 {
 				d.Do("%s", game.frames(200))
@@ -187,7 +186,7 @@ func TestSheddingNeverConfirmsAnOldVersion(t *testing.T) {
 			for tick, hash := range final {
 				equal(t, "final hash of tick "+strconv.Itoa(tick), hash, game.latest[tick])
 			}
-			if len(final) < 300 {
+			if len(final) < 100 {
 				t.Errorf("only %d ticks became final", len(final))
 			}
 		}
@@ -197,10 +196,11 @@ func TestSheddingNeverConfirmsAnOldVersion(t *testing.T) {
 
 func (f *fakeDaemon) readSome(n int) []byte {
 	text := make([]byte, n)
-	if _, err := io.ReadFull(f.lines, text); err != nil {
+	n, err := f.lines.Read(text)
+	if err != nil {
 		f.t.Fatal(err)
 	}
-	return text
+	return text[:n]
 }
 
 func TestEndDeliversTheHeldRewindAndConfirm(t *testing.T) {

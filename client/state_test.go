@@ -6,19 +6,31 @@ import (
 	"math"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"regexp"
 	"strconv"
 	"strings"
 	"testing"
 
 	"github.com/wsxd/wsxd/internal/clienttest"
+	"github.com/wsxd/wsxd/internal/testenv"
 )
 
 func TestVectors(t *testing.T) { eachClient(t, checkVectors) }
 
-func checkVectors(t *testing.T, d *clienttest.Driver) { playVectors(t, d, connect(t, d, "0 0")) }
+// The C# driver always runs with a decimal comma, and Go has no locale.
+func TestVectorsInCWithADecimalComma(t *testing.T) {
+	t.Parallel()
+	if locales, _ := exec.Command("locale", "-a").Output(); !strings.Contains(string(locales), "de_DE.utf8") {
+		testenv.Missing(t, "the locale de_DE.utf8 is not installed")
+	}
+	driver := exec.Command(builder.SanitizedC(t, "driver-c", "client/testdata/driver.c"))
+	driver.Env = append(os.Environ(), "LC_ALL=de_DE.utf8")
+	checkVectors(t, clienttest.Run(t, driver))
+}
 
-func playVectors(t *testing.T, d *clienttest.Driver, daemon *fakeDaemon) {
+func checkVectors(t *testing.T, d *clienttest.Driver) {
+	daemon := connect(t, d, "0 0")
 	vectors, err := os.ReadFile("testdata/vectors.txt")
 	if err != nil {
 		t.Fatal(err)

@@ -17,7 +17,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#if defined(__GNUC__)
+#if defined(__GNUC__) && defined(__OPTIMIZE__)
 #define WSXD__INLINE static inline __attribute__((always_inline, unused))
 #define WSXD__RARELY(x) __builtin_expect(!!(x), 0)
 #elif defined(_MSC_VER)
@@ -1846,7 +1846,7 @@ static int wsxd__dial(wsxd *w, int ms) {
     if ((size = wsxd__parse_address(text, &address)) == 0) return text[0] == 0;
     if ((w->fd = socket(address.any.sa_family, SOCK_STREAM, 0)) == WSXD__NO_SOCKET) return 1;
     if (address.any.sa_family == AF_INET) wsxd__set_option(w->fd, IPPROTO_TCP, TCP_NODELAY, 1);
-    if (!w->wait) wsxd__set_option(w->fd, SOL_SOCKET, SO_SNDBUF, 4 << 20); /* a wish: the system caps it */
+    if (!w->wait) wsxd__set_option(w->fd, SOL_SOCKET, SO_SNDBUF, (int)(w->queue_capacity / 2)); /* a wish: the system caps it */
     if (wsxd__configure_socket(w->fd) && (connect(w->fd, &address.any, size) == 0 || wsxd__connect_goes_on())) {
         w->link = WSXD__CONNECTING;
         wsxd__finish_dial(w, ms);
@@ -1903,7 +1903,9 @@ wsxd *wsxd_open(const wsxd_options *options) {
     w->fd = WSXD__NO_SOCKET;
     w->replaying = wsxd__getenv("WSXD_REPLAY", replay) && strcmp(replay, "1") == 0;
     w->wait = options->wait || w->replaying;
-    w->queue_capacity = options->buffer_bytes == 0 ? 8 << 20 : options->buffer_bytes < (16 << 10) ? 16 << 10 : options->buffer_bytes;
+    w->queue_capacity = options->buffer_bytes ? options->buffer_bytes : 8 << 20;
+    if (w->queue_capacity < 16 << 10) w->queue_capacity = 16 << 10;
+    if (w->queue_capacity > 1 << 30) w->queue_capacity = 1 << 30;
     if (options->address) snprintf(w->address, sizeof w->address, "%s", options->address);
     if (options->token) snprintf(w->token, sizeof w->token, "%s", options->token);
     wsxd__start_line(&w->hello, "hello");

@@ -2,7 +2,7 @@
 #include <locale.h>
 #include <stdlib.h>
 
-/* The extra command "starve N" makes every Nth allocation fail. */
+/* Two extra commands: "exit CODE", and "starve N", which makes every Nth allocation fail. */
 static long starve, allocations;
 #define WSXD_REALLOC(block, size) (starve && ++allocations % starve == 0 ? NULL : realloc(block, size))
 #define WSXD_FREE(block) free(block)
@@ -165,6 +165,7 @@ static void run(void) {
     else if (is("packet")) wsxd_packet(client, hex(1), words[2], sizes[2]);
     else if (is("flush")) wsxd_flush(client);
     else if (is("end")) wsxd_end(client);
+    else if (is("exit")) exit((int)number(1));
     else if (is("starve")) starve = (long)number(1);
     else if (is("next")) {
         if (wsxd_next(client, &event, (int)number(1))) print_event(&event);

@@ -34,7 +34,7 @@ namespace Wsxd
         public static long NowMs => Stopwatch.GetTimestamp() / (Stopwatch.Frequency / 1000) + 1;
 
         /// <summary>Returns null when there is no daemon, with a complaint if the address is not valid.</summary>
-        public static Link Dial(string address, string token, bool wait, int timeoutMs, out string complaint)
+        public static Link Dial(string address, string token, int socketBuffer, int timeoutMs, out string complaint)
         {
             Socket socket = null;
             complaint = null;
@@ -51,7 +51,7 @@ namespace Wsxd
                 bool tcp = endPoint is IPEndPoint;
                 socket = new Socket(endPoint.AddressFamily, SocketType.Stream, tcp ? ProtocolType.Tcp : ProtocolType.Unspecified) { Blocking = false };
                 if (tcp) socket.NoDelay = true;
-                if (!wait) socket.SendBufferSize = 4 << 20; // a wish: the system caps it
+                if (socketBuffer > 0) WishForBuffer(socket, socketBuffer);
                 if (Connect(socket, endPoint, timeoutMs)) return new Link(socket, token);
             }
             catch (Exception)
@@ -60,6 +60,18 @@ namespace Wsxd
             }
             socket?.Close();
             return null;
+        }
+
+        static void WishForBuffer(Socket socket, int bytes)
+        {
+            try
+            {
+                socket.SendBufferSize = bytes;
+            }
+            catch (SocketException)
+            {
+                // Some systems refuse a large size where others cap it. The default works too.
+            }
         }
 
         static bool Connect(Socket socket, EndPoint endPoint, int timeoutMs)

@@ -37,7 +37,7 @@ namespace Wsxd
             queue = new SendQueue(options.BufferBytes == 0 ? 8 << 20 : Math.Max(options.BufferBytes, 16 << 10), wait);
             state = new WsxdState(this);
             hello.StartLine("hello").PutUIntIf("protocol", 1).PutStringIf("game", options.Game).PutStringIf("build", options.Build).PutPairs("env", options.Env);
-            Attach(Link.Dial(address, token, wait, wait ? 5000 : DialMs, out complaint));
+            Attach(Link.Dial(address, token, SocketBuffer, wait ? 5000 : DialMs, out complaint));
         }
 
         /// <summary>Whether there is a daemon, as of the last Poll.</summary>
@@ -169,6 +169,9 @@ namespace Wsxd
 
         internal static int Count(byte[] data, int count) => data == null ? 0 : count < 0 ? data.Length : Math.Min(count, data.Length);
 
+        // A waiting game keeps the default, so as not to outrun the states kept for pulling.
+        int SocketBuffer => wait ? 0 : queue.Capacity / 2;
+
         void SendOther(ByteBuffer message, Priority priority)
         {
             if (!queue.Send(message.EndLine(), priority)) stats.ShedOther++;
@@ -221,7 +224,7 @@ namespace Wsxd
         Link DialAgain()
         {
             string reportedAtStart;
-            return Link.Dial(address, token, wait, DialMs, out reportedAtStart);
+            return Link.Dial(address, token, SocketBuffer, DialMs, out reportedAtStart);
         }
     }
 }
