@@ -48,8 +48,10 @@ func (h *history) keep(tick uint32, e evidence, maxTicks, maxBytes int) {
 	if !e.hasDetail() {
 		return
 	}
-	if h.slots == nil {
-		h.slots = make([]keptTick, maxTicks)
+	if h.count == len(h.slots) && h.count < maxTicks {
+		grown := make([]keptTick, min(2*h.count+256, maxTicks))
+		copy(grown[copy(grown, h.slots[h.first:]):], h.slots[:h.first])
+		h.slots, h.first = grown, 0
 	}
 	slot := h.at(h.count)
 	if h.count == len(h.slots) {

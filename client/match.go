@@ -8,6 +8,7 @@ import (
 const (
 	maxComponents   = 6
 	maxContributors = 120
+	maxKeptTicks    = 1 << 18
 	noTick          = -1
 )
 
@@ -49,7 +50,8 @@ type Match struct {
 	// Details chooses how states reach the daemon.
 	Details DetailMode
 	// KeepTicks and KeepBytes bound the states kept for PullDetails. Zero means
-	// five seconds of ticks, and 64 MiB. Raise KeepTicks when running fast.
+	// five seconds of ticks, and 64 MiB. Raise KeepTicks, at most to 262,144,
+	// when running fast.
 	KeepTicks, KeepBytes int
 	// OwnerID and LobbyID are the platform's ids, for games that carry the packets themselves.
 	OwnerID, LobbyID uint64
@@ -96,6 +98,7 @@ func (c *Client) Begin(m Match) {
 	if m.KeepTicks <= 0 {
 		m.KeepTicks = max(int(5000/max(cmp.Or(m.TickMs, 20), 1)), 1)
 	}
+	m.KeepTicks = min(m.KeepTicks, maxKeptTicks)
 	m.KeepBytes = cmp.Or(m.KeepBytes, 64<<20)
 	c.match = match{Match: m, open: true}
 	c.state.active = false

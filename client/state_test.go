@@ -215,6 +215,13 @@ func TestPulledDetails(t *testing.T) {
 		equal(t, "beyond the byte limit", pull(44), "null")
 		equal(t, "within it", len(pull(48)), len(`{"pad":""}`)+2*2048)
 
+		d.Do("begin long p %% %% %% %d", math.MaxInt32)
+		for tick := range 1000 {
+			d.Do("state %d; int x %[1]d; send; flush", tick)
+		}
+		equal(t, "the first of many", pull(0), `{"x":0}`)
+		equal(t, "the last of many", pull(999), `{"x":999}`)
+
 		d.Do("begin own p; tick 1 1")
 		daemon.say(`{"type":"want-detail","tick":1}` + "\n")
 		equal(t, "a game that keeps its own states", d.Ask("next -1"), "want-detail 1")

@@ -87,6 +87,9 @@ func TestWindowsUnderWine(t *testing.T) {
 	t.Run("a game started otherwise finds the address file", func(t *testing.T) {
 		launch := clienttest.Run(t, w.run(t, "--", game))
 		launch.Stats()
+		if len(w.files(addressFile)) != 1 {
+			t.Fatal("there is no address file")
+		}
 		other := clienttest.Run(t, w.command(t, "wine", game))
 		other.Do("open")
 		other.Await("connected")
@@ -103,11 +106,8 @@ func TestWindowsUnderWine(t *testing.T) {
 		cmd := w.run(t, "--", game)
 		cmd.Stdin = strings.NewReader("open\nbegin m\ntick 1 1\nflush\nexit 42\n")
 		startProcess(t, cmd).mustExit(42)
-		tasks := startProcess(t, w.command(t, "wine", "tasklist"))
-		tasks.mustExit(0)
-		if running := tasks.stdout.String(); !strings.Contains(running, "tasklist") || strings.Contains(running, "wsxd") {
-			t.Errorf("still running:\n%s", running)
-		}
+		// The server ends once the last Windows process has.
+		startProcess(t, w.command(t, "wineserver", "--wait")).mustExit(0)
 		if left := w.files(addressFile); len(left) > 0 {
 			t.Errorf("left behind: %q", left)
 		}

@@ -971,22 +971,34 @@ typedef struct {
 
 typedef struct {
     wsxd__kept_tick *slots;
-    size_t first, count, bytes, max_ticks, max_bytes;
+    size_t first, count, capacity, bytes, max_ticks, max_bytes;
 } wsxd__history;
 
-static wsxd__kept_tick *wsxd__slot(const wsxd__history *h, size_t i) { return &h->slots[(h->first + i) % h->max_ticks]; }
+static wsxd__kept_tick *wsxd__slot(const wsxd__history *h, size_t i) { return &h->slots[(h->first + i) % h->capacity]; }
 
 static void wsxd__drop_oldest(wsxd__history *h) {
-    h->first = (h->first + 1) % h->max_ticks;
+    h->first = (h->first + 1) % h->capacity;
     h->count--;
 }
 
 static void wsxd__clear_history(wsxd__history *h) {
     size_t i;
-    for (i = 0; h->slots && i < h->max_ticks; i++) wsxd__release(&h->slots[i].bytes);
+    for (i = 0; i < h->capacity; i++) wsxd__release(&h->slots[i].bytes);
     WSXD_FREE(h->slots);
     h->slots = NULL;
-    h->first = h->count = h->bytes = 0;
+    h->first = h->count = h->capacity = h->bytes = 0;
+}
+
+static void wsxd__grow_history(wsxd__history *h) {
+    size_t i, capacity = 2 * h->capacity + 256 < h->max_ticks ? 2 * h->capacity + 256 : h->max_ticks;
+    wsxd__kept_tick *slots = (wsxd__kept_tick *)WSXD_REALLOC(NULL, capacity * sizeof *slots);
+    if (!slots) return;
+    memset(slots, 0, capacity * sizeof *slots);
+    for (i = 0; i < h->capacity; i++) slots[i] = *wsxd__slot(h, i);
+    WSXD_FREE(h->slots);
+    h->slots = slots;
+    h->capacity = capacity;
+    h->first = 0;
 }
 
 /* Stores a copy, and forgets the versions that a rollback has undone. */
@@ -995,13 +1007,10 @@ static void wsxd__keep(wsxd__history *h, uint32_t tick, const wsxd__evidence *e)
     wsxd__kept_tick *slot;
     while (h->count > 0 && wsxd__slot(h, h->count - 1)->tick >= tick) h->count--;
     if (e->detail.size == 0) return;
-    if (!h->slots) {
-        h->slots = (wsxd__kept_tick *)WSXD_REALLOC(NULL, h->max_ticks * sizeof *h->slots);
-        if (!h->slots) return;
-        memset(h->slots, 0, h->max_ticks * sizeof *h->slots);
-    }
+    if (h->count == h->capacity && h->count < h->max_ticks) wsxd__grow_history(h);
+    if (!h->slots) return;
     slot = wsxd__slot(h, h->count);
-    if (h->count == h->max_ticks) {
+    if (h->count == h->capacity) {
         wsxd__drop_oldest(h);
     } else if (h->count > 0 && !slot->bytes.data && h->bytes + size + size / 4 > h->max_bytes) {
         *slot = *wsxd__slot(h, 0);
@@ -1348,7 +1357,7 @@ void wsxd_begin(wsxd *w, const wsxd_match *match) {
     wsxd__next_tick(w);
     wsxd__announce_match(w);
     keep_ticks = match->keep_ticks ? match->keep_ticks : match->tick_ms >= 1 ? (size_t)(5000 / match->tick_ms) + 1 : 250;
-    w->history.max_ticks = keep_ticks < (1 << 20) ? keep_ticks : (1 << 20);
+    w->history.max_ticks = keep_ticks < (1 << 18) ? keep_ticks : (1 << 18);
     w->history.max_bytes = match->keep_bytes ? match->keep_bytes : 64 << 20;
 }
 

@@ -9,6 +9,7 @@ using Wsxd;
 
 static class Driver
 {
+    static readonly Dictionary<string, string> keys = new Dictionary<string, string> { { "mlg.ws", "1" }, { "wsxd.ext", "1" } };
     static string[] words;
     static WsxdClient client;
     static WsxdState state;
@@ -76,8 +77,6 @@ static class Driver
         return match;
     }
 
-    static Dictionary<string, string> Pair(string key, string value) => new Dictionary<string, string> { { key, value } };
-
     static void Run()
     {
         switch (words[0])
@@ -99,7 +98,7 @@ static class Driver
             case "open":
                 client = new WsxdClient(new WsxdOptions
                 {
-                    Game = "driver", Build = "1.0", Env = Pair("flags", "-O2"),
+                    Game = "driver", Build = "1.0", Env = new Dictionary<string, string> { { "flags", "-O2" } },
                     Address = Text(1), Token = Text(2), BufferBytes = (int)Number(3), Wait = Number(4) != 0,
                 });
                 break;
@@ -119,7 +118,7 @@ static class Driver
             case "log": client.Log(Text(1)); break;
             case "join": client.Join(Text(1), Text(2), Text(3)); break;
             case "leave": client.Leave(); break;
-            case "members": client.Members(Hex(1), new[] { new WsxdMember { Id = Hex(2), Name = Text(3), Keys = Pair("mlg.ws", "1") } }); break;
+            case "members": client.Members(Hex(1), new[] { new WsxdMember { Id = Hex(2), Name = Text(3), Keys = keys } }); break;
             case "packet": client.Packet(Hex(1), Bytes(2)); break;
             case "flush": client.Flush(); break;
             case "end": client.End(); break;

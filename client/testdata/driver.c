@@ -143,7 +143,7 @@ static int describe(void) {
 }
 
 static void run(void) {
-    static const char *const keys[] = {"mlg.ws", "1", NULL};
+    static const char *const keys[] = {"mlg.ws", "1", "wsxd.ext", "1", NULL};
     wsxd_stats stats = wsxd_get_stats(client);
     wsxd_reason reason = {(int)number(2), words[3]};
     wsxd_member member = {hex(2), words[3], keys};

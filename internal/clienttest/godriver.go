@@ -140,7 +140,7 @@ func (d *goDriver) run(w words) {
 	case "leave":
 		c.Leave()
 	case "members": // SELF ID NAME, ids in hex
-		c.Members(w.hex(1), []client.Member{{ID: w.hex(2), Name: w.text(3), Keys: map[string]string{"mlg.ws": "1"}}})
+		c.Members(w.hex(1), []client.Member{{ID: w.hex(2), Name: w.text(3), Keys: map[string]string{"mlg.ws": "1", "wsxd.ext": "1"}}})
 	case "packet": // FROM DATA
 		c.Packet(w.hex(1), w.bytes(2))
 	case "flush":

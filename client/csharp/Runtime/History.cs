@@ -1,3 +1,5 @@
+using System;
+
 namespace Wsxd
 {
     /// <summary>A tick's detail, as a record or as JSON, and its trace.</summary>
@@ -13,16 +15,16 @@ namespace Wsxd
     /// <summary>The ring of recent states for pulled details. Buffers are reused, so a full ring allocates nothing.</summary>
     internal sealed class History
     {
-        readonly Evidence[] slots;
-        readonly uint[] ticks;
+        readonly int maxTicks;
         readonly long maxBytes;
+        Evidence[] slots = { };
+        uint[] ticks = { };
         int first, count;
         long bytes;
 
         public History(int maxTicks, long maxBytes)
         {
-            slots = new Evidence[maxTicks];
-            ticks = new uint[maxTicks];
+            this.maxTicks = maxTicks;
             this.maxBytes = maxBytes;
         }
 
@@ -37,6 +39,20 @@ namespace Wsxd
             count--;
         }
 
+        void Grow()
+        {
+            var moreSlots = new Evidence[Math.Min(2 * count + 256, maxTicks)];
+            var moreTicks = new uint[moreSlots.Length];
+            for (int i = 0; i < count; i++)
+            {
+                moreSlots[i] = slots[Slot(i)];
+                moreTicks[i] = ticks[Slot(i)];
+            }
+            slots = moreSlots;
+            ticks = moreTicks;
+            first = 0;
+        }
+
         public void Forget() => count = 0;
 
         /// <summary>Stores a copy, and forgets the versions that a rollback has undone.</summary>
@@ -44,6 +60,7 @@ namespace Wsxd
         {
             while (count > 0 && ticks[Slot(count - 1)] >= tick) count--;
             if (!evidence.HasDetail) return;
+            if (count == slots.Length && count < maxTicks) Grow();
             int slot = Slot(count);
             if (count == slots.Length) DropOldest();
             else if (count > 0 && slots[slot].Detail == null && bytes + evidence.Bytes > maxBytes)

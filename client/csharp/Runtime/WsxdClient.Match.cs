@@ -48,7 +48,7 @@ namespace Wsxd
             open = true;
             traced = false;
             lastExtra = 0;
-            int keepTicks = match.KeepTicks > 0 ? Math.Min(match.KeepTicks, 1 << 20) : match.TickMs >= 1 ? (int)(5000 / match.TickMs) + 1 : 250;
+            int keepTicks = match.KeepTicks > 0 ? Math.Min(match.KeepTicks, 1 << 18) : match.TickMs >= 1 ? (int)(5000 / match.TickMs) + 1 : 250;
             history = details == WsxdDetails.Pull ? new History(keepTicks, match.KeepBytes > 0 ? match.KeepBytes : 64 << 20) : null;
             state.Declare(components, contributors, details != WsxdDetails.None);
             DescribeMatch(match, components, contributors);
