@@ -8,6 +8,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/alecthomas/kong"
 	"github.com/dustin/go-humanize/english"
 
 	"github.com/wsxd/wsxd/internal/export"
@@ -18,7 +19,7 @@ import (
 
 type exportCmd struct {
 	Dir string `type:"path" placeholder:"D" help:"The folder that 'wsxd run' wrote to (default: the same as its)."`
-	Out string `short:"o" aliases:"output" type:"path" default:"." placeholder:"PATH" help:"The zip to write, or a folder for it (default: the current one)."`
+	Out string `short:"o" aliases:"output" default:"." placeholder:"PATH" help:"The zip to write, or a folder for it (default: the current one)."`
 }
 
 func (c *exportCmd) Run() (err error) {
@@ -49,10 +50,12 @@ func (c *exportCmd) Run() (err error) {
 
 // path is --out, or a free name in it if it is a folder.
 func (c *exportCmd) path(now time.Time) string {
-	if info, err := os.Stat(c.Out); err != nil || !info.IsDir() {
-		return c.Out
+	out := kong.ExpandPath(c.Out)
+	_, last := filepath.Split(c.Out)
+	if info, err := os.Stat(out); last != "" && (err != nil || !info.IsDir()) {
+		return out
 	}
-	stem := filepath.Join(c.Out, "wsxd-export-"+now.UTC().Format("20060102-150405"))
+	stem := filepath.Join(out, "wsxd-export-"+now.UTC().Format("20060102-150405"))
 	for path, n := stem+".zip", 2; ; path, n = fmt.Sprintf("%s-%d.zip", stem, n), n+1 {
 		if _, err := os.Lstat(path); err != nil {
 			return path

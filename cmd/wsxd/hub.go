@@ -139,8 +139,11 @@ func (c *hubSettings) logger() *zap.Logger {
 type byteSize int64
 
 func (s *byteSize) UnmarshalText(text []byte) error {
-	bytes, err := humanize.ParseBytes(strings.TrimSpace(string(text)))
-	if err != nil || bytes > math.MaxInt64 {
+	size := strings.TrimSpace(string(text))
+	bytes, err := humanize.ParseBytes(size)
+	// A forgotten unit would empty the store, and 1,5GB would be read as 15.
+	lacksUnit := bytes > 0 && bytes < 10_000 && strings.Trim(size, "0123456789.") == ""
+	if err != nil || bytes > math.MaxInt64 || lacksUnit || strings.Contains(size, ",") {
 		return fmt.Errorf("%q is not a size such as 500MB or 20GiB", text)
 	}
 	*s = byteSize(bytes)

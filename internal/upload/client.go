@@ -220,7 +220,11 @@ func (c *Client) readAnswer(response *http.Response, reply any) error {
 		if response.StatusCode/100 == 3 {
 			body.Error = "a redirect, which is not followed with a token; configure the hub's final address"
 		}
-		message := strings.ReplaceAll(body.Error, c.token, "%SECRET%")
+		// A server might quote the token. A very short one would match ordinary words.
+		message := body.Error
+		if len(c.token) >= 8 {
+			message = strings.ReplaceAll(message, c.token, "%SECRET%")
+		}
 		return &HubError{
 			Status:     response.StatusCode,
 			Message:    strings.ToValidUTF8(message[:min(len(message), 500)], ""),
