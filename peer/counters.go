@@ -93,7 +93,7 @@ func (p *pair) count(kind requestKind, answered bool) bool {
 // tally moves what is new in the pair's figures into the totals. Since totals
 // never fall, the gaps of a member that left count only when it cannot return.
 func (p *pair) tally(final bool) {
-	missed := p.lost
+	missed := p.beyondRepair()
 	if final || !p.member.extended {
 		missed = p.missed()
 	}

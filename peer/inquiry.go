@@ -81,14 +81,16 @@ func (q *inquiry) hear(p *pair, state *proto.Pair) {
 // is false while they are unknown, or the member's own verdict is pending.
 func (q *inquiry) stance(p *pair) (state *proto.Pair, settled bool) {
 	suspect := p.suspect()
-	settled = suspect == nil || suspect.tick > q.tick
+	pending := suspect != nil && suspect.tick <= q.tick
+	// Only its Progress says whether an extended peer is a spectator.
+	settled = !pending && (p.progress.heard || !p.member.extended)
 	for _, m := range []*mismatch{p.finding, p.engine, p.mods} {
 		if m != nil && m.tick == q.tick && !m.doubted {
 			return &proto.Pair{Engine: m.theirs.Engine, Mods: m.theirs.Mods}, settled
 		}
 	}
 	mark := p.marks.get(q.index)
-	partedEarlier := !settled || p.finding != nil && p.finding.tick < q.tick
+	partedEarlier := pending || p.finding != nil && p.finding.tick < q.tick
 	if mark == agreed && (!partedEarlier || !p.modsCompared()) {
 		return &proto.Pair{Engine: q.ours.Engine, Mods: q.ours.Mods}, settled
 	}

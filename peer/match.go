@@ -55,6 +55,9 @@ func (d *Detector) Begin(now time.Duration, begun Match) (serial int) {
 	if len(d.matches) > maxLingering {
 		d.matches[0].close()
 	}
+	if previous := d.latest(); previous != nil {
+		previous.supersede()
+	}
 	d.serial++
 	begun.Contributors = slices.Clone(begun.Contributors[:min(len(begun.Contributors), proto.MaxContributors)])
 	profile := proto.Profile{Contributors: begun.Contributors}
@@ -76,6 +79,14 @@ func (d *Detector) Begin(now time.Duration, begun Match) (serial int) {
 	m.enroll()
 	d.serviceAll()
 	return m.serial
+}
+
+// supersede frees what only a match that can take more ticks needs.
+func (m *match) supersede() {
+	m.aheadLimit = 0
+	for _, p := range m.pairs {
+		p.ahead = ahead{}
+	}
 }
 
 // Rekey moves the latest match to another lobby.
@@ -162,7 +173,9 @@ func (m *match) enroll() {
 			slices.SortFunc(member.pairs, func(a, b *pair) int { return a.match.serial - b.match.serial })
 		}
 	}
-	m.aheadLimit = max(minAheadTicks, aheadTicks/max(1, len(m.pairs)))
+	if m == m.d.latest() {
+		m.aheadLimit = max(minAheadTicks, aheadTicks/max(1, len(m.pairs)))
+	}
 	for len(m.pairs) > len(m.d.present)+maxLeftPerMatch {
 		at := slices.IndexFunc(m.pairs, func(p *pair) bool { return !p.member.present })
 		m.forgotten.add(m.pairs[at])
@@ -243,6 +256,8 @@ func (d *Detector) makeRoom() {
 		for h.rowBytes > 0 && rowBytes+h.rowBytes > contributorBytes {
 			h.dropOldestContributors()
 		}
-		rowBytes += h.rowBytes
+		if rowBytes += h.rowBytes; m != d.latest() {
+			h.spare, h.spareRows = nil, nil
+		}
 	}
 }

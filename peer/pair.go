@@ -19,7 +19,9 @@ type pair struct {
 	}
 	compared uint64
 	// lost counts the ticks that either side dropped before they were compared.
-	lost                           uint64
+	lost uint64
+	// unheard is our ticks that were dropped before we knew which the peer has.
+	unheard                        struct{ count, before uint64 }
 	talliedCompared, talliedMissed uint64
 
 	handshake
@@ -63,6 +65,9 @@ func newPair(m *match, member *member) *pair {
 	p := &pair{d: m.d, match: m, member: member, frontier: m.history.base}
 	p.lastCommon.index = noIndex
 	p.marks.dropBefore(m.history.base)
+	if h := &m.history; h.base > 0 && h.size() > 0 {
+		p.unheard.count, p.unheard.before = uint64(h.base), uint64(h.tick(h.base))
+	}
 	// After a restart we do not know what came before.
 	p.plain.doubt = m.Resumed || slices.ContainsFunc(member.pairs, func(old *pair) bool { return old.match.LobbyKey == m.LobbyKey })
 	return p
@@ -151,7 +156,7 @@ func (p *pair) dropBefore(base index) {
 		}
 		p.lost += p.marks.countOpen(h.search(uint64(p.theirs.first)), upTo)
 	} else {
-		p.progress.droppedUnheard = true
+		p.unheard.count, p.unheard.before = uint64(base), uint64(h.tick(base-1))+1
 	}
 	p.marks.dropBefore(base)
 	p.frontier = max(p.frontier, base)
@@ -165,15 +170,26 @@ func (p *pair) reachedBefore() index {
 	return p.match.history.search(uint64(p.theirs.newest) + 1)
 }
 
+// beyondRepair counts the ticks that both sides had and one no longer has.
+func (p *pair) beyondRepair() uint64 {
+	from := uint64(max(p.theirs.first, p.match.history.first))
+	to := min(p.unheard.before, uint64(p.theirs.newest)+1)
+	if !p.theirs.started || from >= to {
+		return p.lost
+	}
+	// Those ticks are gone, so this is exact only for a game that skips none.
+	return p.lost + min(p.unheard.count, to-from)
+}
+
 // missed counts the ticks that both sides had and that will not be compared.
 func (p *pair) missed() uint64 {
 	from := max(p.frontier, p.match.history.search(uint64(p.theirs.first)))
 	switch {
 	case !p.member.extended:
 		// An old match's packets can overstate how far a plain peer is.
-		return p.lost + p.marks.countOpen(from, p.lastCommon.index)
+		return p.beyondRepair() + p.marks.countOpen(from, p.lastCommon.index)
 	case !p.live():
-		return p.lost + p.marks.countOpen(from, p.reachedBefore())
+		return p.beyondRepair() + p.marks.countOpen(from, p.reachedBefore())
 	}
-	return p.lost
+	return p.beyondRepair()
 }

@@ -19,8 +19,6 @@ type progress struct {
 	hadThrough  uint64
 	theirNeed   uint64
 	theyAreBusy bool
-	// droppedUnheard: we dropped ticks before we knew which the peer has.
-	droppedUnheard bool
 
 	told         standing
 	toldFrontier index
@@ -65,6 +63,11 @@ func (p *pair) serviceProgress() {
 		p.match.stream.stalled && !p.theirs.ended && g.theirNeed <= uint64(p.match.history.newest)
 	switch {
 	case g.news:
+		// The peer can cause news, so it counts as a reply.
+		if !d.due(d.now + p.member.replies.Wait(d.now, 1)) {
+			return
+		}
+		p.member.replies.Take(d.now, 1)
 		p.sendProgress(reliable, 0, false)
 	case awaiting && d.due(g.retry.at):
 	case !p.match.ended && d.due(g.beatAt):
@@ -136,12 +139,6 @@ func (p *pair) takeExtent(packet *proto.Progress) {
 	p.theirs.include(packet.First, packet.Newest)
 	end := uint64(packet.Newest) + 1
 	p.theirs.batchedBefore = max(p.theirs.batchedBefore, end-min(end, uint64(packet.Unsent)))
-	if g.droppedUnheard && h.size() > 0 {
-		// Their ticks are gone, so this is exact only for a game that skips none.
-		kept := min(uint64(h.tick(h.base)), uint64(packet.Newest)+1)
-		p.lost += min(uint64(h.base), kept-min(kept, uint64(max(packet.First, h.first))))
-		g.droppedUnheard = false
-	}
 	first := h.search(uint64(packet.First))
 	p.lost += p.marks.fill(p.frontier, min(first, h.search(g.hadThrough)), absent)
 	p.marks.fill(p.frontier, first, absent)
