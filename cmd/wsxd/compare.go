@@ -115,19 +115,19 @@ func (s verdictSheet) stateDiff(d *compare.Divergence) {
 		s.row("fields", "unknown: from tick %d on, there is no tick whose state both keep", d.Tick)
 		return
 	}
-	when := fmt.Sprintf("tick %d", *d.DiffTick)
-	if *d.DiffTick != d.Tick {
+	s.fields(d.Diff, *d.DiffTick, d.Tick, d.Ours+" -> "+d.Theirs)
+}
+
+func (s verdictSheet) fields(result *diff.Result, at, parted uint32, sides string) {
+	when := fmt.Sprintf("tick %d", at)
+	if at != parted {
 		when += ", the next that both keep"
 	}
-	if d.Diff.Total == 0 {
+	if result.Total == 0 {
 		s.row("fields", "none differs at %s", when)
 		return
 	}
-	s.fields(fmt.Sprintf("At %s (%s -> %s):", when, d.Ours, d.Theirs), d.Diff.Text())
-}
-
-func (s verdictSheet) fields(heading, lines string) {
-	fmt.Fprintf(s.out, "\n%s\n%s", term.Safe(heading), diff.Paint(lines, s.palette))
+	fmt.Fprintf(s.out, "\nAt %s (%s):\n%s", when, term.Safe(sides), diff.Paint(result.Text(), s.palette))
 }
 
 func (s verdictSheet) close(notes []string, next string, code exitCode) error {

@@ -124,6 +124,8 @@ func (s verdictSheet) replay(result *replay.Result, code exitCode) error {
 		}
 		s.parting(&result.Repeat.Disagreement.Parting)
 		s.stateDiff(result.Repeat.Disagreement)
+	} else if d := result.Divergence; d != nil && d.Diff != nil {
+		s.fields(d.Diff, *d.DiffTick, d.Tick, "this run -> the recording")
 	}
 	return s.close(result.Notes, result.Next, code)
 }

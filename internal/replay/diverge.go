@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/diff"
 	"github.com/wsxd/wsxd/internal/gamesock"
 	"github.com/wsxd/wsxd/internal/match"
 	"github.com/wsxd/wsxd/internal/redact"
@@ -59,6 +60,27 @@ func (s *session) diverge(ours wsr.Tick) {
 			}
 		})
 	}
+}
+
+// diffWithRecording names the differing fields at the first chance: the
+// recording keeps few states, so that may be some ticks after the divergence.
+func (s *session) diffWithRecording(tick uint32) {
+	d := s.result.Divergence
+	if d == nil || s.diffTried {
+		return
+	}
+	if _, s.diffTried = slices.BinarySearch(s.summary.DetailTicks, tick); !s.diffTried {
+		return
+	}
+	s.withState(tick, func(ours state) {
+		recorded, err := s.Recording.Details(tick)
+		if err != nil || ours.State == nil {
+			return
+		}
+		if result, err := diff.Compare(ours.State, recorded[tick].State, diff.Options{Epsilon: s.Epsilon, OtherKeys: true}); err == nil {
+			d.DiffTick, d.Diff = &tick, result
+		}
+	})
 }
 
 // startBundle pins what would have left the history by the time that pulled states arrive.

@@ -24,11 +24,12 @@ const (
 
 // evidence is what a session keeps of the game's run.
 type evidence struct {
-	recent  *match.Recent
-	pulls   map[uint32][]func(state)
-	checks  []wsr.Check
-	tape    *tape
-	gameLog logTail
+	recent    *match.Recent
+	pulls     map[uint32][]func(state)
+	checks    []wsr.Check
+	tape      *tape
+	gameLog   logTail
+	diffTried bool
 }
 
 // state is the game's detail at a tick, or the reason why there is none.

@@ -41,30 +41,31 @@ func TestVerdicts(t *testing.T) {
 		game  fakeGame
 		want  []string
 	}{
-		"faithful":           {want: []string{"match 600/600/600 valid=600"}},
-		"rollback":           {game: fakeGame{rollback: true}, want: []string{"match 600/600/600"}},
-		"own means":          {game: fakeGame{ownMeans: true}, want: []string{"match 600/600/600"}},
-		"own means, told so": {cfg: Config{NoInputs: true}, game: fakeGame{ownMeans: true, bugAt: 5}, want: []string{"diverged 4/600/600"}},
-		"bug":                {game: fakeGame{bugAt: 200}, want: []string{"diverged 199/600/600 valid=199", "first at tick 200"}},
-		"bug at the start":   {game: fakeGame{bugAt: 1}, want: []string{"diverged 0/600/600 valid=none", "first common tick, 1"}},
-		"bug, then a crash":  {game: fakeGame{bugAt: 20, stopAt: 30}, want: []string{"diverged 19/29/600"}},
-		"bug behind a hole":  {game: fakeGame{bugAt: 20, omit: 20}, want: []string{"diverged", "at tick 21; the cause lies after tick 19"}},
-		"stops short":        {game: fakeGame{stopAt: 600}, want: []string{"stopped-short 599/599/600 valid=599", "went away"}},
-		"leaves a tick out":  {game: fakeGame{omit: 77}, want: []string{"stopped-short 599/599/600 valid=76", "left out tick 77"}},
-		"freezes":            {cfg: Config{Timeout: 300 * time.Millisecond}, game: fakeGame{freezeAt: 9}, want: []string{"stopped-short", "was silent"}},
-		"never connects":     {game: fakeGame{absent: true}, want: []string{"stopped-short 0/0/600", "never connected"}},
-		"fails at the end":   {game: fakeGame{exitCode: 3}, want: []string{"game-failed 600/600/600", "exit code 3"}},
-		"bad lines":          {game: fakeGame{tick: `,"mods":"xyz"`, stopAt: 5}, want: []string{"stopped-short 0/0/600", "was refused"}},
-		"other setup":        {game: fakeGame{setup: `{"seed":2}`, bugAt: 1}, want: []string{"setup-differs 0/0/600", "setup.seed 1 -> 2"}},
-		"respelled setup":    {game: fakeGame{setup: `{ "seed": 1.0 }`}, want: []string{"match 600"}},
-		"other build":        {game: fakeGame{build: "b2"}, want: []string{"refused 0/0/600", `"b1"`, `"b2"`}},
-		"other content":      {game: fakeGame{begin: `,"content":"dlc"`}, want: []string{"refused", "content"}},
-		"allowed build":      {cfg: Config{AllowOtherBuild: true}, game: fakeGame{build: "b2"}, want: []string{"match 600", "As allowed"}},
-		"other hash version": {game: fakeGame{begin: `,"hashVersion":2`, bugAt: 1}, want: []string{"not-compared 0/0/600", "played 600 of 600"}},
-		"other contributors": {game: fakeGame{begin: otherMods, tick: `,"contributors":[5]`}, want: []string{"match 600", "Only the engine hash"}},
-		"other mods hash":    {game: fakeGame{tick: `,"mods":5`}, want: []string{"diverged 0/600"}},
-		"redacted":           {marks: wsr.Marks{SetupRedacted: true, InputsRedactedFrom: new(uint32(4))}, want: []string{"match 600", "setup was redacted", "inputs were redacted"}},
-		"lost ticks":         {marks: wsr.Marks{LostFrom: new(uint32(41))}, want: []string{"match 40/40/40", "lost ticks from 41"}},
+		"faithful":                {want: []string{"match 600/600/600 valid=600"}},
+		"rollback":                {game: fakeGame{rollback: true}, want: []string{"match 600/600/600"}},
+		"own means":               {game: fakeGame{ownMeans: true}, want: []string{"match 600/600/600"}},
+		"own means, told so":      {cfg: Config{NoInputs: true}, game: fakeGame{ownMeans: true, bugAt: 5}, want: []string{"diverged 4/600/600"}},
+		"bug":                     {game: fakeGame{bugAt: 200}, want: []string{"diverged 199/600/600 valid=199", "first at tick 200"}},
+		"bug at the start":        {game: fakeGame{bugAt: 1}, want: []string{"diverged 0/600/600 valid=none", "first common tick, 1"}},
+		"bug, then a crash":       {game: fakeGame{bugAt: 20, stopAt: 30}, want: []string{"diverged 19/29/600"}},
+		"bug behind a hole":       {game: fakeGame{bugAt: 20, omit: 20}, want: []string{"diverged", "at tick 21; the cause lies after tick 19"}},
+		"stops short":             {game: fakeGame{stopAt: 600}, want: []string{"stopped-short 599/599/600 valid=599", "went away"}},
+		"leaves a tick out":       {game: fakeGame{omit: 77}, want: []string{"stopped-short 599/599/600 valid=76", "left out tick 77"}},
+		"freezes":                 {cfg: Config{Timeout: 300 * time.Millisecond}, game: fakeGame{freezeAt: 9}, want: []string{"stopped-short", "was silent"}},
+		"ignores the last inputs": {game: fakeGame{freezeAt: 598}, want: []string{"stopped-short 597/597/600", "no tick for the input of tick 598"}},
+		"never connects":          {game: fakeGame{absent: true}, want: []string{"stopped-short 0/0/600", "never connected"}},
+		"fails at the end":        {game: fakeGame{exitCode: 3}, want: []string{"game-failed 600/600/600", "exit code 3"}},
+		"bad lines":               {game: fakeGame{tick: `,"mods":"xyz"`, stopAt: 5}, want: []string{"stopped-short 0/0/600", "was refused"}},
+		"other setup":             {game: fakeGame{setup: `{"seed":2}`, bugAt: 1}, want: []string{"setup-differs 0/0/600", "setup.seed 1 -> 2"}},
+		"respelled setup":         {game: fakeGame{setup: `{ "seed": 1.0 }`}, want: []string{"match 600"}},
+		"other build":             {game: fakeGame{build: "b2"}, want: []string{"refused 0/0/600", `"b1"`, `"b2"`}},
+		"other content":           {game: fakeGame{begin: `,"content":"dlc"`}, want: []string{"refused", "content"}},
+		"allowed build":           {cfg: Config{AllowOtherBuild: true}, game: fakeGame{build: "b2"}, want: []string{"match 600", "As allowed"}},
+		"other hash version":      {game: fakeGame{begin: `,"hashVersion":2`, bugAt: 1}, want: []string{"not-compared 0/0/600", "played 600 of 600"}},
+		"other contributors":      {game: fakeGame{begin: otherMods, tick: `,"contributors":[5]`}, want: []string{"match 600", "Only the engine hash"}},
+		"other mods hash":         {game: fakeGame{tick: `,"mods":5`}, want: []string{"diverged 0/600"}},
+		"redacted":                {marks: wsr.Marks{SetupRedacted: true, InputsRedactedFrom: new(uint32(4))}, want: []string{"match 600", "setup was redacted", "inputs were redacted"}},
+		"lost ticks":              {marks: wsr.Marks{LostFrom: new(uint32(41))}, want: []string{"match 40/40/40", "lost ticks from 41"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.cfg.Recording, c.cfg.Dir = recorded(t, c.marks), t.TempDir()
@@ -101,6 +102,15 @@ func TestBundleAndDumps(t *testing.T) {
 			t.Errorf("%+v", r)
 		}
 		b.Close()
+	}
+}
+
+func TestFieldsAreNamedAtTheNextKeptState(t *testing.T) {
+	for _, pull := range []bool{false, true} {
+		result, _ := replayTo(t, Config{}, fakeGame{bugAt: 20, pull: pull})
+		if d := result.Divergence; d.Tick != 20 || *d.DiffTick != 300 || d.Diff.Changes[0].Ours != "1300" {
+			t.Errorf("%+v", d)
+		}
 	}
 }
 

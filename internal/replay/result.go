@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/wsxd/wsxd/internal/compare"
+	"github.com/wsxd/wsxd/internal/diff"
 )
 
 // Verdicts. Only VerdictMatch is a pass.
@@ -54,6 +55,9 @@ type Divergence struct {
 	// Bundle is the path of the bundle, and Finding its headline.
 	Bundle  string `json:"bundle"`
 	Finding string `json:"finding"`
+	// DiffTick is the first tick from Tick on whose state the recording keeps.
+	DiffTick *uint32      `json:"diffTick"`
+	Diff     *diff.Result `json:"diff"`
 }
 
 // Dump is a saved state. Problem says why State is empty.
@@ -109,8 +113,11 @@ func (s *session) judge() (verdict, summary, next string) {
 	switch {
 	case c.parting != nil:
 		s.noteOtherCauses()
-		return VerdictDiverged, "The game and the recording differ " + c.parting.Where() + ".",
-			fmt.Sprintf("Read the bundle with `wsxd inspect`, or save the state of a run that matches and of one that does not with --dump-at %d, and `wsxd diff` the two.", c.parting.Tick)
+		next = fmt.Sprintf("Save the state of a run that matches and of one that does not with --dump-at %d, and `wsxd diff` the two.", c.parting.Tick)
+		if d := s.result.Divergence; d.Diff != nil && d.Diff.Total > 0 && *d.DiffTick == d.Tick {
+			next = fmt.Sprintf("Look at the code that writes %s in tick %d; `wsxd inspect` shows the bundle's leads.", d.Diff.Changes[0].Path, d.Tick)
+		}
+		return VerdictDiverged, "The game and the recording differ " + c.parting.Where() + ".", next
 	case s.match != nil && !c.comparing:
 		return VerdictNotCompared,
 			fmt.Sprintf("Nothing compared: the recording has hash version %d, and the game has %d. It played %d of %d ticks.",
@@ -156,6 +163,8 @@ func (s *session) whyShort() (why, next string) {
 		return ended + " and never sent begin", protocol
 	case s.checker.skipped != nil:
 		return fmt.Sprintf("it left out tick %d", *s.checker.skipped), protocol
+	case s.feeder.ended && len(s.feeder.inFlight) > 0:
+		return fmt.Sprintf("it sent no tick for the input of tick %d", s.feeder.inFlight[0]), protocol
 	case s.match.Begin.Rollback && s.feeder.reached >= int64(s.playable.last):
 		return "it did not confirm its last ticks", "Have the game confirm every tick before it sends end."
 	}

@@ -272,6 +272,7 @@ func (s *session) take(frame *match.Frame) {
 	if s.checker.check(&tick) {
 		s.diverge(tick)
 	}
+	s.diffWithRecording(tick.Tick)
 }
 
 // reject tells the game, and the user too, since a game that replays may not read errors.
