@@ -204,6 +204,10 @@ func (d *Daemon) closeSession(closed peer.Closed) {
 	s.closed, s.summary = true, closed.Summary
 	s.countComplete(closed.Members)
 	maps.DeleteFunc(s.pins, func(_ uint32, p *pin) bool { return !p.pending() })
+	// A game that lost its connection may yet resume, and peers may then ask for earlier ticks.
+	if s.endReason != wsr.EndCrash {
+		d.recent.Forget(s.serial)
+	}
 	d.finishRecordings()
 	d.retireSessions()
 }
@@ -216,6 +220,7 @@ func (d *Daemon) retireSessions() {
 			return false
 		}
 		d.endRecording(s)
+		d.recent.Forget(s.serial)
 		d.outcome.add(s)
 		d.sessions.earlier = appendBounded(d.sessions.earlier, d.matchStatus(s), earlierMatchesKept)
 		return true

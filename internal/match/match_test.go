@@ -156,3 +156,19 @@ func TestRecentSaysWhyADetailIsMissing(t *testing.T) {
 		}
 	}
 }
+
+func TestRecentForgetsOneMatchOnly(t *testing.T) {
+	recent := NewRecent(1 << 20)
+	for serial := 1; serial <= 3; serial++ {
+		recent.Add(serial, &Frame{Tick: 0, Detail: []byte("1"), Input: []byte("2")})
+	}
+	recent.Forget(2)
+	for serial, want := range map[int]int{1: 1, 2: 0, 3: 1} {
+		if detail, _ := recent.Detail(Key{serial, 0}); len(detail) != want || len(recent.Steps(Key{serial, 0}, 5, 1000)) != want {
+			t.Errorf("match %d has the detail %q", serial, detail)
+		}
+	}
+	if held := recent.details.bytes + recent.steps.bytes; held != 4*(entryOverhead+1) {
+		t.Errorf("%d bytes are accounted for", held)
+	}
+}

@@ -57,6 +57,15 @@ func (q *queue) trim(limit int) (dropped bool) {
 	return dropped
 }
 
+func (q *queue) forget(serial int) {
+	from, _ := q.search(Key{Serial: serial})
+	to, _ := q.search(Key{Serial: serial + 1})
+	for i := from; i < to; i++ {
+		q.bytes -= q.entries[i].size()
+	}
+	q.entries = slices.Concat(q.entries[:from], q.entries[to:])
+}
+
 func (q *queue) search(key Key) (index int, found bool) {
 	return slices.BinarySearchFunc(q.entries, key, func(e entry, key Key) int { return e.compare(key) })
 }
@@ -91,6 +100,13 @@ func (r *Recent) Add(serial int, frame *Frame) {
 	if r.details.trim(r.limit - r.steps.bytes) {
 		r.overflowed = true
 	}
+}
+
+// Forget frees what is kept of one match.
+func (r *Recent) Forget(serial int) {
+	r.details.forget(serial)
+	r.steps.forget(serial)
+	r.overflowed = r.overflowed && len(r.details.entries) > 0
 }
 
 // Detail returns a tick's detail, or the reason why there is none.
