@@ -122,9 +122,10 @@ func TestHistoryAndMarksAgreeWithAPlainModel(t *testing.T) {
 			}
 			opened, firstOpen, lastAgreed, fill := uint64(0), to, noIndex, random.IntN(100) == 0
 			for i := from; i < to; i++ {
-				if model[i] == agreed {
+				switch model[i] {
+				case agreed:
 					lastAgreed = i
-				} else if model[i] == open {
+				case open:
 					opened, firstOpen = opened+1, min(firstOpen, i)
 					if fill {
 						model[i] = absent

@@ -18,8 +18,8 @@ type Requests struct {
 	Limited  uint64
 }
 
-// PeerTotals counts over all matches with one member. No figure ever falls.
-type PeerTotals struct {
+// MemberTotals counts over all matches with one member. No figure ever falls.
+type MemberTotals struct {
 	Compared, Missed uint64
 	Traffic          []Traffic
 	Requests         []Requests
@@ -107,7 +107,7 @@ func (p *pair) tally(final bool) {
 }
 
 // PeerTotals returns a member's counters.
-func (d *Detector) PeerTotals(id uint64) PeerTotals {
+func (d *Detector) PeerTotals(id uint64) MemberTotals {
 	var c counters
 	extended := false
 	if m := d.members[id]; m != nil {
@@ -116,7 +116,7 @@ func (d *Detector) PeerTotals(id uint64) PeerTotals {
 		}
 		c, extended = m.counters, m.extended
 	}
-	totals := PeerTotals{Compared: c.compared, Missed: c.missed}
+	totals := MemberTotals{Compared: c.compared, Missed: c.missed}
 	for _, first := range []proto.Kind{proto.KindHello, proto.KindProgress} {
 		for kind := first; kind < first+kindsPerMagic && (extended || !kind.Extended()); kind++ {
 			t := c.traffic[trafficSlot(kind)]

@@ -131,5 +131,5 @@ func (d *Detector) ready(b *ratelimit.Bucket) bool {
 // beat returns the first multiple of period that is at least half of it away.
 // Timers on a common beat cost one wake-up for all peers.
 func (d *Detector) beat(period time.Duration) time.Duration {
-	return ((d.now+period/2)/period + 1) * period
+	return (d.now + period/2).Truncate(period) + period
 }

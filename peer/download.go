@@ -237,6 +237,7 @@ func (p *pair) takeProfile(data []byte) {
 		return
 	}
 	p.profileKnown, p.contributors, p.environment = true, profile.Contributors, profile.Environment
+	p.dropDownload(profileItem)
 	if len(p.environment) > 0 {
 		p.d.emit(Environment{p.match.serial, p.member.id, p.environment})
 	}

@@ -120,6 +120,22 @@ func TestAMatchLingersForASlowerPeerEvenIntoTheNext(t *testing.T) {
 	equal(t, "their evidence", string(only[Report](t, u.b.seen).Groups[1].Evidence), "evidence")
 }
 
+func TestAPeerWhoseLingerIsOverIsNotWaitedFor(t *testing.T) {
+	u := newDuo(t, Config{})
+	u.play(nil, healthy, 1, 50)
+	u.passes = blackout
+	u.play(nil, healthy, 51, 100)
+	u.wait(time.Second)
+	u.passes = nil
+	u.b.End(u.b.clock)
+	u.wait(15 * time.Second)
+	u.play(healthy, nil, 1, 120)
+	u.end()
+	s := u.a.status()
+	equal(t, "settled", u.a.Settled(), true)
+	equal(t, "compared and missed", [2]uint64{s.Compared, s.Missed}, [2]uint64{26, 74})
+}
+
 func TestAVerdictStopsWaitingForAGapThatNeverCloses(t *testing.T) {
 	u := newDuo(t, Config{})
 	faulty := healthy.from(60, breakEngine)

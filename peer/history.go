@@ -11,10 +11,9 @@ import (
 // ticks, indexes have no holes.
 type index int64
 
-const (
-	noIndex    index = -1
-	chunkTicks       = 1024
-)
+const noIndex index = -1
+
+const chunkTicks = 1024
 
 type chunk struct {
 	ticks [chunkTicks]uint32

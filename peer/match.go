@@ -216,6 +216,10 @@ func (m *match) close() {
 	}
 	m.closed, m.blobs = true, nil
 	for _, p := range m.pairs {
+		if p.established && p.member.extended {
+			// On this lane it cannot overtake the last answers.
+			p.sendProgress(reliable, 0, false)
+		}
 		p.tally(true)
 		p.release()
 	}

@@ -47,6 +47,8 @@ type extent struct {
 	firstKnown bool
 	first      uint32
 	ended      bool
+	// closed says that its linger is over.
+	closed bool
 	// resumed says that its game was running before first.
 	resumed bool
 }
@@ -80,9 +82,12 @@ func (p *pair) key() uint64 {
 	return p.match.LobbyKey
 }
 
-// live reports whether packets flow. WSX1 alone cannot tell matches apart, so a
-// plain peer takes part only in the latest.
-func (p *pair) live() bool {
+// live reports whether the peer can be asked anything.
+func (p *pair) live() bool { return p.listened() && !p.theirs.closed }
+
+// listened reports whether its packets are taken. WSX1 alone cannot tell matches
+// apart, so a plain peer takes part only in the latest.
+func (p *pair) listened() bool {
 	return !p.match.closed && p.member.reachable() && (p.member.extended || p.match == p.d.latest())
 }
 
@@ -91,6 +96,9 @@ func (p *pair) service() {
 	if !p.live() {
 		p.giveUpDispute()
 		p.abandonTransfers()
+		if p.listened() && p.answerDue {
+			p.serviceHello() // it may have restarted
+		}
 		return
 	}
 	p.serviceHello()
@@ -128,7 +136,7 @@ func (p *pair) startOver() {
 	p.giveUpDispute()
 	p.abandonTransfers()
 	p.handshake, p.progress, p.fetcher = handshake{}, progress{}, fetcher{}
-	p.server.jobs = nil
+	p.server.jobs, p.theirs.closed = nil, false
 }
 
 // release frees what a closed match does not need.

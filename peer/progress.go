@@ -95,7 +95,7 @@ func (p *pair) sendProgress(on lane, served uint16, reply bool) {
 	d.sequence++
 	packet := proto.Progress{
 		MatchKey: m.extendedKey, Instance: d.config.Instance, Sequence: d.sequence,
-		Started: h.started(), Ended: m.ended, Spectator: m.Spectator, Resumed: m.Resumed, Busy: p.busy(), Reply: reply,
+		Started: h.started(), Ended: m.ended, Spectator: m.Spectator, Resumed: m.Resumed, Busy: p.busy(), Reply: reply, Closed: m.closed,
 		First: h.first, Oldest: h.newest, Newest: h.newest, Need: p.need(), Served: served,
 	}
 	if h.size() > 0 {
@@ -120,6 +120,10 @@ func (p *pair) onProgress(packet *proto.Progress) {
 		g.heard, g.heardAt, g.instance, g.sequence = true, p.d.now, packet.Instance, packet.Sequence
 		g.theirNeed, g.theyAreBusy = packet.Need, packet.Busy
 		p.spectator, p.theirs.ended, p.theirs.resumed = packet.Spectator, packet.Ended, packet.Resumed
+		if p.theirs.closed && !packet.Closed {
+			p.repeatNow()
+		}
+		p.theirs.closed = packet.Closed
 		if packet.Started {
 			p.takeExtent(packet)
 		}

@@ -77,7 +77,7 @@ func (m *member) latestPair() *pair {
 // pairFor returns the member's part in the open match with that key, if any.
 func (m *member) pairFor(key uint64) *pair {
 	for _, p := range slices.Backward(m.pairs) {
-		if p.key() == key && p.live() {
+		if p.key() == key && p.listened() {
 			return p
 		}
 	}
@@ -89,7 +89,7 @@ func (p *pair) dispatch(packet proto.Packet) {
 		p.onHello(hello)
 		return
 	}
-	if !p.established && !(p.heard && isAboutProfile(packet)) {
+	if welcome := p.established || p.heard && isAboutProfile(packet); !welcome {
 		p.d.dropped[dropNoHello]++
 		return
 	}

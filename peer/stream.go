@@ -73,7 +73,7 @@ func (m *match) sendBatch() {
 	for done := !d.batches.Take(d.now, 1); !done; {
 		packet, through := m.encodeRun(proto.Range{From: from, To: h.newest})
 		for _, p := range m.pairs {
-			if p.established && p.member.extended && p.member.present && d.liveBytes.Take(d.now, len(packet.data)) {
+			if p.established && p.member.extended && p.live() && d.liveBytes.Take(d.now, len(packet.data)) {
 				p.post(unreliable, packet)
 			}
 		}

@@ -80,7 +80,7 @@ func (p *pair) onNewGet(get *proto.Get) {
 
 func (p *pair) refuse(item proto.Item, retryAfter time.Duration) {
 	if p.member.replies.Take(p.d.now, 1) {
-		retryMs := (retryAfter + time.Millisecond - 1) / time.Millisecond
+		retryMs := (retryAfter + time.Millisecond - 1).Milliseconds()
 		p.send(reliable, &proto.Refusal{MatchKey: p.key(), Item: item, RetryMs: uint32(retryMs)})
 	}
 }

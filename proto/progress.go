@@ -3,7 +3,7 @@ package proto
 // Progress tells an extended peer where the sender stands in a match:
 //
 //	u64 matchKey, u32 instance, u32 sequence,
-//	u8 flags (1 started, 2 ended, 4 spectator, 8 resumed, 16 busy, 32 reply),
+//	u8 flags (1 started, 2 ended, 4 spectator, 8 resumed, 16 busy, 32 reply, 64 closed),
 //	u32 first, u32 oldest, u32 newest, u32 unsent, u64 need, u16 served
 type Progress struct {
 	MatchKey uint64
@@ -22,6 +22,8 @@ type Progress struct {
 	Busy bool
 	// Reply asks for a Progress in return.
 	Reply bool
+	// Closed says that the sender answers nothing more about the match.
+	Closed bool
 	// First is the sender's first tick, Oldest the first that it still keeps.
 	First, Oldest, Newest uint32
 	// Unsent is how far back from Newest the ticks are still waiting for their
@@ -45,7 +47,7 @@ func (p *Progress) Append(dst []byte) []byte {
 	w.u64(p.MatchKey)
 	w.u32(p.Instance)
 	w.u32(p.Sequence)
-	w.flags(p.Started, p.Ended, p.Spectator, p.Resumed, p.Busy, p.Reply)
+	w.flags(p.Started, p.Ended, p.Spectator, p.Resumed, p.Busy, p.Reply, p.Closed)
 	w.u32(p.First)
 	w.u32(p.Oldest)
 	w.u32(p.Newest)
@@ -57,7 +59,7 @@ func (p *Progress) Append(dst []byte) []byte {
 
 func (p *Progress) parse(r *reader) {
 	p.MatchKey, p.Instance, p.Sequence = r.u64(), r.u32(), r.u32()
-	r.flags(&p.Started, &p.Ended, &p.Spectator, &p.Resumed, &p.Busy, &p.Reply)
+	r.flags(&p.Started, &p.Ended, &p.Spectator, &p.Resumed, &p.Busy, &p.Reply, &p.Closed)
 	p.First, p.Oldest, p.Newest, p.Unsent = r.u32(), r.u32(), r.u32(), r.u32()
 	p.Need, p.Served = r.u64(), r.u16()
 	r.require(p.First <= p.Oldest && p.Oldest <= p.Newest)

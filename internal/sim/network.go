@@ -114,7 +114,7 @@ func (w *world) inspect(from, to *machine, l *link, sent peer.Packet) {
 	lawful := to.Kind != Silent && (!plain || !packet.Kind().Extended() && packet.Key() == lobbyKey)
 	switch packet := packet.(type) {
 	case *proto.Hashes, *proto.Sparse:
-		lawful = lawful && !(plain && sent.Reliable) && (from.hashCap == nil || from.hashCap.Take(w.now, len(sent.Data)))
+		lawful = lawful && (!plain || !sent.Reliable) && (from.hashCap == nil || from.hashCap.Take(w.now, len(sent.Data)))
 	case *proto.Comps:
 		lawful = lawful && l.comps.Allow(w.now)
 	case *proto.Detail:

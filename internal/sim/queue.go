@@ -28,11 +28,8 @@ func (q *queue) at(at time.Duration, do func()) {
 	}
 }
 
-// step runs the next event, and reports whether there was one.
-func (q *queue) step() bool {
-	if len(q.heap) == 0 {
-		return false
-	}
+// step runs the next event. There must be one.
+func (q *queue) step() {
 	next, last := q.heap[0], len(q.heap)-1
 	q.heap[0] = q.heap[last]
 	q.heap = q.heap[:last]
@@ -47,5 +44,4 @@ func (q *queue) step() bool {
 	}
 	q.now = next.at
 	next.do()
-	return true
 }

@@ -41,7 +41,7 @@ func Random(seed uint64) *Scenario {
 		players = 5 + d.IntN(12)
 	}
 	length := 1 + d.Uint32N(uint32(1200/players))
-	common := Player{Stride: pick[uint32](d, 1, 1, 1, 1, 1, 2, 7, 60), Pace: pick[time.Duration](d, 20, 20, 20, 16, 33, 1) * time.Millisecond}
+	common := Player{Stride: pick[uint32](d, 1, 1, 1, 1, 1, 2, 7, 60), Pace: time.Duration(pick(d, 20, 20, 20, 16, 33, 1)) * time.Millisecond}
 	span := length * common.Stride
 	common.First = pick(d, 0, 1, d.Uint32N(1<<31), math.MaxUint32-span)
 	common.Last = common.First + span

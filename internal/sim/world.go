@@ -76,7 +76,8 @@ func Run(s *Scenario, trace Tracer) ([]Outcome, error) {
 			w.at(o.End, func() { w.reconnect(o) })
 		}
 	}
-	for w.failure == nil && w.now < w.stopAt && w.step() {
+	for w.failure == nil && w.now < w.stopAt && len(w.heap) > 0 {
+		w.step()
 	}
 	for _, m := range w.machines {
 		if m.detector != nil && !m.Hangs && w.failure == nil && !m.detector.Settled() {
