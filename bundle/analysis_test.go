@@ -231,4 +231,6 @@ func TestReplayIsWordedAsOne(t *testing.T) {
 	e := between(`{"a":1}`, `{"a":2}`).seenBy(0)
 	e.Source = SourceReplay
 	contains(t, write(t, e).entries[EntryDiff], "ours is this run, theirs is the recording", "NOT peer", "NOT majority")
+	e.Members[0].Detail = nil
+	contains(t, write(t, e).entries[EntryDiff], "wsxd replay --dump-at 130", "NOT other player")
 }

@@ -165,7 +165,11 @@ func (f *findings) noDetailLead() *lead {
 		return nil
 	}
 	next := "have the game send a detail with each tick, or answer want-detail, and reproduce it."
-	if f.local.detail != nil || f.peer.detail != nil {
+	switch {
+	case f.local.detail == nil && f.peer.detail == nil:
+	case f.Source == SourceReplay:
+		next = fmt.Sprintf("save the state of a run that matches and of one that does not with `wsxd replay --dump-at %d`, and `wsxd diff` the two.", f.Tick)
+	default:
 		next = "get the other player's bundle and run `wsxd diff` on the two; each supplies what the other lacks."
 	}
 	return &lead{text: fmt.Sprintf("No field can be named, since %s. The cause probably lies in the state behind %s.", f.noFields, f.whatDiffers()), next: next}

@@ -107,6 +107,7 @@ func (g *gate) addRecording(a *archive) {
 		return
 	}
 	var redacted bytes.Buffer
+	redacted.Grow(min(len(g.Recording), MaxSize) / 16 * 17) // doubling would cost twice its size
 	outcome, err := wsr.Redact(&redacted, bytes.NewReader(g.Recording), g.redactor, max(room, 1))
 	switch {
 	case err != nil:
