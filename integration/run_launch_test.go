@@ -99,6 +99,7 @@ func TestALaunchedGameKeepsItsStreamsAndExitCode(t *testing.T) {
 		"broken config":     {"--config", notAFolder},
 	} {
 		t.Run(name, func(t *testing.T) {
+			t.Parallel()
 			script := `cat; echo "[$WSXD_SECRET$WSXD_HUB_TOKEN]"; echo to-stderr >&2; exit 7`
 			cmd := command(t, wsxdBinary(t), append(append([]string{"run", "--http", "off"}, flags...), "--", "sh", "-c", script)...)
 			cmd.Env = append(cmd.Env, "WSXD_SECRET=hunter22", "WSXD_HUB_TOKEN=token-of-hub")
@@ -110,6 +111,23 @@ func TestALaunchedGameKeepsItsStreamsAndExitCode(t *testing.T) {
 			}
 			mustContain(t, p.stderr.String(), "to-stderr\n")
 		})
+	}
+}
+
+func TestABrokenConfigThatAsksForACheckFails(t *testing.T) {
+	t.Parallel()
+	config := filepath.Join(t.TempDir(), "ci.toml")
+	if err := os.WriteFile(config, []byte("Check = true\r\nlingr = '5s'\r\n"), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	runWsxd(t, 2, "run", "--config", config, "--", "true")
+	runWsxd(t, 2, "run", "--check=1", "--linger", "5", "--", "true")
+}
+
+func TestAGameGetsItsArgumentsByteForByte(t *testing.T) {
+	t.Parallel()
+	if got := runWsxd(t, 0, "run", "--http", "off", "--", "printf", "%s|", "caf\xe9", "--", "a,b", ""); got != "caf\xe9|--|a,b||" {
+		t.Errorf("got %q", got)
 	}
 }
 

@@ -13,6 +13,7 @@ import (
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/status"
 	"github.com/wsxd/wsxd/internal/testenv"
+	"github.com/wsxd/wsxd/internal/userdir"
 )
 
 type desyncEvent struct {
@@ -133,6 +134,90 @@ func TestAReloadUnderTheOldIDRaisesNoAlarm(t *testing.T) {
 	if now.Totals.Ticks != 30 || now.Match.Running || now.Verdict != status.InSync {
 		t.Errorf("%d ticks were taken: %s", now.Totals.Ticks, now.Summary)
 	}
+}
+
+func TestADesyncInTheLastTicksOutlivesLeaving(t *testing.T) {
+	t.Parallel()
+	all := startLobby(t, 2)
+	for i, game := range connectAll(all, `"match":"m"`) {
+		game.play(1, 104, 0)
+		game.play(105, 110, i)
+		game.send(`{"type":"end"}` + "\n" + []string{`{"type":"leave"}`, `{"type":"join","lobby":"next"}`}[1-i])
+	}
+	mustContain(t, readZip(t, all[0].waitBundle())["diff.txt"], "score 105 -> 106")
+	mustContain(t, readZip(t, all[1].waitBundle())["diff.txt"], "score 106 -> 105")
+	all[0].waitStatus("the next lobby", func(now *status.Status) bool { return now.Lobby.Name == "next" })
+	all[1].waitStatus("no lobby", func(now *status.Status) bool { return now.Lobby == nil })
+}
+
+func TestAGameThatResumesHearsOfItsDesync(t *testing.T) {
+	t.Parallel()
+	all := startLobby(t, 2)
+	games := connectAll(all, `"match":"m"`)
+	games[0].play(1, 10, 0)
+	games[0].conn.Close()
+	all[0].waitStatus("the crash", func(now *status.Status) bool { return now.Totals.Ticks == 10 && !now.Game.Connected })
+	games[1].play(1, 10, 1)
+	all[0].waitBundle()
+	back := all[0].connect()
+	back.send(`{"type":"begin","match":"m","resume":true}`)
+	var event desyncEvent
+	back.expect("desync", &event)
+	if back.expect("bundle", nil); event.Tick != 1 {
+		t.Errorf("got %+v", event)
+	}
+}
+
+func TestCheckComparesManyQuickMatchesAndDistrustsARefusedOne(t *testing.T) {
+	t.Parallel()
+	host := startSidecar(t, "--check", "--host", "127.0.0.1:0", "--linger", "60s")
+	play := func(s *sidecar) *rawGame {
+		game := s.connect()
+		for match := range 40 {
+			game.send(`{"type":"begin","match":"m%d"}`, match)
+			game.play(1, 5, 0)
+			game.send(`{"type":"end"}`)
+		}
+		return game
+	}
+	game := play(host)
+	game.send(`{"type":"begin","match":"m0"}`)
+	game.play(1, 5, 0)
+	joiner := startSidecar(t, "--check", "--join", host.lobbyAddress(), "--linger", "60s")
+	play(joiner)
+	for _, s := range []*sidecar{host, joiner} {
+		s.waitStatus("every match", func(now *status.Status) bool { return now.Totals.Compared == 200 })
+	}
+	if codes := [2]int{host.interrupt(), joiner.interrupt()}; codes != [2]int{2, 0} {
+		t.Errorf("exit codes %v", codes)
+	}
+	mustContain(t, host.stderr.String(), "whose begin was refused")
+}
+
+func TestTheStatusSaysWhatWasNotCompared(t *testing.T) {
+	t.Parallel()
+	all := startLobby(t, 2)
+	games := connectAll(all, `"match":"m","rollback":true`)
+	summarySays := func(text string) {
+		all[0].waitStatus(text, func(now *status.Status) bool { return strings.Contains(now.Summary, text) })
+	}
+	games[0].play(1, 50, 0)
+	games[1].play(1, 20, 0)
+	summarySays("confirmed none of its 50 ticks")
+	for _, game := range games {
+		game.send(`{"type":"confirm","tick":50}` + "\n" + `{"type":"end"}`)
+	}
+	summarySays("Our game reached tick 50, but nothing was compared with player-2 after tick 20.")
+}
+
+func TestTheFirstDaemonGetsItsAddressFileBack(t *testing.T) {
+	t.Parallel()
+	first := startSidecar(t)
+	runWsxd(t, 0, "run", "--http", "off", "--address-file", first.addressFile, "--", wsxdBinary(t), "--version")
+	waitFor(t, "the address file", func() bool {
+		address, _ := userdir.ReadAddress(first.addressFile)
+		return address == first.address
+	})
 }
 
 func TestARealRollbackTraceRaisesNothing(t *testing.T) {

@@ -34,13 +34,17 @@ func foldKey(key string) string {
 	return strings.ToLower(strings.NewReplacer("-", "", "_", "").Replace(key))
 }
 
-func loadConfig(path string, app *kong.Node) (*configFile, error) {
+func readConfig(path string) ([]byte, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, fmt.Errorf("cannot read the config file: %w", err)
+		return nil, err
 	}
 	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, maxConfigBytes+1))
+	return io.ReadAll(io.LimitReader(file, maxConfigBytes+1))
+}
+
+func loadConfig(path string, app *kong.Node) (*configFile, error) {
+	text, err := readConfig(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the config file: %w", err)
 	}

@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"strings"
 	"syscall"
 
@@ -118,9 +119,26 @@ func execute(args []string) error {
 	if len(args) == 0 {
 		args = []string{"--help"}
 	}
+	flags, game := args, []string(nil)
+	if split := slices.Index(args, "--"); split >= 0 {
+		flags, game = args[:split], args[split+1:]
+	}
 	command, err := parser.Parse(args)
 	if err != nil {
-		return rescueLaunch(args, err)
+		return rescueLaunch(flags, game, err)
 	}
+	restoreArguments(command.Selected(), game)
 	return command.Run()
+}
+
+// restoreArguments puts back the exact bytes of what followed "--": kong replaces
+// those that are not UTF-8, which would give a game another file name.
+func restoreArguments(command *kong.Node, exact []string) {
+	if command == nil || len(command.Positional) == 0 {
+		return
+	}
+	last := command.Positional[len(command.Positional)-1]
+	if parsed, isList := last.Target.Interface().([]string); isList && len(parsed) >= len(exact) {
+		copy(parsed[len(parsed)-len(exact):], exact)
+	}
 }

@@ -4,8 +4,10 @@ package daemon
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
@@ -30,6 +32,8 @@ import (
 
 // carriedHashRate leaves the pacing of a game's own link mostly to the game, and still stops a flood.
 const carriedHashRate = 1 << 20
+
+const addressCheckEvery = 2 * time.Second
 
 // Daemon is one running sidecar.
 type Daemon struct {
@@ -109,6 +113,7 @@ func Start(cfg Config) (*Daemon, error) {
 	d.log.Info("started", zap.String("version", version.Number), zap.String("name", cfg.Name),
 		zap.String("socket", d.address.Socket), zap.String("http", d.address.HTTP), zap.String("dir", cfg.Dir))
 	d.bundler.submit(d.pruneBundles)
+	d.background.Go(d.keepAddressFile)
 	go d.run()
 	return d, nil
 }
@@ -160,6 +165,22 @@ func (d *Daemon) open() (err error) {
 		d.trouble(troubleFolder, err)
 	}
 	return nil
+}
+
+// keepAddressFile writes ours again after a later daemon of this user has replaced it and then stopped.
+func (d *Daemon) keepAddressFile() {
+	clock := time.NewTicker(addressCheckEvery)
+	defer clock.Stop()
+	for {
+		select {
+		case <-clock.C:
+			if _, err := userdir.ReadAddress(d.cfg.AddressFile); errors.Is(err, fs.ErrNotExist) {
+				_ = userdir.WriteAddress(d.cfg.AddressFile, d.address) // the first attempt reported what can go wrong
+			}
+		case <-d.stop:
+			return
+		}
+	}
 }
 
 func (d *Daemon) openPanel() (err error) {

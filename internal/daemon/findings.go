@@ -77,9 +77,20 @@ func (d *Daemon) announce(v *peer.Verdict) {
 	if !d.cfg.BundleOnly {
 		event.Message = describeDesync(finding) + " The match goes on, and a report is being saved."
 	}
-	d.reply(event)
+	d.tell(s, event)
 	d.log.Error("desync", zap.Uint32("tick", v.Tick), zap.Bool("exact", v.Exact), zap.Uint32p("lastAgreedTick", v.LastAgreed),
 		zap.Strings("peers", finding.Peers), zap.Strings("differing", finding.Differing), zap.String("contrib", v.Contributor))
+}
+
+// tell keeps a reply for a game that has lost its connection; there are two for each of a match's three bundles at most.
+func (d *Daemon) tell(s *session, reply gamesock.Reply) {
+	if s == d.sessions.latest() && s.endReason == wsr.EndCrash {
+		s.untold = append(s.untold, reply)
+		if d.game.hangUpBy == 0 {
+			return
+		}
+	}
+	d.reply(reply)
 }
 
 func describeDesync(f *status.Finding) string {
@@ -169,7 +180,7 @@ func (d *Daemon) bundleDone(s *session, tick uint32, path string, report *bundle
 		d.totals.Bundles++
 		finding.Bundle, finding.Suspect, finding.Headline, finding.Test = path, report.Suspect, report.Headline, report.Test
 		d.book.NoteBundle(path)
-		d.reply(gamesock.Bundle{Match: s.match.Begin.Match, Tick: tick, Path: path, Suspect: report.Suspect})
+		d.tell(s, gamesock.Bundle{Match: s.match.Begin.Match, Tick: tick, Path: path, Suspect: report.Suspect})
 		d.log.Info("bundle written", zap.String("path", path), zap.String("suspect", report.Suspect), zap.String("finding", report.Headline))
 		if d.uploads != nil {
 			d.uploads.Kick()

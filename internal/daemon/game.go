@@ -3,6 +3,7 @@ package daemon
 import (
 	"errors"
 	"fmt"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -15,19 +16,38 @@ import (
 type game struct {
 	conn  *gamesock.Conn
 	hello *gamesock.Hello
+	// refusedBegin is set from a refused begin until a begin or a tick shows that the game plays a match we know.
+	refusedBegin error
+	firstRefusal string
+	// hangUpBy is set once the game has closed its sending side.
+	hangUpBy time.Duration
 }
+
+// verdictGrace outlasts the wait for a plain peer's components.
+const verdictGrace = 1500 * time.Millisecond
 
 var errNoMatch = errors.New("no match is running; send begin first")
 
 func (d *Daemon) handleBatch(batch gamesock.Batch) {
-	for _, message := range batch.Messages {
+	d.intake.postponed = gamesock.Batch{}
+	for i, message := range batch.Messages {
+		if _, begins := message.(*gamesock.Begin); begins && !d.intake.gaveUp && d.tooManyMatches() {
+			d.intake.postponed = gamesock.Batch{Conn: batch.Conn, Messages: batch.Messages[i:]}
+			break
+		}
 		if err := d.handleMessage(batch.Conn, message); err != nil {
-			d.totals.BadLines++
-			d.log.Warn("refused a line from the game", zap.Uint64("line", message.LineNumber()), zap.Error(err))
-			d.reply(gamesock.Error{Line: message.LineNumber(), Message: err.Error()})
+			d.refuseLine(message.LineNumber(), err)
 		}
 	}
 	d.noteArrival()
+}
+
+func (d *Daemon) refuseLine(line uint64, err error) {
+	if d.totals.BadLines++; d.totals.BadLines == 1 {
+		d.game.firstRefusal = fmt.Sprintf("line %d: %v", line, err)
+	}
+	d.log.Warn("refused a line from the game", zap.Uint64("line", line), zap.Error(err))
+	d.reply(gamesock.Error{Line: line, Message: err.Error()})
 }
 
 func (d *Daemon) handleMessage(conn *gamesock.Conn, message gamesock.Message) error {
@@ -48,11 +68,14 @@ func (d *Daemon) handleMessage(conn *gamesock.Conn, message gamesock.Message) er
 	case *gamesock.Closed:
 		d.disconnect(message)
 	case *gamesock.Begin:
-		return d.begin(message)
+		d.game.refusedBegin = d.begin(message)
+		return d.game.refusedBegin
 	case *gamesock.End:
-		if d.sessions.running() == nil {
+		s := d.sessions.running()
+		if s == nil {
 			return errNoMatch
 		}
+		d.takeFrames(s, s.match.End())
 		d.endMatch(wsr.EndMatch)
 	case *gamesock.Check:
 		return d.takeCheck(message)
@@ -61,13 +84,18 @@ func (d *Daemon) handleMessage(conn *gamesock.Conn, message gamesock.Message) er
 	case *gamesock.Join:
 		return d.joinForGame(message)
 	case *gamesock.Leave:
-		d.leaveLobby()
+		d.planMove(new(move))
 	case *gamesock.Members:
 		return d.takeCarriedMembers(message)
 	case *gamesock.BadLine:
 		if s := d.sessions.running(); s != nil {
 			s.match.Spoil(message)
-			s.refusedBegin = s.refusedBegin || message.Type == "begin"
+			if message.Type == "tick" {
+				s.watch.tickLines++
+			}
+		}
+		if message.Type == "begin" && !message.Partial {
+			d.game.refusedBegin = message.Err
 		}
 		return message.Err
 	}
@@ -84,7 +112,8 @@ func playsOn(message gamesock.Message) bool {
 }
 
 func (d *Daemon) connect(conn *gamesock.Conn, hello *gamesock.Hello) {
-	d.game = game{conn: conn, hello: hello}
+	d.hangUp()
+	d.game.conn, d.game.hello = conn, hello
 	d.privacy.noteEvidence(hello.Build)
 	d.log.Info("game connected", zap.String("game", hello.Game), zap.String("build", hello.Build))
 	if d.cfg.GameCarriesPackets {
@@ -98,10 +127,23 @@ func (d *Daemon) disconnect(closed *gamesock.Closed) {
 	d.endMatch(wsr.EndCrash)
 	// A game that only closed its sending side still gets what its last lines caused.
 	d.drainDetector()
-	d.game.conn.Close()
-	d.game.conn = nil
-	d.abandonPulls("the game had disconnected before it answered want-detail")
 	d.log.Info("game disconnected", zap.Error(closed.Err))
+	d.game.hangUpBy = d.now + verdictGrace
+	d.hangUpWhenDue()
+}
+
+// hangUpWhenDue closes a connection that has ended, once the verdict on a mismatch already seen is out.
+func (d *Daemon) hangUpWhenDue() {
+	if s := d.sessions.latest(); s == nil || d.now >= d.game.hangUpBy || !d.summarize(s).Pending {
+		d.hangUp()
+	}
+}
+
+func (d *Daemon) hangUp() {
+	d.game.conn.Close()
+	d.game.conn, d.game.hangUpBy = nil, 0
+	d.expirePulls()
+	d.finishRecordings()
 }
 
 func (d *Daemon) reply(reply gamesock.Reply) bool {
@@ -147,7 +189,9 @@ func (d *Daemon) takeCarriedMembers(list *gamesock.Members) error {
 	if err := d.needCarrier("members"); err != nil {
 		return err
 	}
-	d.roster.carriedSelf = list.Self
+	// What is due for the old members goes out before they are forgotten.
+	d.drainDetector()
+	d.network.move, d.roster.carriedSelf = nil, list.Self
 	d.privacy.noteMember(list.Self, "")
 	listed := make([]listing, len(list.Members))
 	for i, m := range list.Members {

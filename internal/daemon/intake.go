@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"errors"
-	"slices"
 	"time"
 
 	"go.uber.org/zap"
@@ -10,17 +9,11 @@ import (
 	"github.com/wsxd/wsxd/internal/gamesock"
 	"github.com/wsxd/wsxd/internal/match"
 	"github.com/wsxd/wsxd/internal/wsr"
-	"github.com/wsxd/wsxd/peer"
 )
 
 const (
 	// testCorruption is what --desync-test flips in the engine hash.
 	testCorruption = 0xdeadbeef
-	// longestHold bounds how long --check leaves a game's lines unread without progress.
-	longestHold = 10 * time.Second
-	// One batch from the socket brings at most so many ticks, and so many bytes beyond its last line.
-	batchTicks = 512
-	batchBytes = 512 << 10
 	// arrivalsKept times cover some 80 s of a game at 50 ticks a second.
 	arrivalsKept = 4096
 )
@@ -35,6 +28,8 @@ type intake struct {
 	holding   bool
 	holdSince time.Duration
 	gaveUp    bool
+	// postponed is the rest of a batch, from a begin that has to wait.
+	postponed gamesock.Batch
 
 	// arrivals is a ring of the newest tick after each batch, for the time to a verdict.
 	arrivals    []arrival
@@ -49,18 +44,21 @@ type arrival struct {
 
 func (d *Daemon) takeTick(tick *gamesock.Tick) error {
 	s := d.sessions.running()
-	if s == nil {
-		return errNoMatch
-	}
-	frames, err := s.match.Add(tick)
-	if s.refusedBegin && errors.Is(err, match.ErrBackwards) {
+	if s != nil {
+		s.watch.tickLines++
+		frames, err := s.match.Add(tick)
+		if d.game.refusedBegin == nil || !errors.Is(err, match.ErrBackwards) {
+			d.game.refusedBegin = nil
+			d.takeFrames(s, frames)
+			return err
+		}
 		// The game is playing the match that was refused; its ticks must not count as this one's.
 		d.endMatch(wsr.EndReplaced)
-		return errNoMatch
 	}
-	s.refusedBegin = false
-	d.takeFrames(s, frames)
-	return err
+	if d.outcome.RefusedMatch == nil {
+		d.outcome.RefusedMatch = d.game.refusedBegin
+	}
+	return errNoMatch
 }
 
 func (d *Daemon) takeConfirm(confirm *gamesock.Confirm) error {
@@ -104,55 +102,6 @@ func (d *Daemon) paceDetails(size int) {
 		d.intake.unflushed = 0
 		d.detector.Flush(d.now)
 	}
-}
-
-// decideHolding stops reading from the game, under --check, while the next
-// lines would push out something that has not been compared.
-func (d *Daemon) decideHolding() {
-	in := &d.intake
-	s := d.sessions.running()
-	if !d.cfg.Check || s == nil || !d.wouldLose(s) {
-		in.holding, in.gaveUp = false, false
-		return
-	}
-	switch {
-	case in.gaveUp:
-	case !in.holding:
-		in.holding, in.holdSince = true, d.now
-		d.detector.Flush(d.now)
-	case d.now-in.holdSince > longestHold:
-		in.holding, in.gaveUp = false, true
-		d.log.Warn("a peer is too far behind to wait for; ticks or details may now be dropped uncompared", zap.Duration("waited", longestHold))
-	}
-}
-
-func (d *Daemon) wouldLose(s *session) bool {
-	if s.recorder.Backlogged() {
-		return true
-	}
-	// Peers' packets would come through the very socket that is not being read.
-	if d.cfg.GameCarriesPackets || d.cfg.NoExchange {
-		return false
-	}
-	margin := min(2*batchTicks, d.cfg.HistoryTicks/2)
-	if d.detector.Headroom() < margin {
-		return true
-	}
-	going, anyGoes := d.recent.NextToGo(batchBytes + d.intake.lastDetail)
-	anyGoes = anyGoes && going.Serial == s.serial
-	if len(s.members) < d.cfg.ExpectPeers {
-		summary, _ := d.detector.Summary(s.serial)
-		return anyGoes || summary.Ticks+uint64(margin) > uint64(d.cfg.HistoryTicks)
-	}
-	return anyGoes && d.stillNeeded(going)
-}
-
-// stillNeeded reports whether a tick could yet be the first differing or the last agreed one.
-func (d *Daemon) stillNeeded(key match.Key) bool {
-	if oldest, open := d.detector.OldestUncompared(); open && uint64(oldest) <= uint64(key.Tick)+1 {
-		return true
-	}
-	return slices.ContainsFunc(d.detector.Peers(key.Serial), func(p peer.Status) bool { return p.State == peer.Waiting && !p.Left })
 }
 
 func (d *Daemon) noteArrival() {

@@ -16,7 +16,7 @@ const (
 	packetQueue = 1024
 	workerQueue = 128
 	upkeepEvery = time.Second
-	// pollEvery paces the checks that nothing wakes the loop for, while a game is held back or an exit waits.
+	// pollEvery paces the checks that nothing wakes the loop for, while a game, a move or an exit waits.
 	pollEvery = 10 * time.Millisecond
 )
 
@@ -94,11 +94,19 @@ func (d *Daemon) loop() {
 			d.upkeep()
 		}
 		d.decideHolding()
+		for !d.intake.holding && d.intake.postponed.Messages != nil {
+			d.handleBatch(d.intake.postponed)
+			d.decideHolding()
+		}
 		d.drainDetector()
+		d.moveWhenDue()
+		if d.game.hangUpBy > 0 {
+			d.hangUpWhenDue()
+		}
 		d.checkWaiter()
 
 		next := min(d.detector.Deadline(), upkeepAt)
-		if d.intake.holding || d.waiter != nil {
+		if d.intake.holding || d.waiter != nil || d.network.move != nil || d.game.hangUpBy > 0 {
 			next = min(next, d.now+pollEvery)
 		}
 		// A timer that fires early costs less than moving it on every tick.

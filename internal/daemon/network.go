@@ -7,10 +7,8 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/wsxd/wsxd/internal/gamesock"
 	"github.com/wsxd/wsxd/internal/upload"
 	"github.com/wsxd/wsxd/lobby"
-	"github.com/wsxd/wsxd/peer"
 	"github.com/wsxd/wsxd/transport"
 )
 
@@ -29,6 +27,8 @@ type network struct {
 	view    lobby.View
 	// seat counts the lobbies entered, so that late callbacks from an old one are ignored.
 	seat int
+	// move is a game's join or leave that waits for the last match's comparisons.
+	move *move
 
 	transport *transport.Transport
 	loopback  bool
@@ -70,37 +70,6 @@ func (d *Daemon) uploadHub() *lobby.Invite {
 		return nil
 	}
 	return &hub
-}
-
-func (d *Daemon) joinForGame(join *gamesock.Join) (err error) {
-	n := &d.network
-	d.privacy.noteSecret(join.Secret)
-	invite := n.home
-	if join.Server != "" && !d.cfg.GameCarriesPackets {
-		if invite, err = lobby.ParseInvite(join.Server); err != nil {
-			return fmt.Errorf("server: %w", err)
-		}
-		d.privacy.noteSecret(invite.Secret)
-	}
-	invite.Lobby = cmp.Or(join.Lobby, invite.Lobby)
-	invite.Secret = cmp.Or(join.Secret, invite.Secret, n.home.Secret)
-	hosting := n.hostAddress != "" && (join.Server == "" || invite.Host == n.hostAddress)
-	switch {
-	case d.cfg.GameCarriesPackets:
-		n.invite.Lobby = invite.Lobby
-	case !hosting && invite.Host == "":
-		return errors.New(`join needs a server: add "server", or start wsxd with --join or --host`)
-	case n.client != nil && hosting == n.hosting && (hosting || invite.SameServer(n.invite)) &&
-		invite.Lobby == n.invite.Lobby && invite.Secret == n.invite.Secret:
-		// A game that reconnects repeats its join.
-		return nil
-	default:
-		err = d.enterLobby(invite, hosting)
-	}
-	if s := d.sessions.running(); s != nil {
-		d.detector.Rekey(d.now, d.lobbyKey(s.match.Begin))
-	}
-	return err
 }
 
 func (d *Daemon) enterLobby(invite lobby.Invite, hosting bool) (err error) {
@@ -193,94 +162,4 @@ func (d *Daemon) takeView(view lobby.View) {
 		listed[i] = listing{id: m.ID, name: m.Name, keys: m.Keys, publicKey: m.PublicKey}
 	}
 	d.updateRoster(listed, view.Left)
-}
-
-func (d *Daemon) shareICEServers() {
-	n := &d.network
-	if n.transport == nil || !n.view.Connected {
-		return
-	}
-	servers := make([]transport.ICEServer, len(n.view.ICEServers))
-	for i, server := range n.view.ICEServers {
-		servers[i] = transport.ICEServer(server)
-	}
-	n.transport.SetICEServers(servers)
-}
-
-// openTransport makes sure of a transport that suits the lobby: on loopback
-// alone if the lobby's server is there.
-func (d *Daemon) openTransport() (err error) {
-	n := &d.network
-	loopback := n.invite.Loopback()
-	switch {
-	case d.cfg.NoExchange, n.replacing, n.transport != nil && n.loopback == loopback:
-		return nil
-	case n.transport != nil:
-		d.replaceTransport()
-		return nil
-	}
-	n.transport, err = transport.New(transport.Config{
-		Key: d.identity.PrivateKey(), ID: d.identity.ID(), Port: d.cfg.UDPPort, LoopbackOnly: loopback,
-		ICEServers: d.cfg.ICEServers, RelayOnly: d.cfg.RelayOnly, Impair: d.cfg.Impair, Logger: d.log,
-		OnSignal: d.forwardSignal,
-		OnLink:   func(id uint64, up bool) { d.post(func() { d.linkChanged(id, up) }) },
-		OnPacket: func(from uint64, data []byte, _ bool) {
-			select {
-			case d.packets <- inbound{from, data}:
-			case <-d.stopped:
-			}
-		},
-	})
-	if err != nil {
-		return err
-	}
-	n.loopback = loopback
-	if loopback {
-		d.detector.SetHashRate(0)
-	} else {
-		d.detector.SetHashRate(peer.DefaultHashRate)
-	}
-	d.shareICEServers()
-	d.publishRoster()
-	return nil
-}
-
-// forwardSignal may drop a signal: the transport repeats them.
-func (d *Daemon) forwardSignal(to uint64, signal []byte) {
-	select {
-	case d.calls <- func() {
-		if d.network.client != nil {
-			d.network.client.Signal(to, signal)
-		}
-	}:
-	default:
-	}
-}
-
-func (d *Daemon) replaceTransport() {
-	n := &d.network
-	old := n.transport
-	n.retired, n.transport, n.replacing = n.stats(), nil, true
-	d.background.Go(func() {
-		_ = old.Close() // nothing is left to do about a failure
-		d.post(func() {
-			n.replacing = false
-			if err := d.openTransport(); err != nil {
-				d.trouble("no links to peers", err)
-			}
-		})
-	})
-}
-
-// stats returns the live links, and counters that never fall.
-func (n *network) stats() transport.Stats {
-	stats := transport.Stats{Dropped: map[string]uint64{}}
-	if n.transport != nil {
-		stats = n.transport.Stats()
-	}
-	stats.BytesSent += n.retired.BytesSent
-	for reason, count := range n.retired.Dropped {
-		stats.Dropped[reason] += count
-	}
-	return stats
 }

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
@@ -19,6 +20,8 @@ const (
 	// A match pins at most so many ticks and bytes, apart from those of its verdicts.
 	pinsKept     = 48
 	pinBytesKept = 128 << 20
+
+	gameGone = "the game had gone, so the detail could not be pulled; pushed details outlive a crash"
 )
 
 // pin is our evidence of one tick, held apart from the history that moves on.
@@ -79,8 +82,10 @@ func (d *Daemon) secure(s *session, tick uint32) *pin {
 	case p.detail != nil || !s.match.Begin.Pull:
 	case s != d.sessions.latest():
 		p.noDetail = "the game had begun another match, so the detail could not be pulled"
+	case d.mayResume(s):
+		p.pulling = true
 	case d.game.conn == nil:
-		p.noDetail = "the game had gone, so the detail could not be pulled; pushed details outlive a crash"
+		p.noDetail = gameGone
 	case !d.reply(gamesock.WantDetail{Tick: tick}):
 		p.noDetail = "the game was not reading its socket, so the detail could not be pulled"
 	default:
@@ -143,7 +148,18 @@ func withTrace(steps []match.Step, tick uint32, trace []byte) []match.Step {
 	return steps
 }
 
+func (d *Daemon) repeatPulls(s *session) {
+	for _, tick := range slices.Sorted(maps.Keys(s.pins)) {
+		if s.pins[tick].pulling {
+			d.reply(gamesock.WantDetail{Tick: tick})
+		}
+	}
+}
+
 func (d *Daemon) expirePulls() {
+	if s := d.sessions.latest(); s != nil && d.game.conn == nil && !d.mayResume(s) {
+		d.abandonPulls(gameGone)
+	}
 	d.failPulls(d.now-pullPatience, "the game did not answer want-detail within 10 s")
 }
 

@@ -11,8 +11,8 @@ import (
 )
 
 const (
-	// reconnectGrace keeps a recording open for a game that lost its connection, so that one match stays one file.
-	reconnectGrace = 3 * time.Second
+	// lastCheckGrace keeps a recording open for the check that a game may run after end.
+	lastCheckGrace = 500 * time.Millisecond
 	// diskPatience bounds a wait for the recorder.
 	diskPatience = 30 * time.Second
 )
@@ -45,8 +45,10 @@ func (d *Daemon) finishRecordings() {
 		if !s.recording || s.endReason == "" || s.unwritten > 0 {
 			continue
 		}
-		mayReconnect := s == d.sessions.latest() && s.endReason == wsr.EndCrash && d.now-s.endedAt < reconnectGrace
-		if !mayReconnect && d.summarize(s).Settled {
+		summary := d.summarize(s)
+		mayCheck := s == d.sessions.latest() && d.game.conn != nil && d.now-s.endedAt < lastCheckGrace
+		peersMayCome := summary.Compared == 0 && !s.closed && d.expectsPeers() && d.now-s.endedAt < lonelyAge
+		if summary.Settled && !mayCheck && !peersMayCome && !d.mayResume(s) {
 			d.endRecording(s)
 		}
 	}

@@ -2,6 +2,7 @@ package daemon
 
 import (
 	"crypto/sha256"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -22,6 +23,8 @@ import (
 const (
 	matchIDsKept       = 4096
 	earlierMatchesKept = 16
+	// reconnectGrace is how long a recording, and a request for a detail, wait for a game that lost its connection.
+	reconnectGrace = 3 * time.Second
 )
 
 // session is the daemon's side of one match, from begin until its linger is over.
@@ -35,8 +38,8 @@ type session struct {
 	checks      checks
 	watch       watch
 	testTick    *uint32
-	// refusedBegin is set from a refused begin to the next tick, which shows what the game is playing.
-	refusedBegin bool
+	// untold holds the desync and bundle replies that a disconnected game gets if it resumes.
+	untold []gamesock.Reply
 
 	recorder  *recorder.Recorder
 	recording bool
@@ -99,13 +102,14 @@ func (d *Daemon) begin(begin *gamesock.Begin) error {
 	resumable := previous != nil && previous.match.Begin.Match == begin.Match && previous.endReason != wsr.EndMatch
 	switch {
 	case resumable && begin.Resume:
-		d.resume(previous)
-		return nil
+		err := previous.match.CheckResume(begin)
+		if err == nil {
+			d.resume(previous)
+		}
+		return err
 	case resumable:
-		previous.refusedBegin = true
 		return fmt.Errorf(`match %.80q has already begun; send "resume":true to go on with it, or a new match for a rematch or reload`, begin.Match)
 	case !d.sessions.claim(begin.Match):
-		previous.refusedBegin = true
 		return fmt.Errorf("match %.80q has ended; each match or reload needs a new id, the same on all machines", begin.Match)
 	}
 	d.endMatch(wsr.EndReplaced)
@@ -117,7 +121,7 @@ func (d *Daemon) begin(begin *gamesock.Begin) error {
 		members: map[uint64]*participant{}, pins: map[uint32]*pin{}, watch: watch{progressAt: d.now},
 	}
 	s.serial = d.detector.Begin(d.now, peer.Match{
-		ID: begin.Match, LobbyKey: d.lobbyKey(begin), HashVersion: begin.HashVersion, Content: begin.Content,
+		ID: begin.Match, LobbyKey: d.lobbyKey(begin), HashVersion: begin.HashVersion, Content: d.privacy.outbound().String(begin.Content),
 		Contributors: s.match.Contributors, Spectator: begin.Spectator, Resumed: begin.Resume,
 		Environment: packEnvironment(s.environment, d.privacy.outbound()),
 	})
@@ -140,7 +144,17 @@ func (d *Daemon) resume(s *session) {
 		d.startRecording(s, true)
 	}
 	d.setPlaying(true)
+	d.repeatPulls(s)
+	for _, reply := range s.untold {
+		d.reply(reply)
+	}
+	s.untold = nil
 	d.log.Info("match resumed", zap.String("match", s.match.Begin.Match))
+}
+
+// mayResume reports whether the game lost its connection so recently that it could be back.
+func (d *Daemon) mayResume(s *session) bool {
+	return s == d.sessions.latest() && s.endReason == wsr.EndCrash && !d.stopping && d.now-s.endedAt < reconnectGrace
 }
 
 func (d *Daemon) endMatch(reason string) {
@@ -148,6 +162,7 @@ func (d *Daemon) endMatch(reason string) {
 	if s == nil {
 		return
 	}
+	s.watch.neverConfirmed = s.match.Unconfirmed()
 	s.match.Discard(0)
 	s.endReason, s.endedAt = reason, d.now
 	d.noteArrival()
@@ -166,7 +181,7 @@ func (d *Daemon) setPlaying(playing bool) {
 
 // lobbyKey does not follow the lobby's owner, who may leave in mid-match.
 func (d *Daemon) lobbyKey(begin *gamesock.Begin) uint64 {
-	owner, id := uint64(0), lobby.ID(d.network.lobbyName())
+	owner, id := uint64(0), lobby.ID(d.network.nextLobbyName())
 	if begin.OwnerID != nil {
 		owner = *begin.OwnerID
 	}
@@ -174,6 +189,12 @@ func (d *Daemon) lobbyKey(begin *gamesock.Begin) uint64 {
 		id = *begin.LobbyID
 	}
 	return proto.MatchKey(owner, id)
+}
+
+// expectsPeers reports whether members may turn up, as opposed to a daemon that only records.
+func (d *Daemon) expectsPeers() bool {
+	inLobby := d.network.client != nil && !errors.Is(d.network.view.Err, lobby.ErrUnnamed)
+	return !d.cfg.NoExchange && (inLobby || len(d.roster.members) > 0)
 }
 
 // summarize returns the match's figures, which outlast the detector's memory of it.
@@ -203,6 +224,9 @@ func (d *Daemon) closeSession(closed peer.Closed) {
 	}
 	s.closed, s.summary = true, closed.Summary
 	s.countComplete(closed.Members)
+	if s.summary.Ticks > 0 && s.summary.Compared == 0 && d.expectsPeers() {
+		d.log.Warn("nothing was compared in a match", zap.String("match", s.match.Begin.Match), zap.Uint64("ticks", s.summary.Ticks))
+	}
 	maps.DeleteFunc(s.pins, func(_ uint32, p *pin) bool { return !p.pending() })
 	// A game that lost its connection may yet resume, and peers may then ask for earlier ticks.
 	if s.endReason != wsr.EndCrash {

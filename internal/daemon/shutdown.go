@@ -2,7 +2,6 @@ package daemon
 
 import (
 	"context"
-	"errors"
 	"slices"
 	"sync"
 	"time"
@@ -10,7 +9,6 @@ import (
 	"github.com/wsxd/wsxd/internal/status"
 	"github.com/wsxd/wsxd/internal/userdir"
 	"github.com/wsxd/wsxd/internal/wsr"
-	"github.com/wsxd/wsxd/lobby"
 )
 
 const (
@@ -33,6 +31,10 @@ type Outcome struct {
 	// Matches counts those with at least one tick. FewestPeers is the least number
 	// of peers, over all of them, that were compared to the last tick.
 	Matches, FewestPeers int
+	// WeakestMatch is the match that had FewestPeers.
+	WeakestMatch string
+	// RefusedMatch is why a begin was refused whose match the game played all the same.
+	RefusedMatch error
 	// Failed marks an internal error, after which nothing was checked.
 	Failed bool
 }
@@ -43,7 +45,7 @@ func (o *Outcome) add(s *session) {
 		return
 	}
 	if o.Matches == 0 || s.comparedToEnd < o.FewestPeers {
-		o.FewestPeers = s.comparedToEnd
+		o.FewestPeers, o.WeakestMatch = s.comparedToEnd, s.match.Begin.Match
 	}
 	o.Matches++
 }
@@ -81,12 +83,15 @@ func (d *Daemon) Drain(ctx context.Context) {
 	var ticks uint64
 	var since, progressAt time.Duration
 	d.await(ctx, func() { since, progressAt = d.now, d.now }, func() bool {
+		if d.intake.holding {
+			since = d.now
+		}
 		if d.totals.Ticks != ticks || d.intake.holding {
 			ticks, progressAt = d.totals.Ticks, d.now
 		}
 		select {
 		case <-drained:
-			return true
+			return d.intake.postponed.Messages == nil
 		default:
 			return progressAt-since < drainPatience && d.now-progressAt > drainPatience
 		}
@@ -115,6 +120,7 @@ func (d *Daemon) Linger(ctx context.Context) {
 func (d *Daemon) stopPlaying() {
 	d.stopping = true
 	d.endMatch(wsr.EndStopped)
+	d.expirePulls()
 }
 
 func (d *Daemon) peersServed() bool {
@@ -132,7 +138,7 @@ func (d *Daemon) peersServed() bool {
 	switch {
 	case !d.detector.Settled():
 		return false
-	case d.network.client == nil || errors.Is(d.network.view.Err, lobby.ErrUnnamed) || summary.Ticks == 0:
+	case !d.expectsPeers() || summary.Ticks == 0:
 		return true
 	case d.cfg.Check && d.cfg.ExpectPeers > 0:
 		return d.heardFrom(s) >= d.cfg.ExpectPeers
@@ -194,7 +200,6 @@ func (d *Daemon) conclude() {
 
 // release frees whatever Start got as far as opening. Errors are passed over: nothing is left to do about them.
 func (d *Daemon) release() {
-	_ = userdir.RemoveAddress(d.cfg.AddressFile, d.address)
 	var closing sync.WaitGroup
 	closing.Go(func() {
 		// The last packets go first: peers drop a member as soon as it says goodbye.
@@ -216,6 +221,7 @@ func (d *Daemon) release() {
 	}
 	closing.Wait()
 	d.background.Wait()
+	_ = userdir.RemoveAddress(d.cfg.AddressFile, d.address)
 	d.book.Close()
 	d.console.close()
 }

@@ -117,6 +117,9 @@ func (d *Daemon) peerStatus(s *session, p *peer.Status, links map[uint64]transpo
 	if m := d.roster.find(p.ID); m != nil {
 		out.Name, out.Slot, out.Left = m.name, m.slot, m.silent
 	}
+	if out.Left && p.State == peer.Exchanging && !p.Complete {
+		out.State, out.Reason = string(peer.Waiting), "it has left"
+	}
 	if link, tried := links[p.ID]; tried && !link.Up && link.Problem != "" && p.State == peer.Waiting {
 		out.Reason = "no link yet: " + link.Problem
 	}
@@ -172,7 +175,7 @@ func (d *Daemon) verdict(s *session, peers []peer.Status) (verdict, summary stri
 	case s.summary.Compared == 0:
 		verdict, summary = status.NothingCompared, "Nothing compared: "+d.whyNothingCompared(s)+"."
 	default:
-		verdict, summary = status.InSync, describeAgreement(&s.summary, peers)
+		verdict, summary = status.InSync, describeAgreement(&s.summary, peers)+" "+s.uncompared(peers)
 	}
 	return verdict, strings.TrimSpace(s.differingBuilds(peers) + " " + summary)
 }

@@ -32,11 +32,14 @@ func (d *Daemon) trouble(what string, err error) {
 // watch follows whether a match is really being checked.
 type watch struct {
 	compared uint64
-	// progressAt and progressTicks are the time and our count of ticks when compared last rose.
+	// progressAt and progressTicks are the time and tickLines when compared last rose.
 	progressAt    time.Duration
 	progressTicks uint64
-	quiet         bool
-	shortSpan     bool
+	// tickLines also counts the ticks that were refused or never confirmed.
+	tickLines      uint64
+	neverConfirmed int
+	quiet          bool
+	shortSpan      bool
 }
 
 func (d *Daemon) watchMatch() {
@@ -47,8 +50,8 @@ func (d *Daemon) watchMatch() {
 	w, summary := &s.watch, d.summarize(s)
 	switch {
 	case summary.Compared > w.compared:
-		w.compared, w.progressAt, w.progressTicks, w.quiet = summary.Compared, d.now, summary.Ticks, false
-	case summary.Ticks == w.progressTicks:
+		w.compared, w.progressAt, w.progressTicks, w.quiet = summary.Compared, d.now, w.tickLines, false
+	case w.tickLines == w.progressTicks:
 		w.progressAt = d.now
 	case !w.quiet && summary.Running && !summary.Diverged && !d.cfg.NoExchange && d.now-w.progressAt > quietLimit:
 		w.quiet = true
@@ -67,6 +70,9 @@ func (d *Daemon) whyNothingCompared(s *session) string {
 	if d.cfg.NoExchange {
 		return "this daemon only records (--no-exchange)"
 	}
+	if waiting := max(s.match.Unconfirmed(), s.watch.neverConfirmed); waiting > 0 && s.summary.Ticks == 0 {
+		return fmt.Sprintf("the game set rollback, but has confirmed none of its %d ticks", waiting)
+	}
 	var causes []string
 	for _, p := range d.detector.Peers(s.serial) {
 		switch {
@@ -78,6 +84,8 @@ func (d *Daemon) whyNothingCompared(s *session) string {
 		}
 	}
 	switch {
+	case s.summary.Ticks == 0 && s.endReason != "":
+		return "the match had no tick"
 	case len(causes) > 0:
 		return strings.Join(causes, "; ")
 	case d.cfg.GameCarriesPackets:
@@ -105,6 +113,21 @@ func (s *session) differingBuilds(peers []peer.Status) string {
 	return fmt.Sprintf("Builds differ: we have %.80q, %s.", s.hello.Build, strings.Join(others, ", "))
 }
 
+// uncompared is a sentence about the peers whose comparison stopped for good before our last tick, or "".
+func (s *session) uncompared(peers []peer.Status) string {
+	var gaps []string
+	for _, p := range peers {
+		final := s.summary.Settled || p.Left
+		if final && p.DivergedTick == nil && p.LastCommonTick != nil && s.summary.LastTick != nil && *p.LastCommonTick < *s.summary.LastTick {
+			gaps = append(gaps, fmt.Sprintf("%s after tick %d", s.participant(p.ID).name, *p.LastCommonTick))
+		}
+	}
+	if len(gaps) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("Our game reached tick %d, but nothing was compared with %s.", *s.summary.LastTick, strings.Join(gaps, ", "))
+}
+
 func (d *Daemon) warnings(s *session, peers []peer.Status) []string {
 	warnings := []string{}
 	if s != nil {
@@ -114,12 +137,18 @@ func (d *Daemon) warnings(s *session, peers []peer.Status) []string {
 		if s.watch.quiet && s.summary.Compared == s.watch.compared && !s.summary.Diverged {
 			warnings = append(warnings, fmt.Sprintf("Nothing compared for over %s of play: %s.", quietLimit, d.whyNothingCompared(s)))
 		}
+		if gaps := s.uncompared(peers); gaps != "" {
+			warnings = append(warnings, gaps)
+		}
 		if s.watch.shortSpan {
 			warnings = append(warnings, sentence(shortSpanWarning))
 		}
 		if n := len(s.checks.failed); n > 0 {
 			warnings = append(warnings, fmt.Sprintf("The game's own sync check failed, first at tick %d.", s.checks.failed[0].Tick))
 		}
+	}
+	if d.totals.BadLines > 0 {
+		warnings = append(warnings, fmt.Sprintf("Lines from the game were refused (%d), first %s.", d.totals.BadLines, d.game.firstRefusal))
 	}
 	for _, t := range d.troubles {
 		warnings = append(warnings, sentence(t.what+": "+t.cause))

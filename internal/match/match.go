@@ -43,6 +43,8 @@ type Match struct {
 	last        uint32
 	started     bool
 	catchingUp  bool
+	// confirmed is the tick of the latest confirm, if there was one.
+	confirmed *uint32
 
 	unconfirmed      []Frame
 	unconfirmedBytes int
@@ -88,6 +90,9 @@ func (m *Match) Differing(mask uint8) []string {
 
 // Last returns the newest final tick.
 func (m *Match) Last() (tick uint32, ok bool) { return m.last, m.started }
+
+// Unconfirmed counts the ticks that wait for confirm.
+func (m *Match) Unconfirmed() int { return len(m.unconfirmed) }
 
 // Add takes a tick message and returns the frame if it is final at once.
 func (m *Match) Add(tick *gamesock.Tick) ([]Frame, error) {
@@ -162,6 +167,10 @@ func (m *Match) hold(frame Frame) (err error) {
 // Confirm returns the frames that are now final. It covers only ticks that have
 // arrived, so a wild number cannot make later predictions count.
 func (m *Match) Confirm(tick uint32) []Frame {
+	if m.confirmed == nil {
+		m.confirmed = new(uint32)
+	}
+	*m.confirmed = tick
 	count := 0
 	for count < len(m.unconfirmed) && m.unconfirmed[count].Tick <= tick {
 		m.unconfirmedBytes -= m.unconfirmed[count].size()
@@ -172,6 +181,34 @@ func (m *Match) Confirm(tick uint32) []Frame {
 	m.final = append(m.final[:0], m.unconfirmed[:count]...)
 	m.unconfirmed = slices.Delete(m.unconfirmed, 0, count)
 	return m.final
+}
+
+// End returns the ticks that arrived after a confirm that already covered them,
+// as happens when inputs are confirmed ahead of the simulation.
+func (m *Match) End() []Frame {
+	if m.confirmed == nil {
+		return nil
+	}
+	return m.Confirm(*m.confirmed)
+}
+
+// CheckResume refuses a begin that would go on with hashes of another kind.
+// What it leaves at the default is taken to be as before.
+func (m *Match) CheckResume(again *gamesock.Begin) error {
+	var changed string
+	switch first := m.Begin; {
+	case again.HashVersion != first.HashVersion && again.HashVersion != proto.DefaultHashVersion:
+		changed = "hashVersion"
+	case len(again.Components) > 0 && !slices.Equal(again.Components, first.Components):
+		changed = "components"
+	case len(again.Contributors) > 0 && !slices.Equal(again.Contributors, first.Contributors):
+		changed = "contributors"
+	case again.Rollback && !first.Rollback:
+		changed = "rollback"
+	default:
+		return nil
+	}
+	return fmt.Errorf("the match cannot be resumed, since %q is not what it began with; begin a new match", changed)
 }
 
 // Discard forgets the unconfirmed ticks from this one on.
@@ -199,5 +236,5 @@ func (m *Match) Spoil(line *gamesock.BadLine) {
 // over without an error until a newer one arrives.
 func (m *Match) Resume() {
 	m.Discard(0)
-	m.catchingUp = true
+	m.catchingUp, m.confirmed = true, nil
 }

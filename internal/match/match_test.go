@@ -172,3 +172,32 @@ func TestRecentForgetsOneMatchOnly(t *testing.T) {
 		t.Errorf("%d bytes are accounted for", held)
 	}
 }
+
+func TestAConfirmAheadOfItsTicksCountsAtTheEnd(t *testing.T) {
+	m := New(&gamesock.Begin{Rollback: true})
+	m.Confirm(1<<32 - 1)
+	m.Confirm(2)
+	for number := range uint32(5) {
+		mustAdd(t, m, tick(number, 1))
+	}
+	if frames := m.End(); len(frames) != 3 {
+		t.Errorf("got %v", frames)
+	}
+}
+
+func TestAResumeCannotChangeWhatIsHashed(t *testing.T) {
+	m := New(&gamesock.Begin{HashVersion: 2, Components: []string{"a"}})
+	if err := m.CheckResume(&gamesock.Begin{HashVersion: proto.DefaultHashVersion}); err != nil {
+		t.Error(err)
+	}
+	for want, again := range map[string]gamesock.Begin{
+		"hashVersion":  {HashVersion: 3},
+		"components":   {HashVersion: 2, Components: []string{"b"}},
+		"contributors": {HashVersion: 2, Contributors: []gamesock.Contributor{{Name: "c"}}},
+		"rollback":     {HashVersion: 2, Rollback: true},
+	} {
+		if err := m.CheckResume(&again); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: %v", want, err)
+		}
+	}
+}
