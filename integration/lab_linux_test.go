@@ -221,8 +221,14 @@ func (p *player) peers() []status.Peer {
 	return now.Peers
 }
 
-// hub starts a hub there, and returns what gives the flags for joining it at a host.
-func (n namespace) hub() (joinAt func(host string) []string) {
+// hub adds a host with a hub, and returns the flags for joining it.
+func (l *lab) hub() []string {
+	host := l.host()
+	return host.startHub()(host.v4())
+}
+
+// startHub starts a hub there, and returns what gives the flags for joining it at a host.
+func (n namespace) startHub() (joinAt func(host string) []string) {
 	n.t.Helper()
 	startProcess(n.t, n.command(wsxdBinary(n.t), "hub", "--listen", ":9400", "--dir", n.t.TempDir(), "--admin-token", "the admin's token"))
 	n.waitListening("127.0.0.1:9400")

@@ -127,8 +127,7 @@ func TestLabNATs(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			l := newLab(t)
-			hub := l.host()
-			join := hub.hub()(hub.v4())
+			join := l.hub()
 			a, _ := l.home(nat)
 			b, _ := l.home(nat)
 			m := playInLab(t, a.player(join...), b.player(join...))
@@ -141,8 +140,7 @@ func TestLabNATs(t *testing.T) {
 func TestLabRelayOnlySendsPeersNothing(t *testing.T) {
 	t.Parallel()
 	l := newLab(t)
-	hub, hidden, other := l.host(), l.host(), l.host()
-	join := hub.hub()(hub.v4())
+	join, hidden, other := l.hub(), l.host(), l.host()
 	other.filter("ip saddr " + hidden.v4() + " counter")
 	hidden.filter("ip saddr " + other.v4() + " counter")
 	m := playInLab(t, hidden.player(append(join, "--relay-only")...), other.player(join...))
@@ -185,8 +183,7 @@ func TestLabPeerChangesItsAddress(t *testing.T) {
 	t.Run("behind a NAT", func(t *testing.T) {
 		t.Parallel()
 		l := newLab(t)
-		hub := l.host()
-		join := hub.hub()(hub.v4())
+		join := l.hub()
 		a, _ := l.home(coneNAT)
 		b, router := l.home(coneNAT)
 		m := playInLab(t, a.player(join...), b.player(join...))
@@ -211,7 +208,7 @@ func TestLabIPv6(t *testing.T) {
 		t.Parallel()
 		l := newLab(t)
 		hub, only6, only4 := l.host().withIPv6(), l.plug().withIPv6(), l.host()
-		joinAt := hub.hub()
+		joinAt := hub.startHub()
 		m := playInLab(t, only6.player(joinAt(hub.v6())...), only4.player(joinAt(hub.v4())...))
 		m.waitRelayed(true)
 		m.endInDesync()
@@ -282,8 +279,8 @@ func BenchmarkBlackout(b *testing.B) {
 
 func timeBlackout(b *testing.B, loss string, relayed bool) (resumed, caughtUp time.Duration) {
 	l := newLab(b)
-	hub, first, second := l.host(), l.host(), l.host()
-	args := append(hub.hub()(hub.v4()), "--impair", "delay=25ms,loss="+loss, fmt.Sprint("--relay-only=", relayed))
+	first, second := l.host(), l.host()
+	args := append(l.hub(), "--impair", "delay=25ms,loss="+loss, fmt.Sprint("--relay-only=", relayed))
 	m := playInLab(b, first.player(args...), second.player(args...))
 	clock := time.NewTicker(20 * time.Millisecond)
 	defer clock.Stop()

@@ -225,7 +225,7 @@ func (p *path) receiveProbe(from route, body []byte, end trailer) bool {
 }
 
 // readTrailer trusts bytes that nothing authenticates. Whoever can forge them
-// can cause probes, copies and reconnects, all of which are bounded.
+// can mislead the measures of loss and silence, but gets no packet past QUIC.
 func (p *path) readTrailer(end trailer) {
 	now := time.Now()
 	p.inbound.observe(end.number, now)

@@ -256,7 +256,7 @@ func (s *server) receive(packet []byte) {
 		return
 	}
 	message := &stun.Message{Raw: bytes.Clone(packet)}
-	if message.Decode() != nil {
+	if message.Decode() != nil || message.Type.Class == stun.ClassRequest {
 		return
 	}
 	if message.Type == stun.NewType(stun.MethodData, stun.ClassIndication) {
