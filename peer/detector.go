@@ -14,6 +14,9 @@ type Detector struct {
 	config Config
 	// now is the time of the latest input, and wake the next time that matters.
 	now, wake time.Duration
+	// stallAt is when the game counts as stalled. Each tick puts it off, which
+	// wake, that only ever moves closer, cannot do.
+	stallAt time.Duration
 
 	members  map[uint64]*member
 	present  []*member
@@ -52,6 +55,7 @@ func New(config Config) *Detector {
 	d := &Detector{
 		config:        config,
 		wake:          Never,
+		stallAt:       Never,
 		members:       map[uint64]*member{},
 		batches:       ratelimit.NewBucket(batchesPerSecond, batchesPerSecond/2),
 		evidenceBytes: ratelimit.NewBucket(config.EvidenceRate, config.EvidenceRate/8),
@@ -86,18 +90,22 @@ func (d *Detector) LinkUp(now time.Duration, id uint64) {
 // Advance does what has become due. It costs next to nothing before Deadline.
 func (d *Detector) Advance(now time.Duration) {
 	d.now = now
-	if now >= d.wake {
+	if now >= d.Deadline() {
 		d.serviceAll()
 	}
 }
 
 // Deadline returns when Advance is next needed, or Never.
-func (d *Detector) Deadline() time.Duration { return d.wake }
+func (d *Detector) Deadline() time.Duration { return min(d.wake, d.stallAt) }
 
 // serviceAll gives every part its turn. Each part names its next deadline anew,
 // through due or wakeAt, whenever it is serviced.
 func (d *Detector) serviceAll() {
 	d.wake = Never
+	if d.now >= d.stallAt {
+		d.stallAt = Never
+		d.latest().onStall()
+	}
 	for _, m := range d.matches {
 		m.service()
 	}

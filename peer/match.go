@@ -22,6 +22,10 @@ type match struct {
 	history history
 	stream  stream
 	pairs   []*pair
+	// No peer has told of a tick at or beyond peersReach. Then, unless anyPlain,
+	// a new tick concerns none of them.
+	peersReach uint64
+	anyPlain   bool
 	// aheadLimit is each pair's share of aheadTicks.
 	aheadLimit int
 	// forgotten sums up the members that left and are no longer in pairs.
@@ -117,6 +121,9 @@ func (d *Detector) Tick(now time.Duration, tick uint32, state *proto.State) bool
 	i := m.history.end
 	m.history.append(tick, state)
 	m.streamTick(i, tick)
+	if uint64(tick) >= m.peersReach && !m.anyPlain {
+		return true
+	}
 	for _, p := range m.pairs {
 		if p.theirs.started && tick <= p.theirs.newest {
 			p.catchUp(i, tick)
@@ -132,7 +139,7 @@ func (d *Detector) Tick(now time.Duration, tick uint32, state *proto.State) bool
 func (d *Detector) End(now time.Duration) {
 	d.now = now
 	if m := d.latest(); m != nil && !m.ended {
-		m.ended, m.endedAt = true, now
+		m.ended, m.endedAt, d.stallAt = true, now, Never
 		m.sendBatch()
 		d.serviceAll()
 	}
@@ -173,6 +180,7 @@ func (m *match) enroll() {
 			slices.SortFunc(member.pairs, func(a, b *pair) int { return a.match.serial - b.match.serial })
 		}
 	}
+	m.anyPlain = slices.ContainsFunc(m.d.present, func(member *member) bool { return member.reachable() && !member.extended })
 	if m == m.d.latest() {
 		m.aheadLimit = max(minAheadTicks, aheadTicks/max(1, len(m.pairs)))
 	}
@@ -188,7 +196,6 @@ func (m *match) service() {
 	if m.closed {
 		return
 	}
-	m.serviceStream()
 	for _, p := range m.pairs {
 		p.service()
 	}

@@ -27,7 +27,8 @@ type plain struct {
 	// greeted: we saw it begin a match. greetedAgain: we saw it begin another.
 	greeted, greetedAgain bool
 
-	// asked holds the ticks of our latest COMPS?; askAt puts off the next.
+	// asked holds the ticks of our latest COMPS? that have no answer yet; askAt
+	// puts off the next.
 	asked []uint32
 	askAt time.Duration
 	search
@@ -210,8 +211,18 @@ func (p *pair) askComps(tick uint32) bool {
 	return true
 }
 
+// answered crosses a tick off those asked for, and reports whether it was one.
+func (s *plain) answered(tick uint32) bool {
+	at := slices.Index(s.asked, tick)
+	if at >= 0 {
+		s.asked = slices.Delete(s.asked, at, at+1)
+	}
+	return at >= 0
+}
+
 func (p *pair) onComps(comps *proto.Comps) {
-	if !slices.Contains(p.plain.asked, comps.Tick) {
+	// The lane is ordered, so what the previous match asked for comes first.
+	if old := p.previousPair(); old != nil && old.plain.answered(comps.Tick) || !p.plain.answered(comps.Tick) {
 		p.d.dropped[dropUnasked]++
 		return
 	}

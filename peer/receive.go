@@ -42,6 +42,7 @@ func (d *Detector) Receive(now time.Duration, from uint64, data []byte) {
 		return
 	}
 	p.dispatch(packet)
+	p.match.peersReach = max(p.match.peersReach, uint64(p.theirs.newest)+1)
 	p.service()
 	p.match.serviceInquiries()
 	d.pump()

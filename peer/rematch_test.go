@@ -74,6 +74,19 @@ func TestTheLastMatchsFlagIsNotFresh(t *testing.T) {
 	r.wantNoAlarm()
 }
 
+func TestTheLastMatchsLateCompsIsNotFresh(t *testing.T) {
+	r, theirs, second := plainRig(t), healthy.from(50, breakEngine), seeded(2)
+	r.play(healthy, 1, 60)
+	r.hearHashes(theirs, 1, 60)
+	r.begin("two")
+	r.seen, r.sent = nil, nil
+	r.hear(r.hello(false))
+	r.play(second, 1, 60)
+	r.hear(&proto.Flag{MatchKey: r.key, Tick: 50, State: theirs(50)}, &proto.Comps{MatchKey: r.key, Tick: 50, Have: true, State: theirs(50)})
+	r.answerComps(second)
+	equal(t, "verdicts", len(eventsOf[Verdict](r.seen)), 0)
+}
+
 func TestAPlainPeersNextMatchIsNotComparedWithOurLast(t *testing.T) {
 	for _, heardThrough := range []uint32{0, 40} {
 		r := plainRig(t)

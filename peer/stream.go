@@ -13,9 +13,9 @@ type stream struct {
 	unsent index
 	// batchDue is the tick that completes the next batch.
 	batchDue uint64
-	// unsentAt is when the oldest unsent tick came, and tickAt the newest.
-	unsentAt, tickAt time.Duration
-	stalled          bool
+	// unsentAt is when the oldest unsent tick came.
+	unsentAt time.Duration
+	stalled  bool
 }
 
 // Flush sends the unsent ticks to extended peers without waiting for a full batch.
@@ -28,8 +28,7 @@ func (d *Detector) Flush(now time.Duration) {
 
 func (m *match) streamTick(i index, tick uint32) {
 	s, d := &m.stream, m.d
-	s.tickAt, s.stalled = d.now, false
-	d.wakeAt(d.now + stallAfter)
+	s.stalled, d.stallAt = false, d.now+stallAfter
 	if i == 0 {
 		s.batchDue = uint64(tick) + uint64(d.config.BatchTicks)
 	}
@@ -41,13 +40,9 @@ func (m *match) streamTick(i index, tick uint32) {
 	}
 }
 
-// serviceStream handles a stall: many games stop at the very tick of a desync.
-func (m *match) serviceStream() {
-	s := &m.stream
-	if m.ended || s.stalled || !m.history.started() || !m.d.due(s.tickAt+stallAfter) {
-		return
-	}
-	s.stalled = true
+// onStall sends what is left: many games stop at the very tick of a desync.
+func (m *match) onStall() {
+	m.stream.stalled = true
 	m.sendBatch()
 	for _, p := range m.pairs {
 		p.progress.nudge()

@@ -255,6 +255,9 @@ func (m *machine) handle(e peer.Event) {
 		return match, &m.outcome.Matches[match]
 	}
 	switch e := e.(type) {
+	case peer.Pin:
+		_, outcome := of(e.Serial)
+		outcome.pinned = append(outcome.pinned, e.Tick)
 	case peer.Want:
 		match, _ := of(e.Serial)
 		asked := m.detector

@@ -42,6 +42,9 @@ func (m *machine) checkVerdict(match int, outcome *MatchOutcome, v peer.Verdict)
 	if len(outcome.Verdicts) == 3 || slices.ContainsFunc(outcome.Verdicts, func(old peer.Verdict) bool { return old.Tick == v.Tick }) {
 		m.failf("player %d has one verdict too many, at tick %d", m.number, v.Tick)
 	}
+	if !slices.Contains(outcome.pinned, v.Tick) {
+		m.failf("player %d did not pin the evidence of tick %d", m.number, v.Tick)
+	}
 	m.checkTruth(match, v)
 }
 

@@ -2,10 +2,12 @@ package sim
 
 import (
 	"reflect"
+	"runtime"
 	"testing"
 	"time"
 
 	"github.com/wsxd/wsxd/peer"
+	"github.com/wsxd/wsxd/proto"
 )
 
 func check(t *testing.T, s *Scenario) []Outcome {
@@ -72,6 +74,29 @@ func TestFlatOutGamesLoseNothing(t *testing.T) {
 		if outcome.SettledAt > 3*time.Second {
 			t.Errorf("settled after %v", outcome.SettledAt)
 		}
+	}
+}
+
+// TestMemoryStaysFlat weighs the heap twice in a long evening of desyncs.
+func TestMemoryStaysFlat(t *testing.T) {
+	s := Baseline(1, 4)
+	s.Matches, s.Together, s.HistoryTicks, s.Network.Loss = 12, true, 4096, 0.3
+	for n := range s.Players {
+		s.Players[n].Last, s.Players[n].Fault = 10_000, Fault{Kind: Lasting, Match: 3 * n, Tick: 5}
+	}
+	s.Players[3].Kind = Plain
+	var heaps []uint64
+	weighAt := 10 * time.Minute
+	_, err := Check(s, func(at time.Duration, _, _ int, _ bool, _ proto.Packet) {
+		if at >= weighAt {
+			var stats runtime.MemStats
+			runtime.GC()
+			runtime.ReadMemStats(&stats)
+			heaps, weighAt = append(heaps, stats.HeapAlloc), weighAt+30*time.Minute
+		}
+	})
+	if err != nil || len(heaps) != 2 || heaps[1] > heaps[0]+300<<10 {
+		t.Errorf("heaps of %d bytes; %v", heaps, err)
 	}
 }
 

@@ -30,6 +30,7 @@ type MatchOutcome struct {
 	VerdictAt time.Duration
 	Reports   []peer.Report
 	Members   []peer.Status
+	pinned    []uint32
 }
 
 // Member returns the final figures for another player.
