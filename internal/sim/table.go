@@ -43,14 +43,16 @@ var rows = []row{
 		func(f Figures) string { return fmt.Sprintf("%.0f", f.BytesPerSecond) }, true},
 }
 
-// PrintTables measures the detector and prints the results as Markdown, beside
-// Melange's.
-func PrintTables(out io.Writer, matches int) error {
-	line := func(cells ...string) { fmt.Fprintf(out, "| %s |\n", strings.Join(cells, " | ")) }
-	heading := func(cells ...string) {
-		line(cells...)
-		fmt.Fprintln(out, strings.Repeat("|---", len(cells))+"|")
-	}
+func line(out io.Writer, cells ...string) { fmt.Fprintf(out, "| %s |\n", strings.Join(cells, " | ")) }
+
+func heading(out io.Writer, cells ...string) {
+	line(out, cells...)
+	fmt.Fprintln(out, strings.Repeat("|---", len(cells))+"|")
+}
+
+// PrintAccuracy plays the baseline's matches and prints the results as Markdown,
+// beside Melange's.
+func PrintAccuracy(out io.Writer, matches int) error {
 	titles, measured := []string{"Loss each way", "Detector"}, map[int][]Figures{}
 	for _, c := range Conditions() {
 		titles = append(titles, c.Name)
@@ -62,7 +64,7 @@ func PrintTables(out io.Writer, matches int) error {
 			measured[batch] = append(measured[batch], f)
 		}
 	}
-	heading(titles...)
+	heading(out, titles...)
 	for _, r := range rows {
 		cells := func(name string, batch int) []string {
 			cells := []string{"", name}
@@ -71,24 +73,26 @@ func PrintTables(out io.Writer, matches int) error {
 			}
 			return cells
 		}
-		line(append([]string{r.title, "Melange"}, r.melange...)...)
+		line(out, append([]string{r.title, "Melange"}, r.melange...)...)
 		usual, small := cells("wsxd", peer.DefaultBatchTicks), cells("wsxd, `--batch-ticks 5`", 5)
-		line(usual...)
+		line(out, usual...)
 		if r.bothBatches || strings.Join(usual[2:], " ") != strings.Join(small[2:], " ") {
-			line(small...)
+			line(out, small...)
 		}
 	}
+	return nil
+}
 
-	fmt.Fprintln(out)
-	heading("Peers", "Ticks played", "Ticks kept", "Melange, ns a tick", "wsxd, ns a tick", "Allocations in 1,000 ticks", "Heap, MB")
-	const short, full = 30_000, peer.DefaultHistoryTicks
+// PrintCost measures what a tick costs and prints it as Markdown, beside Melange's cost.
+func PrintCost(out io.Writer) {
+	heading(out, "Peers", "Ticks played", "Ticks kept", "Melange, ns a tick", "wsxd, ns a tick", "Allocations in 1,000 ticks", "Heap, MB")
+	const short, full = 10_000, peer.DefaultHistoryTicks
 	for _, c := range []struct {
 		peers, ticks, kept int
 		melange            string
 	}{{1, short, short, "138"}, {15, short, short, "1885"}, {150, short, short, ""}, {15, full, full, ""}, {15, 10 * full, full, ""}} {
 		cost := MeasureCost(c.peers, c.ticks+2048, c.kept)
-		line(fmt.Sprint(c.peers), fmt.Sprint(c.ticks), fmt.Sprint(c.kept), c.melange, fmt.Sprint(cost.PerTick.Nanoseconds()),
+		line(out, fmt.Sprint(c.peers), fmt.Sprint(c.ticks), fmt.Sprint(c.kept), c.melange, fmt.Sprint(cost.PerTick.Nanoseconds()),
 			fmt.Sprintf("%.1f", cost.Allocations), fmt.Sprintf("%.1f", float64(cost.Bytes)/1e6))
 	}
-	return nil
 }

@@ -14,10 +14,22 @@ import (
 )
 
 type tableCommand struct {
-	Matches int `default:"2000" help:"Seeded matches for each cell."`
+	Matches int  `default:"2000" help:"Seeded matches for each cell; 0 leaves out the first table."`
+	Cost    bool `default:"true" negatable:"" help:"Print the second table, which needs a quiet machine."`
 }
 
-func (c *tableCommand) Run() error { return sim.PrintTables(os.Stdout, c.Matches) }
+func (c *tableCommand) Run() error {
+	if c.Matches > 0 {
+		if err := sim.PrintAccuracy(os.Stdout, c.Matches); err != nil {
+			return err
+		}
+		fmt.Println()
+	}
+	if c.Cost {
+		sim.PrintCost(os.Stdout)
+	}
+	return nil
+}
 
 type seedsCommand struct {
 	From  uint64 `help:"The first seed."`
