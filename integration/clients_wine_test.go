@@ -81,7 +81,7 @@ func TestWindowsUnderWine(t *testing.T) {
 		if len(bundles) != 1 {
 			t.Fatalf("the bundles are %q", bundles)
 		}
-		mustContain(t, readZip(t, bundles[0])["diff.txt"], "worms[0].energy 100 -> 1", "windows")
+		mustContain(t, readZip(t, bundles[0])["diff.txt"], "worms[0].energy 100 -> 1", "os Windows")
 	})
 
 	t.Run("a game started otherwise finds the address file", func(t *testing.T) {

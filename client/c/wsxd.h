@@ -593,10 +593,10 @@ static char *wsxd__digits(char *end, uint64_t value) {
 }
 
 static void wsxd__put_uint(wsxd__buffer *b, uint64_t value) {
-    char text[40] = {0}, *first = wsxd__digits(text + 20, value);
-    if (!wsxd__reserve(b, 20)) return;
-    memcpy(b->data + b->size, first, 20); /* a fixed size needs no call */
-    b->size += (size_t)(text + 20 - first);
+    size_t count = 1;
+    uint64_t limit;
+    for (limit = 10; count < 20 && value >= limit; limit *= 10) count++;
+    if (wsxd__reserve(b, count)) wsxd__digits(b->data + (b->size += count), value);
 }
 
 static void wsxd__put_int(wsxd__buffer *b, uint64_t bits) {
@@ -628,14 +628,19 @@ WSXD__INLINE void wsxd__hex_word(char *at, uint64_t x) {
     memcpy(at, &x, 8);
 }
 
-WSXD__INLINE void wsxd__put_hash(wsxd__buffer *b, uint64_t hash) {
+/* Writes them with commas between. */
+static void wsxd__put_hashes(wsxd__buffer *b, const uint64_t *hashes, size_t count) {
     char *at;
-    if (!wsxd__reserve(b, 18)) return;
+    if (!wsxd__reserve(b, count > WSXD__MAX_LINE ? count : 19 * count)) return;
     at = b->data + b->size;
-    b->size += 18;
-    at[0] = at[17] = '"';
-    wsxd__hex_word(at + 1, hash >> 32);
-    wsxd__hex_word(at + 9, hash & 0xffffffff);
+    b->size += 19 * count - 1;
+    for (; count > 0; count--, at += 19) {
+        uint64_t hash = *hashes++;
+        at[0] = at[17] = '"';
+        at[18] = ',';
+        wsxd__hex_word(at + 1, hash >> 32);
+        wsxd__hex_word(at + 9, hash & 0xffffffff);
+    }
 }
 
 /* Returns the length of the multi-byte UTF-8 character at text, or 0. */
@@ -694,11 +699,18 @@ static void wsxd__put_raw(wsxd__buffer *b, const char *json) {
     wsxd__put_text(b, json);
 }
 
-WSXD__INLINE void wsxd__put_key(wsxd__buffer *b, const char *key) {
-    wsxd__put_text(b, ",\"");
-    wsxd__put_text(b, key);
-    wsxd__put_text(b, "\":");
+WSXD__INLINE void wsxd__put_between(wsxd__buffer *b, const char *before, const char *text, const char *after) {
+    size_t size = strlen(before) + strlen(text) + strlen(after);
+    char *at;
+    if (!wsxd__reserve(b, size)) return;
+    at = b->data + b->size;
+    b->size += size;
+    memcpy(at, before, strlen(before));
+    memcpy(at += strlen(before), text, strlen(text));
+    memcpy(at + strlen(text), after, strlen(after));
 }
+
+WSXD__INLINE void wsxd__put_key(wsxd__buffer *b, const char *key) { wsxd__put_between(b, ",\"", key, "\":"); }
 
 static void wsxd__put_string_if(wsxd__buffer *b, const char *key, const char *text) {
     if (!wsxd__given(text)) return;
@@ -734,9 +746,7 @@ static void wsxd__put_pairs(wsxd__buffer *b, const char *const *pairs) {
 
 WSXD__INLINE void wsxd__start_line(wsxd__buffer *b, const char *type) {
     wsxd__cut(b, 0);
-    wsxd__put_text(b, "{\"type\":\"");
-    wsxd__put_text(b, type);
-    wsxd__put_char(b, '"');
+    wsxd__put_between(b, "{\"type\":\"", type, "\"");
 }
 
 WSXD__INLINE void wsxd__start_tick_line(wsxd__buffer *b, const char *type, uint32_t tick) {
@@ -1408,13 +1418,10 @@ void wsxd_trace_at(wsxd *w, const char *file, int line, int64_t value, int local
 }
 
 WSXD__INLINE void wsxd__put_hash_list(wsxd__buffer *b, const char *key, const uint64_t *hashes, size_t count) {
-    size_t i;
     if (count == 0) return;
     wsxd__put_key(b, key);
-    for (i = 0; i < count; i++) {
-        wsxd__put_char(b, i ? ',' : '[');
-        wsxd__put_hash(b, hashes[i]);
-    }
+    wsxd__put_char(b, '[');
+    wsxd__put_hashes(b, hashes, count);
     wsxd__put_char(b, ']');
 }
 
@@ -1424,11 +1431,11 @@ static void wsxd__put_essentials(wsxd *w, uint32_t tick, const wsxd_hashes *h, i
     wsxd__start_tick_line(b, "tick", tick);
     if (h->engine || (h->component_count == 0 && !detail_is_hash)) {
         wsxd__put_key(b, "engine");
-        wsxd__put_hash(b, h->engine);
+        wsxd__put_hashes(b, &h->engine, 1);
     }
     if (h->mods) {
         wsxd__put_key(b, "mods");
-        wsxd__put_hash(b, h->mods);
+        wsxd__put_hashes(b, &h->mods, 1);
     }
     wsxd__put_hash_list(b, "components", h->components, h->component_count);
     wsxd__put_hash_list(b, "contributors", h->contributors, h->contributor_count);

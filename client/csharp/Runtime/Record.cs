@@ -24,8 +24,18 @@ namespace Wsxd
             data[at++] = (byte)kind;
             data[at++] = (byte)length;
             for (int i = 0; i < length; i++) data[at++] = text[i];
-            for (int i = 0; i < 8; i++, value >>= 8) data[at++] = (byte)(value & 255);
-            record.Size = at;
+            unchecked
+            {
+                data[at + 7] = (byte)(value >> 56);
+                data[at + 6] = (byte)(value >> 48);
+                data[at + 5] = (byte)(value >> 40);
+                data[at + 4] = (byte)(value >> 32);
+                data[at + 3] = (byte)(value >> 24);
+                data[at + 2] = (byte)(value >> 16);
+                data[at + 1] = (byte)(value >> 8);
+                data[at] = (byte)value;
+            }
+            record.Size = at + 8;
         }
 
         public static ulong ReadWord(byte[] data, int at, int count)

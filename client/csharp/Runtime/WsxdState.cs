@@ -1,4 +1,5 @@
 using System;
+using System.Runtime.CompilerServices;
 using System.Runtime.InteropServices;
 
 namespace Wsxd
@@ -18,9 +19,10 @@ namespace Wsxd
         const ulong ObjectMark = 0xa0761d6478bd642f, ArrayMark = 0xe7037ed1a0b428db, EndMark = 0x8ebc6af09c88c6e3;
 
         readonly WsxdClient client;
-        readonly ByteBuffer record = new ByteBuffer(), nameText = new ByteBuffer(), valueText = new ByteBuffer();
+        readonly ByteBuffer record = new ByteBuffer(), valueText = new ByteBuffer();
         readonly ulong[] hashes = new ulong[LocalPart + 1];
         readonly bool[] written = new bool[LocalPart + 1];
+        readonly Name[] names = new Name[256];
         string[] components;
         WsxdContributor[] contributors;
         WsxdHashes result;
@@ -134,23 +136,37 @@ namespace Wsxd
         void Add(FieldKind kind, string name, ulong value)
         {
             if (!Active) return;
-            HashField(name, value);
-            if (HasRoom(0)) Record.PutField(record, kind, nameText, value);
+            Name known = HashField(name, value);
+            if (recording && HasRoom(0)) Record.PutField(record, kind, known.Utf8, value);
         }
 
         void AddText(FieldKind kind, string name, byte[] text, int count)
         {
-            HashField(name, HashText(text, count));
+            Name known = HashField(name, HashText(text, count));
             if (!HasRoom(count)) return;
-            Record.PutField(record, kind, nameText, (ulong)count);
+            Record.PutField(record, kind, known.Utf8, (ulong)count);
             record.Put(text, 0, count);
         }
 
-        void HashField(string name, ulong value)
+        [MethodImpl(MethodImplOptions.AggressiveInlining)]
+        Name HashField(string name, ulong value)
         {
             if (depth == 0) EnterPart(name);
-            nameText.Clear().Put(name, 0);
-            hash = Mix(hash, value ^ HashText(nameText.Data, nameText.Size));
+            int length = name == null ? 0 : name.Length;
+            int slot = length == 0 ? 0 : (length * 67 + name[0] * 29 + name[length - 1]) & 255;
+            Name known = names[slot];
+            if (known == null || (object)known.Text != (object)name) known = Learn(slot, name);
+            hash = Mix(hash, value ^ known.Hash);
+            return known;
+        }
+
+        Name Learn(int slot, string text)
+        {
+            Name name = names[slot] = names[slot] ?? new Name();
+            name.Text = text;
+            name.Utf8.Clear().Put(text);
+            name.Hash = HashText(name.Utf8.Data, name.Utf8.Size);
+            return name;
         }
 
         bool HasRoom(int count) => recording = recording && count <= Record.MaxDetail - record.Size && depth < Record.MaxDepth;
@@ -186,6 +202,7 @@ namespace Wsxd
         }
 
         // One-to-one in each argument, so one changed field always changes the hash.
+        [MethodImpl(MethodImplOptions.AggressiveInlining)]
         static ulong Mix(ulong hash, ulong word)
         {
             word = unchecked(word * Spread);
@@ -205,6 +222,14 @@ namespace Wsxd
         {
             hash = unchecked((hash ^ hash >> 32) * Carry);
             return Math.Max(hash ^ hash >> 29, 1);
+        }
+
+        // A recently used name. Literals are the same object each time, which spares encoding and hashing them again.
+        sealed class Name
+        {
+            public readonly ByteBuffer Utf8 = new ByteBuffer();
+            public string Text;
+            public ulong Hash;
         }
 
         [StructLayout(LayoutKind.Explicit)]
