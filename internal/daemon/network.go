@@ -145,6 +145,9 @@ func (d *Daemon) takeView(view lobby.View) {
 	switch {
 	case view.Connected && !n.view.Connected:
 		d.log.Info("in the lobby", zap.String("lobby", view.Lobby), zap.String("server", n.invite.Address()))
+		if d.cfg.RelayOnly && !view.Hub && !n.hosting && !n.loopback {
+			d.trouble("the member who hosts the lobby sees our address", errors.New("--relay-only hides it from all only on a hub"))
+		}
 	case errors.Is(view.Err, lobby.ErrUnnamed):
 		d.log.Info("waiting for the game to name a lobby on the hub")
 	case view.Err != nil && (n.view.Err == nil || n.view.Err.Error() != view.Err.Error()):

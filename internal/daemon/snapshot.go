@@ -16,6 +16,9 @@ import (
 	"github.com/wsxd/wsxd/transport"
 )
 
+// silenceShownAsDown is far less than the transport waits before it gives a link up.
+const silenceShownAsDown = 5 * time.Second
+
 // Status returns a fresh account of the daemon. It is safe from any goroutine.
 func (d *Daemon) Status() *status.Status {
 	d.scraping.Lock()
@@ -142,7 +145,7 @@ func linkStatus(links map[uint64]transport.LinkStats, id uint64) *status.Link {
 	if !known {
 		return nil
 	}
-	out := &status.Link{Up: link.Up, Relayed: link.Relayed, Reconnects: link.Reconnects, BytesSent: link.BytesSent, BytesReceived: link.BytesReceived}
+	out := &status.Link{Up: link.Up && link.Silence < silenceShownAsDown, Relayed: link.Relayed, Reconnects: link.Reconnects, BytesSent: link.BytesSent, BytesReceived: link.BytesReceived}
 	if link.RTT > 0 {
 		out.RTTMs, out.Loss = new(float64(link.RTT)/float64(time.Millisecond)), &link.Loss
 	}
