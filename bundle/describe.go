@@ -131,7 +131,7 @@ func (g *gate) environment(environment map[string]string) map[string]string {
 			gameKey := strings.TrimPrefix(key, "env.")
 			name = key[:len(key)-len(gameKey)] + clip(g.redactor.Key(gameKey), 128)
 		}
-		redacted[name] = g.text(environment[key])
+		redacted[name] = clip(g.redactor.Value(key, environment[key]), maxTextSize)
 	}
 	return redacted
 }

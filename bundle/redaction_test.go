@@ -97,6 +97,9 @@ func TestNoPlantedIdentifierSurvivesAnywhere(t *testing.T) {
 			s.Environment["cpu"], s.Environment["env."+bare()] = text(), text()
 			s.Steps[8] = Step{130, fmt.Appendf(nil, `[{"site":%s,"value":%s,%s:1},%s]`, quote(text()), state(), quote(bare()), quote(text())), state()}
 		}
+		// Only its key shows this to be a secret, so it is planted nowhere else.
+		password := "4" + noise(random, 20)
+		e.Local.Environment["env.password"], e.Members[0].Environment["env.authToken"] = password, password
 		e.Build = "dev-" + e.Identities.Users[0] + "-" + e.Local.Name
 		e.Local.Environment["env.version"] = e.Identities.Secrets[0]
 		e.Members[1].Version, e.Members[1].Content = text(), text()
@@ -109,6 +112,8 @@ func TestNoPlantedIdentifierSurvivesAnywhere(t *testing.T) {
 			{"/var/log/" + bare() + ".log", asUTF16("a log line: " + text())},
 		}
 		e.Recording = recording(t, wsr.Header{Game: text(), Match: text(), Player: e.Local.Name, Env: e.Local.Environment, Components: e.Components}, string(state()), string(state()))
+
+		planted = append(planted, identifier{secret: password})
 
 		w := write(t, e)
 		if _, err := wsr.Summarize(strings.NewReader(w.entries[EntryRecording])); err != nil {

@@ -112,13 +112,16 @@ func pairByContent(a, b *list) []int32 {
 	if inPlace <= 1 || a.len() == 0 || b.len() == 0 {
 		return inOrder(a.len(), b.len())
 	}
+	entities := isContainer(a.doc.text[a.starts[0]:])
 	if a.len() == b.len() && contentSum(a.hashes) == contentSum(b.hashes) {
+		if !entities && 4*inPlace <= a.len() && b.mostlyDuplicates() {
+			return inOrder(a.len(), b.len()) // a piece on another cell of a grid
+		}
 		partners, _ := pairEqual(a.hashes, b.hashes)
 		return partners
 	}
 	var best []int32
 	toBeat := inPlace
-	entities := isContainer(a.doc.text[a.starts[0]:])
 	if entities && a.len() != b.len() {
 		toBeat++ // in as many lines, pairing by likeness says more than pairing by place
 	} else if !entities && a.len() == b.len() {
@@ -172,10 +175,15 @@ func linesFor(a, b *list, partners []int32) int {
 	return lines
 }
 
+func (l *list) mostlyDuplicates() bool {
+	sample := l.hashes[:min(l.len(), 256)]
+	return 2*len(slices.Compact(slices.Sorted(slices.Values(sample)))) < len(sample)
+}
+
 // pairMoved pairs equal elements wherever they stand. It returns nil if most
 // elements are duplicates, as in a grid, where that would prove nothing.
 func pairMoved(a, b *list) []int32 {
-	if sample := b.hashes[:min(b.len(), 256)]; 2*len(slices.Compact(slices.Sorted(slices.Values(sample)))) < len(sample) {
+	if b.mostlyDuplicates() {
 		return nil
 	}
 	partners, _ := pairEqual(a.hashes, b.hashes)
