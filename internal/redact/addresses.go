@@ -89,12 +89,21 @@ func (s *search) tryIPv4(start int) {
 	}
 }
 
-// calledVersion recognises v1.2.3.4 and Version=4.0.0.0.
+// calledVersion recognises v1.2.3.4, Version=4.0.0.0 and "version": "4.0.0.0".
 func calledVersion(text []byte, start int) bool {
 	if hasWordBefore(text, start, "v") && !is(text, start-2, classAlnum) {
 		return true
 	}
-	return hasWordBefore(text, skipBack(text, start, classAssignment|classColon), "version")
+	return hasWordBefore(text, skipBack(text, start, classAssignment|classColon|classQuote), "version")
+}
+
+// isNamedVersion is calledVersion for a member of a JSON object.
+func isNamedVersion(key, value []byte) bool {
+	if !hasWordBefore(key, len(key), "version") {
+		return false
+	}
+	address, err := netip.ParseAddr(string(value))
+	return err == nil && address.Is4()
 }
 
 // markAddress marks an IP address unless it lies within text to keep.

@@ -20,6 +20,7 @@ const (
 	classSeparator
 	classAt
 	classPercent
+	classQuote
 
 	classAlnum = classDigit | classLetter
 )
@@ -34,6 +35,7 @@ var classes = func() (table [256]class) {
 		classSeparator:  `/\`,
 		classAt:         "@",
 		classPercent:    "%",
+		classQuote:      `"'`,
 	} {
 		for _, c := range []byte(chars) {
 			table[c] |= set

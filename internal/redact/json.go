@@ -125,7 +125,10 @@ func (w *jsonWalk) inOwnObject() bool { return len(w.objects) <= w.keyDepth }
 
 func (w *jsonWalk) key(start, end int) {
 	key := edit{start: start, end: end}
-	if !w.inOwnObject() && w.find(w.unquote(start, end), true) {
+	text := w.unquote(start, end)
+	// Under another name, what a state keeps as local would be diffed.
+	isLocal := len(w.objects) == 1 && string(text) == "local"
+	if !w.inOwnObject() && !isLocal && w.find(text, true) {
 		key.text = w.appendRedacted(nil)
 	}
 	w.keys = append(w.keys, key)
@@ -138,7 +141,7 @@ func (w *jsonWalk) value(start, end int, key []byte) {
 	text := w.unquote(start, end)
 	if labelsCredential(key) && isCredential(key, text) {
 		w.edits = append(w.edits, edit{start, end, []byte(SecretPlaceholder)})
-	} else if w.find(text, false) {
+	} else if !isNamedVersion(key, text) && w.find(text, false) {
 		if redacted := w.appendRedacted(nil); !bytes.Equal(redacted, text) {
 			w.edits = append(w.edits, edit{start, end, redacted})
 		}

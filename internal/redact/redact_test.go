@@ -117,6 +117,25 @@ func TestOwnKeysAndWordingAreLeftAlone(t *testing.T) {
 	}
 }
 
+func TestAStatesLocalKeySurvivesSomebodyOfThatName(t *testing.T) {
+	for _, ids := range []Identities{{Players: []string{"Local"}}, {Users: []string{"local"}}} {
+		got, err := New(ids).JSON([]byte(`{"local":{"fps":60},"score":{"local":1}}`))
+		if err != nil || !strings.HasPrefix(string(got), `{"local":{"fps":60},`) || strings.Count(string(got), "local") != 1 {
+			t.Errorf("%+v: got %s, %v", ids, got, err)
+		}
+	}
+}
+
+func TestVersionsUnderSuchAKeySurvive(t *testing.T) {
+	const doc = `{"version":"2.0.1.7","modVersion": "3.0.0.1","host":"2.0.1.7","Version":"from 10.0.0.1"}`
+	const want = `{"version":"2.0.1.7","modVersion": "3.0.0.1","host":"#","Version":"from #"}`
+	r := New(known)
+	asJSON, err := r.JSON([]byte(doc))
+	if asLog := r.String(doc); err != nil || masked(string(asJSON)) != want || masked(asLog) != want {
+		t.Errorf("as JSON %s (%v), in a log %s", asJSON, err, asLog)
+	}
+}
+
 func TestTextInAnyEncoding(t *testing.T) {
 	const line, want = "José Müller at 10.0.0.1\r\n", "%USERNAME% at #\r\n"
 	wide := func(order binary.AppendByteOrder, text string) (out []byte) {
