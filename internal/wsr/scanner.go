@@ -2,15 +2,12 @@ package wsr
 
 import (
 	"bufio"
-	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
 	"slices"
-
-	"github.com/klauspost/compress/flate"
 )
 
 // deflate cannot shrink data by more than this factor.
@@ -30,7 +27,7 @@ type scanner struct {
 	nextAt   int64
 	nextTick int64
 	listed   uint32 // CRC of the tags and offsets that the index must list
-	inflater io.ReadCloser
+	inflater inflater
 	raw      []byte
 
 	done   bool
@@ -169,18 +166,12 @@ func (s *scanner) payload() ([]byte, bool) {
 	if le.Uint32(s.whole[4:]) != flagDeflate {
 		return stored, true
 	}
-	if s.inflater == nil {
-		s.inflater = flate.NewReader(nil)
-	}
-	if !s.ok(s.inflater.(flate.Resetter).Reset(bytes.NewBuffer(stored), nil)) {
-		return nil, false
-	}
 	rawLen := int(le.Uint32(s.whole[8:]))
-	s.raw = slices.Grow(s.raw[:0], rawLen+1)[:rawLen+1]
-	if n, err := io.ReadFull(s.inflater, s.raw); n != rawLen || !isEOF(err) {
+	s.raw = slices.Grow(s.raw[:0], rawLen)[:rawLen]
+	if !s.inflater.inflate(s.raw, stored) {
 		return nil, s.fail(errors.New("it does not unpack to its stated length"))
 	}
-	return s.raw[:rawLen], true
+	return s.raw, true
 }
 
 // decode reads a JSON chunk. A member of an unexpected type is skipped, since
