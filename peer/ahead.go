@@ -37,23 +37,14 @@ func (a *ahead) position(tick uint32) (int, bool) {
 
 // add keeps at most limit ticks. A second word on a tick replaces the first.
 func (a *ahead) add(e early, limit int) {
-	const longestShift = 512
 	if a.size() > 0 && e.tick <= a.queue[len(a.queue)-1].tick {
 		at, found := a.position(e.tick)
-		switch {
-		case found && e.skipped:
-			return
-		case found:
+		if found && !e.skipped {
 			a.queue[at] = e
-			return
-		case len(a.queue)-at > longestShift:
-			a.queue = a.queue[:at] // the nearer tick is needed first
-		default:
-			if a.size() < limit {
-				a.queue = slices.Insert(a.queue, at, e)
-			}
-			return
+		} else if !found && a.size() < limit {
+			a.queue = slices.Insert(a.queue, at, e)
 		}
+		return
 	}
 	if a.size() >= limit {
 		return
@@ -75,11 +66,6 @@ func (a *ahead) take(tick uint32) (e early, found bool) {
 		a.clear()
 	}
 	return e, found
-}
-
-func (a *ahead) dropFrom(tick uint32) {
-	at, _ := a.position(tick)
-	a.queue = a.queue[:at]
 }
 
 func (a *ahead) clear() { a.queue, a.head = a.queue[:0], 0 }

@@ -23,7 +23,7 @@ func (p *pair) onHashes(packet *proto.Hashes) {
 		s.ticks[n], s.pairs[n] = span.From+uint32(slot), packet.Pairs[slot]
 		n++
 	}
-	if p.member.extended || p.acceptPlain(s.ticks[:n], s.pairs[:n]) {
+	if p.member.extended || p.acceptBatch(s.ticks[:n], s.pairs[:n]) {
 		p.takeTicks(span, s.ticks[:n], s.pairs[:n])
 	}
 }
@@ -140,7 +140,7 @@ func (p *pair) compare(i index, theirs proto.Pair, fresh bool) {
 	}
 	if ours.Engine == theirs.Engine {
 		p.marks.set(i, agreed)
-		p.plain.agreedAny, p.plain.agreedAt, p.plain.inOldMatch = true, p.d.now, false
+		p.plain.agreedAny, p.plain.agreedAt, p.plain.astray = true, p.d.now, false
 	} else {
 		p.marks.set(i, differed)
 	}

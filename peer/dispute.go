@@ -71,18 +71,16 @@ func (p *pair) suspect() *mismatch {
 func (p *pair) noteMismatch(i index, theirs proto.Pair, fresh bool) bool {
 	h := &p.match.history
 	tick := h.tick(i)
-	doubted := !p.member.extended && p.plain.doubt && p.finding == nil
-	if doubted && p.isOldMatch(tick, theirs) {
-		p.plain.inOldMatch = true
-		return false
+	undecidedPlain := !p.member.extended && p.finding == nil
+	if undecidedPlain {
+		if p.plain.astray = p.isOldMatch(i, theirs) || p.isNextMatch(i, fresh); p.plain.astray {
+			return false
+		}
 	}
-	if !p.member.extended && p.isNextMatch(i) {
-		return false
-	}
-	doubted = doubted && !fresh
-	earliest := &p.engine
+	doubted := undecidedPlain && p.plain.doubt && !fresh
+	earliest, outcome := &p.engine, differed
 	if h.pair(i).Engine == theirs.Engine {
-		earliest = &p.mods
+		earliest, outcome = &p.mods, agreed
 	}
 	switch old := *earliest; {
 	case p.finding != nil:
@@ -96,10 +94,13 @@ func (p *pair) noteMismatch(i index, theirs proto.Pair, fresh bool) bool {
 		}
 		p.d.wakeAt(p.d.now)
 	}
-	if !doubted {
-		p.lastDiffering = max(p.lastDiffering, tick)
+	if doubted {
+		p.doubtTick(i, outcome)
+		return false
 	}
-	return !doubted
+	p.lastDiffering = max(p.lastDiffering, tick)
+	p.bearOut(i)
+	return true
 }
 
 func (p *pair) serviceDispute() {
@@ -122,17 +123,23 @@ func (p *pair) serviceDispute() {
 // did not compute a contributor and folded in an old value. If it left the
 // contributor out of the fold instead, the contributor failed there.
 func (p *pair) reusedOldValue(m *mismatch) bool {
+	folds := func(s *proto.State) bool { return s.Mods == proto.FoldMods(p.match.Contributors, s.Contributors) }
 	differing := m.differingContributors()
+	if len(differing) == 0 {
+		// Neither side computed it, and only one left it out.
+		return slices.Equal(m.ours.Contributors, m.theirs.Contributors) &&
+			slices.Contains(m.ours.Contributors, 0) && folds(&m.ours) != folds(&m.theirs)
+	}
 	for _, c := range differing {
 		side := &m.ours
 		if m.theirs.Contributors[c] == 0 {
 			side = &m.theirs
 		}
-		if side.Contributors[c] != 0 || side.Mods == proto.FoldMods(p.match.Contributors, side.Contributors) {
+		if side.Contributors[c] != 0 || folds(side) {
 			return false
 		}
 	}
-	return len(differing) > 0
+	return true
 }
 
 func (p *pair) stopComparingMods(why string, unconfirmed bool) {

@@ -101,6 +101,7 @@ func (p *pair) sendHello() {
 	p.post(unreliable, d.keep(proto.KindHello, hello.Append(d.buffer)))
 	if p.answerDue {
 		p.answerSent, p.answerAt = true, d.now
+		p.onAnswerSent()
 	}
 	p.helloSent, p.helloAt, p.helloDue, p.answerDue = true, d.now, false, false
 }

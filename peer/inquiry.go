@@ -108,7 +108,8 @@ func (q *inquiry) awaits(p *pair) bool {
 	if _, settled := q.stance(p); settled || !p.live() {
 		return false
 	}
-	return state == Exchanging || state == Diverged || state == Waiting
+	// An extended peer that has begun its next match still answers for this one.
+	return p.established && p.member.extended || state == Exchanging || state == Diverged || state == Waiting
 }
 
 func (q *inquiry) service() {

@@ -119,6 +119,9 @@ func (p *pair) service() {
 // repeatNow makes every retry due, after a time in which packets were lost.
 func (p *pair) repeatNow() {
 	p.helloDue = true
+	if p.match.history.end-p.plain.unsent > plainBacklog {
+		p.plain.streaming = false
+	}
 	p.progress.nudge()
 	p.fetcher.hurry, p.fetcher.probe = backoff{}, backoff{}
 	for _, m := range []*mismatch{p.engine, p.mods} {

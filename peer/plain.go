@@ -10,6 +10,7 @@ import (
 // plain is the state kept for a peer that speaks only WSX1.
 type plain struct {
 	streaming bool
+	rewinds   int
 	// sentThrough is where the last batch ended, and batchDue the tick that
 	// completes the next.
 	sentThrough uint32
@@ -18,20 +19,12 @@ type plain struct {
 	// activeAt is when the peer last showed that it may need more of us.
 	activeAt time.Duration
 
-	// doubt: the peer's packets may be from another match with the same key.
-	doubt, agreedAny bool
-	agreedAt         time.Duration
-	// inOldMatch: it sends the hashes of our previous match. movedOn: it has
-	// begun the next while ours lingers.
-	inOldMatch, movedOn bool
-	// greeted: we saw it begin a match. greetedAgain: we saw it begin another.
-	greeted, greetedAgain bool
-
 	// asked holds the ticks of our latest COMPS? that have no answer yet; askAt
 	// puts off the next.
 	asked []uint32
 	askAt time.Duration
 	search
+	lineage
 }
 
 func (p *pair) servicePlain() {
@@ -46,12 +39,23 @@ func (p *pair) plainQuietAt() time.Duration {
 	return max(p.match.endedAt, p.plain.activeAt) + plainQuiet
 }
 
+// onAnswerSent repeats the batches that the peer ignored for want of our HELLO.
+func (p *pair) onAnswerSent() {
+	const maxRewinds = 3
+	if s := &p.plain; !p.listening && s.rewinds < maxRewinds {
+		s.streaming, s.rewinds, s.activeAt = false, s.rewinds+1, p.d.now
+	}
+}
+
 // streamPlain sends the batches that are complete, and at the end of the match
 // the rest. It keeps Melange's rhythm, whose first batch is one tick longer.
 func (p *pair) streamPlain() {
 	s, h, d := &p.plain, &p.match.history, p.d
 	if !p.established || !p.live() || h.size() == 0 {
 		return
+	}
+	if !s.streaming && p.answerDue && !p.listening && h.size() > plainBatch {
+		return // it would ignore the backlog until our HELLO is out
 	}
 	if !s.streaming || s.unsent < h.base {
 		s.streaming, s.unsent = true, max(h.base, h.end-plainBacklog)
@@ -77,126 +81,13 @@ func (p *pair) streamPlain() {
 	}
 }
 
-// notePlainHello reads what it can from a HELLO that has no match id. One that
-// lacks our acknowledgement is from the start of a match.
-func (p *pair) notePlainHello(hello *proto.Hello) {
-	s := &p.plain
-	if !hello.Seen {
-		s.greeted, s.greetedAgain = true, s.greetedAgain || p.seenUs && p.compared > 0
-		s.movedOn = s.movedOn || s.greetedAgain && p.match.ended
-	}
-	if hello.FirstTick != 0 && !s.movedOn && (!s.doubt || s.agreedAny || s.greeted) {
-		p.theirs.firstKnown, p.theirs.first = true, hello.FirstTick
-	}
-}
-
-// acceptPlain reports whether ticks can be from the match that we are in. They
-// cannot if they contradict what the peer said before.
-func (p *pair) acceptPlain(ticks []uint32, pairs []proto.Pair) bool {
-	s, h := &p.plain, &p.match.history
-	for n, tick := range ticks {
-		if i, found := h.find(tick); found && h.pair(i).Engine != pairs[n].Engine && p.marks.get(i) == agreed {
-			s.doubt, s.movedOn = true, s.movedOn || p.match.ended && !p.isPrevious(tick, pairs[n])
-			p.d.dropped[dropOtherMatch]++
-			return false
-		}
-	}
-	if s.movedOn && p.match.ended {
-		p.d.dropped[dropOtherMatch]++
-		return false
-	}
-	s.movedOn, p.otherKey = false, false
-	if len(ticks) == 0 {
-		return true
-	}
-	last := ticks[len(ticks)-1]
-	if s.doubt && p.theirs.started && uint64(last)+4*plainBatch < uint64(p.theirs.newest) && last >= p.lastCommon.tick {
-		// The higher ticks were the previous match's.
-		p.ahead.dropFrom(last)
-		p.theirs.newest = last
-	}
-	if last > p.theirs.newest && ticks[0] <= h.newest {
-		s.activeAt = p.d.now
-	}
-	return true
-}
-
-func (p *pair) previousPair() *pair {
-	if at := slices.Index(p.member.pairs, p); at > 0 {
-		return p.member.pairs[at-1]
-	}
-	return nil
-}
-
-// isPrevious reports whether hashes are those of our previous match.
-func (p *pair) isPrevious(tick uint32, theirs proto.Pair) bool {
-	previous := p.d.matchOf(p.match.serial - 1)
-	if previous == nil {
-		return false
-	}
-	i, found := previous.history.find(tick)
-	return found && previous.history.pair(i).Engine == theirs.Engine
-}
-
-// isOldMatch reports whether the peer has yet to leave our previous match, in
-// which case even its COMPS would bear a mismatch out. Once it has agreed with
-// us, the same hashes can also mean that the match is a repeat and we are wrong.
-func (p *pair) isOldMatch(tick uint32, theirs proto.Pair) bool {
-	if p.plain.agreedAny {
-		return false
-	}
-	if old := p.previousPair(); old != nil && old.finding != nil && tick >= old.finding.tick {
-		// Our history says nothing of a peer that had parted from us.
-		return !old.plain.greetedAgain && !p.plain.greeted
-	}
-	return p.isPrevious(tick, theirs) && !p.isPrevious(tick, p.oursAt(tick))
-}
-
-// isNextMatch reports whether a mismatch that comes after the end of our match
-// may be from the peer's next. It is not if it follows closely on an agreement.
-func (p *pair) isNextMatch(i index) bool {
-	s, m := &p.plain, p.match
-	if !m.ended || p.finding != nil || p.suspect() != nil {
-		return false
-	}
-	return !s.agreedAny || i < p.lastCommon.index || p.d.now > max(s.agreedAt, m.endedAt)+plainQuiet
-}
-
-func (p *pair) oursAt(tick uint32) proto.Pair {
-	i, _ := p.match.history.find(tick)
-	return p.match.history.pair(i)
-}
-
-// refute drops a doubted mismatch at an index.
-func (p *pair) refute(i index) {
-	for _, m := range []**mismatch{&p.engine, &p.mods} {
-		if *m != nil && (*m).doubted && (*m).index == i {
-			if (*m).retry.tries > 0 {
-				// More of the same may be waiting, and must not use up the requests.
-				p.plain.askAt = p.d.now + compsPatience
-			}
-			*m = nil
-		}
-	}
-}
-
 func (p *pair) onFlag(flag *proto.Flag) {
 	theirs := proto.Pair{Engine: flag.State.Engine, Mods: flag.State.Mods}
-	if !p.member.extended && !p.acceptPlain([]uint32{flag.Tick}, []proto.Pair{theirs}) {
+	if !p.member.extended && !p.acceptState(flag.Tick, theirs) {
 		return
 	}
 	p.plain.activeAt = p.d.now
-	p.takeState(flag.Tick, &flag.State, withComponents, !p.repeatsOldFinding(flag.Tick, theirs))
-}
-
-// repeatsOldFinding recognises the FLAG of the previous match's desync.
-func (p *pair) repeatsOldFinding(tick uint32, theirs proto.Pair) bool {
-	old := p.previousPair()
-	if old == nil || old.finding == nil {
-		return false
-	}
-	f := old.finding
-	return f.tick == tick && f.theirs.Engine == theirs.Engine && f.theirs.Mods == theirs.Mods
+	p.takeState(flag.Tick, &flag.State, withComponents, !p.isOldFlag(flag.Tick, theirs))
 }
 
 // askComps sends a COMPS? unless the peer's limit would swallow it.
@@ -238,8 +129,8 @@ func (p *pair) onComps(comps *proto.Comps) {
 		return
 	}
 	theirs := proto.Pair{Engine: comps.State.Engine, Mods: comps.State.Mods}
-	if p.acceptPlain([]uint32{comps.Tick}, []proto.Pair{theirs}) {
-		p.takeState(comps.Tick, &comps.State, withContributors, true)
+	if p.acceptState(comps.Tick, theirs) {
+		p.takeState(comps.Tick, &comps.State, withContributors, !found || !p.isOldAnswer(i, theirs))
 	}
 	if found {
 		p.refute(i) // if it is still doubted, the answer did not bear it out

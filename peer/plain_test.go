@@ -26,11 +26,37 @@ func TestPlainPeersGetFullBatchesAndTheLastTicks(t *testing.T) {
 
 func TestAPlainPeerThatIsAheadIsComparedLater(t *testing.T) {
 	r, theirs := plainRig(t), healthy.from(4321, breakEngine)
-	r.hearHashes(theirs, 1, 5000)
+	r.hearHashes(theirs, 41, 5000)
+	r.hearHashes(theirs, 1, 40)
 	r.play(healthy, 1, 4321)
 	r.answerComps(theirs)
 	wantWindow(t, only[Verdict](t, r.seen), 4320, 4321, true)
+	equal(t, "compared", r.status().Compared, 4321)
 	equal(t, "lag", *r.status().LagTicks, -679)
+}
+
+func TestBatchesFollowTheHelloThatThePeerLacks(t *testing.T) {
+	for ticksBeforeItsHello, batchesIgnored := range map[uint32]int{260: 0, 5: 1} {
+		r := newRig(t, Config{}, plainKeys)
+		r.begin("one")
+		r.play(healthy, 1, ticksBeforeItsHello)
+		r.sent = nil
+		r.hear(r.hello(false))
+		r.play(healthy, ticksBeforeItsHello+1, 320)
+		equal(t, "what comes first", r.sent[batchesIgnored].decoded.Kind(), proto.KindHello)
+		equal(t, "the next batch", take[*proto.Hashes](r)[batchesIgnored].FirstTick, 1)
+	}
+}
+
+func TestAReturningPlainPeerIsNotFlooded(t *testing.T) {
+	r := plainRig(t)
+	r.play(healthy, 1, 40)
+	r.SetMembers(r.clock, nil)
+	r.play(healthy, 41, 10_000)
+	r.sent = nil
+	r.SetMembers(r.clock, []Member{{other, plainKeys}})
+	r.drain()
+	equal(t, "batches", len(take[*proto.Hashes](r)), plainBacklog/plainBatch-1)
 }
 
 func TestMissedCountsLostTicksButNotSkippedOnes(t *testing.T) {
@@ -100,12 +126,13 @@ func TestModsRules(t *testing.T) {
 		ours, theirs game
 		desync       bool
 	}{
-		"differs":           {healthy, healthy.from(20, breakProbe), true},
-		"failed for them":   {healthy, healthy.from(20, failed), true},
-		"failed for us":     {healthy.from(20, failed), healthy, true},
-		"reused by them":    {healthy, healthy.from(20, reused), false},
-		"reused by us":      {healthy.from(20, reused), healthy, false},
-		"only the mods sum": {healthy, healthy.from(20, func(s *proto.State) { s.Mods++ }), true},
+		"differs":                        {healthy, healthy.from(20, breakProbe), true},
+		"failed for them":                {healthy, healthy.from(20, failed), true},
+		"failed for us":                  {healthy.from(20, failed), healthy, true},
+		"reused by them":                 {healthy, healthy.from(20, reused), false},
+		"reused by us":                   {healthy.from(20, reused), healthy, false},
+		"reused by them, left out by us": {healthy.from(20, failed), healthy.from(20, reused), false},
+		"only the mods sum":              {healthy, healthy.from(20, func(s *proto.State) { s.Mods++ }), true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := plainRig(t)

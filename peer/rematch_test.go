@@ -56,6 +56,7 @@ func TestADesyncInARematchCountsOnceBorneOut(t *testing.T) {
 			}
 			wantWindow(t, only[Verdict](t, r.seen), 29, 30, true)
 			equal(t, "FLAGs", len(take[*proto.Flag](r)), 1)
+			equal(t, "compared", r.status().Compared, 80)
 		})
 	}
 }
@@ -69,7 +70,7 @@ func TestTheLastMatchsFlagIsNotFresh(t *testing.T) {
 	r.seen = nil
 	r.hear(r.hello(false))
 	r.play(second, 1, 60)
-	r.hear(&proto.Flag{MatchKey: r.key, Tick: 50, State: theirs(50)}, &proto.Comps{MatchKey: r.key, Tick: 51, Have: true, State: theirs(51)})
+	r.hear(&proto.Flag{MatchKey: r.key, Tick: 50, State: theirs(50)}, &proto.Comps{MatchKey: r.key, Tick: 50, Have: true, State: theirs(50)})
 	r.answerComps(second)
 	r.wantNoAlarm()
 }
@@ -93,6 +94,9 @@ func TestAPlainPeersNextMatchIsNotComparedWithOurLast(t *testing.T) {
 		r.play(healthy, 1, 100)
 		r.hearHashes(healthy, 1, heardThrough)
 		r.End(r.clock)
+		if heardThrough == 0 {
+			r.hear(r.hello(false))
+		}
 		r.hearHashes(seeded(2), 1, 100)
 		r.answerComps(seeded(2))
 		r.wantNoAlarm()
@@ -109,4 +113,42 @@ func TestAPlainPeerCanStillFlagOurLastTicks(t *testing.T) {
 	equal(t, "settled", r.Settled(), false)
 	r.hear(&proto.Flag{MatchKey: r.key, Tick: 27, State: theirs(27)})
 	wantWindow(t, only[Verdict](t, r.seen), 26, 27, true)
+}
+
+func TestAPlainPeerIsComparedAfterOurEnd(t *testing.T) {
+	for _, c := range []struct {
+		heardThrough uint32
+		delay        time.Duration
+	}{{0, 100 * ms}, {75, 5 * time.Second}} {
+		r, theirs := plainRig(t), healthy.from(c.heardThrough+1, breakEngine)
+		r.play(healthy, 1, 100)
+		r.hearHashes(theirs, 1, c.heardThrough)
+		r.End(r.clock)
+		r.wait(c.delay)
+		r.hearHashes(theirs, max(c.heardThrough, 15)-14, 100)
+		r.answerComps(theirs)
+		equal(t, "tick", only[Verdict](t, r.seen).Tick, c.heardThrough+1)
+	}
+}
+
+func TestAPlainPeersNextMatchIsNotComparedWithOneThatStillRuns(t *testing.T) {
+	r, next := plainRig(t), seeded(2)
+	r.play(healthy, 1, 100)
+	r.hearHashes(healthy, 61, 200)
+	r.hearHashes(next, 1, 240)
+	r.hear(&proto.Flag{MatchKey: r.key, Tick: 3, State: next(3)})
+	r.wantState(OtherMatch)
+	r.play(healthy, 101, 200)
+	r.answerComps(next)
+	r.wantNoAlarm()
+	equal(t, "compared", r.status().Compared, 140)
+}
+
+func TestALatePacketInARematchLosesNothing(t *testing.T) {
+	second := seeded(2)
+	r := rematchRig(t, second)
+	r.hearHashes(second, 1, 500)
+	r.hearHashes(second, 141, 180)
+	r.play(second, 101, 500)
+	equal(t, "compared", r.status().Compared, 500)
 }

@@ -131,7 +131,8 @@ func (m *member) idleState() (State, string) {
 }
 
 func (p *pair) state() State {
-	movedOn := p.otherKey && (!p.member.extended || p.theirs.ended) && !p.match.ended
+	movedOn := (p.plain.movedOn || p.otherKey && (!p.member.extended || p.theirs.ended)) && !p.match.ended
+	elsewhere := movedOn || p.plain.astray
 	switch idle, _ := p.member.idleState(); {
 	case p.finding != nil:
 		return Diverged
@@ -139,9 +140,9 @@ func (p *pair) state() State {
 		return idle
 	case p.otherProtocol || p.otherHashVersion:
 		return VersionMismatch
-	case p.established && !movedOn && !p.plain.inOldMatch:
+	case p.established && !elsewhere:
 		return Exchanging
-	case p.otherKey || p.plain.inOldMatch:
+	case p.otherKey || elsewhere:
 		return OtherMatch
 	}
 	return Waiting
@@ -207,8 +208,11 @@ func (p *pair) status() Status {
 	}
 	if h := &p.match.history; p.theirs.started {
 		s.TheirTick = new(p.theirs.newest)
+		if p.plain.doubt && p.plain.heardHashes {
+			*s.TheirTick = p.plain.latest // a higher one may be the previous match's
+		}
 		if h.started() {
-			s.LagTicks = new(int64(h.newest) - int64(p.theirs.newest))
+			s.LagTicks = new(int64(h.newest) - int64(*s.TheirTick))
 		}
 	}
 	if p.finding != nil {

@@ -63,6 +63,18 @@ func TestThePreviousMapIsNotComparedWhileItsPacketsStillArrive(t *testing.T) {
 	}
 }
 
+func TestAPlainPeerThatIsAlreadyOnTheNextMapRaisesNoAlarm(t *testing.T) {
+	for seed := range uint64(200) {
+		s := Baseline(seed, 2)
+		s.Matches, s.Network.Loss = 4, float64(seed%2)/10
+		s.Players[0] = Player{Kind: Plain, First: 1, Last: 1000, Pace: 4 * time.Millisecond}
+		s.Players[1] = s.Players[0]
+		s.Players[1].StartAt = time.Duration(seed) * 1500 * time.Microsecond
+		s.Players[1].Pace += time.Duration(seed) * time.Microsecond / 2
+		check(t, s)
+	}
+}
+
 func TestALateSpectatorIsComparedOnTheTicksThatBothHave(t *testing.T) {
 	s := Baseline(1, 2)
 	late := &s.Players[1]

@@ -100,6 +100,20 @@ func TestMemoryStaysFlat(t *testing.T) {
 	}
 }
 
+func TestPeersThatAreInTheNextMatchStillVote(t *testing.T) {
+	for seed := range uint64(40) {
+		s := Baseline(seed, 4)
+		s.Matches, s.Network.Loss, s.Linger = 2, 0.5, time.Minute
+		for n := range s.Players {
+			s.Players[n].Last = 200
+		}
+		s.Players[0].Pace, s.Players[0].Fault = 2*baselinePace, Fault{Kind: Lasting, Tick: 150}
+		if r := check(t, s)[0].Matches[0].Reports[0]; r.Groups[1].Players != 3 {
+			t.Errorf("seed %d: groups %+v", seed, r.Groups[1].Members)
+		}
+	}
+}
+
 func TestEightPeersGetLargeEvidenceThroughResets(t *testing.T) {
 	s := Baseline(1, 8)
 	s.DetailBytes, s.Network.Loss = 2<<20, 0.05
