@@ -144,6 +144,9 @@ func (c *Client) Send(ctx context.Context, path string, sent func(bytes int)) (R
 	}
 	var receipt Receipt
 	err = c.call(ctx, http.MethodPost, "api/v1/bundles", payload{io.NewSectionReader(file, 0, size), size, "application/zip", sent}, &receipt)
+	if errors.As(err, new(*json.UnmarshalTypeError)) {
+		err = nil // The status is the acknowledgement; a body of another shape takes nothing from it.
+	}
 	if err == nil && receipt.ID != "" && receipt.ID != hex.EncodeToString(digest.Sum(nil)) {
 		err = errors.New("the hub stored other bytes than were sent")
 	}

@@ -81,7 +81,8 @@ func start(client *Client, config Config) *Queue {
 	return q
 }
 
-// Kick looks at the folder again and tries at once, unless the hub asked for a wait.
+// Kick looks at the folder again and tries a second after the last failure,
+// unless the hub asked for a longer wait.
 func (q *Queue) Kick() {
 	q.mu.Lock()
 	q.kicks++
@@ -151,7 +152,7 @@ func (q *Queue) run(ctx context.Context) {
 				backoff = Backoff{}
 				continue
 			}
-			notBefore, retry = time.Now().Add(askedWait(err)), time.After(backoff.After(err))
+			notBefore, retry = time.Now().Add(max(askedWait(err), firstDelay)), time.After(backoff.After(err))
 		}
 		select {
 		case <-ctx.Done():

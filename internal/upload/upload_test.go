@@ -102,6 +102,30 @@ func TestRetryAfterOutranksKick(t *testing.T) {
 	})
 }
 
+func TestKickNeverTriesTwiceInASecond(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		hub := always(500)
+		startQueue(t, t.TempDir(), hub, "a.zip").Kick()
+		time.Sleep(1500 * time.Millisecond)
+		if tries := hub.tries(); len(tries) != 2 || tries[1].Sub(tries[0]) != time.Second {
+			t.Errorf("tried at %v", tries)
+		}
+	})
+}
+
+func TestAReceiptMayHaveAnyShape(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "a.zip")
+	_ = retain.Replace(path, []byte("zip"))
+	for _, body := range []string{"", "stored", `"ok"`, "[]", `{"incident":7}`} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, body) }))
+		client, _ := NewClient(server.URL, "token", false)
+		if _, err := client.Send(context.Background(), path, nil); err != nil {
+			t.Errorf("%q gave %v", body, err)
+		}
+		server.Close()
+	}
+}
+
 func TestEachBundleIsSentOnceAcrossRestarts(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir, up := t.TempDir(), always(201)
