@@ -113,9 +113,7 @@ func (h *Hub) answer(serve endpoint) http.Handler {
 		if status == http.StatusUnauthorized {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 		}
-		_ = reply(w, status, struct {
-			Error string `json:"error"`
-		}{message})
+		refuse(w, r, status, message)
 	})
 }
 
@@ -145,8 +143,10 @@ func reply(w http.ResponseWriter, status int, body any) error {
 		return err
 	}
 	w.Header().Set("Content-Type", "application/json")
+	content = append(content, '\n')
+	w.Header().Set("Content-Length", strconv.Itoa(len(content)))
 	w.WriteHeader(status)
-	_, _ = w.Write(append(content, '\n')) // A client that has gone cannot be told.
+	_, _ = w.Write(content) // A client that has gone cannot be told.
 	return nil
 }
 
