@@ -66,6 +66,12 @@ func entryLimit(name string) int64 {
 	return maxEntrySize
 }
 
+// analysed reports whether an entry may be unpacked into memory to explain the
+// desync. Any other, such as a log, is bounded only by the bundle's limits.
+func analysed(name string) bool {
+	return name == EntryDiff || !strings.Contains(name, "/") && (strings.HasSuffix(name, ".json") || strings.HasSuffix(name, ".jsonl"))
+}
+
 // Open is Read for a file, which stays open until Close.
 func Open(path string) (*Bundle, error) {
 	file, err := os.Open(path)
@@ -170,7 +176,7 @@ func (b *Bundle) list(files []*zip.File, size int64) error {
 			return invalid("it holds %s twice", name)
 		case f.UncompressedSize64 > MaxUnpackedSize || unpacked > MaxUnpackedSize:
 			return tooLarge("its unpacked size", MaxUnpackedSize)
-		case f.UncompressedSize64 > uint64(entryLimit(name)):
+		case analysed(name) && f.UncompressedSize64 > uint64(entryLimit(name)):
 			return tooLarge(name, entryLimit(name))
 		case f.CompressedSize64 > uint64(size) || packed > uint64(size):
 			return invalid("its entries overlap or are cut short")
@@ -288,10 +294,14 @@ func (b *Bundle) OpenEntry(name string) (io.ReadCloser, error) {
 	return content, damaged(name, err)
 }
 
-// ReadEntry returns a whole entry. A missing one is fs.ErrNotExist.
+// ReadEntry returns a whole entry. A missing one is fs.ErrNotExist, and one
+// that is too large for memory ErrTooLarge; OpenEntry still streams that.
 func (b *Bundle) ReadEntry(name string) ([]byte, error) {
 	var content bytes.Buffer
 	if f := b.files[name]; f != nil {
+		if f.UncompressedSize64 > uint64(entryLimit(name)) {
+			return nil, tooLarge(name, entryLimit(name))
+		}
 		// The declared size may be a lie, so trust it only as far as deflate can stretch.
 		content.Grow(int(min(f.UncompressedSize64, 1032*f.CompressedSize64, maxEntrySize)) + bytes.MinRead)
 	}

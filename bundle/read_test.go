@@ -86,6 +86,15 @@ func TestDamagedAndHostileZipsAreRefused(t *testing.T) {
 	}
 }
 
+func TestAHugeLogCostsNeitherTheBundleNorMemory(t *testing.T) {
+	for _, name := range []string{"logs/game.log", "logs/session.jsonl", "crash.dmp"} {
+		b := read(t, claiming(t, zip.FileHeader{Name: name, UncompressedSize64: 400 << 20}))
+		if _, err := b.ReadEntry(name); !errors.Is(err, ErrTooLarge) {
+			t.Errorf("%s: got %v", name, err)
+		}
+	}
+}
+
 func TestCutOrFlippedBundleIsRefusedOrIntact(t *testing.T) {
 	w := write(t, complete(t))
 	for at := 0; at < len(w.zip); at += 3 {
