@@ -191,3 +191,24 @@ func TestDamagedEventsHarmNothing(t *testing.T) {
 		daemon.thaw()
 	})
 }
+
+// On a resume, the daemon asks again for the details that it still lacks.
+func TestFinalStatesCanBePulledAfterReconnecting(t *testing.T) {
+	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
+		daemon := connect(t, d, "0 0")
+		for i, c := range []struct{ flags, second string }{{"p", `{"x":2}`}, {"rp", "null"}} {
+			d.Ask("begin m%d %s; state 1; int x 1; send; state 2; int x 2; send; confirm 1; flush; stats", i, c.flags)
+			daemon.conn.Close()
+			pollUntilConnections(d, 2+i)
+			daemon.accept()
+			daemon.expect("begin")
+			daemon.say(`{"type":"want-detail","tick":1}` + "\n" + `{"type":"want-detail","tick":2}` + "\n" + `{"type":"replay-end"}` + "\n")
+			if event := d.Ask("next -1"); event != "replay-end" {
+				t.Fatalf("the game got %q", event)
+			}
+			equal(t, "the first state", string(daemon.expect("detail").Detail), `{"x":1}`)
+			equal(t, "the second, which a rollback may have changed meanwhile", string(daemon.expect("detail").Detail), c.second)
+		}
+		daemon.thaw()
+	})
+}

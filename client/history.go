@@ -40,11 +40,15 @@ type history struct {
 
 func (h *history) at(i int) *keptTick { return &h.slots[(h.first+i)%len(h.slots)] }
 
-// keep stores a copy of e, and forgets the versions that a rollback has undone.
-func (h *history) keep(tick uint32, e evidence, maxTicks, maxBytes int) {
-	for h.count > 0 && h.at(h.count-1).tick >= tick {
+func (h *history) forgetFrom(tick int64) {
+	for h.count > 0 && int64(h.at(h.count-1).tick) >= tick {
 		h.count--
 	}
+}
+
+// keep stores a copy of e, and forgets the versions that a rollback has undone.
+func (h *history) keep(tick uint32, e evidence, maxTicks, maxBytes int) {
+	h.forgetFrom(int64(tick))
 	if !e.hasDetail() {
 		return
 	}

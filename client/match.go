@@ -71,6 +71,7 @@ type match struct {
 	Match
 	open    bool
 	started bool // the daemon heard of it, or missed a tick of it
+	warned  bool // of a tick too large for the queue
 
 	input     []byte // JSON, for the next tick
 	trace     []byte // a record, for the next tick
@@ -109,8 +110,10 @@ func (c *Client) Begin(m Match) {
 // unconfirmed tick of an earlier one.
 func (c *Client) announceMatch() {
 	m := &c.match
+	if m.Rollback {
+		m.history.forgetFrom(m.confirmed + 1) // they may have been simulated again unseen
+	}
 	m.described, m.queued, m.confirmed, m.confirmOut, m.rewindTick = noTick, noTick, noTick, noTick, noTick
-	m.history = history{}
 	if c.writable {
 		m.started = true
 		c.sendControl(beginLine(&m.Match))

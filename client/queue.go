@@ -21,7 +21,9 @@ type queue struct {
 	start, size int
 }
 
-func (q *queue) fits(n int, p priority) bool { return q.size+n <= len(q.ring)/16*int(p) }
+func (q *queue) limit(p priority) int { return len(q.ring) / 16 * int(p) }
+
+func (q *queue) fits(n int, p priority) bool { return q.size+n <= q.limit(p) }
 
 func (q *queue) push(data []byte) {
 	end := q.start + q.size

@@ -19,8 +19,16 @@ func (c *Client) Confirm(tick uint32) {
 func (c *Client) shedTick(tick uint32, line []byte) {
 	m := &c.match
 	c.stats.ShedTicks++
+	neverFits := !c.options.Wait && len(line) > c.queue.limit(essential)
+	if neverFits && !m.warned {
+		c.complaint, m.warned = "a tick is too large for the client's buffer: raise BufferBytes", true
+	}
 	if m.Rollback && int64(tick) <= m.queued && (m.rewindTick == noTick || int64(tick) <= m.rewindTick) {
 		m.rewindTick, m.rewindLine = int64(tick), append(m.rewindLine[:0], line...)
+		if neverFits {
+			// It would hold up all later ticks. A lost connection discards the old version too.
+			c.abandonLink()
+		}
 	}
 }
 

@@ -242,3 +242,37 @@ func TestCWithoutMemory(t *testing.T) {
 		}
 	}
 }
+
+// The confirm, log line or packet that waits before each tick is no sign of a slow daemon.
+func TestDetailsReturnAfterOneThatWasTooLarge(t *testing.T) {
+	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
+		daemon := connect(t, d, fmt.Sprint(smallBuffer, " 0"))
+		d.Do("begin m; state 1; zeros pad %d; send; flush; log first; state 2; int x 2; send; flush", smallBuffer)
+		daemon.expect("begin")
+		equal(t, "the large detail", string(daemon.expect("tick").Detail), "")
+		daemon.expect("log")
+		equal(t, "the next detail", string(daemon.expect("tick").Detail), `{"x":2}`)
+		daemon.thaw()
+	})
+}
+
+func TestATickThatCanNeverFitIsReportedAndHoldsUpNoOther(t *testing.T) {
+	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
+		daemon := connect(t, d, fmt.Sprint(smallBuffer, " 0"))
+		received, huge := daemon.thaw(), strings.Repeat("1", smallBuffer)
+		d.Do("begin m r; tick 1 a; input %s; tick 2 a; flush", huge)
+		if event := d.Ask("next 0"); !strings.HasPrefix(event, "error") || !strings.Contains(event, "buffer") {
+			t.Fatalf("the event is %q", event)
+		}
+		d.Do("input %s; tick 1 b; confirm 1", huge)
+		equal(t, "the next event", d.Ask("next -1"), "disconnected")
+		equal(t, "final ticks", len(finalTicks(received())), 0)
+		pollUntilConnections(d, 2)
+		d.Do("tick 2 b; confirm 2; flush")
+		daemon.accept()
+		daemon.expect("begin")
+		equal(t, "tick", daemon.expect("tick").Tick, 2)
+		equal(t, "confirmed", daemon.expect("confirm").Tick, 2)
+		daemon.thaw()
+	})
+}

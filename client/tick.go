@@ -98,8 +98,8 @@ func (c *Client) queueTick(t *Tick, record []byte) {
 // sendWithEvidence completes c.line and sends it, or leaves it as it was.
 func (c *Client) sendWithEvidence(e evidence) bool {
 	m, bare := &c.match, len(c.line)
-	if !c.options.Wait && c.queue.size > 0 && !c.queue.fits(m.lastExtra, optional) {
-		return false // spares the game making JSON that has no room
+	if !c.options.Wait && c.queue.size > c.unflushed && !c.queue.fits(m.lastExtra, optional) {
+		return false // while the socket refuses bytes, this spares the game making JSON that has no room
 	}
 	c.line = append(e.appendTo(c.line), lineEnd...)
 	m.lastExtra = len(c.line) - bare

@@ -110,7 +110,8 @@ typedef struct wsxd_match {
 
 /* Starts a match, and ends the last one if that is still open. */
 void wsxd_begin(wsxd *w, const wsxd_match *match);
-/* Without this call, the recording notes a crash. Unconfirmed ticks are discarded. */
+/* Without this call, the recording notes a crash. Unconfirmed ticks are discarded.
+ * Keep polling for a moment if details are pulled or the game carries the packets. */
 void wsxd_end(wsxd *w);
 /* With rollback: all ticks sent so far, up to this one, are final. */
 void wsxd_confirm(wsxd *w, uint32_t tick);
@@ -378,7 +379,8 @@ WSXD__INLINE void wsxd_double(wsxd_state *s, const char *name, double value) {
 /* ==== The system ==== */
 
 #ifdef _WIN32
-#ifndef _WINSOCKAPI_ /* after windows.h, the older winsock.h is in, and suffices */
+#ifndef INVALID_SOCKET /* after windows.h, the older winsock.h is in, and suffices */
+#undef _WINSOCKAPI_    /* which games define to keep that one out */
 #include <winsock2.h>
 #endif
 #include <windows.h>
@@ -980,11 +982,11 @@ typedef struct {
 } wsxd__kept_tick;
 
 typedef struct {
-    wsxd__kept_tick *slots;
+    wsxd__kept_tick *kept; /* not "slots", which Qt defines */
     size_t first, count, capacity, bytes, max_ticks, max_bytes;
 } wsxd__history;
 
-static wsxd__kept_tick *wsxd__slot(const wsxd__history *h, size_t i) { return &h->slots[(h->first + i) % h->capacity]; }
+static wsxd__kept_tick *wsxd__slot(const wsxd__history *h, size_t i) { return &h->kept[(h->first + i) % h->capacity]; }
 
 static void wsxd__drop_oldest(wsxd__history *h) {
     h->first = (h->first + 1) % h->capacity;
@@ -993,32 +995,36 @@ static void wsxd__drop_oldest(wsxd__history *h) {
 
 static void wsxd__clear_history(wsxd__history *h) {
     size_t i;
-    for (i = 0; i < h->capacity; i++) wsxd__release(&h->slots[i].bytes);
-    WSXD_FREE(h->slots);
-    h->slots = NULL;
+    for (i = 0; i < h->capacity; i++) wsxd__release(&h->kept[i].bytes);
+    WSXD_FREE(h->kept);
+    h->kept = NULL;
     h->first = h->count = h->capacity = h->bytes = 0;
 }
 
 static void wsxd__grow_history(wsxd__history *h) {
     size_t i, capacity = 2 * h->capacity + 256 < h->max_ticks ? 2 * h->capacity + 256 : h->max_ticks;
-    wsxd__kept_tick *slots = (wsxd__kept_tick *)WSXD_REALLOC(NULL, capacity * sizeof *slots);
-    if (!slots) return;
-    memset(slots, 0, capacity * sizeof *slots);
-    for (i = 0; i < h->capacity; i++) slots[i] = *wsxd__slot(h, i);
-    WSXD_FREE(h->slots);
-    h->slots = slots;
+    wsxd__kept_tick *kept = (wsxd__kept_tick *)WSXD_REALLOC(NULL, capacity * sizeof *kept);
+    if (!kept) return;
+    memset(kept, 0, capacity * sizeof *kept);
+    for (i = 0; i < h->capacity; i++) kept[i] = *wsxd__slot(h, i);
+    WSXD_FREE(h->kept);
+    h->kept = kept;
     h->capacity = capacity;
     h->first = 0;
+}
+
+static void wsxd__forget_from(wsxd__history *h, int64_t tick) {
+    while (h->count > 0 && wsxd__slot(h, h->count - 1)->tick >= tick) h->count--;
 }
 
 /* Stores a copy, and forgets the versions that a rollback has undone. */
 static void wsxd__keep(wsxd__history *h, uint32_t tick, const wsxd__evidence *e) {
     size_t size = e->detail.size + e->trace.size;
     wsxd__kept_tick *slot;
-    while (h->count > 0 && wsxd__slot(h, h->count - 1)->tick >= tick) h->count--;
+    wsxd__forget_from(h, tick);
     if (e->detail.size == 0) return;
     if (h->count == h->capacity && h->count < h->max_ticks) wsxd__grow_history(h);
-    if (!h->slots) return;
+    if (!h->kept) return;
     slot = wsxd__slot(h, h->count);
     if (h->count == h->capacity) {
         wsxd__drop_oldest(h);
@@ -1080,6 +1086,7 @@ typedef struct {
     int open, rollback, resume;
     int started; /* the daemon heard of it, or missed a tick of it */
     int traced;  /* the game traces, so an empty trace says something */
+    int warned;  /* of a tick too large for the queue */
     wsxd_detail_mode details;
     size_t component_count, contributor_count;
     size_t name_at[WSXD__UNDECLARED_PART]; /* offsets into part_names */
@@ -1248,12 +1255,16 @@ static int wsxd__settle(wsxd *w, wsxd__priority priority) {
 
 static void wsxd__shed_tick(wsxd *w) {
     wsxd__match *m = &w->match;
+    int never_fits = !w->wait && w->line.size > w->queue_capacity / 16 * WSXD__ESSENTIAL;
     w->stats.shed_ticks++;
+    if (never_fits && !m->warned) w->complaint = "a tick is too large for the client's buffer: raise buffer_bytes";
+    m->warned |= never_fits;
     if (!m->rollback || m->described > m->queued) return;
     if (m->rewind_tick != WSXD__NO_TICK && m->described > m->rewind_tick) return;
     m->rewind_tick = m->described;
     wsxd__copy(&w->rewind, w->line.data, w->line.size);
-    if (w->line.failed || w->rewind.failed) wsxd__abandon_link(w);
+    /* It would hold up all later ticks. A lost connection discards the old version too. */
+    if (never_fits || w->line.failed || w->rewind.failed) wsxd__abandon_link(w);
 }
 
 void wsxd_confirm(wsxd *w, uint32_t tick) {
@@ -1280,8 +1291,8 @@ static void wsxd__copy_to_line(wsxd *w, const wsxd__buffer *start) {
 /* Starts the match on this connection. The daemon holds no unconfirmed tick of an earlier one. */
 static void wsxd__announce_match(wsxd *w) {
     wsxd__match *m = &w->match;
+    if (m->rollback) wsxd__forget_from(&w->history, m->confirmed + 1); /* they may have been simulated again unseen */
     m->described = m->queued = m->confirmed = m->confirm_out = m->rewind_tick = WSXD__NO_TICK;
-    wsxd__clear_history(&w->history);
     if (w->link != WSXD__UP) return;
     wsxd__copy_to_line(w, &w->begin);
     if (m->resume || m->started) wsxd__put_text(&w->line, ",\"resume\":true");
@@ -1365,6 +1376,7 @@ void wsxd_begin(wsxd *w, const wsxd_match *match) {
     w->match.details = match->details;
     w->describing = 0;
     wsxd__next_tick(w);
+    wsxd__clear_history(&w->history);
     wsxd__announce_match(w);
     keep_ticks = match->keep_ticks ? match->keep_ticks : match->tick_ms >= 1 ? (size_t)(5000 / match->tick_ms) + 1 : 250;
     w->history.max_ticks = keep_ticks < (1 << 18) ? keep_ticks : (1 << 18);
@@ -1451,8 +1463,8 @@ static void wsxd__put_essentials(wsxd *w, uint32_t tick, const wsxd_hashes *h, i
 static int wsxd__send_with_evidence(wsxd *w, const wsxd__evidence *e) {
     size_t bare = w->line.size;
     if (w->line.failed) return 0;
-    /* Spares the game making JSON that has no room. */
-    if (!w->wait && w->queue_size > 0 && !wsxd__fits(w, w->match.last_extra, WSXD__OPTIONAL)) return 0;
+    /* While the socket refuses bytes, this spares the game making JSON that has no room. */
+    if (!w->wait && w->queue_size > w->unflushed && !wsxd__fits(w, w->match.last_extra, WSXD__OPTIONAL)) return 0;
     wsxd__put_evidence(&w->line, &w->powers, e);
     wsxd__end_line(&w->line);
     w->match.last_extra = w->line.size - bare;
@@ -2218,7 +2230,7 @@ int wsxd_poll(wsxd *w, wsxd_event *event) {
             return 1;
         }
         if (!line || !wsxd__parse_event(&w->decoded, line, event)) continue;
-        if (event->kind != WSXD_EVENT_WANT_DETAIL || !w->history.slots) return 1;
+        if (event->kind != WSXD_EVENT_WANT_DETAIL || !w->history.kept) return 1;
         wsxd__answer(w, event->tick, wsxd__recall(&w->history, event->tick));
         wsxd_flush(w);
     }

@@ -53,12 +53,15 @@ namespace Wsxd
             first = 0;
         }
 
-        public void Forget() => count = 0;
+        public void ForgetFrom(long tick)
+        {
+            while (count > 0 && ticks[Slot(count - 1)] >= tick) count--;
+        }
 
         /// <summary>Stores a copy, and forgets the versions that a rollback has undone.</summary>
         public void Keep(uint tick, Evidence evidence)
         {
-            while (count > 0 && ticks[Slot(count - 1)] >= tick) count--;
+            ForgetFrom(tick);
             if (!evidence.HasDetail) return;
             if (count == slots.Length && count < maxTicks) Grow();
             int slot = Slot(count);

@@ -32,6 +32,8 @@ namespace Wsxd
         public int Size { get; private set; }
         public long LostBytes { get; private set; }
         public bool Writable => Link != null && !Link.Broken;
+        /// <summary>Whether the socket refused bytes at the last flush.</summary>
+        public bool Backlogged => Size > unflushed;
 
         public void Attach(Link link)
         {
@@ -47,7 +49,9 @@ namespace Wsxd
             Size = start = 0;
         }
 
-        public bool Fits(int count, Priority priority) => count <= Capacity / 16 * (int)priority - Size;
+        public int Limit(Priority priority) => Capacity / 16 * (int)priority;
+
+        public bool Fits(int count, Priority priority) => count <= Limit(priority) - Size;
 
         /// <summary>Returns whether the line was taken.</summary>
         public bool Send(ByteBuffer line, Priority priority)

@@ -23,6 +23,7 @@ namespace Wsxd
         bool resume; // the daemon heard of the match, or missed a tick of it
         bool traced; // the game traces, so an empty trace says something
         bool traceLost;
+        bool warned; // of a tick too large for the queue
         int lastExtra; // the size of the last pushed trace and detail
         long described, queued, confirmed, confirmOut, rewindTick;
 
@@ -46,7 +47,7 @@ namespace Wsxd
             rollback = match.Rollback;
             resume = match.Resume;
             open = true;
-            traced = false;
+            traced = warned = false;
             lastExtra = 0;
             int keepTicks = match.KeepTicks > 0 ? Math.Min(match.KeepTicks, 1 << 18) : match.TickMs >= 1 ? (int)(5000 / match.TickMs) + 1 : 250;
             history = details == WsxdDetails.Pull ? new History(keepTicks, match.KeepBytes > 0 ? match.KeepBytes : 64 << 20) : null;
@@ -56,7 +57,10 @@ namespace Wsxd
             AnnounceMatch();
         }
 
-        /// <summary>Says that the match is over. Without it, the recording notes a crash. Unconfirmed ticks are discarded.</summary>
+        /// <summary>
+        /// Says that the match is over. Without it, the recording notes a crash. Unconfirmed ticks are discarded.
+        /// Keep polling for a moment if details are pulled or the game carries the packets.
+        /// </summary>
         public void End()
         {
             if (!open) return;
@@ -125,8 +129,8 @@ namespace Wsxd
         // Starts the match on this connection. The daemon holds no unconfirmed tick of an earlier one.
         void AnnounceMatch()
         {
+            if (rollback) history?.ForgetFrom(confirmed + 1); // they may have been simulated again unseen
             described = queued = confirmed = confirmOut = rewindTick = NoTick;
-            history?.Forget();
             if (!queue.Writable) return;
             SendControl(line.Clear().Put(begin).PutTrueIf("resume", resume).EndLine());
             resume = true;
@@ -195,7 +199,7 @@ namespace Wsxd
         bool SendWithEvidence(Evidence evidence)
         {
             // Spares the game making JSON that has no room.
-            if (!wait && queue.Size > 0 && !queue.Fits(lastExtra, Priority.Optional)) return false;
+            if (!wait && queue.Backlogged && !queue.Fits(lastExtra, Priority.Optional)) return false;
             int bare = line.Size;
             lastExtra = records.PutEvidence(line, evidence).EndLine().Size - bare;
             if (lastExtra <= Record.MaxDetail && queue.Send(line, Priority.Optional)) return true;
@@ -213,9 +217,14 @@ namespace Wsxd
                 return;
             }
             stats.ShedTicks++;
+            bool neverFits = !wait && line.Size > queue.Limit(Priority.Essential);
+            if (neverFits && !warned) complaint = "a tick is too large for the client's buffer: raise BufferBytes";
+            warned |= neverFits;
             if (!rollback || described > queued || rewindTick != NoTick && described > rewindTick) return;
             rewindTick = described;
             rewind.Clear().Put(line);
+            // It would hold up all later ticks. A lost connection discards the old version too.
+            if (neverFits) queue.Link.Close();
         }
 
         // Queues the rewind and confirm that wait for room, and returns whether nothing is left.
