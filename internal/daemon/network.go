@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"strings"
 
 	"go.uber.org/zap"
 
@@ -47,7 +48,10 @@ func (d *Daemon) openNetwork() (err error) {
 			return fmt.Errorf("--join: %w", err)
 		}
 		d.privacy.noteSecret(n.home.Secret)
-		n.hub = &n.home
+		// An invite comes from a peer, so the server that it names is not the user's choice of hub.
+		if !isInvite(d.cfg.Join) {
+			n.hub = &n.home
+		}
 	}
 	if d.cfg.Upload != "" {
 		n.hub = d.uploadHub()
@@ -58,6 +62,11 @@ func (d *Daemon) openNetwork() (err error) {
 		return nil
 	}
 	return d.enterLobby(n.home, d.cfg.Host != "")
+}
+
+func isInvite(address string) bool {
+	address = strings.ToLower(address)
+	return strings.Contains(address, "wsxd://") || strings.Contains(address, "wsxds://")
 }
 
 func (d *Daemon) uploadHub() *lobby.Invite {
