@@ -73,9 +73,9 @@ func (c *Client) explainResponse(response *http.Response) error {
 	}
 	switch code := response.StatusCode; {
 	case code == http.StatusUnauthorized && c.cfg.Token == "":
-		return c.refused("it wants a token; give --hub-token")
+		return c.refused("it wants a token; give --hub-token, which goes only to the address in --upload, or else in --join")
 	case code == http.StatusUnauthorized:
-		return c.refused(string(body) + "; check --hub-token")
+		return c.refused(strings.TrimSpace(string(body)) + "; check --hub-token")
 	case code/100 == 3:
 		return c.refused("it redirects elsewhere, which wsxd never follows; give the final address")
 	case code == http.StatusBadRequest && !c.server.TLS && strings.Contains(string(body), "HTTPS"):

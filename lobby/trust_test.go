@@ -231,7 +231,7 @@ func TestTheTokenNeedsTLSBeyondLoopback(t *testing.T) {
 func TestAnEchoedTokenStaysOutOfTheError(t *testing.T) {
 	_, invite := serveHub(t, ServerConfig{Authorize: onlyToken("right")})
 	err := start(t, Config{Invite: invite, Token: "mistyped"}, Join).fails(t).Error()
-	if strings.Contains(err, "mistyped") || !strings.Contains(err, "unknown token") {
+	if strings.Contains(err, "mistyped") || !strings.Contains(err, "unknown token Bearer (token); check") {
 		t.Fatal(err)
 	}
 }
