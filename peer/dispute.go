@@ -73,6 +73,7 @@ func (p *pair) noteMismatch(i index, theirs proto.Pair, fresh bool) bool {
 	tick := h.tick(i)
 	undecidedPlain := !p.member.extended && p.finding == nil
 	if undecidedPlain {
+		p.plain.mismatchedAny = true
 		if p.plain.astray = p.isOldMatch(i, theirs) || p.isNextMatch(i, fresh); p.plain.astray {
 			return false
 		}

@@ -143,7 +143,7 @@ func TestAVerdictStopsWaitingForAGapThatNeverCloses(t *testing.T) {
 	u.passes = blackout
 	u.play(healthy, faulty, 31, 200)
 	u.a.hearHashes(faulty, 161, 200)
-	u.wait(9 * time.Second)
+	u.wait(19 * time.Second)
 	summary, _ := u.a.Summary(1)
 	equal(t, "pending", summary.Pending, true)
 	u.wait(time.Second)

@@ -15,8 +15,8 @@ type lineage struct {
 	doubt   bool
 	doubted []doubtedTick
 
-	agreedAny bool
-	agreedAt  time.Duration
+	agreedAny, mismatchedAny bool
+	agreedAt                 time.Duration
 	// latest is where the peer's last batch ended, if heardHashes.
 	heardHashes bool
 	latest      uint32
@@ -172,11 +172,12 @@ func (p *pair) repeatsOldFinding(tick uint32, theirs proto.Pair) bool {
 }
 
 // isOldFlag reports whether a FLAG may be from the previous match: it repeats
-// that desync, later ticks agree, or we have seen nothing of the peer in either.
+// that desync, later ticks agree, or none agrees yet and that match is not known
+// to have been clean.
 func (p *pair) isOldFlag(tick uint32, theirs proto.Pair) bool {
 	h, old := &p.match.history, p.previousPair()
 	return p.repeatsOldFinding(tick, theirs) || p.marks.lastAgreed(h.search(uint64(tick)), h.end) != noIndex ||
-		old != nil && old.compared == 0 && !p.plain.agreedAny
+		old != nil && (old.compared == 0 || old.plain.mismatchedAny) && !p.plain.agreedAny
 }
 
 // isOldAnswer tells the previous match's COMPS from that of a repeated match
@@ -206,6 +207,16 @@ func (p *pair) bearOut(confirmed index) {
 		}
 	}
 	p.plain.doubted = nil
+}
+
+// retract drops a mismatch that the peer's own COMPS denies, which shows that
+// its HASHES were from another match.
+func (p *pair) retract(i index, theirs proto.Pair) {
+	if m := p.suspect(); m != nil && m.index == i && !m.doubted && theirs == p.match.history.pair(i) {
+		p.marks.set(i, agreed)
+		p.engine, p.mods, p.lastDiffering = nil, nil, 0
+		p.plain.doubt, p.plain.search = true, search{}
+	}
 }
 
 // refute drops a doubted mismatch at an index.

@@ -129,6 +129,9 @@ func (p *pair) onComps(comps *proto.Comps) {
 		return
 	}
 	theirs := proto.Pair{Engine: comps.State.Engine, Mods: comps.State.Mods}
+	if found && !p.plain.movedOn {
+		p.retract(i, theirs)
+	}
 	if p.acceptState(comps.Tick, theirs) {
 		p.takeState(comps.Tick, &comps.State, withContributors, !found || !p.isOldAnswer(i, theirs))
 	}

@@ -152,3 +152,25 @@ func TestALatePacketInARematchLosesNothing(t *testing.T) {
 	r.play(second, 101, 500)
 	equal(t, "compared", r.status().Compared, 500)
 }
+
+func TestAMismatchThatItsCompsDeniesIsDropped(t *testing.T) {
+	r := plainRig(t)
+	r.play(healthy, 1, 40)
+	r.hearHashes(healthy, 1, 20)
+	r.hearHashes(seeded(2), 21, 40)
+	r.answerComps(healthy)
+	r.wantNoAlarm()
+}
+
+func TestAFlagAloneDoesNotCountRightAfterAnotherDesync(t *testing.T) {
+	r, theirs := plainRig(t), healthy.from(10, breakEngine)
+	r.play(healthy, 1, 40)
+	r.hearHashes(theirs, 1, 40)
+	r.answerComps(theirs)
+	r.begin("two")
+	r.seen = nil
+	r.hear(r.hello(false))
+	r.play(seeded(2), 1, 40)
+	r.hear(&proto.Flag{MatchKey: r.key, Tick: 25, State: theirs(25)})
+	r.wantNoAlarm()
+}

@@ -32,7 +32,7 @@ const (
 	probeAfter = time.Second
 	// gapPatience is how long a verdict waits for a repair that does not move,
 	// and gapDeadline for one that does.
-	gapPatience = 10 * time.Second
+	gapPatience = 20 * time.Second
 	gapDeadline = time.Minute
 	// compsPatience is how long a verdict waits for a plain peer's COMPS.
 	compsPatience = time.Second
