@@ -16,11 +16,17 @@ type Mesh struct {
 	now       time.Duration
 	tick      uint32
 	state     proto.State
+	// A lone detector's packets are copied here and come back to it.
+	echoes []peer.Packet
+	buffer []byte
 }
 
 // NewMesh returns a lobby in which each detector has that many peers, after
 // their handshake. Its games have six components and two contributors.
-func NewMesh(peers int, config peer.Config) *Mesh {
+//
+// With echo there is only one detector, whose peers repeat what it sends. That
+// keeps the other machines' memory out of the processor's cache.
+func NewMesh(peers int, echo bool, config peer.Config) *Mesh {
 	m := &Mesh{state: proto.State{Contributors: make([]uint64, 2)}}
 	keys := map[string]string{proto.MemberKey: proto.MemberKeyValue, proto.ExtensionKey: proto.MemberKeyValue}
 	for n := range peers + 1 {
@@ -33,7 +39,9 @@ func NewMesh(peers int, config peer.Config) *Mesh {
 		d := peer.New(config)
 		d.SetMembers(0, members)
 		d.Begin(0, peer.Match{ID: matchID(0), LobbyKey: lobbyKey, Contributors: []proto.Contributor{{Name: "a"}, {Name: "b"}}})
-		m.detectors = append(m.detectors, d)
+		if m.detectors = append(m.detectors, d); echo {
+			break
+		}
 	}
 	m.Play(200)
 	return m
@@ -52,10 +60,25 @@ func (m *Mesh) Play(ticks int) {
 				d.Tick(m.now, m.tick-lag, &m.state)
 			}
 			d.Advance(m.now)
+			if len(m.detectors) == 1 {
+				m.echo(d)
+				continue
+			}
 			for _, packet := range d.Packets() {
 				m.detectors[playerOf(packet.To)].Receive(m.now, ID(n), packet.Data)
 			}
 		}
+	}
+}
+
+func (m *Mesh) echo(d *peer.Detector) {
+	m.echoes, m.buffer = m.echoes[:0], m.buffer[:0]
+	for _, packet := range d.Packets() {
+		m.buffer = append(m.buffer, packet.Data...)
+		m.echoes = append(m.echoes, peer.Packet{To: packet.To, Data: m.buffer[len(m.buffer)-len(packet.Data):]})
+	}
+	for _, packet := range m.echoes {
+		d.Receive(m.now, packet.To, packet.Data)
 	}
 }
 
@@ -79,12 +102,12 @@ type Cost struct {
 
 // MeasureCost plays that many ticks and then takes the median of 21 rounds. It
 // must have the process to itself.
-func MeasureCost(peers, ticks, historyTicks int) Cost {
+func MeasureCost(peers int, echo bool, ticks, historyTicks int) Cost {
 	const rounds, ticksPerRound = 21, 1000
 	var empty, before, after runtime.MemStats
 	runtime.GC()
 	runtime.ReadMemStats(&empty)
-	mesh := NewMesh(peers, peer.Config{HistoryTicks: historyTicks})
+	mesh := NewMesh(peers, echo, peer.Config{HistoryTicks: historyTicks})
 	mesh.Play(ticks)
 	times := make([]time.Duration, rounds)
 	runtime.GC()

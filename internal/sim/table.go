@@ -85,14 +85,20 @@ func PrintAccuracy(out io.Writer, matches int) error {
 
 // PrintCost measures what a tick costs and prints it as Markdown, beside Melange's cost.
 func PrintCost(out io.Writer) {
-	heading(out, "Peers", "Ticks played", "Ticks kept", "Melange, ns a tick", "wsxd, ns a tick", "Allocations in 1,000 ticks", "Heap, MB")
-	const short, full = 10_000, peer.DefaultHistoryTicks
+	heading(out, "Peers", "Ticks played", "Melange, ns a tick", "wsxd, ns a tick", "Allocations in 1,000 ticks", "Heap, MB")
+	const full = peer.DefaultHistoryTicks
 	for _, c := range []struct {
-		peers, ticks, kept int
-		melange            string
-	}{{1, short, short, "138"}, {15, short, short, "1885"}, {150, short, short, ""}, {15, full, full, ""}, {15, 10 * full, full, ""}} {
-		cost := MeasureCost(c.peers, c.ticks+2048, c.kept)
-		line(out, fmt.Sprint(c.peers), fmt.Sprint(c.ticks), fmt.Sprint(c.kept), c.melange, fmt.Sprint(cost.PerTick.Nanoseconds()),
+		peers   int
+		echo    bool
+		ticks   int
+		melange string
+	}{{1, false, full, "138"}, {15, false, full, "1885"}, {15, true, full, ""}, {150, true, full, ""}, {15, true, 10 * full, ""}} {
+		// Two more chunks of ticks bring the history to its steady state.
+		cost, peers := MeasureCost(c.peers, c.echo, c.ticks+2048, full), fmt.Sprint(c.peers)
+		if c.echo {
+			peers += ", echoing"
+		}
+		line(out, peers, fmt.Sprint(c.ticks), c.melange, fmt.Sprint(cost.PerTick.Nanoseconds()),
 			fmt.Sprintf("%.1f", cost.Allocations), fmt.Sprintf("%.1f", float64(cost.Bytes)/1e6))
 	}
 }
