@@ -61,8 +61,14 @@ func parseConfig(text []byte, app *kong.Node) (*configFile, error) {
 	}
 	// The keys are the flags of all commands, so no struct can describe them.
 	var document map[string]any
-	if err := toml.Unmarshal(textenc.ToUTF8(text), &document); err != nil {
-		return nil, explainTOML(err)
+	text = textenc.ToUTF8(text)
+	if toml.Unmarshal(text, &document) != nil {
+		// Only a file that fails is tidied, since a valid one may mean its no-break spaces.
+		tidied := strings.NewReplacer("\u00a0", " ", "\r\n", "\n", "\r", "\n").Replace(string(text))
+		document = nil
+		if err := toml.Unmarshal([]byte(tidied), &document); err != nil {
+			return nil, explainTOML(err)
+		}
 	}
 	config := &configFile{values: map[string]map[string][]string{}}
 	return config, config.addTable("", document, app)

@@ -57,6 +57,8 @@ func TestConfigAsPeopleSaveIt(t *testing.T) {
 	for name, text := range map[string][]byte{
 		"BOM":       append([]byte("\ufeff"), clean...),
 		"CRLF":      bytes.ReplaceAll(clean, []byte("\n"), []byte("\r\n")),
+		"CR":        bytes.ReplaceAll(clean, []byte("\n"), []byte("\r")),
+		"pasted":    bytes.ReplaceAll(clean, []byte(" = "), []byte("\u00a0=\u00a0")),
 		"UTF-16":    utf16,
 		"spellings": []byte(strings.NewReplacer("relay-only", "RelayOnly", "batch-ticks", "batch_ticks", "[run]", "[RUN]").Replace(string(clean))),
 	} {
