@@ -27,7 +27,8 @@ func (p *process) cpuTime() (total time.Duration) {
 	return total
 }
 
-// memoryMB reads a line of /proc/PID/status: VmRSS is the resident size and VmHWM its peak.
+// memoryMB reads a line of /proc/PID/status: VmRSS is the resident size, VmHWM its peak,
+// and RssAnon the part that is not the binary's own pages, which all daemons share.
 func (p *process) memoryMB(line string) float64 {
 	text, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.cmd.Process.Pid))
 	_, rest, _ := strings.Cut(string(text), line+":")
@@ -97,9 +98,9 @@ func BenchmarkDaemonSteady(b *testing.B) {
 	}
 }
 
-// BenchmarkDaemonFullHistory reports a daemon's memory with 15 peers, well after its history has filled.
+// BenchmarkDaemonFullHistory reports a daemon's memory with 15 peers, once its history has filled.
 func BenchmarkDaemonFullHistory(b *testing.B) {
-	const ticks, step = 500_000, 10_000
+	const ticks, step = 400_000, 2_000
 	all := startLobby(b, 16)
 	games, next := connectAll(all, `"match":"m"`), 0
 	for b.Loop() {
@@ -111,6 +112,7 @@ func BenchmarkDaemonFullHistory(b *testing.B) {
 	waitAllCompared(all, next)
 	b.ReportMetric(all[1].memoryMB("VmRSS"), "MB")
 	b.ReportMetric(all[1].memoryMB("VmHWM"), "peak-MB")
+	b.ReportMetric(all[1].memoryMB("RssAnon"), "private-MB")
 }
 
 // BenchmarkDaemonFlatOut feeds games' lines as fast as daemons take them. The time

@@ -40,13 +40,14 @@ func (p *pair) takeAgreeing(span proto.Range, pairs []proto.Pair) bool {
 		c, slot := h.locate(i)
 		theirs := pairs[tick-uint64(span.From):]
 		theirs = theirs[:min(len(theirs), int(chunkTicks-slot), int(h.end-i))]
-		ours, last := c.pairs[slot:][:len(theirs)], tick+uint64(len(theirs))-1
-		if uint64(c.ticks[slot]) != tick || uint64(c.ticks[int(slot)+len(theirs)-1]) != last {
+		engines, mods := c.engines[slot:][:len(theirs)], c.modsHashes()[slot:][:len(theirs)]
+		last := tick + uint64(len(theirs)) - 1
+		if uint64(c.tick(slot)) != tick || uint64(c.tick(slot+uint(len(theirs))-1)) != last {
 			return false
 		}
 		var difference uint64
 		for n, pair := range theirs {
-			difference |= (pair.Engine ^ ours[n].Engine) | (pair.Mods ^ ours[n].Mods)
+			difference |= (pair.Engine ^ engines[n]) | (pair.Mods ^ mods[n])
 		}
 		if difference != 0 {
 			return false

@@ -16,13 +16,52 @@ const noIndex index = -1
 const chunkTicks = 1024
 
 type chunk struct {
-	ticks [chunkTicks]uint32
-	pairs [chunkTicks]proto.Pair
-	// components stays nil for a game that has none.
+	engines *[chunkTicks]uint64
+	// ticks stays nil while they follow firstTick without a gap.
+	firstTick uint32
+	ticks     *[chunkTicks]uint32
+	// mods and components stay nil for a game that has none.
+	mods       *[chunkTicks]uint64
 	components *[chunkTicks][proto.NumComponents]uint64
 	// contributors has one row for each tick, valid where its bit in known is set.
 	contributors []uint64
 	known        [chunkTicks / 64]uint64
+}
+
+// noMods is only ever read.
+var noMods [chunkTicks]uint64
+
+func (c *chunk) modsHashes() *[chunkTicks]uint64 {
+	if c.mods == nil {
+		return &noMods
+	}
+	return c.mods
+}
+
+func (c *chunk) pair(slot uint) proto.Pair {
+	return proto.Pair{Engine: c.engines[slot], Mods: c.modsHashes()[slot]}
+}
+
+func (c *chunk) tick(slot uint) uint32 {
+	if c.ticks == nil {
+		return c.firstTick + uint32(slot)
+	}
+	return c.ticks[slot]
+}
+
+func (c *chunk) setTick(slot uint, tick uint32) {
+	if slot == 0 {
+		c.firstTick = tick
+	}
+	if c.ticks == nil && tick != c.firstTick+uint32(slot) {
+		c.ticks = new([chunkTicks]uint32)
+		for earlier := range slot {
+			c.ticks[earlier] = c.firstTick + uint32(earlier)
+		}
+	}
+	if c.ticks != nil {
+		c.ticks[slot] = tick
+	}
 }
 
 // history holds our ticks from index base up to, but without, end.
@@ -47,12 +86,12 @@ func (h *history) locate(i index) (*chunk, uint) {
 
 func (h *history) tick(i index) uint32 {
 	c, slot := h.locate(i)
-	return c.ticks[slot]
+	return c.tick(slot)
 }
 
 func (h *history) pair(i index) proto.Pair {
 	c, slot := h.locate(i)
-	return c.pairs[slot]
+	return c.pair(slot)
 }
 
 // contributors returns the contributors' hashes, or nil if they are not kept.
@@ -66,7 +105,7 @@ func (h *history) contributors(i index) []uint64 {
 
 func (h *history) state(i index) proto.State {
 	c, slot := h.locate(i)
-	s := proto.State{Engine: c.pairs[slot].Engine, Mods: c.pairs[slot].Mods, Contributors: slices.Clone(h.contributors(i))}
+	s := proto.State{Engine: c.engines[slot], Mods: c.modsHashes()[slot], Contributors: slices.Clone(h.contributors(i))}
 	if c.components != nil {
 		s.Components = c.components[slot]
 	}
@@ -99,7 +138,7 @@ func (h *history) chunkFull() bool { return h.end%chunkTicks == 0 }
 func (h *history) append(tick uint32, s *proto.State) {
 	if h.chunkFull() {
 		if h.spare == nil {
-			h.spare = new(chunk)
+			h.spare = &chunk{engines: new([chunkTicks]uint64)}
 		}
 		h.chunks, h.spare = append(h.chunks, h.spare), nil
 	}
@@ -109,7 +148,14 @@ func (h *history) append(tick uint32, s *proto.State) {
 	c, slot := h.locate(h.end)
 	h.end++
 	h.newest = tick
-	c.ticks[slot], c.pairs[slot] = tick, proto.Pair{Engine: s.Engine, Mods: s.Mods}
+	c.setTick(slot, tick)
+	c.engines[slot] = s.Engine
+	if c.mods == nil && s.Mods != 0 {
+		c.mods = new([chunkTicks]uint64)
+	}
+	if c.mods != nil {
+		c.mods[slot] = s.Mods
+	}
 	if c.components == nil && s.Components != [proto.NumComponents]uint64{} {
 		c.components = new([chunkTicks][proto.NumComponents]uint64)
 	}

@@ -87,14 +87,14 @@ func (m *match) encodeRun(span proto.Range) (encoded, uint32) {
 	ticks, pairs := d.scratch.ticks[:0], d.scratch.pairs[:0]
 	for i := h.search(uint64(span.From)); i < h.end; i++ {
 		c, slot := h.locate(i)
-		if c.ticks[slot] > span.To {
+		if c.tick(slot) > span.To {
 			break
 		}
 		if len(ticks) == proto.MaxHashes {
 			span.To = ticks[len(ticks)-1]
 			break
 		}
-		ticks, pairs = append(ticks, c.ticks[slot]), append(pairs, c.pairs[slot])
+		ticks, pairs = append(ticks, c.tick(slot)), append(pairs, c.pair(slot))
 	}
 	width := uint64(span.To-span.From) + 1
 	if width <= proto.MaxHashes && 16*width <= 20*uint64(len(ticks)) && span.To < math.MaxUint32 {

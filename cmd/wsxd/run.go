@@ -22,7 +22,7 @@ const (
 	// interruptedDrain is for the lines of a game that has only just ended.
 	interruptedDrain = 250 * time.Millisecond
 	// gcPercent keeps the heap near the history's size; that holds no pointers, so collecting often is cheap.
-	gcPercent = 25
+	gcPercent = 10
 )
 
 func (c *runCmd) Run() error {
