@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"runtime"
 	"runtime/debug"
 	"syscall"
 	"time"
@@ -26,9 +27,7 @@ const (
 )
 
 func (c *runCmd) Run() error {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
+	tuneRuntime()
 	// A closed log pipe must not end the daemon.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	interrupted, stop := interruptContext()
@@ -53,6 +52,17 @@ func (c *runCmd) Run() error {
 	sidecar.Drain(lastLines)
 	lingerBriefly(sidecar)
 	return c.conclude(sidecar.Close(), launch.Exit{})
+}
+
+// tuneRuntime makes the sidecar a light neighbour for the game, unless the user has set Go's own variables.
+func tuneRuntime() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+	}
+	// With more, waking threads costs more than a tick's work; and a bundle cannot take the game's cores.
+	if os.Getenv("GOMAXPROCS") == "" {
+		runtime.GOMAXPROCS(1)
+	}
 }
 
 func lingerBriefly(sidecar *daemon.Daemon) {

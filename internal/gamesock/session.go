@@ -43,7 +43,7 @@ func (s *Server) serve(conn *Conn) {
 		defer s.mu.Unlock()
 		s.strangers, s.games = without(s.strangers, conn), without(s.games, conn)
 	}()
-	game := session{server: s, conn: conn, lines: newLineReader(source{conn})}
+	game := session{server: s, conn: conn, lines: newLineReader(&source{Conn: conn})}
 	hello, err := game.awaitHello()
 	if hello == nil && err == nil {
 		conn.Close()
