@@ -15,7 +15,7 @@ import (
 type compareCmd struct {
 	Files    []string `arg:"" name:"file" help:"Two or more recordings or bundles of one match."`
 	AnyMatch bool     `help:"Compare although the game, match id or setup differs."`
-	Epsilon  float64  `default:"1e-4" help:"Floats closer than this are marked as drift."`
+	Epsilon  epsilon  `default:"${epsilon}" help:"Floats closer than this are marked as drift."`
 	JSON     bool     `help:"Print the result as JSON."`
 }
 
@@ -29,7 +29,7 @@ func (c *compareCmd) Run() error {
 		defer recording.Close()
 		recordings = append(recordings, recording)
 	}
-	result, err := compare.Recordings(recordings, compare.Options{AnyMatch: c.AnyMatch, Epsilon: c.Epsilon})
+	result, err := compare.Recordings(recordings, compare.Options{AnyMatch: c.AnyMatch, Epsilon: float64(c.Epsilon)})
 	if err != nil {
 		return err
 	}

@@ -85,6 +85,7 @@ func TestBadConfigNamesTheCauseAndNoSecret(t *testing.T) {
 		`format = 2`:                   "format 2",
 		"[rnu]\nname = 'a'":            "[rnu] is not a command",
 		`name = ["a", "b"]`:            "takes one value",
+		`epsilon = -1`:                 "--epsilon: must be a finite number",
 		`linger = 15`:                  "--linger",
 		"udp-port = 1\nudp_port = 2":   "twice",
 		"[status]\nbatch-ticks = 5":    `unknown key "batch-ticks"`,

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math"
 	"os"
 
 	"github.com/wsxd/wsxd/bundle"
@@ -23,7 +22,7 @@ type diffCmd struct {
 	A       string  `arg:"" help:"Our side: a JSON state, or a bundle."`
 	B       string  `arg:"" help:"Their side: a JSON state, or another player's bundle of the same desync."`
 	Agreed  string  `help:"A JSON state that both sides shared earlier, to show each field's last agreed value." placeholder:"FILE"`
-	Epsilon float64 `help:"Floats closer than this are marked as drift. They still count as differences." default:"0.0001"`
+	Epsilon epsilon `help:"Floats closer than this are marked as drift. They still count as differences." default:"${epsilon}"`
 	JSON    bool    `help:"Print JSON."`
 }
 
@@ -41,9 +40,6 @@ type bundleVerdict struct {
 }
 
 func (c *diffCmd) Run() error {
-	if !(c.Epsilon >= 0) || math.IsInf(c.Epsilon, 0) {
-		return errors.New("--epsilon must be a finite number, zero or more")
-	}
 	ours, err := readDiffInput(c.A)
 	if err != nil {
 		return err
@@ -97,7 +93,7 @@ func readDiffInput(path string) ([]byte, error) {
 }
 
 func (c *diffCmd) diffStates(ours, theirs []byte) error {
-	options := diff.Options{Epsilon: c.Epsilon}
+	options := diff.Options{Epsilon: float64(c.Epsilon)}
 	if c.Agreed != "" {
 		var err error
 		if options.Agreed, err = readDiffInput(c.Agreed); err != nil {
@@ -130,7 +126,7 @@ func (c *diffCmd) diffBundles() error {
 		}
 		bundles = append(bundles, b)
 	}
-	analysis, err := bundle.Analyze(c.Epsilon, bundles[0], bundles[1])
+	analysis, err := bundle.Analyze(float64(c.Epsilon), bundles[0], bundles[1])
 	if errors.Is(err, bundle.ErrOtherIncident) {
 		return fmt.Errorf("%w; read each with `wsxd inspect`, or use `wsxd compare` on their recordings", err)
 	} else if err != nil {

@@ -33,7 +33,7 @@ type replayCmd struct {
 	Timeout time.Duration `default:"1m" help:"How long the game may be silent. 0 waits for ever, as a debugger needs."`
 	Dir     string        `placeholder:"D" help:"Where bundles and dumps go. Default: as for run."`
 	Socket  string        `env:"-" placeholder:"ADDR" help:"The game's socket, as for run."`
-	Epsilon float64       `default:"1e-4" help:"Floats closer than this are marked as drift."`
+	Epsilon epsilon       `default:"${epsilon}" help:"Floats closer than this are marked as drift."`
 }
 
 func (c *replayCmd) checkFlags() error {
@@ -64,7 +64,7 @@ func (c *replayCmd) Run() error {
 	notify := func(message string) { fmt.Fprintln(os.Stderr, "wsxd:", term.Safe(message)) }
 	cfg := replay.Config{
 		Recording: recording, Game: c.Game, Socket: c.Socket, Dir: c.Dir, AllowOtherBuild: c.AllowOtherBuild, NoInputs: c.NoInputs,
-		Timeout: c.Timeout, Epsilon: c.Epsilon, Repeat: c.Repeat, DumpAt: c.DumpAt, DumpTo: c.DumpTo, Notify: notify,
+		Timeout: c.Timeout, Epsilon: float64(c.Epsilon), Repeat: c.Repeat, DumpAt: c.DumpAt, DumpTo: c.DumpTo, Notify: notify,
 		Pace: replay.Pace{Speed: c.Speed, Paused: c.Paused && c.RunTo == nil, RunTo: c.RunTo}, Scripted: !term.IsTerminal(os.Stdin),
 	}
 	if cfg.Dir == "" {

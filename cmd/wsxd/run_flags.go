@@ -39,7 +39,7 @@ type runCmd struct {
 	Linger       time.Duration `group:"Comparing" default:"15s" help:"Longest wait, after a match or the game, for last comparisons, bundles and uploads."`
 	DetailMemory byteSize      `group:"Comparing" default:"64MiB" help:"Memory for pushed details, traces and inputs."`
 	EvidenceRate byteSize      `group:"Comparing" default:"256KB" help:"Bytes a second for sending details to peers."`
-	Epsilon      float64       `group:"Comparing" default:"${epsilon}" help:"Floats closer than this are called drift."`
+	Epsilon      epsilon       `group:"Comparing" default:"${epsilon}" help:"Floats closer than this are called drift."`
 
 	Check       bool   `group:"For CI" help:"Exit 1 on a desync; 2 if the game failed or too few peers were compared to the last tick."`
 	ExpectPeers int    `group:"For CI" default:"1" help:"The peers that --check demands."`
@@ -80,7 +80,7 @@ func (c *runCmd) daemonConfig() (daemon.Config, error) {
 		Host: c.Host, Join: c.Join, Lobby: c.Lobby, Secret: c.Secret, Name: c.Name,
 		UDPPort: int(c.UDPPort), RelayOnly: c.RelayOnly, NoExchange: c.NoExchange,
 		BatchTicks: c.BatchTicks, DetailMemory: c.DetailMemory.int(), EvidenceRate: c.EvidenceRate.int(),
-		Linger: c.Linger, Epsilon: c.Epsilon, TestTick: c.DesyncTest, Check: c.Check, ExpectPeers: c.ExpectPeers,
+		Linger: c.Linger, Epsilon: float64(c.Epsilon), TestTick: c.DesyncTest, Check: c.Check, ExpectPeers: c.ExpectPeers,
 		BestEffort: len(c.Game) > 0 && !c.Check,
 		NoRecord:   c.NoRecord, RecordMaxAge: c.RecordMaxAge, RecordMaxBytes: int64(c.RecordMaxSize), LogFiles: c.LogFile,
 		Upload: c.Upload, HubToken: c.HubToken, AllowInsecureHub: c.AllowInsecureHub,
@@ -121,8 +121,8 @@ func (c *runCmd) checkCombination(gameCarries bool) error {
 		return fmt.Errorf("--batch-ticks must be from 1 to %d", maxBatchTicks)
 	case c.DetailMemory == 0 || c.EvidenceRate == 0 || c.RecordMaxSize == 0:
 		return errors.New("--detail-memory, --evidence-rate and --record-max-size must be above 0")
-	case c.ExpectPeers < 0 || c.Linger < 0 || c.RecordMaxAge < 0 || !(c.Epsilon >= 0):
-		return errors.New("--expect-peers, --linger, --record-max-age and --epsilon cannot be negative")
+	case c.ExpectPeers < 0 || c.Linger < 0 || c.RecordMaxAge < 0:
+		return errors.New("--expect-peers, --linger and --record-max-age cannot be negative")
 	}
 	return nil
 }
