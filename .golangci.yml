@@ -51,13 +51,13 @@ linters:
           files: ["${base-path}/bundle/*.go", "!$test"]
           list-mode: lax
           allow:
-            - github.com/wsxd/wsxd/internal/diff
+            - github.com/wsxd/wsxd/internal/analysis/diff
             - github.com/wsxd/wsxd/internal/laxjson
             - github.com/wsxd/wsxd/internal/redact
-            - github.com/wsxd/wsxd/internal/retain
-            - github.com/wsxd/wsxd/internal/term
+            - github.com/wsxd/wsxd/internal/files/retain
+            - github.com/wsxd/wsxd/internal/render/term
             - github.com/wsxd/wsxd/internal/textenc
-            - github.com/wsxd/wsxd/internal/wsr
+            - github.com/wsxd/wsxd/internal/recording/wsr
           deny: [{pkg: github.com/wsxd/wsxd, desc: bundle knows nothing of the network or the daemon}]
   exclusions:
     presets: [std-error-handling]

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/wsxd/wsxd/internal/diff"
+	"github.com/wsxd/wsxd/internal/analysis/diff"
 )
 
 // reportedDifferences is how many fields report.json lists; diff.txt has more.

@@ -8,9 +8,9 @@ import (
 	"strings"
 	"text/tabwriter"
 
-	"github.com/wsxd/wsxd/internal/diff"
+	"github.com/wsxd/wsxd/internal/analysis/diff"
 	"github.com/wsxd/wsxd/internal/redact"
-	"github.com/wsxd/wsxd/internal/term"
+	"github.com/wsxd/wsxd/internal/render/term"
 )
 
 // environmentDifference is a value in which a disagreeing member differs from us.

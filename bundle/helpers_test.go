@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/wsxd/wsxd/internal/laxjson"
-	"github.com/wsxd/wsxd/internal/wsr"
+	"github.com/wsxd/wsxd/internal/recording/wsr"
 )
 
 // machine is one player's part in a made-up desync.

@@ -14,7 +14,7 @@ import (
 
 	"github.com/klauspost/compress/flate"
 
-	"github.com/wsxd/wsxd/internal/term"
+	"github.com/wsxd/wsxd/internal/render/term"
 	"github.com/wsxd/wsxd/internal/textenc"
 )
 

@@ -13,8 +13,8 @@ import (
 	"testing"
 	"unicode/utf16"
 
+	"github.com/wsxd/wsxd/internal/recording/wsr"
 	"github.com/wsxd/wsxd/internal/redact"
-	"github.com/wsxd/wsxd/internal/wsr"
 )
 
 // identifier is something planted, and the part of it that must not survive.

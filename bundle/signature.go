@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/wsxd/wsxd/internal/diff"
+	"github.com/wsxd/wsxd/internal/analysis/diff"
 )
 
 // signatureVersion changes whenever the rule below would sign some evidence differently.

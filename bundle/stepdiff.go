@@ -8,9 +8,9 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/wsxd/wsxd/internal/diff"
+	"github.com/wsxd/wsxd/internal/analysis/diff"
 	"github.com/wsxd/wsxd/internal/redact"
-	"github.com/wsxd/wsxd/internal/term"
+	"github.com/wsxd/wsxd/internal/render/term"
 )
 
 // Values of StepDifference.OnlyOn.

@@ -7,8 +7,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/wsxd/wsxd/internal/diff"
-	"github.com/wsxd/wsxd/internal/term"
+	"github.com/wsxd/wsxd/internal/analysis/diff"
+	"github.com/wsxd/wsxd/internal/render/term"
 )
 
 const (

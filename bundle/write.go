@@ -16,8 +16,8 @@ import (
 
 	"github.com/klauspost/compress/flate"
 
-	"github.com/wsxd/wsxd/internal/retain"
-	"github.com/wsxd/wsxd/internal/wsr"
+	"github.com/wsxd/wsxd/internal/files/retain"
+	"github.com/wsxd/wsxd/internal/recording/wsr"
 )
 
 // Limits that every bundle keeps, and beyond which Read refuses one.

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/wsr"
+	"github.com/wsxd/wsxd/internal/recording/wsr"
 )
 
 func complete(t testing.TB) Evidence {

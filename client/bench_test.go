@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/wsxd/wsxd/client"
-	"github.com/wsxd/wsxd/internal/clienttest"
+	"github.com/wsxd/wsxd/internal/testutil/clienttest"
 )
 
 // BenchmarkClients reports, for each client, the medians of:

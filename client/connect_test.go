@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wsxd/wsxd/internal/clienttest"
+	"github.com/wsxd/wsxd/internal/testutil/clienttest"
 )
 
 const everyCall = "join a; members 1 2 b; begin m rp a; input 1; inputbytes a; tracehere 1; state 1; object a; int b 1; " +

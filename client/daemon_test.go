@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/clienttest"
+	"github.com/wsxd/wsxd/internal/testutil/clienttest"
 )
 
 var builder clienttest.Builder

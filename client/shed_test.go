@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wsxd/wsxd/internal/clienttest"
+	"github.com/wsxd/wsxd/internal/testutil/clienttest"
 )
 
 const smallBuffer = 16 << 10

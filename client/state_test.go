@@ -12,8 +12,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wsxd/wsxd/internal/clienttest"
-	"github.com/wsxd/wsxd/internal/testenv"
+	"github.com/wsxd/wsxd/internal/testutil/clienttest"
+	"github.com/wsxd/wsxd/internal/testutil/testenv"
 )
 
 func TestVectors(t *testing.T) { eachClient(t, checkVectors) }

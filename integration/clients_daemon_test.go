@@ -9,8 +9,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/wsxd/wsxd/internal/clienttest"
-	"github.com/wsxd/wsxd/internal/status"
+	"github.com/wsxd/wsxd/internal/daemon/status"
+	"github.com/wsxd/wsxd/internal/testutil/clienttest"
 )
 
 func eachClientLanguage(t *testing.T, test func(t *testing.T, start func() *clienttest.Driver)) {

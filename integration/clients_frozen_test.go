@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/clienttest"
+	"github.com/wsxd/wsxd/internal/testutil/clienttest"
 )
 
 // BenchmarkClientsWithAFrozenDaemon plays for a minute, about a frame each

@@ -12,9 +12,9 @@ import (
 
 	"golang.org/x/sys/cpu"
 
-	"github.com/wsxd/wsxd/internal/clienttest"
-	"github.com/wsxd/wsxd/internal/status"
-	"github.com/wsxd/wsxd/internal/testenv"
+	"github.com/wsxd/wsxd/internal/daemon/status"
+	"github.com/wsxd/wsxd/internal/testutil/clienttest"
+	"github.com/wsxd/wsxd/internal/testutil/testenv"
 )
 
 var clientPrograms = sync.OnceValue(func() *clienttest.Builder { return &clienttest.Builder{Dir: built.dir} })

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wsxd/wsxd/internal/clienttest"
-	"github.com/wsxd/wsxd/internal/testenv"
+	"github.com/wsxd/wsxd/internal/testutil/clienttest"
+	"github.com/wsxd/wsxd/internal/testutil/testenv"
 )
 
 const mingw = "x86_64-w64-mingw32-gcc"

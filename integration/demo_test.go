@@ -11,8 +11,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wsxd/wsxd/internal/demo"
-	"github.com/wsxd/wsxd/internal/testenv"
+	"github.com/wsxd/wsxd/internal/lab/demo"
+	"github.com/wsxd/wsxd/internal/testutil/testenv"
 )
 
 func TestDemoTellsAPersonWhatItFound(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wsxd/wsxd/internal/testenv"
+	"github.com/wsxd/wsxd/internal/testutil/testenv"
 )
 
 func deployFile(t *testing.T, name string) []byte {

@@ -4,11 +4,11 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wsxd/wsxd/internal/status"
+	"github.com/wsxd/wsxd/internal/daemon/status"
 )
 
 // These are failures of other desync tools that only a whole daemon can show.
-// Those that concern the detector alone are in internal/sim.
+// Those that concern the detector alone are in internal/lab/sim.
 
 func TestGamesThatAreNotComparedAreWarnedAbout(t *testing.T) {
 	t.Parallel()

@@ -8,7 +8,7 @@ import (
 	"testing"
 
 	"github.com/wsxd/wsxd/bundle"
-	"github.com/wsxd/wsxd/internal/status"
+	"github.com/wsxd/wsxd/internal/daemon/status"
 )
 
 // Each bug of the sample game is played twice through three real daemons, with

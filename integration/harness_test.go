@@ -21,10 +21,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/panel"
-	"github.com/wsxd/wsxd/internal/status"
-	"github.com/wsxd/wsxd/internal/testenv"
-	"github.com/wsxd/wsxd/internal/userdir"
+	"github.com/wsxd/wsxd/internal/daemon/panel"
+	"github.com/wsxd/wsxd/internal/daemon/status"
+	"github.com/wsxd/wsxd/internal/files/userdir"
+	"github.com/wsxd/wsxd/internal/testutil/testenv"
 )
 
 // patience is how long anything may take on a slow, busy machine before a test gives up.

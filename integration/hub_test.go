@@ -10,12 +10,12 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/wsxd/wsxd/internal/daemon/status"
+	"github.com/wsxd/wsxd/internal/files/retain"
 	"github.com/wsxd/wsxd/internal/hub"
 	"github.com/wsxd/wsxd/internal/hub/hubtest"
 	"github.com/wsxd/wsxd/internal/hub/store"
-	"github.com/wsxd/wsxd/internal/retain"
-	"github.com/wsxd/wsxd/internal/status"
-	"github.com/wsxd/wsxd/internal/upload"
+	"github.com/wsxd/wsxd/internal/hub/upload"
 )
 
 const bundleHubAdmin = "the-admin"

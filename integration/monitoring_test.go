@@ -14,7 +14,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/testenv"
+	"github.com/wsxd/wsxd/internal/testutil/testenv"
 )
 
 func readDeployed(t *testing.T, name string) string {

@@ -18,8 +18,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/status"
-	"github.com/wsxd/wsxd/internal/testenv"
+	"github.com/wsxd/wsxd/internal/daemon/status"
+	"github.com/wsxd/wsxd/internal/testutil/testenv"
 )
 
 // labMatch is one match of players in a lab.

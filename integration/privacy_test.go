@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wsxd/wsxd/internal/userdir"
+	"github.com/wsxd/wsxd/internal/files/userdir"
 )
 
 func TestNoBundleNamesEitherPlayerAndTheEvidenceSurvives(t *testing.T) {

@@ -9,9 +9,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wsxd/wsxd/internal/compare"
+	"github.com/wsxd/wsxd/internal/recording/compare"
 	"github.com/wsxd/wsxd/internal/replay"
-	"github.com/wsxd/wsxd/internal/testenv"
+	"github.com/wsxd/wsxd/internal/testutil/testenv"
 )
 
 // followReplayGuide runs the shell lines under a heading of docs/replay.md, and

@@ -12,7 +12,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/status"
+	"github.com/wsxd/wsxd/internal/daemon/status"
 )
 
 // cpuTime sums the time that the process's threads have run.

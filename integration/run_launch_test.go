@@ -12,8 +12,8 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/wsxd/wsxd/internal/status"
-	"github.com/wsxd/wsxd/internal/testenv"
+	"github.com/wsxd/wsxd/internal/daemon/status"
+	"github.com/wsxd/wsxd/internal/testutil/testenv"
 )
 
 // launchPair runs two daemons in one lobby under --check, each around its game.

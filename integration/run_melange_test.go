@@ -6,8 +6,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wsxd/wsxd/internal/status"
-	"github.com/wsxd/wsxd/internal/testenv"
+	"github.com/wsxd/wsxd/internal/daemon/status"
+	"github.com/wsxd/wsxd/internal/testutil/testenv"
 )
 
 // transcriptEvent is a line of a recorded match between two Melange detectors.

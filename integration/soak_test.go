@@ -8,9 +8,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wsxd/wsxd/internal/panel"
-	"github.com/wsxd/wsxd/internal/soak"
-	"github.com/wsxd/wsxd/internal/status"
+	"github.com/wsxd/wsxd/internal/daemon/panel"
+	"github.com/wsxd/wsxd/internal/daemon/status"
+	"github.com/wsxd/wsxd/internal/lab/soak"
 )
 
 func runSoak(t *testing.T, wantCode int, args ...string) (result soak.Result) {

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wsxd/wsxd/internal/testenv"
+	"github.com/wsxd/wsxd/internal/testutil/testenv"
 )
 
 func TestMembersKeysOwnerAndSignals(t *testing.T) {

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/testenv"
+	"github.com/wsxd/wsxd/internal/testutil/testenv"
 	"github.com/wsxd/wsxd/proto"
 )
 

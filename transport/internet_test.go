@@ -15,7 +15,7 @@ import (
 	pionnet "github.com/pion/transport/v3"
 	"github.com/pion/transport/v3/vnet"
 
-	"github.com/wsxd/wsxd/internal/relay"
+	"github.com/wsxd/wsxd/internal/hub/relay"
 )
 
 var (

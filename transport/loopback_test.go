@@ -15,8 +15,8 @@ import (
 	"github.com/pion/transport/v3/vnet"
 	"go.uber.org/goleak"
 
-	"github.com/wsxd/wsxd/internal/relay"
-	"github.com/wsxd/wsxd/internal/testenv"
+	"github.com/wsxd/wsxd/internal/hub/relay"
+	"github.com/wsxd/wsxd/internal/testutil/testenv"
 )
 
 const patience = 30 * time.Second

@@ -9,8 +9,8 @@ import (
 	"path/filepath"
 	"strings"
 
-	"github.com/wsxd/wsxd/internal/demo"
-	"github.com/wsxd/wsxd/internal/samplegame"
+	"github.com/wsxd/wsxd/internal/lab/demo"
+	"github.com/wsxd/wsxd/internal/lab/samplegame"
 )
 
 type demoCmd struct {

@@ -8,11 +8,11 @@ import (
 	"os"
 
 	"github.com/wsxd/wsxd/bundle"
-	"github.com/wsxd/wsxd/internal/diff"
+	"github.com/wsxd/wsxd/internal/analysis/diff"
 	"github.com/wsxd/wsxd/internal/laxjson"
-	"github.com/wsxd/wsxd/internal/term"
+	"github.com/wsxd/wsxd/internal/recording/wsr"
+	"github.com/wsxd/wsxd/internal/render/term"
 	"github.com/wsxd/wsxd/internal/textenc"
-	"github.com/wsxd/wsxd/internal/wsr"
 )
 
 // maxStateFile leaves room for the largest detail after indenting and saving as UTF-16.

@@ -11,10 +11,10 @@ import (
 	"github.com/alecthomas/kong"
 	"github.com/dustin/go-humanize/english"
 
-	"github.com/wsxd/wsxd/internal/export"
+	"github.com/wsxd/wsxd/internal/files/export"
+	"github.com/wsxd/wsxd/internal/files/userdir"
 	"github.com/wsxd/wsxd/internal/redact"
-	"github.com/wsxd/wsxd/internal/term"
-	"github.com/wsxd/wsxd/internal/userdir"
+	"github.com/wsxd/wsxd/internal/render/term"
 )
 
 type exportCmd struct {

@@ -16,11 +16,11 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
+	"github.com/wsxd/wsxd/internal/files/userdir"
 	"github.com/wsxd/wsxd/internal/hub"
+	"github.com/wsxd/wsxd/internal/hub/relay"
 	"github.com/wsxd/wsxd/internal/hub/store"
-	"github.com/wsxd/wsxd/internal/relay"
-	"github.com/wsxd/wsxd/internal/term"
-	"github.com/wsxd/wsxd/internal/userdir"
+	"github.com/wsxd/wsxd/internal/render/term"
 )
 
 type hubCmd struct {

@@ -14,8 +14,8 @@ import (
 	"time"
 
 	"github.com/wsxd/wsxd/internal/hub"
-	"github.com/wsxd/wsxd/internal/term"
-	"github.com/wsxd/wsxd/internal/upload"
+	"github.com/wsxd/wsxd/internal/hub/upload"
+	"github.com/wsxd/wsxd/internal/render/term"
 )
 
 // hubAccess are the flags of the commands that manage a running hub.

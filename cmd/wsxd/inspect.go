@@ -10,10 +10,10 @@ import (
 	"strings"
 
 	"github.com/wsxd/wsxd/bundle"
-	"github.com/wsxd/wsxd/internal/diff"
-	"github.com/wsxd/wsxd/internal/term"
+	"github.com/wsxd/wsxd/internal/analysis/diff"
+	"github.com/wsxd/wsxd/internal/recording/wsr"
+	"github.com/wsxd/wsxd/internal/render/term"
 	"github.com/wsxd/wsxd/internal/textenc"
-	"github.com/wsxd/wsxd/internal/wsr"
 )
 
 type inspectCmd struct {

@@ -8,7 +8,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/wsr"
+	"github.com/wsxd/wsxd/internal/recording/wsr"
 )
 
 // recordingFacts is the JSON of `wsxd inspect` for a recording.

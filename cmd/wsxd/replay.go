@@ -8,10 +8,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/compare"
+	"github.com/wsxd/wsxd/internal/files/userdir"
+	"github.com/wsxd/wsxd/internal/recording/compare"
+	"github.com/wsxd/wsxd/internal/render/term"
 	"github.com/wsxd/wsxd/internal/replay"
-	"github.com/wsxd/wsxd/internal/term"
-	"github.com/wsxd/wsxd/internal/userdir"
 )
 
 type replayCmd struct {

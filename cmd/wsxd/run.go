@@ -13,8 +13,8 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/wsxd/wsxd/internal/daemon"
-	"github.com/wsxd/wsxd/internal/launch"
-	"github.com/wsxd/wsxd/internal/term"
+	"github.com/wsxd/wsxd/internal/game/launch"
+	"github.com/wsxd/wsxd/internal/render/term"
 )
 
 const (

@@ -7,7 +7,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/wsxd/wsxd/internal/launch"
+	"github.com/wsxd/wsxd/internal/game/launch"
 	"github.com/wsxd/wsxd/internal/textenc"
 )
 

@@ -7,9 +7,9 @@ import (
 	"slices"
 
 	"github.com/wsxd/wsxd/internal/daemon"
-	"github.com/wsxd/wsxd/internal/launch"
-	"github.com/wsxd/wsxd/internal/status"
-	"github.com/wsxd/wsxd/internal/term"
+	"github.com/wsxd/wsxd/internal/daemon/status"
+	"github.com/wsxd/wsxd/internal/game/launch"
+	"github.com/wsxd/wsxd/internal/render/term"
 )
 
 func (c *runCmd) conclude(outcome daemon.Outcome, exit launch.Exit) error {

@@ -9,7 +9,7 @@ import (
 	"strings"
 
 	"github.com/wsxd/wsxd/client"
-	"github.com/wsxd/wsxd/internal/samplegame"
+	"github.com/wsxd/wsxd/internal/lab/samplegame"
 )
 
 // exitInterrupted is what a shell reports after Ctrl-C.

@@ -10,8 +10,8 @@ import (
 
 	"github.com/schollz/progressbar/v3"
 
-	"github.com/wsxd/wsxd/internal/soak"
-	"github.com/wsxd/wsxd/internal/term"
+	"github.com/wsxd/wsxd/internal/lab/soak"
+	"github.com/wsxd/wsxd/internal/render/term"
 	"github.com/wsxd/wsxd/transport"
 )
 

@@ -10,10 +10,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/panel"
-	"github.com/wsxd/wsxd/internal/status"
-	"github.com/wsxd/wsxd/internal/term"
-	"github.com/wsxd/wsxd/internal/userdir"
+	"github.com/wsxd/wsxd/internal/daemon/panel"
+	"github.com/wsxd/wsxd/internal/daemon/status"
+	"github.com/wsxd/wsxd/internal/files/userdir"
+	"github.com/wsxd/wsxd/internal/render/term"
 )
 
 type statusCmd struct {

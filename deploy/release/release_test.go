@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/wsxd/wsxd/internal/testenv"
+	"github.com/wsxd/wsxd/internal/testutil/testenv"
 )
 
 // packed skips the compiler, which is slow, and packs a stand-in for the binary.

@@ -8,8 +8,8 @@ import (
 	"slices"
 
 	"github.com/wsxd/wsxd/bundle"
-	"github.com/wsxd/wsxd/internal/logbook"
-	"github.com/wsxd/wsxd/internal/recorder"
+	"github.com/wsxd/wsxd/internal/files/logbook"
+	"github.com/wsxd/wsxd/internal/recording/recorder"
 	"github.com/wsxd/wsxd/internal/version"
 	"github.com/wsxd/wsxd/peer"
 	"github.com/wsxd/wsxd/proto"

@@ -7,7 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/wsxd/wsxd/internal/match"
+	"github.com/wsxd/wsxd/internal/game/match"
 	"github.com/wsxd/wsxd/internal/redact"
 	"github.com/wsxd/wsxd/peer"
 )

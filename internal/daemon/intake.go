@@ -6,9 +6,9 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/wsxd/wsxd/internal/gamesock"
-	"github.com/wsxd/wsxd/internal/match"
-	"github.com/wsxd/wsxd/internal/wsr"
+	"github.com/wsxd/wsxd/internal/game/gamesock"
+	"github.com/wsxd/wsxd/internal/game/match"
+	"github.com/wsxd/wsxd/internal/recording/wsr"
 )
 
 const (

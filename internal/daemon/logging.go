@@ -9,7 +9,7 @@ import (
 	"go.uber.org/zap"
 	"go.uber.org/zap/zapcore"
 
-	"github.com/wsxd/wsxd/internal/term"
+	"github.com/wsxd/wsxd/internal/render/term"
 )
 
 const (

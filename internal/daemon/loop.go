@@ -7,7 +7,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/wsxd/wsxd/internal/gamesock"
+	"github.com/wsxd/wsxd/internal/game/gamesock"
 	"github.com/wsxd/wsxd/peer"
 )
 

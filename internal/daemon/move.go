@@ -7,7 +7,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/gamesock"
+	"github.com/wsxd/wsxd/internal/game/gamesock"
 	"github.com/wsxd/wsxd/lobby"
 )
 

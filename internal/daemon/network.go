@@ -8,7 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/wsxd/wsxd/internal/upload"
+	"github.com/wsxd/wsxd/internal/hub/upload"
 	"github.com/wsxd/wsxd/lobby"
 	"github.com/wsxd/wsxd/transport"
 )

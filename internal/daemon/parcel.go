@@ -9,9 +9,9 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/wsxd/wsxd/internal/gamesock"
+	"github.com/wsxd/wsxd/internal/game/gamesock"
+	"github.com/wsxd/wsxd/internal/game/match"
 	"github.com/wsxd/wsxd/internal/laxjson"
-	"github.com/wsxd/wsxd/internal/match"
 	"github.com/wsxd/wsxd/internal/redact"
 )
 

@@ -9,7 +9,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/wsxd/wsxd/internal/match"
+	"github.com/wsxd/wsxd/internal/game/match"
 	"github.com/wsxd/wsxd/internal/redact"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/wsxd/wsxd/internal/gamesock"
-	"github.com/wsxd/wsxd/internal/match"
+	"github.com/wsxd/wsxd/internal/game/gamesock"
+	"github.com/wsxd/wsxd/internal/game/match"
 	"github.com/wsxd/wsxd/peer"
 	"github.com/wsxd/wsxd/proto"
 )

@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
-	"github.com/wsxd/wsxd/internal/logbook"
+	"github.com/wsxd/wsxd/internal/files/logbook"
 	"github.com/wsxd/wsxd/internal/redact"
 )
 

@@ -5,9 +5,9 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/recorder"
+	"github.com/wsxd/wsxd/internal/recording/recorder"
+	"github.com/wsxd/wsxd/internal/recording/wsr"
 	"github.com/wsxd/wsxd/internal/version"
-	"github.com/wsxd/wsxd/internal/wsr"
 )
 
 const (

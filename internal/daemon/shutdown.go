@@ -6,9 +6,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/status"
-	"github.com/wsxd/wsxd/internal/userdir"
-	"github.com/wsxd/wsxd/internal/wsr"
+	"github.com/wsxd/wsxd/internal/daemon/status"
+	"github.com/wsxd/wsxd/internal/files/userdir"
+	"github.com/wsxd/wsxd/internal/recording/wsr"
 )
 
 const (

@@ -9,8 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/match"
-	"github.com/wsxd/wsxd/internal/status"
+	"github.com/wsxd/wsxd/internal/daemon/status"
+	"github.com/wsxd/wsxd/internal/game/match"
 	"github.com/wsxd/wsxd/internal/version"
 	"github.com/wsxd/wsxd/peer"
 	"github.com/wsxd/wsxd/transport"

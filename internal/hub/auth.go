@@ -18,8 +18,8 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"github.com/wsxd/wsxd/internal/files/retain"
 	"github.com/wsxd/wsxd/internal/hub/store"
-	"github.com/wsxd/wsxd/internal/retain"
 	"github.com/wsxd/wsxd/internal/textenc"
 )
 

@@ -17,8 +17,8 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/net/netutil"
 
+	"github.com/wsxd/wsxd/internal/hub/relay"
 	"github.com/wsxd/wsxd/internal/hub/store"
-	"github.com/wsxd/wsxd/internal/relay"
 	"github.com/wsxd/wsxd/lobby"
 )
 

@@ -21,10 +21,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
 
 	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/files/retain"
 	"github.com/wsxd/wsxd/internal/hub/hubtest"
 	"github.com/wsxd/wsxd/internal/hub/store"
-	"github.com/wsxd/wsxd/internal/retain"
-	"github.com/wsxd/wsxd/internal/upload"
+	"github.com/wsxd/wsxd/internal/hub/upload"
 	"github.com/wsxd/wsxd/lobby"
 )
 

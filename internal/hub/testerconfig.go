@@ -5,8 +5,8 @@ import (
 
 	"github.com/pelletier/go-toml/v2"
 
-	"github.com/wsxd/wsxd/internal/term"
-	"github.com/wsxd/wsxd/internal/upload"
+	"github.com/wsxd/wsxd/internal/hub/upload"
+	"github.com/wsxd/wsxd/internal/render/term"
 )
 
 // TesterConfig is all that a tester's daemon needs to play through a hub.

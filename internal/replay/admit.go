@@ -4,12 +4,12 @@ import (
 	"errors"
 	"fmt"
 
-	"github.com/wsxd/wsxd/internal/compare"
-	"github.com/wsxd/wsxd/internal/gamesock"
-	"github.com/wsxd/wsxd/internal/match"
+	"github.com/wsxd/wsxd/internal/game/gamesock"
+	"github.com/wsxd/wsxd/internal/game/match"
+	"github.com/wsxd/wsxd/internal/recording/compare"
+	"github.com/wsxd/wsxd/internal/recording/wsr"
 	"github.com/wsxd/wsxd/internal/sysinfo"
 	"github.com/wsxd/wsxd/internal/version"
-	"github.com/wsxd/wsxd/internal/wsr"
 )
 
 // This file decides whether a game can be held to the recording at all.

@@ -5,8 +5,8 @@ import (
 	"hash"
 	"hash/fnv"
 
-	"github.com/wsxd/wsxd/internal/compare"
-	"github.com/wsxd/wsxd/internal/wsr"
+	"github.com/wsxd/wsxd/internal/recording/compare"
+	"github.com/wsxd/wsxd/internal/recording/wsr"
 )
 
 // checker compares the game's final ticks with the recorded ones.

@@ -8,11 +8,11 @@ import (
 	"time"
 
 	"github.com/wsxd/wsxd/bundle"
-	"github.com/wsxd/wsxd/internal/diff"
-	"github.com/wsxd/wsxd/internal/gamesock"
-	"github.com/wsxd/wsxd/internal/match"
+	"github.com/wsxd/wsxd/internal/analysis/diff"
+	"github.com/wsxd/wsxd/internal/game/gamesock"
+	"github.com/wsxd/wsxd/internal/game/match"
+	"github.com/wsxd/wsxd/internal/recording/wsr"
 	"github.com/wsxd/wsxd/internal/redact"
-	"github.com/wsxd/wsxd/internal/wsr"
 )
 
 // The traces and inputs that go into a bundle.

@@ -9,10 +9,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/gamesock"
-	"github.com/wsxd/wsxd/internal/match"
-	"github.com/wsxd/wsxd/internal/retain"
-	"github.com/wsxd/wsxd/internal/wsr"
+	"github.com/wsxd/wsxd/internal/files/retain"
+	"github.com/wsxd/wsxd/internal/game/gamesock"
+	"github.com/wsxd/wsxd/internal/game/match"
+	"github.com/wsxd/wsxd/internal/recording/wsr"
 )
 
 const (

@@ -3,8 +3,8 @@ package replay
 import (
 	"time"
 
-	"github.com/wsxd/wsxd/internal/gamesock"
-	"github.com/wsxd/wsxd/internal/wsr"
+	"github.com/wsxd/wsxd/internal/game/gamesock"
+	"github.com/wsxd/wsxd/internal/recording/wsr"
 )
 
 const (

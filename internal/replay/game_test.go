@@ -14,9 +14,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/compare"
-	"github.com/wsxd/wsxd/internal/launch"
-	"github.com/wsxd/wsxd/internal/wsr"
+	"github.com/wsxd/wsxd/internal/game/launch"
+	"github.com/wsxd/wsxd/internal/recording/compare"
+	"github.com/wsxd/wsxd/internal/recording/wsr"
 )
 
 const lastTick = 600

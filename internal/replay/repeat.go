@@ -6,8 +6,8 @@ import (
 	"io"
 	"slices"
 
-	"github.com/wsxd/wsxd/internal/compare"
-	"github.com/wsxd/wsxd/internal/retain"
+	"github.com/wsxd/wsxd/internal/files/retain"
+	"github.com/wsxd/wsxd/internal/recording/compare"
 )
 
 // Repeat is how the runs of a repeated replay relate to each other.

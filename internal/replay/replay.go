@@ -9,9 +9,9 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/compare"
-	"github.com/wsxd/wsxd/internal/launch"
-	"github.com/wsxd/wsxd/internal/wsr"
+	"github.com/wsxd/wsxd/internal/game/launch"
+	"github.com/wsxd/wsxd/internal/recording/compare"
+	"github.com/wsxd/wsxd/internal/recording/wsr"
 )
 
 const forever = 100 * 365 * 24 * time.Hour

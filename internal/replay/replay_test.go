@@ -12,8 +12,8 @@ import (
 	"time"
 
 	"github.com/wsxd/wsxd/bundle"
-	"github.com/wsxd/wsxd/internal/gamesock"
-	"github.com/wsxd/wsxd/internal/wsr"
+	"github.com/wsxd/wsxd/internal/game/gamesock"
+	"github.com/wsxd/wsxd/internal/recording/wsr"
 )
 
 func describe(r *Result) string {

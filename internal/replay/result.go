@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/wsxd/wsxd/internal/compare"
-	"github.com/wsxd/wsxd/internal/diff"
+	"github.com/wsxd/wsxd/internal/analysis/diff"
+	"github.com/wsxd/wsxd/internal/recording/compare"
 )
 
 // Verdicts. Only VerdictMatch is a pass.

@@ -6,11 +6,11 @@ import (
 	"os"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/gamesock"
-	"github.com/wsxd/wsxd/internal/launch"
-	"github.com/wsxd/wsxd/internal/match"
+	"github.com/wsxd/wsxd/internal/game/gamesock"
+	"github.com/wsxd/wsxd/internal/game/launch"
+	"github.com/wsxd/wsxd/internal/game/match"
+	"github.com/wsxd/wsxd/internal/recording/wsr"
 	"github.com/wsxd/wsxd/internal/version"
-	"github.com/wsxd/wsxd/internal/wsr"
 )
 
 const (

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"os"
 
-	"github.com/wsxd/wsxd/internal/wsr"
+	"github.com/wsxd/wsxd/internal/recording/wsr"
 )
 
 const (

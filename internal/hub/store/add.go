@@ -13,7 +13,7 @@ import (
 	"time"
 
 	"github.com/wsxd/wsxd/bundle"
-	"github.com/wsxd/wsxd/internal/retain"
+	"github.com/wsxd/wsxd/internal/files/retain"
 )
 
 // ErrTooLarge refuses an upload for its size alone.

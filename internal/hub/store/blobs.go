@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/retain"
+	"github.com/wsxd/wsxd/internal/files/retain"
 )
 
 // Blobs keeps the zips, each under its SHA-256 in hex. It is all that the store

@@ -12,7 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/wsxd/wsxd/internal/hub/store"
-	"github.com/wsxd/wsxd/internal/term"
+	"github.com/wsxd/wsxd/internal/render/term"
 )
 
 var helpers = template.FuncMap{

@@ -1,0 +1,121 @@
+// Package panel is the daemon's HTTP side (/metrics, /status, /healthz and the
+// live page), and the same peers panel for a terminal.
+package panel
+
+import (
+	"embed"
+	"encoding/json"
+	"fmt"
+	"io"
+	"io/fs"
+	"log"
+	"net"
+	"net/http"
+	"net/netip"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/net/netutil"
+
+	"github.com/wsxd/wsxd/internal/daemon/metrics"
+	"github.com/wsxd/wsxd/internal/daemon/status"
+)
+
+// DefaultAddress is where the first daemon on a machine listens.
+const DefaultAddress = "127.0.0.1:9405"
+
+const (
+	portsToTry     = 100
+	maxConnections = 64
+)
+
+//go:embed page
+var pageFiles embed.FS
+
+// Server is a running panel.
+type Server struct {
+	web     *http.Server
+	address string
+	stopped chan struct{}
+}
+
+// Serve listens and serves in the background. An empty address means
+// DefaultAddress or the next free port; any other never moves. snapshot is
+// called from many goroutines and must not return nil.
+func Serve(address string, snapshot func() *status.Status) (*Server, error) {
+	address = strings.TrimSpace(address)
+	listener, err := listen(address)
+	if err != nil {
+		return nil, fmt.Errorf("cannot serve the status and metrics: %w; give another --http address, or --http off", err)
+	}
+	bound := listener.Addr().(*net.TCPAddr).AddrPort()
+	dialable := bound.Addr().Unmap()
+	if dialable.IsUnspecified() {
+		dialable = netip.AddrFrom4([4]byte{127, 0, 0, 1})
+	}
+	givenName, _, _ := net.SplitHostPort(address)
+	s := &Server{
+		web: &http.Server{
+			Handler:        newGuard(givenName, bound.Addr().IsLoopback()).wrap(routes(snapshot)),
+			ReadTimeout:    10 * time.Second,
+			WriteTimeout:   10 * time.Second,
+			IdleTimeout:    70 * time.Second,
+			MaxHeaderBytes: 32 << 10,
+			ErrorLog:       log.New(io.Discard, "", 0),
+		},
+		address: netip.AddrPortFrom(dialable, bound.Port()).String(),
+		stopped: make(chan struct{}),
+	}
+	go func() {
+		defer close(s.stopped)
+		_ = s.web.Serve(netutil.LimitListener(listener, maxConnections)) // returns on Close
+	}()
+	return s, nil
+}
+
+func listen(address string) (net.Listener, error) {
+	if address != "" {
+		return net.Listen("tcp", address)
+	}
+	return listenFrom(DefaultAddress)
+}
+
+func listenFrom(address string) (net.Listener, error) {
+	first := netip.MustParseAddrPort(address)
+	for port := int(first.Port()); port < int(first.Port())+portsToTry; port++ {
+		if listener, err := net.Listen("tcp", net.JoinHostPort(first.Addr().String(), strconv.Itoa(port))); err == nil {
+			return listener, nil
+		}
+	}
+	return net.Listen("tcp", net.JoinHostPort(first.Addr().String(), "0"))
+}
+
+// Address is a host:port at which this machine reaches the server.
+func (s *Server) Address() string { return s.address }
+
+// Close frees the port and ends all connections.
+func (s *Server) Close() {
+	s.web.Close()
+	<-s.stopped
+}
+
+func routes(snapshot func() *status.Status) http.Handler {
+	page, _ := fs.Sub(pageFiles, "page") // the name is a constant
+	mux := http.NewServeMux()
+	mux.Handle("GET /", http.FileServerFS(page))
+	mux.Handle("GET /metrics", metrics.Handler(snapshot))
+	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
+	mux.HandleFunc("GET /status", func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Type", "application/json")
+		_ = json.NewEncoder(w).Encode(snapshot()) // fails only when the reader has gone
+	})
+	// Windows takes these types from the registry, where they may be wrong.
+	for name, kind := range map[string]string{"panel.js": "text/javascript", "panel.css": "text/css"} {
+		mux.HandleFunc("GET /"+name, func(w http.ResponseWriter, r *http.Request) {
+			w.Header().Set("Content-Type", kind+"; charset=utf-8")
+			http.ServeFileFS(w, r, page, name)
+		})
+	}
+	return mux
+}

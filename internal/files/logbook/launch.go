@@ -1,0 +1,175 @@
+package logbook
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/wsxd/wsxd/internal/files/retain"
+)
+
+const (
+	launchFile   = "launch.json"
+	launchFormat = 1
+	maxNotes     = 8192 // of each kind; the oldest go
+)
+
+var launchName = regexp.MustCompile(`^\d{8}-\d{6}-p\d+(-\d+)?$`)
+
+// Launch records what one run of the daemon made and met. It stays on this machine.
+type Launch struct {
+	Format     int       `json:"format"`
+	Started    time.Time `json:"started"`
+	Bundles    []string  `json:"bundles"`
+	Recordings []string  `json:"recordings"`
+	LogFiles   []LogFile `json:"logFiles"`
+	// Players and MemberIDs must be redacted from the launch's files; Keep must survive.
+	Players   []string `json:"players"`
+	MemberIDs []uint64 `json:"memberIds"`
+	Keep      []string `json:"keep"`
+	Sealed    []byte   `json:"sealed,omitempty"`
+
+	folder string
+}
+
+type notes struct {
+	mu      sync.Mutex
+	launch  Launch
+	changed bool
+}
+
+func (n *notes) start(now time.Time) {
+	n.launch, n.changed = Launch{Format: launchFormat, Started: now.UTC()}, true
+}
+
+func note[T comparable](n *notes, list *[]T, value T) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	var none T
+	if value != none && !slices.Contains(*list, value) {
+		*list, n.changed = append((*list)[max(0, len(*list)-maxNotes+1):], value), true
+	}
+}
+
+func (n *notes) touch() {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.changed = true
+}
+
+func (n *notes) save(folder string, known *secrets) (err error) {
+	n.mu.Lock()
+	launch, changed := n.launch, n.changed
+	n.changed = false
+	n.mu.Unlock()
+	if !changed {
+		return nil
+	}
+	if all := known.longestFirst(); len(all) > 0 {
+		launch.Sealed, err = seal(folder, all)
+	}
+	if err == nil {
+		content, _ := json.Marshal(launch)
+		err = retain.Replace(filepath.Join(folder, launchFile), content)
+	}
+	if err != nil {
+		n.touch()
+	}
+	return err
+}
+
+// NoteBundle records a bundle of this launch.
+func (b *Book) NoteBundle(path string) { note(&b.notes, &b.notes.launch.Bundles, baseName(path)) }
+
+// NoteRecording records a recording of this launch.
+func (b *Book) NoteRecording(path string) { note(&b.notes, &b.notes.launch.Recordings, baseName(path)) }
+
+// NoteMember records a member, ourselves included. What is not known may be zero.
+func (b *Book) NoteMember(id uint64, name string) {
+	note(&b.notes, &b.notes.launch.MemberIDs, id)
+	note(&b.notes, &b.notes.launch.Players, name)
+}
+
+// NoteKeep records a declared build or version, which redaction must leave alone.
+func (b *Book) NoteKeep(text string) { note(&b.notes, &b.notes.launch.Keep, text) }
+
+// baseName lets the output folder move between the launch and its export.
+func baseName(path string) string {
+	_, name := filepath.Split(path)
+	return name
+}
+
+// Last returns the launch that started last under the output folder dir.
+func Last(dir string) (*Launch, error) {
+	logs := filepath.Join(dir, "logs")
+	entries, err := os.ReadDir(logs)
+	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+		return nil, err
+	}
+	var last *Launch
+	for _, entry := range slices.Backward(entries) {
+		if !launchName.MatchString(entry.Name()) {
+			continue
+		}
+		// Names tell launches apart only to the second.
+		if last != nil && entry.Name() < filepath.Base(last.folder)[:len("20060102-150405")] {
+			break
+		}
+		launch, err := readLaunch(filepath.Join(logs, entry.Name()))
+		switch {
+		case errors.Is(err, fs.ErrNotExist):
+		case err != nil:
+			return nil, err
+		case last == nil || launch.Started.After(last.Started):
+			last = launch
+		}
+	}
+	if last == nil {
+		return nil, fmt.Errorf("wsxd has not run in %s; if `wsxd run` had a --dir, give the same one", dir)
+	}
+	return last, nil
+}
+
+func readLaunch(folder string) (*Launch, error) {
+	path := filepath.Join(folder, launchFile)
+	content, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	launch := &Launch{folder: folder}
+	if err := json.Unmarshal(content, launch); err != nil {
+		return nil, fmt.Errorf("%s is damaged: %w", path, err)
+	}
+	if launch.Format != launchFormat {
+		return nil, fmt.Errorf("%s has format %d, which needs a newer wsxd", path, launch.Format)
+	}
+	return launch, nil
+}
+
+// Logs returns the launch's logs as far back as they were kept.
+func (l *Launch) Logs() []Log {
+	var logs []Log
+	for _, name := range []string{GameLog, SessionLog} {
+		path := filepath.Join(l.folder, name)
+		older, _, _ := readLines(path+olderSuffix, 0, 2*maxFile)
+		text, _, err := readLines(path, 0, 2*maxFile)
+		logs = append(logs, describe(name, slices.Concat(older, text), false, err))
+	}
+	for _, file := range l.LogFiles {
+		log := readEnd(LogFile{Path: savedCopy(l.folder, file.Name), Name: file.Name})
+		if len(log.Text) == 0 { // The daemon still runs, or was killed.
+			log = readEnd(file)
+		}
+		logs = append(logs, log)
+	}
+	return logs
+}
+
+func savedCopy(folder, name string) string { return filepath.Join(folder, "files", name) }

@@ -1,0 +1,229 @@
+package gamesock
+
+import (
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"maps"
+	"net"
+	"os"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/wsxd/wsxd/internal/files/userdir"
+)
+
+const (
+	// maxStrangers bounds the connections that have not said hello. The oldest
+	// gives way, so silent ones cannot lock the game out.
+	maxStrangers = 32
+	// maxGames bounds the connected game and those that wait for it to finish.
+	maxGames = 8
+
+	acceptPause  = 20 * time.Millisecond
+	shutdownTime = 500 * time.Millisecond
+)
+
+// Config describes the socket.
+type Config struct {
+	// Address is "unix:PATH" or "tcp:127.0.0.1:PORT", where port 0 picks a free
+	// one. Empty means userdir.DefaultSocket.
+	Address string
+	// Token is demanded in hello on TCP, and generated if empty. A Unix socket
+	// is guarded by its file's mode and ignores it.
+	Token string
+	// Version and Keys go into welcome.
+	Version string
+	Keys    map[string]string
+	// Refused, if set, hears why a connection was turned away. It is called
+	// from the server's goroutines.
+	Refused func(reason string)
+}
+
+// Batch is some consecutive messages of one connection, all the receiver's to keep.
+type Batch struct {
+	Conn     *Conn
+	Messages []Message
+}
+
+// Server accepts games and reads their lines.
+type Server struct {
+	config   Config
+	listener listener
+	batches  chan Batch
+	stopped  chan struct{}
+	stop     func() error
+	workers  sync.WaitGroup
+
+	mu        sync.Mutex
+	conns     map[*Conn]bool
+	strangers []*Conn
+	// games holds the connected game, then those that wait for their turn.
+	games  []*Conn
+	drains []chan struct{}
+}
+
+// Listen opens the socket and starts to serve it.
+func Listen(config Config) (*Server, error) {
+	var err error
+	if config.Address == "" {
+		if config.Address, err = userdir.DefaultSocket(); err != nil {
+			return nil, err
+		}
+	}
+	socket, err := listen(config.Address)
+	if err != nil {
+		return nil, fmt.Errorf("cannot open the game's socket %s: %w", config.Address, err)
+	}
+	network := socket.Addr().Network()
+	config.Address = network + ":" + socket.Addr().String()
+	if network == "unix" {
+		config.Token = ""
+	} else if config.Token == "" {
+		config.Token = rand.Text()
+	}
+	s := &Server{config: config, listener: socket, batches: make(chan Batch), stopped: make(chan struct{}), conns: map[*Conn]bool{}}
+	s.stop = sync.OnceValue(s.shutDown)
+	s.workers.Go(s.accept)
+	return s, nil
+}
+
+// Address is the value of WSXD_SOCKET, with the real port.
+func (s *Server) Address() string { return s.config.Address }
+
+// Token is the value of WSXD_SOCKET_TOKEN, empty on a Unix socket.
+func (s *Server) Token() string { return s.config.Token }
+
+// Batches delivers each connection's messages from Hello to Closed, and only
+// then the next one's. The server reads one batch ahead of the receiver and no
+// further. The channel is never closed.
+func (s *Server) Batches() <-chan Batch { return s.batches }
+
+// Drained returns a channel that closes once all connections made before the
+// call, accepted yet or not, have been read to their end and received.
+func (s *Server) Drained() <-chan struct{} {
+	drained := make(chan struct{})
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.drains = append(s.drains, drained)
+	_ = s.listener.SetDeadline(time.Now()) // wakes accept; fails only after Close
+	return drained
+}
+
+// Close gives queued replies a moment, drops all connections, removes the
+// socket's file and waits for the server's goroutines.
+func (s *Server) Close() error { return s.stop() }
+
+func (s *Server) shutDown() error {
+	err := s.listener.Close()
+	s.mu.Lock()
+	close(s.stopped)
+	for conn := range s.conns {
+		conn.closeWithin(shutdownTime)
+	}
+	s.mu.Unlock()
+	s.workers.Wait()
+	return err
+}
+
+func (s *Server) accept() {
+	for {
+		socket, err := s.listener.Accept()
+		switch {
+		case err == nil:
+			s.admit(socket)
+		case errors.Is(err, net.ErrClosed):
+			return
+		case errors.Is(err, os.ErrDeadlineExceeded):
+			s.drain()
+		default: // out of descriptors, say
+			time.Sleep(acceptPause)
+		}
+	}
+}
+
+// drain empties the listener's backlog, then answers the callers of Drained.
+func (s *Server) drain() {
+	s.mu.Lock()
+	drains := s.drains
+	s.drains = nil
+	s.mu.Unlock()
+
+	// Twice, since on a busy machine a deadline can pass before Accept has looked.
+	for empty, tries := 0, 0; empty < 2 && tries < maxStrangers; tries++ {
+		_ = s.listener.SetDeadline(time.Now().Add(acceptPause))
+		if socket, err := s.listener.Accept(); err == nil {
+			s.admit(socket)
+		} else {
+			empty++
+		}
+	}
+
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.drains) == 0 {
+		_ = s.listener.SetDeadline(time.Time{})
+	}
+	conns, strangers := slices.Collect(maps.Keys(s.conns)), slices.Clone(s.strangers)
+	s.workers.Go(func() {
+		s.awaitEnd(conns, strangers)
+		for _, drained := range drains {
+			close(drained)
+		}
+	})
+}
+
+// awaitEnd does not wait long for connections that stay without a hello.
+func (s *Server) awaitEnd(conns, strangers []*Conn) {
+	deadline := time.Now().Add(shutdownTime)
+	for _, conn := range conns {
+		if slices.Contains(strangers, conn) {
+			select {
+			case <-conn.read:
+			case <-time.After(time.Until(deadline)):
+			}
+			if s.isStranger(conn) {
+				continue
+			}
+		}
+		<-conn.read
+	}
+}
+
+func (s *Server) isStranger(conn *Conn) bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return slices.Contains(s.strangers, conn)
+}
+
+func (s *Server) admit(socket net.Conn) {
+	conn := newConn(socket)
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	select {
+	case <-s.stopped:
+		socket.Close()
+		return
+	default:
+	}
+	if len(s.strangers) == maxStrangers {
+		s.strangers[0].closeWithin(0)
+		s.strangers = slices.Delete(s.strangers, 0, 1)
+	}
+	s.conns[conn] = true
+	s.strangers = append(s.strangers, conn)
+	s.workers.Go(func() { s.serve(conn) })
+	s.workers.Go(func() {
+		conn.writeReplies()
+		conn.hangUp()
+		<-conn.read
+		s.mu.Lock()
+		defer s.mu.Unlock()
+		delete(s.conns, conn)
+	})
+}
+
+func without(conns []*Conn, conn *Conn) []*Conn {
+	return slices.DeleteFunc(conns, func(other *Conn) bool { return other == conn })
+}

@@ -1,0 +1,203 @@
+package match
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+
+	"github.com/wsxd/wsxd/internal/game/gamesock"
+	"github.com/wsxd/wsxd/proto"
+)
+
+func tick(number uint32, engine uint64) *gamesock.Tick {
+	return &gamesock.Tick{Tick: number, Engine: engine, HasEngine: true}
+}
+
+func mustAdd(t *testing.T, m *Match, message *gamesock.Tick) []Frame {
+	t.Helper()
+	frames, err := m.Add(message)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return frames
+}
+
+func TestMissingHashesAreFolded(t *testing.T) {
+	m := New(&gamesock.Begin{Contributors: []gamesock.Contributor{{Name: "melange.camera", Version: 1}}})
+	components := [6]uint64{1, 2}
+	frame := mustAdd(t, m, &gamesock.Tick{Tick: 1, NumComponents: 2, Components: components, Contributors: []uint64{0x63cbe1e459320dd7}})[0]
+	if frame.Engine != proto.FoldEngine(components) || frame.Mods != 0xbc319f884da39f4a {
+		t.Errorf("engine %x, mods %x", frame.Engine, frame.Mods)
+	}
+	if frame := mustAdd(t, m, tick(2, 5))[0]; frame.Engine != 5 || frame.Mods != proto.FoldMods(m.Contributors, []uint64{0}) {
+		t.Errorf("without contributor hashes: engine %x, mods %x", frame.Engine, frame.Mods)
+	}
+	if _, err := m.Add(&gamesock.Tick{Tick: 3, HasEngine: true, Contributors: []uint64{1, 2}}); err == nil || !strings.Contains(err.Error(), "begin listed 1") {
+		t.Errorf("too many contributors: %v", err)
+	}
+}
+
+func TestATickThatGoesBackwardsNamesRollback(t *testing.T) {
+	m := New(&gamesock.Begin{})
+	mustAdd(t, m, tick(0, 1))
+	mustAdd(t, m, tick(7, 1))
+	for _, number := range []uint32{7, 3} {
+		if _, err := m.Add(tick(number, 1)); !errors.Is(err, ErrBackwards) || !strings.Contains(err.Error(), `"rollback"`) {
+			t.Errorf("tick %d: %v", number, err)
+		}
+	}
+}
+
+func TestResumingPassesOverOldTicksOnce(t *testing.T) {
+	m := New(&gamesock.Begin{})
+	mustAdd(t, m, tick(5, 1))
+	m.Resume()
+	if frames := mustAdd(t, m, tick(4, 1)); len(frames) != 0 {
+		t.Errorf("an old tick counted: %v", frames)
+	}
+	mustAdd(t, m, tick(6, 1))
+	if _, err := m.Add(tick(4, 1)); err == nil {
+		t.Error("an old tick is an error again after a new one")
+	}
+}
+
+func TestOnlyTheLatestVersionOfATickIsConfirmed(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		m := New(&gamesock.Begin{Rollback: true})
+		latest := map[uint32]uint64{}
+		var next, firstOpen uint32
+		forget := func(from uint32) {
+			for number := from; number < next; number++ {
+				delete(latest, number)
+			}
+		}
+		for version := range uint64(rapid.IntRange(1, 200).Draw(t, "steps")) {
+			number := rapid.Uint32Range(firstOpen, next+1).Draw(t, "tick")
+			switch rapid.IntRange(0, 5).Draw(t, "action") {
+			case 0:
+				for _, frame := range m.Confirm(number) {
+					if want, open := latest[frame.Tick]; !open || frame.Engine != want || frame.Tick < firstOpen {
+						t.Fatalf("confirmed version %d of tick %d; open: %v", frame.Engine, frame.Tick, latest)
+					}
+					delete(latest, frame.Tick)
+					firstOpen = frame.Tick + 1
+				}
+				for open := range latest {
+					if open <= number {
+						t.Fatalf("tick %d was not confirmed by %d", open, number)
+					}
+				}
+			case 1:
+				m.Spoil(&gamesock.BadLine{Type: "tick", Tick: &number})
+				forget(number)
+			default:
+				if frames, err := m.Add(tick(number, version)); err != nil || len(frames) > 0 {
+					t.Fatalf("Add: %v, %v", frames, err)
+				}
+				forget(number)
+				latest[number], next = version, number+1
+			}
+		}
+	})
+}
+
+func TestUnconfirmedTicksAreBounded(t *testing.T) {
+	m := New(&gamesock.Begin{Rollback: true})
+	for number := range uint32(MaxUnconfirmed) {
+		mustAdd(t, m, tick(number, 1))
+	}
+	if _, err := m.Add(tick(MaxUnconfirmed, 1)); err == nil || !strings.Contains(err.Error(), "confirm") {
+		t.Errorf("got %v", err)
+	}
+	if frames := m.Confirm(MaxUnconfirmed); len(frames) != MaxUnconfirmed || frames[0].Tick != 1 {
+		t.Errorf("%d frames from tick %d", len(frames), frames[0].Tick)
+	}
+}
+
+func TestComponentsAreNamed(t *testing.T) {
+	if got := New(&gamesock.Begin{}).Differing(0b100); !slices.Equal(got, []string{"worms"}) {
+		t.Errorf("default names: %v", got)
+	}
+	if got := New(&gamesock.Begin{Components: []string{"a"}}).Differing(0b101); !slices.Equal(got, []string{"a", "component 3"}) {
+		t.Errorf("own names: %v", got)
+	}
+}
+
+func TestRecentStaysWithinItsLimitAndKeepsTheNewest(t *testing.T) {
+	rapid.Check(t, func(t *rapid.T) {
+		const limit = 8000
+		recent := NewRecent(limit)
+		for number := range uint32(rapid.IntRange(1, 100).Draw(t, "ticks")) {
+			frame := Frame{Tick: number, Detail: make([]byte, rapid.IntRange(1, 3000).Draw(t, "detail")), Input: make([]byte, rapid.IntRange(1, 300).Draw(t, "input"))}
+			recent.Add(1, &frame)
+			if held := recent.details.bytes + recent.steps.bytes; held > limit {
+				t.Fatalf("holds %d bytes", held)
+			}
+			detail, _ := recent.Detail(Key{1, number})
+			steps := recent.Steps(Key{1, number}, 3, limit)
+			if len(detail) != len(frame.Detail) || len(steps) != min(3, int(number)+1) || steps[len(steps)-1].Tick != number {
+				t.Fatalf("tick %d: %d bytes of detail, steps %v", number, len(detail), steps)
+			}
+		}
+	})
+}
+
+func TestRecentSaysWhyADetailIsMissing(t *testing.T) {
+	recent := NewRecent(1000)
+	for _, frame := range []Frame{{Tick: 1, Detail: make([]byte, 600)}, {Tick: 2, Detail: make([]byte, 600)}, {Tick: 3}, {Tick: 4, NoDetail: "not JSON"}} {
+		recent.Add(1, &frame)
+	}
+	for key, want := range map[Key]string{{1, 1}: "--detail-memory", {1, 3}: "sent no detail", {1, 4}: "not JSON", {2, 2}: "sent no detail"} {
+		if detail, absent := recent.Detail(key); detail != nil || !strings.Contains(absent, want) {
+			t.Errorf("%v: %q, want %q", key, absent, want)
+		}
+	}
+}
+
+func TestRecentForgetsOneMatchOnly(t *testing.T) {
+	recent := NewRecent(1 << 20)
+	for serial := 1; serial <= 3; serial++ {
+		recent.Add(serial, &Frame{Tick: 0, Detail: []byte("1"), Input: []byte("2")})
+	}
+	recent.Forget(2)
+	for serial, want := range map[int]int{1: 1, 2: 0, 3: 1} {
+		if detail, _ := recent.Detail(Key{serial, 0}); len(detail) != want || len(recent.Steps(Key{serial, 0}, 5, 1000)) != want {
+			t.Errorf("match %d has the detail %q", serial, detail)
+		}
+	}
+	if held := recent.details.bytes + recent.steps.bytes; held != 4*(entryOverhead+1) {
+		t.Errorf("%d bytes are accounted for", held)
+	}
+}
+
+func TestAConfirmAheadOfItsTicksCountsAtTheEnd(t *testing.T) {
+	m := New(&gamesock.Begin{Rollback: true})
+	m.Confirm(1<<32 - 1)
+	m.Confirm(2)
+	for number := range uint32(5) {
+		mustAdd(t, m, tick(number, 1))
+	}
+	if frames := m.End(); len(frames) != 3 {
+		t.Errorf("got %v", frames)
+	}
+}
+
+func TestAResumeCannotChangeWhatIsHashed(t *testing.T) {
+	m := New(&gamesock.Begin{HashVersion: 2, Components: []string{"a"}})
+	if err := m.CheckResume(&gamesock.Begin{HashVersion: proto.DefaultHashVersion}); err != nil {
+		t.Error(err)
+	}
+	for want, again := range map[string]gamesock.Begin{
+		"hashVersion":  {HashVersion: 3},
+		"components":   {HashVersion: 2, Components: []string{"b"}},
+		"contributors": {HashVersion: 2, Contributors: []gamesock.Contributor{{Name: "c"}}},
+		"rollback":     {HashVersion: 2, Rollback: true},
+	} {
+		if err := m.CheckResume(&again); err == nil || !strings.Contains(err.Error(), want) {
+			t.Errorf("%s: %v", want, err)
+		}
+	}
+}

@@ -1,0 +1,130 @@
+package sim
+
+import (
+	"reflect"
+	"runtime"
+	"testing"
+	"time"
+
+	"github.com/wsxd/wsxd/peer"
+	"github.com/wsxd/wsxd/proto"
+)
+
+func check(t *testing.T, s *Scenario) []Outcome {
+	t.Helper()
+	outcomes, err := Check(s, nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return outcomes
+}
+
+func TestRandomScenarios(t *testing.T) {
+	for seed := range uint64(3000) {
+		if _, err := Check(Random(seed), nil); err != nil {
+			t.Fatalf("%v\nreplay it with: go run ./internal/lab/sim/wsxsim trace %d", err, seed)
+		}
+	}
+}
+
+func TestASeedDecidesEverything(t *testing.T) {
+	for seed := range uint64(30) {
+		if !reflect.DeepEqual(check(t, Random(seed)), check(t, Random(seed))) {
+			t.Errorf("seed %d has two outcomes", seed)
+		}
+	}
+}
+
+// TestTheChecksCanFail takes away what the invariants assume.
+func TestTheChecksCanFail(t *testing.T) {
+	impatient := Baseline(1, 2)
+	impatient.Linger = 0
+	// WSX1 alone cannot tell that a peer is a whole match ahead.
+	confused := Baseline(1, 2)
+	confused.Matches, confused.Players[1].Kind, confused.Players[1].StartAt = 2, Plain, 61*time.Second
+	for _, s := range []*Scenario{impatient, confused} {
+		if _, err := Check(s, nil); err == nil {
+			t.Errorf("no invariant failed in %+v", s)
+		}
+	}
+}
+
+func TestTargetsInEveryColumn(t *testing.T) {
+	for _, c := range Conditions() {
+		for batch, slowest := range map[int]time.Duration{peer.DefaultBatchTicks: 320 * time.Millisecond, 5: 130 * time.Millisecond} {
+			f, err := c.Measure(30, batch)
+			exact := f.TrueTick == 100 && f.OneTickNoticed == 100 && f.Compared == 100 && f.LastTicksNoticed == 100 && f.BundlesInEight == 8
+			lossless := c.Loss == 0 && !c.Blackout
+			if err != nil || !exact || lossless && (f.Median > slowest || f.BytesPerSecond > 1400) {
+				t.Errorf("loss %s, batches of %d: %+v, %v", c.Name, batch, f, err)
+			}
+		}
+	}
+}
+
+func TestFlatOutGamesLoseNothing(t *testing.T) {
+	s := Baseline(1, 3)
+	s.HashRate, s.HistoryTicks, s.Network.Delay = 0, 50_000, 200*time.Microsecond
+	for n := range s.Players {
+		s.Players[n] = Player{Last: 400_000, Pace: 4 * time.Microsecond, WaitsForHeadroom: true, Exits: true, Fault: Fault{Kind: OneTick, Tick: 399_000}}
+	}
+	s.Players[2].StartAt, s.Players[2].Fault = time.Second, Fault{}
+	for _, outcome := range check(t, s) {
+		// The late starter needs 2.6 s by itself.
+		if outcome.SettledAt > 3*time.Second {
+			t.Errorf("settled after %v", outcome.SettledAt)
+		}
+	}
+}
+
+// TestMemoryStaysFlat weighs the heap twice in a long evening of desyncs.
+func TestMemoryStaysFlat(t *testing.T) {
+	s := Baseline(1, 4)
+	s.Matches, s.Together, s.HistoryTicks, s.Network.Loss = 12, true, 4096, 0.3
+	for n := range s.Players {
+		s.Players[n].Last, s.Players[n].Fault = 10_000, Fault{Kind: Lasting, Match: 3 * n, Tick: 5}
+	}
+	s.Players[3].Kind = Plain
+	var heaps []uint64
+	weighAt := 10 * time.Minute
+	_, err := Check(s, func(at time.Duration, _, _ int, _ bool, _ proto.Packet) {
+		if at >= weighAt {
+			var stats runtime.MemStats
+			runtime.GC()
+			runtime.ReadMemStats(&stats)
+			heaps, weighAt = append(heaps, stats.HeapAlloc), weighAt+30*time.Minute
+		}
+	})
+	if err != nil || len(heaps) != 2 || heaps[1] > heaps[0]+300<<10 {
+		t.Errorf("heaps of %d bytes; %v", heaps, err)
+	}
+}
+
+func TestPeersThatAreInTheNextMatchStillVote(t *testing.T) {
+	for seed := range uint64(40) {
+		s := Baseline(seed, 4)
+		s.Matches, s.Network.Loss, s.Linger = 2, 0.5, time.Minute
+		for n := range s.Players {
+			s.Players[n].Last = 200
+		}
+		s.Players[0].Pace, s.Players[0].Fault = 2*baselinePace, Fault{Kind: Lasting, Tick: 150}
+		if r := check(t, s)[0].Matches[0].Reports[0]; r.Groups[1].Players != 3 {
+			t.Errorf("seed %d: groups %+v", seed, r.Groups[1].Members)
+		}
+	}
+}
+
+func TestEightPeersGetLargeEvidenceThroughResets(t *testing.T) {
+	s := Baseline(1, 8)
+	s.DetailBytes, s.Network.Loss = 2<<20, 0.05
+	s.Network.Outages = []Outage{{From: Everyone, To: Everyone, Start: 62 * time.Second, End: 65 * time.Second, Resets: true}}
+	s.Players[3].Fault = Fault{Kind: Lasting, Tick: 2900}
+	for n := range s.Players {
+		s.Players[n].Exits = true
+	}
+	for n, outcome := range check(t, s) {
+		if r := outcome.Matches[0].Reports; len(r) != 1 || len(r[0].Groups[1].Evidence) != s.DetailBytes {
+			t.Errorf("player %d has %d reports, or no evidence", n, len(r))
+		}
+	}
+}
