@@ -30,14 +30,19 @@ linters:
           files: ["${base-path}/proto/*.go", "${base-path}/ratelimit/*.go", "${base-path}/client/*.go", "!$test"]
           list-mode: strict
           allow: [$gostd]
-        peer:
-          files: ["${base-path}/peer/*.go", "!$test"]
+        core:
+          files: ["${base-path}/peer/*.go", "${base-path}/internal/model/*.go", "${base-path}/internal/rules/*.go", "!$test"]
           list-mode: strict
-          allow: [$gostd, github.com/wsxd/wsxd/proto, github.com/wsxd/wsxd/ratelimit]
+          allow:
+            - $gostd
+            - github.com/wsxd/wsxd/internal/model
+            - github.com/wsxd/wsxd/internal/rules
+            - github.com/wsxd/wsxd/proto
+            - github.com/wsxd/wsxd/ratelimit
           deny:
-            - {pkg: net, desc: the detector has no socket}
-            - {pkg: os, desc: the detector has no file}
-            - {pkg: log, desc: the detector has no logger}
+            - {pkg: net, desc: the core has no socket}
+            - {pkg: os, desc: the core has no file}
+            - {pkg: log, desc: the core has no logger}
         lobby:
           files: ["${base-path}/lobby/*.go", "!$test"]
           list-mode: lax
@@ -53,6 +58,7 @@ linters:
           allow:
             - github.com/wsxd/wsxd/internal/analysis/diff
             - github.com/wsxd/wsxd/internal/laxjson
+            - github.com/wsxd/wsxd/internal/model
             - github.com/wsxd/wsxd/internal/redact
             - github.com/wsxd/wsxd/internal/files/retain
             - github.com/wsxd/wsxd/internal/render/term
@@ -63,7 +69,7 @@ linters:
     presets: [std-error-handling]
     rules:
       - linters: [forbidigo]
-        path-except: ^(peer|proto|ratelimit)/
+        path-except: ^(peer|proto|ratelimit|internal/model|internal/rules)/
       - linters: [forbidigo]
         path: _test\.go$
 

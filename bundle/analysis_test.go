@@ -218,7 +218,7 @@ func TestOutsideTextCannotForgeLines(t *testing.T) {
 	const forged = "x\nforged 1 -> 2\x1b[2J"
 	e := between(`{"a":1}`, `{"a":2}`).seenBy(0)
 	e.Components[1], e.Contrib, e.Local.Environment["env."+forged] = forged, forged, forged
-	e.Checks = []Check{{Reasons: []Reason{{forged, forged}}}}
+	e.Checks = []Check{{Reasons: []Reason{{Code: forged, Text: forged}}}}
 	e.Local.Steps[8].Trace = []byte(`[{"site":"x\nforged 1 -> 2\u001b"}]`)
 	w := write(t, e)
 	if got := fieldLines(w.entries[EntryDiff]); !slices.Equal(got, []string{"a 1 -> 2"}) {

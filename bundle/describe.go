@@ -38,6 +38,7 @@ func (g *gate) describe(states []int) *Report {
 		Rollback:       g.Rollback,
 		Spectator:      g.Local.Spectator,
 		Suspect:        cmp.Or(g.Suspect, SuspectUnknown),
+		Unheard:        g.Unheard,
 		Groups:         append([]Group{}, g.Groups...),
 		Incident:       g.Incident,
 		Self:           g.id(g.Local.ID),
@@ -148,7 +149,7 @@ func (g *gate) describeHashes(r *Report, peer *Member) {
 		return pairOf(one(ours), one(theirs))
 	}
 	r.Engine = pair(func(h *Hashes) []uint64 { return []uint64{h.Engine} }, 0)
-	r.Mods = ModsPair{pair(func(h *Hashes) []uint64 { return []uint64{h.Mods} }, 0), peer.ContributorsMatch}
+	r.Mods = ModsPair{HashPair: pair(func(h *Hashes) []uint64 { return []uint64{h.Mods} }, 0), Compared: peer.ContributorsMatch}
 	r.Components = []ComponentPair{}
 	for i, name := range g.Components {
 		r.Components = append(r.Components, ComponentPair{g.text(name), pair(func(h *Hashes) []uint64 { return h.Components }, i)})
@@ -166,7 +167,7 @@ func (g *gate) describeHashes(r *Report, peer *Member) {
 }
 
 func pairOf(ours, theirs *Hash) HashPair {
-	return HashPair{ours, theirs, ours != nil && theirs != nil && *ours != *theirs}
+	return HashPair{Ours: ours, Theirs: theirs, Differs: ours != nil && theirs != nil && *ours != *theirs}
 }
 
 func (r *Report) sumUpHashes() {
@@ -203,10 +204,10 @@ func (g *gate) describeChecks(r *Report) {
 		}
 		reasons := []Reason{}
 		for _, reason := range check.Reasons[:min(len(check.Reasons), maxReasons)] {
-			reasons = append(reasons, Reason{g.text(reason.Code), g.text(reason.Text)})
+			reasons = append(reasons, Reason{Code: g.text(reason.Code), Text: g.text(reason.Text)})
 		}
 		leftOut += len(check.Reasons) - len(reasons)
-		r.Checks = append(r.Checks, Check{check.Tick, check.OK, reasons})
+		r.Checks = append(r.Checks, Check{Tick: check.Tick, OK: check.OK, Reasons: reasons})
 	}
 	if leftOut > 0 {
 		r.Absent = append(r.Absent, Absence{EntryReport, fmt.Sprintf("%d further results of the game's own check are left out", leftOut)})

@@ -7,6 +7,7 @@ package bundle
 import (
 	"time"
 
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/redact"
 )
 
@@ -18,9 +19,9 @@ const (
 
 // Suspects: the side that the vote singles out.
 const (
-	SuspectUs      = "us"
-	SuspectThem    = "them"
-	SuspectUnknown = "unknown"
+	SuspectUs      = model.SuspectUs
+	SuspectThem    = model.SuspectThem
+	SuspectUnknown = model.SuspectUnknown
 )
 
 // Identities are the names, ids and secrets that must not appear in a bundle.
@@ -42,6 +43,8 @@ type Evidence struct {
 	Suspect        string // SuspectUnknown if empty
 	Incident       string // derived from Match, Tick and the hashes if empty
 	Groups         []Group
+	// Unheard counts the exchanging members that gave no hash for the tick.
+	Unheard int
 
 	Version      string // of wsxd
 	Game         string
@@ -106,10 +109,7 @@ type Hashes struct {
 }
 
 // Step is the trace and the input of one tick, as the JSON that the game sent.
-type Step struct {
-	Tick         uint32
-	Trace, Input []byte
-}
+type Step = model.Step
 
 // Member is another machine in the match.
 type Member struct {
@@ -133,21 +133,10 @@ type Member struct {
 }
 
 // Contributor is a hash that a mod or a subsystem adds to the mods hash.
-type Contributor struct {
-	Name    string
-	Version uint32
-	// Every is the period of a contributor that is not computed on every tick.
-	Every uint32
-}
+type Contributor = model.Contributor
 
 // Group counts the machines that shared one state at the tick.
-type Group struct {
-	Engine     Hash `json:"engine"`
-	Mods       Hash `json:"mods"`
-	Players    int  `json:"players"`
-	Spectators int  `json:"spectators"`
-	Ours       bool `json:"ours"`
-}
+type Group = model.Group
 
 // Link describes the network path to a member.
 type Link struct {
@@ -162,17 +151,10 @@ type Link struct {
 }
 
 // Check is one result of the game's own sync check.
-type Check struct {
-	Tick    uint32   `json:"tick"`
-	OK      bool     `json:"ok"`
-	Reasons []Reason `json:"reasons"`
-}
+type Check = model.Check
 
 // Reason is why a Check failed.
-type Reason struct {
-	Code string `json:"code"`
-	Text string `json:"text"`
-}
+type Reason = model.Reason
 
 // Log is the end of a log, in any common encoding. It is stored as
 // logs/<Name>; only the last element of a path is used.

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/wsxd/wsxd/internal/laxjson"
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
 )
 
@@ -46,9 +47,9 @@ func (d desync) side(i int) Side {
 		Environment: map[string]string{"build": string(orElse([]byte(m.build), "1.2.3.4")), "os": "linux", "locale": string(orElse([]byte(m.locale), "en_US"))},
 	}
 	for tick := max(d.tick-8, m.firstTick); tick < d.tick; tick++ {
-		s.Steps = append(s.Steps, Step{tick, fmt.Appendf(nil, `[{"site":"ai.c:10","value":%d},{"site":"sparks","value":%d,"local":true}]`, tick, i), []byte(`{"p":[1,2]}`)})
+		s.Steps = append(s.Steps, Step{Tick: tick, Trace: fmt.Appendf(nil, `[{"site":"ai.c:10","value":%d},{"site":"sparks","value":%d,"local":true}]`, tick, i), Input: []byte(`{"p":[1,2]}`)})
 	}
-	s.Steps = append(s.Steps, Step{d.tick, orElse([]byte(m.trace), `[{"site":"ai.c:10","value":1}]`), orElse([]byte(m.input), `{"p":[1,2]}`)})
+	s.Steps = append(s.Steps, Step{Tick: d.tick, Trace: orElse([]byte(m.trace), `[{"site":"ai.c:10","value":1}]`), Input: orElse([]byte(m.input), `{"p":[1,2]}`)})
 	return s
 }
 
@@ -81,7 +82,7 @@ func recording(t testing.TB, header wsr.Header, setup string, inputs ...string) 
 	must(t, writer.Setup([]byte(setup)))
 	var encoder wsr.Encoder
 	for i, input := range inputs {
-		encoder.Add(&wsr.Tick{Tick: uint32(i + 1), Engine: uint64(i)}, []byte(input))
+		encoder.Add(&wsr.Tick{Tick: uint32(i + 1), State: model.State{Engine: uint64(i)}}, []byte(input))
 		must(t, writer.Batch(encoder.Take()))
 	}
 	must(t, writer.Detail(wsr.Detail{Tick: 1, State: []byte(setup)}))

@@ -90,12 +90,12 @@ func TestNoPlantedIdentifierSurvivesAnywhere(t *testing.T) {
 
 		e.Game, e.Match, e.Contrib, e.Agreed, e.ModList = text(), text(), text(), state(), state()
 		e.Components, e.Contributors = []string{text(), text()}, []Contributor{{Name: text()}}
-		e.Checks = []Check{{Reasons: []Reason{{text(), text()}}}}
+		e.Checks = []Check{{Reasons: []Reason{{Code: text(), Text: text()}}}}
 		e.Reasons = map[string]string{"logs/" + bare() + ".log": text(), EntryTracePeer: text()}
 		for _, s := range e.sides() {
 			s.Detail, s.NoDetail = state(), text()
 			s.Environment["cpu"], s.Environment["env."+bare()] = text(), text()
-			s.Steps[8] = Step{130, fmt.Appendf(nil, `[{"site":%s,"value":%s,%s:1},%s]`, quote(text()), state(), quote(bare()), quote(text())), state()}
+			s.Steps[8] = Step{Tick: 130, Trace: fmt.Appendf(nil, `[{"site":%s,"value":%s,%s:1},%s]`, quote(text()), state(), quote(bare()), quote(text())), Input: state()}
 		}
 		// Only its key shows this to be a secret, so it is planted nowhere else.
 		password := "4" + noise(random, 20)

@@ -1,11 +1,8 @@
 package bundle
 
 import (
-	"fmt"
-	"strconv"
-	"strings"
-
 	"github.com/wsxd/wsxd/internal/analysis/diff"
+	"github.com/wsxd/wsxd/internal/model"
 )
 
 // Format is the version of report.json that this package writes and reads.
@@ -62,6 +59,8 @@ type Report struct {
 	Spectator      bool    `json:"spectator"`
 	Suspect        string  `json:"suspect"`
 	Groups         []Group `json:"groups"`
+	// Unheard counts the exchanging members that gave no hash for the tick.
+	Unheard int `json:"unheard"`
 
 	// Self and Peer are the tokens of this machine and of the member that "theirs" refers to.
 	Self              string            `json:"self"`
@@ -117,17 +116,10 @@ type StepDifference struct {
 }
 
 // HashPair is one hash on both sides. A side that is not known is nil.
-type HashPair struct {
-	Ours    *Hash `json:"ours"`
-	Theirs  *Hash `json:"theirs"`
-	Differs bool  `json:"differs"`
-}
+type HashPair = model.HashPair
 
 // ModsPair is the mods hash, which is compared only between equal lists of contributors.
-type ModsPair struct {
-	HashPair
-	Compared bool `json:"compared"`
-}
+type ModsPair = model.ModsPair
 
 // ComponentPair is one component of the engine hash.
 type ComponentPair struct {
@@ -182,19 +174,4 @@ type Absence struct {
 }
 
 // Hash is written as 16 hex digits.
-type Hash uint64
-
-func (h Hash) String() string { return fmt.Sprintf("%016x", uint64(h)) }
-
-// MarshalText implements encoding.TextMarshaler.
-func (h Hash) MarshalText() ([]byte, error) { return []byte(h.String()), nil }
-
-// UnmarshalText implements encoding.TextUnmarshaler.
-func (h *Hash) UnmarshalText(text []byte) error {
-	value, err := strconv.ParseUint("0"+strings.TrimPrefix(strings.ToLower(string(text)), "0x"), 16, 64)
-	if err != nil {
-		return fmt.Errorf("%.40q is not a hash of up to 16 hex digits", text)
-	}
-	*h = Hash(value)
-	return nil
-}
+type Hash = model.Hash

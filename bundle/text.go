@@ -148,7 +148,7 @@ func (r *Report) precision() string {
 	return text
 }
 
-func (p HashPair) text() string {
+func pairText(p HashPair) string {
 	show := func(hash *Hash) string {
 		if hash == nil {
 			return "(unknown)"
@@ -160,25 +160,25 @@ func (p HashPair) text() string {
 
 func (f *findings) writeHashes(p *page) {
 	if f.Engine.Differs && len(f.Differing) == 0 {
-		p.finding("engine: %s", f.Engine.text())
+		p.finding("engine: %s", pairText(f.Engine))
 	}
 	for _, component := range f.Components {
 		if component.Differs {
-			p.finding("component: %s %s", component.Name, component.text())
+			p.finding("component: %s %s", component.Name, pairText(component.HashPair))
 		}
 	}
 	named := false
 	for _, contributor := range f.Contributors {
 		if contributor.Differs {
 			named = true
-			p.finding("contributor: %s %s", contributor.Name, contributor.text())
+			p.finding("contributor: %s %s", contributor.Name, pairText(contributor.HashPair))
 		}
 	}
 	switch {
 	case !f.Mods.Compared && len(f.Contributors) > 0:
 		p.finding("mods: not compared, since the lists of contributors differ")
 	case f.Mods.Compared && f.Mods.Differs && !named:
-		p.finding("mods: %s", f.Mods.text())
+		p.finding("mods: %s", pairText(f.Mods.HashPair))
 	}
 }
 

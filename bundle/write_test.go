@@ -26,7 +26,7 @@ func complete(t testing.TB) Evidence {
 	e.Suspect = SuspectThem
 	e.ModList = []byte(`[{"name":"camera","version":"2.0.0.1"}]`)
 	e.Contributors = []Contributor{{Name: "camera", Version: 1}}
-	e.Checks = []Check{{Tick: 100, OK: true}, {Tick: 150, Reasons: []Reason{{"crc", "worm table"}, {"rng", "seed"}}}}
+	e.Checks = []Check{{Tick: 100, OK: true}, {Tick: 150, Reasons: []Reason{{Code: "crc", Text: "worm table"}, {Code: "rng", Text: "seed"}}}}
 	e.Logs = []Log{{"game.log", []byte("turn 3\n")}, {"session.jsonl", []byte(`{"level":"info","msg":"began"}` + "\n")}, {`C:\logs\Player.log`, []byte("x")}}
 	e.Recording = recording(t, wsr.Header{Game: "skirmish"}, `{"seed":1}`, `{"p":[1,2]}`)
 	e.Members[0].Link = &Link{Up: true, RTTMs: new(50.0)}
@@ -178,7 +178,7 @@ func TestOutsizedFactsStillGiveAReadableReport(t *testing.T) {
 			e.Members[i].Environment[fmt.Sprint("env.", key)] = strings.Repeat("{", 200) + fmt.Sprint(i)
 		}
 	}
-	e.Checks = slices.Repeat([]Check{{Reasons: slices.Repeat([]Reason{{"c", strings.Repeat("t", 400)}}, 70)}}, 120)
+	e.Checks = slices.Repeat([]Check{{Reasons: slices.Repeat([]Reason{{Code: "c", Text: strings.Repeat("t", 400)}}, 70)}}, 120)
 	w := write(t, e)
 	must(t, read(t, w.zip).Verify())
 	if w.absent(EntryReport) == "" || len(w.entries[EntryDiff])+len(w.entries[EntryReport]) > reserve {

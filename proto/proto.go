@@ -68,6 +68,9 @@ type State struct {
 	Contributors []uint64
 }
 
+// Pair returns the two hashes that are exchanged for every tick.
+func (s *State) Pair() Pair { return Pair{Engine: s.Engine, Mods: s.Mods} }
+
 // Kind tells packets apart. The kinds of the extension have their top bit set
 // here, though not on the wire, where the magic separates them.
 type Kind uint8

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/wsxd/wsxd/internal/analysis/diff"
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/recording/compare"
 	"github.com/wsxd/wsxd/internal/render/term"
 )
@@ -52,7 +53,7 @@ func (c *compareCmd) Run() error {
 	}
 	if d := result.Divergence; d != nil {
 		sheet.row("ticks", "%d compared, %d matched", result.Compared, result.Matched)
-		sheet.parting(&d.Parting)
+		sheet.divergence(&d.Divergence)
 		sheet.vote(d)
 		sheet.stateDiff(d)
 	}
@@ -76,7 +77,7 @@ func (s verdictSheet) row(label, format string, args ...any) {
 	fmt.Fprintf(s.out, "  %s %s\n", s.palette.Dim(fmt.Sprintf("%-12s", label)), term.Safe(fmt.Sprintf(format, args...)))
 }
 
-func (s verdictSheet) parting(p *compare.Parting) {
+func (s verdictSheet) divergence(p *model.Divergence) {
 	if p.LastAgreedTick != nil {
 		s.row("last agreed", "tick %d", *p.LastAgreedTick)
 	}
@@ -102,6 +103,8 @@ func (s verdictSheet) vote(d *compare.Divergence) {
 	}
 	if len(d.Suspects) > 0 {
 		s.row("suspect", "%s", strings.Join(d.Suspects, ", "))
+	} else if d.Unheard > 0 {
+		s.row("suspect", "unknown: %d of the players' recordings lack that tick, and could turn the vote", d.Unheard)
 	} else {
 		s.row("suspect", "unknown: the vote is tied")
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
 )
 
@@ -28,7 +29,7 @@ type recordingFacts struct {
 	DetailTicks  []uint32         `json:"detailTicks"`
 	Divergences  []wsr.Divergence `json:"divergences"`
 	ChecksPassed int              `json:"checksPassed"`
-	ChecksFailed []wsr.Check      `json:"checksFailed"`
+	ChecksFailed []model.Check    `json:"checksFailed"`
 	Chunks       []wsr.ChunkCount `json:"chunks"`
 }
 
@@ -61,7 +62,7 @@ func factsOfRecording(sum *wsr.Summary) recordingFacts {
 		Kind: "recording", Complete: sum.Complete, Problem: sum.Problem, Ending: sum.Ending,
 		Ticks: sum.Ticks, MissingTicks: sum.MissingTicks(), Inputs: sum.Inputs, Header: sum.Header, Marks: sum.Marks,
 		DetailTicks: append([]uint32{}, sum.DetailTicks...), Divergences: append([]wsr.Divergence{}, sum.Divergences...),
-		ChecksPassed: sum.ChecksPassed, ChecksFailed: append([]wsr.Check{}, sum.ChecksFailed...), Chunks: sum.Chunks,
+		ChecksPassed: sum.ChecksPassed, ChecksFailed: append([]model.Check{}, sum.ChecksFailed...), Chunks: sum.Chunks,
 	}
 	if sum.Ticks > 0 {
 		facts.FirstTick, facts.LastTick = &sum.FirstTick, &sum.LastTick

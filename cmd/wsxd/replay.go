@@ -122,7 +122,7 @@ func (s verdictSheet) replay(result *replay.Result, code exitCode) error {
 		for _, path := range result.Repeat.Recordings {
 			s.row("kept", "%s", path)
 		}
-		s.parting(&result.Repeat.Disagreement.Parting)
+		s.divergence(&result.Repeat.Disagreement.Divergence)
 		s.stateDiff(result.Repeat.Disagreement)
 	} else if d := result.Divergence; d != nil && d.Diff != nil {
 		s.fields(d.Diff, *d.DiffTick, d.Tick, "this run -> the recording")
@@ -141,7 +141,7 @@ func (s verdictSheet) replayCounts(result *replay.Result) {
 		s.outcomes(result.Repeat)
 	}
 	if d := result.Divergence; d != nil {
-		if s.parting(&d.Parting); d.Finding != "" {
+		if s.divergence(&d.Divergence); d.Finding != "" {
 			s.row("finding", "%s", d.Finding)
 		}
 	}

@@ -9,7 +9,6 @@ import (
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/daemon/status"
 	"github.com/wsxd/wsxd/internal/game/gamesock"
-	"github.com/wsxd/wsxd/internal/recording/wsr"
 )
 
 const (
@@ -33,12 +32,8 @@ func (d *Daemon) takeCheck(message *gamesock.Check) error {
 	if s == nil {
 		return errNoMatch
 	}
-	check, recorded := bundle.Check{Tick: message.Tick, OK: message.OK}, wsr.Check{Tick: message.Tick, OK: message.OK}
-	for _, reason := range message.Reasons {
-		check.Reasons = append(check.Reasons, bundle.Reason(reason))
-		recorded.Reasons = append(recorded.Reasons, wsr.Reason(reason))
-	}
-	s.recorder.Check(recorded)
+	check := message.Check
+	s.recorder.Check(check)
 	if check.OK {
 		s.checks.passed = appendBounded(s.checks.passed, check, passedChecksKept)
 		return nil

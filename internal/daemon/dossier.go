@@ -43,9 +43,7 @@ func (d *Daemon) newDossier(s *session, report *peer.Report, ours, agreed parcel
 	if agreed.noDetail != "" {
 		evidence.Reasons[bundle.EntryDetailAgreed] = agreed.noDetail
 	}
-	for _, c := range s.match.Contributors {
-		evidence.Contributors = append(evidence.Contributors, bundle.Contributor(c))
-	}
+	evidence.Contributors = begin.Contributors
 	for _, g := range report.Groups {
 		evidence.Groups = append(evidence.Groups, bundle.Group{
 			Engine: bundle.Hash(g.Engine), Mods: bundle.Hash(g.Mods), Players: g.Players, Spectators: g.Spectators, Ours: g.Ours,

@@ -12,7 +12,9 @@ import (
 	"github.com/wsxd/wsxd/internal/daemon/status"
 	"github.com/wsxd/wsxd/internal/game/gamesock"
 	"github.com/wsxd/wsxd/internal/game/match"
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
+	"github.com/wsxd/wsxd/internal/rules"
 	"github.com/wsxd/wsxd/peer"
 )
 
@@ -48,7 +50,7 @@ func (d *Daemon) announce(v *peer.Verdict) {
 	}
 	finding := &status.Finding{
 		Match: s.match.Begin.Match, Serial: s.serial, Tick: v.Tick, Exact: v.Exact, LastAgreedTick: v.LastAgreed,
-		Peers: s.names(v.Peers), Differing: s.match.Differing(v.ComponentMask), Contrib: v.Contributor,
+		Peers: s.names(v.Peers), Differing: rules.DifferingComponents(s.match.Begin.Components, v.ComponentMask), Contrib: v.Contributor,
 		Test: s.causedByTest(v), VerdictAt: d.wallClock(d.now),
 	}
 	d.noteArrival()
@@ -65,7 +67,7 @@ func (d *Daemon) announce(v *peer.Verdict) {
 		d.secure(s, *v.LastAgreed).forBundle = true
 	}
 	s.recorder.Divergence(wsr.Divergence{
-		Source: bundle.SourcePeer, Tick: v.Tick, Exact: v.Exact, LastAgreedTick: v.LastAgreed,
+		Source: bundle.SourcePeer, Window: model.Window{Tick: v.Tick, Exact: v.Exact, LastAgreedTick: v.LastAgreed},
 		Peers: finding.Peers, Differing: finding.Differing, Contrib: v.Contributor, Test: finding.Test,
 	})
 	event := gamesock.Desync{

@@ -8,6 +8,7 @@ import (
 
 	"github.com/wsxd/wsxd/internal/game/gamesock"
 	"github.com/wsxd/wsxd/internal/game/match"
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
 )
 
@@ -77,8 +78,7 @@ func (d *Daemon) takeFrames(s *session, frames []match.Frame) {
 	for i := range frames {
 		frame := &frames[i]
 		s.recorder.Tick(&wsr.Tick{
-			Tick: frame.Tick, Engine: frame.Engine, Mods: frame.Mods, Components: frame.Components, Contributors: frame.Contributors,
-		}, frame.Input, frame.Detail, frame.Trace)
+			Tick: frame.Tick, State: model.State{Engine: frame.Engine, Mods: frame.Mods, Components: frame.Components, Contributors: frame.Contributors}}, frame.Input, frame.Detail, frame.Trace)
 		if at := d.cfg.TestTick; at != nil && !d.intake.tested && frame.Tick >= *at {
 			d.intake.tested, s.testTick = true, new(frame.Tick)
 			frame.Engine ^= testCorruption

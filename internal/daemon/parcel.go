@@ -10,8 +10,8 @@ import (
 	"github.com/klauspost/compress/zstd"
 
 	"github.com/wsxd/wsxd/internal/game/gamesock"
-	"github.com/wsxd/wsxd/internal/game/match"
 	"github.com/wsxd/wsxd/internal/laxjson"
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/redact"
 )
 
@@ -32,7 +32,7 @@ type parcel struct {
 	detail []byte
 	// noDetail says why detail is nil.
 	noDetail string
-	steps    []match.Step
+	steps    []model.Step
 	// test marks a hash that was corrupted on purpose.
 	test bool
 }
@@ -119,7 +119,7 @@ func unpackParcel(packed []byte) (parcel, error) {
 		p.test = head.Test
 	}
 	for _, step := range head.Steps[max(0, len(head.Steps)-stepsKept):] {
-		p.steps = append(p.steps, match.Step{Tick: step.Tick, Trace: strictOrNil(step.Trace), Input: strictOrNil(step.Input)})
+		p.steps = append(p.steps, model.Step{Tick: step.Tick, Trace: strictOrNil(step.Trace), Input: strictOrNil(step.Input)})
 	}
 	return p, nil
 }

@@ -9,7 +9,7 @@ import (
 
 	"github.com/klauspost/compress/zstd"
 
-	"github.com/wsxd/wsxd/internal/game/match"
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/redact"
 )
 
@@ -19,7 +19,7 @@ func samplePacked(t testing.TB) []byte {
 	t.Helper()
 	packed, err := parcel{
 		detail: []byte(`{"save":"/home/marta/a","x":0.10000000000000001,"tag":"<b>"}`), test: true,
-		steps: []match.Step{{Tick: 6}, {Tick: 7, Trace: []byte(`[{"site":"hunter22","value":1.50}]`), Input: []byte(`"Marta"`)}},
+		steps: []model.Step{{Tick: 6}, {Tick: 7, Trace: []byte(`[{"site":"hunter22","value":1.50}]`), Input: []byte(`"Marta"`)}},
 	}.pack(testGate)
 	if err != nil {
 		t.Fatal(err)
@@ -31,7 +31,7 @@ func TestAParcelArrivesRedactedAndOtherwiseWhole(t *testing.T) {
 	got, err := unpackParcel(samplePacked(t))
 	want := parcel{
 		detail: []byte(`{"save":"/home/%USERNAME%/a","x":0.10000000000000001,"tag":"<b>"}`), test: true,
-		steps: []match.Step{{Tick: 6}, {Tick: 7, Trace: []byte(`[{"site":"%SECRET%","value":1.50}]`), Input: []byte(`"%USERNAME%"`)}},
+		steps: []model.Step{{Tick: 6}, {Tick: 7, Trace: []byte(`[{"site":"%SECRET%","value":1.50}]`), Input: []byte(`"%USERNAME%"`)}},
 	}
 	if err != nil || !reflect.DeepEqual(got, want) {
 		t.Errorf("%v: %s %v", err, got.detail, got.steps)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/wsxd/wsxd/internal/game/gamesock"
 	"github.com/wsxd/wsxd/internal/game/match"
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/peer"
 	"github.com/wsxd/wsxd/proto"
 )
@@ -139,10 +140,10 @@ func (d *Daemon) takeDetail(message *gamesock.Detail) {
 }
 
 // withTrace leaves steps as they are, since a worker may be reading them.
-func withTrace(steps []match.Step, tick uint32, trace []byte) []match.Step {
+func withTrace(steps []model.Step, tick uint32, trace []byte) []model.Step {
 	steps = slices.Clone(steps)
 	if len(steps) == 0 || steps[len(steps)-1].Tick != tick {
-		steps = append(steps, match.Step{Tick: tick})
+		steps = append(steps, model.Step{Tick: tick})
 	}
 	steps[len(steps)-1].Trace = trace
 	return steps

@@ -25,10 +25,7 @@ func (d *Daemon) startRecording(s *session, resumed bool) {
 	header := wsr.Header{
 		HashVersion: begin.HashVersion, Build: s.hello.Build, Online: len(s.members) > 0, Content: begin.Content, TickMs: begin.TickMs,
 		Wsxd: version.Number, Game: s.hello.Game, Match: begin.Match, Player: d.cfg.Name, Components: s.match.Components(),
-		Spectator: begin.Spectator, Rollback: begin.Rollback, Resumed: resumed, Env: s.environment,
-	}
-	for _, c := range s.match.Contributors {
-		header.Contributors = append(header.Contributors, wsr.Contributor{Name: c.Name, Version: c.Version, Every: c.Every})
+		Spectator: begin.Spectator, Rollback: begin.Rollback, Resumed: resumed, Env: s.environment, Contributors: begin.Contributors,
 	}
 	s.recording = true
 	s.recorder = recorder.Start(recorder.Config{

@@ -122,7 +122,7 @@ func (d *Daemon) begin(begin *gamesock.Begin) error {
 	}
 	s.serial = d.detector.Begin(d.now, peer.Match{
 		ID: begin.Match, LobbyKey: d.lobbyKey(begin), HashVersion: begin.HashVersion, Content: d.privacy.outbound().String(begin.Content),
-		Contributors: s.match.Contributors, Spectator: begin.Spectator, Resumed: begin.Resume,
+		Contributors: s.match.Begin.Contributors, Spectator: begin.Spectator, Resumed: begin.Resume,
 		Environment: packEnvironment(s.environment, d.privacy.outbound()),
 	})
 	d.sessions.open = append(d.sessions.open, s)

@@ -58,10 +58,10 @@ func (s *session) begin(begin *gamesock.Begin) {
 		return
 	}
 	s.checker.comparing = recorded.HashVersion == ours.HashVersion
-	s.checker.withMods = compare.SameContributors(recorded.Contributors, ours.Contributors)
+	s.checker.WithMods = compare.SameContributors(recorded.Contributors, ours.Contributors)
 	if !s.checker.comparing {
 		s.notify("playing without comparing: the hash versions differ")
-	} else if !s.checker.withMods {
+	} else if !s.checker.WithMods {
 		s.note("Only the engine hash is compared: the game has other contributors than the recording.")
 	}
 	if begin.Pull {
@@ -86,13 +86,9 @@ func (s *session) admitSetup(setup []byte) {
 
 // header describes the running game as a recording of it would.
 func (s *session) header(begin *gamesock.Begin) wsr.Header {
-	header := wsr.Header{
+	return wsr.Header{
 		HashVersion: begin.HashVersion, Build: s.hello.Build, StartUnix: s.startedAt.Unix(), Content: begin.Content, TickMs: begin.TickMs,
 		Game: s.hello.Game, Match: s.Recording.Header.Match, Components: begin.Components, Rollback: begin.Rollback,
-		Wsxd: version.Number, Env: match.Environment(sysinfo.Collect(), s.hello, begin),
+		Wsxd: version.Number, Env: match.Environment(sysinfo.Collect(), s.hello, begin), Contributors: begin.Contributors,
 	}
-	for _, c := range begin.Contributors {
-		header.Contributors = append(header.Contributors, wsr.Contributor{Name: c.Name, Version: c.Version, Every: c.Every})
-	}
-	return header
 }

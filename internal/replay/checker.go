@@ -5,8 +5,10 @@ import (
 	"hash"
 	"hash/fnv"
 
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/recording/compare"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
+	"github.com/wsxd/wsxd/internal/rules"
 )
 
 // checker compares the game's final ticks with the recorded ones.
@@ -16,26 +18,26 @@ type checker struct {
 	playable  span
 	loaded    bool // the cursor is at the next tick that the game owes
 
-	comparing, withMods bool
-	reusedContributor   bool
+	comparing bool
+	rules.Comparison
 
-	played, compared, matched int64
-	skipped                   *uint32 // the first recorded tick that the game left out
-	lastValid                 *uint32
-	agreed                    *compare.Agreement
-	parting                   *compare.Parting
-	recorded                  wsr.Tick    // the recording's side of the parting
-	recordedInputs            []wsr.Input // and its inputs up to there
+	played    int64
+	skipped   *uint32 // the first recorded tick that the game left out
+	lastValid *uint32
 	// outcome sums up all that the game computed, to tell runs apart.
 	outcome hash.Hash64
 }
 
 func newChecker(recording *compare.Recording, playable span) (*checker, error) {
-	cursor, err := wsr.NewCursor(recording.Reader(), false)
+	cursor, err := wsr.NewCursor(recording.Reader(), wsr.ContributorHashes)
 	if err != nil {
 		return nil, err
 	}
-	c := &checker{recording: recording, cursor: cursor, playable: playable, agreed: compare.NewAgreement(recording.Header.Contributors), outcome: fnv.New64a()}
+	c := &checker{recording: recording, cursor: cursor, playable: playable, outcome: fnv.New64a()}
+	c.List, c.Components = recording.Header.Contributors, recording.Header.Components
+	if !recording.Header.Resumed {
+		c.Starts = []model.Tick{playable.first}
+	}
 	c.load()
 	return c, nil
 }
@@ -58,10 +60,8 @@ func (c *checker) check(ours *wsr.Tick) (parts bool) {
 	if c.played++; !c.comparing {
 		return false
 	}
-	c.compared++
-	parts = c.parting == nil && compare.Differ(ours, &c.cursor.Tick, c.withMods) && c.part(ours)
-	if !compare.Differ(ours, &c.cursor.Tick, c.withMods) {
-		c.match(ours.Tick)
+	if parts = c.Add(ours.Tick, &ours.State, &c.cursor.Tick.State); c.Divergence == nil && c.skipped == nil {
+		c.lastValid = new(ours.Tick)
 	}
 	return parts
 }
@@ -73,28 +73,4 @@ func (c *checker) skipTo(tick uint32) {
 			c.skipped = new(c.cursor.Tick.Tick)
 		}
 	}
-}
-
-func (c *checker) match(tick uint32) {
-	if c.matched++; c.parting != nil {
-		return
-	}
-	if c.agreed.Add(tick); c.skipped == nil {
-		c.lastValid = &tick
-	}
-}
-
-// part explains a difference, unless it turns out to be none.
-func (c *checker) part(ours *wsr.Tick) bool {
-	c.recorded = c.cursor.Tick
-	header := &c.recording.Header
-	if moment, err := c.recording.Moment(ours.Tick); err == nil {
-		c.recorded.Contributors, c.recordedInputs = moment.Contributors, moment.Inputs
-	}
-	if compare.ReusedContributor(header.Contributors, ours, &c.recorded) {
-		c.withMods, c.reusedContributor = false, true
-		return false
-	}
-	c.parting = new(compare.Part(header, ours, &c.recorded, c.withMods, ours.Tick == c.playable.first && !header.Resumed, c.agreed))
-	return true
 }

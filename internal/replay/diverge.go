@@ -11,8 +11,10 @@ import (
 	"github.com/wsxd/wsxd/internal/analysis/diff"
 	"github.com/wsxd/wsxd/internal/game/gamesock"
 	"github.com/wsxd/wsxd/internal/game/match"
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
 	"github.com/wsxd/wsxd/internal/redact"
+	"github.com/wsxd/wsxd/internal/render"
 )
 
 // The traces and inputs that go into a bundle.
@@ -23,23 +25,23 @@ const (
 
 // diverge tells the game of the first difference, and writes a bundle once the states are in.
 func (s *session) diverge(ours wsr.Tick) {
-	p, theirs := s.checker.parting, &s.checker.recorded
-	s.result.Divergence = &Divergence{Parting: *p}
-	s.notify("the game and the recording differ %s; the replay goes on", p.Where())
+	p, theirs := s.checker.Divergence, &s.checker.Mismatch.Theirs
+	s.result.Divergence = &Divergence{Divergence: *p}
+	s.notify("the game and the recording differ %s; the replay goes on", render.Where(p.Window))
 	s.conn.Send(gamesock.Desync{
 		Source: bundle.SourceReplay, Match: s.match.Begin.Match,
 		Tick: p.Tick, Exact: p.Exact, LastAgreedTick: p.LastAgreedTick, Differing: p.Differing, Contrib: p.Contrib,
 		Engine: gamesock.HashPair{Ours: ours.Engine, Theirs: theirs.Engine}, Mods: gamesock.HashPair{Ours: ours.Mods, Theirs: theirs.Mods},
-		Message: "The replay and its recording differ " + p.Where() + ".",
+		Message: "The replay and its recording differ " + render.Where(p.Window) + ".",
 	})
-	s.tape.addDivergence(wsr.Divergence{Source: bundle.SourceReplay, Tick: p.Tick, Exact: p.Exact, LastAgreedTick: p.LastAgreedTick, Differing: p.Differing, Contrib: p.Contrib})
+	s.tape.addDivergence(wsr.Divergence{Source: bundle.SourceReplay, Window: p.Window, Differing: p.Differing, Contrib: p.Contrib})
 	if s.bundled != nil && (s.Repeat > 1 || s.bundled.Tick == p.Tick) {
 		if s.bundled.Tick == p.Tick {
 			s.result.Divergence.Bundle, s.result.Divergence.Finding = s.bundled.Bundle, s.bundled.Finding
 		}
 		return
 	}
-	e, wanted := s.startBundle(&ours), []uint32{p.Tick}
+	e, wanted := s.startBundle(&ours.State), []uint32{p.Tick}
 	if p.LastAgreedTick != nil {
 		wanted = append(wanted, *p.LastAgreedTick)
 	}
@@ -84,8 +86,8 @@ func (s *session) diffWithRecording(tick uint32) {
 }
 
 // startBundle pins what would have left the history by the time that pulled states arrive.
-func (s *session) startBundle(ours *wsr.Tick) *bundle.Evidence {
-	p, header, begin := s.checker.parting, &s.tape.header, s.match.Begin
+func (s *session) startBundle(ours *model.State) *bundle.Evidence {
+	p, header, begin := s.checker.Divergence, &s.tape.header, s.match.Begin
 	e := &bundle.Evidence{
 		At: time.Now(), PID: os.Getpid(), Serial: 1, Tick: p.Tick, Source: bundle.SourceReplay, Exact: p.Exact, LastAgreedTick: p.LastAgreedTick,
 		Version: header.Wsxd, Game: header.Game, Build: header.Build, Match: header.Match, HashVersion: header.HashVersion, TickMs: header.TickMs,
@@ -93,23 +95,18 @@ func (s *session) startBundle(ours *wsr.Tick) *bundle.Evidence {
 		Local:   bundle.Side{FirstTick: &s.playable.first, Hashes: hashesOf(ours), Environment: header.Env},
 		Reasons: map[string]string{}, Identities: s.identities(), Epsilon: s.Epsilon,
 	}
-	for _, c := range header.Contributors {
-		e.Contributors = append(e.Contributors, bundle.Contributor(c))
-	}
-	for _, step := range s.recent.Steps(match.Key{Tick: p.Tick}, leadingSteps, leadingStepBytes) {
-		e.Local.Steps = append(e.Local.Steps, bundle.Step(step))
-	}
-	for i, side := range []*wsr.Tick{ours, &s.checker.recorded} {
+	e.Contributors, e.Local.Steps = header.Contributors, s.recent.Steps(match.Key{Tick: p.Tick}, leadingSteps, leadingStepBytes)
+	for i, side := range []*model.State{ours, &s.checker.Mismatch.Theirs} {
 		e.Groups = append(e.Groups, bundle.Group{Engine: bundle.Hash(side.Engine), Mods: bundle.Hash(side.Mods), Players: 1, Ours: i == 0})
 	}
 	e.Members = []bundle.Member{{
-		Differs: true, State: "diverged", Version: s.summary.Header.Wsxd, Content: s.summary.Header.Content, ContributorsMatch: s.checker.withMods,
-		Compared: uint64(s.checker.compared), LastCommonTick: &p.Tick, TheirTick: &s.playable.last, DivergedTick: &p.Tick,
+		Differs: true, State: "diverged", Version: s.summary.Header.Wsxd, Content: s.summary.Header.Content, ContributorsMatch: s.checker.WithMods,
+		Compared: uint64(s.checker.Compared), LastCommonTick: &p.Tick, TheirTick: &s.playable.last, DivergedTick: &p.Tick,
 	}}
 	return e
 }
 
-func hashesOf(tick *wsr.Tick) *bundle.Hashes {
+func hashesOf(tick *model.State) *bundle.Hashes {
 	return &bundle.Hashes{Engine: tick.Engine, Mods: tick.Mods, Components: slices.Clone(tick.Components[:]), Contributors: slices.Clone(tick.Contributors)}
 }
 
@@ -125,7 +122,7 @@ func (s *session) identities() redact.Identities {
 // recordedSide is the recording as the one other member of the match.
 func (s *session) recordedSide(local *bundle.Side, tick uint32) bundle.Side {
 	side := bundle.Side{
-		FirstTick: &s.playable.first, Hashes: hashesOf(&s.checker.recorded), Environment: maps.Clone(s.summary.Header.Env),
+		FirstTick: &s.playable.first, Hashes: hashesOf(&s.checker.Mismatch.Theirs), Environment: maps.Clone(s.summary.Header.Env),
 		NoDetail: "the recording keeps no state for this tick; --dump-at saves one from a run that matches it",
 	}
 	details, err := s.Recording.Details(tick)
@@ -135,13 +132,17 @@ func (s *session) recordedSide(local *bundle.Side, tick uint32) bundle.Side {
 	if side.Detail = details[tick].State; s.summary.Header.Redacted {
 		side.Detail = redact.HideForeignTokens(side.Detail, local.Detail)
 	}
+	var recordedInputs []wsr.Input
+	if moment, err := s.Recording.Moment(tick); err == nil {
+		recordedInputs = moment.Inputs
+	}
 	// A recording has a trace only beside a state, and a game need not repeat
 	// the inputs that it is given. Neither lack must look like a difference.
 	echoes := slices.ContainsFunc(local.Steps, func(step bundle.Step) bool { return step.Input != nil })
 	for _, ours := range local.Steps {
 		step := bundle.Step{Tick: ours.Tick, Trace: details[ours.Tick].Trace}
-		if at := slices.IndexFunc(s.checker.recordedInputs, func(in wsr.Input) bool { return in.Tick == ours.Tick }); at >= 0 && echoes {
-			step.Input = s.checker.recordedInputs[at].Value
+		if at := slices.IndexFunc(recordedInputs, func(in wsr.Input) bool { return in.Tick == ours.Tick }); at >= 0 && echoes {
+			step.Input = recordedInputs[at].Value
 		}
 		if side.Steps = append(side.Steps, step); side.Detail != nil && step.Trace == nil && ours.Trace != nil {
 			side.Steps = nil

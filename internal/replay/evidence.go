@@ -12,6 +12,7 @@ import (
 	"github.com/wsxd/wsxd/internal/files/retain"
 	"github.com/wsxd/wsxd/internal/game/gamesock"
 	"github.com/wsxd/wsxd/internal/game/match"
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
 )
 
@@ -26,7 +27,7 @@ const (
 type evidence struct {
 	recent    *match.Recent
 	pulls     map[uint32][]func(state)
-	checks    []wsr.Check
+	checks    []model.Check
 	tape      *tape
 	gameLog   logTail
 	diffTried bool
@@ -54,12 +55,8 @@ func (s *session) keep(frame *match.Frame, tick *wsr.Tick) {
 }
 
 func (s *session) keepCheck(m *gamesock.Check) {
-	check := wsr.Check{Tick: m.Tick, OK: m.OK}
-	for _, reason := range m.Reasons {
-		check.Reasons = append(check.Reasons, wsr.Reason(reason))
-	}
 	if !m.OK && len(s.checks) < maxChecks {
-		if s.checks = append(s.checks, check); len(s.checks) == 1 {
+		if s.checks = append(s.checks, m.Check); len(s.checks) == 1 {
 			s.note("The game's own check failed at tick %d.", m.Tick)
 		}
 	}

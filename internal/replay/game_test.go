@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/wsxd/wsxd/internal/game/launch"
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/recording/compare"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
 )
@@ -43,7 +44,7 @@ func recorded(t testing.TB, marks wsr.Marks) *compare.Recording {
 		if sum += inputOf(tick); inputOf(tick) != 0 {
 			input = fmt.Append(nil, inputOf(tick))
 		}
-		if encoder.Add(&wsr.Tick{Tick: tick, Engine: uint64(sum)}, input); tick%100 == 0 {
+		if encoder.Add(&wsr.Tick{Tick: tick, State: model.State{Engine: uint64(sum)}}, input); tick%100 == 0 {
 			must(t, w.Batch(encoder.Take()))
 		}
 		if tick == 300 {

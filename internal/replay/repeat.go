@@ -8,6 +8,7 @@ import (
 
 	"github.com/wsxd/wsxd/internal/files/retain"
 	"github.com/wsxd/wsxd/internal/recording/compare"
+	"github.com/wsxd/wsxd/internal/render"
 )
 
 // Repeat is how the runs of a repeated replay relate to each other.
@@ -150,7 +151,7 @@ func (s *series) conclude() *Result {
 	switch d := report.Disagreement; {
 	case d != nil:
 		r.Verdict = VerdictNondeterministic
-		r.Summary = fmt.Sprintf("The game is not deterministic: %d runs had %d outcomes, and %s and %s differ %s.", report.Runs, len(report.Outcomes), d.Ours, d.Theirs, d.Where())
+		r.Summary = fmt.Sprintf("The game is not deterministic: %d runs had %d outcomes, and %s and %s differ %s.", report.Runs, len(report.Outcomes), d.Ours, d.Theirs, render.Where(d.Window))
 		r.Next = "Look in that tick for what varies between runs: threads, clocks, addresses, the order of a hash map, memory that is never set."
 	case r.Passed && report.Runs < s.Repeat:
 		r.Verdict, r.Next = VerdictStoppedShort, "Let all runs finish for a verdict."

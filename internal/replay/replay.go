@@ -122,7 +122,7 @@ func (r *replayer) survey() (err error) {
 // playableSpan also makes sure that all that the game will be sent is JSON: a
 // recording may come from anybody.
 func playableSpan(recording *compare.Recording, marks wsr.Marks) (s span, err error) {
-	cursor, err := wsr.NewCursor(recording.Reader(), true)
+	cursor, err := wsr.NewCursor(recording.Reader(), wsr.Inputs)
 	if err != nil {
 		return s, err
 	}

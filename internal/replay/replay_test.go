@@ -194,7 +194,7 @@ func TestSpeedPacesTheInputs(t *testing.T) {
 	for text, want := range map[string]int64{"0.25": 47920, "1x": 11980, "0,5": 23960, "8×": 1497, "MAX": 0} {
 		var pace Pace
 		must(t, pace.Speed.UnmarshalText([]byte(text)))
-		cursor, err := wsr.NewCursor(recorded(t, wsr.Marks{}).Reader(), true)
+		cursor, err := wsr.NewCursor(recorded(t, wsr.Marks{}).Reader(), wsr.Inputs)
 		must(t, err)
 		f, start := newFeeder(cursor, lastTick), time.Unix(1, 0)
 		now, sent := start, uint32(0)

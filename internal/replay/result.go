@@ -5,7 +5,8 @@ import (
 	"slices"
 
 	"github.com/wsxd/wsxd/internal/analysis/diff"
-	"github.com/wsxd/wsxd/internal/recording/compare"
+	"github.com/wsxd/wsxd/internal/model"
+	"github.com/wsxd/wsxd/internal/render"
 )
 
 // Verdicts. Only VerdictMatch is a pass.
@@ -51,7 +52,7 @@ type Result struct {
 
 // Divergence is the first tick at which the game ("ours") left the recording ("theirs").
 type Divergence struct {
-	compare.Parting
+	model.Divergence
 	// Bundle is the path of the bundle, and Finding its headline.
 	Bundle  string `json:"bundle"`
 	Finding string `json:"finding"`
@@ -88,14 +89,14 @@ func (r *replayer) recordingNotes() []string {
 
 func (s *session) conclude() {
 	r, c, sum := s.result, s.checker, s.summary
-	r.Ticks, r.Compared, r.Matched, r.LastValidTick = s.playable.ticks, c.compared, c.matched, c.lastValid
-	r.ModsCompared = c.comparing && c.withMods
+	r.Ticks, r.Compared, r.Matched, r.LastValidTick = s.playable.ticks, c.Compared, c.Matched, c.lastValid
+	r.ModsCompared = c.comparing && c.WithMods
 	r.RecordingComplete = sum.Complete && sum.Ending != "" && !sum.Marks.Cut && !sum.Marks.SourceDamaged && sum.Marks.LostFrom == nil
 	r.Redacted = sum.Marks.SetupRedacted || sum.Marks.InputsRedactedFrom != nil
 	if s.exit != nil {
 		r.GameExitCode = &s.exit.Code
 	}
-	if c.reusedContributor {
+	if c.Reused {
 		s.note("Only the engine hash was compared from some tick on: one side reuses old contributor hashes.")
 	}
 	if s.halt == haltedLingering {
@@ -111,25 +112,25 @@ func (s *session) conclude() {
 func (s *session) judge() (verdict, summary, next string) {
 	c := s.checker
 	switch {
-	case c.parting != nil:
+	case c.Divergence != nil:
 		s.noteOtherCauses()
-		next = fmt.Sprintf("Save the state of a run that matches and of one that does not with --dump-at %d, and `wsxd diff` the two.", c.parting.Tick)
+		next = fmt.Sprintf("Save the state of a run that matches and of one that does not with --dump-at %d, and `wsxd diff` the two.", c.Divergence.Tick)
 		if d := s.result.Divergence; d.Diff != nil && d.Diff.Total > 0 && *d.DiffTick == d.Tick {
 			next = fmt.Sprintf("Look at the code that writes %s in tick %d; `wsxd inspect` shows the bundle's leads.", d.Diff.Changes[0].Path, d.Tick)
 		}
-		return VerdictDiverged, "The game and the recording differ " + c.parting.Where() + ".", next
+		return VerdictDiverged, "The game and the recording differ " + render.Where(c.Divergence.Window) + ".", next
 	case s.match != nil && !c.comparing:
 		return VerdictNotCompared,
 			fmt.Sprintf("Nothing compared: the recording has hash version %d, and the game has %d. It played %d of %d ticks.",
 				s.summary.Header.HashVersion, s.match.Begin.HashVersion, c.played, s.playable.ticks),
 			"Replay with a build that hashes as the recorded one did, or make a new recording."
-	case c.matched < s.playable.ticks:
+	case c.Matched < s.playable.ticks:
 		why, next := s.whyShort()
-		return VerdictStoppedShort, fmt.Sprintf("Not passed: the game stopped short, with %d of %d ticks compared: %s.", c.compared, s.playable.ticks, why), next
+		return VerdictStoppedShort, fmt.Sprintf("Not passed: the game stopped short, with %d of %d ticks compared: %s.", c.Compared, s.playable.ticks, why), next
 	case s.exit != nil && s.exit.Code != 0:
-		return VerdictGameFailed, fmt.Sprintf("Not passed: all %d ticks match, but the game failed: %s.", c.matched, s.exit), "Read the game's output."
+		return VerdictGameFailed, fmt.Sprintf("Not passed: all %d ticks match, but the game failed: %s.", c.Matched, s.exit), "Read the game's output."
 	}
-	return VerdictMatch, fmt.Sprintf("The game matches the recording on all %d ticks.", c.matched),
+	return VerdictMatch, fmt.Sprintf("The game matches the recording on all %d ticks.", c.Matched),
 		"Keep the recording as a test, and add --repeat to look for results that vary from run to run."
 }
 

@@ -63,7 +63,7 @@ func (s *session) run(ctx context.Context) (err error) {
 	if s.checker, err = newChecker(s.Recording, s.playable); err != nil {
 		return err
 	}
-	inputs, err := wsr.NewCursor(s.Recording.Reader(), true)
+	inputs, err := wsr.NewCursor(s.Recording.Reader(), wsr.Inputs)
 	if err != nil {
 		return err
 	}
@@ -267,7 +267,7 @@ func (s *session) take(frame *match.Frame) {
 		s.checker.skipTo(frame.Tick)
 		return
 	}
-	tick := wsr.Tick{Tick: frame.Tick, Engine: frame.Engine, Mods: frame.Mods, Components: frame.Components, Contributors: frame.Contributors}
+	tick := wsr.Tick{Tick: frame.Tick, State: frame.State}
 	s.keep(frame, &tick)
 	if s.checker.check(&tick) {
 		s.diverge(tick)

@@ -18,6 +18,7 @@ import (
 	"github.com/wsxd/wsxd/internal/files/logbook"
 	"github.com/wsxd/wsxd/internal/files/retain"
 	"github.com/wsxd/wsxd/internal/hub/hubtest"
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/recording/recorder"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
 	"github.com/wsxd/wsxd/internal/redact"
@@ -45,7 +46,7 @@ func launch(t *testing.T, dir string) (zipped []byte) {
 	book.GameLine(planted + " build 1.2.3.4")
 	fmt.Fprintf(book.Session(), `{"msg":"joined","who":%q}`+"\n", planted)
 	match := recorder.Start(recorder.Config{Dir: filepath.Join(dir, "recordings"), Header: wsr.Header{Match: planted}, OnCreate: book.NoteRecording})
-	match.Tick(&wsr.Tick{Tick: 1, Engine: 5}, nil, nil, nil)
+	match.Tick(&wsr.Tick{Tick: 1, State: model.State{Engine: 5}}, nil, nil, nil)
 	match.End(wsr.EndMatch)
 	_ = match.Wait(context.Background())
 	return zipped

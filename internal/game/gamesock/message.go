@@ -2,6 +2,8 @@
 // It knows each line's syntax; rules that span lines are package match's.
 package gamesock
 
+import "github.com/wsxd/wsxd/internal/model"
+
 // Protocol is the version that hello and welcome name.
 const Protocol = 1
 
@@ -74,27 +76,20 @@ type Leave struct{ Origin }
 // Begin starts or resumes a match. Defaults are filled in.
 type Begin struct {
 	Origin
-	Match        string
-	Resume       bool
-	HashVersion  uint32
-	TickMs       float64
-	Content      string
-	Components   []string
-	Contributors []Contributor
+	Match       string
+	Resume      bool
+	HashVersion uint32
+	TickMs      float64
+	Content     string
+	Components  []string
+	// Contributors have unique names, which may be longer than WSX1's 63 bytes, and an Every of at least 1.
+	Contributors []model.Contributor
 	// ModList and Setup are strict JSON, or nil.
 	ModList, Setup      []byte
 	Rollback, Spectator bool
 	// Pull is detailMode "pull".
 	Pull             bool
 	OwnerID, LobbyID *uint64
-}
-
-// Contributor is a mod or system with a hash of its own.
-type Contributor struct {
-	// Name is unique, and may be longer than WSX1's 63 bytes.
-	Name string
-	// Every is at least 1.
-	Version, Every uint32
 }
 
 // Tick has an engine hash, components, or both.
@@ -129,16 +124,11 @@ type Detail struct {
 	DetailError   string
 }
 
-// Check is the result of the game's own sync check.
+// Check is the result of the game's own sync check. A numeric code arrives as its digits.
 type Check struct {
 	Origin
-	Tick    uint32
-	OK      bool
-	Reasons []Reason
+	model.Check
 }
-
-// Reason says why a check failed. A numeric code arrives as its digits.
-type Reason struct{ Code, Text string }
 
 // Log is text for the game's log.
 type Log struct {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/wsxd/wsxd/internal/laxjson"
+	"github.com/wsxd/wsxd/internal/model"
 )
 
 const (
@@ -255,12 +256,12 @@ func parseTickMs(token []byte) (float64, bool) {
 	return ms, err == nil && ms > 0 && ms < maxTickMs
 }
 
-func (p *parser) decodeContributors() (contributors []Contributor) {
+func (p *parser) decodeContributors() (contributors []model.Contributor) {
 	taken := map[string]bool{}
 	p.list(fieldContributors, MaxContributors, func(element []byte) {
 		p.entry(fieldContributors, element, func(entry *decoder) {
 			name := entry.text(fieldName, maxName)
-			contributors = append(contributors, Contributor{
+			contributors = append(contributors, model.Contributor{
 				Name:    name,
 				Version: entry.uint32Or(fieldVersion, 1),
 				Every:   max(entry.uint32Or(fieldEvery, 1), 1),
@@ -274,15 +275,15 @@ func (p *parser) decodeContributors() (contributors []Contributor) {
 }
 
 func (p *parser) decodeCheck() *Check {
-	check := &Check{Origin: p.origin, Tick: p.tick(), OK: p.flag(fieldOK)}
+	check := &Check{Origin: p.origin, Check: model.Check{Tick: p.tick(), OK: p.flag(fieldOK)}}
 	p.require(fieldOK)
 	p.list(fieldReasons, maxReasons, func(element []byte) {
 		if element[0] == '"' {
-			check.Reasons = append(check.Reasons, Reason{Text: p.textOf(fieldReasons, element, maxText)})
+			check.Reasons = append(check.Reasons, model.Reason{Text: p.textOf(fieldReasons, element, maxText)})
 			return
 		}
 		p.entry(fieldReasons, element, func(entry *decoder) {
-			check.Reasons = append(check.Reasons, Reason{entry.text(fieldCode, maxText), entry.text(fieldText, maxText)})
+			check.Reasons = append(check.Reasons, model.Reason{Code: entry.text(fieldCode, maxText), Text: entry.text(fieldText, maxText)})
 		})
 	})
 	return check

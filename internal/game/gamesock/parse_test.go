@@ -11,6 +11,7 @@ import (
 	"pgregory.net/rapid"
 
 	"github.com/wsxd/wsxd/internal/laxjson"
+	"github.com/wsxd/wsxd/internal/model"
 )
 
 func parseLine(text string) []Message {
@@ -43,7 +44,7 @@ var goodLines = map[string]Message{
 		`"contributors":[{"name":"x"},{"name":"y","version":3,"every":50}],"modList":[{"id":1}],"setup":{"g":inf},` +
 		`"rollback":1,"spectator":true,"detailMode":"Pull","ownerId":"76561198000000001","lobbyId":18446744073709551615}`: &Begin{
 		Match: "mé", Resume: true, TickMs: 16.667, Content: "abc", Components: []string{"a", "b"},
-		Contributors: []Contributor{{"x", 1, 1}, {"y", 3, 50}}, ModList: []byte(`[{"id":1}]`), Setup: []byte(`{"g":"inf"}`),
+		Contributors: []model.Contributor{{Name: "x", Version: 1, Every: 1}, {Name: "y", Version: 3, Every: 50}}, ModList: []byte(`[{"id":1}]`), Setup: []byte(`{"g":"inf"}`),
 		Rollback: true, Spectator: true, Pull: true, OwnerID: new(uint64(76561198000000001)), LobbyID: new(uint64(1<<64 - 1)),
 	},
 	`{"type":"tick","tick":4294967295,"engine":"0XfF","mods":-1}`: &Tick{Tick: 1<<32 - 1, Engine: 255, HasEngine: true, Mods: 1<<64 - 1, HasMods: true},
@@ -61,7 +62,7 @@ var goodLines = map[string]Message{
 	`{"type":"confirm","tick":3}`:                                                     &Confirm{Tick: 3},
 	`{"type":"detail","tick":3,"detail":null}`:                                        &Detail{Tick: 3},
 	`{"type":"detail","tick":3,"detail":{},"trace":[]}`:                               &Detail{Tick: 3, Detail: []byte("{}"), Trace: []byte("[]")},
-	`{"type":"check","tick":3,"ok":false,"reasons":[{"code":7,"text":"rng"},"late"]}`: &Check{Tick: 3, Reasons: []Reason{{"7", "rng"}, {"", "late"}}},
+	`{"type":"check","tick":3,"ok":false,"reasons":[{"code":7,"text":"rng"},"late"]}`: &Check{Check: model.Check{Tick: 3, Reasons: []model.Reason{{Code: "7", Text: "rng"}, {Code: "", Text: "late"}}}},
 	"{\"type\":\"log\",\"text\":\"caf\xe9\\n\"}":                                      &Log{Text: "café\n"},
 	`{"type":"members","self":"1","members":[{"id":1},{"id":"2","name":"b","keys":{"mlg.ws":"1"}},{"id":2}]}`: &Members{
 		Self: 1, Members: []Member{{2, "b", map[string]string{"mlg.ws": "1"}}},

@@ -8,6 +8,7 @@ import (
 	"slices"
 
 	"github.com/wsxd/wsxd/internal/game/gamesock"
+	"github.com/wsxd/wsxd/internal/rules"
 	"github.com/wsxd/wsxd/proto"
 )
 
@@ -35,8 +36,7 @@ func (f *Frame) size() int { return len(f.Detail) + len(f.Trace) + len(f.Input) 
 
 // Match follows one match. The frames that its methods return are valid until the next call.
 type Match struct {
-	Begin        *gamesock.Begin
-	Contributors []proto.Contributor
+	Begin *gamesock.Begin
 
 	components  int
 	notComputed []uint64
@@ -53,39 +53,19 @@ type Match struct {
 
 // New starts a match.
 func New(begin *gamesock.Begin) *Match {
-	m := &Match{Begin: begin, components: len(begin.Components), notComputed: make([]uint64, len(begin.Contributors))}
-	for _, c := range begin.Contributors {
-		m.Contributors = append(m.Contributors, proto.Contributor{Name: c.Name, Version: c.Version, Every: c.Every})
-	}
-	return m
+	return &Match{Begin: begin, components: len(begin.Components), notComputed: make([]uint64, len(begin.Contributors))}
 }
 
 // Components names the engine hash's parts: the game's own names, else Melange's.
 func (m *Match) Components() []string {
+	names := make([]string, m.components)
 	if len(m.Begin.Components) == 0 {
-		names := proto.DefaultComponents()
-		return names[:]
+		names = make([]string, proto.NumComponents)
 	}
-	names := slices.Clone(m.Begin.Components)
-	for len(names) < m.components {
-		names = append(names, fmt.Sprintf("component %d", len(names)+1))
+	for i := range names {
+		names[i] = rules.ComponentName(m.Begin.Components, i)
 	}
 	return names
-}
-
-// Differing names the components whose bit is set in mask.
-func (m *Match) Differing(mask uint8) []string {
-	names, differing := m.Components(), []string{}
-	for i := range proto.NumComponents {
-		switch {
-		case mask&(1<<i) == 0:
-		case i < len(names):
-			differing = append(differing, names[i])
-		default:
-			differing = append(differing, fmt.Sprintf("component %d", i+1))
-		}
-	}
-	return differing
 }
 
 // Last returns the newest final tick.
@@ -131,18 +111,18 @@ func (m *Match) fill(tick *gamesock.Tick) (Frame, error) {
 		State:  proto.State{Engine: tick.Engine, Mods: tick.Mods, Components: tick.Components, Contributors: tick.Contributors},
 		Detail: tick.Detail, Trace: tick.Trace, Input: tick.Input, NoDetail: tick.DetailError,
 	}
-	if sent := len(tick.Contributors); sent > 0 && sent != len(m.Contributors) {
+	if sent := len(tick.Contributors); sent > 0 && sent != len(m.Begin.Contributors) {
 		return Frame{}, fmt.Errorf("tick %d has %d contributor hashes, but begin listed %d contributors; send one for each, in that order, and 0 for one that was not computed",
-			tick.Tick, sent, len(m.Contributors))
+			tick.Tick, sent, len(m.Begin.Contributors))
 	}
 	if !tick.HasEngine {
 		frame.Engine = proto.FoldEngine(tick.Components)
 	}
+	if len(frame.Contributors) == 0 {
+		frame.Contributors = m.notComputed // as a recording has them
+	}
 	if !tick.HasMods {
-		if len(frame.Contributors) == 0 {
-			frame.Contributors = m.notComputed
-		}
-		frame.Mods = proto.FoldMods(m.Contributors, frame.Contributors)
+		frame.Mods = proto.FoldMods(m.Begin.Contributors, frame.Contributors)
 	}
 	m.components = max(m.components, tick.NumComponents)
 	return frame, nil

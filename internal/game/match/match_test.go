@@ -2,13 +2,13 @@ package match
 
 import (
 	"errors"
-	"slices"
 	"strings"
 	"testing"
 
 	"pgregory.net/rapid"
 
 	"github.com/wsxd/wsxd/internal/game/gamesock"
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/proto"
 )
 
@@ -26,13 +26,13 @@ func mustAdd(t *testing.T, m *Match, message *gamesock.Tick) []Frame {
 }
 
 func TestMissingHashesAreFolded(t *testing.T) {
-	m := New(&gamesock.Begin{Contributors: []gamesock.Contributor{{Name: "melange.camera", Version: 1}}})
+	m := New(&gamesock.Begin{Contributors: []model.Contributor{{Name: "melange.camera", Version: 1}}})
 	components := [6]uint64{1, 2}
 	frame := mustAdd(t, m, &gamesock.Tick{Tick: 1, NumComponents: 2, Components: components, Contributors: []uint64{0x63cbe1e459320dd7}})[0]
 	if frame.Engine != proto.FoldEngine(components) || frame.Mods != 0xbc319f884da39f4a {
 		t.Errorf("engine %x, mods %x", frame.Engine, frame.Mods)
 	}
-	if frame := mustAdd(t, m, tick(2, 5))[0]; frame.Engine != 5 || frame.Mods != proto.FoldMods(m.Contributors, []uint64{0}) {
+	if frame := mustAdd(t, m, tick(2, 5))[0]; frame.Engine != 5 || frame.Mods != proto.FoldMods(m.Begin.Contributors, []uint64{0}) {
 		t.Errorf("without contributor hashes: engine %x, mods %x", frame.Engine, frame.Mods)
 	}
 	if _, err := m.Add(&gamesock.Tick{Tick: 3, HasEngine: true, Contributors: []uint64{1, 2}}); err == nil || !strings.Contains(err.Error(), "begin listed 1") {
@@ -117,15 +117,6 @@ func TestUnconfirmedTicksAreBounded(t *testing.T) {
 	}
 }
 
-func TestComponentsAreNamed(t *testing.T) {
-	if got := New(&gamesock.Begin{}).Differing(0b100); !slices.Equal(got, []string{"worms"}) {
-		t.Errorf("default names: %v", got)
-	}
-	if got := New(&gamesock.Begin{Components: []string{"a"}}).Differing(0b101); !slices.Equal(got, []string{"a", "component 3"}) {
-		t.Errorf("own names: %v", got)
-	}
-}
-
 func TestRecentStaysWithinItsLimitAndKeepsTheNewest(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		const limit = 8000
@@ -193,7 +184,7 @@ func TestAResumeCannotChangeWhatIsHashed(t *testing.T) {
 	for want, again := range map[string]gamesock.Begin{
 		"hashVersion":  {HashVersion: 3},
 		"components":   {HashVersion: 2, Components: []string{"b"}},
-		"contributors": {HashVersion: 2, Contributors: []gamesock.Contributor{{Name: "c"}}},
+		"contributors": {HashVersion: 2, Contributors: []model.Contributor{{Name: "c"}}},
 		"rollback":     {HashVersion: 2, Rollback: true},
 	} {
 		if err := m.CheckResume(&again); err == nil || !strings.Contains(err.Error(), want) {

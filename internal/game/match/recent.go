@@ -3,6 +3,8 @@ package match
 import (
 	"cmp"
 	"slices"
+
+	"github.com/wsxd/wsxd/internal/model"
 )
 
 // entryOverhead charges each kept tick for its bookkeeping, so that millions of
@@ -17,12 +19,6 @@ type Key struct {
 
 func (k Key) compare(other Key) int {
 	return cmp.Or(cmp.Compare(k.Serial, other.Serial), cmp.Compare(k.Tick, other.Tick))
-}
-
-// Step is the trace and the input of one tick.
-type Step struct {
-	Tick         uint32
-	Trace, Input []byte
 }
 
 type entry struct {
@@ -126,18 +122,18 @@ func (r *Recent) Detail(key Key) (detail []byte, absent string) {
 
 // Steps returns the traces and inputs up to a tick, rising: at most count ticks
 // and, beyond the last of them, maxBytes.
-func (r *Recent) Steps(upTo Key, count, maxBytes int) []Step {
+func (r *Recent) Steps(upTo Key, count, maxBytes int) []model.Step {
 	end, found := r.steps.search(upTo)
 	if found {
 		end++
 	}
-	var steps []Step
+	var steps []model.Step
 	for i := end - 1; i >= 0 && len(steps) < count && r.steps.entries[i].Serial == upTo.Serial; i-- {
 		e := &r.steps.entries[i]
 		if maxBytes -= e.size(); maxBytes < 0 && len(steps) > 0 {
 			break
 		}
-		steps = append(steps, Step{e.Tick, e.trace, e.input})
+		steps = append(steps, model.Step{Tick: e.Tick, Trace: e.trace, Input: e.input})
 	}
 	slices.Reverse(steps)
 	return steps

@@ -5,7 +5,10 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
+	"github.com/wsxd/wsxd/internal/render"
+	"github.com/wsxd/wsxd/internal/rules"
 )
 
 // maxRecordings matches the size of a lobby.
@@ -156,9 +159,9 @@ func (r *Result) compareTicks(recordings []*Recording, options Options) error {
 		}
 	}
 	for i, side := range t.sides {
-		r.noteLimits(side, t.marks[i])
+		r.noteLimits(side, t.cursors[i].Marks)
 	}
-	r.conclude()
+	r.conclude(recordings, t)
 	return nil
 }
 
@@ -176,9 +179,9 @@ func (r *Result) noteLimits(side Side, marks wsr.Marks) {
 	}
 }
 
-func (r *Result) conclude() {
+func (r *Result) conclude(recordings []*Recording, t *tally) {
 	if d := r.Divergence; d != nil {
-		r.Verdict, r.Summary, r.Next = VerdictDiffer, "The recordings differ "+d.Where()+".", d.next()
+		r.Verdict, r.Summary, r.Next = VerdictDiffer, "The recordings differ "+render.Where(d.Window)+".", d.next()
 		return
 	}
 	for _, side := range r.Recordings {
@@ -187,6 +190,12 @@ func (r *Result) conclude() {
 			r.Next = "Pick recordings that cover the same part of the match."
 			return
 		}
+	}
+	gap := t.uncovered(recordings)
+	if !rules.Passes(model.Coverage{Compared: uint64(r.Compared), Cut: gap != nil}) {
+		r.Verdict, r.Next = VerdictNotCompared, gap.next
+		r.Summary = fmt.Sprintf("Not compared in full: %s. The %d ticks that the recordings share agree.", gap.why, r.Compared)
+		return
 	}
 	r.Verdict, r.Summary = VerdictAgree, fmt.Sprintf("The recordings agree on all %d ticks that they share.", r.Compared)
 	r.Next = "Nothing to fix in these ticks. If the games still drifted apart, hash more of their state."

@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
 	"github.com/wsxd/wsxd/internal/testutil/testenv"
 	"github.com/wsxd/wsxd/proto"
@@ -46,7 +47,7 @@ func brokenFrom(tick uint32, by uint64) func(*wsr.Tick) {
 
 func (r run) content(t testing.TB) []byte {
 	header := wsr.Header{Wsxd: "1", Game: "g", Match: "m", Build: "b", Components: []string{"rng", "worms"},
-		Contributors: []wsr.Contributor{{Name: "camera"}, {Name: "full", Every: 10}}}
+		Contributors: []model.Contributor{{Name: "camera"}, {Name: "full", Every: 10}}}
 	if r.header != nil {
 		r.header(&header)
 	}
@@ -56,7 +57,7 @@ func (r run) content(t testing.TB) []byte {
 	must(t, w.Setup([]byte(cmp.Or(r.setup, `{"seed":1,"host":"10.0.0.1"}`))))
 	var encoder wsr.Encoder
 	for n := max(r.first, 1); n <= cmp.Or(r.last, 100); n++ {
-		tick := wsr.Tick{Tick: n, Engine: uint64(n), Contributors: []uint64{7, 0}}
+		tick := wsr.Tick{Tick: n, State: model.State{Engine: uint64(n), Contributors: []uint64{7, 0}}}
 		if n%10 == 0 {
 			tick.Contributors[1] = uint64(n)
 		}

@@ -7,16 +7,17 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
-	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/analysis/diff"
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
+	"github.com/wsxd/wsxd/internal/rules"
 )
 
 var errReusedContributor = errors.New("one side reuses old contributor hashes")
 
 // Divergence is the first difference between recordings.
 type Divergence struct {
-	Parting
+	model.Divergence
 	// Ours and Theirs are the two files that the hashes, the input and the diff
 	// compare, in that order.
 	Ours   string `json:"ours"`
@@ -24,8 +25,10 @@ type Divergence struct {
 	// Groups hold the recordings that share a state at the tick, most players first.
 	Groups []Group `json:"groups"`
 	// Suspects are the files outside the largest group. A tie blames nobody.
-	Suspects []string         `json:"suspects"`
-	Input    *InputDifference `json:"input"`
+	Suspects []string `json:"suspects"`
+	// Unheard counts the players whose recording has a hole or a cut at the tick.
+	Unheard int              `json:"unheard"`
+	Input   *InputDifference `json:"input"`
 	// DiffTick is the first tick from Tick on for which both keep a state.
 	DiffTick *uint32      `json:"diffTick"`
 	Diff     *diff.Result `json:"diff"`
@@ -35,11 +38,11 @@ type Divergence struct {
 
 // Group is the recordings that share one state. Spectators do not vote.
 type Group struct {
-	Engine     bundle.Hash `json:"engine"`
-	Mods       bundle.Hash `json:"mods"`
-	Players    int         `json:"players"`
-	Spectators int         `json:"spectators"`
-	Files      []string    `json:"files"`
+	Engine     model.Hash `json:"engine"`
+	Mods       model.Hash `json:"mods"`
+	Players    int        `json:"players"`
+	Spectators int        `json:"spectators"`
+	Files      []string   `json:"files"`
 
 	first int // the index of its first recording
 }
@@ -48,19 +51,6 @@ type Group struct {
 type InputDifference struct {
 	Tick   uint32 `json:"tick"`
 	Change string `json:"change"`
-}
-
-// Where words the tick, or the window that holds the cause.
-func (p *Parting) Where() string {
-	switch {
-	case p.Exact && p.LastAgreedTick == nil:
-		return fmt.Sprintf("from their first common tick, %d", p.Tick)
-	case p.Exact:
-		return fmt.Sprintf("first at tick %d", p.Tick)
-	case p.LastAgreedTick == nil:
-		return fmt.Sprintf("at tick %d; the cause lies there or earlier", p.Tick)
-	}
-	return fmt.Sprintf("at tick %d; the cause lies after tick %d", p.Tick, *p.LastAgreedTick)
 }
 
 func (d *Divergence) next() string {
@@ -78,61 +68,64 @@ func (d *Divergence) next() string {
 }
 
 func explain(recordings []*Recording, t *tally, withMods bool, epsilon float64) (*Divergence, error) {
-	d := &Divergence{Groups: vote(recordings, t.parted, withMods), Suspects: []string{}}
-	if d.Groups[0].Players > d.Groups[1].Players {
-		for _, group := range d.Groups[1:] {
-			d.Suspects = append(d.Suspects, group.Files...)
+	d := &Divergence{}
+	d.vote(recordings, t, withMods)
+	pair := []*Recording{recordings[min(d.Groups[0].first, d.Groups[1].first)], recordings[max(d.Groups[0].first, d.Groups[1].first)]}
+	d.Ours, d.Theirs = pair[0].Name, pair[1].Name
+	if t.pair == nil {
+		// The others' agreement says nothing about ticks that these two do not share.
+		var err error
+		if t, err = scan(pair, withMods); err != nil {
+			return nil, err
 		}
 	}
-	i, j := min(d.Groups[0].first, d.Groups[1].first), max(d.Groups[0].first, d.Groups[1].first)
-	pair, ours, theirs := []*Recording{recordings[i], recordings[j]}, t.parted[i], t.parted[j]
-	starts := [2]uint32{*t.sides[i].FirstTick, *t.sides[j].FirstTick}
-	d.Ours, d.Theirs = pair[0].Name, pair[1].Name
+	if t.pair.Reused {
+		return nil, errReusedContributor
+	}
+	d.Divergence = *t.pair.Divergence
 
 	var moments [2]*wsr.Moment
 	var work errgroup.Group
 	for side, r := range pair {
 		work.Go(func() (err error) {
-			moments[side], err = r.Moment(ours.Tick)
+			moments[side], err = r.Moment(d.Tick)
 			return err
 		})
 	}
-	err := work.Wait()
-	if err == nil && len(recordings) > 2 {
-		// The others' agreement says nothing about ticks that these two do not share.
-		t, err = scan(pair, withMods)
-	}
-	if err != nil {
+	if err := work.Wait(); err != nil {
 		return nil, err
 	}
-	ours.Contributors, theirs.Contributors = moments[0].Contributors, moments[1].Contributors
-	if ReusedContributor(pair[0].Header.Contributors, ours, theirs) {
-		return nil, errReusedContributor
-	}
-	atStart := starts[0] == ours.Tick && !pair[0].Header.Resumed || starts[1] == ours.Tick && !pair[1].Header.Resumed
-	d.Parting = Part(&pair[0].Header, ours, theirs, withMods, atStart, t.agreed)
 	d.Input = firstInputDifference(moments[0].Inputs, moments[1].Inputs, d.LastAgreedTick)
 	return d, d.diffStates(pair, moments, epsilon)
 }
 
-func vote(recordings []*Recording, ticks []*wsr.Tick, withMods bool) (groups []Group) {
-	for i, tick := range ticks {
+func (d *Divergence) vote(recordings []*Recording, t *tally, withMods bool) {
+	var votes []model.Group
+	parted := t.parted[slices.IndexFunc(t.parted, func(tick *wsr.Tick) bool { return tick != nil })].Tick
+	for i, tick := range t.parted {
+		spectator := recordings[i].Header.Spectator
 		if tick == nil {
+			if !spectator && t.mayHavePlayed(i, parted) {
+				d.Unheard++
+			}
 			continue
 		}
-		at := slices.IndexFunc(groups, func(g Group) bool { return !Differ(ticks[g.first], tick, withMods) })
+		at := slices.IndexFunc(d.Groups, func(g Group) bool { return !rules.Differ(t.parted[g.first].Pair(), tick.Pair(), withMods) })
 		if at < 0 {
-			at, groups = len(groups), append(groups, Group{Engine: bundle.Hash(tick.Engine), Mods: bundle.Hash(tick.Mods), first: i})
+			at, votes = len(votes), append(votes, model.Group{})
+			d.Groups = append(d.Groups, Group{Engine: model.Hash(tick.Engine), Mods: model.Hash(tick.Mods), first: i})
 		}
-		group := &groups[at]
-		if group.Files = append(group.Files, recordings[i].Name); recordings[i].Header.Spectator {
-			group.Spectators++
-		} else {
-			group.Players++
+		votes[at].Add(spectator)
+		group := &d.Groups[at]
+		group.Files, group.Players, group.Spectators = append(group.Files, recordings[i].Name), votes[at].Players, votes[at].Spectators
+	}
+	slices.SortStableFunc(d.Groups, func(a, b Group) int { return b.Players - a.Players })
+	d.Suspects = []string{}
+	if _, decided := rules.Majority(votes, d.Unheard); decided {
+		for _, group := range d.Groups[1:] {
+			d.Suspects = append(d.Suspects, group.Files...)
 		}
 	}
-	slices.SortStableFunc(groups, func(a, b Group) int { return b.Players - a.Players })
-	return groups
 }
 
 // firstInputDifference looks only after the last agreement: an input that

@@ -55,7 +55,7 @@ func (r *Recording) load() error {
 			return err
 		}
 	}
-	cursor, err := wsr.NewCursor(r.Reader(), false)
+	cursor, err := wsr.NewCursor(r.Reader(), 0)
 	if err != nil {
 		return err
 	}

@@ -3,7 +3,9 @@ package compare
 import (
 	"math"
 
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
+	"github.com/wsxd/wsxd/internal/rules"
 )
 
 const (
@@ -29,7 +31,11 @@ func newStream(cursor *wsr.Cursor) *stream {
 		for {
 			block := (<-s.empty)[:0]
 			for len(block) < blockTicks && cursor.Next() {
-				block = append(block, cursor.Tick)
+				block = block[:len(block)+1]
+				tick := &block[len(block)-1]
+				room := tick.Contributors[:0]
+				*tick = cursor.Tick
+				tick.Contributors = append(room, tick.Contributors...)
 			}
 			if len(block) == 0 {
 				return
@@ -56,35 +62,45 @@ func (s *stream) peek() *wsr.Tick {
 
 // tally is the outcome of walking through recordings side by side.
 type tally struct {
-	sides             []Side
-	marks             []wsr.Marks
+	sides []Side
+	// cursors have been read to their ends.
+	cursors           []*wsr.Cursor
 	compared, matched int64
-	agreed            *Agreement
-	// parted holds each recording's version of the first differing tick, or nil
+	// pair judges the first difference, if there are just two recordings.
+	pair *rules.Comparison
+	// parted holds each recording's two hashes at the first differing tick, or nil
 	// for one that lacks it.
 	parted []*wsr.Tick
 }
 
 func scan(recordings []*Recording, withMods bool) (*tally, error) {
 	n := len(recordings)
-	cursors := make([]*wsr.Cursor, n)
+	t := &tally{sides: make([]Side, n), cursors: make([]*wsr.Cursor, n)}
+	var parts wsr.Parts
+	if header := &recordings[0].Header; n == 2 {
+		t.pair = &rules.Comparison{List: header.Contributors, Components: header.Components, WithMods: withMods}
+		parts = wsr.ContributorHashes
+	}
 	for i, r := range recordings {
 		var err error
-		if cursors[i], err = wsr.NewCursor(r.Reader(), false); err != nil {
+		if t.cursors[i], err = wsr.NewCursor(r.Reader(), parts); err != nil {
 			return nil, err
 		}
 	}
-	t := &tally{sides: make([]Side, n), agreed: NewAgreement(recordings[0].Header.Contributors)}
 	streams, heads := make([]*stream, n), make([]*wsr.Tick, n)
-	for i, cursor := range cursors {
+	for i, cursor := range t.cursors {
 		streams[i], t.sides[i] = newStream(cursor), newSide(recordings[i])
+	}
+	for i, r := range recordings {
+		if first := streams[i].peek(); t.pair != nil && first != nil && !r.Header.Resumed {
+			t.pair.Starts = append(t.pair.Starts, first.Tick)
+		}
 	}
 	for t.step(streams, heads, withMods) {
 	}
-	for i, cursor := range cursors {
+	for i, cursor := range t.cursors {
 		t.sides[i].Problem = cursor.Problem()
 		t.sides[i].Complete = cursor.Problem() == "" && !cursor.Marks.SourceDamaged
-		t.marks = append(t.marks, cursor.Marks)
 	}
 	return t, nil
 }
@@ -107,7 +123,7 @@ func (t *tally) step(streams []*stream, heads []*wsr.Tick, withMods bool) bool {
 		if present++; first == nil {
 			first = head
 		}
-		differ = differ || Differ(first, head, withMods)
+		differ = differ || rules.Differ(first.Pair(), head.Pair(), withMods)
 		streams[i].ticks = streams[i].ticks[1:]
 	}
 	for i, head := range heads {
@@ -123,16 +139,16 @@ func (t *tally) step(streams []*stream, heads []*wsr.Tick, withMods bool) bool {
 
 func (t *tally) judge(heads []*wsr.Tick, tick uint32, differ bool) {
 	t.compared++
-	switch {
-	case !differ:
-		if t.matched++; t.parted == nil {
-			t.agreed.Add(tick)
-		}
-	case t.parted == nil:
+	if t.pair != nil && t.parted == nil {
+		t.pair.Add(tick, &heads[0].State, &heads[1].State)
+	}
+	if !differ {
+		t.matched++
+	} else if t.parted == nil {
 		t.parted = make([]*wsr.Tick, len(heads))
 		for i, head := range heads {
 			if head != nil {
-				t.parted[i] = new(*head)
+				t.parted[i] = &wsr.Tick{Tick: tick, State: model.State{Engine: head.Engine, Mods: head.Mods}}
 			}
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
 )
 
@@ -141,7 +142,7 @@ func (r *Recorder) Divergence(d wsr.Divergence) {
 }
 
 // Check records a result of the game's own check.
-func (r *Recorder) Check(c wsr.Check) {
+func (r *Recorder) Check(c model.Check) {
 	if !r.accepting() {
 		return
 	}

@@ -16,11 +16,12 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
 )
 
 func randomTick(rng *rand.Rand, tick uint32) wsr.Tick {
-	t := wsr.Tick{Tick: tick, Engine: rng.Uint64(), Mods: rng.Uint64()}
+	t := wsr.Tick{Tick: tick, State: model.State{Engine: rng.Uint64(), Mods: rng.Uint64()}}
 	for i := range t.Components {
 		t.Components[i] = rng.Uint64()
 	}
@@ -74,9 +75,9 @@ func TestAMatchIsRecorded(t *testing.T) {
 	play(r, 10, 600, []byte(`{"x":1}`))
 	play(r, 5, 5, nil)
 	r.Detail(300, []byte(`{}`), nil)
-	r.Divergence(wsr.Divergence{Tick: 300})
+	r.Divergence(wsr.Divergence{Window: model.Window{Tick: 300}})
 	for tick := range uint32(5000) {
-		r.Check(wsr.Check{Tick: tick, OK: tick != 4000})
+		r.Check(model.Check{Tick: tick, OK: tick != 4000})
 	}
 	if sum := snapshot(t, r); sum.Ticks != 591 || len(sum.Divergences) != 1 || sum.Ending != "" {
 		t.Errorf("snapshot: %+v", sum)

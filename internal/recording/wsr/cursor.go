@@ -3,6 +3,7 @@ package wsr
 import (
 	"bytes"
 	"io"
+	"math"
 )
 
 // Cursor reads a recording tick by tick, in the memory of one chunk.
@@ -11,25 +12,42 @@ type Cursor struct {
 	Setup  []byte
 	// Marks are those read so far.
 	Marks Marks
+	// Desyncs are the ticks of the desyncs on record so far.
+	Desyncs []uint32
 
-	// Tick and Input belong to the last successful Next. Input lasts until the next.
+	// Tick and Input belong to the last successful Next. Input and the
+	// contributors' hashes last until the next.
 	Tick  Tick
 	Input []byte
 
-	scan       *scanner
-	withInputs bool
-	records    []byte
-	nextTick   uint32
-	inputs     []byte
+	scan     *scanner
+	parts    Parts
+	records  []byte
+	nextTick uint32
+	inputs   []byte
+	// changes are the CTRB records that are still to be applied to contributors.
+	changes      []byte
+	contributors []uint64
+	// contributorsLost says that the changes for the current ticks were not in the file.
+	contributorsLost bool
 }
 
-// NewCursor reads up to the first tick. Inputs cost time, and are optional.
-func NewCursor(src io.Reader, withInputs bool) (*Cursor, error) {
+// Parts says what a Cursor reads beside the hashes, at a cost in time.
+type Parts uint8
+
+// The optional parts of a tick.
+const (
+	Inputs Parts = 1 << iota
+	ContributorHashes
+)
+
+// NewCursor reads up to the first tick.
+func NewCursor(src io.Reader, parts Parts) (*Cursor, error) {
 	scan, err := newScanner(src)
 	if err != nil {
 		return nil, err
 	}
-	c := &Cursor{Header: scan.header, scan: scan, withInputs: withInputs}
+	c := &Cursor{Header: scan.header, scan: scan, parts: parts, contributors: make([]uint64, len(scan.header.Contributors))}
 	c.nextChunk()
 	return c, nil
 }
@@ -58,8 +76,17 @@ func (c *Cursor) Next() bool {
 			c.Input = input.Value
 		}
 	}
+	if c.parts&ContributorHashes != 0 {
+		c.changes, _ = applyContributorChanges(c.changes, c.Tick.Tick, c.contributors)
+		if c.Tick.Contributors = c.contributors; c.contributorsLost {
+			c.Tick.Contributors = nil
+		}
+	}
 	return true
 }
+
+// Damaged reports, once Next has reported false, whether damage hides later ticks.
+func (c *Cursor) Damaged() bool { return c.scan.hidesRest() }
 
 // Problem says, once Next has reported false, why the file is incomplete. It is
 // "" for a finished file.
@@ -72,10 +99,13 @@ func (c *Cursor) nextChunk() bool {
 			payload, _, _, ok := s.ticks()
 			if ok {
 				c.nextTick, c.records = le.Uint32(payload), payload[4:]
+				c.readLateContributors()
 			}
 			return ok
+		case tagContributors:
+			c.readContributors()
 		case tagInputs:
-			if !c.withInputs {
+			if c.parts&Inputs == 0 {
 				continue
 			}
 			if payload, ok := s.payload(); ok && s.ok(eachInput(payload, func(Input) {})) {
@@ -84,9 +114,43 @@ func (c *Cursor) nextChunk() bool {
 		case tagSetup:
 			payload, _ := s.payload()
 			c.Setup = bytes.Clone(payload)
+		case tagDivergence:
+			var d Divergence
+			if s.decode(&d) && len(c.Desyncs) < maxListed {
+				c.Desyncs = append(c.Desyncs, d.Tick)
+			}
 		case tagMarks:
 			s.decode(&c.Marks)
 		}
 	}
 	return false
+}
+
+func (c *Cursor) readContributors() {
+	if c.parts&ContributorHashes == 0 || c.contributorsLost {
+		return
+	}
+	payload, ok := c.scan.payload()
+	_, err := applyContributorChanges(payload, math.MaxUint32, nil)
+	if c.contributorsLost = !ok || !c.scan.ok(err) || len(c.changes) > maxChunkSize; !c.contributorsLost {
+		c.changes = append(c.changes, payload...)
+	}
+}
+
+// readLateContributors serves Melange, which writes contributors after their
+// ticks, so that a cut can part them.
+func (c *Cursor) readLateContributors() {
+	if c.parts&ContributorHashes == 0 || c.Header.Wsxd != "" {
+		return
+	}
+	c.records = bytes.Clone(c.records)
+	for s := c.scan; !s.ticksFollow(); {
+		if !s.next() {
+			c.contributorsLost = c.contributorsLost || !s.closed
+			return
+		} else if s.tag == tagContributors {
+			c.readContributors()
+			return
+		}
+	}
 }

@@ -13,7 +13,10 @@ package wsr
 
 import (
 	"encoding/binary"
+	"encoding/json"
 	"fmt"
+
+	"github.com/wsxd/wsxd/internal/model"
 )
 
 // Magic opens every recording.
@@ -64,15 +67,15 @@ var le = binary.LittleEndian
 
 // Header is the HEAD chunk. The members from Wsxd on are wsxd's own.
 type Header struct {
-	Format       int           `json:"format"`
-	HashVersion  uint32        `json:"engineHash"`
-	Build        string        `json:"exeBuild"`
-	StartUnix    int64         `json:"startUnix"`
-	Online       bool          `json:"online"`
-	Content      string        `json:"contentHash"`
-	TickMs       float64       `json:"tickMs"`
-	Contributors []Contributor `json:"contributors"`
-	Melange      string        `json:"melange,omitempty"`
+	Format       int          `json:"format"`
+	HashVersion  uint32       `json:"engineHash"`
+	Build        string       `json:"exeBuild"`
+	StartUnix    int64        `json:"startUnix"`
+	Online       bool         `json:"online"`
+	Content      string       `json:"contentHash"`
+	TickMs       float64      `json:"tickMs"`
+	Contributors Contributors `json:"contributors"`
+	Melange      string       `json:"melange,omitempty"`
 
 	Wsxd       string            `json:"wsxd,omitempty"`
 	Game       string            `json:"game,omitempty"`
@@ -86,29 +89,27 @@ type Header struct {
 	Redacted   bool              `json:"redacted,omitempty"`
 }
 
-// ComponentNames returns a name for each of the six components: the game's, or
-// else Melange's.
-func (h *Header) ComponentNames() [6]string {
-	names := [6]string{"time+rng", "turn", "worms", "tasks", "projectiles", "teams"}
-	copy(names[:], h.Components)
-	return names
-}
+// Contributors is the header's list of them.
+type Contributors []model.Contributor
 
-// Contributor is one source of the mods hash.
-type Contributor struct {
-	Name    string `json:"name"`
-	Version uint32 `json:"version"`
-	// Every above 1 means that it is computed only on multiples of that.
-	Every uint32 `json:"every,omitempty"`
+// MarshalJSON spells the members as Melange does. Reading ignores their case.
+func (list Contributors) MarshalJSON() ([]byte, error) {
+	type spelled struct {
+		Name    string `json:"name"`
+		Version uint32 `json:"version"`
+		Every   uint32 `json:"every,omitempty"`
+	}
+	members := make([]spelled, len(list))
+	for i, c := range list {
+		members[i] = spelled(c)
+	}
+	return json.Marshal(members)
 }
 
 // Tick is one final tick's hashes.
 type Tick struct {
-	Tick         uint32
-	Engine, Mods uint64
-	Components   [6]uint64
-	// Contributors are in the header's order. A Cursor leaves them out: see Lookup.
-	Contributors []uint64
+	Tick model.Tick
+	model.State
 }
 
 // Input is what the game applied at a tick, as JSON.
@@ -126,27 +127,12 @@ type Detail struct {
 
 // Divergence is a DVRG chunk: a desync seen while the match was recorded.
 type Divergence struct {
-	Source         string   `json:"source"`
-	Tick           uint32   `json:"tick"`
-	Exact          bool     `json:"exact"`
-	LastAgreedTick *uint32  `json:"lastAgreedTick"`
-	Peers          []string `json:"peers,omitempty"`
-	Differing      []string `json:"differing,omitempty"`
-	Contrib        string   `json:"contrib"`
-	Test           bool     `json:"test,omitempty"`
-}
-
-// Check is an ENGV chunk: a result of the game's own sync check.
-type Check struct {
-	Tick    uint32   `json:"tick"`
-	OK      bool     `json:"ok"`
-	Reasons []Reason `json:"reasons,omitempty"`
-}
-
-// Reason is why a check failed.
-type Reason struct {
-	Code string `json:"code"`
-	Text string `json:"text"`
+	Source string `json:"source"`
+	model.Window
+	Peers     []string `json:"peers,omitempty"`
+	Differing []string `json:"differing,omitempty"`
+	Contrib   string   `json:"contrib"`
+	Test      bool     `json:"test,omitempty"`
 }
 
 // How a match ended.

@@ -11,8 +11,6 @@ const leadingInputs = 64
 
 // Moment is what a recording knows around one tick.
 type Moment struct {
-	// Contributors are the hashes at the tick, or nil if damage hides them.
-	Contributors []uint64
 	// Inputs lead up to the tick, and include its own.
 	Inputs []Input
 	// DetailTicks lists, in order, the ticks of the whole file that have a state.
@@ -25,22 +23,11 @@ func Lookup(src io.Reader, tick uint32) (*Moment, error) {
 	if err != nil {
 		return nil, err
 	}
-	m := &Moment{Contributors: make([]uint64, len(s.header.Contributors))}
-	var contributorsPassed, inputsPassed bool
+	m := &Moment{}
+	var inputsPassed bool
 	var inputChunks [][]byte // the last two are enough, and copying each input would be slow
-	lastTag := ""
-	for ; s.next(); lastTag = s.tag {
+	for s.next() {
 		switch {
-		case s.tag == tagContributors && !contributorsPassed:
-			payload, ok := s.payload()
-			ok = ok && s.ok(eachContributorChange(payload, func(at uint32, contributor int, hash uint64) {
-				if contributorsPassed = at > tick; !contributorsPassed && contributor < len(m.Contributors) {
-					m.Contributors[contributor] = hash
-				}
-			}))
-			if !ok {
-				m.Contributors = nil
-			}
 		case s.tag == tagInputs && !inputsPassed:
 			payload, _ := s.payload()
 			first, _, ok := cutInput(payload)
@@ -52,10 +39,6 @@ func Lookup(src io.Reader, tick uint32) (*Moment, error) {
 				m.DetailTicks = append(m.DetailTicks, detail.Tick)
 			}
 		}
-	}
-	// Melange writes contributors after their ticks, so a cut can part them.
-	if s.header.Wsxd == "" && !s.closed && lastTag == tagTicks && !contributorsPassed {
-		m.Contributors = nil
 	}
 	for _, chunk := range inputChunks {
 		s.ok(eachInput(chunk, func(input Input) {

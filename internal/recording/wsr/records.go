@@ -146,17 +146,22 @@ func nilIfEmpty(data []byte) []byte {
 	return data
 }
 
-func eachContributorChange(payload []byte, visit func(tick uint32, contributor int, hash uint64)) error {
+// applyContributorChanges applies the CTRB records up to a tick, and returns the others.
+func applyContributorChanges(payload []byte, upTo uint32, hashes []uint64) (rest []byte, err error) {
 	for len(payload) > 0 {
 		if len(payload) < 5 || len(payload) < 5+changeSize*int(payload[4]) {
-			return errMalformed
+			return nil, errMalformed
+		} else if le.Uint32(payload) > upTo {
+			break
 		}
-		tick, n := le.Uint32(payload), int(payload[4])
+		n := int(payload[4])
 		for payload = payload[5:]; n > 0; n, payload = n-1, payload[changeSize:] {
-			visit(tick, int(payload[0]), le.Uint64(payload[1:]))
+			if contributor := int(payload[0]); contributor < len(hashes) {
+				hashes[contributor] = le.Uint64(payload[1:])
+			}
 		}
 	}
-	return nil
+	return payload, nil
 }
 
 // checkTicks validates a TICK payload, whose ticks must not lie before earliest.

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/redact"
 )
 
@@ -202,7 +203,7 @@ func (c *copier) copyDetail() error {
 func (c *copier) copyEvent() error {
 	var (
 		divergence Divergence
-		check      Check
+		check      model.Check
 		marks      Marks
 	)
 	switch s := c.from; {
@@ -213,7 +214,7 @@ func (c *copier) copyEvent() error {
 		return c.to.Divergence(divergence)
 	case s.tag == tagCheck && s.decode(&check):
 		for i, reason := range check.Reasons {
-			check.Reasons[i] = Reason{c.String(reason.Code), c.String(reason.Text)}
+			check.Reasons[i] = model.Reason{Code: c.String(reason.Code), Text: c.String(reason.Text)}
 		}
 		return c.to.Check(check)
 	case s.tag == tagMarks && s.decode(&marks):

@@ -2,12 +2,15 @@ package wsr
 
 import (
 	"bufio"
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"hash/crc32"
 	"io"
 	"slices"
+
+	"github.com/klauspost/compress/flate"
 )
 
 // deflate cannot shrink data by more than this factor.
@@ -27,7 +30,8 @@ type scanner struct {
 	nextAt   int64
 	nextTick int64
 	listed   uint32 // CRC of the tags and offsets that the index must list
-	inflater inflater
+	stored   bytes.Reader
+	inflater io.ReadCloser
 	raw      []byte
 
 	done   bool
@@ -36,7 +40,7 @@ type scanner struct {
 }
 
 func newScanner(src io.Reader) (*scanner, error) {
-	s := &scanner{src: bufio.NewReaderSize(src, 64<<10), nextAt: int64(len(Magic))}
+	s := &scanner{src: bufio.NewReaderSize(src, 64<<10), nextAt: int64(len(Magic)), inflater: flate.NewReader(nil)}
 	magic := make([]byte, len(Magic))
 	if _, err := io.ReadFull(s.src, magic); err != nil && !isEOF(err) {
 		return nil, err
@@ -78,6 +82,16 @@ func (s *scanner) problem() string {
 		return "it has no index: it is still being written, or its writer was killed"
 	}
 	return ""
+}
+
+// hidesRest reports whether the scan ended at damage that the file goes on beyond.
+func (s *scanner) hidesRest() bool {
+	return s.damage != nil && !errors.Is(s.damage, errCutShort) && s.tag != tagIndex
+}
+
+func (s *scanner) ticksFollow() bool {
+	tag, _ := s.src.Peek(len(tagTicks))
+	return string(tag) == tagTicks
 }
 
 func (s *scanner) next() bool {
@@ -168,7 +182,10 @@ func (s *scanner) payload() ([]byte, bool) {
 	}
 	rawLen := int(le.Uint32(s.whole[8:]))
 	s.raw = slices.Grow(s.raw[:0], rawLen)[:rawLen]
-	if !s.inflater.inflate(s.raw, stored) {
+	s.stored.Reset(stored)
+	_ = s.inflater.(flate.Resetter).Reset(&s.stored, nil) // cannot fail
+	_, err := io.ReadFull(s.inflater, s.raw)
+	if n, end := s.inflater.Read(make([]byte, 1)); err != nil || n > 0 || !errors.Is(end, io.EOF) {
 		return nil, s.fail(errors.New("it does not unpack to its stated length"))
 	}
 	return s.raw, true

@@ -5,6 +5,8 @@ import (
 	"io"
 	"os"
 	"slices"
+
+	"github.com/wsxd/wsxd/internal/model"
 )
 
 // maxListed bounds each list in a Summary.
@@ -28,7 +30,7 @@ type Summary struct {
 	DetailTicks  []uint32
 	Divergences  []Divergence
 	ChecksPassed int
-	ChecksFailed []Check
+	ChecksFailed []model.Check
 	Chunks       []ChunkCount
 }
 
@@ -105,7 +107,7 @@ func (sum *Summary) add(s *scanner) bool {
 func (sum *Summary) addEvent(s *scanner) bool {
 	var (
 		divergence Divergence
-		check      Check
+		check      model.Check
 		end        ending
 	)
 	switch {

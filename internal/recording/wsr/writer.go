@@ -9,6 +9,8 @@ import (
 	"io"
 
 	"github.com/klauspost/compress/flate"
+
+	"github.com/wsxd/wsxd/internal/model"
 )
 
 // ErrFull refuses a chunk that would exceed a limit. The file is unharmed and
@@ -49,9 +51,6 @@ func NewWriter(dst io.Writer, header Header, limit int64) (*Writer, error) {
 	}
 	w := &Writer{dst: dst, limit: limit - closingRoom, deflater: deflater}
 	header.Format = formatVersion
-	if header.Contributors == nil {
-		header.Contributors = []Contributor{}
-	}
 	if err := w.emit([]byte(Magic)); err != nil {
 		return nil, err
 	}
@@ -97,7 +96,7 @@ func (w *Writer) Detail(d Detail) error {
 func (w *Writer) Divergence(d Divergence) error { return w.writeJSON(tagDivergence, d) }
 
 // Check writes a result of the game's own check.
-func (w *Writer) Check(c Check) error { return w.writeJSON(tagCheck, c) }
+func (w *Writer) Check(c model.Check) error { return w.writeJSON(tagCheck, c) }
 
 // Mark adds to the file's marks.
 func (w *Writer) Mark(m Marks) error { return w.writeJSON(tagMarks, m) }

@@ -13,6 +13,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/redact"
 	"github.com/wsxd/wsxd/internal/testutil/testenv"
 )
@@ -37,7 +38,7 @@ func testMatch(first uint32, n int) (entries []entry) {
 		if i%7 == 5 {
 			continue
 		}
-		e := entry{Tick: Tick{Tick: tick, Engine: i * 0x9e3779b97f4a7c15, Mods: ^i, Components: [6]uint64{i, 2, 3, 4, 5, i * i}, Contributors: []uint64{i / 4, i % 2 * 9}}}
+		e := entry{Tick: Tick{Tick: tick, State: model.State{Engine: i * 0x9e3779b97f4a7c15, Mods: ^i, Components: [6]uint64{i, 2, 3, 4, 5, i * i}, Contributors: []uint64{i / 4, i % 2 * 9}}}}
 		if i%3 != 0 {
 			e.Input = fmt.Sprintf(`{"by":"alice","move":%d}`, i)
 		}
@@ -50,7 +51,7 @@ func record(t testing.TB, entries []entry, batch int) []byte {
 	var file bytes.Buffer
 	w, err := NewWriter(&file, Header{
 		HashVersion: 3, Build: "1.2.3.4", StartUnix: 1700000000, TickMs: 20, Wsxd: "0.1.0", Game: "pong", Match: "m-76561198000000001", Player: "al",
-		Components: []string{"ball"}, Contributors: []Contributor{{"alice.mod", 1, 0}, {"full", 2, 2}},
+		Components: []string{"ball"}, Contributors: []model.Contributor{{Name: "alice.mod", Version: 1, Every: 0}, {Name: "full", Version: 2, Every: 2}},
 		Env: map[string]string{"os": "linux", "env.cwd": "/home/carol/game", "env.password": "hunter2"},
 	}, 0)
 	must(t, err)
@@ -63,28 +64,26 @@ func record(t testing.TB, entries []entry, batch int) []byte {
 		must(t, w.Batch(encoder.Take()))
 	}
 	must(t, w.Detail(Detail{entries[3].Tick.Tick, []byte(`{"owner":"alice","x":0.5}`), []byte(`[{"site":"/home/carol/a.c:1"}]`)}))
-	must(t, w.Divergence(Divergence{Source: "peer", Tick: 4, Peers: []string{"bo"}, Contrib: "alice.mod"}))
-	must(t, w.Check(Check{Tick: 5, Reasons: []Reason{{"crc", "alice differs"}}}))
-	must(t, w.Check(Check{Tick: 6, OK: true}))
+	must(t, w.Divergence(Divergence{Source: "peer", Window: model.Window{Tick: 4}, Peers: []string{"bo"}, Contrib: "alice.mod"}))
+	must(t, w.Check(model.Check{Tick: 5, Reasons: []model.Reason{{Code: "crc", Text: "alice differs"}}}))
+	must(t, w.Check(model.Check{Tick: 6, OK: true}))
 	must(t, w.Finish(Marks{}, EndCrash))
 	return file.Bytes()
 }
 
 // read returns the ticks with their inputs, and with their contributors if asked.
 func read(file []byte, contributors bool) (entries []entry, problem string, err error) {
-	c, err := NewCursor(bytes.NewReader(file), true)
+	parts := Inputs
+	if contributors {
+		parts |= ContributorHashes
+	}
+	c, err := NewCursor(bytes.NewReader(file), parts)
 	if err != nil {
 		return nil, "", err
 	}
 	for c.Next() {
 		e := entry{c.Tick, string(c.Input)}
-		if contributors {
-			m, err := Lookup(bytes.NewReader(file), c.Tick.Tick)
-			if err != nil {
-				return nil, "", err
-			}
-			e.Tick.Contributors = m.Contributors
-		}
+		e.Tick.Contributors = slices.Clone(e.Tick.Contributors)
 		entries = append(entries, e)
 	}
 	return entries, c.Problem(), nil
@@ -143,12 +142,12 @@ func TestMelangeSamples(t *testing.T) {
 	if first := entries[0].Tick; first.Engine != 0xb5120a449fa8162b || entries[548].Tick.Tick != 549 || entries[549].Tick.Tick != 553 {
 		t.Errorf("ticks: %+v, gap at %d", first, entries[548].Tick.Tick)
 	}
-	if m, _ := Lookup(bytes.NewReader(whole), 49); !slices.Equal(m.Contributors, []uint64{0x315446a086a23133, 0x3a7da0d876808246}) {
-		t.Errorf("contributors: %x", m.Contributors)
+	if all, _, _ := read(whole, true); !slices.Equal(all[48].Tick.Contributors, []uint64{0x315446a086a23133, 0x3a7da0d876808246}) {
+		t.Errorf("contributors: %x", all[48].Tick.Contributors)
 	}
 	const beforeFirstCTRB = 13857
-	if m, _ := Lookup(bytes.NewReader(whole[:beforeFirstCTRB]), 49); m.Contributors != nil {
-		t.Errorf("contributors that were cut off read as %x", m.Contributors)
+	if all, _, _ := read(whole[:beforeFirstCTRB], true); all[48].Tick.Contributors != nil {
+		t.Errorf("contributors that were cut off read as %x", all[48].Tick.Contributors)
 	}
 	if sum := summarize(t, testenv.Data(t, "wsx1/sample-truncated.wsr")); sum.Complete || sum.Ticks != 500 {
 		t.Errorf("truncated: %+v", sum)
@@ -274,7 +273,7 @@ func FuzzRead(f *testing.F) {
 	f.Fuzz(func(t *testing.T, data []byte, tag uint8) {
 		wrapped := append(appendChunkHeader(bytes.Clone(start), knownTags[int(tag)%len(knownTags)], 0, len(data), data), data...)
 		for _, file := range [][]byte{data, wrapped} {
-			entries, _, err := read(file, false)
+			entries, _, err := read(file, true)
 			if err != nil {
 				continue
 			}
