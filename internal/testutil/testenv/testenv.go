@@ -22,6 +22,14 @@ func Missing(t testing.TB, format string, args ...any) {
 	t.Skipf(format, args...)
 }
 
+// Long skips, under -short, a test that takes seconds.
+func Long(t testing.TB) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("too long for -short")
+	}
+}
+
 // Program returns the path of a program on PATH.
 func Program(t testing.TB, name string) string {
 	t.Helper()
