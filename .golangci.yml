@@ -62,7 +62,6 @@ linters:
             - github.com/wsxd/wsxd/internal/redact
             - github.com/wsxd/wsxd/internal/files/retain
             - github.com/wsxd/wsxd/internal/render/term
-            - github.com/wsxd/wsxd/internal/textenc
             - github.com/wsxd/wsxd/internal/recording/wsr
           deny: [{pkg: github.com/wsxd/wsxd, desc: bundle knows nothing of the network or the daemon}]
   exclusions:

@@ -156,7 +156,7 @@ type Check = model.Check
 // Reason is why a Check failed.
 type Reason = model.Reason
 
-// Log is the end of a log, in any common encoding. It is stored as
+// Log is the end of a log, in UTF-8, or UTF-16 with a BOM. It is stored as
 // logs/<Name>; only the last element of a path is used.
 type Log struct {
 	Name string

@@ -10,9 +10,11 @@ import (
 	"strings"
 	"unicode"
 
+	xunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/wsxd/wsxd/internal/laxjson"
 	"github.com/wsxd/wsxd/internal/redact"
-	"github.com/wsxd/wsxd/internal/textenc"
 )
 
 const (
@@ -230,11 +232,10 @@ func (g *gate) keepLogs() {
 		}
 		used[strings.ToLower(name)] = true
 
-		var text []byte
-		if log.Name == daemonLog {
-			text = g.daemonLog(log.Text)
-		} else {
-			text = g.redactor.Text(log.Text)
+		text, _, _ := transform.Bytes(xunicode.BOMOverride(transform.Nop), log.Text)
+		text, leftOut := g.redactor.Log(text, log.Name == daemonLog)
+		if leftOut != "" {
+			g.absent(name, leftOut)
 		}
 		if len(text) > maxLogSize {
 			text = text[len(text)-maxLogSize:]
@@ -269,17 +270,4 @@ func (g *gate) logName(path string) string {
 		return '_'
 	}, clip(g.redactor.String(name), 100))
 	return cmp.Or(strings.Trim(name, ". "), "log")
-}
-
-// daemonLog redacts wsxd's own log, sparing its keys and wording.
-func (g *gate) daemonLog(text []byte) []byte {
-	var out []byte
-	for line := range bytes.Lines(textenc.ToUTF8(text)) {
-		redacted, err := g.redactor.JSONValues(line, 1, "level", "msg")
-		if err != nil {
-			redacted = g.redactor.Text(line)
-		}
-		out = append(out, redacted...)
-	}
-	return out
 }

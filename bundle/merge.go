@@ -7,8 +7,10 @@ import (
 	"io/fs"
 	"slices"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/wsxd/wsxd/internal/analysis/diff"
-	"github.com/wsxd/wsxd/internal/textenc"
 )
 
 // maxAnalysedSize bounds the memory that a stranger's bundle can take. It is twice the largest detail.
@@ -77,7 +79,7 @@ func (b *Bundle) dossier() (*dossier, error) {
 			return nil, err
 		}
 		if len(text) > 0 {
-			*content = textenc.ToUTF8(text)
+			*content, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
 		}
 	}
 	return d, nil

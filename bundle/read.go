@@ -14,8 +14,10 @@ import (
 
 	"github.com/klauspost/compress/flate"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/wsxd/wsxd/internal/render/term"
-	"github.com/wsxd/wsxd/internal/textenc"
 )
 
 // Every refusal of a file's content wraps ErrInvalid, and one for a size limit ErrTooLarge too.
@@ -215,7 +217,7 @@ func checkReportSize(report []byte) error {
 }
 
 func parseReport(text []byte) (*Report, error) {
-	text = textenc.ToUTF8(text)
+	text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
 	if err := checkReportSize(text); err != nil {
 		return nil, err
 	}

@@ -110,6 +110,7 @@ func TestNoPlantedIdentifierSurvivesAnywhere(t *testing.T) {
 			{"game.log", []byte(text() + "\n\xff " + text())},
 			{"session.jsonl", fmt.Appendf(nil, "{\"msg\":\"joined\",\"peer\":%s,\"data\":%s}\n{\"cut\": %s", quote(text()), state(), text())},
 			{"/var/log/" + bare() + ".log", asUTF16("a log line: " + text())},
+			{"wide.log", asUTF16("\ufeffa log line: " + text())},
 		}
 		e.Recording = recording(t, wsr.Header{Game: text(), Match: text(), Player: e.Local.Name, Env: e.Local.Environment, Components: e.Components}, string(state()), string(state()))
 

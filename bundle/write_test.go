@@ -193,11 +193,14 @@ func TestLogsOfAnyKind(t *testing.T) {
 		utf16 = append(utf16, c, 0)
 	}
 	huge := append(bytes.Repeat([]byte("a line without a timestamp\n"), maxLogSize/25), "the end\n"...)
-	e.Logs = []Log{{"a/out.log", utf16}, {"b/OUT.log", []byte("bad \xff\xc0 10.1.2.3")}, {"../..", nil}, {"huge", huge}}
+	e.Logs = []Log{{"a/out.log", utf16}, {"b/OUT.log", []byte("bad \xff\xc0 10.1.2.3")}, {"../..", nil}, {"huge", huge}, {"mixed", []byte("one\nt\x00w\x00o\x00\nthree\n")}}
 	e.Reasons = map[string]string{"logs/gone.log": "no such file"}
 	w := write(t, e)
 	contains(t, w.entries["logs/out.log"], "from hash:", " ok")
 	contains(t, w.entries["logs/2-OUT.log"], "bad ", "NOT \xff", "NOT 10.1.2.3")
+	if w.entries["logs/mixed"] != "one\nthree\n" || !strings.HasPrefix(w.absent("logs/mixed"), "1 of its lines") {
+		t.Errorf("got %q, absent %v", w.entries["logs/mixed"], w.Absent)
+	}
 	if kept := w.entries["logs/huge"]; len(kept) > maxLogSize || !strings.HasPrefix(kept, "a line") || !strings.HasSuffix(kept, "the end\n") || w.absent("logs/huge") == "" {
 		t.Errorf("kept %d bytes", len(kept))
 	}

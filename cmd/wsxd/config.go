@@ -1,6 +1,7 @@
 package main
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -11,14 +12,16 @@ import (
 
 	"github.com/alecthomas/kong"
 	"github.com/pelletier/go-toml/v2"
-
-	"github.com/wsxd/wsxd/internal/textenc"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
 	maxConfigBytes = 1 << 20
 	configFormat   = "1"
 	formatKey      = "format"
+	// strayByte stands for bytes that are not UTF-8.
+	strayByte = "\ufffd"
 )
 
 // configFile gives flags their values from a TOML file. A top-level key serves
@@ -59,15 +62,17 @@ func parseConfig(text []byte, app *kong.Node) (*configFile, error) {
 	if len(text) > maxConfigBytes {
 		return nil, errors.New("it is larger than the limit of 1 MiB")
 	}
+	text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	// The parser refuses a stray byte even in a comment, where it does no harm.
+	text = bytes.ToValidUTF8(text, []byte(strayByte))
 	// The keys are the flags of all commands, so no struct can describe them.
 	var document map[string]any
-	text = textenc.ToUTF8(text)
 	if toml.Unmarshal(text, &document) != nil {
 		// Only a file that fails is tidied, since a valid one may mean its no-break spaces.
 		tidied := strings.NewReplacer("\u00a0", " ", "\r\n", "\n", "\r", "\n").Replace(string(text))
 		document = nil
 		if err := toml.Unmarshal([]byte(tidied), &document); err != nil {
-			return nil, explainTOML(err)
+			return nil, explainTOML(err, tidied)
 		}
 	}
 	config := &configFile{values: map[string]map[string][]string{}}
@@ -75,12 +80,15 @@ func parseConfig(text []byte, app *kong.Node) (*configFile, error) {
 }
 
 // explainTOML leaves out the parser's excerpt, which could show a secret.
-func explainTOML(err error) error {
+func explainTOML(err error, text string) error {
 	var at *toml.DecodeError
 	if !errors.As(err, &at) {
 		return err
 	}
 	line, column := at.Position()
+	if lines := strings.Split(text, "\n"); line <= len(lines) && strings.ContainsAny(lines[line-1], strayByte+"\x00") {
+		return fmt.Errorf("line %d is in a legacy code page, or in UTF-16 without a BOM; save the file as UTF-8", line)
+	}
 	return fmt.Errorf(`line %d, column %d: %s (write key = "text", and a Windows path in single quotes: 'C:\logs')`,
 		line, column, strings.TrimPrefix(at.Error(), "toml: "))
 }
@@ -131,6 +139,9 @@ func (c *configFile) addValue(table, key string, value any, node *kong.Node) err
 	texts := make([]string, len(items))
 	for i, item := range items {
 		texts[i] = fmt.Sprint(item)
+		if strings.Contains(texts[i], strayByte) {
+			return fmt.Errorf("the value of %q is in a legacy code page; save the file as UTF-8", key)
+		}
 		// In "C:\new\temp" TOML reads a line feed and a tab.
 		if strings.ContainsAny(texts[i], "\b\t\n\f\r\x1b") {
 			return fmt.Errorf(`%q holds a control character; write a Windows path in single quotes: 'C:\logs'`, key)

@@ -55,12 +55,13 @@ func TestConfigAsPeopleSaveIt(t *testing.T) {
 	want, _ := parseRun(t, clean)
 	utf16, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().Bytes(clean)
 	for name, text := range map[string][]byte{
-		"BOM":       append([]byte("\ufeff"), clean...),
-		"CRLF":      bytes.ReplaceAll(clean, []byte("\n"), []byte("\r\n")),
-		"CR":        bytes.ReplaceAll(clean, []byte("\n"), []byte("\r")),
-		"pasted":    bytes.ReplaceAll(clean, []byte(" = "), []byte("\u00a0=\u00a0")),
-		"UTF-16":    utf16,
-		"spellings": []byte(strings.NewReplacer("relay-only", "RelayOnly", "batch-ticks", "batch_ticks", "[run]", "[RUN]").Replace(string(clean))),
+		"BOM":            append([]byte("\ufeff"), clean...),
+		"CRLF":           bytes.ReplaceAll(clean, []byte("\n"), []byte("\r\n")),
+		"CR":             bytes.ReplaceAll(clean, []byte("\n"), []byte("\r")),
+		"pasted":         bytes.ReplaceAll(clean, []byte(" = "), []byte("\u00a0=\u00a0")),
+		"UTF-16":         utf16,
+		"legacy comment": append([]byte("\ufeff# caf\xe9\n"), clean...),
+		"spellings":      []byte(strings.NewReplacer("relay-only", "RelayOnly", "batch-ticks", "batch_ticks", "[run]", "[RUN]").Replace(string(clean))),
 	} {
 		if got, err := parseRun(t, text); err != nil || !reflect.DeepEqual(got, want) {
 			t.Errorf("%s: %v\n%+v", name, err, got)
@@ -82,6 +83,9 @@ func TestBadConfigNamesTheCauseAndNoSecret(t *testing.T) {
 		`secrte = "hunter22"`:          `unknown key "secrte"`,
 		"\nsecret = hunter22":          "line 2",
 		`dir = "C:\new\temp"`:          "single quotes",
+		"secret = 'hunter22\xe9'":      `"secret" is in a legacy code page`,
+		"\nname = \"\x95\\\"":          "line 2 is in a legacy code page",
+		"a\x00=\x001\x00":              "UTF-16 without a BOM",
 		`format = 2`:                   "format 2",
 		"[rnu]\nname = 'a'":            "[rnu] is not a command",
 		`name = ["a", "b"]`:            "takes one value",

@@ -7,12 +7,14 @@ import (
 	"io"
 	"os"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/analysis/diff"
 	"github.com/wsxd/wsxd/internal/laxjson"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
 	"github.com/wsxd/wsxd/internal/render/term"
-	"github.com/wsxd/wsxd/internal/textenc"
 )
 
 // maxStateFile leaves room for the largest detail after indenting and saving as UTF-16.
@@ -83,7 +85,7 @@ func readDiffInput(path string) ([]byte, error) {
 	if text.Len() > maxStateFile {
 		return nil, fmt.Errorf("%s is too large: the limit is %d MiB", path, maxStateFile>>20)
 	}
-	content := textenc.ToUTF8(text.Bytes())
+	content, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), text.Bytes())
 	state, err := laxjson.Strict(content)
 	if syntax, ok := errors.AsType[*laxjson.SyntaxError](err); ok {
 		line := 1 + bytes.Count(content[:min(syntax.Offset, len(content))], []byte("\n"))

@@ -9,11 +9,13 @@ import (
 	"os"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/analysis/diff"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
 	"github.com/wsxd/wsxd/internal/render/term"
-	"github.com/wsxd/wsxd/internal/textenc"
 )
 
 type inspectCmd struct {
@@ -73,7 +75,8 @@ func inspectBundle(b *bundle.Bundle) (*inspection, error) {
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
-	found := &inspection{"bundle", b.Report, b.Entries, string(textenc.ToUTF8(text))}
+	text, _, _ = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), text)
+	found := &inspection{"bundle", b.Report, b.Entries, string(text)}
 	if found.Diff == "" || b.Report.Signature == "" {
 		analysis, err := bundle.Analyze(bundle.DefaultEpsilon, b)
 		if err != nil {

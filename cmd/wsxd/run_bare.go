@@ -7,8 +7,10 @@ import (
 	"slices"
 	"strings"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/wsxd/wsxd/internal/game/launch"
-	"github.com/wsxd/wsxd/internal/textenc"
 )
 
 // runWithoutSidecar lets a player play although wsxd cannot start. Under --check there would be no point.
@@ -46,7 +48,8 @@ func meantAsCheck(flags []string) bool {
 		}
 	}
 	text, _ := readConfig(config) // a file that cannot be read has no settings
-	return checkSetting.MatchString(settings + "\n" + string(textenc.ToUTF8(text)))
+	text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	return checkSetting.MatchString(settings + "\n" + string(text))
 }
 
 func launchFailure(err error, check bool) error {

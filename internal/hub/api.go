@@ -10,10 +10,12 @@ import (
 
 	"go.uber.org/zap"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/hub/store"
 	"github.com/wsxd/wsxd/internal/hub/web"
-	"github.com/wsxd/wsxd/internal/textenc"
 	"github.com/wsxd/wsxd/lobby"
 )
 
@@ -167,8 +169,8 @@ func (h *Hub) addTester(w http.ResponseWriter, r *http.Request) error {
 	var request struct {
 		Name string `json:"name"`
 	}
-	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, 4096))
-	if err != nil || json.Unmarshal(textenc.ToUTF8(body), &request) != nil {
+	body, err := io.ReadAll(transform.NewReader(http.MaxBytesReader(w, r.Body, 4096), unicode.BOMOverride(transform.Nop)))
+	if err != nil || json.Unmarshal(body, &request) != nil {
 		return store.BadInput(`the body must be JSON like {"name":"qa-1"}, of at most 4 KiB`)
 	}
 	tester, token, err := h.store.AddTester(request.Name, time.Now())

@@ -18,9 +18,11 @@ import (
 
 	"golang.org/x/time/rate"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/wsxd/wsxd/internal/files/retain"
 	"github.com/wsxd/wsxd/internal/hub/store"
-	"github.com/wsxd/wsxd/internal/textenc"
 )
 
 // strongToken is the length from which guessing the admin token is hopeless, so
@@ -52,7 +54,8 @@ func AdminTokenIn(dir string) (token, path string, err error) {
 // ReadAdminToken returns the token that AdminTokenIn made up.
 func ReadAdminToken(dir string) (string, error) {
 	content, err := os.ReadFile(filepath.Join(dir, "admin-token"))
-	return strings.TrimSpace(string(textenc.ToUTF8(content))), err
+	content, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	return strings.TrimSpace(string(content)), err
 }
 
 func bearer(r *http.Request) string {

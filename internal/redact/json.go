@@ -9,8 +9,6 @@ import (
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
-
-	"github.com/wsxd/wsxd/internal/textenc"
 )
 
 // JSON redacts one JSON value, or JSON Lines, and keeps the layout and the
@@ -22,7 +20,6 @@ func (r *Redactor) JSON(doc []byte) ([]byte, error) { return r.JSONValues(doc, 0
 // levels of objects. Those keys are left alone, and so are the string values of
 // the ones named in ownValues.
 func (r *Redactor) JSONValues(doc []byte, keyDepth int, ownValues ...string) ([]byte, error) {
-	doc = textenc.ToUTF8(doc)
 	if err := validate(doc); err != nil {
 		return nil, fmt.Errorf("cannot redact what is not JSON: %w", err)
 	}

@@ -3,6 +3,7 @@ package redact
 import (
 	"fmt"
 	"net/url"
+	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf16"
@@ -15,6 +16,11 @@ import (
 
 // minNameChars keeps short names from matching all over a text.
 const minNameChars = 3
+
+// strayBytes is what a log shows for a run of bytes that are not UTF-8.
+const strayBytes = "\ufffd"
+
+var nonASCII = regexp.MustCompile(`[^[:ascii:]]+`)
 
 type name struct {
 	folded  []rune
@@ -71,7 +77,7 @@ func (index *nameIndex) startingWith(r rune) []name {
 }
 
 // encodings returns the ways in which text turns up in a log: as it is, inside
-// a URL, and inside JSON.
+// a URL, inside JSON, and with its accented letters lost to a legacy code page.
 func encodings(text string) []string {
 	quoted := strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(text)
 	var escaped strings.Builder
@@ -82,7 +88,11 @@ func encodings(text string) []string {
 			fmt.Fprintf(&escaped, `\u%04x`, unit)
 		}
 	}
-	return union([]string{text, url.QueryEscape(text), url.PathEscape(text), quoted, escaped.String()}, nil)
+	spellings := []string{text, url.QueryEscape(text), url.PathEscape(text), quoted, escaped.String()}
+	if rest := nonASCII.ReplaceAllString(text, strayBytes); strings.ContainsFunc(rest, unicode.IsLetter) {
+		spellings = append(spellings, rest)
+	}
+	return union(spellings, nil)
 }
 
 func fold(r rune) rune {
@@ -152,13 +162,11 @@ func (s *search) tryNames(start int, first rune) {
 		end := n.matchAt(s.text, start)
 		switch {
 		case end < 0:
-		case joinsWord(first) && !startsWord(s.text, start) && !s.mayBeNoise(start-1):
-		case wordEndsAt(s.text, end) && wordContinuesAt(s.text, end) && !s.mayBeNoise(end):
+		case joinsWord(first) && !startsWord(s.text, start):
+		case wordEndsAt(s.text, end) && wordContinuesAt(s.text, end):
 		case n.numeric && inFloat(s.text, start, end):
 		default:
 			s.mark(start, end, n.kind)
 		}
 	}
 }
-
-func (s *search) mayBeNoise(i int) bool { return s.guessedLetters && s.text[i] >= utf8.RuneSelf }

@@ -53,7 +53,7 @@ func TestPlantedIdentitiesVanishAndNothingElse(t *testing.T) {
 			}
 		}
 		r := New(known)
-		got := string(r.Text([]byte(text)))
+		got := r.String(text)
 		if placeholders.Replace(masked(got)) != want || r.String(got) != got {
 			t.Fatalf("seed %d: %q\nbecame %q\n  then %q", seed, text, got, r.String(got))
 		}
@@ -76,7 +76,7 @@ func TestScrapsOfShapesAreHarmless(t *testing.T) {
 			text += scraps[rng.IntN(len(scraps))]
 		}
 		r := redactors[i%2]
-		if got := r.Text([]byte(text)); !utf8.Valid(got) {
+		if got, _ := r.Log([]byte(text), false); !utf8.Valid(got) {
 			t.Fatalf("%q became %q", text, got)
 		}
 		if got := r.String(text + "\n max"); !strings.HasSuffix(got, "\n "+UserPlaceholder) || utf8.ValidString(text) && !utf8.ValidString(got) {
@@ -114,7 +114,7 @@ func BenchmarkText(b *testing.B) {
 	}
 	b.SetBytes(int64(len(log)))
 	for b.Loop() {
-		New(known).Text(log)
+		New(known).Log(log, false)
 	}
 }
 
@@ -125,7 +125,7 @@ func BenchmarkRepetitiveText(b *testing.B) {
 			text := bytes.Repeat([]byte(unit), 1<<20/len(unit))
 			b.SetBytes(int64(len(text)))
 			for b.Loop() {
-				New(known).Text(text)
+				New(known).Log(text, false)
 			}
 		})
 	}

@@ -5,14 +5,10 @@
 package redact
 
 import (
-	"bytes"
 	"cmp"
 	"slices"
 	"strconv"
 	"strings"
-	"unicode/utf8"
-
-	"github.com/wsxd/wsxd/internal/textenc"
 )
 
 // minIDDigits keeps small member ids from swallowing ordinary numbers.
@@ -58,33 +54,6 @@ func Outbound(ids Identities) *Redactor {
 	return r
 }
 
-// Text redacts a log in any encoding, and returns UTF-8.
-func (r *Redactor) Text(text []byte) []byte {
-	encoding, bom := textenc.Detect(text)
-	s := search{Redactor: r, guessedLetters: encoding == textenc.UTF8 && !utf8.Valid(text[bom:])}
-	text = withoutWideZeros(encoding.Decode(text[bom:]))
-	if !s.find(text, false) {
-		return text
-	}
-	return s.appendRedacted(make([]byte, 0, len(text)+len(text)/16))
-}
-
-// withoutWideZeros makes UTF-16 that was appended to an 8-bit log, as
-// PowerShell's >> does, plain enough to be searched.
-func withoutWideZeros(text []byte) []byte {
-	if bytes.IndexByte(text, 0) < 0 {
-		return text
-	}
-	out := make([]byte, 0, len(text))
-	for i, c := range text {
-		alternates := i >= 2 && text[i-2] == 0 && text[i-1] != 0 || i+2 < len(text) && text[i+2] == 0 && text[i+1] != 0
-		if c != 0 || !alternates {
-			out = append(out, c)
-		}
-	}
-	return out
-}
-
 // String redacts one value.
 func (r *Redactor) String(value string) string { return r.redactString(value, false) }
 
@@ -98,6 +67,14 @@ func (r *Redactor) redactString(value string, isKey bool) string {
 		return value
 	}
 	return string(s.appendRedacted(nil))
+}
+
+func (r *Redactor) redactText(text []byte) []byte {
+	s := search{Redactor: r}
+	if !s.find(text, false) {
+		return text
+	}
+	return s.appendRedacted(make([]byte, 0, len(text)+len(text)/16))
 }
 
 // Player redacts a field that is known to be a player's name, however short.
@@ -140,9 +117,6 @@ type search struct {
 	*Redactor
 	text  []byte
 	spans []span
-	// guessedLetters is set when the text's accented letters may be mere noise
-	// around a name.
-	guessedLetters bool
 }
 
 func (s *search) mark(start, end int, k kind) { s.spans = append(s.spans, span{start, end, k}) }

@@ -1,13 +1,11 @@
 package redact
 
 import (
-	"encoding/binary"
 	"encoding/json"
 	"fmt"
 	"slices"
 	"strings"
 	"testing"
-	"unicode/utf16"
 )
 
 var known = Identities{
@@ -136,31 +134,20 @@ func TestVersionsUnderSuchAKeySurvive(t *testing.T) {
 	}
 }
 
-func TestTextInAnyEncoding(t *testing.T) {
-	const line, want = "José Müller at 10.0.0.1\r\n", "%USERNAME% at #\r\n"
-	wide := func(order binary.AppendByteOrder, text string) (out []byte) {
-		for _, unit := range utf16.Encode([]rune(text)) {
-			out = order.AppendUint16(out, unit)
-		}
-		return out
-	}
-	for encoding, text := range map[string][]byte{
-		"BOM":             []byte("\ufeff" + line),
-		"UTF-16LE":        wide(binary.LittleEndian, "\ufeff"+line),
-		"UTF-16BE":        wide(binary.BigEndian, "\ufeff"+line),
-		"UTF-16LE no BOM": wide(binary.LittleEndian, line),
-		"Windows-1252":    []byte("Jos\xe9 M\xfcller at 10.0.0.1\r\n"),
+func TestLogWithStrayBytesAndNULs(t *testing.T) {
+	for log, want := range map[string]struct{ text, absent string }{
+		"José Müller at 10.0.0.1\r\n":               {text: "%USERNAME% at #\r\n"},
+		"Jos\xe9 M\xfcller at 10.0.0.1\r\n":         {text: "%USERNAME% at #\r\n"},
+		"caf\xe9 and café":                          {text: "caf\ufffd and café"},
+		"bad \xff\xfemax\xc3 bytes":                 {text: "bad \ufffd%USERNAME%\ufffd bytes"},
+		"narrow\nm\x00a\x00x\x00\nmax\n1.2\x00.3.4": {"narrow\n%USERNAME%\n", "2"},
 	} {
-		if got := masked(string(New(known).Text(text))); got != want {
-			t.Errorf("%s: %q", encoding, got)
+		for _, own := range []bool{false, true} {
+			text, absent := New(known).Log([]byte(log), own)
+			if count, _, _ := strings.Cut(absent, " of its lines"); masked(string(text)) != want.text || count != want.absent {
+				t.Errorf("%q gave %q, absent %q", log, text, absent)
+			}
 		}
-	}
-	mixed := append([]byte(strings.Repeat("narrow\n", 99)), wide(binary.LittleEndian, line)...)
-	if got := masked(string(New(known).Text(mixed))); !strings.HasSuffix(got, "narrow\n"+want) {
-		t.Errorf("UTF-16 after UTF-8: %q", got)
-	}
-	if got := string(New(known).Text([]byte("bad \xff\xfemax\xc3 bytes"))); strings.Contains(got, "max") {
-		t.Errorf("a name between invalid bytes survived: %q", got)
 	}
 }
 
@@ -243,7 +230,7 @@ func FuzzRedact(f *testing.F) {
 		for _, r := range []*Redactor{New(known), Outbound(known)} {
 			r.Key(text)
 			MayBeEqual(text, r.String(text), false)
-			if got := string(r.Text([]byte("a log that is plainly UTF-8\n" + strings.ReplaceAll(text, "\x00", "") + "\nZoe max\n"))); !strings.HasSuffix(got, " %USERNAME%\n") {
+			if got := string(r.redactText([]byte("a log that is plainly UTF-8\n" + strings.ReplaceAll(text, "\x00", "") + "\nZoe max\n"))); !strings.HasSuffix(got, " %USERNAME%\n") {
 				t.Errorf("the line after it kept its name: %q", got)
 			}
 			got, err := r.JSON([]byte(text))

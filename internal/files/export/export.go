@@ -3,7 +3,6 @@ package export
 
 import (
 	"archive/zip"
-	"bytes"
 	"cmp"
 	"encoding/json"
 	"errors"
@@ -193,24 +192,14 @@ func (p *packer) addRecordings(names []string) error {
 
 func (p *packer) addLog(log logbook.Log) error {
 	name := p.logName(log.Name)
-	if p.absent(entryName(KindLog, name), log.Absent); len(log.Text) == 0 {
+	text, leftOut := p.redactor.Log(log.Text, log.Name == logbook.SessionLog)
+	p.absent(entryName(KindLog, name), log.Absent)
+	if p.absent(entryName(KindLog, name), leftOut); len(text) == 0 {
 		return nil
 	}
 	return p.add(KindLog, name, zip.Deflate, func(w io.Writer) error {
-		if log.Name != logbook.SessionLog {
-			_, err := w.Write(p.redactor.Text(log.Text))
-			return err
-		}
-		for line := range bytes.Lines(log.Text) {
-			redacted, err := p.redactor.JSONValues(line, 1, "level", "msg")
-			if err != nil {
-				redacted = p.redactor.Text(line)
-			}
-			if _, err := w.Write(redacted); err != nil {
-				return err
-			}
-		}
-		return nil
+		_, err := w.Write(text)
+		return err
 	})
 }
 

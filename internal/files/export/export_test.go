@@ -100,6 +100,28 @@ func TestExportHoldsTheLastLaunchRedacted(t *testing.T) {
 	}
 }
 
+func TestLinesWithNULsAreLeftOutAndCounted(t *testing.T) {
+	const log = "before\nq\x00u\x00i\x00l\x00l\x00\nstray \x00\nafter\n"
+	dir, out := t.TempDir(), filepath.Join(t.TempDir(), "out.zip")
+	own := filepath.Join(dir, "own.log")
+	_ = retain.Replace(own, []byte(log))
+	book := logbook.Open(logbook.Config{Dir: dir, LogFiles: []string{own}})
+	fmt.Fprint(book.Game(), log)
+	book.Close()
+	manifest, err := Write(out, dir, redact.Identities{}, time.Now())
+	if err != nil {
+		t.Fatal(err)
+	}
+	archive, _ := zip.OpenReader(out)
+	defer archive.Close()
+	for _, name := range []string{"logs/game.log", "logs/own.log"} {
+		counted := slices.ContainsFunc(manifest.Absent, func(a Absence) bool { return a.Entry == name && strings.HasPrefix(a.Reason, "2 of its lines") })
+		if text, _ := fs.ReadFile(archive, name); string(text) != "before\nafter\n" || !counted {
+			t.Errorf("%s is %q, absent %v", name, text, manifest.Absent)
+		}
+	}
+}
+
 func TestFormatOneOpens(t *testing.T) {
 	if paths, err := UnpackBundles("testdata/format-1.zip", t.TempDir()); err != nil || len(paths) != 1 {
 		t.Errorf("got %v, %v", paths, err)

@@ -6,8 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"sync"
-
-	"github.com/wsxd/wsxd/internal/textenc"
 )
 
 const (
@@ -15,6 +13,9 @@ const (
 	maxSecrets        = 256
 	// A shorter secret is scrubbed only as a whole word, or it would shred the log.
 	distinctSecret = 6
+	// unreadableLine replaces a line with NULs, in which no secret could be found.
+	// It keeps one NUL, so that redaction leaves it out and counts it.
+	unreadableLine = "(left out: a line that held \x00)\n"
 )
 
 var (
@@ -22,12 +23,18 @@ var (
 	jsonString = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"`)
 )
 
-// plain yields UTF-8 lines without what would hide a name from redaction: the
-// zero bytes of wide output, and colour codes, whose last letter touches the name.
+// plain yields UTF-8 lines without colour codes, whose last letter would touch
+// a name and hide it from redaction.
 func plain(text []byte) []byte {
-	text = textenc.UTF8.Decode(bytes.ReplaceAll(text, []byte{0}, nil))
-	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
-	return colourCode.ReplaceAll(text, nil)
+	var lines []byte
+	for line := range bytes.Lines(text) {
+		if bytes.IndexByte(line, 0) >= 0 {
+			line = []byte(unreadableLine)
+		}
+		lines = append(lines, line...)
+	}
+	lines = bytes.ReplaceAll(bytes.ToValidUTF8(lines, []byte("\ufffd")), []byte("\r\n"), []byte("\n"))
+	return colourCode.ReplaceAll(lines, nil)
 }
 
 type secrets struct {

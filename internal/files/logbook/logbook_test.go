@@ -56,13 +56,13 @@ func TestSecretsGoHoweverTheOutputIsSplit(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		book := Open(Config{Secrets: []string{"hunter-two", "ab"}})
 		defer book.Close()
-		out, rest := book.Game(), "key=hunter-two\r\n\x1b[32mab\x1b[0m about w\x00i\x00d\x00e\x00\nlast words"
+		out, rest := book.Game(), "key=hunter-two\r\n\x1b[32mab\x1b[0m about caf\xe9\nw\x00i\x00d\x00e\x00\nlast words"
 		for rest != "" {
 			n := rapid.IntRange(1, len(rest)).Draw(t, "piece")
 			_, _ = io.WriteString(out, rest[:n])
 			rest = rest[n:]
 		}
-		if got := string(book.Recent(time.Now())[0].Text); got != "key=%SECRET%\n%SECRET% about wide\nlast words\n" {
+		if got := string(book.Recent(time.Now())[0].Text); got != "key=%SECRET%\n%SECRET% about caf\ufffd\n"+unreadableLine+"last words\n" {
 			t.Fatalf("got %q", got)
 		}
 	})
@@ -95,18 +95,20 @@ func TestLogFiles(t *testing.T) {
 	const text = "första raden\nsecond line\n"
 	mentions := "built 2020-01-01 10:00:00\n" + strings.Repeat(text, 5) + "saved 2021-01-01 10:00:00\n"
 	for name, c := range map[string]struct{ content, rotated, want, absent string }{
-		"BOM and CRLF":       {content: "\ufeffförsta raden\r\nsecond line\r\n", want: text},
-		"UTF-16LE":           {content: utf16(unicode.LittleEndian, unicode.UseBOM, text), want: text},
-		"UTF-16BE, no BOM":   {content: utf16(unicode.BigEndian, unicode.IgnoreBOM, text), want: text},
-		"Windows-1252":       {content: "f\xf6rsta raden\rsecond line", want: text},
-		"rotated":            {rotated: "första raden\n", content: "second line\n", want: text},
-		"dated":              {content: "[2020-01-01 10:00:00] a\n  more\n[2020-01-01 10:04:00] b\n[2020.01.01-10.05.00:123] c\nd\n", want: "[2020-01-01 10:04:00] b\n[2020.01.01-10.05.00:123] c\nd\n"},
-		"past midnight":      {content: "[23:50:00] a\n[23:59:30] b\n[00:00:11] c\n[00:00:10] d\n", want: "[23:59:30] b\n[00:00:11] c\n[00:00:10] d\n"},
-		"dates in passing":   {content: mentions, want: mentions},
-		"cut by a buffer":    {content: text + strings.Repeat(" ", 4096-len(text)-9) + "765611980", want: text},
-		"one enormous line":  {content: strings.Repeat("x", maxText+9), absent: "no whole line"},
-		"missing":            {absent: "does not exist"},
-		"rotated, none anew": {rotated: text, want: text},
+		"BOM and CRLF":         {content: "\ufeffförsta raden\r\nsecond line\r\n", want: text},
+		"UTF-16LE":             {content: utf16(unicode.LittleEndian, unicode.UseBOM, text), want: text},
+		"UTF-16BE":             {content: utf16(unicode.BigEndian, unicode.UseBOM, text), want: text},
+		"UTF-16BE, no BOM":     {content: utf16(unicode.BigEndian, unicode.IgnoreBOM, text), want: unreadableLine + unreadableLine},
+		"Windows-1252":         {content: "f\xf6rsta raden\rsecond line", want: "f\ufffdrsta raden\nsecond line\n"},
+		"BOM and a stray byte": {content: "\ufeffcaf\xe9", want: "caf\ufffd\n"},
+		"rotated":              {rotated: "första raden\n", content: "second line\n", want: text},
+		"dated":                {content: "[2020-01-01 10:00:00] a\n  more\n[2020-01-01 10:04:00] b\n[2020.01.01-10.05.00:123] c\nd\n", want: "[2020-01-01 10:04:00] b\n[2020.01.01-10.05.00:123] c\nd\n"},
+		"past midnight":        {content: "[23:50:00] a\n[23:59:30] b\n[00:00:11] c\n[00:00:10] d\n", want: "[23:59:30] b\n[00:00:11] c\n[00:00:10] d\n"},
+		"dates in passing":     {content: mentions, want: mentions},
+		"cut by a buffer":      {content: text + strings.Repeat(" ", 4096-len(text)-9) + "765611980", want: text},
+		"one enormous line":    {content: strings.Repeat("x", maxText+9), absent: "no whole line"},
+		"missing":              {absent: "does not exist"},
+		"rotated, none anew":   {rotated: text, want: text},
 	} {
 		t.Run(name, func(t *testing.T) {
 			path := filepath.Join(t.TempDir(), "x.log")
@@ -129,12 +131,17 @@ func TestLogFiles(t *testing.T) {
 
 func TestNoLimitCutsALine(t *testing.T) {
 	const row = "peer 76561198000000042 at 203.0.113.77\n"
-	for i, content := range []string{strings.Repeat(row, 3), utf16(unicode.LittleEndian, unicode.UseBOM, strings.Repeat(row, 3))} {
+	rows := strings.Repeat(row, 3)
+	for content, unit := range map[string]int{
+		rows: 1, "\ufeff" + rows: 1, "\n\n" + rows: 1,
+		utf16(unicode.LittleEndian, unicode.UseBOM, rows): 2, utf16(unicode.BigEndian, unicode.UseBOM, rows): 2,
+	} {
 		path := filepath.Join(t.TempDir(), "x.log")
 		appendTo(t, path, content)
 		for limit := range len(content) {
 			text, _, err := readLines(path, 0, int64(limit))
-			if rows := bytes.Count(text, []byte("\n")); err != nil || string(text) != strings.Repeat(row, rows) || rows < limit/len(row)/(i+1) {
+			text = bytes.TrimLeft(text, "\n")
+			if rows := bytes.Count(text, []byte("\n")); err != nil || string(text) != strings.Repeat(row, rows) || rows < limit/len(row)/unit {
 				t.Fatalf("the last %d bytes gave %q, %v", limit, text, err)
 			}
 		}

@@ -13,7 +13,8 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/textenc"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 // LogFile is a log that the game writes by itself.
@@ -130,25 +131,25 @@ func readLines(path string, from, limit int64) (text []byte, cut bool, err error
 		return nil, false, err
 	}
 	defer file.Close()
-	head := make([]byte, 512)
-	n, _ := file.ReadAt(head, 0)
-	encoding, bom := textenc.Detect(head[:n])
-	size, unit := info.Size(), int64(encoding.Unit())
-
-	// Starting one unit early shows whether the first line is whole.
-	start := max(int64(bom), (max(from, size-limit)/unit-1)*unit)
-	raw := make([]byte, max(0, size-start))
-	if n, err = file.ReadAt(raw, start); err != nil && !errors.Is(err, io.EOF) {
+	// Starting one unit of UTF-16 early shows whether the first line is whole.
+	const unit = 2
+	size := info.Size()
+	start := max(0, (max(from, size-limit)/unit-1)*unit)
+	// The file's first unit may be its BOM. If not, it goes with the cut line that it is joined to.
+	head := make([]byte, min(start, unit))
+	_, _ = file.ReadAt(head, 0)
+	raw := io.MultiReader(bytes.NewReader(bytes.Trim(head, "\r\n")), io.NewSectionReader(file, start, size-start))
+	if text, err = io.ReadAll(transform.NewReader(raw, unicode.BOMOverride(transform.Nop))); err != nil {
 		return nil, false, err
 	}
-	text = bytes.ReplaceAll(plain(encoding.Decode(raw[:n])), []byte("\r"), []byte("\n"))
-	if start > int64(bom) {
+	text = bytes.ReplaceAll(plain(text), []byte("\r"), []byte("\n"))
+	if start > 0 {
 		_, text, _ = bytes.Cut(text, []byte("\n"))
 	}
 	if whole := bytes.LastIndexByte(text, '\n') + 1; whole < len(text) {
-		if text = append(text, '\n'); endsWithBuffer(size) || int64(n)%unit != 0 {
+		if text = append(text, '\n'); endsWithBuffer(size) {
 			text = text[:whole]
 		}
 	}
-	return text, start > int64(bom) && size-limit > from, nil
+	return text, start > 0 && size-limit > from, nil
 }

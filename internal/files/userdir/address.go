@@ -10,7 +10,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/wsxd/wsxd/internal/textenc"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
 )
 
 const (
@@ -97,7 +98,8 @@ func ReadAddress(path string) (Address, error) {
 
 func parseAddress(content []byte) (Address, error) {
 	values := map[string]string{}
-	for line := range strings.Lines(string(textenc.ToUTF8(content))) {
+	content, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	for line := range strings.Lines(string(content)) {
 		key, value, _ := strings.Cut(line, "=")
 		values[strings.ToLower(strings.TrimSpace(key))] = strings.TrimSpace(value)
 	}

@@ -7,8 +7,6 @@ import (
 	"io"
 
 	"golang.org/x/text/encoding/unicode"
-
-	"github.com/wsxd/wsxd/internal/textenc"
 )
 
 const readBufferSize = 128 << 10
@@ -30,14 +28,15 @@ type lineReader struct {
 	skipping bool
 }
 
-// newLineReader waits for the first bytes, which tell whether the text is UTF-16.
+// newLineReader waits for the first two bytes. In UTF-16 they are a BOM or,
+// since a message starts with ASCII, hold a zero.
 func newLineReader(source io.Reader) *lineReader {
 	in := bufio.NewReaderSize(source, readBufferSize)
-	head, _ := in.Peek(2) // an error comes again with the first line
-	switch encoding, _ := textenc.Detect(head); encoding {
-	case textenc.UTF16LE:
+	switch head, err := in.Peek(2); {
+	case err != nil: // it comes again with the first line
+	case string(head) == "\xff\xfe" || head[0] != 0 && head[1] == 0:
 		in = bufio.NewReader(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder().Reader(in))
-	case textenc.UTF16BE:
+	case string(head) == "\xfe\xff" || head[0] == 0 && head[1] != 0:
 		in = bufio.NewReader(unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder().Reader(in))
 	}
 	return &lineReader{in: in}

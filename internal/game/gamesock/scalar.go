@@ -6,7 +6,6 @@ import (
 	"unicode/utf8"
 
 	"github.com/wsxd/wsxd/internal/laxjson"
-	"github.com/wsxd/wsxd/internal/textenc"
 )
 
 var hexValues = func() (table [256]byte) {
@@ -83,12 +82,24 @@ func unquote(quoted []byte) []byte {
 	return laxjson.AppendUnquoted(nil, quoted)
 }
 
-// asText gives a string's content, and any other value as it was written.
+// asText gives a string's content, and any other value as it was written. As
+// in a detail, a byte that is not UTF-8 becomes U+00XX, so two names stay two.
 func asText(token []byte) string {
 	if token[0] == '"' {
 		token = unquote(token)
 	}
-	return string(textenc.UTF8.Decode(token))
+	if utf8.Valid(token) {
+		return string(token)
+	}
+	var text []byte
+	for len(token) > 0 {
+		r, size := utf8.DecodeRune(token)
+		if size == 1 {
+			r = rune(token[0])
+		}
+		text, token = utf8.AppendRune(text, r), token[size:]
+	}
+	return string(text)
 }
 
 // excerpt shortens a value for an error message.

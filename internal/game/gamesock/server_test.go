@@ -262,11 +262,15 @@ func TestALineBeyondTheLimitIsRefusedAtOnceAndCostsNoOther(t *testing.T) {
 }
 
 func TestUTF16(t *testing.T) {
-	d := startDaemon(t, "")
-	text, _ := unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(`{"type":"hello","protocol":1,"game":"虫","token":"right"}` + "\r\n")
-	d.dial(text).expect("welcome")
-	if hello := expect[*Hello](d); hello.Game != "虫" {
-		t.Errorf("got %+v", hello)
+	for _, order := range []unicode.Endianness{unicode.LittleEndian, unicode.BigEndian} {
+		for _, bom := range []unicode.BOMPolicy{unicode.UseBOM, unicode.IgnoreBOM} {
+			d := startDaemon(t, "")
+			text, _ := unicode.UTF16(order, bom).NewEncoder().String(`{"type":"hello","protocol":1,"game":"虫","token":"right"}` + "\r\n")
+			d.dial(text).expect("welcome")
+			if hello := expect[*Hello](d); hello.Game != "虫" {
+				t.Errorf("got %+v", hello)
+			}
+		}
 	}
 }
 

@@ -14,9 +14,11 @@ import (
 	"strings"
 	"time"
 
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/hub/store"
-	"github.com/wsxd/wsxd/internal/textenc"
 )
 
 // Download sends the zip named by the request's {id}. The caller checks who asks.
@@ -60,14 +62,19 @@ func (p *Pages) entry(v *visit) error {
 	return nil
 }
 
-func beginning(zip *bundle.Bundle, name string) string {
+// readText returns up to limit bytes of an entry's text, or as much as can be read.
+func readText(zip *bundle.Bundle, name string, limit int64) []byte {
 	content, err := zip.OpenEntry(name)
 	if err != nil {
-		return ""
+		return nil
 	}
 	defer content.Close()
-	text, _ := io.ReadAll(io.LimitReader(content, shownText+4))
-	return cut(string(textenc.ToUTF8(text)), shownText)
+	text, _ := io.ReadAll(io.LimitReader(transform.NewReader(content, unicode.BOMOverride(transform.Nop)), limit))
+	return text
+}
+
+func beginning(zip *bundle.Bundle, name string) string {
+	return cut(strings.ToValidUTF8(string(readText(zip, name, shownText+4)), "\ufffd"), shownText)
 }
 
 type logEnd struct {
@@ -82,17 +89,14 @@ func logEnds(zip *bundle.Bundle) (logs []logEnd) {
 		if !strings.HasPrefix(entry.Name, "logs/") || len(logs) == shownLogs {
 			continue
 		}
-		log := logEnd{Entry: entry, Cut: entry.Size > shown}
-		if content, err := zip.OpenEntry(entry.Name); err == nil {
-			if entry.Size <= worthUnpacking {
-				_, _ = io.CopyN(io.Discard, content, max(0, entry.Size-shown))
-				text, _ := io.ReadAll(content)
-				if log.Cut {
-					text = text[bytes.IndexByte(text, '\n')+1:]
-				}
-				log.Text = string(textenc.ToUTF8(text))
+		log := logEnd{Entry: entry, Cut: true}
+		if entry.Size <= worthUnpacking {
+			text := readText(zip, entry.Name, 2*worthUnpacking) // UTF-16 may grow by half
+			if log.Cut = len(text) > shown; log.Cut {
+				text = text[len(text)-shown:]
+				text = text[bytes.IndexByte(text, '\n')+1:]
 			}
-			content.Close()
+			log.Text = strings.ToValidUTF8(string(text), "\ufffd")
 		}
 		logs = append(logs, log)
 	}
