@@ -107,6 +107,15 @@ func (d *Detector) Rekey(now time.Duration, lobbyKey uint64) {
 	d.serviceAll()
 }
 
+// MissedStart sets Match.Resumed for the latest match, when it turns out that
+// ticks were lost before the first that we will see.
+func (d *Detector) MissedStart(now time.Duration) {
+	d.now = now
+	if m := d.latest(); m != nil {
+		m.Resumed = true
+	}
+}
+
 // Tick takes a tick that is final, and copies its state. It returns false and
 // does nothing if no match is running or the tick is not above the last.
 func (d *Detector) Tick(now time.Duration, tick uint32, state *proto.State) bool {
