@@ -202,8 +202,13 @@ type sidecar struct {
 // A later flag overrides those.
 func startSidecar(t testing.TB, args ...string) *sidecar {
 	t.Helper()
+	return startSidecarOf(t, wsxdBinary(t), args...)
+}
+
+func startSidecarOf(t testing.TB, binary string, args ...string) *sidecar {
+	t.Helper()
 	s := &sidecar{dir: t.TempDir(), addressFile: filepath.Join(t.TempDir(), "address")}
-	s.process = startWsxd(t, append([]string{"run", "--dir", s.dir, "--address-file", s.addressFile, "--http", "127.0.0.1:0"}, args...)...)
+	s.process = startProcess(t, command(t, binary, append([]string{"run", "--dir", s.dir, "--address-file", s.addressFile, "--http", "127.0.0.1:0"}, args...)...))
 	waitFor(t, "the daemon's address file", func() bool {
 		var err error
 		s.address, err = userdir.ReadAddress(s.addressFile)
@@ -219,12 +224,16 @@ func startLobby(t testing.TB, count int, args ...string) []*sidecar {
 	for i := 2; i <= count; i++ {
 		all = append(all, startSidecar(t, append([]string{"--name", fmt.Sprint("player-", i), "--join", all[0].lobbyAddress()}, args...)...))
 	}
+	waitLinked(all...)
+	return all
+}
+
+func waitLinked(all ...*sidecar) {
 	for _, s := range all {
 		s.waitStatus("links to all members", func(now *status.Status) bool {
-			return len(now.Peers) == count-1 && !slices.ContainsFunc(now.Peers, func(p status.Peer) bool { return p.Link == nil || !p.Link.Up })
+			return len(now.Peers) == len(all)-1 && !slices.ContainsFunc(now.Peers, func(p status.Peer) bool { return p.Link == nil || !p.Link.Up })
 		})
 	}
-	return all
 }
 
 func (s *sidecar) status() *status.Status {

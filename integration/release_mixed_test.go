@@ -1,0 +1,70 @@
+package integration
+
+import (
+	"slices"
+	"testing"
+
+	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/daemon/status"
+)
+
+// bothWaysRound runs a test twice, with a release and the present code in each other's roles.
+func bothWaysRound(t *testing.T, role string, test func(t *testing.T, inRole, other edition)) {
+	eachRelease(t, func(t *testing.T, old, present edition) {
+		t.Run("old "+role, func(t *testing.T) { test(t, old, present) })
+		t.Run("new "+role, func(t *testing.T) { test(t, present, old) })
+	})
+}
+
+func TestReleasedDaemonSharesALobby(t *testing.T) {
+	bothWaysRound(t, "host", func(t *testing.T, ofHost, ofGuest edition) {
+		host := startSidecarOf(t, ofHost.binary, "--host", "127.0.0.1:0", "--secret", "ours")
+		daemons := []*sidecar{host, startSidecarOf(t, ofGuest.binary, "--join", host.lobbyAddress(), "--secret", "ours")}
+		waitLinked(daemons...)
+
+		// Each daemon serves the other edition's game, and with it that edition's client.
+		for _, now := range playSampleMatch(1, "", daemons, ofGuest, ofHost) {
+			peer := now.Peers[0]
+			if now.Verdict != status.InSync || !peer.Extended || !peer.Complete || !peer.ModsCompared || peer.Compared != editionLastTick || now.Totals.BadLines != 0 {
+				t.Errorf("the clean match: %s %+v, %d bad lines", now.Summary, peer, now.Totals.BadLines)
+			}
+		}
+
+		// One game on both, since a trace names lines of its source.
+		playSampleMatch(2, "extra-draw", daemons, ofGuest, ofGuest)
+		ours, theirs := readZip(t, daemons[0].waitBundle()), readZip(t, daemons[1].waitBundle())
+		a, b := decodeJSON[bundle.Report](t, ours[bundle.EntryReport]), decodeJSON[bundle.Report](t, theirs[bundle.EntryReport])
+		for _, report := range []bundle.Report{a, b} {
+			if report.Tick != editionBugTick || !report.Exact || report.Trace == nil || report.DifferenceCount == 0 {
+				t.Errorf("the bug was not found: %+v", report)
+			}
+		}
+		if a.Incident == "" || a.Incident != b.Incident || a.Signature == "" || a.Signature != b.Signature {
+			t.Errorf("incidents %q and %q, signatures %q and %q", a.Incident, b.Incident, a.Signature, b.Signature)
+		}
+		for local, peer := range map[string]string{
+			bundle.EntryDetailLocal: bundle.EntryDetailPeer, bundle.EntryTraceLocal: bundle.EntryTracePeer, bundle.EntryInputsLocal: bundle.EntryInputsPeer,
+		} {
+			if ours[local] == "" || ours[local] != theirs[peer] || theirs[local] != ours[peer] {
+				t.Errorf("one side's %s is not the other's %s", local, peer)
+			}
+		}
+	})
+}
+
+func TestReleasedHubAndDaemonsServeEachOther(t *testing.T) {
+	bothWaysRound(t, "hub", func(t *testing.T, ofHub, ofTesters edition) {
+		playtest := startEditionPlaytest(t, ofHub, ofTesters)
+		if link := playtest.daemons[0].status().Peers[0].Link; !link.Relayed {
+			t.Errorf("the hub did not relay: %+v", link)
+		}
+		report := decodeJSON[bundle.Report](t, readZip(t, playtest.daemons[0].waitBundle())[bundle.EntryReport])
+		got := playtest.hub.onlyIncident(t)
+		if got.ID != report.Incident || got.Signature != report.Signature || got.Tick != editionBugTick ||
+			!got.Complete || !got.BothSides || len(got.Bundles) != 3 || !slices.Equal(got.SuspectTesters, []string{"qa-2"}) {
+			t.Errorf("the hub has %+v of incident %s, signature %s", got, report.Incident, report.Signature)
+		}
+		mustContain(t, ofTesters.run(t, 0, "hub", "testers", "--url", playtest.hub.url, "--admin-token", editionAdmin), "qa-0", "qa-2")
+		mustContain(t, ofHub.run(t, 0, "status", "--address-file", playtest.daemons[0].addressFile), "tester-2")
+	})
+}
