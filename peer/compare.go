@@ -3,72 +3,53 @@ package peer
 import (
 	"math/bits"
 
+	"github.com/wsxd/wsxd/internal/rules"
 	"github.com/wsxd/wsxd/proto"
 )
 
-func (p *pair) modsCompared() bool { return p.listsMatch && p.modsNote == "" }
+func (p *remote) modsCompared() bool { return p.listsMatch && p.dispute.modsNote == "" }
 
-func (p *pair) onHashes(packet *proto.Hashes) {
-	if len(packet.Pairs) == 0 {
-		return
-	}
-	span := proto.Range{From: packet.FirstTick, To: packet.FirstTick + uint32(len(packet.Pairs)-1)}
-	if p.member.extended && packet.Present == 1<<len(packet.Pairs)-1 && p.takeAgreeing(span, packet.Pairs) {
-		return
-	}
-	s := &p.d.scratch
-	n := 0
+// unpack lists the ticks that a HASHES has, in scratch memory.
+func (p *remote) unpack(packet *proto.Hashes) (span proto.Range, ticks []uint32, pairs []proto.Pair) {
+	ticks, pairs = p.d.scratch.ticks[:0], p.d.scratch.pairs[:0]
 	for present := packet.Present; present != 0; present &= present - 1 {
 		slot := bits.TrailingZeros64(present)
-		s.ticks[n], s.pairs[n] = span.From+uint32(slot), packet.Pairs[slot]
-		n++
+		ticks, pairs = append(ticks, packet.FirstTick+uint32(slot)), append(pairs, packet.Pairs[slot])
 	}
-	if p.member.extended || p.acceptBatch(s.ticks[:n], s.pairs[:n]) {
-		p.takeTicks(span, s.ticks[:n], s.pairs[:n])
-	}
+	return spanOf(packet), ticks, pairs
 }
 
-// takeAgreeing is the fast path of takeTicks: consecutive ticks that go on from
-// the frontier and agree. It reports whether that was all there was to do.
-func (p *pair) takeAgreeing(span proto.Range, pairs []proto.Pair) bool {
-	h := &p.match.history
-	i, tick := p.frontier, p.need()
-	if tick < uint64(span.From) {
+func spanOf(packet *proto.Hashes) proto.Range {
+	return proto.Range{From: packet.FirstTick, To: packet.FirstTick + uint32(len(packet.Pairs)-1)}
+}
+
+// takeAgreeing is the fast path of takeTicks, for consecutive ticks that all
+// agree with ours from an index on. It reports whether that was all there was to do.
+func (p *remote) takeAgreeing(packet *proto.Hashes, from index) bool {
+	h, span := &p.match.history, spanOf(packet)
+	if packet.Present != 1<<len(packet.Pairs)-1 {
 		return false
 	}
-	for i < h.end && tick <= uint64(span.To) {
-		c, slot := h.locate(i)
-		theirs := pairs[tick-uint64(span.From):]
-		theirs = theirs[:min(len(theirs), int(chunkTicks-slot), int(h.end-i))]
-		engines, mods := c.engines[slot:][:len(theirs)], c.modsHashes()[slot:][:len(theirs)]
-		last := tick + uint64(len(theirs)) - 1
-		if uint64(c.tick(slot)) != tick || uint64(c.tick(slot+uint(len(theirs))-1)) != last {
-			return false
-		}
-		var difference uint64
-		for n, pair := range theirs {
-			difference |= (pair.Engine ^ engines[n]) | (pair.Mods ^ mods[n])
-		}
-		if difference != 0 {
-			return false
-		}
-		i, tick = i+index(len(theirs)), last+1
+	from = max(from, h.search(uint64(span.From)))
+	to, agree := h.agreesFrom(from, span, packet.Pairs)
+	if !agree {
+		return false
 	}
 	p.theirs.include(span.From, span.To)
 	p.theirs.batchedBefore = max(p.theirs.batchedBefore, uint64(span.To)+1)
-	if i > p.frontier {
-		p.compared += p.marks.fill(p.frontier, i, agreed)
-		p.noteCommon(i - 1)
-		p.frontier = p.marks.nextOpen(i, h.end)
+	if to > from {
+		p.compared += p.marks.fill(from, to, agreed)
+		p.noteCommon(to - 1)
+		p.frontier = p.marks.nextOpen(p.frontier, h.end)
 	}
-	for ; tick <= uint64(span.To); tick++ {
-		p.keepAhead(early{tick: uint32(tick), pair: pairs[tick-uint64(span.From)]})
+	for tick := max(uint64(span.From), h.nextTick()); tick <= uint64(span.To); tick++ {
+		p.ahead.add(early{tick: uint32(tick), pair: packet.Pairs[tick-uint64(span.From)]}, p.match.aheadLimit)
 	}
 	return true
 }
 
 // takeTicks takes all the ticks that the peer has within span.
-func (p *pair) takeTicks(span proto.Range, ticks []uint32, pairs []proto.Pair) {
+func (p *remote) takeTicks(span proto.Range, ticks []uint32, pairs []proto.Pair) {
 	if len(ticks) > 0 {
 		p.theirs.include(ticks[0], ticks[len(ticks)-1])
 		p.theirs.batchedBefore = max(p.theirs.batchedBefore, uint64(ticks[len(ticks)-1])+1)
@@ -101,14 +82,14 @@ func (p *pair) takeTicks(span proto.Range, ticks []uint32, pairs []proto.Pair) {
 	p.frontier = p.marks.nextOpen(p.frontier, h.end)
 }
 
-func (p *pair) keepAhead(e early) {
-	if h := &p.match.history; !h.started() || e.tick > h.newest {
+func (p *remote) keepAhead(e early) {
+	if uint64(e.tick) >= p.match.history.nextTick() {
 		p.ahead.add(e, p.match.aheadLimit)
 	}
 }
 
 // catchUp takes our new tick, which the peer has already passed.
-func (p *pair) catchUp(i index, tick uint32) {
+func (p *remote) catchUp(i index, tick uint32) {
 	if e, found := p.ahead.take(tick); found && e.skipped || !found && p.theirs.firstKnown && tick < p.theirs.first {
 		p.marks.set(i, absent)
 	} else if found {
@@ -117,31 +98,25 @@ func (p *pair) catchUp(i index, tick uint32) {
 	if p.frontier == i && p.marks.get(i) != open {
 		p.frontier++
 	}
-	switch {
-	case i%(fetchTicks/2) == 0 || p.theirs.ended && tick == p.theirs.newest:
+	if i%(fetchTicks/2) == 0 || p.theirs.ended && tick == p.theirs.newest {
 		p.d.wakeAt(p.d.now)
-	case p.frontier <= i && uint64(tick) < p.theirs.batchedBefore && p.member.extended && p.live():
-		p.d.wakeAt(p.fetcher.nextLook(p.d.now))
+	} else if p.frontier <= i {
+		p.dialect.leftOpen(tick)
 	}
 }
 
 // compare sets the peer's hashes against ours at one index. Fresh hashes are
 // certainly from the match that the peer is in now.
-func (p *pair) compare(i index, theirs proto.Pair, fresh bool) {
+func (p *remote) compare(i index, theirs proto.Pair, fresh bool) {
 	if p.marks.get(i).compared() {
 		return
 	}
 	ours := p.match.history.pair(i)
-	if ours.Engine != theirs.Engine || ours.Mods != theirs.Mods && p.modsCompared() {
-		if !p.noteMismatch(i, theirs, fresh) {
-			return
-		}
-	} else if p.plain.doubt {
-		p.refute(i)
+	if !p.dialect.weigh(i, theirs, rules.Differ(ours, theirs, p.modsCompared()), fresh) {
+		return
 	}
 	if ours.Engine == theirs.Engine {
 		p.marks.set(i, agreed)
-		p.plain.agreedAny, p.plain.agreedAt, p.plain.astray = true, p.d.now, false
 	} else {
 		p.marks.set(i, differed)
 	}
@@ -149,24 +124,15 @@ func (p *pair) compare(i index, theirs proto.Pair, fresh bool) {
 	p.noteCommon(i)
 }
 
-func (p *pair) noteCommon(i index) {
+func (p *remote) noteCommon(i index) {
 	if i > p.lastCommon.index {
 		p.lastCommon.index, p.lastCommon.tick = i, p.match.history.tick(i)
 	}
 }
 
-// depth is how much of a peer's state is known.
-type depth uint8
-
-const (
-	hashesOnly depth = iota
-	withComponents
-	withContributors
-)
-
 // takeState takes the peer's state at one tick, from a FLAG, COMPS or Claim.
-func (p *pair) takeState(tick uint32, state *proto.State, known depth, fresh bool) {
-	theirs := proto.Pair{Engine: state.Engine, Mods: state.Mods}
+func (p *remote) takeState(tick uint32, state *proto.State, known depth, fresh bool) {
+	theirs := state.Pair()
 	p.theirs.include(tick, tick)
 	h := &p.match.history
 	i, found := h.find(tick)
@@ -176,19 +142,15 @@ func (p *pair) takeState(tick uint32, state *proto.State, known depth, fresh boo
 		p.compare(i, theirs, fresh)
 		p.frontier = p.marks.nextOpen(p.frontier, h.end)
 	}
-	for _, m := range []*mismatch{p.engine, p.mods, p.finding} {
-		if m != nil && m.tick == tick {
-			m.learn(state, known)
-		}
-	}
-	if q := p.match.inquiryAt(tick); q != nil && fresh {
-		q.hear(p, &theirs)
+	p.dispute.learn(tick, state, known)
+	if v := p.match.voteAt(tick); v != nil && fresh {
+		v.hear(p, &theirs)
 	}
 }
 
 // takeAbsence notes that the peer, which has passed a tick, does not have it.
-func (p *pair) takeAbsence(tick uint32) {
-	if q := p.match.inquiryAt(tick); q != nil {
-		q.hear(p, nil)
+func (p *remote) takeAbsence(tick uint32) {
+	if v := p.match.voteAt(tick); v != nil {
+		v.hear(p, nil)
 	}
 }

@@ -80,7 +80,7 @@ func trafficSlot(kind proto.Kind) int {
 }
 
 // count records a request as answered or limited, and passes that on.
-func (p *pair) count(kind requestKind, answered bool) bool {
+func (p *remote) count(kind requestKind, answered bool) bool {
 	if answered {
 		p.member.requests[kind].answered++
 	} else {
@@ -90,9 +90,9 @@ func (p *pair) count(kind requestKind, answered bool) bool {
 	return answered
 }
 
-// tally moves what is new in the pair's figures into the totals. Since totals
+// tally moves what is new in the remote's figures into the totals. Since totals
 // never fall, the gaps of a member that left count only when it cannot return.
-func (p *pair) tally(final bool) {
+func (p *remote) tally(final bool) {
 	missed := p.beyondRepair()
 	if final || !p.member.extended {
 		missed = p.missed()
@@ -111,7 +111,7 @@ func (d *Detector) PeerTotals(id uint64) MemberTotals {
 	var c counters
 	extended := false
 	if m := d.members[id]; m != nil {
-		for _, p := range m.pairs {
+		for _, p := range m.remotes {
 			p.tally(false)
 		}
 		c, extended = m.counters, m.extended
@@ -132,7 +132,7 @@ func (d *Detector) PeerTotals(id uint64) MemberTotals {
 // Totals returns the detector's counters.
 func (d *Detector) Totals() Totals {
 	for _, m := range d.matches {
-		for _, p := range m.pairs {
+		for _, p := range m.remotes {
 			p.tally(false)
 		}
 	}

@@ -29,7 +29,7 @@ type Detector struct {
 
 	batches, liveBytes, repairBytes, evidenceBytes *ratelimit.Bucket
 	// repairTurns and uploadTurns hold who is waiting for those rates.
-	repairTurns []*pair
+	repairTurns []*extendedPeer
 	uploadTurns []*upload
 
 	decoder proto.Decoder
@@ -80,7 +80,7 @@ func (d *Detector) SetHashRate(bytesPerSecond int) {
 func (d *Detector) LinkUp(now time.Duration, id uint64) {
 	d.now = now
 	if m := d.members[id]; m != nil {
-		for _, p := range m.pairs {
+		for _, p := range m.remotes {
 			p.repeatNow()
 		}
 		d.serviceAll()

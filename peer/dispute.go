@@ -4,11 +4,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/wsxd/wsxd/internal/model"
+	"github.com/wsxd/wsxd/internal/rules"
 	"github.com/wsxd/wsxd/proto"
 )
 
 // dispute leads from the first mismatch with a peer to a finding.
 type dispute struct {
+	peer *remote
 	// engine is the earliest tick whose engine hashes differ, and mods the
 	// earliest at which only the mods hashes do. The latter can come to nothing.
 	engine, mods *mismatch
@@ -23,284 +26,193 @@ type dispute struct {
 
 // mismatch is one tick at which a peer's hashes differ from ours.
 type mismatch struct {
-	index        index
-	tick         uint32
-	ours, theirs proto.State
-	known        depth
-	seenAt       time.Duration
+	rules.Mismatch
+	index  index
+	known  depth
+	seenAt time.Duration
 	// doubted: it may come from a plain peer's previous match.
 	doubted bool
 	flagged bool
 	retry   backoff
-
-	// These are set for a finding.
-	lastAgreed       *uint32
-	exact, fromStart bool
+	// window is set for a finding.
+	window model.Window
 }
 
-func (m *mismatch) modsOnly() bool { return m.ours.Engine == m.theirs.Engine }
+// depth is how much of a peer's state is known.
+type depth uint8
 
-func (m *mismatch) learn(state *proto.State, known depth) {
-	if known > m.known && state.Engine == m.theirs.Engine && state.Mods == m.theirs.Mods {
-		m.known, m.theirs = known, *state
-		m.theirs.Contributors = slices.Clone(state.Contributors)
+const (
+	hashesOnly depth = iota
+	withComponents
+	withContributors
+)
+
+func (s *dispute) mismatchAt(i index, theirs proto.State) *mismatch {
+	p, h := s.peer, &s.peer.match.history
+	m := &mismatch{Mismatch: rules.Mismatch{Tick: h.tick(i), Ours: h.state(i), Theirs: theirs}, index: i, seenAt: p.d.now}
+	if p.modsCompared() {
+		m.List = p.match.Contributors
 	}
+	return m
 }
 
-// differingContributors is meaningful only if both sides list the same ones.
-func (m *mismatch) differingContributors() (differing []int) {
-	if len(m.ours.Contributors) == len(m.theirs.Contributors) {
-		for c, hash := range m.ours.Contributors {
-			if hash != m.theirs.Contributors[c] {
-				differing = append(differing, c)
-			}
+// pending returns the earliest mismatch that awaits its verdict.
+func (s *dispute) pending() *mismatch {
+	if s.mods != nil && (s.engine == nil || s.mods.index < s.engine.index) {
+		return s.mods
+	}
+	return s.engine
+}
+
+// at returns the finding, or else a mismatch that is not doubted, at a tick.
+func (s *dispute) at(tick uint32) *mismatch {
+	for _, m := range []*mismatch{s.finding, s.engine, s.mods} {
+		if m != nil && m.Tick == tick && !m.doubted {
+			return m
 		}
 	}
-	return differing
+	return nil
 }
 
-// suspect returns the earliest mismatch that awaits its verdict.
-func (p *pair) suspect() *mismatch {
-	if p.mods != nil && (p.engine == nil || p.mods.index < p.engine.index) {
-		return p.mods
-	}
-	return p.engine
-}
+func (s *dispute) partedAt(tick uint32) bool { return s.finding != nil && s.finding.Tick == tick }
+func (s *dispute) partedBy(tick uint32) bool { return s.finding != nil && s.finding.Tick <= tick }
 
-// noteMismatch reports whether the tick counts as compared.
-func (p *pair) noteMismatch(i index, theirs proto.Pair, fresh bool) bool {
-	h := &p.match.history
-	tick := h.tick(i)
-	undecidedPlain := !p.member.extended && p.finding == nil
-	if undecidedPlain {
-		p.plain.mismatchedAny = true
-		if p.plain.astray = p.isOldMatch(i, theirs) || p.isNextMatch(i, fresh); p.plain.astray {
-			return false
-		}
-	}
-	doubted := undecidedPlain && p.plain.doubt && !fresh
-	earliest, outcome := &p.engine, differed
-	if h.pair(i).Engine == theirs.Engine {
-		earliest, outcome = &p.mods, agreed
+// note takes a differing tick. It reports whether that is still doubted, which
+// it is not if it follows one that is certain.
+func (s *dispute) note(i index, theirs proto.Pair, doubted bool) bool {
+	p, earliest := s.peer, &s.engine
+	if p.match.history.pair(i).Engine == theirs.Engine {
+		earliest = &s.mods
 	}
 	switch old := *earliest; {
-	case p.finding != nil:
+	case s.finding != nil:
 	case old != nil && !old.doubted && i > old.index:
 		doubted = false
 	case old != nil && doubted && (!old.doubted || i >= old.index):
 	default:
-		*earliest = &mismatch{
-			index: i, tick: tick, ours: h.state(i), theirs: proto.State{Engine: theirs.Engine, Mods: theirs.Mods},
-			seenAt: p.d.now, doubted: doubted,
-		}
+		*earliest = s.mismatchAt(i, proto.State{Engine: theirs.Engine, Mods: theirs.Mods})
+		(*earliest).doubted = doubted
 		p.d.wakeAt(p.d.now)
 	}
-	if doubted {
-		p.doubtTick(i, outcome)
-		return false
+	if !doubted {
+		s.lastDiffering = max(s.lastDiffering, p.match.history.tick(i))
 	}
-	p.lastDiffering = max(p.lastDiffering, tick)
-	p.bearOut(i)
-	return true
+	return doubted
 }
 
-func (p *pair) serviceDispute() {
-	for m := p.suspect(); m != nil; m = p.suspect() {
-		p.pin(m, false)
-		if m.modsOnly() && m.known == withContributors && !m.doubted && p.reusedOldValue(m) {
-			p.stopComparingMods("one side reused a contributor's old hash", false)
+// learn takes more of the peer's state at a tick.
+func (s *dispute) learn(tick uint32, state *proto.State, known depth) {
+	for _, m := range []*mismatch{s.engine, s.mods, s.finding} {
+		if m != nil && m.Tick == tick && known > m.known && state.Pair() == m.Theirs.Pair() {
+			m.known, m.Theirs = known, *state
+			m.Theirs.Contributors = slices.Clone(state.Contributors)
+		}
+	}
+}
+
+// dropDoubted forgets a doubted mismatch at an index, and returns it.
+func (s *dispute) dropDoubted(i index) (dropped *mismatch) {
+	for _, m := range []**mismatch{&s.engine, &s.mods} {
+		if *m != nil && (*m).doubted && (*m).index == i {
+			dropped, *m = *m, nil
+		}
+	}
+	return dropped
+}
+
+func (s *dispute) repeatNow() {
+	for _, m := range []*mismatch{s.engine, s.mods} {
+		if m != nil {
+			m.retry = backoff{}
+		}
+	}
+}
+
+func (s *dispute) service() {
+	for m := s.pending(); m != nil; m = s.pending() {
+		s.pin(m, false)
+		if !m.doubted && m.Reused() {
+			s.stopComparingMods(reusedNote, false)
 			continue
 		}
-		if p.member.extended && p.pursueExtended(m) || !p.member.extended && p.pursuePlain(m) {
-			p.conclude(m)
+		if s.peer.dialect.pursue(m) {
+			s.conclude(m)
 		}
-		if p.suspect() == m {
+		if s.pending() == m {
 			return
 		}
 	}
 }
 
-// reusedOldValue reports whether the mods hashes differ only because one side
-// did not compute a contributor and folded in an old value. If it left the
-// contributor out of the fold instead, the contributor failed there.
-func (p *pair) reusedOldValue(m *mismatch) bool {
-	folds := func(s *proto.State) bool { return s.Mods == proto.FoldMods(p.match.Contributors, s.Contributors) }
-	differing := m.differingContributors()
-	if len(differing) == 0 {
-		// Neither side computed it, and only one left it out.
-		return slices.Equal(m.ours.Contributors, m.theirs.Contributors) &&
-			slices.Contains(m.ours.Contributors, 0) && folds(&m.ours) != folds(&m.theirs)
-	}
-	for _, c := range differing {
-		side := &m.ours
-		if m.theirs.Contributors[c] == 0 {
-			side = &m.theirs
-		}
-		if side.Contributors[c] != 0 || folds(side) {
-			return false
-		}
-	}
-	return true
-}
-
-func (p *pair) stopComparingMods(why string, unconfirmed bool) {
-	p.mods, p.modsNote, p.modsUnconfirmed = nil, why, unconfirmed
-	if p.engine == nil {
-		p.lastDiffering = 0
-	}
-}
-
-func (p *pair) giveUpOnMods() {
-	p.stopComparingMods("unconfirmed: the mods hashes differed, but the contributors' hashes never came", true)
-}
-
-// giveUpDispute decides with what is known, when no more can be learned.
-func (p *pair) giveUpDispute() {
-	for m := p.suspect(); m != nil; m = p.suspect() {
+// giveUp decides with what is known, when no more can be learned.
+func (s *dispute) giveUp() {
+	for m := s.pending(); m != nil; m = s.pending() {
 		switch {
 		case m.doubted:
-			p.refute(m.index)
-		case !m.modsOnly():
-			p.conclude(m)
-		case m.known < withContributors && len(p.match.Contributors) > 0:
-			p.giveUpOnMods()
-		case p.reusedOldValue(m):
-			p.stopComparingMods("one side reused a contributor's old hash", false)
+			s.dropDoubted(m.index)
+		case m.ModsOnly() && m.known < withContributors && len(m.List) > 0:
+			s.giveUpOnMods()
+		case m.Reused():
+			s.stopComparingMods(reusedNote, false)
 		default:
-			p.conclude(m)
+			s.conclude(m)
 		}
 	}
 }
 
-// pursueExtended reports whether the mismatch is ripe for a verdict: the peer's
-// state is in, and nothing before it is open.
-func (p *pair) pursueExtended(m *mismatch) bool {
-	d := p.d
-	p.sendFlag(m)
-	if m.retry.tries == 0 || m.known < withContributors && d.due(m.retry.at) {
-		p.sendClaim(m.tick, &m.ours, m.known < withContributors, m.retry.tries == 0)
-		m.retry.arm(d.now, retryAfter, probeAfter)
-		d.wakeAt(m.retry.at)
+const reusedNote = "one side reused a contributor's old hash"
+
+func (s *dispute) stopComparingMods(why string, unconfirmed bool) {
+	s.mods, s.modsNote, s.modsUnconfirmed = nil, why, unconfirmed
+	if s.engine == nil {
+		s.lastDiffering = 0
 	}
-	if m.known == withContributors && p.frontier > m.index && p.progress.heard {
-		return true
-	}
-	if m.modsOnly() && m.known < withContributors && len(p.match.Contributors) > 0 {
-		return false // a silent link is no reason to stop comparing mods
-	}
-	movedAt := m.seenAt
-	if p.frontier < m.index {
-		movedAt = max(movedAt, p.fetcher.movedAt)
-	}
-	return d.due(min(movedAt+gapPatience, m.seenAt+gapDeadline))
 }
 
-func (p *pair) sendFlag(m *mismatch) {
+func (s *dispute) giveUpOnMods() {
+	s.stopComparingMods("unconfirmed: the mods hashes differed, but the contributors' hashes never came", true)
+}
+
+func (s *dispute) sendFlag(m *mismatch) {
 	const maxFlags = 8
-	if !m.flagged && p.flagsSent < maxFlags {
+	if !m.flagged && s.flagsSent < maxFlags {
 		m.flagged = true
-		p.flagsSent++
-		p.send(reliable, &proto.Flag{MatchKey: p.key(), Tick: m.tick, State: m.ours})
+		s.flagsSent++
+		s.peer.send(reliable, &proto.Flag{MatchKey: s.peer.dialect.key(), Tick: m.Tick, State: m.Ours})
 	}
-}
-
-// sendClaim sends our state, or nil for none, within the limit on replies.
-func (p *pair) sendClaim(tick uint32, state *proto.State, reply, bothLanes bool) bool {
-	if !p.member.replies.Take(p.d.now, 1) {
-		return false
-	}
-	claim := &proto.Claim{MatchKey: p.key(), Tick: tick, Have: state != nil, Reply: reply}
-	if state != nil {
-		claim.State = *state
-	}
-	p.send(unreliable, claim)
-	if bothLanes {
-		p.send(reliable, claim)
-	}
-	return true
-}
-
-func (p *pair) onClaim(claim *proto.Claim) {
-	if claim.Have {
-		p.takeState(claim.Tick, &claim.State, withContributors, true)
-	} else {
-		p.takeAbsence(claim.Tick)
-	}
-	h := &p.match.history
-	if !claim.Reply || !h.started() || claim.Tick > h.newest {
-		return
-	}
-	var ours *proto.State
-	if i, found := h.find(claim.Tick); found {
-		state := h.state(i)
-		ours = &state
-		if claim.Have && p.finding != nil && (state.Engine != claim.State.Engine || p.modsCompared() && state.Mods != claim.State.Mods) {
-			// The peer is taking a vote, and will want our evidence for it.
-			p.pin(&mismatch{index: i, tick: claim.Tick, ours: state, theirs: claim.State}, false)
-		}
-	}
-	p.count(requestState, p.sendClaim(claim.Tick, ours, false, true))
 }
 
 // pin has the evidence secured. A final tick is exempt from the limit.
-func (p *pair) pin(m *mismatch, final bool) {
-	match := p.match
-	if !slices.Contains(match.pinned, m.tick) && (final || len(match.pinned) < maxPins) {
-		match.pinned = append(match.pinned, m.tick)
-		p.d.emit(Pin{match.serial, m.tick, p.tickOrNil(p.lastAgreed(m))})
+func (s *dispute) pin(m *mismatch, final bool) {
+	match := s.peer.match
+	if !slices.Contains(match.pinned, m.Tick) && (final || len(match.pinned) < maxPins) {
+		match.pinned = append(match.pinned, m.Tick)
+		match.d.emit(Pin{match.serial, m.Tick, s.window(m).LastAgreedTick})
 	}
 }
 
-func (p *pair) tickOrNil(i index) *uint32 {
-	if i == noIndex {
-		return nil
-	}
-	return new(p.match.history.tick(i))
-}
-
-// lastAgreed returns the last earlier index at which both sides computed the
-// hash that differs in m, and agreed.
-func (p *pair) lastAgreed(m *mismatch) index {
-	differing := m.differingContributors()
-	for i := m.index; ; {
-		if i = p.marks.lastAgreed(p.match.history.base, i); i == noIndex || p.witnesses(i, m, differing) {
-			return i
-		}
-	}
-}
-
-// witnesses reports whether the hash that differs in m was computed at index i.
-func (p *pair) witnesses(i index, m *mismatch, differing []int) bool {
-	if !m.modsOnly() {
-		return true
-	}
-	h, list := &p.match.history, p.match.Contributors
-	dueAt := func(c int, tick uint32) bool { return list[c].Every <= 1 || tick%list[c].Every == 0 }
-	if len(differing) == 0 {
-		// Any contributor that was due at the mismatch may be the one.
-		for c := range list {
-			if dueAt(c, m.tick) && !dueAt(c, h.tick(i)) {
-				return false
+// window places a mismatch among the ticks that have agreed so far.
+func (s *dispute) window(m *mismatch) model.Window {
+	p, h := s.peer, &s.peer.match.history
+	past := func(source rules.Source) *uint32 {
+		for i := p.marks.lastAgreed(h.base, m.index); i != noIndex; i = p.marks.lastAgreed(h.base, i) {
+			if source.ComputedIn(m.List, h.tick(i), new(h.state(i))) {
+				return new(h.tick(i))
 			}
 		}
-		return true
+		return nil
 	}
-	hashes := h.contributors(i)
-	return slices.ContainsFunc(differing, func(c int) bool {
-		return hashes == nil && dueAt(c, h.tick(i)) || hashes != nil && hashes[c] != 0
-	})
+	theirsStarts := p.theirs.firstKnown && !p.theirs.resumed && p.theirs.first == m.Tick
+	return m.Window(past, m.index == 0 && !p.match.Resumed || theirsStarts)
 }
 
-// conclude makes a mismatch the finding, and hands it to the inquiry into its tick.
-func (p *pair) conclude(m *mismatch) {
-	p.finding, p.engine, p.mods = m, nil, nil
-	m.lastAgreed = p.tickOrNil(p.lastAgreed(m))
-	theirsStarts := p.theirs.firstKnown && !p.theirs.resumed && p.theirs.first == m.tick
-	m.fromStart = m.lastAgreed == nil && (m.index == 0 && !p.match.Resumed || theirsStarts)
-	m.exact = m.fromStart || m.lastAgreed != nil && *m.lastAgreed == m.tick-1
-	p.pin(m, true)
-	if !p.member.extended && p.live() {
-		p.accusePlain(m)
+// conclude makes a mismatch the finding, and puts its tick to the vote.
+func (s *dispute) conclude(m *mismatch) {
+	p := s.peer
+	s.finding, s.engine, s.mods, m.window = m, nil, nil, s.window(m)
+	s.pin(m, true)
+	if p.live() {
+		p.dialect.accuse(m)
 	}
-	p.match.inquire(p)
+	p.match.openVote(p)
 }

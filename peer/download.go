@@ -23,6 +23,19 @@ const (
 	maxProfile = MaxEnvironment + 16<<10
 )
 
+// transfers moves evidence and profiles to and from one peer.
+type transfers struct {
+	*remote
+	downloads []*download
+	uploads   []*upload
+}
+
+func (p *transfers) repeatNow() {
+	for _, t := range p.downloads {
+		t.probe = backoff{}
+	}
+}
+
 // download is something that we have asked a peer for.
 //
 // From an extended peer it comes in order, within a window that we move. As
@@ -76,7 +89,7 @@ func (t *download) whyAbsent() string {
 	return cmp.Or(t.failure, t.trouble, fallback)
 }
 
-func (p *pair) download(item proto.Item) *download {
+func (p *transfers) download(item proto.Item) *download {
 	for _, t := range p.downloads {
 		if t.item == item {
 			return t
@@ -85,32 +98,24 @@ func (p *pair) download(item proto.Item) *download {
 	return nil
 }
 
-func (p *pair) askEvidence(tick uint32, giveUpAt time.Duration) {
-	if p.member.extended {
-		p.startDownload(evidenceItem(tick), giveUpAt)
-	} else {
-		p.askDetail(tick)
-	}
-}
-
-func (p *pair) startDownload(item proto.Item, giveUpAt time.Duration) {
+func (p *transfers) startDownload(item proto.Item, giveUpAt time.Duration) {
 	t := &download{item: item, askedAt: p.d.now, limit: transferWindow, giveUpAt: giveUpAt}
 	p.downloads = append(p.downloads, t)
 	p.sendGet(t)
 }
 
-func (p *pair) sendGet(t *download) {
-	p.send(reliable, &proto.Get{MatchKey: p.key(), Item: t.item, Round: t.round, Have: uint32(len(t.data)), Limit: t.limit})
+func (p *transfers) sendGet(t *download) {
+	p.send(reliable, &proto.Get{MatchKey: p.dialect.key(), Item: t.item, Round: t.round, Have: uint32(len(t.data)), Limit: t.limit})
 	t.probe.arm(p.d.now, probeAfter, 4*probeAfter)
 	p.d.wakeAt(t.probe.at)
 }
 
-func (p *pair) sendFinished(item proto.Item) {
-	p.send(reliable, &proto.Get{MatchKey: p.key(), Item: item, Have: finished, Limit: finished})
+func (p *transfers) sendFinished(item proto.Item) {
+	p.send(reliable, &proto.Get{MatchKey: p.dialect.key(), Item: item, Have: finished, Limit: finished})
 }
 
 // cancelDownload stops a transfer that has not ended.
-func (p *pair) cancelDownload(item proto.Item) {
+func (p *transfers) cancelDownload(item proto.Item) {
 	if t := p.download(item); t != nil && t.active() {
 		t.fail("the transfer was cancelled")
 		if !t.bare {
@@ -119,13 +124,13 @@ func (p *pair) cancelDownload(item proto.Item) {
 	}
 }
 
-func (p *pair) dropDownload(item proto.Item) {
+func (p *transfers) dropDownload(item proto.Item) {
 	p.cancelDownload(item)
 	p.downloads = slices.DeleteFunc(p.downloads, func(t *download) bool { return t.item == item })
 }
 
-// abandonTransfers is for a peer that is out of reach.
-func (p *pair) abandonTransfers() {
+// abandon is for a peer that is out of reach.
+func (p *transfers) abandon() {
 	p.dropUploads()
 	p.downloads = slices.DeleteFunc(p.downloads, func(t *download) bool { return t.item == profileItem })
 	for _, t := range p.downloads {
@@ -137,7 +142,7 @@ func (p *pair) abandonTransfers() {
 	}
 }
 
-func (p *pair) awaitingProfile() bool {
+func (p *transfers) awaitingProfile() bool {
 	if p.profileKnown || !p.member.extended || !p.heard || !p.live() {
 		return false
 	}
@@ -145,7 +150,7 @@ func (p *pair) awaitingProfile() bool {
 	return t == nil || t.active()
 }
 
-func (p *pair) serviceTransfers() {
+func (p *transfers) service() {
 	if p.listening && p.awaitingProfile() && p.download(profileItem) == nil {
 		p.startDownload(profileItem, Never)
 	}
@@ -159,7 +164,7 @@ func (p *pair) serviceTransfers() {
 	}
 }
 
-func (p *pair) activeDownload(item proto.Item, bare bool) *download {
+func (p *transfers) activeDownload(item proto.Item, bare bool) *download {
 	if t := p.download(item); t != nil && t.active() && t.bare == bare {
 		return t
 	}
@@ -167,7 +172,7 @@ func (p *pair) activeDownload(item proto.Item, bare bool) *download {
 	return nil
 }
 
-func (p *pair) onPiece(piece *proto.Piece) {
+func (p *transfers) onPiece(piece *proto.Piece) {
 	t := p.activeDownload(piece.Item, false)
 	if t == nil {
 		return
@@ -191,7 +196,7 @@ func (p *pair) onPiece(piece *proto.Piece) {
 	}
 }
 
-func (p *pair) appendPiece(t *download, data []byte) {
+func (p *transfers) appendPiece(t *download, data []byte) {
 	t.data, t.dataAt = append(t.data, data...), p.d.now
 	t.probe = backoff{at: p.d.now + probeAfter}
 	have := uint32(len(t.data))
@@ -219,8 +224,8 @@ func (d *Detector) hasRoomFor(t *download) bool {
 	}
 	var reserved uint64
 	for _, m := range d.matches {
-		for _, p := range m.pairs {
-			for _, other := range p.downloads {
+		for _, p := range m.remotes {
+			for _, other := range p.transfers.downloads {
 				if other.failure == "" {
 					reserved += uint64(other.total)
 				}
@@ -230,7 +235,7 @@ func (d *Detector) hasRoomFor(t *download) bool {
 	return t.total <= MaxEvidence && reserved <= evidenceBytes
 }
 
-func (p *pair) takeProfile(data []byte) {
+func (p *transfers) takeProfile(data []byte) {
 	profile, err := proto.ParseProfile(data)
 	if err != nil {
 		p.d.dropped[dropMalformed]++
@@ -243,7 +248,7 @@ func (p *pair) takeProfile(data []byte) {
 	}
 }
 
-func (p *pair) onRefusal(refusal *proto.Refusal) {
+func (p *transfers) onRefusal(refusal *proto.Refusal) {
 	t := p.activeDownload(refusal.Item, false)
 	if t == nil {
 		return

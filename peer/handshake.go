@@ -32,23 +32,13 @@ type handshake struct {
 	profileKnown     bool
 }
 
-func (p *pair) listHash() uint64 {
-	if p.member.extended {
-		return p.match.extendedListHash
-	}
-	return p.match.listHash
-}
-
-func (p *pair) onHello(hello *proto.Hello) {
-	first := !p.heard
-	if !p.member.extended {
-		p.notePlainHello(hello)
-	}
+func (p *remote) onHello(hello *proto.Hello) {
+	p.dialect.readHello(hello)
 	p.describe(hello)
 	p.heard, p.established, p.otherKey = true, !p.otherHashVersion, false
 	p.seenUs, p.listening = hello.Seen, p.listening || hello.Seen
-	p.answerDue = p.answerDue || !hello.Seen || first && p.member.extended
-	p.listsMatch = hello.ListHash == p.listHash()
+	p.answerDue = p.answerDue || !hello.Seen
+	p.listsMatch = hello.ListHash == p.dialect.listHash()
 	if !p.profileKnown && !slices.Equal(p.contributors, hello.Contributors) {
 		p.contributors = slices.Clone(hello.Contributors)
 	}
@@ -56,32 +46,29 @@ func (p *pair) onHello(hello *proto.Hello) {
 
 // onForeignHello takes a HELLO that is not for this match. If it is for one of
 // our earlier ones, it says nothing against an exchange that is under way.
-func (p *pair) onForeignHello(hello *proto.Hello, earlier bool) {
+func (p *remote) onForeignHello(hello *proto.Hello, earlier bool) {
 	if !p.heard {
 		p.describe(hello)
 	}
 	p.otherKey = p.otherKey || !p.heard || !earlier
 }
 
-func (p *pair) describe(hello *proto.Hello) {
+func (p *remote) describe(hello *proto.Hello) {
 	p.protocol, p.hashVersion, p.version, p.content = proto.Protocol, hello.HashVersion, hello.Version, hello.Content
 	p.otherProtocol, p.otherHashVersion = false, hello.HashVersion != p.match.HashVersion
 }
 
-func (p *pair) serviceHello() {
+func (p *remote) serviceHello() {
 	if p.helloWanted() {
 		p.sendHello()
 		p.helloWanted() // names the next deadline
 	}
 }
 
-func (p *pair) helloWanted() bool {
+func (p *remote) helloWanted() bool {
 	d := p.d
 	switch {
-	case !p.helloSent:
-		return true
-	// Melange spaces all its HELLOs; between extended peers only the answers are.
-	case p.member.extended && (p.helloDue || p.answerDue && (!p.answerSent || d.due(p.answerAt+helloEager))):
+	case !p.helloSent, p.dialect.helloUrgent():
 		return true
 	case !p.seenUs || p.answerDue || p.helloDue:
 		return d.due(p.helloAt + helloEager)
@@ -89,19 +76,16 @@ func (p *pair) helloWanted() bool {
 	return p.match == d.latest() && d.due(p.helloAt+helloIdle)
 }
 
-func (p *pair) sendHello() {
+func (p *remote) sendHello() {
 	d, m := p.d, p.match
 	hello := proto.Hello{
-		HashVersion: m.HashVersion, MatchKey: p.key(), FirstTick: m.history.first, ListHash: p.listHash(),
+		HashVersion: m.HashVersion, MatchKey: p.dialect.key(), FirstTick: p.dialect.firstTick(), ListHash: p.dialect.listHash(),
 		Seen: p.heard, Version: d.config.Version, Content: m.Content, Contributors: m.Contributors,
-	}
-	if m.Resumed && !p.member.extended {
-		hello.FirstTick = 0 // WSX1 cannot say that the match began before it
 	}
 	p.post(unreliable, d.keep(proto.KindHello, hello.Append(d.buffer)))
 	if p.answerDue {
 		p.answerSent, p.answerAt = true, d.now
-		p.onAnswerSent()
+		p.dialect.helloAnswered()
 	}
 	p.helloSent, p.helloAt, p.helloDue, p.answerDue = true, d.now, false, false
 }

@@ -80,6 +80,14 @@ type history struct {
 func (h *history) started() bool { return h.end > 0 }
 func (h *history) size() int     { return int(h.end - h.base) }
 
+// nextTick is the lowest tick that can still be appended.
+func (h *history) nextTick() uint64 {
+	if !h.started() {
+		return 0
+	}
+	return uint64(h.newest) + 1
+}
+
 func (h *history) locate(i index) (*chunk, uint) {
 	return h.chunks[uint64(i-h.base)/chunkTicks], uint(i) % chunkTicks
 }
@@ -130,6 +138,34 @@ func (h *history) search(tick uint64) index {
 func (h *history) find(tick uint32) (index, bool) {
 	i := h.search(uint64(tick))
 	return i, i < h.end && h.tick(i) == tick
+}
+
+// run returns the hashes of up to n consecutive ticks from an index on, as far as
+// one chunk holds them. It returns none if a tick among those was skipped.
+func (h *history) run(i index, n uint64) (first uint32, engines, mods []uint64) {
+	c, slot := h.locate(i)
+	size := uint(min(n, uint64(chunkTicks-slot), uint64(h.end-i)))
+	if first = c.tick(slot); c.tick(slot+size-1)-first != uint32(size-1) {
+		return first, nil, nil
+	}
+	return first, c.engines[slot:][:size], c.modsHashes()[slot:][:size]
+}
+
+// agreesFrom reports whether our ticks from an index to the end of span are
+// consecutive and equal to those in pairs, and returns the index after them.
+func (h *history) agreesFrom(i index, span proto.Range, pairs []proto.Pair) (to index, agree bool) {
+	for i < h.end && h.tick(i) <= span.To {
+		first, engines, mods := h.run(i, uint64(span.To-h.tick(i))+1)
+		var difference uint64
+		for n, theirs := range pairs[first-span.From:][:len(engines)] {
+			difference |= (theirs.Engine ^ engines[n]) | (theirs.Mods ^ mods[n])
+		}
+		if len(engines) == 0 || difference != 0 {
+			return i, false
+		}
+		i += index(len(engines))
+	}
+	return i, true
 }
 
 // chunkFull reports whether the next tick starts a chunk.

@@ -21,19 +21,18 @@ type match struct {
 
 	history history
 	stream  stream
-	pairs   []*pair
-	// No peer has told of a tick at or beyond peersReach. Then, unless anyPlain,
-	// a new tick concerns none of them.
-	peersReach uint64
-	anyPlain   bool
-	// aheadLimit is each pair's share of aheadTicks.
+	remotes []*remote
+	// No peer has told of a tick at or beyond peersReach, and no plain peer's batch
+	// is complete before plainDue. Most new ticks thus concern no peer.
+	peersReach, plainDue uint64
+	// aheadLimit is each remote's share of aheadTicks.
 	aheadLimit int
-	// forgotten sums up the members that left and are no longer in pairs.
+	// forgotten sums up the members that left and are no longer in remotes.
 	forgotten Summary
 
-	pinned    []uint32
-	inquiries []*inquiry
-	blobs     []*blob
+	pinned []uint32
+	votes  []*vote
+	blobs  []*blob
 }
 
 func (d *Detector) latest() *match {
@@ -88,7 +87,7 @@ func (d *Detector) Begin(now time.Duration, begun Match) (serial int) {
 // supersede frees what only a match that can take more ticks needs.
 func (m *match) supersede() {
 	m.aheadLimit = 0
-	for _, p := range m.pairs {
+	for _, p := range m.remotes {
 		p.ahead = ahead{}
 	}
 }
@@ -101,7 +100,7 @@ func (d *Detector) Rekey(now time.Duration, lobbyKey uint64) {
 		return
 	}
 	m.LobbyKey, m.extendedKey = lobbyKey, proto.ExtendedMatchKey(lobbyKey, m.ID)
-	for _, p := range m.pairs {
+	for _, p := range m.remotes {
 		p.startOver()
 	}
 	d.serviceAll()
@@ -130,16 +129,15 @@ func (d *Detector) Tick(now time.Duration, tick uint32, state *proto.State) bool
 	i := m.history.end
 	m.history.append(tick, state)
 	m.streamTick(i, tick)
-	if uint64(tick) >= m.peersReach && !m.anyPlain {
-		return true
+	if uint64(tick) < m.peersReach {
+		for _, p := range m.remotes {
+			if p.theirs.started && tick <= p.theirs.newest {
+				p.catchUp(i, tick)
+			}
+		}
 	}
-	for _, p := range m.pairs {
-		if p.theirs.started && tick <= p.theirs.newest {
-			p.catchUp(i, tick)
-		}
-		if !p.member.extended && uint64(tick) >= p.plain.batchDue {
-			p.streamPlain()
-		}
+	if uint64(tick) >= m.plainDue {
+		m.sendPlainBatches()
 	}
 	return true
 }
@@ -160,7 +158,7 @@ func (d *Detector) Resume(now time.Duration) {
 	if m := d.latest(); m != nil && m.ended {
 		m.ended, m.closed = false, false
 		m.enroll()
-		for _, p := range m.pairs {
+		for _, p := range m.remotes {
 			p.repeatNow()
 		}
 		d.serviceAll()
@@ -177,27 +175,27 @@ func (d *Detector) Close(now time.Duration) {
 	d.serviceAll()
 }
 
-// enroll gives each present member a pair, and bounds those that left.
+// enroll gives each present member a remote, and bounds those that left.
 func (m *match) enroll() {
 	if m.closed {
 		return
 	}
 	for _, member := range m.d.present {
-		if !slices.ContainsFunc(member.pairs, func(p *pair) bool { return p.match == m }) {
-			p := newPair(m, member)
-			m.pairs, member.pairs = append(m.pairs, p), append(member.pairs, p)
-			slices.SortFunc(member.pairs, func(a, b *pair) int { return a.match.serial - b.match.serial })
+		if !slices.ContainsFunc(member.remotes, func(p *remote) bool { return p.match == m }) {
+			p := newRemote(m, member)
+			m.remotes, member.remotes = append(m.remotes, p), append(member.remotes, p)
+			slices.SortFunc(member.remotes, func(a, b *remote) int { return a.match.serial - b.match.serial })
 		}
 	}
-	m.anyPlain = slices.ContainsFunc(m.d.present, func(member *member) bool { return member.reachable() && !member.extended })
+	m.plainDue = 0
 	if m == m.d.latest() {
-		m.aheadLimit = max(minAheadTicks, aheadTicks/max(1, len(m.pairs)))
+		m.aheadLimit = max(minAheadTicks, aheadTicks/max(1, len(m.remotes)))
 	}
-	for len(m.pairs) > len(m.d.present)+maxLeftPerMatch {
-		at := slices.IndexFunc(m.pairs, func(p *pair) bool { return !p.member.present })
-		m.forgotten.add(m.pairs[at])
-		m.pairs[at].forget()
-		m.pairs = slices.Delete(m.pairs, at, at+1)
+	for len(m.remotes) > len(m.d.present)+maxLeftPerMatch {
+		at := slices.IndexFunc(m.remotes, func(p *remote) bool { return !p.member.present })
+		m.forgotten.add(m.remotes[at])
+		m.remotes[at].forget()
+		m.remotes = slices.Delete(m.remotes, at, at+1)
 	}
 }
 
@@ -205,10 +203,10 @@ func (m *match) service() {
 	if m.closed {
 		return
 	}
-	for _, p := range m.pairs {
+	for _, p := range m.remotes {
 		p.service()
 	}
-	m.serviceInquiries()
+	m.serviceVotes()
 	m.sweepBlobs()
 	if m.ended && m.d.due(m.closingTime()) {
 		m.close()
@@ -224,18 +222,15 @@ func (m *match) close() {
 	if m.closed {
 		return
 	}
-	for _, p := range m.pairs {
-		p.giveUpDispute()
+	for _, p := range m.remotes {
+		p.dispute.giveUp()
 	}
-	for _, q := range m.inquiries {
-		q.report()
+	for _, v := range m.votes {
+		v.report()
 	}
 	m.closed, m.blobs = true, nil
-	for _, p := range m.pairs {
-		if p.established && p.member.extended {
-			// On this lane it cannot overtake the last answers.
-			p.sendProgress(reliable, 0, false)
-		}
+	for _, p := range m.remotes {
+		p.dialect.close()
 		p.tally(true)
 		p.release()
 	}
@@ -248,7 +243,7 @@ func (d *Detector) forgetClosed() {
 	d.matches = slices.DeleteFunc(d.matches, func(m *match) bool {
 		gone := m.closed && m.serial < d.serial-1
 		if gone {
-			for _, p := range m.pairs {
+			for _, p := range m.remotes {
 				p.forget()
 			}
 		}
@@ -268,7 +263,7 @@ func (d *Detector) makeRoom() {
 		rowBytes -= h.rowBytes
 		for h.size() > 0 && ticks-int(h.oldestChunkEnd()-h.base) >= d.config.HistoryTicks {
 			ticks -= int(h.oldestChunkEnd() - h.base)
-			for _, p := range m.pairs {
+			for _, p := range m.remotes {
 				p.dropBefore(h.oldestChunkEnd())
 			}
 			h.dropOldest()

@@ -16,8 +16,8 @@ type member struct {
 	// keyValue is the value of proto.MemberKey.
 	keyValue string
 	extended bool
-	// pairs has one entry for each match that is kept, oldest first.
-	pairs []*pair
+	// remotes has one entry for each match that is kept, oldest first.
+	remotes []*remote
 
 	compsAnswers, detailAnswers, wants *ratelimit.Window
 	// compsAsked mirrors the member's limit on answering us.
@@ -80,9 +80,10 @@ func (d *Detector) admit(m *member, keys map[string]string) {
 	wasReachable, wasExtended := m.reachable(), m.extended
 	m.present, m.keyValue = true, keys[proto.MemberKey]
 	m.extended = keys[proto.ExtensionKey] == proto.MemberKeyValue
-	for _, p := range m.pairs {
+	for _, p := range m.remotes {
 		if m.extended != wasExtended {
 			p.startOver()
+			p.dialect = newDialect(p)
 		} else if !wasReachable {
 			p.repeatNow()
 		}

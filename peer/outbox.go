@@ -48,7 +48,7 @@ func (o *outbox) keep(kind proto.Kind, grown []byte) encoded {
 }
 
 // post is the only way out: a member without the key is never sent a packet.
-func (p *pair) post(on lane, packet encoded) {
+func (p *remote) post(on lane, packet encoded) {
 	if !p.member.reachable() {
 		return
 	}
@@ -58,6 +58,6 @@ func (p *pair) post(on lane, packet encoded) {
 	p.d.packets = append(p.d.packets, Packet{p.member.id, bool(on), packet.data})
 }
 
-func (p *pair) send(on lane, packet proto.Packet) {
+func (p *remote) send(on lane, packet proto.Packet) {
 	p.post(on, p.d.keep(packet.Kind(), packet.Append(p.d.buffer)))
 }

@@ -31,9 +31,9 @@ func (d *Detector) Receive(now time.Duration, from uint64, data []byte) {
 	traffic.packetsReceived++
 	traffic.bytesReceived += uint64(len(data))
 
-	p := sender.pairFor(packet.Key())
+	p := sender.remoteFor(packet.Key())
 	if hello, ok := packet.(*proto.Hello); ok {
-		if latest := sender.latestPair(); latest != nil && latest != p {
+		if latest := sender.latestRemote(); latest != nil && latest != p {
 			latest.onForeignHello(hello, p != nil)
 		}
 	}
@@ -44,7 +44,7 @@ func (d *Detector) Receive(now time.Duration, from uint64, data []byte) {
 	p.dispatch(packet)
 	p.match.peersReach = max(p.match.peersReach, uint64(p.theirs.newest)+1)
 	p.service()
-	p.match.serviceInquiries()
+	p.match.serviceVotes()
 	d.pump()
 }
 
@@ -56,8 +56,8 @@ func (d *Detector) refuse(sender *member, data []byte, err error) {
 		d.dropped[dropUnknownKind]++
 	case errors.Is(err, proto.ErrBadProtocol):
 		d.dropped[dropBadProtocol]++
-		if sender != nil && sender.reachable() && sender.latestPair() != nil {
-			p := sender.latestPair()
+		if sender != nil && sender.reachable() && sender.latestRemote() != nil {
+			p := sender.latestRemote()
 			p.protocol, p.otherProtocol = proto.ProtocolOf(data), true
 		}
 	default:
@@ -65,27 +65,27 @@ func (d *Detector) refuse(sender *member, data []byte, err error) {
 	}
 }
 
-// latestPair returns the member's part in the latest match, unless that is closed.
-func (m *member) latestPair() *pair {
-	if n := len(m.pairs); n > 0 {
-		if p := m.pairs[n-1]; p.match == p.d.latest() && !p.match.closed {
+// latestRemote returns the member's part in the latest match, unless that is closed.
+func (m *member) latestRemote() *remote {
+	if n := len(m.remotes); n > 0 {
+		if p := m.remotes[n-1]; p.match == p.d.latest() && !p.match.closed {
 			return p
 		}
 	}
 	return nil
 }
 
-// pairFor returns the member's part in the open match with that key, if any.
-func (m *member) pairFor(key uint64) *pair {
-	for _, p := range slices.Backward(m.pairs) {
-		if p.key() == key && p.listened() {
+// remoteFor returns the member's part in the open match with that key, if any.
+func (m *member) remoteFor(key uint64) *remote {
+	for _, p := range slices.Backward(m.remotes) {
+		if p.dialect.key() == key && p.listened() {
 			return p
 		}
 	}
 	return nil
 }
 
-func (p *pair) dispatch(packet proto.Packet) {
+func (p *remote) dispatch(packet proto.Packet) {
 	if hello, ok := packet.(*proto.Hello); ok {
 		p.onHello(hello)
 		return
@@ -96,33 +96,35 @@ func (p *pair) dispatch(packet proto.Packet) {
 	}
 	p.listening, p.otherProtocol = true, false
 	switch packet := packet.(type) {
-	case *proto.Hashes:
-		p.onHashes(packet)
-	case *proto.Sparse:
-		p.takeTicks(packet.Range, packet.Ticks, packet.Pairs)
-	case *proto.Progress:
-		p.onProgress(packet)
-	case *proto.Fetch:
-		p.onFetch(packet)
 	case *proto.CompsRequest:
 		p.onCompsRequest(packet.Tick)
-	case *proto.Comps:
-		p.onComps(packet)
-	case *proto.Flag:
-		p.onFlag(packet)
-	case *proto.Claim:
-		p.onClaim(packet)
 	case *proto.DetailRequest:
-		p.onDetailRequest(packet.Tick)
+		p.transfers.onDetailRequest(packet.Tick)
 	case *proto.Detail:
-		p.onDetail(packet)
+		p.transfers.onDetail(packet)
 	case *proto.Get:
-		p.onGet(packet)
+		p.transfers.onGet(packet)
 	case *proto.Piece:
-		p.onPiece(packet)
+		p.transfers.onPiece(packet)
 	case *proto.Refusal:
-		p.onRefusal(packet)
+		p.transfers.onRefusal(packet)
+	default:
+		if hashes, ok := packet.(*proto.Hashes); !ok || len(hashes.Pairs) > 0 {
+			p.dialect.receive(packet)
+		}
 	}
+}
+
+func (p *remote) onCompsRequest(tick uint32) {
+	if !p.count(requestComps, p.member.compsAnswers.Allow(p.d.now)) {
+		return
+	}
+	p.activeAt = p.d.now
+	comps := &proto.Comps{MatchKey: p.dialect.key(), Tick: tick}
+	if i, found := p.match.history.find(tick); found {
+		comps.Have, comps.State = true, p.match.history.state(i)
+	}
+	p.send(reliable, comps)
 }
 
 // isAboutProfile picks the packets that pass even between different hash

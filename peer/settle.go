@@ -16,51 +16,22 @@ func (m *match) settled() bool {
 	if m.closed {
 		return true
 	}
-	return m.ended && !slices.ContainsFunc(m.inquiries, func(q *inquiry) bool { return !q.reported }) &&
-		!slices.ContainsFunc(m.pairs, func(p *pair) bool { return !p.settled() })
+	return m.ended && !slices.ContainsFunc(m.votes, func(v *vote) bool { return !v.reported }) &&
+		!slices.ContainsFunc(m.remotes, func(p *remote) bool { return !p.settled() })
 }
 
 // settled is asked only of an ended match.
-func (p *pair) settled() bool {
+func (p *remote) settled() bool {
 	switch {
 	case !p.live():
 		return true
-	case p.suspect() != nil || p.awaitingProfile():
+	case p.dispute.pending() != nil || p.transfers.awaitingProfile():
 		return false
 	case !p.established:
 		// Any other member may still begin the match.
 		return p.state() == VersionMismatch
-	case p.member.extended:
-		return p.released() && (p.frontier == p.match.history.end || p.theirs.ended && p.frontier >= p.reachedBefore())
 	}
-	return len(p.uploads) == 0 && p.plain.unsent >= p.match.history.end && p.d.now >= p.plainQuietAt()
-}
-
-// released reports whether an extended peer has said that it needs no more of us.
-func (p *pair) released() bool {
-	g, h := &p.progress, &p.match.history
-	if !g.heard || g.theyAreBusy {
-		return false
-	}
-	hasAllOfOurs := !h.started() || g.theirNeed > uint64(h.newest)
-	hasAllItCanUse := p.theirs.ended && (!p.theirs.started || g.theirNeed > uint64(p.theirs.newest))
-	return hasAllOfOurs || hasAllItCanUse
-}
-
-// busy reports whether we may still ask the peer for anything but ticks.
-func (p *pair) busy() bool {
-	if p.suspect() != nil || p.awaitingProfile() {
-		return true
-	}
-	for _, q := range p.match.inquiries {
-		if q.reported {
-			continue
-		}
-		if state, settled := q.stance(p); !settled || state != nil && p.finding != nil && p.finding.tick <= q.tick {
-			return true
-		}
-	}
-	return false
+	return p.dialect.done()
 }
 
 // EvidenceMoving reports whether a transfer of evidence, in either direction,
@@ -70,11 +41,11 @@ func (d *Detector) EvidenceMoving(now time.Duration) bool {
 }
 
 func (m *match) movingUntil() (until time.Duration) {
-	for _, p := range m.pairs {
-		for _, t := range p.downloads {
+	for _, p := range m.remotes {
+		for _, t := range p.transfers.downloads {
 			until = max(until, t.movingUntil())
 		}
-		for _, u := range p.uploads {
+		for _, u := range p.transfers.uploads {
 			if u.admitted && u.item != profileItem {
 				until = max(until, u.activeAt+movingFor)
 			}
@@ -94,9 +65,9 @@ func (d *Detector) Headroom() int {
 			needed += h.size()
 			continue
 		}
-		for _, p := range m.pairs {
+		for _, p := range m.remotes {
 			if p.live() {
-				needed = max(needed, int(h.end-min(p.oldestUncompared(), p.oldestUnfetched())))
+				needed = max(needed, int(h.end-min(p.oldestUncompared(), p.oldestUnsent())))
 			}
 		}
 	}
@@ -111,8 +82,8 @@ func (d *Detector) OldestUncompared() (tick uint32, ok bool) {
 		return 0, false
 	}
 	oldest := m.history.end
-	for _, p := range m.pairs {
-		if p.established && p.live() && p.finding == nil {
+	for _, p := range m.remotes {
+		if p.established && p.live() && p.dispute.finding == nil {
 			oldest = min(oldest, p.oldestUncompared())
 		}
 	}
@@ -122,26 +93,16 @@ func (d *Detector) OldestUncompared() (tick uint32, ok bool) {
 	return m.history.tick(oldest), true
 }
 
-func (p *pair) oldestUncompared() index {
-	h := &p.match.history
-	switch {
-	case p.state() == VersionMismatch, p.theirs.ended && p.frontier >= p.reachedBefore():
-		return h.end
-	case p.member.extended:
-		return p.frontier
+func (p *remote) oldestUncompared() index {
+	if p.state() == VersionMismatch || p.comparedToItsEnd() {
+		return p.match.history.end
 	}
-	return max(h.base, p.lastCommon.index+1)
+	return p.dialect.oldestUncompared()
 }
 
-func (p *pair) oldestUnfetched() index {
-	h := &p.match.history
-	switch {
-	case !p.established:
-		return h.end
-	case !p.member.extended:
-		return max(h.base, p.plain.unsent)
-	case p.theirs.ended && p.released():
-		return h.end
+func (p *remote) oldestUnsent() index {
+	if !p.established {
+		return p.match.history.end
 	}
-	return h.search(p.progress.theirNeed)
+	return p.dialect.oldestUnsent()
 }

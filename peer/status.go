@@ -66,11 +66,11 @@ type Summary struct {
 	Settled bool
 }
 
-func (s *Summary) add(p *pair) {
+func (s *Summary) add(p *remote) {
 	s.Compared += p.compared
 	s.Missed += p.missed()
-	s.Diverged = s.Diverged || p.finding != nil
-	s.Pending = s.Pending || p.suspect() != nil
+	s.Diverged = s.Diverged || p.dispute.finding != nil
+	s.Pending = s.Pending || p.dispute.pending() != nil
 }
 
 // Summary sums up the latest match, or one that is not closed.
@@ -87,10 +87,10 @@ func (m *match) summary() Summary {
 	if h.started() {
 		s.FirstTick, s.LastTick = new(h.first), new(h.newest)
 	}
-	for _, p := range m.pairs {
+	for _, p := range m.remotes {
 		s.add(p)
 	}
-	s.Pending = s.Pending || slices.ContainsFunc(m.inquiries, func(q *inquiry) bool { return !q.announced })
+	s.Pending = s.Pending || slices.ContainsFunc(m.votes, func(v *vote) bool { return !v.announced })
 	return s
 }
 
@@ -112,8 +112,8 @@ func (d *Detector) Peers(serial int) []Status {
 }
 
 func (m *match) statuses() []Status {
-	statuses := make([]Status, len(m.pairs))
-	for n, p := range m.pairs {
+	statuses := make([]Status, len(m.remotes))
+	for n, p := range m.remotes {
 		statuses[n] = p.status()
 	}
 	return statuses
@@ -130,11 +130,10 @@ func (m *member) idleState() (State, string) {
 	return VersionMismatch, "its member key " + proto.MemberKey + " names another version of the protocol"
 }
 
-func (p *pair) state() State {
-	movedOn := (p.plain.movedOn || p.otherKey && (!p.member.extended || p.theirs.ended)) && !p.match.ended
-	elsewhere := movedOn || p.plain.astray
+func (p *remote) state() State {
+	elsewhere := p.dialect.elsewhere()
 	switch idle, _ := p.member.idleState(); {
-	case p.finding != nil:
+	case p.dispute.finding != nil:
 		return Diverged
 	case idle != Waiting:
 		return idle
@@ -148,12 +147,12 @@ func (p *pair) state() State {
 	return Waiting
 }
 
-func (p *pair) reason() string {
+func (p *remote) reason() string {
 	state := p.state()
 	idle, idleReason := p.member.idleState()
 	switch {
 	case state == Diverged:
-		return fmt.Sprintf("its game differs from ours at tick %d", p.finding.tick)
+		return fmt.Sprintf("its game differs from ours at tick %d", p.dispute.finding.Tick)
 	case !p.member.present:
 		return "it has left"
 	case idle != Waiting:
@@ -166,8 +165,8 @@ func (p *pair) reason() string {
 		return "its game is in another match: the match id and the lobby must be the same on both sides"
 	case state == Waiting:
 		return "nothing has come from it: its game has not begun the match, or the link is down"
-	case p.suspect() != nil:
-		return fmt.Sprintf("a mismatch at tick %d is being checked", p.suspect().tick)
+	case p.dispute.pending() != nil:
+		return fmt.Sprintf("a mismatch at tick %d is being checked", p.dispute.pending().Tick)
 	case p.compared == 0:
 		return "no tick has been compared yet"
 	case p.modsWhyNot() != "":
@@ -176,22 +175,18 @@ func (p *pair) reason() string {
 	return "every compared tick agrees"
 }
 
-func (p *pair) modsWhyNot() string {
+func (p *remote) modsWhyNot() string {
 	if p.established && !p.listsMatch {
 		return "the lists of contributors differ"
 	}
-	return p.modsNote
+	return p.dispute.modsNote
 }
 
-func (p *pair) complete() bool {
-	h := &p.match.history
-	if p.compared == 0 || p.lastCommon.index != h.end-1 || p.suspect() != nil {
-		return false
-	}
-	return !p.member.extended || p.frontier == h.end && !p.modsUnconfirmed
+func (p *remote) complete() bool {
+	return p.compared > 0 && p.lastCommon.index == p.match.history.end-1 && p.dispute.pending() == nil && p.dialect.repaired()
 }
 
-func (p *pair) status() Status {
+func (p *remote) status() Status {
 	s := Status{
 		ID: p.member.id, State: p.state(), Reason: p.reason(),
 		Left: !p.member.present, Extended: p.member.extended, Spectator: p.spectator,
@@ -207,17 +202,14 @@ func (p *pair) status() Status {
 		s.FirstTick = new(p.theirs.first)
 	}
 	if h := &p.match.history; p.theirs.started {
-		s.TheirTick = new(p.theirs.newest)
-		if p.plain.doubt && p.plain.heardHashes {
-			*s.TheirTick = p.plain.latest // a higher one may be the previous match's
-		}
+		s.TheirTick = new(p.dialect.theirTick())
 		if h.started() {
 			s.LagTicks = new(int64(h.newest) - int64(*s.TheirTick))
 		}
 	}
-	if p.finding != nil {
-		s.DivergedTick = new(p.finding.tick)
-		s.ApartTicks = new(int64(p.lastDiffering) - int64(p.finding.tick) + 1)
+	if p.dispute.finding != nil {
+		s.DivergedTick = new(p.dispute.finding.Tick)
+		s.ApartTicks = new(int64(p.dispute.lastDiffering) - int64(p.dispute.finding.Tick) + 1)
 	}
 	return s
 }

@@ -22,7 +22,7 @@ func (b *blob) fill(data []byte) { b.data, b.checksum = data, crc32.ChecksumIEEE
 
 // upload is a peer's request for a blob.
 type upload struct {
-	pair *pair
+	to   *transfers
 	item proto.Item
 	bare bool
 	blob *blob
@@ -43,12 +43,12 @@ func (u *upload) sendable() bool {
 }
 
 // mayWantEvidence applies the limits that can be seen before the evidence is.
-func (p *pair) mayWantEvidence() bool {
+func (p *transfers) mayWantEvidence() bool {
 	m, now := p.member, p.d.now
 	return m.detailAnswers.Wait(now) == 0 && m.wants.Allow(now) || p.count(requestDetail, false)
 }
 
-func (p *pair) onGet(get *proto.Get) {
+func (p *transfers) onGet(get *proto.Get) {
 	at := slices.IndexFunc(p.uploads, func(u *upload) bool { return u.item == get.Item && !u.bare })
 	switch {
 	case at >= 0 && get.Have == finished:
@@ -60,7 +60,7 @@ func (p *pair) onGet(get *proto.Get) {
 	}
 }
 
-func (p *pair) onNewGet(get *proto.Get) {
+func (p *transfers) onNewGet(get *proto.Get) {
 	m, now := p.member, p.d.now
 	u := &upload{item: get.Item, round: get.Round, cursor: get.Have, limit: get.Limit}
 	_, known := p.match.history.find(get.Item.Tick)
@@ -78,15 +78,15 @@ func (p *pair) onNewGet(get *proto.Get) {
 	}
 }
 
-func (p *pair) refuse(item proto.Item, retryAfter time.Duration) {
+func (p *transfers) refuse(item proto.Item, retryAfter time.Duration) {
 	if p.member.replies.Take(p.d.now, 1) {
 		retryMs := (retryAfter + time.Millisecond - 1).Milliseconds()
-		p.send(reliable, &proto.Refusal{MatchKey: p.key(), Item: item, RetryMs: uint32(retryMs)})
+		p.send(reliable, &proto.Refusal{MatchKey: p.dialect.key(), Item: item, RetryMs: uint32(retryMs)})
 	}
 }
 
-func (p *pair) startUpload(u *upload) {
-	u.pair, u.activeAt, u.blob = p, p.d.now, p.match.profile
+func (p *transfers) startUpload(u *upload) {
+	u.to, u.activeAt, u.blob = p, p.d.now, p.match.profile
 	if u.item != profileItem {
 		u.blob = p.match.blobFor(Want{p.match.serial, u.item.Tick, u.bare})
 	}
@@ -127,8 +127,8 @@ func (d *Detector) Provide(now time.Duration, want Want, data []byte) {
 	} else {
 		m.blobs = slices.Delete(m.blobs, at, at+1)
 	}
-	for _, p := range m.pairs {
-		for _, u := range slices.Clone(p.uploads) {
+	for _, p := range m.remotes {
+		for _, u := range slices.Clone(p.transfers.uploads) {
 			if u.blob == b {
 				u.admit()
 			}
@@ -149,7 +149,7 @@ func (d *Detector) blobBytes() (total int) {
 // admit answers or refuses an upload whose blob has been looked for. The limit
 // is charged here, at the answer, so that slow lookups cannot bunch answers up.
 func (u *upload) admit() {
-	p, now := u.pair, u.pair.d.now
+	p, now := u.to, u.to.d.now
 	u.admitted = u.blob.ready() && (u.item == profileItem || p.count(requestDetail, p.member.detailAnswers.Allow(now)))
 	switch {
 	case u.admitted && !u.bare:
@@ -158,7 +158,7 @@ func (u *upload) admit() {
 		return
 	case u.admitted:
 		p.sendDetail(u.item.Tick, u.blob.data)
-		p.plain.activeAt = now
+		p.activeAt = now
 	case !u.bare && u.blob.ready():
 		p.refuse(u.item, p.member.detailAnswers.Wait(now))
 	case !u.bare:
@@ -167,7 +167,7 @@ func (u *upload) admit() {
 	p.removeUpload(u)
 }
 
-func (p *pair) continueUpload(u *upload, get *proto.Get) {
+func (p *transfers) continueUpload(u *upload, get *proto.Get) {
 	probe := get.Round == u.round && get.Limit == u.limit
 	if get.Round != u.round || get.Have > u.cursor {
 		u.round, u.cursor = get.Round, get.Have
@@ -184,7 +184,7 @@ func (p *pair) continueUpload(u *upload, get *proto.Get) {
 func (u *upload) enqueue() {
 	if !u.queued && u.sendable() {
 		u.queued = true
-		u.pair.d.uploadTurns = append(u.pair.d.uploadTurns, u)
+		u.to.d.uploadTurns = append(u.to.d.uploadTurns, u)
 	}
 }
 
@@ -207,27 +207,27 @@ func (u *upload) sendPiece(size uint32) {
 	total := uint32(len(u.blob.data))
 	offset := min(u.cursor, total)
 	data := u.blob.data[offset:min(offset+size, total)]
-	u.pair.send(reliable, &proto.Piece{
-		MatchKey: u.pair.key(), Item: u.item, Round: u.round,
+	u.to.send(reliable, &proto.Piece{
+		MatchKey: u.to.dialect.key(), Item: u.item, Round: u.round,
 		Total: total, Checksum: u.blob.checksum, Offset: offset, Data: data,
 	})
 	u.cursor += uint32(len(data))
 	u.sentBytes += len(data)
 }
 
-func (p *pair) removeUpload(u *upload) {
+func (p *transfers) removeUpload(u *upload) {
 	u.over = true
 	p.uploads = slices.DeleteFunc(p.uploads, func(other *upload) bool { return other == u })
 }
 
-func (p *pair) dropUploads() {
+func (p *transfers) dropUploads() {
 	for _, u := range p.uploads {
 		u.over = true
 	}
 	p.uploads = nil
 }
 
-func (p *pair) sweepUploads() {
+func (p *transfers) sweepUploads() {
 	p.uploads = slices.DeleteFunc(p.uploads, func(u *upload) bool {
 		u.over = p.d.due(u.activeAt + uploadIdle)
 		return u.over

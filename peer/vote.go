@@ -1,136 +1,167 @@
 package peer
 
 import (
-	"cmp"
-	"math/bits"
 	"slices"
+	"time"
 
 	"github.com/wsxd/wsxd/proto"
 )
 
-// camp is the members that share one state at an inquiry's tick.
-type camp struct {
-	state proto.Pair
-	ours  bool
-	// members has those best asked for evidence first.
-	members []*pair
+// vote gathers every member's state at one diverging tick, and one member's
+// evidence for each state that is not ours.
+type vote struct {
+	match    *match
+	index    index
+	tick     uint32
+	ours     proto.State
+	openedAt time.Duration
+	// first is the peer whose finding opened it.
+	first   *remote
+	ballots map[*remote]*ballot
+
+	announced, reported bool
 }
 
-// camps sorts the members by state: ours first, then that of the first dissenter.
-func (q *inquiry) camps() []*camp {
-	camps := []*camp{{state: proto.Pair{Engine: q.ours.Engine, Mods: q.ours.Mods}, ours: true}}
-	lead := q.dissenters()[0]
-	voters := slices.Clone(q.match.pairs)
-	if !slices.Contains(voters, lead) {
-		voters = append(voters, lead)
-	}
-	// Those whose mods hash cannot be compared go last, and by engine hash alone.
-	for _, byMods := range []bool{true, false} {
-		for _, p := range voters {
-			if state, _ := q.stance(p); state != nil && p.modsCompared() == byMods {
-				camps = join(camps, p, *state, p.finding != nil && p.finding.tick == q.tick)
-			}
-		}
-	}
-	for n, c := range camps {
-		slices.SortFunc(c.members, func(a, b *pair) int { return cmp.Compare(q.preference(b), q.preference(a)) })
-		if n > 1 && slices.Contains(c.members, lead) {
-			camps[1], camps[n] = c, camps[1]
-		}
-	}
-	return camps
+// ballot is what we asked one member for the vote, and what it said.
+type ballot struct {
+	answered bool
+	// state is nil if the member does not have the tick.
+	state *proto.Pair
+	retry backoff
 }
 
-// join puts a member in its camp. One that would fit several cannot vote; if it
-// is a dissenter it must still appear, and goes to the first.
-func join(camps []*camp, p *pair, state proto.Pair, dissenter bool) []*camp {
-	var fitting []*camp
-	for _, c := range camps {
-		if c.state.Engine == state.Engine && (c.state.Mods == state.Mods || !p.modsCompared()) {
-			fitting = append(fitting, c)
-		}
-	}
-	switch {
-	case len(fitting) == 0:
-		return append(camps, &camp{state: state, members: []*pair{p}})
-	case len(fitting) == 1 || dissenter:
-		fitting[0].members = append(fitting[0].members, p)
-	}
-	return camps
-}
-
-// preference ranks whom to ask for evidence: one that parted at this tick has
-// it pinned, and an extended one has more of it. Among equals, each machine
-// picks differently.
-func (q *inquiry) preference(p *pair) uint64 {
-	high, low := bits.Mul64(p.member.id^p.d.config.Self, 0x9e3779b97f4a7c15)
-	rank := (high ^ low) >> 2
-	if p.finding != nil && p.finding.tick == q.tick {
-		rank |= 1 << 63
-	}
-	if p.member.extended {
-		rank |= 1 << 62
-	}
-	return rank
-}
-
-// supplier returns the member whose evidence has arrived, if any.
-func (c *camp) supplier(item proto.Item) *pair {
-	for _, p := range c.members {
-		if t := p.download(item); t != nil && t.done {
-			return p
+// voteAt returns the vote on a tick, while it is open.
+func (m *match) voteAt(tick uint32) *vote {
+	for _, v := range m.votes {
+		if v.tick == tick && !v.reported {
+			return v
 		}
 	}
 	return nil
 }
 
-func (c *camp) group(q *inquiry) Group {
-	g := Group{Engine: c.state.Engine, Mods: c.state.Mods, Ours: c.ours}
-	count := func(spectator bool) {
-		if spectator {
-			g.Spectators++
-		} else {
-			g.Players++
-		}
+// openVote opens a vote on a finding's tick, unless there has been one or
+// the match has had its share.
+func (m *match) openVote(p *remote) {
+	found := p.dispute.finding
+	if len(m.votes) < reportsPerMatch && !slices.ContainsFunc(m.votes, func(v *vote) bool { return v.tick == found.Tick }) {
+		m.votes = append(m.votes, &vote{
+			match: m, index: found.index, tick: found.Tick, ours: found.Ours, openedAt: m.d.now,
+			first: p, ballots: map[*remote]*ballot{},
+		})
 	}
-	for _, p := range c.members {
-		g.Members = append(g.Members, p.member.id)
-		count(p.spectator)
-	}
-	slices.Sort(g.Members)
-	if c.ours {
-		count(q.match.Spectator)
-		return g
-	}
-	item := evidenceItem(q.tick)
-	if p := c.supplier(item); p != nil {
-		t := p.download(item)
-		g.From, g.Evidence, g.Bare = p.member.id, t.data, t.bare
-		return g
-	}
-	g.From, g.Absent = c.members[0].member.id, "the peer left, or the match closed, before its detail could be asked for"
-	for _, p := range slices.Backward(c.members) {
-		if t := p.download(item); t != nil {
-			g.From, g.Absent = p.member.id, t.whyAbsent()
-		}
-	}
-	return g
+	m.d.wakeAt(m.d.now)
 }
 
-// suspectOf blames the side that is not in the one largest group of players.
-func suspectOf(groups []Group) string {
-	var largest Group
-	tied := true
-	for _, g := range groups {
-		if g.Players >= largest.Players {
-			largest, tied = g, g.Players == largest.Players
+func (m *match) serviceVotes() {
+	for _, v := range m.votes {
+		if !v.reported {
+			v.service()
 		}
 	}
-	switch {
-	case tied:
-		return "unknown"
-	case largest.Ours:
-		return "them"
+}
+
+func (v *vote) ballotOf(p *remote) *ballot {
+	if v.ballots[p] == nil {
+		v.ballots[p] = new(ballot)
 	}
-	return "us"
+	return v.ballots[p]
+}
+
+func (v *vote) hear(p *remote, state *proto.Pair) {
+	if b := v.ballotOf(p); b.state == nil {
+		b.answered, b.state = true, state
+	}
+}
+
+// hashesOf returns a member's hashes at the tick, or nil if it has none. Settled
+// is false while they are unknown, or the member's own verdict is pending.
+func (v *vote) hashesOf(p *remote) (state *proto.Pair, settled bool) {
+	mismatch := p.dispute.pending()
+	pending := mismatch != nil && mismatch.Tick <= v.tick
+	settled = !pending && p.dialect.roleKnown()
+	if m := p.dispute.at(v.tick); m != nil {
+		return new(m.Theirs.Pair()), settled
+	}
+	mark := p.marks.get(v.index)
+	partedEarlier := pending || p.dispute.finding != nil && p.dispute.finding.Tick < v.tick
+	if mark == agreed && (!partedEarlier || !p.modsCompared()) {
+		return new(v.ours.Pair()), settled
+	}
+	if b := v.ballots[p]; b != nil && b.answered {
+		return b.state, settled
+	}
+	endedEarlier := p.theirs.ended && (!p.theirs.started || p.theirs.newest < v.tick)
+	startedLater := p.theirs.firstKnown && p.theirs.first > v.tick
+	return nil, settled && (mark == absent || endedEarlier || startedLater)
+}
+
+// awaits reports whether the vote waits for a member's hashes.
+func (v *vote) awaits(p *remote) bool {
+	state := p.state()
+	if _, settled := v.hashesOf(p); settled || !p.live() {
+		return false
+	}
+	// An extended peer that has begun its next match still answers for this one.
+	return p.established && p.member.extended || state == Exchanging || state == Diverged || state == Waiting
+}
+
+func (v *vote) service() {
+	d := v.match.d
+	voted, gathered := true, true
+	for _, p := range v.match.remotes {
+		if v.awaits(p) {
+			voted, gathered = false, gathered && !p.established
+			v.poll(p)
+		}
+	}
+	if !v.announced && (gathered || d.due(v.openedAt+gatherFor)) {
+		v.announce()
+	}
+	complete, deadline := voted, v.openedAt+reportWait
+	for _, c := range v.groups()[1:] {
+		complete = v.collect(c) && complete
+		for _, p := range c.members {
+			if t := p.transfers.download(evidenceItem(v.tick)); t != nil {
+				deadline = max(deadline, min(t.movingUntil(), v.openedAt+longestWait))
+			}
+		}
+	}
+	if complete || d.due(deadline) {
+		v.report()
+	}
+}
+
+// poll asks a member for its state at the tick.
+func (v *vote) poll(p *remote) {
+	b := v.ballotOf(p)
+	if state, _ := v.hashesOf(p); p.established && state == nil && !b.answered && p.d.due(b.retry.at) {
+		p.dialect.askBallot(v, b)
+	}
+}
+
+// collect sees to a group's evidence, and reports whether there is no more to wait for.
+func (v *vote) collect(c *stateGroup) bool {
+	d, item := v.match.d, evidenceItem(v.tick)
+	if from := c.supplier(item); from != nil {
+		for _, p := range c.members {
+			p.transfers.cancelDownload(item)
+		}
+		return !from.transfers.awaitingProfile()
+	}
+	waiting, patientUntil := false, time.Duration(0)
+	var unasked *remote
+	for _, p := range c.members {
+		switch t := p.transfers.download(item); {
+		case t == nil && unasked == nil && p.live():
+			unasked = p
+		case t != nil && t.active():
+			waiting, patientUntil = true, max(patientUntil, t.askedAt+holderPatience, t.movingUntil())
+		}
+	}
+	if unasked != nil && d.due(patientUntil) {
+		unasked.dialect.askEvidence(v.tick, v.openedAt+reportWait)
+		d.wakeAt(d.now + holderPatience)
+	}
+	return !waiting && unasked == nil
 }

@@ -51,6 +51,17 @@ func (m *Mismatch) Window(past Past, atStart bool) model.Window {
 	return model.Window{Tick: m.Tick, LastAgreedTick: last, Exact: last == nil && atStart || last != nil && *last == m.Tick-1}
 }
 
+// NarrowedBy reports whether agreement at an earlier tick, where one run has
+// this state, would say anything about the mismatch.
+func (m *Mismatch) NarrowedBy(tick model.Tick, state *model.State) bool {
+	return !m.ModsOnly() || m.lastAgreed(func(s Source) *model.Tick {
+		if s.ComputedIn(m.List, tick, state) {
+			return &tick
+		}
+		return nil
+	}) != nil
+}
+
 func (m *Mismatch) lastAgreed(past Past) *model.Tick {
 	last := past(Engine)
 	if !m.ModsOnly() || last == nil {

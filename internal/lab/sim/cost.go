@@ -21,19 +21,18 @@ type Mesh struct {
 	buffer []byte
 }
 
-// NewMesh returns a lobby in which each detector has that many peers, after
+// NewMesh returns a lobby in which each detector has that many peers of a kind, after
 // their handshake. Its games have six components and two contributors.
 //
 // With echo there is only one detector, whose peers repeat what it sends. That
 // keeps the other machines' memory out of the processor's cache.
-func NewMesh(peers int, echo bool, config peer.Config) *Mesh {
+func NewMesh(peers int, kind Kind, echo bool, config peer.Config) *Mesh {
 	m := &Mesh{state: proto.State{Contributors: make([]uint64, 2)}}
-	keys := map[string]string{proto.MemberKey: proto.MemberKeyValue, proto.ExtensionKey: proto.MemberKeyValue}
 	for n := range peers + 1 {
 		var members []peer.Member
 		for other := range peers + 1 {
 			if other != n {
-				members = append(members, peer.Member{ID: ID(other), Keys: keys})
+				members = append(members, peer.Member{ID: ID(other), Keys: kind.keys()})
 			}
 		}
 		d := peer.New(config)
@@ -102,12 +101,12 @@ type Cost struct {
 
 // MeasureCost plays that many ticks and then takes the median of 21 rounds. It
 // must have the process to itself.
-func MeasureCost(peers int, echo bool, ticks, historyTicks int) Cost {
+func MeasureCost(peers int, kind Kind, echo bool, ticks, historyTicks int) Cost {
 	const rounds, ticksPerRound = 21, 1000
 	var empty, before, after runtime.MemStats
 	runtime.GC()
 	runtime.ReadMemStats(&empty)
-	mesh := NewMesh(peers, echo, peer.Config{HistoryTicks: historyTicks})
+	mesh := NewMesh(peers, kind, echo, peer.Config{HistoryTicks: historyTicks})
 	mesh.Play(ticks)
 	times := make([]time.Duration, rounds)
 	runtime.GC()

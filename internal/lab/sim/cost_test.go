@@ -8,8 +8,8 @@ import (
 )
 
 func TestSteadyStateAllocatesNothing(t *testing.T) {
-	for _, echo := range []bool{false, true} {
-		mesh := NewMesh(15, echo, peer.Config{HistoryTicks: 2048})
+	small := peer.Config{HistoryTicks: 2048}
+	for _, mesh := range []*Mesh{NewMesh(15, Extended, false, small), NewMesh(15, Extended, true, small), NewMesh(15, Plain, false, small)} {
 		mesh.Play(5000)
 		// One run spans new chunks of history, and several rounds of HELLO and Progress.
 		if allocations := testing.AllocsPerRun(3, func() { mesh.Play(2500) }); allocations != 0 {
@@ -25,10 +25,11 @@ func TestSteadyStateAllocatesNothing(t *testing.T) {
 func BenchmarkTick(b *testing.B) {
 	for _, c := range []struct {
 		peers int
+		kind  Kind
 		echo  bool
-	}{{1, false}, {15, false}, {15, true}, {150, true}} {
-		b.Run(fmt.Sprintf("peers=%d/echo=%v", c.peers, c.echo), func(b *testing.B) {
-			mesh := NewMesh(c.peers, c.echo, peer.Config{HistoryTicks: 8192})
+	}{{1, Extended, false}, {1, Plain, false}, {15, Extended, false}, {15, Plain, false}, {15, Extended, true}, {150, Extended, true}} {
+		b.Run(fmt.Sprintf("peers=%d/plain=%v/echo=%v", c.peers, c.kind == Plain, c.echo), func(b *testing.B) {
+			mesh := NewMesh(c.peers, c.kind, c.echo, peer.Config{HistoryTicks: 8192})
 			mesh.Play(10_000)
 			b.ReportAllocs()
 			b.ResetTimer()

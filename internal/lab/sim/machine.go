@@ -78,15 +78,8 @@ func (m *machine) learnMembers() {
 		if other == m || !other.inLobby {
 			continue
 		}
-		keys := map[string]string{}
-		if other.Kind != Silent {
-			keys[proto.MemberKey] = proto.MemberKeyValue
-		}
 		// A plain machine is a detector that never sees the extension's key.
-		if other.Kind == Extended && m.Kind == Extended {
-			keys[proto.ExtensionKey] = proto.MemberKeyValue
-		}
-		members = append(members, peer.Member{ID: ID(other.number), Keys: keys})
+		members = append(members, peer.Member{ID: ID(other.number), Keys: max(other.Kind, m.Kind).keys()})
 	}
 	m.detector.SetMembers(m.now, members)
 	m.drain()

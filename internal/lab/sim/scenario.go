@@ -42,6 +42,14 @@ const (
 	Silent
 )
 
+// keys returns the member keys of a machine of this kind.
+func (k Kind) keys() map[string]string {
+	return map[Kind]map[string]string{
+		Extended: {proto.MemberKey: proto.MemberKeyValue, proto.ExtensionKey: proto.MemberKeyValue},
+		Plain:    {proto.MemberKey: proto.MemberKeyValue},
+	}[k]
+}
+
 // Player is one machine: a game and its daemon.
 type Player struct {
 	Kind      Kind

@@ -20,7 +20,11 @@ func check(t *testing.T, s *Scenario) []Outcome {
 }
 
 func TestRandomScenarios(t *testing.T) {
-	for seed := range uint64(3000) {
+	seeds := uint64(3000)
+	if testing.Short() {
+		seeds = 300
+	}
+	for seed := range seeds {
 		if _, err := Check(Random(seed), nil); err != nil {
 			t.Fatalf("%v\nreplay it with: go run ./internal/lab/sim/wsxsim trace %d", err, seed)
 		}

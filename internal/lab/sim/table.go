@@ -89,14 +89,20 @@ func PrintCost(out io.Writer) {
 	const full = peer.DefaultHistoryTicks
 	for _, c := range []struct {
 		peers   int
+		kind    Kind
 		echo    bool
 		ticks   int
 		melange string
-	}{{1, false, full, "138"}, {15, false, full, "1885"}, {15, true, full, ""}, {150, true, full, ""}, {15, true, 10 * full, ""}} {
+	}{
+		{1, Extended, false, full, "138"}, {1, Plain, false, full, "138"}, {15, Extended, false, full, "1885"}, {15, Plain, false, full, "1885"},
+		{15, Extended, true, full, ""}, {150, Extended, true, full, ""}, {15, Extended, true, 10 * full, ""},
+	} {
 		// Two more chunks of ticks bring the history to its steady state.
-		cost, peers := MeasureCost(c.peers, c.echo, c.ticks+2048, full), fmt.Sprint(c.peers)
+		cost, peers := MeasureCost(c.peers, c.kind, c.echo, c.ticks+2048, full), fmt.Sprint(c.peers)
 		if c.echo {
 			peers += ", echoing"
+		} else if c.kind == Plain {
+			peers += ", plain"
 		}
 		line(out, peers, fmt.Sprint(c.ticks), c.melange, fmt.Sprint(cost.PerTick.Nanoseconds()),
 			fmt.Sprintf("%.1f", cost.Allocations), fmt.Sprintf("%.1f", float64(cost.Bytes)/1e6))

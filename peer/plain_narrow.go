@@ -13,41 +13,40 @@ type search struct {
 	accused   bool
 }
 
-// pursuePlain reports whether the mismatch is ripe for a verdict.
-func (p *pair) pursuePlain(m *mismatch) bool {
-	if !m.doubted && !p.plain.accused {
-		p.plain.accused = true
-		p.sendFlag(m)
+func (p *plainPeer) pursue(m *mismatch) bool {
+	if !m.doubted && !p.accused {
+		p.accused = true
+		p.dispute.sendFlag(m)
 		p.askCompsOnce(m)
-		p.askDetail(m.tick)
+		p.transfers.askDetail(m.Tick)
 	}
-	if m.doubted || m.modsOnly() && m.known < withContributors {
+	if m.doubted || m.ModsOnly() && m.known < withContributors {
 		p.confirm(m)
 		return false
 	}
 	p.askCompsOnce(m)
 	sufficient := m.known == withContributors ||
-		m.known == withComponents && (m.ours.Mods == m.theirs.Mods || !p.listsMatch)
+		m.known == withComponents && (m.Ours.Mods == m.Theirs.Mods || !p.listsMatch)
 	narrowed := p.narrow(m)
 	return narrowed && (sufficient || p.d.due(m.seenAt+compsPatience))
 }
 
-func (p *pair) askCompsOnce(m *mismatch) {
-	if m.retry.tries == 0 && m.known < withContributors && p.askComps(m.tick) {
+func (p *plainPeer) askCompsOnce(m *mismatch) {
+	if m.retry.tries == 0 && m.known < withContributors && p.askComps(m.Tick) {
 		m.retry = backoff{at: p.d.now + compsRetry, tries: 1}
 	}
 }
 
 // confirm asks twice for a mismatch that is no desync without its COMPS.
-func (p *pair) confirm(m *mismatch) {
+func (p *plainPeer) confirm(m *mismatch) {
 	d := p.d
 	switch {
-	case !d.due(max(m.retry.at, p.plain.askAt)):
+	case !d.due(max(m.retry.at, p.askAt)):
 	case m.retry.tries >= 2 && m.doubted:
 		p.refute(m.index)
 	case m.retry.tries >= 2:
-		p.giveUpOnMods()
-	case !p.askComps(m.tick):
+		p.dispute.giveUpOnMods()
+	case !p.askComps(m.Tick):
 		d.wakeAt(d.now + p.member.compsAsked.Wait(d.now))
 	default:
 		m.retry.at = d.now + []time.Duration{compsRetry, compsGiveUp}[m.retry.tries]
@@ -56,50 +55,52 @@ func (p *pair) confirm(m *mismatch) {
 	}
 }
 
-// accusePlain sends what WSX1 sends on a mismatch, if the tick has moved since.
-func (p *pair) accusePlain(m *mismatch) {
-	p.sendFlag(m)
-	p.askDetail(m.tick)
+// accuse sends what WSX1 sends on a mismatch, if the tick has moved since.
+func (p *plainPeer) accuse(m *mismatch) {
+	p.dispute.sendFlag(m)
+	p.transfers.askDetail(m.Tick)
 }
 
 // narrow reports whether the gap before a mismatch is as small as it will get.
-func (p *pair) narrow(m *mismatch) bool {
-	s, d := &p.plain, p.d
-	if s.probing {
-		if !d.due(s.probeAt + compsGiveUp) {
+func (p *plainPeer) narrow(m *mismatch) bool {
+	d := p.d
+	if p.probing {
+		if !d.due(p.probeAt + compsGiveUp) {
 			return false
 		}
-		s.probing, s.abandoned = false, true
+		p.probing, p.abandoned = false, true
 	}
-	if s.abandoned {
+	if p.abandoned {
 		return true
 	}
 	tick, found := p.nextProbe(m)
 	if !found || !p.askComps(tick) {
 		return true
 	}
-	s.probing, s.probeTick, s.probeAt = true, tick, d.now
+	p.probing, p.probeTick, p.probeAt = true, tick, d.now
 	d.wakeAt(d.now + compsGiveUp)
 	return false
 }
 
 // nextProbe picks the middle of the gap, or better, a tick in it that other
 // peers point to.
-func (p *pair) nextProbe(m *mismatch) (uint32, bool) {
+func (p *plainPeer) nextProbe(m *mismatch) (uint32, bool) {
 	h := &p.match.history
-	from := max(p.lastAgreed(m)+1, p.plain.floor, h.base)
+	from := max(p.floor, h.base)
+	if last := p.dispute.window(m).LastAgreedTick; last != nil {
+		from = max(from, h.search(uint64(*last)+1))
+	}
 	if p.theirs.firstKnown {
 		from = max(from, h.search(uint64(p.theirs.first)))
 	}
-	differing := m.differingContributors()
 	var gap []uint32
 	for i := p.marks.nextOpen(from, m.index); i < m.index; i = p.marks.nextOpen(i+1, m.index) {
-		if p.witnesses(i, m, differing) {
+		if m.NarrowedBy(h.tick(i), new(h.state(i))) {
 			gap = append(gap, h.tick(i))
 		}
 	}
 	for n, tick := range gap {
-		if p.match.inquiryAt(tick) != nil || n == len(gap)-1 && p.match.inquiryAt(m.tick) != nil {
+		if p.match.voteAt(tick) != nil || n == len(gap)-1 && p.match.voteAt(m.Tick) != nil {
 			return tick, true
 		}
 	}
@@ -109,16 +110,15 @@ func (p *pair) nextProbe(m *mismatch) (uint32, bool) {
 	return gap[len(gap)/2], true
 }
 
-func (p *pair) endProbe(tick uint32, have bool) {
-	s := &p.plain
-	if !s.probing || tick != s.probeTick {
+func (p *plainPeer) endProbe(tick uint32, have bool) {
+	if !p.probing || tick != p.probeTick {
 		return
 	}
-	s.probing = false
+	p.probing = false
 	if i, found := p.match.history.find(tick); found && !have && p.marks.get(i) == open {
 		p.marks.set(i, absent)
-		if !s.agreedAny {
-			s.floor = i // most likely the peer started later
+		if !p.agreedAny {
+			p.floor = i // most likely the peer started later
 		}
 	}
 }

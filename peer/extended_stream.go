@@ -44,8 +44,10 @@ func (m *match) streamTick(i index, tick uint32) {
 func (m *match) onStall() {
 	m.stream.stalled = true
 	m.sendBatch()
-	for _, p := range m.pairs {
-		p.progress.nudge()
+	for _, p := range m.remotes {
+		if p, ok := p.dialect.(*extendedPeer); ok {
+			p.progress.nudge()
+		}
 	}
 }
 
@@ -67,7 +69,7 @@ func (m *match) sendBatch() {
 	s.unsent, s.batchDue = h.end, uint64(h.newest)+uint64(d.config.BatchTicks)
 	for done := !d.batches.Take(d.now, 1); !done; {
 		packet, through := m.encodeRun(proto.Range{From: from, To: h.newest})
-		for _, p := range m.pairs {
+		for _, p := range m.remotes {
 			if p.established && p.member.extended && p.live() && d.liveBytes.Take(d.now, len(packet.data)) {
 				p.post(unreliable, packet)
 			}
@@ -113,10 +115,17 @@ func (m *match) encodeHashes(key uint64, span proto.Range) encoded {
 	h, d := &m.history, m.d
 	packet := proto.Hashes{MatchKey: key, FirstTick: span.From, Pairs: d.scratch.pairs[:span.To-span.From+1]}
 	clear(packet.Pairs)
-	for i := h.search(uint64(span.From)); i < h.end && h.tick(i) <= span.To; i++ {
-		slot := h.tick(i) - span.From
-		packet.Present |= 1 << slot
-		packet.Pairs[slot] = h.pair(i)
+	for i := h.search(uint64(span.From)); i < h.end && h.tick(i) <= span.To; {
+		first, engines, mods := h.run(i, uint64(span.To-h.tick(i))+1)
+		if len(engines) == 0 {
+			first, engines, mods = h.run(i, 1)
+		}
+		slots := packet.Pairs[first-span.From:][:len(engines)]
+		for n := range slots {
+			slots[n] = proto.Pair{Engine: engines[n], Mods: mods[n]}
+		}
+		packet.Present |= (1<<len(slots) - 1) << (first - span.From)
+		i += index(len(slots))
 	}
 	return d.keep(proto.KindHashes, packet.Append(d.buffer))
 }

@@ -49,10 +49,10 @@ func (f *fetcher) nextSerial() uint16 {
 	return f.serial
 }
 
-func (p *pair) serviceFetch() {
+func (p *extendedPeer) serviceFetch() {
 	f, d := &p.fetcher, p.d
 	reached := p.match.history.search(p.theirs.batchedBefore)
-	if m := p.suspect(); m != nil {
+	if m := p.dispute.pending(); m != nil {
 		reached = max(reached, m.index)
 	}
 	if p.frontier >= reached {
@@ -65,7 +65,7 @@ func (p *pair) serviceFetch() {
 	}
 	for len(f.inFlight) < fetchWindow && d.due(f.holdUntil) {
 		from := p.marks.nextOpen(max(f.askedTo, p.frontier), reached)
-		small := reached-from < fetchTicks/2 && p.suspect() == nil && !p.match.ended
+		small := reached-from < fetchTicks/2 && p.dispute.pending() == nil && !p.match.ended
 		if from >= reached || small && !d.due(f.smallAt) {
 			break
 		}
@@ -96,7 +96,7 @@ func (f *fetcher) expectAnswer(now time.Duration) {
 
 // sendFetch asks for up to count open ticks in [from, to), and returns the
 // index after the last.
-func (p *pair) sendFetch(on lane, serial uint16, from, to index, count int) index {
+func (p *extendedPeer) sendFetch(on lane, serial uint16, from, to index, count int) index {
 	d, h := p.d, &p.match.history
 	packet := proto.Fetch{MatchKey: p.key(), Serial: serial, Ranges: d.scratch.ranges[:0]}
 	for count > 0 && len(packet.Ranges) < proto.MaxRanges {
@@ -114,7 +114,7 @@ func (p *pair) sendFetch(on lane, serial uint16, from, to index, count int) inde
 }
 
 // onServed takes the end of the answer to a request, and so to all before it.
-func (p *pair) onServed(serial uint16) {
+func (p *extendedPeer) onServed(serial uint16) {
 	f := &p.fetcher
 	served := 0
 	for served < len(f.inFlight) && int16(serial-f.inFlight[served].serial) >= 0 {

@@ -10,14 +10,14 @@ import (
 func chunkCount(size int) int { return (size + proto.ChunkSize - 1) / proto.ChunkSize }
 
 // askDetail sends a plain peer a DETAIL?, once for a tick.
-func (p *pair) askDetail(tick uint32) {
+func (p *transfers) askDetail(tick uint32) {
 	if item := evidenceItem(tick); p.download(item) == nil {
 		p.downloads = append(p.downloads, &download{item: item, askedAt: p.d.now, bare: true})
-		p.send(reliable, &proto.DetailRequest{MatchKey: p.key(), Tick: tick})
+		p.send(reliable, &proto.DetailRequest{MatchKey: p.dialect.key(), Tick: tick})
 	}
 }
 
-func (p *pair) onDetail(chunk *proto.Detail) {
+func (p *transfers) onDetail(chunk *proto.Detail) {
 	t := p.activeDownload(evidenceItem(chunk.Tick), true)
 	if t == nil {
 		return
@@ -38,16 +38,16 @@ func (p *pair) onDetail(chunk *proto.Detail) {
 	t.done = bits.OnesCount64(t.chunks) == int(chunk.Count)
 }
 
-func (p *pair) onDetailRequest(tick uint32) {
+func (p *transfers) onDetailRequest(tick uint32) {
 	if _, found := p.match.history.find(tick); found && p.mayWantEvidence() {
-		p.plain.activeAt = p.d.now
+		p.activeAt = p.d.now
 		p.startUpload(&upload{item: evidenceItem(tick), bare: true})
 	}
 }
 
 // sendDetail answers a DETAIL? in one go: the limit of four a minute is its pace.
-func (p *pair) sendDetail(tick uint32, record []byte) {
-	chunk := proto.Detail{MatchKey: p.key(), Tick: tick, Count: uint16(chunkCount(len(record))), Total: uint32(len(record))}
+func (p *transfers) sendDetail(tick uint32, record []byte) {
+	chunk := proto.Detail{MatchKey: p.dialect.key(), Tick: tick, Count: uint16(chunkCount(len(record))), Total: uint32(len(record))}
 	for data := range slices.Chunk(record, proto.ChunkSize) {
 		chunk.Data = data
 		p.send(reliable, &chunk)

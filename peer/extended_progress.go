@@ -36,17 +36,15 @@ type standing struct {
 func (g *progress) nudge() { g.news, g.retry = true, backoff{} }
 
 // need returns the lowest tick that we may still fetch.
-func (p *pair) need() uint64 {
-	switch h := &p.match.history; {
-	case p.frontier < h.end:
+func (p *extendedPeer) need() uint64 {
+	h := &p.match.history
+	if p.frontier < h.end {
 		return uint64(h.tick(p.frontier))
-	case h.started():
-		return uint64(h.newest) + 1
 	}
-	return 0
+	return h.nextTick()
 }
 
-func (p *pair) standing() standing {
+func (p *extendedPeer) standing() standing {
 	return standing{
 		ended:    p.match.ended,
 		busy:     p.busy(),
@@ -54,7 +52,7 @@ func (p *pair) standing() standing {
 	}
 }
 
-func (p *pair) serviceProgress() {
+func (p *extendedPeer) serviceProgress() {
 	g, d := &p.progress, p.d
 	if g.told != p.standing() {
 		g.nudge()
@@ -90,7 +88,7 @@ func (p *pair) serviceProgress() {
 	}
 }
 
-func (p *pair) sendProgress(on lane, served uint16, reply bool) {
+func (p *extendedPeer) sendProgress(on lane, served uint16, reply bool) {
 	d, m, h := p.d, p.match, &p.match.history
 	d.sequence++
 	packet := proto.Progress{
@@ -108,7 +106,7 @@ func (p *pair) sendProgress(on lane, served uint16, reply bool) {
 	p.post(on, d.keep(proto.KindProgress, packet.Append(d.buffer)))
 }
 
-func (p *pair) onProgress(packet *proto.Progress) {
+func (p *extendedPeer) onProgress(packet *proto.Progress) {
 	g := &p.progress
 	if g.heard && packet.Instance != g.instance {
 		if g.hasRetired && packet.Instance == g.retired {
@@ -121,7 +119,7 @@ func (p *pair) onProgress(packet *proto.Progress) {
 		g.theirNeed, g.theyAreBusy = packet.Need, packet.Busy
 		p.spectator, p.theirs.ended, p.theirs.resumed = packet.Spectator, packet.Ended, packet.Resumed
 		if p.theirs.closed && !packet.Closed {
-			p.repeatNow()
+			p.remote.repeatNow()
 		}
 		p.theirs.closed = packet.Closed
 		if packet.Started {
@@ -137,7 +135,7 @@ func (p *pair) onProgress(packet *proto.Progress) {
 }
 
 // takeExtent closes our ticks from before the oldest that the peer keeps.
-func (p *pair) takeExtent(packet *proto.Progress) {
+func (p *extendedPeer) takeExtent(packet *proto.Progress) {
 	g, h := &p.progress, &p.match.history
 	p.theirs.firstKnown, p.theirs.first = true, packet.First
 	p.theirs.include(packet.First, packet.Newest)
@@ -151,12 +149,12 @@ func (p *pair) takeExtent(packet *proto.Progress) {
 }
 
 // onRestart forgets what a peer's earlier instance said and was sent.
-func (p *pair) onRestart() {
+func (p *extendedPeer) onRestart() {
 	restarted := progress{retired: p.progress.instance, hasRetired: true, hadThrough: p.progress.hadThrough, news: true}
 	if p.theirs.started {
 		restarted.hadThrough = uint64(p.theirs.newest) + 1
 	}
 	p.progress, p.theirs, p.fetcher = restarted, extent{}, fetcher{}
-	p.server.jobs = nil
-	p.dropUploads()
+	p.repairs.jobs = nil
+	p.transfers.dropUploads()
 }

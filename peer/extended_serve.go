@@ -6,8 +6,8 @@ import (
 	"github.com/wsxd/wsxd/proto"
 )
 
-// server holds an extended peer's requests for ticks until the rate allows them.
-type server struct {
+// repairs holds an extended peer's requests for ticks until the rate allows them.
+type repairs struct {
 	jobs   []job
 	queued bool
 }
@@ -20,8 +20,8 @@ type job struct {
 	packets     int
 }
 
-func (p *pair) onFetch(packet *proto.Fetch) {
-	s := &p.server
+func (p *extendedPeer) onFetch(packet *proto.Fetch) {
+	s := &p.repairs
 	if !p.count(requestRepair, len(s.jobs) < 2*fetchWindow) {
 		return
 	}
@@ -47,9 +47,9 @@ func (d *Detector) pumpRepairs() {
 		p := d.repairTurns[0]
 		d.repairTurns = slices.Delete(d.repairTurns, 0, 1)
 		if !p.live() {
-			p.server.jobs = nil
+			p.repairs.jobs = nil
 		}
-		if p.server.queued = len(p.server.jobs) > 0; p.server.queued {
+		if p.repairs.queued = len(p.repairs.jobs) > 0; p.repairs.queued {
 			before := len(d.buffer)
 			p.serveOnePacket()
 			d.repairBytes.Take(d.now, len(d.buffer)-before)
@@ -58,8 +58,8 @@ func (d *Detector) pumpRepairs() {
 	}
 }
 
-func (p *pair) serveOnePacket() {
-	s, h := &p.server, &p.match.history
+func (p *extendedPeer) serveOnePacket() {
+	s, h := &p.repairs, &p.match.history
 	j := &s.jobs[0]
 	for ; j.next < j.count && j.packets < packetsPerFetch && h.size() > 0; j.next++ {
 		wanted := &j.ranges[j.next]

@@ -1,9 +1,12 @@
 package peer
 
-import "slices"
+import (
+	"slices"
+	"time"
+)
 
-// pair is one member's part in one match: all that we know of it and owe it.
-type pair struct {
+// remote is one member's part in one match: all that we know of it and owe it.
+type remote struct {
 	d      *Detector
 	match  *match
 	member *member
@@ -20,19 +23,17 @@ type pair struct {
 	compared uint64
 	// lost counts the ticks that either side dropped before they were compared.
 	lost uint64
-	// unheard is our ticks that were dropped before we knew which the peer has.
-	unheard                        struct{ count, before uint64 }
+	// dropped is our ticks that were dropped before we knew which the peer has.
+	dropped                        struct{ count, before uint64 }
 	talliedCompared, talliedMissed uint64
 
-	handshake
-	dispute
-	progress progress
-	fetcher  fetcher
-	server   server
-	plain    plain
+	// activeAt is when the peer last showed that it may need more of us.
+	activeAt time.Duration
 
-	downloads []*download
-	uploads   []*upload
+	handshake
+	dialect   dialect
+	dispute   dispute
+	transfers transfers
 }
 
 // extent is which ticks the peer has.
@@ -63,118 +64,89 @@ func (e *extent) include(from, to uint32) {
 	}
 }
 
-func newPair(m *match, member *member) *pair {
-	p := &pair{d: m.d, match: m, member: member, frontier: m.history.base}
+func newRemote(m *match, member *member) *remote {
+	p := &remote{d: m.d, match: m, member: member, frontier: m.history.base}
 	p.lastCommon.index = noIndex
 	p.marks.dropBefore(m.history.base)
 	if h := &m.history; h.base > 0 && h.size() > 0 {
-		p.unheard.count, p.unheard.before = uint64(h.base), uint64(h.tick(h.base))
+		p.dropped.count, p.dropped.before = uint64(h.base), uint64(h.tick(h.base))
 	}
-	// After a restart we do not know what came before.
-	p.plain.doubt = m.Resumed || slices.ContainsFunc(member.pairs, func(old *pair) bool { return old.match.LobbyKey == m.LobbyKey })
+	p.dispute.peer, p.transfers.remote, p.dialect = p, p, newDialect(p)
 	return p
 }
 
-func (p *pair) key() uint64 {
-	if p.member.extended {
-		return p.match.extendedKey
-	}
-	return p.match.LobbyKey
-}
-
 // live reports whether the peer can be asked anything.
-func (p *pair) live() bool { return p.listened() && !p.theirs.closed }
+func (p *remote) live() bool { return p.listened() && !p.theirs.closed }
 
 // listened reports whether its packets are taken. WSX1 alone cannot tell matches
 // apart, so a plain peer takes part only in the latest.
-func (p *pair) listened() bool {
+func (p *remote) listened() bool {
 	return !p.match.closed && p.member.reachable() && (p.member.extended || p.match == p.d.latest())
 }
 
 // service does whatever is due with this peer.
-func (p *pair) service() {
+func (p *remote) service() {
 	if !p.live() {
-		p.giveUpDispute()
-		p.abandonTransfers()
+		p.dispute.giveUp()
+		p.transfers.abandon()
 		if p.listened() && p.answerDue {
 			p.serviceHello() // it may have restarted
 		}
 		return
 	}
 	p.serviceHello()
-	if p.established {
-		if p.member.extended {
-			p.serviceFetch()
-		} else {
-			p.servicePlain()
-		}
-	}
-	p.serviceDispute()
-	p.serviceTransfers()
-	if p.established && p.member.extended {
-		p.serviceProgress()
-	}
+	p.dialect.service()
 }
 
 // repeatNow makes every retry due, after a time in which packets were lost.
-func (p *pair) repeatNow() {
+func (p *remote) repeatNow() {
 	p.helloDue = true
-	if p.match.history.end-p.plain.unsent > plainBacklog {
-		p.plain.streaming = false
-	}
-	p.progress.nudge()
-	p.fetcher.hurry, p.fetcher.probe = backoff{}, backoff{}
-	for _, m := range []*mismatch{p.engine, p.mods} {
-		if m != nil {
-			m.retry = backoff{}
-		}
-	}
-	for _, t := range p.downloads {
-		t.probe = backoff{}
-	}
+	p.dialect.repeatNow()
+	p.dispute.repeatNow()
+	p.transfers.repeatNow()
 }
 
 // startOver forgets the handshake, but not what has been compared.
-func (p *pair) startOver() {
-	p.giveUpDispute()
-	p.abandonTransfers()
-	p.handshake, p.progress, p.fetcher = handshake{}, progress{}, fetcher{}
-	p.server.jobs, p.theirs.closed = nil, false
+func (p *remote) startOver() {
+	p.dispute.giveUp()
+	p.transfers.abandon()
+	p.dialect.startOver()
+	p.handshake, p.theirs.closed = handshake{}, false
 }
 
 // release frees what a closed match does not need.
-func (p *pair) release() {
-	p.abandonTransfers()
-	p.ahead, p.server.jobs, p.downloads = ahead{}, nil, nil
+func (p *remote) release() {
+	p.transfers.abandon()
+	p.ahead, p.transfers.downloads = ahead{}, nil
 }
 
-func (p *pair) forget() {
+func (p *remote) forget() {
 	p.tally(true)
 	p.release()
-	p.member.pairs = slices.DeleteFunc(p.member.pairs, func(other *pair) bool { return other == p })
+	p.member.remotes = slices.DeleteFunc(p.member.remotes, func(other *remote) bool { return other == p })
 }
 
 // dropBefore accounts for our ticks below an index leaving the history.
-func (p *pair) dropBefore(base index) {
-	if m := p.suspect(); m != nil && m.index < base+1 {
-		p.giveUpDispute()
+func (p *remote) dropBefore(base index) {
+	if m := p.dispute.pending(); m != nil && m.index < base+1 {
+		p.dispute.giveUp()
 	}
 	h := &p.match.history
 	if p.theirs.started {
 		upTo := base
-		if p.theirs.ended || !p.live() || !p.member.extended && p.plain.movedOn {
+		if !p.live() || p.dialect.gone() {
 			upTo = min(base, p.reachedBefore())
 		}
 		p.lost += p.marks.countOpen(h.search(uint64(p.theirs.first)), upTo)
 	} else {
-		p.unheard.count, p.unheard.before = uint64(base), uint64(h.tick(base-1))+1
+		p.dropped.count, p.dropped.before = uint64(base), uint64(h.tick(base-1))+1
 	}
 	p.marks.dropBefore(base)
 	p.frontier = max(p.frontier, base)
 }
 
 // reachedBefore returns the first of our indexes that the peer has not reached.
-func (p *pair) reachedBefore() index {
+func (p *remote) reachedBefore() index {
 	if !p.theirs.started {
 		return p.match.history.base
 	}
@@ -182,25 +154,20 @@ func (p *pair) reachedBefore() index {
 }
 
 // beyondRepair counts the ticks that both sides had and one no longer has.
-func (p *pair) beyondRepair() uint64 {
+func (p *remote) beyondRepair() uint64 {
 	from := uint64(max(p.theirs.first, p.match.history.first))
-	to := min(p.unheard.before, uint64(p.theirs.newest)+1)
+	to := min(p.dropped.before, uint64(p.theirs.newest)+1)
 	if !p.theirs.started || from >= to {
 		return p.lost
 	}
 	// Those ticks are gone, so this is exact only for a game that skips none.
-	return p.lost + min(p.unheard.count, to-from)
+	return p.lost + min(p.dropped.count, to-from)
 }
 
 // missed counts the ticks that both sides had and that will not be compared.
-func (p *pair) missed() uint64 {
-	from := max(p.frontier, p.match.history.search(uint64(p.theirs.first)))
-	switch {
-	case !p.member.extended:
-		// An old match's packets can overstate how far a plain peer is.
-		return p.beyondRepair() + p.marks.countOpen(from, p.lastCommon.index)
-	case !p.live():
-		return p.beyondRepair() + p.marks.countOpen(from, p.reachedBefore())
-	}
-	return p.beyondRepair()
+func (p *remote) missed() uint64 {
+	return p.beyondRepair() + p.dialect.missedOpen(max(p.frontier, p.match.history.search(uint64(p.theirs.first))))
 }
+
+// comparedToItsEnd reports whether the peer's match is over, with none of its ticks left open.
+func (p *remote) comparedToItsEnd() bool { return p.theirs.ended && p.frontier >= p.reachedBefore() }

@@ -1,0 +1,84 @@
+package peer
+
+import (
+	"time"
+
+	"github.com/wsxd/wsxd/proto"
+)
+
+// dialect is all that depends on what a member speaks: WSX1 alone (plainPeer), or
+// wsxd's extension too (extendedPeer).
+type dialect interface {
+	greeting
+	exchange
+	arguing
+	accounting
+}
+
+// greeting is a dialect's part in the HELLOs.
+type greeting interface {
+	// key tells the match's packets from others.
+	key() uint64
+	listHash() uint64
+	// firstTick is what our HELLO gives as the match's start.
+	firstTick() uint32
+	// readHello comes before the handshake takes the HELLO in.
+	readHello(*proto.Hello)
+	// helloUrgent reports whether a HELLO may skip WSX1's spacing.
+	helloUrgent() bool
+	helloAnswered()
+}
+
+// exchange moves hashes.
+type exchange interface {
+	// receive takes the packets whose meaning depends on the dialect.
+	receive(proto.Packet)
+	// service does whatever is due with a peer that can be reached.
+	service()
+	// leftOpen follows a tick of ours that the peer had passed, if a gap remains up to it.
+	leftOpen(tick uint32)
+	// repeatNow makes every retry due, and startOver goes with a new handshake.
+	repeatNow()
+	startOver()
+	// close comes when the match is no longer served.
+	close()
+}
+
+// arguing leads from a mismatch to its verdict, its vote and its evidence.
+type arguing interface {
+	// weigh takes the peer's hashes for one tick, and reports whether they count as compared.
+	weigh(i index, theirs proto.Pair, differ, fresh bool) bool
+	// pursue reports whether a mismatch is ripe for its verdict, and accuse follows that.
+	pursue(*mismatch) bool
+	accuse(*mismatch)
+	// roleKnown reports whether the peer has had its chance to say that it is a spectator.
+	roleKnown() bool
+	askBallot(*vote, *ballot)
+	askEvidence(tick uint32, giveUpAt time.Duration)
+}
+
+// accounting says how far the comparison has come.
+type accounting interface {
+	// elsewhere reports whether the peer seems to be in another match.
+	elsewhere() bool
+	// gone reports whether the peer will send no ticks beyond those it has told of.
+	gone() bool
+	// missedOpen counts the open ticks from an index on that will not be compared.
+	missedOpen(from index) uint64
+	// repaired reports whether no gap is left that could still be closed.
+	repaired() bool
+	// theirTick is the peer's newest in this match.
+	theirTick() uint32
+	// done reports whether both sides are through with an ended match.
+	done() bool
+	// oldestUncompared and oldestUnsent are our first indexes that we, and the peer, still need.
+	oldestUncompared() index
+	oldestUnsent() index
+}
+
+func newDialect(p *remote) dialect {
+	if p.member.extended {
+		return &extendedPeer{remote: p}
+	}
+	return newPlainPeer(p)
+}

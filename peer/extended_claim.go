@@ -1,0 +1,81 @@
+package peer
+
+import (
+	"github.com/wsxd/wsxd/internal/rules"
+	"github.com/wsxd/wsxd/proto"
+)
+
+func (p *extendedPeer) weigh(i index, theirs proto.Pair, differ, _ bool) bool {
+	if differ {
+		p.dispute.note(i, theirs, false)
+	}
+	return true
+}
+
+func (p *extendedPeer) accuse(*mismatch) {}
+func (p *extendedPeer) roleKnown() bool  { return p.progress.heard }
+
+// pursue waits until the peer's state is in, and nothing before it is open.
+func (p *extendedPeer) pursue(m *mismatch) bool {
+	d := p.d
+	p.dispute.sendFlag(m)
+	if m.retry.tries == 0 || m.known < withContributors && d.due(m.retry.at) {
+		p.sendClaim(m.Tick, &m.Ours, m.known < withContributors, m.retry.tries == 0)
+		m.retry.arm(d.now, retryAfter, probeAfter)
+		d.wakeAt(m.retry.at)
+	}
+	if m.known == withContributors && p.frontier > m.index && p.progress.heard {
+		return true
+	}
+	if m.ModsOnly() && m.known < withContributors && len(p.match.Contributors) > 0 {
+		return false // a silent link is no reason to stop comparing mods
+	}
+	movedAt := m.seenAt
+	if p.frontier < m.index {
+		movedAt = max(movedAt, p.fetcher.movedAt)
+	}
+	return d.due(min(movedAt+gapPatience, m.seenAt+gapDeadline))
+}
+
+func (p *extendedPeer) askBallot(v *vote, b *ballot) {
+	p.sendClaim(v.tick, &v.ours, true, b.retry.tries == 0)
+	b.retry.arm(p.d.now, retryAfter, probeAfter)
+	p.d.wakeAt(b.retry.at)
+}
+
+// sendClaim sends our state, or nil for none, within the limit on replies.
+func (p *extendedPeer) sendClaim(tick uint32, state *proto.State, reply, bothLanes bool) bool {
+	if !p.member.replies.Take(p.d.now, 1) {
+		return false
+	}
+	claim := &proto.Claim{MatchKey: p.key(), Tick: tick, Have: state != nil, Reply: reply}
+	if state != nil {
+		claim.State = *state
+	}
+	p.send(unreliable, claim)
+	if bothLanes {
+		p.send(reliable, claim)
+	}
+	return true
+}
+
+func (p *extendedPeer) onClaim(claim *proto.Claim) {
+	if claim.Have {
+		p.takeState(claim.Tick, &claim.State, withContributors, true)
+	} else {
+		p.takeAbsence(claim.Tick)
+	}
+	h := &p.match.history
+	if !claim.Reply || !h.started() || claim.Tick > h.newest {
+		return
+	}
+	var ours *proto.State
+	if i, found := h.find(claim.Tick); found {
+		ours = new(h.state(i))
+		if claim.Have && p.dispute.finding != nil && rules.Differ(ours.Pair(), claim.State.Pair(), p.modsCompared()) {
+			// The peer is taking a vote, and will want our evidence for it.
+			p.dispute.pin(p.dispute.mismatchAt(i, claim.State), false)
+		}
+	}
+	p.count(requestState, p.sendClaim(claim.Tick, ours, false, true))
+}
