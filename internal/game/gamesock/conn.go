@@ -126,22 +126,10 @@ func (c *Conn) hangUp() {
 }
 
 // source is the reading side of a Conn.
-type source struct {
-	*Conn
-	lastCount int
-}
+type source struct{ *Conn }
 
-// trickleBytes parts a game that sends a tick at a time from one that keeps the daemon busy.
-const trickleBytes = 2048
-
-func (s *source) Read(buffer []byte) (count int, err error) {
+func (s *source) Read(buffer []byte) (int, error) {
 	s.waiting.Store(true)
 	defer s.waiting.Store(false)
-	if s.lastCount < trickleBytes {
-		count, err = readTrickle(s.socket, buffer)
-	} else {
-		count, err = s.socket.Read(buffer)
-	}
-	s.lastCount = count
-	return count, err
+	return s.socket.Read(buffer)
 }
