@@ -3,9 +3,8 @@ package panel
 import (
 	"slices"
 	"strings"
-	"unicode"
 
-	"golang.org/x/text/width"
+	"github.com/rivo/uniseg"
 
 	"github.com/wsxd/wsxd/internal/render/term"
 )
@@ -25,11 +24,11 @@ func (t Table) Lines() []string {
 	for column := range t.Rows[0] {
 		widest := 0
 		for _, row := range t.Rows {
-			widest = max(widest, cells(term.Safe(row[column])))
+			widest = max(widest, uniseg.StringWidth(term.Safe(row[column])))
 		}
 		for i, row := range t.Rows {
 			text := term.Safe(row[column])
-			padding := strings.Repeat(" ", widest-cells(text))
+			padding := strings.Repeat(" ", widest-uniseg.StringWidth(text))
 			lines[i] += choose(slices.Contains(t.Right, column), padding+text, text+padding) + "  "
 		}
 	}
@@ -37,17 +36,4 @@ func (t Table) Lines() []string {
 		lines[i] = strings.TrimRight(lines[i], " ")
 	}
 	return lines
-}
-
-func cells(text string) (n int) {
-	for _, r := range text {
-		switch kind := width.LookupRune(r).Kind(); {
-		case unicode.Is(unicode.Mn, r):
-		case kind == width.EastAsianWide || kind == width.EastAsianFullwidth:
-			n += 2
-		default:
-			n++
-		}
-	}
-	return n
 }
