@@ -1,7 +1,6 @@
 package main
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -37,13 +36,19 @@ func foldKey(key string) string {
 	return strings.ToLower(strings.NewReplacer("-", "", "_", "").Replace(key))
 }
 
-func readConfig(path string) ([]byte, error) {
+func readConfig(path string) (string, error) {
 	file, err := os.Open(path)
 	if err != nil {
-		return nil, err
+		return "", err
 	}
 	defer file.Close()
-	return io.ReadAll(io.LimitReader(file, maxConfigBytes+1))
+	text, err := io.ReadAll(io.LimitReader(file, maxConfigBytes+1))
+	if len(text) > maxConfigBytes {
+		return "", fmt.Errorf("%s is larger than the limit of 1 MiB", path)
+	}
+	text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+	// The parser refuses a stray byte even in a comment, where it does no harm.
+	return strings.ToValidUTF8(string(text), strayByte), err
 }
 
 func loadConfig(path string, app *kong.Node) (*configFile, error) {
@@ -58,25 +63,28 @@ func loadConfig(path string, app *kong.Node) (*configFile, error) {
 	return config, nil
 }
 
-func parseConfig(text []byte, app *kong.Node) (*configFile, error) {
-	if len(text) > maxConfigBytes {
-		return nil, errors.New("it is larger than the limit of 1 MiB")
-	}
-	text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
-	// The parser refuses a stray byte even in a comment, where it does no harm.
-	text = bytes.ToValidUTF8(text, []byte(strayByte))
-	// The keys are the flags of all commands, so no struct can describe them.
-	var document map[string]any
-	if toml.Unmarshal(text, &document) != nil {
-		// Only a file that fails is tidied, since a valid one may mean its no-break spaces.
-		tidied := strings.NewReplacer("\u00a0", " ", "\r\n", "\n", "\r", "\n").Replace(string(text))
-		document = nil
-		if err := toml.Unmarshal([]byte(tidied), &document); err != nil {
-			return nil, explainTOML(err, tidied)
-		}
+func parseConfig(text string, app *kong.Node) (*configFile, error) {
+	document, err := parseTOML(text)
+	if err != nil {
+		return nil, err
 	}
 	config := &configFile{values: map[string]map[string][]string{}}
 	return config, config.addTable("", document, app)
+}
+
+var tidier = strings.NewReplacer("\u00a0", " ", "\r\n", "\n", "\r", "\n")
+
+// parseTOML returns a map: the keys are the flags of all commands, so no struct can describe them.
+func parseTOML(text string) (document map[string]any, err error) {
+	if toml.Unmarshal([]byte(text), &document) == nil {
+		return document, nil
+	}
+	// Only a file that fails is tidied, since a valid one may mean its no-break spaces.
+	text, document = tidier.Replace(text), nil
+	if err := toml.Unmarshal([]byte(text), &document); err != nil {
+		return nil, explainTOML(err, text)
+	}
+	return document, nil
 }
 
 // explainTOML leaves out the parser's excerpt, which could show a secret.

@@ -108,7 +108,7 @@ func FuzzConfig(f *testing.F) {
 		f.Fatal(err)
 	}
 	f.Fuzz(func(t *testing.T, text []byte) {
-		config, err := parseConfig(text, parser.Model.Node)
+		config, err := parseConfig(string(text), parser.Model.Node)
 		if err != nil {
 			return
 		}

@@ -1,14 +1,12 @@
 package main
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/wsxd/wsxd/internal/game/launch"
 )
@@ -34,22 +32,63 @@ func rescueLaunch(flags, game []string, cause error) error {
 	return runWithoutSidecar(game, meantAsCheck(flags), cause)
 }
 
-var checkSetting = regexp.MustCompile(`(?im)^(--(check|expect-peers|result)\b|\s*(run\.)?check\s*=\s*["']?(true|yes|1))`)
-
-// meantAsCheck looks at the raw settings: a CI job must not pass because its --check went unread.
+// meantAsCheck errs towards yes: a CI job must not pass because its --check went
+// unread. kong stops at the first bad flag, so each is looked at alone.
 func meantAsCheck(flags []string) bool {
-	settings := strings.Join(flags, "\n") + "\ncheck=" + os.Getenv("WSXD_CHECK")
 	config := os.Getenv("WSXD_CONFIG")
 	for i, flag := range flags {
-		if path, joined := strings.CutPrefix(flag, "--config="); joined {
-			config = path
-		} else if flag == "--config" && i+1 < len(flags) {
+		name, value, joined := strings.Cut(flag, "=")
+		switch key := foldKey(name); {
+		case !strings.HasPrefix(name, "-"):
+		case key == "check", key == "expectpeers", key == "result":
+			return true
+		case key == "config" && joined:
+			config = value
+		case key == "config" && i+1 < len(flags):
 			config = flags[i+1]
 		}
 	}
-	text, _ := readConfig(config) // a file that cannot be read has no settings
-	text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
-	return checkSetting.MatchString(settings + "\n" + string(text))
+	return mayBeOn(os.Getenv("WSXD_CHECK")) || configMaySetCheck(config)
+}
+
+func mayBeOn(value string) bool {
+	return !slices.Contains([]string{"", "false", "no", "0"}, strings.ToLower(value))
+}
+
+func configMaySetCheck(path string) bool {
+	switch info, err := os.Stat(path); {
+	case err != nil || info.IsDir():
+		return errors.Is(err, fs.ErrPermission)
+	case !info.Mode().IsRegular():
+		return true // a pipe cannot be read again
+	}
+	text, err := readConfig(path)
+	if err != nil {
+		return true
+	}
+	if document, err := parseTOML(text); err == nil {
+		return setsCheck(document)
+	}
+	// Most lines of a broken file are sound by themselves.
+	for line := range strings.Lines(tidier.Replace(text)) {
+		document, err := parseTOML(line)
+		if equals := strings.LastIndex(line, "="); equals >= 0 {
+			line = line[:equals]
+		}
+		if setsCheck(document) || err != nil && (strings.Contains(foldKey(line), "check") || strings.Contains(line, "\x00")) {
+			return true
+		}
+	}
+	return false
+}
+
+func setsCheck(table map[string]any) bool {
+	for key, value := range table {
+		if inner, _ := value.(map[string]any); setsCheck(inner) || foldKey(key) == "check" && mayBeOn(fmt.Sprint(value)) {
+			return true
+		}
+	}
+	return false
 }
 
 func launchFailure(err error, check bool) error {
