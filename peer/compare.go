@@ -150,6 +150,7 @@ func (p *remote) takeState(tick uint32, state *proto.State, known depth, fresh b
 
 // takeAbsence notes that the peer, which has passed a tick, does not have it.
 func (p *remote) takeAbsence(tick uint32) {
+	p.dispute.learn(tick, nil, withContributors)
 	if v := p.match.voteAt(tick); v != nil {
 		v.hear(p, nil)
 	}

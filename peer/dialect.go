@@ -53,7 +53,9 @@ type arguing interface {
 	accuse(*mismatch)
 	// roleKnown reports whether the peer has had its chance to say that it is a spectator.
 	roleKnown() bool
-	askBallot(*vote, *ballot)
+	// askState asks for the peer's state at one of our ticks and arms retry. It
+	// reports false when asking is of no more use.
+	askState(tick uint32, retry *backoff) bool
 	askEvidence(tick uint32, giveUpAt time.Duration)
 }
 

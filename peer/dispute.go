@@ -22,6 +22,12 @@ type dispute struct {
 	modsNote        string
 	modsUnconfirmed bool
 	flagsSent       int
+	// earlier holds the peer's states before a mismatch of the mods hash, nil where
+	// it has none. They show whether it computed a contributor there.
+	earlier map[uint32]*proto.State
+	// partedBeforeRestart is the tick of a desync with this peer that an earlier
+	// run of our daemon was in.
+	partedBeforeRestart *uint32
 }
 
 // mismatch is one tick at which a peer's hashes differ from ours.
@@ -34,8 +40,13 @@ type mismatch struct {
 	doubted bool
 	flagged bool
 	retry   backoff
-	// window is set for a finding.
-	window model.Window
+	// proofOf is the earlier tick whose state was last asked for, and proofRetry when to ask again.
+	proofOf    uint32
+	proofRetry backoff
+
+	// window is set for a finding. repeats marks one that only shows an earlier desync again.
+	window  model.Window
+	repeats bool
 }
 
 // depth is how much of a peer's state is known.
@@ -100,12 +111,21 @@ func (s *dispute) note(i index, theirs proto.Pair, doubted bool) bool {
 	return doubted
 }
 
-// learn takes more of the peer's state at a tick.
+// learn takes more of the peer's state at a tick, or nil if it does not have the tick.
 func (s *dispute) learn(tick uint32, state *proto.State, known depth) {
+	if state != nil {
+		state = new(*state)
+		state.Contributors = slices.Clone(state.Contributors)
+	}
+	if s.mods != nil && tick < s.mods.Tick && known == withContributors && len(s.earlier) < maxEarlierStates {
+		if s.earlier == nil {
+			s.earlier = map[uint32]*proto.State{}
+		}
+		s.earlier[tick] = state
+	}
 	for _, m := range []*mismatch{s.engine, s.mods, s.finding} {
-		if m != nil && m.Tick == tick && known > m.known && state.Pair() == m.Theirs.Pair() {
+		if m != nil && m.Tick == tick && known > m.known && state != nil && state.Pair() == m.Theirs.Pair() {
 			m.known, m.Theirs = known, *state
-			m.Theirs.Contributors = slices.Clone(state.Contributors)
 		}
 	}
 }
@@ -123,7 +143,7 @@ func (s *dispute) dropDoubted(i index) (dropped *mismatch) {
 func (s *dispute) repeatNow() {
 	for _, m := range []*mismatch{s.engine, s.mods} {
 		if m != nil {
-			m.retry = backoff{}
+			m.retry, m.proofRetry = backoff{}, backoff{}
 		}
 	}
 }
@@ -135,7 +155,7 @@ func (s *dispute) service() {
 			s.stopComparingMods(reusedNote, false)
 			continue
 		}
-		if s.peer.dialect.pursue(m) {
+		if s.peer.dialect.pursue(m) && s.prove(m) {
 			s.conclude(m)
 		}
 		if s.pending() == m {
@@ -187,29 +207,19 @@ func (s *dispute) pin(m *mismatch, final bool) {
 	match := s.peer.match
 	if !slices.Contains(match.pinned, m.Tick) && (final || len(match.pinned) < maxPins) {
 		match.pinned = append(match.pinned, m.Tick)
-		match.d.emit(Pin{match.serial, m.Tick, s.window(m).LastAgreedTick})
+		match.d.emit(Pin{match.serial, m.Tick, s.likelyLastAgreed(m)})
 	}
-}
-
-// window places a mismatch among the ticks that have agreed so far.
-func (s *dispute) window(m *mismatch) model.Window {
-	p, h := s.peer, &s.peer.match.history
-	past := func(source rules.Source) *uint32 {
-		for i := p.marks.lastAgreed(h.base, m.index); i != noIndex; i = p.marks.lastAgreed(h.base, i) {
-			if source.ComputedIn(m.List, h.tick(i), new(h.state(i))) {
-				return new(h.tick(i))
-			}
-		}
-		return nil
-	}
-	theirsStarts := p.theirs.firstKnown && !p.theirs.resumed && p.theirs.first == m.Tick
-	return m.Window(past, m.index == 0 && !p.match.Resumed || theirsStarts)
 }
 
 // conclude makes a mismatch the finding, and puts its tick to the vote.
 func (s *dispute) conclude(m *mismatch) {
 	p := s.peer
-	s.finding, s.engine, s.mods, m.window = m, nil, nil, s.window(m)
+	m.window = s.window(m, func(uint32) bool { return false })
+	s.finding, s.engine, s.mods, s.earlier = m, nil, nil, nil
+	if s.partedBeforeRestart != nil && m.window.LastAgreedTick == nil {
+		s.finding = &mismatch{Mismatch: rules.Mismatch{Tick: *s.partedBeforeRestart}, index: noIndex, known: withContributors, repeats: true}
+		return
+	}
 	s.pin(m, true)
 	if p.live() {
 		p.dialect.accuse(m)

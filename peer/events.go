@@ -45,7 +45,8 @@ type Environment struct {
 }
 
 // Verdict is a desync. There is one for each diverging tick and at most three
-// for a match, and a Report on the same tick always follows.
+// for a match, and a Report on the same tick always follows. There is none for a
+// member that joins or restarts after a desync, and so differs from one side of it.
 type Verdict struct {
 	Serial int
 	Tick   uint32
@@ -82,7 +83,8 @@ type Report struct {
 	// Groups has ours first, and then that of Peers[0].
 	Groups  []Group
 	Members []Status
-	// Unheard lists the exchanging or waiting members whose hash never came.
+	// Unheard lists the members that may have played the tick and are in no group.
+	// Suspect is "unknown" if the players among them could turn the vote.
 	Unheard []uint64
 }
 

@@ -40,9 +40,11 @@ func (p *extendedPeer) receive(packet proto.Packet) {
 	case *proto.Fetch:
 		p.onFetch(packet)
 	case *proto.Flag:
-		p.takeState(packet.Tick, &packet.State, withComponents, true)
+		p.onFlag(packet)
 	case *proto.Claim:
 		p.onClaim(packet)
+	case *proto.CompsRequest:
+		p.onCompsRequest(packet.Tick)
 	case *proto.Comps:
 		p.d.dropped[dropUnasked]++
 	}

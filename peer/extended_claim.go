@@ -37,10 +37,19 @@ func (p *extendedPeer) pursue(m *mismatch) bool {
 	return d.due(min(movedAt+gapPatience, m.seenAt+gapDeadline))
 }
 
-func (p *extendedPeer) askBallot(v *vote, b *ballot) {
-	p.sendClaim(v.tick, &v.ours, true, b.retry.tries == 0)
-	b.retry.arm(p.d.now, retryAfter, probeAfter)
-	p.d.wakeAt(b.retry.at)
+func (p *extendedPeer) askState(tick uint32, retry *backoff) bool {
+	p.sendClaim(tick, p.match.history.stateAt(tick), true, retry.tries == 0)
+	retry.arm(p.d.now, retryAfter, probeAfter)
+	return true
+}
+
+// onFlag knows a FLAG from before our daemon's restart as the peer's reminder.
+func (p *extendedPeer) onFlag(flag *proto.Flag) {
+	if h := &p.match.history; p.match.Resumed && h.started() && flag.Tick < h.first {
+		p.dispute.partedBeforeRestart = new(flag.Tick)
+		return
+	}
+	p.takeState(flag.Tick, &flag.State, withComponents, true)
 }
 
 // sendClaim sends our state, or nil for none, within the limit on replies.
@@ -51,6 +60,13 @@ func (p *extendedPeer) sendClaim(tick uint32, state *proto.State, reply, bothLan
 	claim := &proto.Claim{MatchKey: p.key(), Tick: tick, Have: state != nil, Reply: reply}
 	if state != nil {
 		claim.State = *state
+	}
+	if f := p.dispute.finding; f != nil && f.index != noIndex && f.Tick < tick {
+		// The peer may have restarted and forgotten. On this lane it hears of the
+		// old desync before it can conclude on a new one.
+		p.send(reliable, &proto.Flag{MatchKey: p.key(), Tick: f.Tick, State: f.Ours})
+		p.send(reliable, claim)
+		return true
 	}
 	p.send(unreliable, claim)
 	if bothLanes {

@@ -120,6 +120,14 @@ func (h *history) state(i index) proto.State {
 	return s
 }
 
+// stateAt returns the state of a tick, or nil if that is not kept.
+func (h *history) stateAt(tick uint32) *proto.State {
+	if i, found := h.find(tick); found {
+		return new(h.state(i))
+	}
+	return nil
+}
+
 // search returns the index of the first kept tick at or after tick, or end.
 func (h *history) search(tick uint64) index {
 	if h.size() == 0 || tick > uint64(h.newest) {

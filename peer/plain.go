@@ -63,6 +63,10 @@ func (p *plainPeer) receive(packet proto.Packet) {
 	switch packet := packet.(type) {
 	case *proto.Hashes:
 		p.onHashes(packet)
+	case *proto.CompsRequest:
+		if !p.withholding() {
+			p.onCompsRequest(packet.Tick)
+		}
 	case *proto.Flag:
 		p.onFlag(packet)
 	case *proto.Comps:
@@ -91,7 +95,7 @@ func (p *plainPeer) repeatNow() {
 func (p *plainPeer) quietAt() time.Duration { return max(p.match.endedAt, p.activeAt) + plainQuiet }
 
 func (p *plainPeer) done() bool {
-	return len(p.transfers.uploads) == 0 && p.unsent >= p.match.history.end && p.d.now >= p.quietAt()
+	return len(p.transfers.uploads) == 0 && (p.unsent >= p.match.history.end || p.withholding()) && p.d.now >= p.quietAt()
 }
 
 func (p *plainPeer) elsewhere() bool         { return (p.movedOn || p.otherKey) && !p.match.ended || p.astray }
@@ -115,6 +119,7 @@ func (p *plainPeer) onHashes(packet *proto.Hashes) {
 	// A batch that starts among our ticks and agrees throughout leaves nothing to examine.
 	if _, shared := h.find(span.From); shared && p.agreedAny && p.dispute.pending() == nil && p.takeAgreeing(packet, h.base) {
 		p.movedOn, p.astray, p.agreedAt = false, false, p.d.now
+		p.reviewHold(true, span.To)
 		p.noteBatch(span.From, span.To)
 	} else if span, ticks, pairs := p.unpack(packet); p.acceptBatch(ticks, pairs) {
 		p.takeTicks(span, ticks, pairs)
@@ -138,7 +143,7 @@ func (m *match) sendPlainBatches() {
 // the rest. It keeps Melange's rhythm, whose first batch is one tick longer.
 func (p *plainPeer) sendBatches() {
 	h, d := &p.match.history, p.d
-	if h.size() == 0 {
+	if h.size() == 0 || p.withholding() {
 		return
 	}
 	if !p.streaming && p.answerDue && !p.listening && h.size() > plainBatch {

@@ -69,13 +69,16 @@ func (p *plainPeer) roleKnown() bool { return true }
 
 func (p *plainPeer) askEvidence(tick uint32, _ time.Duration) { p.transfers.askDetail(tick) }
 
-func (p *plainPeer) askBallot(v *vote, b *ballot) {
+func (p *plainPeer) askState(tick uint32, retry *backoff) bool {
 	const tries = 3
-	// Its next batch will probably tell, and its answers are few.
-	if p.theirs.newest < v.tick && !p.d.due(v.openedAt+compsPatience) || b.retry.tries >= tries {
-		return
+	switch {
+	case retry.tries >= tries:
+		return false
+	case p.theirs.newest < tick && retry.at == 0:
+		retry.at = p.d.now + compsPatience // its next batch will probably tell, and its answers are few
+	default:
+		p.askComps(tick)
+		retry.arm(p.d.now, compsGiveUp, compsGiveUp)
 	}
-	p.askComps(v.tick)
-	b.retry.arm(p.d.now, compsGiveUp, compsGiveUp)
-	p.d.wakeAt(b.retry.at)
+	return true
 }

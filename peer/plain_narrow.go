@@ -16,7 +16,7 @@ type search struct {
 func (p *plainPeer) pursue(m *mismatch) bool {
 	if !m.doubted && !p.accused {
 		p.accused = true
-		p.dispute.sendFlag(m)
+		p.flag(m)
 		p.askCompsOnce(m)
 		p.transfers.askDetail(m.Tick)
 	}
@@ -57,8 +57,14 @@ func (p *plainPeer) confirm(m *mismatch) {
 
 // accuse sends what WSX1 sends on a mismatch, if the tick has moved since.
 func (p *plainPeer) accuse(m *mismatch) {
-	p.dispute.sendFlag(m)
+	p.flag(m)
 	p.transfers.askDetail(m.Tick)
+}
+
+func (p *plainPeer) flag(m *mismatch) {
+	if !p.withholding() {
+		p.dispute.sendFlag(m)
+	}
 }
 
 // narrow reports whether the gap before a mismatch is as small as it will get.
@@ -87,7 +93,7 @@ func (p *plainPeer) narrow(m *mismatch) bool {
 func (p *plainPeer) nextProbe(m *mismatch) (uint32, bool) {
 	h := &p.match.history
 	from := max(p.floor, h.base)
-	if last := p.dispute.window(m).LastAgreedTick; last != nil {
+	if last := p.dispute.likelyLastAgreed(m); last != nil {
 		from = max(from, h.search(uint64(*last)+1))
 	}
 	if p.theirs.firstKnown {

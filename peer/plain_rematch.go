@@ -25,6 +25,11 @@ type matchClues struct {
 	// astray: its last mismatch was put down to another match. movedOn: it is in
 	// the next, and nothing of it is taken until it agrees with us again.
 	astray, movedOn bool
+	// Melange keeps whatever it is sent for the match that it is in, so ours is
+	// withheld from one that greets us anew: until withheldUntil, or until it agrees
+	// with us up to tick backAt.
+	withheldUntil time.Duration
+	backAt        uint32
 }
 
 type doubtedTick struct {
@@ -39,9 +44,33 @@ func (p *plainPeer) readHello(hello *proto.Hello) {
 		p.greeted = true
 		p.greetedAgain = p.greetedAgain || p.agreedAny || p.dispute.finding != nil || !p.doubt && (p.heardHashes || p.seenUs && p.match.ended)
 		p.movedOn = p.movedOn || p.greetedAgain && p.seenUs && p.match.ended
+		if p.listening && (p.greetedAgain || !p.doubt) {
+			if p.withheldUntil == 0 {
+				p.backAt = min(p.latest, p.match.history.newest)
+			}
+			p.withheldUntil = p.d.now + rematchHold
+		}
 	}
 	if hello.FirstTick != 0 && !p.movedOn && (!p.doubt || p.agreedAny || p.greeted) {
 		p.theirs.firstKnown, p.theirs.first = true, hello.FirstTick
+	}
+}
+
+// withholding reports whether the peer is to be sent no hashes, since it would
+// take them for those of its next match.
+func (p *plainPeer) withholding() bool {
+	if p.withheldUntil != 0 && !p.match.ended && p.d.due(p.withheldUntil) {
+		p.withheldUntil = 0
+	}
+	return p.withheldUntil != 0
+}
+
+// reviewHold takes a batch as a sign of which match the peer is in.
+func (p *plainPeer) reviewHold(agrees bool, last uint32) {
+	if agrees && last >= p.backAt {
+		p.withheldUntil = 0
+	} else if p.withheldUntil != 0 {
+		p.withheldUntil = p.d.now + rematchHold
 	}
 }
 
@@ -85,6 +114,7 @@ func (p *plainPeer) acceptBatch(ticks []uint32, pairs []proto.Pair) bool {
 	beforeAgreement := !t.confirms && t.firstDiffering != noIndex && p.marks.lastAgreed(t.firstDiffering, h.end) != noIndex
 	startedOver := !t.confirms && p.greetedAgain && p.heardHashes && last < p.latest
 	foreign := t.contradicts || beforeAgreement || startedOver
+	p.reviewHold(t.confirms && !foreign, last)
 	switch {
 	case foreign:
 		p.doubt, p.movedOn = true, p.movedOn || !t.old || t.firstDiffering == noIndex

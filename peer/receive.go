@@ -96,8 +96,6 @@ func (p *remote) dispatch(packet proto.Packet) {
 	}
 	p.listening, p.otherProtocol = true, false
 	switch packet := packet.(type) {
-	case *proto.CompsRequest:
-		p.onCompsRequest(packet.Tick)
 	case *proto.DetailRequest:
 		p.transfers.onDetailRequest(packet.Tick)
 	case *proto.Detail:

@@ -64,6 +64,9 @@ func (e *extent) include(from, to uint32) {
 	}
 }
 
+func (e *extent) endedBefore(tick uint32) bool { return e.ended && (!e.started || e.newest < tick) }
+func (e *extent) startsAfter(tick uint32) bool { return e.firstKnown && e.first > tick }
+
 func newRemote(m *match, member *member) *remote {
 	p := &remote{d: m.d, match: m, member: member, frontier: m.history.base}
 	p.lastCommon.index = noIndex

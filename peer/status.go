@@ -58,7 +58,7 @@ type Summary struct {
 	FirstTick, LastTick *uint32
 	Ticks               uint64
 	Compared, Missed    uint64
-	// Diverged is also set by a desync beyond the three that get a Verdict.
+	// Diverged is also set by a desync that gets no Verdict.
 	Diverged bool
 	// Pending says that a mismatch has been seen whose verdict is not out.
 	Pending bool
@@ -90,7 +90,7 @@ func (m *match) summary() Summary {
 	for _, p := range m.remotes {
 		s.add(p)
 	}
-	s.Pending = s.Pending || slices.ContainsFunc(m.votes, func(v *vote) bool { return !v.announced })
+	s.Pending = s.Pending || slices.ContainsFunc(m.votes, func(v *vote) bool { return !v.announced && !v.reported })
 	return s
 }
 
@@ -151,6 +151,8 @@ func (p *remote) reason() string {
 	state := p.state()
 	idle, idleReason := p.member.idleState()
 	switch {
+	case state == Diverged && p.dispute.finding.repeats:
+		return fmt.Sprintf("its game differs from ours at tick %d, through a desync from before one of us joined or restarted", p.dispute.finding.Tick)
 	case state == Diverged:
 		return fmt.Sprintf("its game differs from ours at tick %d", p.dispute.finding.Tick)
 	case !p.member.present:

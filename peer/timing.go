@@ -49,6 +49,9 @@ const (
 	// plainQuiet is how long a plain peer, which cannot say that it is done, is
 	// given to ask for more.
 	plainQuiet = 1500 * time.Millisecond
+	// rematchHold is how long a plain peer that seems to have begun its next match
+	// is sent nothing of ours, if no more is heard of it.
+	rematchHold = 30 * time.Second
 )
 
 // This implementation's choice of sizes.
@@ -57,6 +60,8 @@ const (
 	maxLeftPerMatch = 64
 	maxDeparted     = 256
 	maxPins         = 16
+	// maxEarlierStates bounds how far back a peer is asked whether it computed a contributor.
+	maxEarlierStates = 512
 	// contributorBytes bounds the contributors' hashes of all matches.
 	contributorBytes = 8 << 20
 	// aheadTicks is shared among the peers that run ahead of us; each may keep

@@ -19,12 +19,14 @@ type vote struct {
 	first   *remote
 	ballots map[*remote]*ballot
 
+	// A vote that is reported without having been announced was dropped.
 	announced, reported bool
 }
 
 // ballot is what we asked one member for the vote, and what it said.
 type ballot struct {
-	answered bool
+	// awaited says that the member could be reached while its hashes were not known.
+	awaited, answered bool
 	// state is nil if the member does not have the tick.
 	state *proto.Pair
 	retry backoff
@@ -40,11 +42,10 @@ func (m *match) voteAt(tick uint32) *vote {
 	return nil
 }
 
-// openVote opens a vote on a finding's tick, unless there has been one or
-// the match has had its share.
+// openVote opens a vote on a finding's tick, unless there has been one.
 func (m *match) openVote(p *remote) {
 	found := p.dispute.finding
-	if len(m.votes) < reportsPerMatch && !slices.ContainsFunc(m.votes, func(v *vote) bool { return v.tick == found.Tick }) {
+	if !slices.ContainsFunc(m.votes, func(v *vote) bool { return v.tick == found.Tick }) {
 		m.votes = append(m.votes, &vote{
 			match: m, index: found.index, tick: found.Tick, ours: found.Ours, openedAt: m.d.now,
 			first: p, ballots: map[*remote]*ballot{},
@@ -59,6 +60,7 @@ func (m *match) serviceVotes() {
 			v.service()
 		}
 	}
+	m.votes = slices.DeleteFunc(m.votes, func(v *vote) bool { return v.reported && !v.announced })
 }
 
 func (v *vote) ballotOf(p *remote) *ballot {
@@ -91,9 +93,16 @@ func (v *vote) hashesOf(p *remote) (state *proto.Pair, settled bool) {
 	if b := v.ballots[p]; b != nil && b.answered {
 		return b.state, settled
 	}
-	endedEarlier := p.theirs.ended && (!p.theirs.started || p.theirs.newest < v.tick)
-	startedLater := p.theirs.firstKnown && p.theirs.first > v.tick
-	return nil, settled && (mark == absent || endedEarlier || startedLater)
+	return nil, settled && (mark == absent || p.theirs.endedBefore(v.tick) || p.theirs.startsAfter(v.tick))
+}
+
+// mayHavePlayed reports whether a member's game may have run the tick, or be about to.
+func (v *vote) mayHavePlayed(p *remote) bool {
+	if p.theirs.endedBefore(v.tick) || p.theirs.startsAfter(v.tick) && !p.theirs.resumed {
+		return false
+	}
+	b := v.ballots[p]
+	return v.awaits(p) || b != nil && b.awaited || p.theirs.started && p.theirs.newest >= v.tick
 }
 
 // awaits reports whether the vote waits for a member's hashes.
@@ -115,8 +124,13 @@ func (v *vote) service() {
 			v.poll(p)
 		}
 	}
-	if !v.announced && (gathered || d.due(v.openedAt+gatherFor)) {
-		v.announce()
+	if !v.announced {
+		if v.mayRepeat() && !d.due(v.openedAt+reportWait) {
+			return
+		}
+		if (gathered || d.due(v.openedAt+gatherFor)) && !v.announce() {
+			return
+		}
 	}
 	complete, deadline := voted, v.openedAt+reportWait
 	for _, c := range v.groups()[1:] {
@@ -135,8 +149,9 @@ func (v *vote) service() {
 // poll asks a member for its state at the tick.
 func (v *vote) poll(p *remote) {
 	b := v.ballotOf(p)
-	if state, _ := v.hashesOf(p); p.established && state == nil && !b.answered && p.d.due(b.retry.at) {
-		p.dialect.askBallot(v, b)
+	b.awaited = true
+	if state, _ := v.hashesOf(p); p.established && state == nil && !b.answered && p.d.due(b.retry.at) && p.dialect.askState(v.tick, &b.retry) {
+		p.d.wakeAt(b.retry.at)
 	}
 }
 

@@ -21,7 +21,7 @@ func (v *vote) dissenters() []*remote {
 	}
 	rank := func(p *remote) (rank int) {
 		t := p.transfers.download(evidenceItem(v.tick))
-		for _, merit := range []bool{p.dispute.finding.window.Exact, p.dispute.finding.known > hashesOnly, !p.spectator, t != nil && t.done} {
+		for _, merit := range []bool{p.dispute.finding.window.LastAgreedTick != nil, p.dispute.finding.window.Exact, p.dispute.finding.known > hashesOnly, !p.spectator, t != nil && t.done} {
 			if rank *= 2; merit {
 				rank++
 			}
@@ -52,18 +52,38 @@ func (v *vote) verdict() Verdict {
 	return verdict
 }
 
-func (v *vote) announce() {
-	if !v.announced {
-		v.announced = true
-		v.match.d.emit(v.verdict())
+// announce gives the verdict, once. It reports false, and drops the vote, if that
+// only repeats an earlier desync or the match has had its share.
+func (v *vote) announce() bool {
+	if v.announced {
+		return true
 	}
+	given := 0
+	for _, other := range v.match.votes {
+		if other.announced {
+			given++
+		}
+	}
+	if v.announced = !v.markRepeat() && given < reportsPerMatch; v.announced {
+		v.match.d.emit(v.verdict())
+	} else {
+		v.finish()
+	}
+	return v.announced
+}
+
+func (v *vote) finish() {
+	for _, p := range v.match.remotes {
+		p.transfers.dropDownload(evidenceItem(v.tick))
+	}
+	v.reported, v.ballots = true, nil
+	v.match.d.wakeAt(v.match.d.now) // the peers are to hear that we are no longer busy
 }
 
 func (v *vote) report() {
-	if v.reported {
+	if v.reported || !v.announce() {
 		return
 	}
-	v.announce()
 	m, groups := v.match, v.groups()
 	r := Report{Verdict: v.verdict(), Incident: v.incident(), Members: m.statuses()}
 	var counts []model.Group
@@ -71,16 +91,18 @@ func (v *vote) report() {
 		counts = append(counts, c.count(v))
 		r.Groups = append(r.Groups, c.describe(v))
 	}
-	r.Suspect = rules.Suspect(counts, 0)
+	missingVotes := 0
 	for _, p := range m.remotes {
-		if state, _ := v.hashesOf(p); state == nil && v.awaits(p) {
-			r.Unheard = append(r.Unheard, p.member.id)
+		if slices.ContainsFunc(groups, func(c *stateGroup) bool { return slices.Contains(c.members, p) }) || !v.mayHavePlayed(p) {
+			continue
 		}
-		p.transfers.dropDownload(evidenceItem(v.tick))
+		if r.Unheard = append(r.Unheard, p.member.id); !p.spectator {
+			missingVotes++
+		}
 	}
-	v.reported, v.ballots = true, nil
+	r.Suspect = rules.Suspect(counts, missingVotes)
+	v.finish()
 	m.d.emit(r)
-	m.d.wakeAt(m.d.now) // the peers are to hear that we are no longer busy
 }
 
 // incident depends only on what every machine knows for certain.

@@ -72,12 +72,31 @@ func (s *Scenario) checkPair(outcome *MatchOutcome, a, b, match int) error {
 	}
 	at := slices.IndexFunc(outcome.Reports, func(r peer.Report) bool { return r.Tick == *first })
 	if at < 0 {
-		if len(outcome.Reports) < 3 {
+		if len(outcome.Reports) < 3 && !s.joinedAfterDesync(a, b, match, *first) && !s.joinedAfterDesync(b, a, match, *first) {
 			return fmt.Errorf("the desync at tick %d was not reported", *first)
 		}
 		return nil
 	}
 	return s.checkEvidence(outcome.Reports[at], b)
+}
+
+// joinedAfterDesync reports whether a newcomer is on the side of an older player
+// that the veteran has parted from, which those two report.
+func (s *Scenario) joinedAfterDesync(newcomer, veteran, match int, tick uint32) bool {
+	for w := range s.Players {
+		if max(s.firstTick(w), s.firstTick(veteran)) < s.firstTick(newcomer) && s.plays(w, tick) && s.differ(w, veteran, match, tick) {
+			return true
+		}
+	}
+	return false
+}
+
+func (s *Scenario) firstTick(player int) uint32 {
+	tick := s.Players[player].First
+	for tick < s.Players[player].Last && !s.plays(player, tick) {
+		tick++
+	}
+	return tick
 }
 
 // checkEvidence holds a report to having its evidence, unless the limit of four

@@ -91,6 +91,9 @@ func (d dice) player(p Player, duration time.Duration, mixed bool, faults []Faul
 	if d.oneIn(10) {
 		p.SkipOneIn = 2 + d.Uint64N(30)
 	}
+	if d.oneIn(6) {
+		p.ReusesOneIn = 1 + d.Uint64N(3)
+	}
 	if d.oneIn(8) {
 		p.JoinAt = d.upTo(duration + 3*time.Second)
 	}

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"slices"
 
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/peer"
 	"github.com/wsxd/wsxd/proto"
 )
@@ -58,6 +59,9 @@ func (m *machine) checkTruth(match int, v peer.Verdict) {
 	if v.LastAgreed != nil && (*v.LastAgreed >= v.Tick || m.differ(m.number, other, match, *v.LastAgreed) && v.Ours.Engine == v.Theirs.Engine) {
 		m.failf("player %d did not agree with %d at tick %d, before %d", m.number, other, *v.LastAgreed, v.Tick)
 	}
+	if v.LastAgreed != nil && v.Ours.Engine == v.Theirs.Engine && (m.reuses(m.number, *v.LastAgreed) || m.reuses(other, *v.LastAgreed)) {
+		m.failf("player %d takes a reused hash at tick %d for agreement with %d", m.number, *v.LastAgreed, other)
+	}
 	// A blip can hide in an old gap; a lasting difference cannot.
 	if m.Fault.Kind == OneTick || m.Players[other].Fault.Kind == OneTick ||
 		v.Ours.Engine != v.Theirs.Engine && (m.Fault.Kind == InMods || m.Players[other].Fault.Kind == InMods) {
@@ -84,6 +88,33 @@ func (m *machine) checkReport(match int, outcome *MatchOutcome, r peer.Report) {
 	}
 	for _, g := range r.Groups {
 		m.checkGroup(match, r.Tick, g)
+	}
+	m.checkBlame(match, r)
+}
+
+// checkBlame holds a suspect to the vote of all who play the tick, heard or not.
+// It needs a lobby in which everyone is known to everyone and hashes alike.
+func (m *machine) checkBlame(match int, r peer.Report) {
+	unknown := func(p Player) bool { return !p.steady() || p.JoinAt > 0 || p.OtherMods }
+	if r.Suspect == model.SuspectUnknown || m.matches() > 1 || slices.ContainsFunc(m.Players, unknown) {
+		return
+	}
+	votes := func(with int) (count int) {
+		for n, p := range m.Players {
+			if !p.Spectator && m.plays(n, r.Tick) && !m.differ(n, with, match, r.Tick) {
+				count++
+			}
+		}
+		return count
+	}
+	strongestOther := 0
+	for n := range m.Players {
+		if m.plays(n, r.Tick) && m.differ(m.number, n, match, r.Tick) {
+			strongestOther = max(strongestOther, votes(n))
+		}
+	}
+	if ours := votes(m.number); ours == strongestOther || (ours > strongestOther) != (r.Suspect == model.SuspectThem) {
+		m.failf("player %d suspects %q at tick %d, with %d votes against %d", m.number, r.Suspect, r.Tick, ours, strongestOther)
 	}
 }
 

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"time"
 
 	"github.com/wsxd/wsxd/proto"
@@ -59,6 +60,9 @@ type Player struct {
 	// It also skips about one tick in SkipOneIn, of its own choice.
 	First, Last, Stride uint32
 	SkipOneIn           uint64
+	// On about one tick in ReusesOneIn before any fault, it folds in its last
+	// contributor's hash without computing it.
+	ReusesOneIn uint64
 	// Pace is the time of one tick. Uneven makes it vary, with stalls.
 	Pace   time.Duration
 	Uneven bool
@@ -172,7 +176,15 @@ func (s *Scenario) state(state *proto.State, player, match int, tick uint32) {
 		}
 		state.Contributors = append(state.Contributors, hash)
 	}
-	state.Mods = proto.FoldMods(list, state.Contributors)
+	if state.Mods = proto.FoldMods(list, state.Contributors); len(list) > 0 && s.reuses(player, tick) {
+		state.Contributors[len(list)-1] = 0
+	}
+}
+
+func (s *Scenario) reuses(player int, tick uint32) bool {
+	oneIn := s.Players[player].ReusesOneIn
+	return oneIn > 0 && mix(uint64(tick), uint64(player))%oneIn == 0 &&
+		!slices.ContainsFunc(s.Players, func(p Player) bool { return p.Fault.Kind != NoFault && p.Fault.Tick <= tick })
 }
 
 // evidence returns what a player's daemon provides for a tick.

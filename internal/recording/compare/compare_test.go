@@ -35,6 +35,8 @@ type run struct {
 	mods        uint64          // instead of the fold, from tick 50 on
 	inputs      map[uint32]string
 	states      map[uint32]string
+	marks       wsr.Marks
+	desync      uint32 // the tick of one on record
 }
 
 func brokenFrom(tick uint32, by uint64) func(*wsr.Tick) {
@@ -80,7 +82,10 @@ func (r run) content(t testing.TB) []byte {
 	for tick, state := range r.states {
 		must(t, w.Detail(wsr.Detail{Tick: tick, State: []byte(state)}))
 	}
-	must(t, w.Finish(wsr.Marks{}, wsr.EndMatch))
+	if r.desync > 0 {
+		must(t, w.Divergence(wsr.Divergence{Window: model.Window{Tick: r.desync}}))
+	}
+	must(t, w.Finish(r.marks, wsr.EndMatch))
 	return file.Bytes()
 }
 
@@ -117,7 +122,7 @@ func describe(t testing.TB, recordings []*Recording, options Options) string {
 }
 
 func TestVerdicts(t *testing.T) {
-	broken := run{change: brokenFrom(40, 1)}
+	broken, cut := run{change: brokenFrom(40, 1)}, wsr.Marks{Cut: true}
 	spectator := run{change: broken.change, header: func(h *wsr.Header) { h.Spectator = true }}
 	contributor := func(i int, value uint64) func(*wsr.Tick) {
 		return func(t *wsr.Tick) {
@@ -130,25 +135,35 @@ func TestVerdicts(t *testing.T) {
 		runs []run
 		want []string
 	}{
-		"equal":             {[]run{{}, {setup: `{"host":"10.0.0.1", "seed":1.0}`}}, []string{"agree 100/100"}},
-		"shorter":           {[]run{{}, {first: 11, last: 60}}, []string{"agree 50/50", "50 of the ticks in a"}},
-		"lasting":           {[]run{{}, broken}, []string{"differ 39/100", "first at tick 40", "in[worms]", "suspects[]"}},
-		"late joiner":       {[]run{{}, {first: 45, change: broken.change}}, []string{"from their first common tick, 45"}},
-		"gap":               {[]run{{has: func(n uint32) bool { return n < 35 || n > 42 }}, broken}, []string{"at tick 43; the cause lies after tick 34"}},
-		"gap of one in 3":   {[]run{{}, {}, {change: broken.change, has: func(n uint32) bool { return n < 35 || n > 42 }}}, []string{"after tick 34", "suspects[c]"}},
-		"vote":              {[]run{broken, {}, {}, {change: brokenFrom(40, 2)}}, []string{"suspects[a d]"}},
-		"spectators":        {[]run{{}, spectator, spectator}, []string{"suspects[b c]"}},
-		"contributor":       {[]run{{}, {change: contributor(0, 9)}}, []string{"first at tick 50", "in[] contrib=camera"}},
-		"occasional":        {[]run{{}, {change: contributor(1, 9)}}, []string{"at tick 50; the cause lies after tick 40", "contrib=full"}},
-		"failed":            {[]run{{}, {change: contributor(0, 0)}}, []string{"differ", "contrib=camera"}},
-		"reused":            {[]run{{}, {change: contributor(0, 0), mods: 5}}, []string{"agree 100/100", "reuses old"}},
-		"other list":        {[]run{{}, {change: contributor(0, 9), header: func(h *wsr.Header) { h.Contributors[0].Version = 2 }}}, []string{"agree", "other contributors"}},
-		"other build":       {[]run{{}, {header: func(h *wsr.Header) { h.Build = "c" }}}, []string{"agree", "Builds differ"}},
-		"other id":          {[]run{{}, {header: func(h *wsr.Header) { h.Match = "n" }}}, []string{"other-match 0/0", "not of the same match"}},
-		"other setup":       {[]run{{}, {setup: `{"seed":2,"host":"10.0.0.1"}`}}, []string{"other-match", "setup.seed 1 -> 2"}},
-		"other version":     {[]run{{}, {header: func(h *wsr.Header) { h.HashVersion = 2 }}}, []string{"not-compared", "hash version"}},
-		"nothing in common": {[]run{{last: 50}, {last: 50}, {first: 51}}, []string{"not-compared", "for c"}},
-		"input":             {[]run{{inputs: map[uint32]string{20: "5"}}, {change: broken.change, inputs: map[uint32]string{40: "1"}}}, []string{"input&{40 input 0 -> 1"}},
+		"equal":                          {[]run{{}, {setup: `{"host":"10.0.0.1", "seed":1.0}`}}, []string{"agree 100/100"}},
+		"shorter":                        {[]run{{}, {first: 11, last: 60}}, []string{"agree 50/50", "50 of the ticks in a"}},
+		"both cut":                       {[]run{{last: 30, marks: cut}, {last: 30, marks: cut, change: broken.change}}, []string{"not-compared 30/30", "size limit"}},
+		"one cut":                        {[]run{{last: 30, marks: cut}, broken}, []string{"not-compared 30/30", "a stops at tick 30"}},
+		"cut after the other's end":      {[]run{{last: 60, marks: cut}, {last: 50}}, []string{"agree 50/50"}},
+		"cut after the desync":           {[]run{{last: 60, marks: cut}, broken}, []string{"differ", "first at tick 40"}},
+		"lost ticks":                     {[]run{{}, {has: func(n uint32) bool { return n < 35 || n > 42 }, marks: wsr.Marks{LostFrom: new(uint32(35))}}}, []string{"not-compared", "lost ticks from 35"}},
+		"ends before a desync on record": {[]run{{last: 30}, {change: broken.change, desync: 40}}, []string{"not-compared", "b tells of a desync at tick 40"}},
+		"a desync with a third":          {[]run{{desync: 40}, {desync: 40}}, []string{"agree 100/100"}},
+		"cut voters":                     {[]run{{}, broken, broken, {last: 30, marks: cut}, {last: 30, marks: cut}}, []string{"first at tick 40", "suspects[]"}},
+		"a voter who left":               {[]run{{}, broken, broken, {last: 30}}, []string{"suspects[a]"}},
+		"start not seen":                 {[]run{{}, {first: 45, change: broken.change, header: func(h *wsr.Header) { h.Resumed = true }}}, []string{"at tick 45; the cause lies there or earlier"}},
+		"lasting":                        {[]run{{}, broken}, []string{"differ 39/100", "first at tick 40", "in[worms]", "suspects[]"}},
+		"late joiner":                    {[]run{{}, {first: 45, change: broken.change}}, []string{"from their first common tick, 45"}},
+		"gap":                            {[]run{{has: func(n uint32) bool { return n < 35 || n > 42 }}, broken}, []string{"at tick 43; the cause lies after tick 34"}},
+		"gap of one in 3":                {[]run{{}, {}, {change: broken.change, has: func(n uint32) bool { return n < 35 || n > 42 }}}, []string{"after tick 34", "suspects[c]"}},
+		"vote":                           {[]run{broken, {}, {}, {change: brokenFrom(40, 2)}}, []string{"suspects[a d]"}},
+		"spectators":                     {[]run{{}, spectator, spectator}, []string{"suspects[b c]"}},
+		"contributor":                    {[]run{{}, {change: contributor(0, 9)}}, []string{"first at tick 50", "in[] contrib=camera"}},
+		"occasional":                     {[]run{{}, {change: contributor(1, 9)}}, []string{"at tick 50; the cause lies after tick 40", "contrib=full"}},
+		"failed":                         {[]run{{}, {change: contributor(0, 0)}}, []string{"differ", "contrib=camera"}},
+		"reused":                         {[]run{{}, {change: contributor(0, 0), mods: 5}}, []string{"agree 100/100", "reuses old"}},
+		"other list":                     {[]run{{}, {change: contributor(0, 9), header: func(h *wsr.Header) { h.Contributors[0].Version = 2 }}}, []string{"agree", "other contributors"}},
+		"other build":                    {[]run{{}, {header: func(h *wsr.Header) { h.Build = "c" }}}, []string{"agree", "Builds differ"}},
+		"other id":                       {[]run{{}, {header: func(h *wsr.Header) { h.Match = "n" }}}, []string{"other-match 0/0", "not of the same match"}},
+		"other setup":                    {[]run{{}, {setup: `{"seed":2,"host":"10.0.0.1"}`}}, []string{"other-match", "setup.seed 1 -> 2"}},
+		"other version":                  {[]run{{}, {header: func(h *wsr.Header) { h.HashVersion = 2 }}}, []string{"not-compared", "hash version"}},
+		"nothing in common":              {[]run{{last: 50}, {last: 50}, {first: 51}}, []string{"not-compared", "for c"}},
+		"input":                          {[]run{{inputs: map[uint32]string{20: "5"}}, {change: broken.change, inputs: map[uint32]string{40: "1"}}}, []string{"input&{40 input 0 -> 1"}},
 		"later state": {
 			[]run{{states: map[uint32]string{10: `{}`, 41: `{}`, 64: `{"hp":1}`}}, {change: broken.change, states: map[uint32]string{10: `{}`, 64: `{"hp":2}`}}},
 			[]string{"diff@64", "hp 1 -> 2"},
@@ -196,6 +211,32 @@ func TestBundlesAreRedactedUnderOtherKeys(t *testing.T) {
 		bundles = append(bundles, openFile(t, path, "bundle"))
 	}
 	if got := describe(t, bundles, Options{}); !strings.Contains(got, "diff@40") || !strings.Contains(got, "1 field differs, ours first:\nhp 0 -> 1") {
+		t.Error(got)
+	}
+}
+
+func TestBundlesWhoseRecordingsStopBeforeTheirDesyncDoNotPass(t *testing.T) {
+	var bundles []*Recording
+	for range 2 {
+		path, report, err := bundle.Write(t.TempDir(), bundle.Evidence{Tick: 40, Recording: run{last: 30, marks: wsr.Marks{Cut: true}}.content(t)})
+		must(t, err)
+		if !slices.ContainsFunc(report.Absent, func(a bundle.Absence) bool { return a.Entry == bundle.EntryRecording }) {
+			t.Errorf("absent does not tell of the cut: %v", report.Absent)
+		}
+		bundles = append(bundles, openFile(t, path, "bundle"))
+	}
+	if got := describe(t, bundles, Options{}); !strings.HasPrefix(got, "not-compared") || !strings.Contains(got, "desync at tick 40") {
+		t.Error(got)
+	}
+}
+
+func TestDamageThatHidesADesyncDoesNotPass(t *testing.T) {
+	const last = 20_000
+	content := run{last: last, change: brokenFrom(last-10, 1)}.content(t)
+	content[len(content)*3/4]++
+	path := filepath.Join(t.TempDir(), "damaged")
+	must(t, os.WriteFile(path, content, 0o600))
+	if got := describe(t, append(save(t, run{last: last}), openFile(t, path, "damaged")), Options{}); !strings.HasPrefix(got, "not-compared") || !strings.Contains(got, "damage hides") {
 		t.Error(got)
 	}
 }
