@@ -52,16 +52,40 @@ linters:
           files: ["${base-path}/transport/*.go", "!$test"]
           list-mode: lax
           deny: [{pkg: github.com/wsxd/wsxd, desc: transport carries opaque packets}]
-        bundle:
-          files: ["${base-path}/bundle/*.go", "!$test"]
+        analysis:
+          files: ["${base-path}/internal/analysis/*.go", "${base-path}/internal/analysis/diff/*.go", "!$test"]
           list-mode: lax
           allow:
             - github.com/wsxd/wsxd/internal/analysis/diff
             - github.com/wsxd/wsxd/internal/laxjson
             - github.com/wsxd/wsxd/internal/model
             - github.com/wsxd/wsxd/internal/redact
-            - github.com/wsxd/wsxd/internal/files/retain
             - github.com/wsxd/wsxd/internal/render/term
+            - github.com/wsxd/wsxd/internal/rules
+          deny:
+            - {pkg: github.com/wsxd/wsxd, desc: "analysis knows nothing of wording, the network or the daemon"}
+            - {pkg: net, desc: analysis has no socket}
+        render:
+          files: ["${base-path}/internal/render/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/wsxd/wsxd/internal/analysis
+            - github.com/wsxd/wsxd/internal/model
+            - github.com/wsxd/wsxd/internal/redact
+            - github.com/wsxd/wsxd/internal/render
+          deny:
+            - {pkg: github.com/wsxd/wsxd, desc: "render words findings, and knows nothing of the network or the daemon"}
+            - {pkg: net, desc: render has no socket}
+        bundle:
+          files: ["${base-path}/bundle/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - github.com/wsxd/wsxd/internal/analysis
+            - github.com/wsxd/wsxd/internal/laxjson
+            - github.com/wsxd/wsxd/internal/model
+            - github.com/wsxd/wsxd/internal/redact
+            - github.com/wsxd/wsxd/internal/files/retain
+            - github.com/wsxd/wsxd/internal/render
             - github.com/wsxd/wsxd/internal/recording/wsr
           deny: [{pkg: github.com/wsxd/wsxd, desc: bundle knows nothing of the network or the daemon}]
   exclusions:

@@ -201,7 +201,7 @@ func TestInputsThatAlwaysDifferAreNoLead(t *testing.T) {
 func TestAnEarlierInputIsFoundAndAShedTraceIsNot(t *testing.T) {
 	e := between(`{"a":1}`, `{"a":2}`).seenBy(0)
 	e.Local.Steps[2].Trace, e.Local.Steps[5].Input = nil, nil
-	if w := write(t, e); w.Trace != nil || w.Input == nil || w.Input.Tick != 127 || w.Input.OnlyOn != onTheirs {
+	if w := write(t, e); w.Trace != nil || w.Input == nil || w.Input.Tick != 127 || w.Input.OnlyOn != "theirs" {
 		t.Errorf("got %s", w.entries[EntryDiff])
 	}
 }

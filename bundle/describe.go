@@ -2,86 +2,86 @@ package bundle
 
 import (
 	"cmp"
-	"crypto/sha256"
-	"encoding/hex"
 	"fmt"
-	"maps"
 	"math"
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/wsxd/wsxd/internal/analysis"
+	"github.com/wsxd/wsxd/internal/render"
+	"github.com/wsxd/wsxd/internal/render/term"
 )
 
 const (
-	maxEnvironmentKeys = 256
-	maxChecks          = 100
-	maxReasons         = 64
+	maxChecks  = 100
+	maxReasons = 64
 )
 
 // describe puts the facts of the evidence into a report; the analysis adds the findings.
-func (g *gate) describe(states []int) *Report {
+func (b *builder) describe(states []int) *Report {
 	r := &Report{
 		Format:         Format,
-		Source:         cmp.Or(g.Source, SourcePeer),
-		Game:           g.text(g.Game),
-		Build:          g.text(g.Build),
-		Version:        g.Version,
-		Created:        g.At.UTC().Format(time.RFC3339),
-		Match:          g.text(g.Match),
-		Serial:         g.Serial,
-		Tick:           g.Tick,
-		TimeMs:         uint64(math.Round(float64(g.Tick) * g.TickMs)),
-		Exact:          g.Exact,
-		LastAgreedTick: g.LastAgreedTick,
-		FirstTick:      g.Local.FirstTick,
-		Test:           g.Test,
-		Rollback:       g.Rollback,
-		Spectator:      g.Local.Spectator,
-		Suspect:        cmp.Or(g.Suspect, SuspectUnknown),
-		Unheard:        g.Unheard,
-		Groups:         append([]Group{}, g.Groups...),
-		Incident:       g.Incident,
-		Self:           g.id(g.Local.ID),
-		HashVersion:    g.HashVersion,
-		Environment:    g.environment(g.Local.Environment),
-		Epsilon:        g.Epsilon,
+		Source:         cmp.Or(b.Source, SourcePeer),
+		Game:           b.text(b.Game),
+		Build:          b.text(b.Build),
+		Version:        b.Version,
+		Created:        b.At.UTC().Format(time.RFC3339),
+		Match:          b.text(b.Match),
+		Serial:         b.Serial,
+		Tick:           b.Tick,
+		TimeMs:         uint64(math.Round(float64(b.Tick) * b.TickMs)),
+		Exact:          b.Exact,
+		LastAgreedTick: b.LastAgreedTick,
+		FirstTick:      b.Local.FirstTick,
+		Test:           b.Test,
+		Rollback:       b.Rollback,
+		Spectator:      b.Local.Spectator,
+		Suspect:        cmp.Or(b.Suspect, SuspectUnknown),
+		Unheard:        b.Unheard,
+		Groups:         append([]Group{}, b.Groups...),
+		Incident:       b.Incident,
+		Self:           b.id(b.Local.ID),
+		HashVersion:    b.HashVersion,
+		Environment:    b.environment(b.Local.Environment),
+		Epsilon:        b.Epsilon,
 		Peers:          []Peer{},
 		Absent:         []Absence{},
 	}
 	if finite(&r.Epsilon) == nil {
 		r.Epsilon = 0
 	}
-	for i := range min(len(g.Members), maxMembers) {
-		r.Peers = append(r.Peers, g.peer(&g.Members[i]))
+	for i := range min(len(b.Members), maxMembers) {
+		r.Peers = append(r.Peers, b.peer(&b.Members[i]))
 	}
 	theirs := new(Member)
 	if len(states) > 0 {
-		theirs = &g.Members[states[0]]
+		theirs = &b.Members[states[0]]
 	}
-	r.Peer = g.id(theirs.ID)
-	g.describeHashes(r, theirs)
-	g.describeChecks(r)
+	r.Peer = b.id(theirs.ID)
+	b.describeHashes(r, theirs)
+	b.describeChecks(r)
 	if r.Incident == "" {
-		r.Incident = incidentOf(r, g.Match)
+		r.Incident = incidentOf(r, b.Match)
 	}
 	return r
 }
 
-func (g *gate) id(id uint64) string {
+func (b *builder) id(id uint64) string {
 	if id == 0 {
 		return ""
 	}
-	return g.redactor.ID(id)
+	return b.redactor.ID(id)
 }
 
-func (g *gate) peer(m *Member) Peer {
+func (b *builder) peer(m *Member) Peer {
 	p := Peer{
-		Peer:              g.id(m.ID),
-		Name:              g.redactor.Player(m.Name),
+		Peer:              b.id(m.ID),
+		Name:              b.redactor.Player(m.Name),
 		State:             m.State,
 		Protocol:          m.Protocol,
-		Version:           g.text(m.Version),
-		Content:           g.text(m.Content),
+		Version:           b.text(m.Version),
+		Content:           b.text(m.Content),
 		ContributorsMatch: m.ContributorsMatch,
 		Compared:          m.Compared,
 		LastCommonTick:    m.LastCommonTick,
@@ -91,7 +91,7 @@ func (g *gate) peer(m *Member) Peer {
 		LeftAtTick:        m.LeftAtTick,
 		Spectator:         m.Spectator,
 		Differs:           m.Differs,
-		Environment:       g.environment(m.Environment),
+		Environment:       b.environment(m.Environment),
 	}
 	if m.Link != nil {
 		p.Link = new(*m.Link)
@@ -111,34 +111,22 @@ func finite(number *float64) *float64 {
 	return number
 }
 
-var ownEnvironmentKeys = []string{"build", "content", "mods", "os", "arch", "cpu", "locale", "timezone", "wsxd"}
-
-// environmentKeys lists wsxd's own keys, the build first, and then the others by name.
-func environmentKeys(environments ...map[string]string) []string {
-	all := map[string]string{}
-	for _, environment := range environments {
-		maps.Copy(all, environment)
-	}
-	rank := func(key string) uint { return uint(slices.Index(ownEnvironmentKeys, key)) }
-	return slices.SortedFunc(maps.Keys(all), func(a, b string) int { return cmp.Or(cmp.Compare(rank(a), rank(b)), cmp.Compare(a, b)) })
-}
-
-func (g *gate) environment(environment map[string]string) map[string]string {
+func (b *builder) environment(environment map[string]string) map[string]string {
 	redacted := map[string]string{}
-	keys := environmentKeys(environment)
-	for _, key := range keys[:min(len(keys), maxEnvironmentKeys)] {
+	keys := analysis.EnvironmentKeys(environment)
+	for _, key := range keys[:min(len(keys), analysis.MaxEnvironmentKeys)] {
 		name := key
-		if !slices.Contains(ownEnvironmentKeys, key) {
+		if !slices.Contains(analysis.OwnEnvironmentKeys, key) {
 			gameKey := strings.TrimPrefix(key, "env.")
-			name = key[:len(key)-len(gameKey)] + clip(g.redactor.Key(gameKey), 128)
+			name = key[:len(key)-len(gameKey)] + term.Clip(b.redactor.Key(gameKey), 128)
 		}
-		redacted[name] = clip(g.redactor.Value(key, environment[key]), maxTextSize)
+		redacted[name] = term.Clip(b.redactor.Value(key, environment[key]), maxTextSize)
 	}
 	return redacted
 }
 
-func (g *gate) describeHashes(r *Report, peer *Member) {
-	ours, theirs := g.Local.Hashes, peer.Hashes
+func (b *builder) describeHashes(r *Report, peer *Member) {
+	ours, theirs := b.Local.Hashes, peer.Hashes
 	pair := func(pick func(*Hashes) []uint64, i int) HashPair {
 		one := func(hashes *Hashes) *Hash {
 			if hashes == nil || i >= len(pick(hashes)) {
@@ -146,55 +134,36 @@ func (g *gate) describeHashes(r *Report, peer *Member) {
 			}
 			return new(Hash(pick(hashes)[i]))
 		}
-		return pairOf(one(ours), one(theirs))
+		return analysis.PairOf(one(ours), one(theirs))
 	}
 	r.Engine = pair(func(h *Hashes) []uint64 { return []uint64{h.Engine} }, 0)
 	r.Mods = ModsPair{HashPair: pair(func(h *Hashes) []uint64 { return []uint64{h.Mods} }, 0), Compared: peer.ContributorsMatch}
 	r.Components = []ComponentPair{}
-	for i, name := range g.Components {
-		r.Components = append(r.Components, ComponentPair{g.text(name), pair(func(h *Hashes) []uint64 { return h.Components }, i)})
+	for i, name := range b.Components {
+		r.Components = append(r.Components, ComponentPair{Name: b.text(name), HashPair: pair(func(h *Hashes) []uint64 { return h.Components }, i)})
 	}
 	r.ContributorsMatch = peer.ContributorsMatch
 	if !peer.ContributorsMatch {
 		theirs = nil // their hashes belong to another list
 	}
 	r.Contributors = []ContributorPair{}
-	for i, c := range g.Contributors {
-		r.Contributors = append(r.Contributors, ContributorPair{g.text(c.Name), c.Version, c.Every, pair(func(h *Hashes) []uint64 { return h.Contributors }, i)})
+	for i, c := range b.Contributors {
+		r.Contributors = append(r.Contributors, ContributorPair{Name: b.text(c.Name), Version: c.Version, Every: c.Every, HashPair: pair(func(h *Hashes) []uint64 { return h.Contributors }, i)})
 	}
-	r.sumUpHashes()
-	r.Contrib = cmp.Or(g.text(g.Contrib), r.Contrib)
-}
-
-func pairOf(ours, theirs *Hash) HashPair {
-	return HashPair{Ours: ours, Theirs: theirs, Differs: ours != nil && theirs != nil && *ours != *theirs}
-}
-
-func (r *Report) sumUpHashes() {
-	r.CompMask, r.Differing, r.Contrib = 0, []string{}, ""
-	for i, component := range r.Components {
-		if component.Differs {
-			r.CompMask |= 1 << i
-			r.Differing = append(r.Differing, component.Name)
-		}
-	}
-	for _, contributor := range slices.Backward(r.Contributors) {
-		if contributor.Differs {
-			r.Contrib = contributor.Name
-		}
-	}
+	analysis.SumUpHashes(r)
+	r.Contrib = cmp.Or(b.text(b.Contrib), r.Contrib)
 }
 
 // describeChecks keeps the failed checks, and the newest that passed.
-func (g *gate) describeChecks(r *Report) {
+func (b *builder) describeChecks(r *Report) {
 	r.Checks = []Check{}
 	newestPass, leftOut := -1, 0
-	for i, check := range g.Checks {
+	for i, check := range b.Checks {
 		if check.OK {
 			newestPass = i
 		}
 	}
-	for i, check := range g.Checks {
+	for i, check := range b.Checks {
 		if check.OK && i != newestPass {
 			continue
 		}
@@ -204,40 +173,15 @@ func (g *gate) describeChecks(r *Report) {
 		}
 		reasons := []Reason{}
 		for _, reason := range check.Reasons[:min(len(check.Reasons), maxReasons)] {
-			reasons = append(reasons, Reason{Code: g.text(reason.Code), Text: g.text(reason.Text)})
+			reasons = append(reasons, Reason{Code: b.text(reason.Code), Text: b.text(reason.Text)})
 		}
 		leftOut += len(check.Reasons) - len(reasons)
 		r.Checks = append(r.Checks, Check{Tick: check.Tick, OK: check.OK, Reasons: reasons})
 	}
 	if leftOut > 0 {
-		r.Absent = append(r.Absent, Absence{EntryReport, fmt.Sprintf("%d further results of the game's own check are left out", leftOut)})
+		r.Absent = append(r.Absent, Absence{Entry: EntryReport, Reason: fmt.Sprintf("%d further results of the game's own check are left out", leftOut)})
 	}
-	r.Correlation = correlate(r.Checks, r.Tick)
-}
-
-func correlate(checks []Check, tick uint32) string {
-	if len(checks) == 0 {
-		return ""
-	}
-	first := slices.IndexFunc(checks, func(c Check) bool { return !c.OK })
-	if first < 0 {
-		return fmt.Sprintf("the game's own check has not failed yet; it last passed at tick %d", checks[len(checks)-1].Tick)
-	}
-	failed := fmt.Sprintf("the game's own check failed at tick %d", checks[first].Tick)
-	switch lead := int64(checks[first].Tick) - int64(tick); {
-	case lead > 0:
-		return fmt.Sprintf("%s; wsxd knew %s earlier", failed, counted(lead, "tick"))
-	case lead < 0:
-		return fmt.Sprintf("%s, %s before the hashes differed", failed, counted(-lead, "tick"))
-	}
-	return failed + ", the same tick"
-}
-
-func counted[N int | int64 | uint32](n N, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
+	r.Correlation = render.Correlation(r.Checks, r.Tick)
 }
 
 // incidentOf names a desync by what every machine in it knows.
@@ -252,10 +196,5 @@ func incidentOf(r *Report, match string) string {
 		}
 	}
 	slices.Sort(states)
-	return digest(append(slices.Compact(states), match, fmt.Sprint(r.Tick)))
-}
-
-func digest(parts []string) string {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%q", parts))
-	return hex.EncodeToString(sum[:8])
+	return analysis.Digest(append(slices.Compact(states), match, fmt.Sprint(r.Tick)))
 }

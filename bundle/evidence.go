@@ -7,14 +7,15 @@ package bundle
 import (
 	"time"
 
+	"github.com/wsxd/wsxd/internal/analysis"
 	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/redact"
 )
 
 // Sources of a desync.
 const (
-	SourcePeer   = "peer"
-	SourceReplay = "replay"
+	SourcePeer   = analysis.SourcePeer
+	SourceReplay = analysis.SourceReplay
 )
 
 // Suspects: the side that the vote singles out.
@@ -139,16 +140,7 @@ type Contributor = model.Contributor
 type Group = model.Group
 
 // Link describes the network path to a member.
-type Link struct {
-	Up      bool     `json:"up"`
-	Relayed bool     `json:"relayed"`
-	RTTMs   *float64 `json:"rttMs"`
-	// Loss is the recent share of lost packets, from 0 to 1.
-	Loss          *float64 `json:"loss"`
-	Reconnects    uint64   `json:"reconnects"`
-	BytesSent     uint64   `json:"bytesSent"`
-	BytesReceived uint64   `json:"bytesReceived"`
-}
+type Link = analysis.Link
 
 // Check is one result of the game's own sync check.
 type Check = model.Check

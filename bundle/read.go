@@ -17,6 +17,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/wsxd/wsxd/internal/analysis"
 	"github.com/wsxd/wsxd/internal/render/term"
 )
 
@@ -239,16 +240,16 @@ func parseReport(text []byte) (*Report, error) {
 	if err := json.Unmarshal(text, r); err != nil && !errors.As(err, &otherType) {
 		return nil, invalid("%s cannot be read: %w", EntryReport, err)
 	}
-	r.repair()
+	repair(r)
 	return r, nil
 }
 
 // repair restores what the analysis and callers take for granted.
-func (r *Report) repair() {
+func repair(r *Report) {
 	r.Peers = r.Peers[:min(len(r.Peers), maxMembers)]
 	for i := range r.Contributors {
 		c := &r.Contributors[i]
-		c.HashPair = pairOf(c.Ours, c.Theirs)
+		c.HashPair = analysis.PairOf(c.Ours, c.Theirs)
 	}
 	if r.Incident == "" {
 		r.Incident = incidentOf(r, r.Match)

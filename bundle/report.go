@@ -1,6 +1,7 @@
 package bundle
 
 import (
+	"github.com/wsxd/wsxd/internal/analysis"
 	"github.com/wsxd/wsxd/internal/analysis/diff"
 	"github.com/wsxd/wsxd/internal/model"
 )
@@ -28,92 +29,13 @@ const (
 )
 
 // Report is report.json. One that was read from a file is outside text.
-type Report struct {
-	Format int `json:"format"`
-	// Headline is the finding in one line.
-	Headline string `json:"headline"`
-	// Hints are leads, the most telling first.
-	Hints []string `json:"hints"`
-	// Cause is a word for the kind of evidence behind Signature, such as "value", "drift" or "input".
-	Cause string `json:"cause"`
-	// Signature is equal for the same bug. It starts with the version of its rule.
-	Signature string `json:"signature"`
-	// Incident is equal in all players' bundles of one desync.
-	Incident string `json:"incident"`
-
-	Source         string  `json:"source"`
-	Game           string  `json:"game"`
-	Build          string  `json:"exeBuild"`
-	Version        string  `json:"wsxd"`
-	Created        string  `json:"created"` // RFC 3339, UTC
-	Match          string  `json:"match"`
-	Serial         int     `json:"serial"`
-	Tick           uint32  `json:"tick"`
-	TimeMs         uint64  `json:"timeMs"`
-	Exact          bool    `json:"exact"`
-	LastAgreedTick *uint32 `json:"lastAgreedTick"`
-	FirstTick      *uint32 `json:"firstTick"`
-	StepsFrom      *uint32 `json:"stepsFrom"` // the first tick that our traces and inputs cover
-	Test           bool    `json:"test"`
-	Rollback       bool    `json:"rollback"`
-	Spectator      bool    `json:"spectator"`
-	Suspect        string  `json:"suspect"`
-	Groups         []Group `json:"groups"`
-	// Unheard counts the exchanging members that gave no hash for the tick.
-	Unheard int `json:"unheard"`
-
-	// Self and Peer are the tokens of this machine and of the member that "theirs" refers to.
-	Self              string            `json:"self"`
-	Peer              string            `json:"peer"`
-	HashVersion       uint32            `json:"engineHash"`
-	Engine            HashPair          `json:"engine"`
-	Mods              ModsPair          `json:"mods"`
-	CompMask          uint32            `json:"compMask"`
-	Differing         []string          `json:"differing"`
-	Components        []ComponentPair   `json:"components"`
-	Contrib           string            `json:"contrib"`
-	ContributorsMatch bool              `json:"contributorsMatch"`
-	Contributors      []ContributorPair `json:"contributors"`
-	Peers             []Peer            `json:"peers"`
-	Environment       map[string]string `json:"environment"`
-
-	Checks []Check `json:"engineChecks"`
-	// Correlation says how the game's own checks relate to the tick.
-	Correlation string `json:"engineCorrelation"`
-
-	// Differences holds the first of DifferenceCount differing fields.
-	Differences     []Difference `json:"differences"`
-	DifferenceCount int          `json:"differenceCount"`
-	Epsilon         float64      `json:"epsilon"`
-	// Trace and Input are the first differing trace entry and input.
-	Trace *StepDifference `json:"trace"`
-	Input *StepDifference `json:"input"`
-
-	Detail    Details   `json:"detail"`
-	Recording string    `json:"recording"`
-	Absent    []Absence `json:"absent"`
-}
+type Report = analysis.Report
 
 // Difference is one differing field: its path, both values as text, its kind and notes.
 type Difference = diff.Change
 
 // StepDifference is the first place at which two traces, or two lists of inputs, part.
-type StepDifference struct {
-	Tick uint32 `json:"tick"`
-	// Index counts the comparable trace entries before it in its tick.
-	Index int `json:"index"`
-	// Site is the call site of a trace entry, or the path within an input.
-	Site string `json:"site"`
-	// Ours and Theirs are text; a missing side is "(none)".
-	Ours   string `json:"ours"`
-	Theirs string `json:"theirs"`
-	// After is the trace entry before it in its tick, which both sides had.
-	After string `json:"after,omitempty"`
-	// OnlyOn is "ours" or "theirs" if one side has an entry that the other lacks.
-	OnlyOn string `json:"onlyOn"`
-	// Routine means that the sides also differed on most ticks that agreed, so this may mean nothing.
-	Routine bool `json:"routine"`
-}
+type StepDifference = analysis.StepDifference
 
 // HashPair is one hash on both sides. A side that is not known is nil.
 type HashPair = model.HashPair
@@ -122,56 +44,19 @@ type HashPair = model.HashPair
 type ModsPair = model.ModsPair
 
 // ComponentPair is one component of the engine hash.
-type ComponentPair struct {
-	Name string `json:"name"`
-	HashPair
-}
+type ComponentPair = analysis.ComponentPair
 
 // ContributorPair is one contributor to the mods hash.
-type ContributorPair struct {
-	Name    string `json:"name"`
-	Version uint32 `json:"version"`
-	Every   uint32 `json:"every,omitempty"`
-	HashPair
-}
+type ContributorPair = analysis.ContributorPair
 
 // Peer is a Member as the report shows it.
-type Peer struct {
-	Peer              string  `json:"peer"`
-	Name              string  `json:"name"` // the token that stands for its name in logs and states
-	State             string  `json:"state"`
-	Protocol          int     `json:"protocol"`
-	Version           string  `json:"melange"`
-	Content           string  `json:"content"`
-	ContributorsMatch bool    `json:"contributorsMatch"`
-	Compared          uint64  `json:"compared"`
-	LastCommonTick    *uint32 `json:"lastCommonTick"`
-	TheirTick         *uint32 `json:"theirTick"`
-	DivergedTick      *uint32 `json:"divergedTick"`
-	FirstTick         *uint32 `json:"firstTick"`
-	StepsFrom         *uint32 `json:"stepsFrom"`
-	LeftAtTick        *uint32 `json:"leftAtTick"`
-	Spectator         bool    `json:"spectator"`
-	Differs           bool    `json:"differs"`
-	Engine            *Hash   `json:"engine"`
-	Mods              *Hash   `json:"mods"`
-	// Detail names the entry that holds its state, if one does.
-	Detail      string            `json:"detail"`
-	Environment map[string]string `json:"environment"`
-	Link        *Link             `json:"link"`
-}
+type Peer = analysis.Peer
 
 // Details says which states the bundle holds.
-type Details struct {
-	Local bool `json:"local"`
-	Peer  bool `json:"peer"`
-}
+type Details = analysis.Details
 
 // Absence explains an entry that is missing or was cut.
-type Absence struct {
-	Entry  string `json:"entry"`
-	Reason string `json:"reason"`
-}
+type Absence = analysis.Absence
 
 // Hash is written as 16 hex digits.
 type Hash = model.Hash

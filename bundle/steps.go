@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/wsxd/wsxd/internal/analysis"
 	"github.com/wsxd/wsxd/internal/laxjson"
 )
 
@@ -19,26 +20,17 @@ type steps struct {
 	stepsCut      bool
 }
 
-// stepLine is a line of a trace or of the inputs.
-type stepLine struct {
-	Tick  uint32          `json:"tick"`
-	Site  json.RawMessage `json:"site,omitempty"`
-	Value json.RawMessage `json:"value,omitempty"`
-	Local bool            `json:"local,omitempty"`
-	Input json.RawMessage `json:"input,omitempty"`
-}
-
 // steps keeps the newest ticks up to the desync that fit and are valid. Leaving
 // a hole instead would look like an entry that this side lacks.
-func (g *gate) steps(all []Step) steps {
+func (b *builder) steps(all []Step) steps {
 	var kept steps
 	var traces, inputs [][]byte
 	size := 0
 	for _, step := range slices.Backward(all) {
-		if step.Tick > g.Tick {
+		if step.Tick > b.Tick {
 			continue
 		}
-		trace, input, err := g.stepLines(step)
+		trace, input, err := b.stepLines(step)
 		if size += len(trace) + len(input); err != nil || size > maxStepsSize {
 			kept.stepsCut = true
 			break
@@ -51,8 +43,8 @@ func (g *gate) steps(all []Step) steps {
 	return kept
 }
 
-func (g *gate) stepLines(step Step) (trace, input []byte, err error) {
-	var entries, inputs []stepLine
+func (b *builder) stepLines(step Step) (trace, input []byte, err error) {
+	var entries, inputs []analysis.StepLine
 	if len(step.Trace) > 0 {
 		if entries, err = traceEntries(step.Trace); err != nil {
 			return nil, nil, err
@@ -64,34 +56,34 @@ func (g *gate) stepLines(step Step) (trace, input []byte, err error) {
 			return nil, nil, err
 		}
 		if string(strict) != "null" {
-			inputs = []stepLine{{Input: strict}}
+			inputs = []analysis.StepLine{{Input: strict}}
 		}
 	}
-	if trace, err = g.lines(step.Tick, entries); err == nil {
-		input, err = g.lines(step.Tick, inputs)
+	if trace, err = b.lines(step.Tick, entries); err == nil {
+		input, err = b.lines(step.Tick, inputs)
 	}
 	return trace, input, err
 }
 
 // traceEntries also takes a bare value for an entry: a string is its site, anything else its value.
-func traceEntries(trace []byte) ([]stepLine, error) {
+func traceEntries(trace []byte) ([]analysis.StepLine, error) {
 	trace, err := laxjson.Strict(trace)
 	var raw []json.RawMessage
 	if err == nil {
 		err = json.Unmarshal(trace, &raw)
 	}
-	entries := make([]stepLine, len(raw))
+	entries := make([]analysis.StepLine, len(raw))
 	for i, entry := range raw {
 		if entry[0] == '"' {
 			entries[i].Site = entry
 		} else if json.Unmarshal(entry, &entries[i]) != nil || entries[i].Site == nil && entries[i].Value == nil {
-			entries[i] = stepLine{Value: entry}
+			entries[i] = analysis.StepLine{Value: entry}
 		}
 	}
 	return entries, err
 }
 
-func (g *gate) lines(tick uint32, lines []stepLine) ([]byte, error) {
+func (b *builder) lines(tick uint32, lines []analysis.StepLine) ([]byte, error) {
 	if len(lines) == 0 {
 		return nil, nil
 	}
@@ -103,22 +95,22 @@ func (g *gate) lines(tick uint32, lines []stepLine) ([]byte, error) {
 			return nil, err
 		}
 	}
-	return g.redactor.JSONValues(out.Bytes(), 1)
+	return b.redactor.JSONValues(out.Bytes(), 1)
 }
 
-func (g *gate) keepSteps(traceEntry, inputsEntry string, s side) {
+func (b *builder) keepSteps(traceEntry, inputsEntry string, s steps) {
 	for _, f := range []file{{traceEntry, s.trace}, {inputsEntry, s.inputs}} {
 		switch {
 		case s.stepsCut:
-			g.absent(f.name, fmt.Sprintf("earlier ticks are left out: they were not valid, or beyond the limit of %d MiB", maxStepsSize>>20))
+			b.absent(f.name, fmt.Sprintf("earlier ticks are left out: they were not valid, or beyond the limit of %d MiB", maxStepsSize>>20))
 		case len(f.content) > 0:
 		case s.stepsFrom == nil:
-			g.absent(f.name, g.reason(f.name, "none was supplied"))
+			b.absent(f.name, b.reason(f.name, "none was supplied"))
 		default:
-			g.absent(f.name, g.reason(f.name, "the game sent none for these ticks"))
+			b.absent(f.name, b.reason(f.name, "the game sent none for these ticks"))
 		}
 		if len(f.content) > 0 {
-			g.keep(f.name, f.content)
+			b.keep(f.name, f.content)
 		}
 	}
 }

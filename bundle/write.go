@@ -78,20 +78,20 @@ func Prune(dir string, now time.Time, uploaded func(name string) bool) error {
 }
 
 func pack(evidence *Evidence, maxSize, maxUnpacked int64) (*archive, *Report, error) {
-	g := newGate(evidence)
-	files := g.admit()
-	found := g.dossier.analyze()
+	b := newBuilder(evidence)
+	files := b.admit()
+	found := analyze(&b.redacted)
 
 	a := &archive{at: evidence.At.UTC(), room: maxSize - reserve, unpackedRoom: maxUnpacked - reserve}
 	for _, f := range files {
 		if !a.add(f) {
-			g.cut(f.name, fmt.Sprintf("left out to keep within the limits of %d MiB a bundle, %d MiB unpacked and %d MiB an entry",
+			b.cut(f.name, fmt.Sprintf("left out to keep within the limits of %d MiB a bundle, %d MiB unpacked and %d MiB an entry",
 				maxSize>>20, maxUnpacked>>20, maxEntrySize>>20))
 		}
 	}
-	g.addRecording(a)
+	b.addRecording(a)
 
-	text := found.text()
+	text := diffText(found)
 	report, err := encodeReport(found.Report)
 	if err != nil {
 		return nil, nil, err
@@ -100,24 +100,24 @@ func pack(evidence *Evidence, maxSize, maxUnpacked int64) (*archive, *Report, er
 	return a, found.Report, nil
 }
 
-func (g *gate) addRecording(a *archive) {
+func (b *builder) addRecording(a *archive) {
 	room := min(a.room, a.unpackedRoom)
-	if len(g.Recording) == 0 {
-		g.absent(EntryRecording, g.reason(EntryRecording, "the match was not recorded"))
+	if len(b.Recording) == 0 {
+		b.absent(EntryRecording, b.reason(EntryRecording, "the match was not recorded"))
 		return
 	}
 	var redacted bytes.Buffer
-	redacted.Grow(min(len(g.Recording), MaxSize) / 16 * 17) // doubling would cost twice its size
-	outcome, err := wsr.Redact(&redacted, bytes.NewReader(g.Recording), g.redactor, max(room, 1))
+	redacted.Grow(min(len(b.Recording), MaxSize) / 16 * 17) // doubling would cost twice its size
+	outcome, err := wsr.Redact(&redacted, bytes.NewReader(b.Recording), b.redactor, max(room, 1))
 	switch {
 	case err != nil:
-		g.absent(EntryRecording, "it could not be redacted: "+g.text(err.Error()))
+		b.absent(EntryRecording, "it could not be redacted: "+b.text(err.Error()))
 	case !a.add(file{EntryRecording, redacted.Bytes()}):
-		g.absent(EntryRecording, "the other entries leave no room for it")
+		b.absent(EntryRecording, "the other entries leave no room for it")
 	default:
-		g.report.Recording = EntryRecording
+		b.report.Recording = EntryRecording
 		if missing := outcome.Absent(); missing != "" {
-			g.absent(EntryRecording, missing)
+			b.absent(EntryRecording, missing)
 		}
 	}
 }
@@ -149,7 +149,7 @@ func encodeReport(r *Report) ([]byte, error) {
 			return nil, checkReportSize(out.Bytes())
 		}
 		shed[0].drop()
-		r.Absent = append(r.Absent, Absence{EntryReport, "too long to hold " + shed[0].what})
+		r.Absent = append(r.Absent, Absence{Entry: EntryReport, Reason: "too long to hold " + shed[0].what})
 		shed = shed[1:]
 	}
 }

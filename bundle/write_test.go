@@ -163,7 +163,7 @@ func TestBundleFitsItsLimitsAndSaysWhatWasCut(t *testing.T) {
 			size, unpacked = size+int64(len(entry.stored)), unpacked+int64(entry.header.UncompressedSize64)
 		}
 		w := written{Report: report}
-		if size > limit.packed || unpacked > limit.unpacked || report.Detail != (Details{true, true}) ||
+		if size > limit.packed || unpacked > limit.unpacked || report.Detail != (Details{Local: true, Peer: true}) ||
 			!strings.Contains(w.absent("detail-peer-5.json"), "limits") || w.absent(EntryRecording) == "" || report.Peers[4].Detail != "" {
 			t.Errorf("%v: %d and %d bytes, absent: %v", limit, size, unpacked, report.Absent)
 		}

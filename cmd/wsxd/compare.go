@@ -10,6 +10,7 @@ import (
 	"github.com/wsxd/wsxd/internal/analysis/diff"
 	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/recording/compare"
+	"github.com/wsxd/wsxd/internal/render"
 	"github.com/wsxd/wsxd/internal/render/term"
 )
 
@@ -130,7 +131,7 @@ func (s verdictSheet) fields(result *diff.Result, at, parted uint32, sides strin
 		s.row("fields", "none differs at %s", when)
 		return
 	}
-	fmt.Fprintf(s.out, "\nAt %s (%s):\n%s", when, term.Safe(sides), diff.Paint(result.Text(), s.palette))
+	fmt.Fprintf(s.out, "\nAt %s (%s):\n%s", when, term.Safe(sides), render.Paint(result.Text(), s.palette))
 }
 
 func (s verdictSheet) close(notes []string, next string, code exitCode) error {

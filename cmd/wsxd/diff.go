@@ -14,6 +14,7 @@ import (
 	"github.com/wsxd/wsxd/internal/analysis/diff"
 	"github.com/wsxd/wsxd/internal/laxjson"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
+	"github.com/wsxd/wsxd/internal/render"
 	"github.com/wsxd/wsxd/internal/render/term"
 )
 
@@ -145,7 +146,7 @@ func (c *diffCmd) diffBundles() error {
 
 func (c *diffCmd) conclude(equal bool, verdict any, text string) error {
 	if !c.JSON {
-		fmt.Print(diff.Paint(text, term.PaletteFor(os.Stdout)))
+		fmt.Print(render.Paint(text, term.PaletteFor(os.Stdout)))
 	} else if err := printIndentedJSON(verdict); err != nil {
 		return err
 	}

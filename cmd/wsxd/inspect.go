@@ -13,8 +13,8 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/wsxd/wsxd/bundle"
-	"github.com/wsxd/wsxd/internal/analysis/diff"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
+	"github.com/wsxd/wsxd/internal/render"
 	"github.com/wsxd/wsxd/internal/render/term"
 )
 
@@ -113,7 +113,7 @@ func (i *inspection) print(palette term.Palette) {
 	for _, absence := range i.Absent {
 		row("absent", fmt.Sprintf("%-22s %s", absence.Entry, absence.Reason))
 	}
-	fmt.Print("\n", diff.Paint(i.Diff, palette))
+	fmt.Print("\n", render.Paint(i.Diff, palette))
 }
 
 func describeMember(peer bundle.Peer) string {

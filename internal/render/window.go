@@ -4,6 +4,7 @@ package render
 import (
 	"fmt"
 
+	"github.com/wsxd/wsxd/internal/analysis"
 	"github.com/wsxd/wsxd/internal/model"
 )
 
@@ -18,4 +19,15 @@ func Where(w model.Window) string {
 		return fmt.Sprintf("at tick %d; the cause lies there or earlier", w.Tick)
 	}
 	return fmt.Sprintf("at tick %d; the cause lies after tick %d", w.Tick, *w.LastAgreedTick)
+}
+
+// during says when the cause ran.
+func during(r *analysis.Report) string {
+	switch {
+	case r.Exact:
+		return fmt.Sprintf("in tick %d", r.Tick)
+	case r.LastAgreedTick != nil:
+		return fmt.Sprintf("in ticks %d..%d", *r.LastAgreedTick+1, r.Tick)
+	}
+	return fmt.Sprintf("at or before tick %d", r.Tick)
 }

@@ -95,7 +95,7 @@ type Result struct {
 	HiddenTotal int      `json:"hiddenTotal"`
 }
 
-var byTelling = []Trait{NonFinite, Overflow, Order, Missing, OtherType, Value, Rounding, SignedZero, Spelling}
+var byTelling = []Trait{Order, NonFinite, Overflow, Missing, OtherType, Value, Rounding, SignedZero, Spelling}
 
 // KeyChange returns the listed change that says the most about the cause, or nil if there is none.
 func (r *Result) KeyChange() *Change {

@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"encoding/json"
 	"fmt"
 	"math"
 	"math/big"
@@ -179,6 +180,18 @@ func overflowOf(a, b []byte, x, y float64) string {
 		}
 	}
 	return ""
+}
+
+// Measures says how two differing numbers relate, as the change's notes do. It
+// works from the values, so a change that was read from a report will do.
+func Measures(c *Change) []string {
+	a, b := []byte(c.Ours), []byte(c.Theirs)
+	if !json.Valid(a) || !json.Valid(b) || !isNumber(a) || !isNumber(b) {
+		return nil
+	}
+	j := judge(a, b, 0)
+	j.kind = c.Kind
+	return j.notes()
 }
 
 func (j judgement) notes() []string {

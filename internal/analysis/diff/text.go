@@ -16,8 +16,12 @@ const (
 	summaryFrom = 20
 	summaryRows = 20
 	ellipsis    = "…"
-	noteMark    = "  # "
-	arrow       = " -> "
+)
+
+// The marks that part a line of a diff.
+const (
+	Arrow    = " -> "
+	NoteMark = "  # "
 )
 
 // Show returns a JSON value as one short, safe line, and None for nil.
@@ -94,7 +98,7 @@ func shorten(text []byte, from int) string {
 }
 
 // Brief is the change without its notes.
-func (c Change) Brief() string { return c.Path + " " + c.Ours + arrow + c.Theirs }
+func (c Change) Brief() string { return c.Path + " " + c.Ours + Arrow + c.Theirs }
 
 // String is the change as a line of diff.txt.
 func (c Change) String() string {
@@ -105,7 +109,7 @@ func (c Change) String() string {
 	if len(notes) == 0 {
 		return c.Brief()
 	}
-	return c.Brief() + noteMark + strings.Join(notes, "; ")
+	return c.Brief() + NoteMark + strings.Join(notes, "; ")
 }
 
 // Text lists the changes, one a line, after "#" lines that count and sum them up.
@@ -141,37 +145,4 @@ func (r *Result) Text() string {
 		fmt.Fprintf(&text, "# the list is capped: %d more of the %d differences are not shown\n", more, r.Total)
 	}
 	return text.String()
-}
-
-// Paint colours Text, or a whole diff.txt, and makes every line safe for a terminal.
-func Paint(text string, palette term.Palette) string {
-	var out strings.Builder
-	for line := range strings.Lines(text) {
-		out.WriteString(paintLine(term.Safe(strings.TrimRight(line, "\r\n")), out.Len() == 0, palette) + "\n")
-	}
-	return out.String()
-}
-
-func paintLine(line string, first bool, palette term.Palette) string {
-	if comment, ok := strings.CutPrefix(line, "#"); ok {
-		label, rest, labelled := strings.Cut(comment, ":")
-		switch {
-		case first:
-			return palette.Bold(line)
-		case labelled && len(label) <= len(" environment") && !strings.HasPrefix(label, "  "):
-			return palette.Dim("#") + palette.Yellow(label+":") + rest
-		}
-		return palette.Dim("#") + comment
-	}
-	change, notes, noted := strings.Cut(line, noteMark)
-	left, theirs, isChange := strings.Cut(change, arrow)
-	path, ours, _ := strings.Cut(left, " ")
-	if !isChange || ours == "" {
-		return line
-	}
-	line = palette.Cyan(path) + " " + palette.Red(ours) + arrow + palette.Green(theirs)
-	if noted {
-		line += palette.Dim(noteMark + notes)
-	}
-	return line
 }

@@ -1,4 +1,4 @@
-package bundle
+package analysis
 
 import (
 	"bytes"
@@ -13,17 +13,20 @@ import (
 	"github.com/wsxd/wsxd/internal/render/term"
 )
 
-// Values of StepDifference.OnlyOn.
-const (
-	onOurs   = "ours"
-	onTheirs = "theirs"
-)
+// StepLine is a line of a trace or of the inputs.
+type StepLine struct {
+	Tick  uint32          `json:"tick"`
+	Site  json.RawMessage `json:"site,omitempty"`
+	Value json.RawMessage `json:"value,omitempty"`
+	Local bool            `json:"local,omitempty"`
+	Input json.RawMessage `json:"input,omitempty"`
+}
 
 // byTick reads the comparable lines of an entry, skipping what it cannot read.
-func byTick(entry []byte) map[uint32][]stepLine {
-	ticks := map[uint32][]stepLine{}
+func byTick(entry []byte) map[uint32][]StepLine {
+	ticks := map[uint32][]StepLine{}
 	for text := range bytes.Lines(entry) {
-		var line stepLine
+		var line StepLine
 		if json.Unmarshal(text, &line) == nil && !line.Local && len(line.Site)+len(line.Value)+len(line.Input) > 0 {
 			ticks[line.Tick] = append(ticks[line.Tick], line)
 		}
@@ -34,33 +37,33 @@ func byTick(entry []byte) map[uint32][]stepLine {
 // stepComparer finds where two sides' traces and inputs part.
 type stepComparer struct {
 	*Report
-	ours, theirs side
+	ours, theirs Side
 	otherKeys    bool
 }
 
 func (c stepComparer) firstTrace() *StepDifference {
-	return c.first(byTick(c.ours.trace), byTick(c.theirs.trace), func(a, b []stepLine, agreed bool) (*StepDifference, bool) {
+	return c.first(byTick(c.ours.Trace), byTick(c.theirs.Trace), func(a, b []StepLine, agreed bool) (*StepDifference, bool) {
 		// A game under load sheds traces with its details, so a missing trace counts only where no detail went missing.
-		lostDetail := func(s, other side) bool { return agreed || s.detail == nil && other.detail != nil }
+		lostDetail := func(s, other Side) bool { return agreed || s.Detail == nil && other.Detail != nil }
 		shed := len(a) == 0 && lostDetail(c.ours, c.theirs) || len(b) == 0 && lostDetail(c.theirs, c.ours)
 		return c.traceDifference(a, b), !shed
 	})
 }
 
 func (c stepComparer) firstInput() *StepDifference {
-	return c.first(byTick(c.ours.inputs), byTick(c.theirs.inputs), func(a, b []stepLine, _ bool) (*StepDifference, bool) {
+	return c.first(byTick(c.ours.Inputs), byTick(c.theirs.Inputs), func(a, b []StepLine, _ bool) (*StepDifference, bool) {
 		return c.inputDifference(a, b), true
 	})
 }
 
 // first returns the earliest difference in the ticks that both sides cover.
 // If the sides differ as a matter of routine, it is the first since they last agreed.
-func (c stepComparer) first(ours, theirs map[uint32][]stepLine, compare func(a, b []stepLine, agreed bool) (found *StepDifference, counts bool)) *StepDifference {
-	if c.ours.stepsFrom == nil || c.theirs.stepsFrom == nil {
+func (c stepComparer) first(ours, theirs map[uint32][]StepLine, compare func(a, b []StepLine, agreed bool) (found *StepDifference, counts bool)) *StepDifference {
+	if c.ours.StepsFrom == nil || c.theirs.StepsFrom == nil {
 		return nil
 	}
 	ticks := slices.AppendSeq(slices.Collect(maps.Keys(ours)), maps.Keys(theirs))
-	ticks = slices.DeleteFunc(ticks, func(tick uint32) bool { return tick < max(*c.ours.stepsFrom, *c.theirs.stepsFrom) || tick > c.Tick })
+	ticks = slices.DeleteFunc(ticks, func(tick uint32) bool { return tick < max(*c.ours.StepsFrom, *c.theirs.StepsFrom) || tick > c.Tick })
 	slices.Sort(ticks)
 
 	var earliest, sinceAgreed *StepDifference
@@ -96,7 +99,7 @@ func (c stepComparer) first(ours, theirs map[uint32][]stepLine, compare func(a, 
 	return sinceAgreed
 }
 
-func (c stepComparer) traceDifference(a, b []stepLine) *StepDifference {
+func (c stepComparer) traceDifference(a, b []StepLine) *StepDifference {
 	i := 0
 	for i < min(len(a), len(b)) && c.sameSite(a[i], b[i]) && c.firstChange(a[i].Value, b[i].Value) == nil {
 		i++
@@ -114,21 +117,21 @@ func (c stepComparer) traceDifference(a, b []stepLine) *StepDifference {
 	}
 	switch _, onlyIn := diff.FirstEdit(siteKeys(a[i:]), siteKeys(b[i:])); {
 	case onlyIn < 0:
-		found.Site, found.OnlyOn = b[i].site(), onTheirs
+		found.Site, found.OnlyOn = b[i].site(), Theirs
 	case onlyIn > 0:
-		found.Site, found.OnlyOn = a[i].site(), onOurs
+		found.Site, found.OnlyOn = a[i].site(), Ours
 	default:
 		found.Site = min(a[i].site(), b[i].site())
 	}
 	return found
 }
 
-func (c stepComparer) sameSite(a, b stepLine) bool {
+func (c stepComparer) sameSite(a, b StepLine) bool {
 	return bytes.Equal(a.Site, b.Site) || redact.MayBeEqual(siteKey(a.site()), siteKey(b.site()), !c.otherKeys)
 }
 
-func (c stepComparer) inputDifference(a, b []stepLine) *StepDifference {
-	input := func(lines []stepLine) []byte {
+func (c stepComparer) inputDifference(a, b []StepLine) *StepDifference {
+	input := func(lines []StepLine) []byte {
 		if len(lines) == 0 {
 			return nil
 		}
@@ -141,9 +144,9 @@ func (c stepComparer) inputDifference(a, b []stepLine) *StepDifference {
 	found := &StepDifference{Site: change.Path, Ours: change.Ours, Theirs: change.Theirs}
 	switch diff.None {
 	case change.Ours:
-		found.OnlyOn = onTheirs
+		found.OnlyOn = Theirs
 	case change.Theirs:
-		found.OnlyOn = onOurs
+		found.OnlyOn = Ours
 	}
 	return found
 }
@@ -168,15 +171,15 @@ func (c stepComparer) firstChange(a, b []byte) *diff.Change {
 	return nil
 }
 
-func (l stepLine) site() string {
+func (l StepLine) site() string {
 	var site string
 	if json.Unmarshal(l.Site, &site) != nil {
 		site = string(l.Site)
 	}
-	return term.Safe(clip(cmp.Or(site, "(no site)"), 300))
+	return term.Safe(term.Clip(cmp.Or(site, "(no site)"), 300))
 }
 
-func showEntry(entries []stepLine, i int) string {
+func showEntry(entries []StepLine, i int) string {
 	switch {
 	case i >= len(entries):
 		return diff.None
@@ -191,7 +194,7 @@ var sourceFolder = regexp.MustCompile(`(?:[A-Za-z]:)?(?:[^\s/\\(]*[/\\])+([^/\\]
 // siteKey drops the folder of a source file, which differs with where a build was made.
 func siteKey(site string) string { return sourceFolder.ReplaceAllString(site, "$1") }
 
-func siteKeys(entries []stepLine) []string {
+func siteKeys(entries []StepLine) []string {
 	keys, known := make([]string, len(entries)), map[string]string{}
 	for i, entry := range entries {
 		key, ok := known[string(entry.Site)]
