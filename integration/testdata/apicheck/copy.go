@@ -3,6 +3,7 @@ package main
 import (
 	"go/token"
 	"go/types"
+	"reflect"
 	"strings"
 )
 
@@ -59,8 +60,13 @@ func (c typeCopier) copy(original types.Type) types.Type {
 		}
 	case *types.Struct:
 		var fields []*types.Var
-		for field := range original.Fields() {
+		for i := range original.NumFields() {
+			field := original.Field(i)
 			fields = append(fields, types.NewField(token.NoPos, c.into, field.Name(), c.copy(field.Type()), field.Embedded()))
+			// apidiff ignores tags, so a JSON key becomes a field of its own.
+			if key, _, _ := strings.Cut(reflect.StructTag(original.Tag(i)).Get("json"), ","); key != "" && field.Exported() {
+				fields = append(fields, types.NewField(token.NoPos, c.into, field.Name()+" as JSON "+key, types.Typ[types.Bool], false))
+			}
 		}
 		return types.NewStruct(fields, nil)
 	case *types.Interface:
