@@ -15,6 +15,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"runtime"
+	"runtime/debug"
 	"slices"
 	"strings"
 	"sync"
@@ -42,7 +43,12 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
-// wsxdBinary builds the binary once and returns its path.
+func underRaceDetector() bool {
+	info, known := debug.ReadBuildInfo()
+	return known && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+}
+
+// wsxdBinary builds the binary once, with the race detector if the tests have it, and returns its path.
 func wsxdBinary(t testing.TB) string {
 	t.Helper()
 	root := testenv.ModuleRoot(t)
@@ -61,7 +67,7 @@ func wsxdBinary(t testing.TB) string {
 		if runtime.GOOS == "windows" {
 			built.path += ".exe"
 		}
-		if output, err := exec.Command("go", "build", "-C", root, "-o", built.path, "./cmd/wsxd").CombinedOutput(); err != nil {
+		if output, err := exec.Command("go", "build", "-C", root, fmt.Sprint("-race=", underRaceDetector()), "-o", built.path, "./cmd/wsxd").CombinedOutput(); err != nil {
 			built.err = fmt.Errorf("%w\n%s", err, output)
 		}
 	})
@@ -112,7 +118,24 @@ func command(t testing.TB, program string, args ...string) *exec.Cmd {
 	cmd, home := exec.Command(program, args...), t.TempDir()
 	cmd.Env = slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "WSXD_") })
 	cmd.Env = append(cmd.Env, "XDG_DATA_HOME="+home, "WSXD_ADDRESS_FILE="+filepath.Join(home, "address"))
+	if underRaceDetector() {
+		cmd.Env = append(cmd.Env, watchForRaces(t))
+	}
 	return cmd
+}
+
+// watchForRaces returns the environment entry under which a race in a process, or in one that it
+// starts, fails the test. An exit code would not do: most daemons are killed.
+func watchForRaces(t testing.TB) string {
+	prefix := filepath.Join(t.TempDir(), "race")
+	t.Cleanup(func() {
+		paths, _ := filepath.Glob(prefix + ".*")
+		for _, path := range paths {
+			report, _ := os.ReadFile(path)
+			t.Errorf("the race detector reported:\n%s", report)
+		}
+	})
+	return fmt.Sprintf(`GORACE=atexit_sleep_ms=0 log_path="%s"`, prefix)
 }
 
 func startProcess(t testing.TB, cmd *exec.Cmd) *process {
