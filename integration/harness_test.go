@@ -43,6 +43,12 @@ func TestMain(m *testing.M) {
 	os.Exit(code)
 }
 
+var keptUnderShort sync.Map // names of tests
+
+// keepUnderShort lets a test run the binary under -short, where any other is skipped.
+// CI runs these few with the race detector too.
+func keepUnderShort(t *testing.T) { keptUnderShort.Store(t.Name(), true) }
+
 func underRaceDetector() bool {
 	info, known := debug.ReadBuildInfo()
 	return known && slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
@@ -51,6 +57,10 @@ func underRaceDetector() bool {
 // wsxdBinary builds the binary once, with the race detector if the tests have it, and returns its path.
 func wsxdBinary(t testing.TB) string {
 	t.Helper()
+	test, _, _ := strings.Cut(t.Name(), "/")
+	if _, kept := keptUnderShort.Load(test); !kept {
+		testenv.Long(t)
+	}
 	root := testenv.ModuleRoot(t)
 	built.once.Do(func() {
 		// Reading the tree makes go test's cache notice changes to the binary's sources.

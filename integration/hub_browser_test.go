@@ -108,6 +108,7 @@ func (b *browserTab) until(text, script string) {
 }
 
 func TestHubPagesInChromium(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	tab, h := openBrowserTab(t), startBundleHub(t)
 	click := func(selector string) string { return fmt.Sprintf("document.querySelector(%q).click()", selector) }

@@ -104,6 +104,7 @@ func writeHubFile(t testing.TB, dir, name string, content []byte) string {
 // Three testers play four matches with three bugs. The hub dies before the second,
 // and comes back only after every daemon has gone; the next launch catches up.
 func TestPlaytestThroughAHubThatGoesDown(t *testing.T) {
+	keepUnderShort(t)
 	t.Parallel()
 	h := startBundleHub(t)
 	var settings [3][]string
@@ -178,6 +179,7 @@ func TestPlaytestThroughAHubThatGoesDown(t *testing.T) {
 }
 
 func TestUploadSendsFilesFoldersAndExports(t *testing.T) {
+	keepUnderShort(t)
 	t.Parallel()
 	h, dir := startBundleHub(t), t.TempDir()
 	config, zips := h.testerConfig("qa"), hubtest.Desync{}.Bundles(t)

@@ -46,6 +46,7 @@ const (
 var namespaceSerial atomic.Int32
 
 func newLab(t testing.TB) *lab {
+	testenv.Long(t)
 	testenv.Program(t, "ip")
 	testenv.Program(t, "nft")
 	l := &lab{t: t, backbone: newNamespace(t)}

@@ -27,6 +27,7 @@ func readDeployed(t *testing.T, name string) string {
 }
 
 func TestAlertRules(t *testing.T) {
+	testenv.Long(t)
 	t.Parallel()
 	for _, args := range [][]string{{"check", "config", "prometheus.yml"}, {"test", "rules", "alerts_test.yml"}} {
 		promtool := exec.Command(testenv.Program(t, "promtool"), args...)

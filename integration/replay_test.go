@@ -45,6 +45,7 @@ func followReplayGuide(t *testing.T, heading string, after func(dir, line, print
 }
 
 func TestReplayGuideFromABundleToTheField(t *testing.T) {
+	keepUnderShort(t)
 	t.Parallel()
 	lines := followReplayGuide(t, "From a bundle to the field", func(dir, line, printed string) {
 		if !strings.HasPrefix(line, "wsxd demo") {
@@ -61,6 +62,7 @@ func TestReplayGuideFromABundleToTheField(t *testing.T) {
 }
 
 func TestReplayGuideDeterminismCheck(t *testing.T) {
+	keepUnderShort(t)
 	t.Parallel()
 	lines := followReplayGuide(t, "A determinism check for CI", func(_, line, printed string) {
 		if strings.Contains(line, "race") {

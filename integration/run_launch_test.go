@@ -54,6 +54,7 @@ func TestAGameInAnotherLanguageGetsItsValueNamed(t *testing.T) {
 }
 
 func TestCheckPassesWhenEveryTickWasCompared(t *testing.T) {
+	keepUnderShort(t)
 	t.Parallel()
 	result := filepath.Join(t.TempDir(), "result.json")
 	game := sampleGameArgs(t, "--ticks", "3000")

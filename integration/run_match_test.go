@@ -57,6 +57,7 @@ func readReport(t *testing.T, entries map[string]string) (report bundle.Report) 
 }
 
 func TestTheOthersGoOnComparingAfterAKill(t *testing.T) {
+	keepUnderShort(t)
 	t.Parallel()
 	for victim, name := range []string{"the host", "a peer", "a game"} {
 		t.Run(name, func(t *testing.T) {
@@ -84,6 +85,7 @@ func TestTheOthersGoOnComparingAfterAKill(t *testing.T) {
 }
 
 func TestManyMatchesOnOneDaemonWithBadLinesAndAReconnection(t *testing.T) {
+	keepUnderShort(t)
 	t.Parallel()
 	all := startLobby(t, 2)
 	games := connectAll(all, `"match":"first"`)
@@ -137,6 +139,7 @@ func TestAReloadUnderTheOldIDRaisesNoAlarm(t *testing.T) {
 }
 
 func TestADesyncInTheLastTicksOutlivesLeaving(t *testing.T) {
+	keepUnderShort(t)
 	t.Parallel()
 	all := startLobby(t, 2)
 	for i, game := range connectAll(all, `"match":"m"`) {

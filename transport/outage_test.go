@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/pion/transport/v3/vnet"
+
+	"github.com/wsxd/wsxd/internal/testutil/testenv"
 )
 
 // play sends what a match sends, both ways: a batch of hashes twice a second,
@@ -118,6 +120,7 @@ func TestPeerChangesItsAddress(t *testing.T) {
 
 // TestLanesUnderLoss prints the table in docs/network.md.
 func TestLanesUnderLoss(t *testing.T) {
+	testenv.Long(t)
 	for _, c := range []struct {
 		loss, burst float64
 		p99         time.Duration

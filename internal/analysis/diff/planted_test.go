@@ -85,6 +85,7 @@ func (p planted) is(change Change) bool {
 }
 
 func TestRealStatesYieldExactlyThePlantedDifferences(t *testing.T) {
+	testenv.Long(t)
 	for turn, text := range testenv.DataLines(t, "lux-states.jsonl.gz") {
 		for round := range 6 {
 			random := rand.New(rand.NewPCG(uint64(turn), uint64(round)))

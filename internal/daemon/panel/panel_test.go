@@ -154,6 +154,7 @@ func TestPromtoolAcceptsTheMetrics(t *testing.T) {
 }
 
 func TestThePageInChromium(t *testing.T) {
+	testenv.Long(t)
 	server, _ := serveExample(t)
 	args := []string{
 		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync",

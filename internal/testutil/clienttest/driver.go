@@ -36,9 +36,10 @@ type Builder struct {
 }
 
 // Build runs the compiler, with the output's path for each "OUT" in its
-// arguments, in the module's root. It returns that path.
+// arguments, in the module's root. It returns that path, or skips under -short.
 func (b *Builder) Build(t testing.TB, output, compiler string, args ...string) string {
 	t.Helper()
+	testenv.Long(t)
 	path := filepath.Join(b.Dir, output)
 	cmd := exec.Command(testenv.Program(t, compiler))
 	cmd.Dir = testenv.ModuleRoot(t)
