@@ -51,7 +51,15 @@ linters:
         transport:
           files: ["${base-path}/transport/*.go", "!$test"]
           list-mode: lax
+          allow: [github.com/wsxd/wsxd/transport/internal, github.com/wsxd/wsxd/internal/udp]
           deny: [{pkg: github.com/wsxd/wsxd, desc: transport carries opaque packets}]
+        transport-parts:
+          files: ["${base-path}/transport/internal/*/*.go", "${base-path}/internal/udp/*.go", "!$test"]
+          list-mode: lax
+          allow: [github.com/wsxd/wsxd/internal/udp]
+          deny:
+            - {pkg: github.com/wsxd/wsxd, desc: each part of the transport stands alone}
+            - {pkg: github.com/quic-go, desc: QUIC runs above the parts}
         analysis:
           files: ["${base-path}/internal/analysis/*.go", "${base-path}/internal/analysis/diff/*.go", "!$test"]
           list-mode: lax

@@ -3,6 +3,8 @@ package transport
 import (
 	"crypto/ed25519"
 
+	"github.com/wsxd/wsxd/transport/internal/path"
+
 	pionnet "github.com/pion/transport/v3"
 	"go.uber.org/zap"
 )
@@ -11,7 +13,7 @@ const (
 	// MaxPacket is the largest packet on either lane.
 	MaxPacket = 1100
 	// MaxSignal is the largest signal.
-	MaxSignal = 4096
+	MaxSignal = path.MaxSignal
 )
 
 // Config describes one member's end of its links. The callbacks run on the

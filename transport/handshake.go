@@ -10,8 +10,9 @@ import (
 	"errors"
 	"io"
 	"math/big"
-	"net"
 	"time"
+
+	"github.com/wsxd/wsxd/transport/internal/path"
 
 	"github.com/quic-go/quic-go"
 )
@@ -28,12 +29,6 @@ const (
 	codeLeaving quic.ApplicationErrorCode = iota
 	// codeReplaced leaves it up for the next connection.
 	codeReplaced
-)
-
-// QUIC sees these two addresses, whatever the route.
-var (
-	quicLocalAddr = &net.UDPAddr{IP: loopback4.AsSlice(), Port: 1}
-	quicPeerAddr  = &net.UDPAddr{IP: loopback4.AsSlice(), Port: 2}
 )
 
 // selfSigned wraps key in a certificate of which nothing else is looked at.
@@ -66,8 +61,8 @@ func tlsConfig(ours tls.Certificate, peer ed25519.PublicKey) *tls.Config {
 func quicConfig() *quic.Config {
 	return &quic.Config{
 		HandshakeIdleTimeout:       handshakeTime,
-		MaxIdleTimeout:             downAfter,
-		KeepAlivePeriod:            downAfter / 4,
+		MaxIdleTimeout:             path.DownAfter,
+		KeepAlivePeriod:            path.DownAfter / 4,
 		MaxStreamReceiveWindow:     reliableQueue,
 		MaxConnectionReceiveWindow: reliableQueue,
 		MaxIncomingStreams:         1,
@@ -84,14 +79,14 @@ func quicConfig() *quic.Config {
 type connection struct {
 	*quic.Conn
 	stream  *quic.Stream
-	peerTag tag
+	peerTag path.Tag
 	serial  uint32
 }
 
 func (l *link) dial(ctx context.Context, serial uint32) (*connection, error) {
 	ctx, cancel := context.WithTimeout(ctx, handshakeTime)
 	defer cancel()
-	conn, err := l.quic.Dial(ctx, quicPeerAddr, l.tls, quicConfig())
+	conn, err := l.quic.Dial(ctx, path.PeerAddr, l.tls, quicConfig())
 	if err != nil {
 		return nil, err
 	}
@@ -123,11 +118,11 @@ func (l *link) sayHello(ctx context.Context, conn *quic.Conn, serial uint32) (*c
 	c := &connection{Conn: conn, serial: serial}
 	keep := context.AfterFunc(ctx, func() { c.close(codeReplaced) })
 	open := conn.AcceptStream
-	if l.path.leads {
+	if l.leads {
 		open = conn.OpenStreamSync
 	}
-	var theirs [len(tag{}) + 4]byte
-	ours := l.path.token.tag()
+	var theirs [len(path.Tag{}) + 4]byte
+	ours, _ := l.path.Tags()
 	var err error
 	if c.stream, err = open(ctx); err == nil {
 		_, err = c.stream.Write(binary.BigEndian.AppendUint32(ours[:], serial))
@@ -142,9 +137,9 @@ func (l *link) sayHello(ctx context.Context, conn *quic.Conn, serial uint32) (*c
 		c.close(codeReplaced)
 		return nil, err
 	}
-	c.peerTag = tag(theirs[:])
-	if !l.path.leads {
-		c.serial = binary.BigEndian.Uint32(theirs[len(tag{}):])
+	c.peerTag = path.Tag(theirs[:])
+	if !l.leads {
+		c.serial = binary.BigEndian.Uint32(theirs[len(path.Tag{}):])
 	}
 	return c, nil
 }
@@ -153,6 +148,6 @@ func (c *connection) close(code quic.ApplicationErrorCode) { _ = c.CloseWithErro
 
 // peerLeft reports whether the peer closed the connection for good.
 func (c *connection) peerLeft() bool {
-	var closed *quic.ApplicationError
-	return errors.As(context.Cause(c.Context()), &closed) && closed.Remote && closed.ErrorCode == codeLeaving
+	closed, ok := errors.AsType[*quic.ApplicationError](context.Cause(c.Context()))
+	return ok && closed.Remote && closed.ErrorCode == codeLeaving
 }

@@ -50,7 +50,7 @@ func FuzzParseICEServer(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if target, err := server.target(); err != nil || target.String() != server.URL || strings.Contains(server.URL, "@") {
+		if target, err := server.parse(); err != nil || target.String() != server.URL || strings.Contains(server.URL, "@") {
 			t.Fatalf("%q gives %q, which reads as %v, %v", text, server.URL, target, err)
 		}
 	})

@@ -3,11 +3,12 @@ package transport
 import (
 	"bytes"
 	"cmp"
-	"container/heap"
 	"math/rand/v2"
 	"net/netip"
 	"slices"
+	"sort"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -23,7 +24,7 @@ const (
 type impairer struct {
 	Impairment
 	write   func(to netip.AddrPort, packet []byte) error
-	drops   *dropCounts
+	dropped *atomic.Uint64
 	started time.Time
 	wake    chan struct{}
 	done    chan struct{}
@@ -31,18 +32,18 @@ type impairer struct {
 	mu      sync.Mutex
 	random  *rand.Rand
 	inBurst bool
-	delayed delayQueue
-	serial  uint64
+	// delayed is in the order of sending.
+	delayed []*delayedPacket
 	// held has, for each destination, the packet that waits to be overtaken.
 	held    map[netip.AddrPort]*delayedPacket
 	closeBy time.Time
 }
 
-func newImpairer(m Impairment, write func(netip.AddrPort, []byte) error, drops *dropCounts) *impairer {
+func newImpairer(m Impairment, write func(netip.AddrPort, []byte) error, dropped *atomic.Uint64) *impairer {
 	i := &impairer{
 		Impairment: m,
 		write:      write,
-		drops:      drops,
+		dropped:    dropped,
 		started:    time.Now(),
 		wake:       make(chan struct{}, 1),
 		done:       make(chan struct{}),
@@ -60,7 +61,7 @@ func (i *impairer) send(to netip.AddrPort, packet []byte) {
 	now := time.Now()
 	dark := slices.ContainsFunc(i.Blackouts, func(b Blackout) bool { return b.covers(now.Sub(i.started)) })
 	if dark || i.loses() || len(i.delayed) >= maxDelayed {
-		i.drops.add(dropImpaired)
+		i.dropped.Add(1)
 		return
 	}
 	i.schedule(to, packet, now)
@@ -91,35 +92,39 @@ func (i *impairer) schedule(to netip.AddrPort, packet []byte, now time.Time) {
 		_ = i.write(to, packet)
 		return
 	}
-	i.serial += 2
-	next := &delayedPacket{to: to, packet: bytes.Clone(packet), due: now.Add(delay), serial: i.serial}
-	hold := i.chance(i.Reorder)
-	if waiting := i.held[to]; waiting != nil {
-		delete(i.held, to)
-		waiting.due, waiting.serial = next.due, next.serial+1
-		heap.Fix(&i.delayed, waiting.index)
-	} else if hold {
+	next := &delayedPacket{to: to, packet: bytes.Clone(packet), due: now.Add(delay)}
+	hold, overtaken := i.chance(i.Reorder), i.held[to]
+	if overtaken == nil && hold {
 		next.due = next.due.Add(reorderWait)
 		i.held[to] = next
 	}
-	heap.Push(&i.delayed, next)
-	if next.index == 0 {
+	i.enqueue(next)
+	if overtaken != nil {
+		delete(i.held, to)
+		i.delayed = slices.DeleteFunc(i.delayed, func(p *delayedPacket) bool { return p == overtaken })
+		overtaken.due = next.due
+		i.enqueue(overtaken)
+	}
+	if i.delayed[0] == next {
 		notify(i.wake)
 	}
 }
 
+// enqueue puts next behind those that are due no later.
+func (i *impairer) enqueue(next *delayedPacket) {
+	at := sort.Search(len(i.delayed), func(n int) bool { return i.delayed[n].due.After(next.due) })
+	i.delayed = slices.Insert(i.delayed, at, next)
+}
+
 func (i *impairer) run() {
 	defer close(i.done)
-	timer := time.NewTimer(time.Hour)
-	defer timer.Stop()
 	for {
 		wait, finished := i.sendDue()
 		if finished {
 			return
 		}
-		timer.Reset(wait)
 		select {
-		case <-timer.C:
+		case <-time.After(wait):
 		case <-i.wake:
 		}
 	}
@@ -129,7 +134,8 @@ func (i *impairer) sendDue() (wait time.Duration, finished bool) {
 	i.mu.Lock()
 	defer i.mu.Unlock()
 	for len(i.delayed) > 0 && !i.delayed[0].due.After(time.Now()) {
-		next := heap.Pop(&i.delayed).(*delayedPacket)
+		next := i.delayed[0]
+		i.delayed[0], i.delayed = nil, i.delayed[1:]
 		if i.held[next.to] == next {
 			delete(i.held, next.to)
 		}
@@ -154,35 +160,4 @@ type delayedPacket struct {
 	to     netip.AddrPort
 	packet []byte
 	due    time.Time
-	// serial orders the packets that are due together.
-	serial uint64
-	index  int
-}
-
-// delayQueue is a container/heap with the earliest packet first.
-type delayQueue []*delayedPacket
-
-func (q delayQueue) Len() int { return len(q) }
-
-func (q delayQueue) Less(a, b int) bool {
-	return cmp.Or(q[a].due.Compare(q[b].due), cmp.Compare(q[a].serial, q[b].serial)) < 0
-}
-
-func (q delayQueue) Swap(a, b int) {
-	q[a], q[b] = q[b], q[a]
-	q[a].index, q[b].index = a, b
-}
-
-func (q *delayQueue) Push(item any) {
-	packet := item.(*delayedPacket)
-	packet.index = len(*q)
-	*q = append(*q, packet)
-}
-
-func (q *delayQueue) Pop() any {
-	last := len(*q) - 1
-	packet := (*q)[last]
-	(*q)[last] = nil
-	*q = (*q)[:last]
-	return packet
 }

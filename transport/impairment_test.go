@@ -6,6 +6,7 @@ import (
 	"reflect"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -93,7 +94,7 @@ func passThrough(t *testing.T, settings string, count int) (out []passage) {
 			number := arrival{packet: packet}.number()
 			out = append(out, passage{number, time.Since(start) - time.Duration(number)*time.Millisecond})
 			return nil
-		}, new(dropCounts))
+		}, new(atomic.Uint64))
 		for number := range count {
 			i.send(netip.AddrPortFrom(loopback4, 9), numbered(number, 4))
 			time.Sleep(time.Millisecond)

@@ -11,6 +11,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/wsxd/wsxd/internal/udp"
+
 	"github.com/pion/logging"
 	pionnet "github.com/pion/transport/v3"
 	"github.com/pion/transport/v3/vnet"
@@ -136,7 +138,7 @@ func (w *internet) block(which func(vnet.Chunk) bool) {
 func everything(vnet.Chunk) bool { return true }
 
 func avoidsHub(chunk vnet.Chunk) bool {
-	return addrPortOf(chunk.SourceAddr()).Addr().String() != hubIP && addrPortOf(chunk.DestinationAddr()).Addr().String() != hubIP
+	return udp.AddrPort(chunk.SourceAddr()).Addr().String() != hubIP && udp.AddrPort(chunk.DestinationAddr()).Addr().String() != hubIP
 }
 
 // laptop is a host that moves from one network to another with its socket open.
@@ -154,7 +156,7 @@ func (l *laptop) Interfaces() ([]*pionnet.Interface, error) {
 }
 
 func (l *laptop) ListenUDP(network string, address *net.UDPAddr) (pionnet.UDPConn, error) {
-	conn := &laptopConn{UDPConn: must(l.Net.ListenUDP(network, address)), laptop: l, inbox: newMailbox(256, nil, nil)}
+	conn := &laptopConn{UDPConn: must(l.Net.ListenUDP(network, address)), laptop: l, inbox: make(chan datagram, 256), closed: make(chan struct{})}
 	conn.next = must(l.next.ListenUDP(network, conn.LocalAddr().(*net.UDPAddr)))
 	go conn.listen(conn.UDPConn, false)
 	go conn.listen(conn.next, true)
@@ -165,23 +167,37 @@ type laptopConn struct {
 	pionnet.UDPConn
 	next   pionnet.UDPConn
 	laptop *laptop
-	inbox  *mailbox
+	inbox  chan datagram
+	closed chan struct{}
+	once   sync.Once
+}
+
+type datagram struct {
+	from   net.Addr
+	packet []byte
 }
 
 func (c *laptopConn) listen(conn net.PacketConn, whenMoved bool) {
 	for {
-		buffer := make([]byte, maxUDPPacket)
+		buffer := make([]byte, 1500)
 		n, from, err := conn.ReadFrom(buffer)
 		if err != nil {
 			return
 		}
 		if c.laptop.moved.Load() == whenMoved {
-			c.inbox.post(from.(*net.UDPAddr), buffer[:n])
+			c.inbox <- datagram{from, buffer[:n]}
 		}
 	}
 }
 
-func (c *laptopConn) ReadFrom(buffer []byte) (int, net.Addr, error) { return c.inbox.ReadFrom(buffer) }
+func (c *laptopConn) ReadFrom(buffer []byte) (int, net.Addr, error) {
+	select {
+	case next := <-c.inbox:
+		return copy(buffer, next.packet), next.from, nil
+	case <-c.closed:
+		return 0, nil, net.ErrClosed
+	}
+}
 
 func (c *laptopConn) WriteTo(packet []byte, to net.Addr) (int, error) {
 	if c.laptop.moved.Load() {
@@ -191,7 +207,7 @@ func (c *laptopConn) WriteTo(packet []byte, to net.Addr) (int, error) {
 }
 
 func (c *laptopConn) Close() error {
-	c.inbox.Close()
+	c.once.Do(func() { close(c.closed) })
 	c.next.Close()
 	return c.UDPConn.Close()
 }

@@ -14,7 +14,8 @@ import (
 // lane has a goroutine, since any of them can block for long.
 type lanes struct {
 	*connection
-	l *link
+	outbox  *outbox
+	deliver func(packet []byte, reliable bool)
 	// received counts the peer's reliable packets that were delivered.
 	received atomic.Uint64
 	ackDue   atomic.Bool
@@ -23,10 +24,11 @@ type lanes struct {
 	running           sync.WaitGroup
 }
 
-func startLanes(l *link, c *connection) *lanes {
-	n := &lanes{connection: c, l: l, flushing: make(chan struct{}), flushed: make(chan struct{})}
-	n.received.Store(l.received)
-	first := l.outbox.rewind()
+// startLanes goes on from the count of reliable packets that earlier connections delivered.
+func startLanes(c *connection, out *outbox, received uint64, deliver func(packet []byte, reliable bool)) *lanes {
+	n := &lanes{connection: c, outbox: out, deliver: deliver, flushing: make(chan struct{}), flushed: make(chan struct{})}
+	n.received.Store(received)
+	first := out.rewind()
 	for _, lane := range []func(){n.sendDatagrams, n.receiveDatagrams, func() { n.writeStream(first) }, n.readStream} {
 		n.running.Go(lane)
 	}
@@ -51,10 +53,10 @@ func (n *lanes) flush(limit time.Duration) {
 		return
 	}
 	// The round trip of an empty packet gives the last datagrams time to leave.
-	n.l.outbox.put(nil, true)
-	for !n.l.outbox.empty() && ctx.Err() == nil {
+	n.outbox.put(nil, true)
+	for !n.outbox.empty() && ctx.Err() == nil {
 		select {
-		case <-n.l.outbox.drained:
+		case <-n.outbox.drained:
 		case <-ctx.Done():
 		}
 	}
@@ -62,7 +64,7 @@ func (n *lanes) flush(limit time.Duration) {
 
 func (n *lanes) sendDatagrams() {
 	defer close(n.flushed)
-	queue := n.l.outbox.datagrams
+	queue := n.outbox.datagrams
 	for {
 		var packet []byte
 		select {
@@ -77,7 +79,7 @@ func (n *lanes) sendDatagrams() {
 			}
 		}
 		if n.SendDatagram(packet) != nil {
-			n.l.t.drops.add(dropSendFailed)
+			n.outbox.drops.sendFailed.Add(1)
 		}
 	}
 }
@@ -89,9 +91,9 @@ func (n *lanes) receiveDatagrams() {
 		case err != nil:
 			return
 		case len(packet) == 0 || len(packet) > MaxPacket:
-			n.l.t.drops.add(dropBadSize)
+			n.outbox.drops.badSize.Add(1)
 		default:
-			n.l.t.config.OnPacket(n.l.peer.ID, packet, false)
+			n.deliver(packet, false)
 		}
 	}
 }
@@ -102,7 +104,7 @@ func (n *lanes) writeStream(first uint64) {
 		if n.ackDue.Swap(false) {
 			batch = appendNumberFrame(batch, frameAck, n.received.Load())
 		}
-		if batch = n.l.outbox.take(batch); len(batch) > 0 {
+		if batch = n.outbox.take(batch); len(batch) > 0 {
 			if _, err := n.stream.Write(batch); err != nil {
 				n.close(codeReplaced)
 				return
@@ -111,7 +113,7 @@ func (n *lanes) writeStream(first uint64) {
 			continue
 		}
 		select {
-		case <-n.l.outbox.writable:
+		case <-n.outbox.writable:
 		case <-n.Context().Done():
 			return
 		}
@@ -127,7 +129,7 @@ func (n *lanes) readStream() {
 		f, err := readFrame(stream)
 		if err != nil {
 			if f.kind > MaxPacket && f.kind < frameResume {
-				n.l.t.drops.add(dropBadSize)
+				n.outbox.drops.badSize.Add(1)
 			}
 			return
 		}
@@ -135,11 +137,13 @@ func (n *lanes) readStream() {
 		case frameResume:
 			next = f.number
 		case frameAck:
-			n.l.outbox.acknowledge(f.number)
+			n.outbox.acknowledge(f.number)
 		default:
 			// An earlier connection may have delivered it.
 			if next++; next > n.received.Load() {
-				n.deliver(f.packet)
+				if len(f.packet) > 0 {
+					n.deliver(f.packet, true)
+				}
 				n.received.Store(next)
 			}
 			unacknowledged += len(f.packet) + packetOverhead
@@ -147,13 +151,7 @@ func (n *lanes) readStream() {
 		if unacknowledged > 0 && (stream.Buffered() == 0 || unacknowledged > batchSize) {
 			unacknowledged = 0
 			n.ackDue.Store(true)
-			notify(n.l.outbox.writable)
+			notify(n.outbox.writable)
 		}
-	}
-}
-
-func (n *lanes) deliver(packet []byte) {
-	if len(packet) > 0 {
-		n.l.t.config.OnPacket(n.l.peer.ID, packet, true)
 	}
 }

@@ -10,45 +10,41 @@ import (
 	"sync"
 	"time"
 
+	"github.com/wsxd/wsxd/transport/internal/path"
+
 	"github.com/quic-go/quic-go"
 	"go.uber.org/zap"
-	"golang.org/x/time/rate"
 )
 
 const (
-	// downAfter is the outage that a link rides out.
-	downAfter = 45 * time.Second
-	// stepEvery paces probes, and all else that a link repeats while it is not healthy.
-	stepEvery = 250 * time.Millisecond
-	// downProbeEvery paces the probes that can revive a link with no signalling.
-	downProbeEvery = time.Second
-	redialPause    = time.Second
-	flushTime      = time.Second
-	signalQueue    = 16
+	redialPause = time.Second
+	flushTime   = time.Second
+	signalQueue = 16
 )
 
 // link is everything about one peer, run by one goroutine. The end with the
 // lower id leads: it searches for paths and dials.
 type link struct {
-	t      *Transport
-	peer   Peer
-	log    *zap.Logger
-	stop   context.CancelFunc
-	path   *path
-	outbox *outbox
-	tls    *tls.Config
-	quic   *quic.Transport
+	config  *Config
+	network *network
+	leads   bool
+	peer    Peer
+	log     *zap.Logger
+	stop    context.CancelFunc
+	path    *path.Path
+	outbox  *outbox
+	tls     *tls.Config
+	quic    *quic.Transport
 
 	wake       chan struct{}
-	signals    chan signal
+	signals    chan path.Signal
 	handshakes chan handshakeResult
 	helpers    sync.WaitGroup
 
 	// These belong to run.
-	finder   finder
+	finder   *path.Finder
 	lanes    *lanes // nil between connections
 	lostAt   time.Time
-	probedAt time.Time
 	dialing  bool
 	dialErr  error
 	nextDial time.Time
@@ -57,7 +53,7 @@ type link struct {
 	outages int
 	// received is how many of the reliable packets of the peer's end, peerTag, were delivered.
 	received uint64
-	peerTag  tag
+	peerTag  path.Tag
 
 	// These are written by run and read by stats.
 	mu          sync.Mutex
@@ -73,40 +69,44 @@ type handshakeResult struct {
 	err        error
 }
 
-func newLink(t *Transport, peer Peer, stop context.CancelFunc) *link {
+func newLink(config *Config, network *network, certificate tls.Certificate, peer Peer, stop context.CancelFunc) *link {
 	peer.Key = slices.Clone(peer.Key)
 	l := &link{
-		t:          t,
+		config:     config,
+		network:    network,
+		leads:      config.ID < peer.ID,
 		peer:       peer,
-		log:        t.config.Logger.With(zap.Uint64("peer", peer.ID)),
+		log:        config.Logger.With(zap.Uint64("peer", peer.ID)),
 		stop:       stop,
-		outbox:     newOutbox(&t.drops),
-		tls:        tlsConfig(t.certificate, peer.Key),
+		outbox:     newOutbox(network.drops),
+		tls:        tlsConfig(certificate, peer.Key),
 		wake:       make(chan struct{}, 1),
-		signals:    make(chan signal, signalQueue),
+		signals:    make(chan path.Signal, signalQueue),
 		handshakes: make(chan handshakeResult),
 		problem:    "starting",
 	}
-	l.finder = finder{l: l, checkBudget: rate.NewLimiter(checkRate, checkRate)}
-	l.path = newPath(t, t.config.ID < peer.ID, l.wake)
+	l.path = network.router.Open(l.leads, func() { notify(l.wake) })
+	l.finder = path.NewFinder(l.path, path.Config{
+		Network: network, RelayOnly: config.RelayOnly, LoopbackOnly: config.LoopbackOnly, Logger: l.log,
+		OnSignal: func(signal []byte) { config.OnSignal(peer.ID, signal) },
+	})
 	// With this key, a connection that only one end still knows is reset at once.
 	var resetKey quic.StatelessResetKey
 	rand.Read(resetKey[:])
-	l.quic = &quic.Transport{Conn: l.path.mailbox, StatelessResetKey: &resetKey}
+	l.quic = &quic.Transport{Conn: l.path.Conn(), StatelessResetKey: &resetKey}
 	return l
 }
 
 func (l *link) run(ctx context.Context) {
-	l.t.router.addPath(l.path)
 	defer l.shutDown()
-	if !l.path.leads {
+	if !l.leads {
 		listener, err := l.quic.Listen(l.tls, quicConfig())
 		if err != nil {
 			l.log.Error("cannot accept connections", zap.Error(err))
 			return
 		}
 		l.helpers.Go(func() { l.accept(ctx, listener) })
-		l.finder.greet()
+		l.finder.Greet()
 	}
 	timer := time.NewTimer(0)
 	defer timer.Stop()
@@ -120,9 +120,8 @@ func (l *link) run(ctx context.Context) {
 			return
 		case next := <-l.signals:
 			l.handleSignal(next)
-		case <-l.finder.found():
-			l.finder.useResult()
-			l.probedAt = time.Time{}
+		case <-l.finder.Found():
+			l.finder.UseResult()
 		case result := <-l.handshakes:
 			l.handleHandshake(result)
 		case <-ended:
@@ -136,42 +135,32 @@ func (l *link) run(ctx context.Context) {
 
 // step does what is due and returns how long nothing else will be.
 func (l *link) step(ctx context.Context, now time.Time) time.Duration {
-	l.finder.step(now, l.path.state())
-	state := l.path.state()
-	silence := now.Sub(state.answeredAt)
-	if l.up && (silence > downAfter || l.lanes == nil && now.Sub(l.lostAt) > downAfter) {
-		l.goDown("the peer has not answered for " + downAfter.String())
+	l.finder.Step(now)
+	state := l.path.State()
+	silence := now.Sub(state.AnsweredAt)
+	if l.up && (silence > path.DownAfter || l.lanes == nil && now.Sub(l.lostAt) > path.DownAfter) {
+		l.goDown("the peer has not answered for " + path.DownAfter.String())
 	}
-	unsure := silence >= quietAfter || l.path.leads && !state.confirmed
-	probeEvery := stepEvery
-	if silence > downAfter && now.Sub(state.routeAt) > searchAfter {
-		probeEvery = downProbeEvery
+	if l.finder.Probe(now, state) && l.connections > 0 {
+		l.network.Recheck()
 	}
-	if state.route.valid() && unsure && now.Sub(l.probedAt) >= probeEvery {
-		l.probedAt = now
-		l.path.sendProbe(true)
-		if silence > searchAfter && (l.up || l.connections > 0) {
-			// Our own address may have changed.
-			l.t.servers.recheck()
-		}
-	}
-	stale := l.lanes == nil || state.outages != l.outages
-	if l.path.leads && stale && state.route.valid() && silence < quietAfter && !l.dialing && !now.Before(l.nextDial) {
+	stale := l.lanes == nil || state.Outages != l.outages
+	if l.leads && stale && state.Working(now) && !l.dialing && !now.Before(l.nextDial) {
 		l.startDial(ctx, state)
 	}
 	if !l.up {
-		l.explain(state, silence)
+		l.explain(now, state)
 	}
-	if l.lanes == nil || unsure || l.finder.search != nil || l.path.leads && stale {
-		return stepEvery
+	if l.lanes == nil || l.leads && stale {
+		return path.StepEvery
 	}
-	return quietAfter - silence
+	return l.finder.Pause(now, state)
 }
 
-func (l *link) explain(state pathState, silence time.Duration) {
+func (l *link) explain(now time.Time, state path.State) {
 	problem := "connecting"
-	if !state.route.valid() || silence > searchAfter && time.Since(state.routeAt) > searchAfter {
-		problem = l.finder.problem()
+	if state.Lost(now) {
+		problem = l.finder.Problem()
 	} else if l.dialErr != nil {
 		problem = "the secure handshake failed: " + l.dialErr.Error()
 	}
@@ -180,17 +169,17 @@ func (l *link) explain(state pathState, silence time.Duration) {
 	l.problem = problem
 }
 
-func (l *link) handleSignal(next signal) {
+func (l *link) handleSignal(next path.Signal) {
 	l.setBadSignal("")
-	if l.path.meet(token(next.Token)) {
+	if l.path.Meet(next) {
 		l.goDown("the peer started afresh")
-		l.finder.forget()
+		l.finder.Forget()
 	}
-	l.finder.handle(next)
+	l.finder.Handle(next)
 }
 
-func (l *link) startDial(ctx context.Context, state pathState) {
-	l.dialing, l.outages, l.nextDial = true, state.outages, time.Now().Add(redialPause)
+func (l *link) startDial(ctx context.Context, state path.State) {
+	l.dialing, l.outages, l.nextDial = true, state.Outages, time.Now().Add(redialPause)
 	l.serial++
 	serial := l.serial
 	l.helpers.Go(func() {
@@ -217,7 +206,8 @@ func (l *link) handleHandshake(result handshakeResult) {
 		l.log.Debug("handshake failed", zap.Error(result.err))
 		return
 	}
-	if overtaken := c.peerTag == l.peerTag && c.serial < l.serial; overtaken || c.peerTag != l.path.peerTag() {
+	_, peerTag := l.path.Tags()
+	if overtaken := c.peerTag == l.peerTag && c.serial < l.serial; overtaken || c.peerTag != peerTag {
 		c.close(codeReplaced)
 		return
 	}
@@ -235,16 +225,16 @@ func (l *link) handleHandshake(result handshakeResult) {
 	if wasUp {
 		l.log.Debug("link reconnected")
 	} else {
-		l.log.Debug("link up", zap.Bool("relayed", l.path.state().relayed))
-		l.t.config.OnLink(l.peer.ID, true)
+		l.log.Debug("link up", zap.Bool("relayed", l.path.State().Relayed))
+		l.config.OnLink(l.peer.ID, true)
 	}
-	l.lanes = startLanes(l, c)
+	l.lanes = startLanes(c, l.outbox, l.received, func(packet []byte, reliable bool) { l.config.OnPacket(l.peer.ID, packet, reliable) })
 }
 
 func (l *link) handleEnd() {
 	if l.lanes.peerLeft() {
 		l.goDown("the peer closed it")
-		l.path.use(route{}, false)
+		l.path.Abandon()
 		return
 	}
 	if cause := context.Cause(l.lanes.Context()); !errors.Is(cause, context.Canceled) {
@@ -270,21 +260,21 @@ func (l *link) goDown(reason string) {
 	l.up, l.current, l.problem = false, nil, reason
 	l.mu.Unlock()
 	l.log.Debug("link down", zap.String("reason", reason))
-	l.t.config.OnLink(l.peer.ID, false)
+	l.config.OnLink(l.peer.ID, false)
 }
 
 func (l *link) shutDown() {
 	l.stop()
-	l.finder.end()
-	if l.lanes != nil && time.Since(l.path.state().answeredAt) < outageAfter {
+	l.finder.End()
+	if l.lanes != nil && time.Since(l.path.State().AnsweredAt) < path.OutageAfter {
 		l.lanes.flush(flushTime)
 	}
-	l.path.insist()
+	l.path.Insist()
 	l.closeLanes(codeLeaving)
 	l.outbox.discard()
 	l.helpers.Wait()
 	_ = l.quic.Close()
-	l.t.router.removePath(l.path)
+	l.network.router.Remove(l.path)
 }
 
 func (l *link) setBadSignal(problem string) {
@@ -294,21 +284,21 @@ func (l *link) setBadSignal(problem string) {
 }
 
 func (l *link) stats() LinkStats {
-	state := l.path.state()
+	state := l.path.State()
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	stats := LinkStats{
 		Up:            l.up,
 		Reconnects:    max(l.connections, 1) - 1,
-		BytesSent:     l.path.bytesSent.Load(),
-		BytesReceived: l.path.bytesReceived.Load(),
+		BytesSent:     l.path.BytesSent.Load(),
+		BytesReceived: l.path.BytesReceived.Load(),
 	}
 	if !l.up {
 		stats.Problem = cmp.Or(l.badSignal, l.problem)
 		return stats
 	}
-	stats.Relayed, stats.Loss = state.relayed, state.loss
+	stats.Relayed, stats.Loss = state.Relayed, state.Loss
 	stats.RTT = max(l.current.ConnectionStats().SmoothedRTT, time.Microsecond)
-	stats.Silence = min(time.Since(state.answeredAt), downAfter)
+	stats.Silence = min(time.Since(state.AnsweredAt), path.DownAfter)
 	return stats
 }

@@ -12,6 +12,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/wsxd/wsxd/internal/udp"
+	"github.com/wsxd/wsxd/transport/internal/path"
+
 	"github.com/pion/transport/v3/vnet"
 	"go.uber.org/goleak"
 
@@ -52,10 +55,10 @@ func TestLoopbackOnlyStaysOnTheMachine(t *testing.T) {
 		w.connect(a, b)
 		expectTraffic(t, a, b, time.Second)
 		w.block(nil)
-		if want := []candidate{{hostCandidate, netip.AddrPortFrom(loopback4, uint16(a.Port()))}}; crossed > 0 || !slices.Equal(a.candidates(), want) {
-			t.Errorf("%d packets left the machine; candidates %v", crossed, a.candidates())
+		if want := []path.Candidate{{Type: path.Host, Address: netip.AddrPortFrom(loopback4, uint16(a.Port()))}}; crossed > 0 || !slices.Equal(a.network.Candidates(), want) {
+			t.Errorf("%d packets left the machine; candidates %v", crossed, a.network.Candidates())
 		}
-		if bound := addrPortOf(a.socket.v4.LocalAddr()).Addr(); bound != loopback4 {
+		if bound := udp.AddrPort(a.network.socket.v4.LocalAddr()).Addr(); bound != loopback4 {
 			t.Errorf("bound to %v", bound)
 		}
 	})

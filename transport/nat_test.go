@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/wsxd/wsxd/internal/udp"
+
 	"github.com/pion/transport/v3/vnet"
 )
 
@@ -127,7 +129,7 @@ func TestRelayOnlyShowsNoAddress(t *testing.T) {
 			for i, ip := range ips {
 				signalled := bytes.Contains(bytes.Join(w.signals, nil), []byte(ip))
 				seen := slices.ContainsFunc(crossed, func(chunk vnet.Chunk) bool {
-					return addrPortOf(chunk.DestinationAddr()).Addr().String() == ips[1-i] && reveals(chunk, netip.MustParseAddr(ip))
+					return udp.AddrPort(chunk.DestinationAddr()).Addr().String() == ips[1-i] && reveals(chunk, netip.MustParseAddr(ip))
 				})
 				if hiding[i] && (signalled || seen) || !hiding[i] && !signalled {
 					t.Errorf("relay-only %v: %s in a signal: %v, in a packet: %v", hiding, ip, signalled, seen)
@@ -141,7 +143,7 @@ func TestRelayOnlyShowsNoAddress(t *testing.T) {
 func reveals(chunk vnet.Chunk, ip netip.Addr) bool {
 	plain := ip.As4()
 	masked := []byte{plain[0] ^ 0x21, plain[1] ^ 0x12, plain[2] ^ 0xa4, plain[3] ^ 0x42}
-	return addrPortOf(chunk.SourceAddr()).Addr() == ip || bytes.Contains(chunk.UserData(), plain[:]) || bytes.Contains(chunk.UserData(), masked)
+	return udp.AddrPort(chunk.SourceAddr()).Addr() == ip || bytes.Contains(chunk.UserData(), plain[:]) || bytes.Contains(chunk.UserData(), masked)
 }
 
 func TestRelayOnlyNeverFallsBack(t *testing.T) {

@@ -6,6 +6,8 @@ import (
 	"testing"
 	"time"
 
+	"github.com/wsxd/wsxd/internal/udp"
+
 	"github.com/pion/transport/v3/vnet"
 
 	"github.com/wsxd/wsxd/internal/testutil/testenv"
@@ -26,7 +28,7 @@ func play(a, b *member, duration time.Duration, first int) (sentAt []time.Time) 
 
 func TestPartitionHealsWithoutSignalling(t *testing.T) {
 	from := func(ip string) func(vnet.Chunk) bool {
-		return func(chunk vnet.Chunk) bool { return addrPortOf(chunk.SourceAddr()).Addr().String() == ip }
+		return func(chunk vnet.Chunk) bool { return udp.AddrPort(chunk.SourceAddr()).Addr().String() == ip }
 	}
 	cuts := map[string]func(vnet.Chunk) bool{"both ways": everything, "from the leader": from("203.0.113.2"), "to the leader": from("203.0.113.3")}
 	for name, cut := range cuts {

@@ -45,13 +45,13 @@ func (o *outbox) put(packet []byte, reliable bool) bool {
 	defer o.mu.Unlock()
 	switch {
 	case !o.isOpen:
-		o.drops.add(dropLinkDown)
+		o.drops.linkDown.Add(1)
 		return false
 	case !reliable:
 		o.putDatagram(bytes.Clone(packet))
 		return true
 	case o.size+len(packet)+packetOverhead > reliableQueue && len(packet) > 0:
-		o.drops.add(dropReliableQueueFull)
+		o.drops.reliableQueueFull.Add(1)
 		return false
 	}
 	o.reliable = append(o.reliable, bytes.Clone(packet))
@@ -65,7 +65,7 @@ func (o *outbox) putDatagram(packet []byte) {
 	if len(o.datagrams) == cap(o.datagrams) {
 		select {
 		case <-o.datagrams:
-			o.drops.add(dropUnreliableQueueFull)
+			o.drops.unreliableQueueFull.Add(1)
 		default:
 		}
 	}
@@ -121,7 +121,7 @@ func (o *outbox) acknowledge(count uint64) {
 func (o *outbox) discard() {
 	o.mu.Lock()
 	defer o.mu.Unlock()
-	o.drops[dropLinkDown].Add(uint64(len(o.reliable) + len(o.datagrams)))
+	o.drops.linkDown.Add(uint64(len(o.reliable) + len(o.datagrams)))
 	for len(o.datagrams) > 0 {
 		<-o.datagrams
 	}

@@ -1,6 +1,8 @@
 package transport
 
 import (
+	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"net"
@@ -10,12 +12,15 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/wsxd/wsxd/internal/udp"
+
 	pionnet "github.com/pion/transport/v3"
-	"github.com/pion/transport/v3/stdnet"
 )
 
 const (
 	socketBuffer = 2 << 20
+	// errorPause is the wait after a failed read.
+	errorPause = 10 * time.Millisecond
 	// addressesMaxAge spares the system a query for each peer.
 	addressesMaxAge = time.Second
 	// maxAddresses is for each family: hosts with many virtual interfaces must not crowd out the rest.
@@ -33,11 +38,10 @@ type socket struct {
 	network      pionnet.Net // nil for the machine's
 	loopbackOnly bool
 	// v4 and v6 are the same dual-stack socket unless loopbackOnly. v6 may be nil.
-	v4, v6    net.PacketConn
+	v4, v6    *udp.Conn
 	port      uint16
 	impairer  *impairer // nil without impairment
 	bytesSent atomic.Uint64
-	closed    atomic.Bool
 	readers   sync.WaitGroup
 
 	mu          sync.Mutex
@@ -45,37 +49,33 @@ type socket struct {
 	addressesAt time.Time
 }
 
-func openSocket(config Config, drops *dropCounts) (*socket, error) {
+func openSocket(config Config, impaired *atomic.Uint64) (*socket, error) {
 	if config.Port < 0 || config.Port > 65535 {
 		return nil, fmt.Errorf("UDP port %d is not between 0 and 65535", config.Port)
 	}
 	s := &socket{network: config.Net, loopbackOnly: config.LoopbackOnly}
-	first := net.IPv4zero
+	first := netip.IPv4Unspecified()
 	if s.loopbackOnly {
-		first = loopback4.AsSlice()
+		first = loopback4
 	}
 	var err error
-	if s.v4, err = s.listen(first, config.Port); err != nil {
+	if s.v4, err = s.listen(first, uint16(config.Port)); err != nil {
 		return nil, fmt.Errorf("opening UDP port %d: %w", config.Port, err)
 	}
-	s.port = addrPortOf(s.v4.LocalAddr()).Port()
+	s.port = udp.AddrPort(s.v4.LocalAddr()).Port()
 	s.v6 = s.v4
 	if s.loopbackOnly {
 		// Only a server on ::1 needs this one, so it is no error to go without.
-		s.v6, _ = s.listen(net.IPv6loopback, int(s.port))
+		s.v6, _ = s.listen(netip.IPv6Loopback(), s.port)
 	}
 	if config.Impair.active() {
-		s.impairer = newImpairer(config.Impair, s.write, drops)
+		s.impairer = newImpairer(config.Impair, s.write, impaired)
 	}
 	return s, nil
 }
 
-func (s *socket) listen(ip net.IP, port int) (net.PacketConn, error) {
-	network := s.network
-	if network == nil {
-		network = &stdnet.Net{}
-	}
-	conn, err := network.ListenUDP("udp", &net.UDPAddr{IP: ip, Port: port})
+func (s *socket) listen(ip netip.Addr, port uint16) (*udp.Conn, error) {
+	conn, err := udp.Listen(s.network, ip, port, errorPause)
 	if err != nil {
 		return nil, err
 	}
@@ -84,11 +84,11 @@ func (s *socket) listen(ip net.IP, port int) (net.PacketConn, error) {
 	return conn, nil
 }
 
-func (s *socket) conns() []net.PacketConn {
+func (s *socket) conns() []*udp.Conn {
 	if s.v6 == nil || s.v6 == s.v4 {
-		return []net.PacketConn{s.v4}
+		return []*udp.Conn{s.v4}
 	}
-	return []net.PacketConn{s.v4, s.v6}
+	return []*udp.Conn{s.v4, s.v6}
 }
 
 // start calls receive for each packet, which is valid only during the call.
@@ -96,13 +96,12 @@ func (s *socket) start(receive func(from netip.AddrPort, packet []byte)) {
 	for _, conn := range s.conns() {
 		s.readers.Go(func() {
 			buffer := make([]byte, 64<<10)
-			for !s.closed.Load() {
-				if n, from, err := conn.ReadFrom(buffer); err == nil {
-					receive(addrPortOf(from), buffer[:n])
-				} else if !s.closed.Load() {
-					// Errors pass, as when a network goes away and returns.
-					time.Sleep(10 * time.Millisecond)
+			for {
+				n, from, err := conn.ReadFrom(buffer)
+				if err != nil {
+					return
 				}
+				receive(udp.AddrPort(from), buffer[:n])
 			}
 		})
 	}
@@ -111,8 +110,19 @@ func (s *socket) start(receive func(from netip.AddrPort, packet []byte)) {
 // reaches reports whether packets may be sent to ip.
 func (s *socket) reaches(ip netip.Addr) bool { return !s.loopbackOnly || ip.IsLoopback() }
 
-// send does not keep packet.
-func (s *socket) send(to netip.AddrPort, packet []byte) error {
+// Resolve leaves out the addresses that we may not contact.
+func (s *socket) Resolve(ctx context.Context, host string) ([]netip.Addr, error) {
+	ips, err := udp.Resolve(ctx, host)
+	if ips = slices.DeleteFunc(ips, func(ip netip.Addr) bool { return !s.reaches(ip) }); len(ips) == 0 {
+		return nil, cmp.Or(err, errBeyondLoopback)
+	}
+	return ips, nil
+}
+
+func (*socket) Relays() bool { return false }
+
+// Send does not keep packet.
+func (s *socket) Send(to netip.AddrPort, packet []byte) error {
 	if !s.reaches(to.Addr()) {
 		return errBeyondLoopback
 	}
@@ -150,27 +160,14 @@ func (s *socket) hostAddresses() []netip.Addr {
 }
 
 func (s *socket) interfaceAddresses() []netip.Addr {
-	network := s.network
-	if network == nil {
-		current, err := stdnet.NewNet()
-		if err != nil {
-			return nil
-		}
-		network = current
-	}
-	interfaces, _ := network.Interfaces()
 	var v4, v6 []netip.Addr
-	for _, nic := range interfaces {
-		addresses, _ := nic.Addrs()
-		for _, address := range addresses {
-			prefix, err := netip.ParsePrefix(address.String())
-			switch ip := prefix.Addr().Unmap(); {
-			case err != nil || nic.Flags&net.FlagUp == 0 || ip.IsLoopback() || !usableAddress(ip):
-			case ip.Is4():
-				v4 = append(v4, ip)
-			default:
-				v6 = append(v6, ip)
-			}
+	for _, ip := range udp.InterfaceAddresses(s.network) {
+		switch {
+		case ip.IsLoopback():
+		case ip.Is4():
+			v4 = append(v4, ip)
+		default:
+			v6 = append(v6, ip)
 		}
 	}
 	return slices.Concat(v4[:min(len(v4), maxAddresses)], v6[:min(len(v6), maxAddresses)])
@@ -180,24 +177,8 @@ func (s *socket) close() {
 	if s.impairer != nil {
 		s.impairer.close()
 	}
-	s.closed.Store(true)
 	for _, conn := range s.conns() {
 		_ = conn.Close()
 	}
 	s.readers.Wait()
-}
-
-// usableAddress rules out what no peer can have. Link-local IPv6 needs a zone,
-// which means nothing on another machine; link-local IPv4 is a LAN without DHCP.
-func usableAddress(ip netip.Addr) bool {
-	return ip.Zone() == "" && !ip.Is4In6() &&
-		(ip.IsGlobalUnicast() || ip.IsLoopback() || ip.Is4() && ip.IsLinkLocalUnicast())
-}
-
-func addrPortOf(address net.Addr) netip.AddrPort {
-	udp, ok := address.(*net.UDPAddr)
-	if !ok {
-		return netip.AddrPort{}
-	}
-	return netip.AddrPortFrom(udp.AddrPort().Addr().Unmap(), udp.AddrPort().Port())
 }

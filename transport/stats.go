@@ -33,52 +33,32 @@ type LinkStats struct {
 	Problem string
 }
 
-type dropReason int
-
-const (
-	dropUnknownPeer dropReason = iota
-	dropBadSize
-	dropLinkDown
-	dropUnreliableQueueFull
-	dropReliableQueueFull
-	dropReceiveQueueFull
-	dropUnknownSource
-	dropBadProbe
-	dropBadSignal
-	dropSignalQueueFull
-	dropSendFailed
-	dropImpaired
-	dropReasons
-)
-
-var dropNames = [dropReasons]string{
-	dropUnknownPeer:         "unknown_peer",
-	dropBadSize:             "bad_size",
-	dropLinkDown:            "link_down",
-	dropUnreliableQueueFull: "unreliable_queue_full",
-	dropReliableQueueFull:   "reliable_queue_full",
-	dropReceiveQueueFull:    "receive_queue_full",
-	dropUnknownSource:       "unknown_source",
-	dropBadProbe:            "bad_probe",
-	dropBadSignal:           "bad_signal",
-	dropSignalQueueFull:     "signal_queue_full",
-	dropSendFailed:          "send_failed",
-	dropImpaired:            "impaired",
+// dropCounts has the reasons that the paths do not count themselves.
+type dropCounts struct {
+	unknownPeer, unknownSource, badSize, linkDown, sendFailed, impaired atomic.Uint64
+	unreliableQueueFull, reliableQueueFull, signalQueueFull, badSignal  atomic.Uint64
 }
-
-type dropCounts [dropReasons]atomic.Uint64
-
-func (d *dropCounts) add(reason dropReason) { d[reason].Add(1) }
 
 // Stats returns a snapshot that the caller owns.
 func (t *Transport) Stats() Stats {
+	ours, paths := &t.drops, &t.network.router.Dropped
 	stats := Stats{
 		Links:     map[uint64]LinkStats{},
-		BytesSent: t.socket.bytesSent.Load(),
-		Dropped:   make(map[string]uint64, dropReasons),
-	}
-	for reason, name := range dropNames {
-		stats.Dropped[name] = t.drops[reason].Load()
+		BytesSent: t.network.socket.bytesSent.Load(),
+		Dropped: map[string]uint64{
+			"unknown_peer":          ours.unknownPeer.Load(),
+			"bad_size":              ours.badSize.Load() + paths.BadSize.Load(),
+			"link_down":             ours.linkDown.Load(),
+			"unreliable_queue_full": ours.unreliableQueueFull.Load(),
+			"reliable_queue_full":   ours.reliableQueueFull.Load(),
+			"receive_queue_full":    paths.QueueFull.Load(),
+			"unknown_source":        ours.unknownSource.Load(),
+			"bad_probe":             paths.BadProbe.Load(),
+			"bad_signal":            ours.badSignal.Load(),
+			"signal_queue_full":     ours.signalQueueFull.Load(),
+			"send_failed":           ours.sendFailed.Load() + paths.SendFailed.Load(),
+			"impaired":              ours.impaired.Load(),
+		},
 	}
 	t.mu.RLock()
 	defer t.mu.RUnlock()

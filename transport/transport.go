@@ -13,8 +13,10 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"net/netip"
+	"slices"
 	"sync"
+
+	"github.com/wsxd/wsxd/transport/internal/path"
 )
 
 // Transport keeps a link to each peer. Its methods are safe for concurrent use,
@@ -22,9 +24,7 @@ import (
 type Transport struct {
 	config      Config
 	certificate tls.Certificate
-	socket      *socket
-	servers     *serverSet
-	router      router
+	network     *network
 	drops       dropCounts
 
 	mu        sync.RWMutex
@@ -43,30 +43,24 @@ func New(config Config) (*Transport, error) {
 		return nil, err
 	}
 	for _, server := range config.ICEServers {
-		if _, err := server.target(); err != nil {
+		if _, err := server.parse(); err != nil {
 			return nil, err
 		}
 	}
-	t := &Transport{
-		config: config.withDefaults(),
-		links:  map[uint64]*link{},
-		router: newRouter(),
-	}
+	t := &Transport{config: config.withDefaults(), links: map[uint64]*link{}}
 	var err error
 	if t.certificate, err = selfSigned(config.Key); err != nil {
 		return nil, fmt.Errorf("making the link certificate: %w", err)
 	}
-	if t.socket, err = openSocket(t.config, &t.drops); err != nil {
+	if t.network, err = openNetwork(t.config, &t.drops, t.wakeLinks); err != nil {
 		return nil, err
 	}
-	t.servers = &serverSet{t: t}
-	t.socket.start(t.receiveUDP)
-	t.servers.set(nil)
+	t.SetICEServers(nil)
 	return t, nil
 }
 
 // Port is the UDP port in use.
-func (t *Transport) Port() int { return int(t.socket.port) }
+func (t *Transport) Port() int { return int(t.network.socket.port) }
 
 // SetPeers replaces the set of members to keep links to. A link comes up when
 // both ends list each other. A removed peer is still sent what was queued, and
@@ -92,7 +86,7 @@ func (t *Transport) SetPeers(peers []Peer) {
 	for id, peer := range wanted {
 		if t.links[id] == nil {
 			ctx, stop := context.WithCancel(context.Background())
-			l := newLink(t, peer, stop)
+			l := newLink(&t.config, t.network, t.certificate, peer, stop)
 			t.links[id] = l
 			t.running.Go(func() { l.run(ctx) })
 		}
@@ -102,7 +96,9 @@ func (t *Transport) SetPeers(peers []Peer) {
 // SetICEServers replaces the servers that are used besides Config.ICEServers.
 // New credentials for a known server keep its allocation. Invalid entries are
 // logged and left out.
-func (t *Transport) SetICEServers(servers []ICEServer) { t.servers.set(servers) }
+func (t *Transport) SetICEServers(servers []ICEServer) {
+	t.network.setServers(slices.Concat(t.config.ICEServers, servers))
+}
 
 // HandleSignal takes what the peer's OnSignal gave out. It does not keep signal.
 func (t *Transport) HandleSignal(from uint64, signal []byte) {
@@ -111,16 +107,16 @@ func (t *Transport) HandleSignal(from uint64, signal []byte) {
 		// The peer saw us before we saw it. Our link will greet it when it starts.
 		return
 	}
-	parsed, err := parseSignal(signal)
+	parsed, err := path.ParseSignal(signal)
 	if err != nil {
-		t.drops.add(dropBadSignal)
+		t.drops.badSignal.Add(1)
 		l.setBadSignal(err.Error())
 		return
 	}
 	select {
 	case l.signals <- parsed:
 	default:
-		t.drops.add(dropSignalQueueFull)
+		t.drops.signalQueueFull.Add(1)
 	}
 }
 
@@ -130,9 +126,9 @@ func (t *Transport) HandleSignal(from uint64, signal []byte) {
 func (t *Transport) Send(to uint64, packet []byte, reliable bool) bool {
 	switch l := t.link(to); {
 	case l == nil:
-		t.drops.add(dropUnknownPeer)
+		t.drops.unknownPeer.Add(1)
 	case len(packet) == 0 || len(packet) > MaxPacket:
-		t.drops.add(dropBadSize)
+		t.drops.badSize.Add(1)
 	default:
 		return l.outbox.put(packet, reliable)
 	}
@@ -151,8 +147,8 @@ func (t *Transport) Close() error {
 		clear(t.links)
 		t.mu.Unlock()
 		t.running.Wait()
-		t.servers.close()
-		t.socket.close()
+		t.network.Close()
+		t.network.socket.close()
 	})
 	return nil
 }
@@ -163,46 +159,11 @@ func (t *Transport) link(id uint64) *link {
 	return t.links[id]
 }
 
-func (t *Transport) peerCount() int {
-	t.mu.RLock()
-	defer t.mu.RUnlock()
-	return len(t.links)
-}
-
 func (t *Transport) wakeLinks() {
 	t.mu.RLock()
 	defer t.mu.RUnlock()
 	for _, l := range t.links {
 		notify(l.wake)
-	}
-}
-
-func (t *Transport) receiveUDP(from netip.AddrPort, packet []byte) {
-	switch {
-	case t.servers.receive(from, packet):
-	case t.config.RelayOnly:
-		// An answer would give our address away.
-		t.drops.add(dropUnknownSource)
-	default:
-		t.receive(route{to: from}, packet)
-	}
-}
-
-// receive takes a packet from a peer, direct or unwrapped by a relay.
-func (t *Transport) receive(from route, packet []byte) {
-	if !t.router.deliver(from, packet) {
-		t.drops.add(dropUnknownSource)
-	}
-}
-
-func (t *Transport) send(over route, packet []byte) error {
-	switch {
-	case over.via != nil:
-		return over.via.relay(over.to, packet)
-	case t.config.RelayOnly:
-		return errors.New("relay-only forbids a direct packet")
-	default:
-		return t.socket.send(over.to, packet)
 	}
 }
 

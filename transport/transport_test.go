@@ -10,6 +10,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/wsxd/wsxd/internal/udp"
+
 	"github.com/pion/transport/v3/vnet"
 )
 
@@ -216,20 +218,20 @@ func TestReplayedPacketsDoNotMoveALink(t *testing.T) {
 		w.block(everything)
 		time.Sleep(2 * time.Second)
 		w.block(func(chunk vnet.Chunk) bool {
-			return addrPortOf(chunk.SourceAddr()).Port() != 7 && addrPortOf(chunk.DestinationAddr()).Port() != 7
+			return udp.AddrPort(chunk.SourceAddr()).Port() != 7 && udp.AddrPort(chunk.DestinationAddr()).Port() != 7
 		})
 		elsewhere := must(w.public().ListenUDP("udp", &net.UDPAddr{IP: net.IPv4zero, Port: 7}))
 		defer elsewhere.Close()
 		for _, chunk := range copied {
 			packet := chunk.UserData()
 			must(elsewhere.WriteTo(packet, chunk.DestinationAddr()))
-			if isProbe(packet) {
+			if isProbe := len(packet) == 43 && packet[0] == 8; isProbe {
 				packet[10]++ // a counter far ahead
 				must(elsewhere.WriteTo(packet, chunk.DestinationAddr()))
 			}
 		}
 		check(elsewhere.SetReadDeadline(time.Now().Add(time.Second)))
-		if _, from, err := elsewhere.ReadFrom(make([]byte, maxUDPPacket)); err == nil {
+		if _, from, err := elsewhere.ReadFrom(make([]byte, 1500)); err == nil {
 			t.Errorf("%v answered", from)
 		}
 		if dropped := b.Stats().Dropped; dropped["bad_probe"] == 0 || dropped["unknown_source"] == 0 {
@@ -278,11 +280,8 @@ func TestNothingGrowsAsPeersComeAndGo(t *testing.T) {
 			synctest.Wait()
 			goroutines = append(goroutines, runtime.NumGoroutine())
 		}
-		r := &stays.router
-		r.mu.RLock()
-		defer r.mu.RUnlock()
-		if left := len(r.byRoute) + len(r.byTag) + len(r.checkers); left > 0 || goroutines[19] > goroutines[0]+2 || w.hub.Stats().Allocations != 1 {
-			t.Errorf("%d routing entries, goroutines %v, relay %+v", left, goroutines, w.hub.Stats())
+		if left := stays.network.router.Paths(); left > 0 || goroutines[19] > goroutines[0]+2 || w.hub.Stats().Allocations != 1 {
+			t.Errorf("%d paths, goroutines %v, relay %+v", left, goroutines, w.hub.Stats())
 		}
 	})
 }

@@ -11,6 +11,8 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/wsxd/wsxd/internal/udp"
+
 	pionnet "github.com/pion/transport/v3"
 )
 
@@ -38,28 +40,12 @@ func listenAddresses(config Config) ([]netip.Addr, uint16, error) {
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), 10*time.Second)
 	defer cancel()
-	ips, err := net.DefaultResolver.LookupNetIP(ctx, "ip", host)
-	for i := range ips {
-		ips[i] = ips[i].Unmap()
-	}
-	slices.SortFunc(ips, netip.Addr.Compare)
-	return slices.Compact(ips), uint16(port), err
+	ips, err := udp.Resolve(ctx, host)
+	return ips, uint16(port), err
 }
 
 func machineAddresses(network pionnet.Net) []netip.Addr {
-	var ips []netip.Addr
-	interfaces, _ := network.Interfaces()
-	for _, nic := range interfaces {
-		addresses, _ := nic.Addrs()
-		for _, address := range addresses {
-			prefix, _ := netip.ParsePrefix(address.String())
-			ip := prefix.Addr().Unmap()
-			if nic.Flags&net.FlagUp != 0 && (ip.IsGlobalUnicast() || ip.IsLoopback()) && !slices.Contains(ips, ip) {
-				ips = append(ips, ip)
-			}
-		}
-	}
-	return ips
+	return slices.DeleteFunc(udp.InterfaceAddresses(network), netip.Addr.IsLinkLocalUnicast)
 }
 
 func planAddresses(bound []netip.Addr, config Config) (addressPlan, error) {
@@ -118,12 +104,4 @@ func (s *Server) mayReach(ip netip.Addr) bool {
 		return ip.IsGlobalUnicast() || ip.IsLoopback()
 	}
 	return isPublic(ip) && !slices.Contains(s.own, ip)
-}
-
-func addrPortOf(address net.Addr) netip.AddrPort {
-	udp, ok := address.(*net.UDPAddr)
-	if !ok {
-		return netip.AddrPort{}
-	}
-	return netip.AddrPortFrom(udp.AddrPort().Addr().Unmap(), udp.AddrPort().Port())
 }

@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/wsxd/wsxd/internal/udp"
+
 	"golang.org/x/time/rate"
 )
 
@@ -31,7 +33,7 @@ type user struct {
 
 // allocation is the socket from which one client's packets leave.
 type allocation struct {
-	*socket
+	net.PacketConn
 	server      *Server
 	client      client
 	user        *user
@@ -54,11 +56,11 @@ func (s *Server) allocate(asker client, name string) (*allocation, error) {
 		return nil, err
 	}
 	a := &allocation{
-		socket:      &socket{PacketConn: conn},
+		PacketConn:  conn,
 		server:      s,
 		client:      asker,
 		user:        u,
-		port:        addrPortOf(conn.LocalAddr()).Port(),
+		port:        udp.AddrPort(conn.LocalAddr()).Port(),
 		permissions: rate.NewLimiter(permissionRate, permissionBurst),
 	}
 	u.allocations++
@@ -73,7 +75,7 @@ func (s *Server) newBandwidth() *rate.Limiter {
 	return limit
 }
 
-func (s *Server) openPort() (net.PacketConn, error) {
+func (s *Server) openPort() (*udp.Conn, error) {
 	if s.config.MinPort == 0 {
 		return s.listenUDP(s.inside, 0)
 	}
@@ -105,36 +107,36 @@ func (s *Server) isAllocation(address netip.AddrPort, ip netip.Addr) bool {
 func (s *Server) afford(limit *rate.Limiter, size int) bool {
 	ok := limit.AllowN(time.Now(), size+packetCost)
 	if !ok {
-		s.refuse(refusedBandwidth)
+		s.refused.bandwidth.Add(1)
 	}
 	return ok
 }
 
 // WriteTo drops what is not allowed, as a network would.
 func (a *allocation) WriteTo(packet []byte, to net.Addr) (int, error) {
-	s, target := a.server, addrPortOf(to)
+	s, target := a.server, udp.AddrPort(to)
 	switch {
 	case s.isAllocation(target, s.outside):
 		// Not every NAT turns a packet to its own public address around.
 		to = net.UDPAddrFromAddrPort(netip.AddrPortFrom(s.inside, target.Port()))
 	case !s.mayReach(target.Addr()), target.Port() == s.port && slices.Contains(s.own, target.Addr()):
-		s.refuse(refusedTarget)
+		s.refused.target.Add(1)
 		return len(packet), nil
 	}
 	if !s.afford(a.user.up, len(packet)) {
 		return len(packet), nil
 	}
 	s.bytesRelayed.Add(uint64(len(packet)))
-	return a.socket.WriteTo(packet, to)
+	return a.PacketConn.WriteTo(packet, to)
 }
 
 func (a *allocation) ReadFrom(buffer []byte) (int, net.Addr, error) {
-	for s := a.server; ; s.refuse(refusedTarget) {
-		n, from, err := a.socket.ReadFrom(buffer)
+	for s := a.server; ; s.refused.target.Add(1) {
+		n, from, err := a.PacketConn.ReadFrom(buffer)
 		if err != nil {
 			return 0, nil, err
 		}
-		source := addrPortOf(from)
+		source := udp.AddrPort(from)
 		if s.isAllocation(source, s.inside) {
 			return n, net.UDPAddrFromAddrPort(netip.AddrPortFrom(s.outside, source.Port())), nil
 		}
@@ -157,5 +159,5 @@ func (a *allocation) Close() error {
 		}
 	}
 	s.mu.Unlock()
-	return a.socket.Close()
+	return a.PacketConn.Close()
 }

@@ -1,13 +1,14 @@
 package relay
 
 import (
-	"crypto/sha1"
-	"encoding/binary"
 	"errors"
 	"hash/maphash"
 	"net"
 	"net/netip"
+	"slices"
 	"time"
+
+	"github.com/wsxd/wsxd/internal/udp"
 
 	"github.com/pion/stun/v2"
 	"golang.org/x/time/rate"
@@ -24,7 +25,7 @@ const (
 // listener is a socket that clients talk to. It screens what pion/turn reads,
 // and makes the allocations that it asks for.
 type listener struct {
-	*socket
+	net.PacketConn
 	server *Server
 
 	// The rest belongs to the goroutine that reads, on which pion/turn also handles each request.
@@ -42,42 +43,42 @@ type client struct {
 }
 
 func newListener(s *Server, conn net.PacketConn) *listener {
-	return &listener{socket: &socket{PacketConn: conn}, server: s, seed: maphash.MakeSeed()}
+	return &listener{PacketConn: conn, server: s, seed: maphash.MakeSeed()}
 }
 
 func (l *listener) ReadFrom(buffer []byte) (int, net.Addr, error) {
 	for {
-		if n, from, err := l.socket.ReadFrom(buffer); err != nil || l.admit(buffer[:n], from) {
+		if n, from, err := l.PacketConn.ReadFrom(buffer); err != nil || l.admit(buffer[:n], from) {
 			return n, from, err
 		}
 	}
 }
 
 func (l *listener) admit(packet []byte, from net.Addr) bool {
-	if isChannelData(packet) {
+	if _, _, isData := udp.CutChannelData(packet); isData {
 		return true
 	}
 	message := &stun.Message{Raw: packet}
 	if message.Decode() != nil || !wellFormed(message) {
-		l.server.refuse(refusedMalformed)
+		l.server.refused.malformed.Add(1)
 		return false
 	}
 	if message.Type.Class != stun.ClassRequest {
 		return true
 	}
-	l.asker, l.askingUser = client{l, addrPortOf(from)}, ""
+	l.asker, l.askingUser = client{l, udp.AddrPort(from)}, ""
 	signed := message.Contains(stun.AttrMessageIntegrity)
 	known := signed && l.identify(message)
 	// Packets forged under a client's address must not cost it its allocation.
 	if exempt := known && l.server.allocationOf(l.asker) != nil; !exempt && !l.limiter(l.asker.address.Addr()).Allow() {
-		l.server.refuse(refusedRequestRate)
+		l.server.refused.requestRate.Add(1)
 		return false
 	}
 	if signed && !known {
-		l.server.refuse(refusedCredentials)
+		l.server.refused.credentials.Add(1)
 		refusal, err := stun.Build(message, stun.NewType(message.Type.Method, stun.ClassErrorResponse), stun.CodeUnauthorized)
 		if err == nil {
-			_, _ = l.socket.WriteTo(refusal.Raw, from)
+			_, _ = l.PacketConn.WriteTo(refusal.Raw, from)
 		}
 		return false
 	}
@@ -86,15 +87,7 @@ func (l *listener) admit(packet []byte, from net.Addr) bool {
 
 // wellFormed rules out what pion would read past the end of, and reserving ports, which has no limit.
 func wellFormed(message *stun.Message) bool {
-	for _, attribute := range message.Attributes {
-		size := len(attribute.Value)
-		if attribute.Type == stun.AttrEvenPort ||
-			attribute.Type == stun.AttrMessageIntegrity && size != sha1.Size ||
-			attribute.Type == stun.AttrXORPeerAddress && size != 4+net.IPv4len && size != 4+net.IPv6len {
-			return false
-		}
-	}
-	return true
+	return !slices.ContainsFunc(message.Attributes, func(a stun.RawAttribute) bool { return a.Type == stun.AttrEvenPort || !udp.Readable(a) })
 }
 
 // identify reports whether the request's credentials are good for it.
@@ -122,17 +115,13 @@ func (l *listener) limiter(ip netip.Addr) *rate.Limiter {
 
 // WriteTo holds relayed data to the receiving user's limit.
 func (l *listener) WriteTo(packet []byte, to net.Addr) (int, error) {
-	if isChannelData(packet) || isDataIndication(packet) {
-		a := l.server.allocationOf(client{l, addrPortOf(to)})
+	if _, _, isData := udp.CutChannelData(packet); isData || isDataIndication(packet) {
+		a := l.server.allocationOf(client{l, udp.AddrPort(to)})
 		if a == nil || !l.server.afford(a.user.down, len(packet)) {
 			return len(packet), nil
 		}
 	}
-	return l.socket.WriteTo(packet, to)
-}
-
-func isChannelData(packet []byte) bool {
-	return len(packet) >= 4 && packet[0]>>6 == 1 && int(binary.BigEndian.Uint16(packet[2:])) <= len(packet)-4
+	return l.PacketConn.WriteTo(packet, to)
 }
 
 func isDataIndication(packet []byte) bool {
@@ -144,12 +133,12 @@ func isDataIndication(packet []byte) bool {
 func (l *listener) permit(asker net.Addr, peer net.IP) bool {
 	ip, _ := netip.AddrFromSlice(peer)
 	if ip = ip.Unmap(); ip != l.server.outside && !l.server.mayReach(ip) {
-		l.server.refuse(refusedTarget)
+		l.server.refused.target.Add(1)
 		return false
 	}
-	a := l.server.allocationOf(client{l, addrPortOf(asker)})
+	a := l.server.allocationOf(client{l, udp.AddrPort(asker)})
 	if a == nil || !a.permissions.Allow() {
-		l.server.refuse(refusedRequestRate)
+		l.server.refused.requestRate.Add(1)
 		return false
 	}
 	return true
@@ -162,7 +151,7 @@ func (l *listener) Validate() error { return nil }
 func (l *listener) AllocatePacketConn(string, int) (net.PacketConn, net.Addr, error) {
 	a, err := l.server.allocate(l.asker, l.askingUser)
 	if err != nil {
-		l.server.refuse(refusedAllocations)
+		l.server.refused.allocations.Add(1)
 		return nil, nil, err
 	}
 	return a, net.UDPAddrFromAddrPort(netip.AddrPortFrom(l.server.outside, a.port)), nil

@@ -7,15 +7,15 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"net"
 	"net/netip"
 	"sync"
 	"sync/atomic"
 	"time"
 
+	"github.com/wsxd/wsxd/internal/udp"
+
 	"github.com/pion/logging"
 	pionnet "github.com/pion/transport/v3"
-	"github.com/pion/transport/v3/stdnet"
 	"github.com/pion/turn/v3"
 	"go.uber.org/zap"
 )
@@ -57,7 +57,7 @@ type Server struct {
 	turn *turn.Server
 
 	bytesRelayed atomic.Uint64
-	refusals     [refusalReasons]atomic.Uint64
+	refused      struct{ malformed, requestRate, credentials, allocations, target, bandwidth atomic.Uint64 }
 	closeOnce    sync.Once
 
 	mu       sync.RWMutex
@@ -88,14 +88,6 @@ func Start(config Config) (*Server, error) {
 }
 
 func (s *Server) start() error {
-	if s.config.Net == nil {
-		machine, err := stdnet.NewNet()
-		if err != nil {
-			// A sandbox may hide the interfaces; that matters only to a wildcard address.
-			machine = &stdnet.Net{}
-		}
-		s.config.Net = machine
-	}
 	listeners, err := s.listen()
 	if err != nil {
 		return err
@@ -139,7 +131,7 @@ func (s *Server) listen() ([]*listener, error) {
 			continue
 		}
 		_ = conn.SetReadBuffer(4 << 20) // a smaller one costs only speed
-		s.port = addrPortOf(conn.LocalAddr()).Port()
+		s.port = udp.AddrPort(conn.LocalAddr()).Port()
 		listeners, bound = append(listeners, newListener(s, conn)), append(bound, ip)
 	}
 	if len(listeners) == 0 {
@@ -152,8 +144,9 @@ func (s *Server) listen() ([]*listener, error) {
 	return listeners, nil
 }
 
-func (s *Server) listenUDP(ip netip.Addr, port uint16) (pionnet.UDPConn, error) {
-	return s.config.Net.ListenUDP("udp", net.UDPAddrFromAddrPort(netip.AddrPortFrom(ip, port)))
+// listenUDP opens a socket that hides passing errors, since pion/turn gives up at the first.
+func (s *Server) listenUDP(ip netip.Addr, port uint16) (*udp.Conn, error) {
+	return udp.Listen(s.config.Net, ip, port, time.Millisecond)
 }
 
 func closeAll(listeners []*listener) {
@@ -180,37 +173,16 @@ type Stats struct {
 	Refused map[string]uint64
 }
 
-type refusal int
-
-const (
-	refusedMalformed refusal = iota
-	refusedRequestRate
-	refusedCredentials
-	refusedAllocations
-	refusedTarget
-	refusedBandwidth
-	refusalReasons
-)
-
-var refusalNames = [refusalReasons]string{
-	refusedMalformed:   "malformed",
-	refusedRequestRate: "request_rate",
-	refusedCredentials: "credentials",
-	refusedAllocations: "allocation_limit",
-	refusedTarget:      "forbidden_target",
-	refusedBandwidth:   "bandwidth",
-}
-
-func (s *Server) refuse(reason refusal) { s.refusals[reason].Add(1) }
-
 // Stats returns a snapshot that the caller owns.
 func (s *Server) Stats() Stats {
-	stats := Stats{BytesRelayed: s.bytesRelayed.Load(), Refused: map[string]uint64{}}
-	for reason, name := range refusalNames {
-		stats.Refused[name] = s.refusals[reason].Load()
-	}
 	s.mu.RLock()
 	defer s.mu.RUnlock()
-	stats.Allocations = len(s.byPort)
-	return stats
+	return Stats{Allocations: len(s.byPort), BytesRelayed: s.bytesRelayed.Load(), Refused: map[string]uint64{
+		"malformed":        s.refused.malformed.Load(),
+		"request_rate":     s.refused.requestRate.Load(),
+		"credentials":      s.refused.credentials.Load(),
+		"allocation_limit": s.refused.allocations.Load(),
+		"forbidden_target": s.refused.target.Load(),
+		"bandwidth":        s.refused.bandwidth.Load(),
+	}}
 }

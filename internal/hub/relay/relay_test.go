@@ -10,6 +10,8 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/wsxd/wsxd/internal/udp"
+
 	"github.com/pion/logging"
 	"github.com/pion/stun/v2"
 	"github.com/pion/transport/v3/vnet"
@@ -108,7 +110,7 @@ func passes(from, to net.PacketConn, count int) (arrived int) {
 
 func TestOnlyFreshGrantsOpenAnAllocation(t *testing.T) {
 	inWorld(t, Config{}, func(t *testing.T, w *world) {
-		if mapped := must(w.client(Grant{}).SendBindingRequest()); addrPortOf(mapped).Addr().String() != playerIP {
+		if mapped := must(w.client(Grant{}).SendBindingRequest()); udp.AddrPort(mapped).Addr().String() != playerIP {
 			t.Errorf("STUN says %v", mapped)
 		}
 		grant := w.Grant("ann", hubIP)
@@ -164,7 +166,7 @@ func TestClientsMeetBehindANATThatDoesNotTurnPacketsAround(t *testing.T) {
 	inWorld(t, Config{PublicIPs: []netip.Addr{outside}, MinPort: 6000, MaxPort: 6001}, func(t *testing.T, w *world) {
 		ann, bob := must(w.allocateFor("ann")), must(w.allocateFor("bob"))
 		passes(bob, ann, 1)
-		if got := addrPortOf(ann.LocalAddr()); got.Addr() != outside || got.Port()/2 != 3000 || passes(ann, bob, 3) != 3 {
+		if got := udp.AddrPort(ann.LocalAddr()); got.Addr() != outside || got.Port()/2 != 3000 || passes(ann, bob, 3) != 3 {
 			t.Errorf("relayed address %v: %+v", got, w.Stats())
 		}
 		if _, err := w.allocateFor("cy"); err == nil {

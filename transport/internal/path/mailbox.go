@@ -1,4 +1,4 @@
-package transport
+package path
 
 import (
 	"net"
@@ -6,6 +6,8 @@ import (
 	"os"
 	"sync"
 	"time"
+
+	"github.com/wsxd/wsxd/internal/udp"
 
 	"github.com/pion/transport/v3/deadline"
 )
@@ -58,7 +60,7 @@ func (m *mailbox) ReadFrom(buffer []byte) (int, net.Addr, error) {
 
 // WriteTo never fails: to the layers above, a packet that cannot leave is a lost one.
 func (m *mailbox) WriteTo(packet []byte, to net.Addr) (int, error) {
-	m.write(addrPortOf(to), packet)
+	m.write(udp.AddrPort(to), packet)
 	return len(packet), nil
 }
 

@@ -1,20 +1,21 @@
-package transport
+package turn
 
 import (
-	"encoding/binary"
+	"context"
 	"errors"
 	"net/netip"
+	"sync"
 	"time"
+
+	"github.com/wsxd/wsxd/internal/udp"
 
 	"github.com/pion/stun/v2"
 )
 
-// A TURN channel carries packets between us and one address: u16 number, u16 length, the packet.
 const (
-	channelHeader = 4
-	firstChannel  = 0x4000
-	channelCount  = 0x1000
-	maxChannels   = 1024
+	firstChannel = 0x4000
+	channelCount = 0x1000
+	maxChannels  = 1024
 
 	// Binding renews a permission, which lasts five minutes.
 	rebindAfter = 2 * time.Minute
@@ -25,6 +26,20 @@ const (
 
 var errNoChannel = errors.New("the relay has no channel to that address")
 
+// allocation is our address on a TURN server, and its channels.
+type allocation struct {
+	address netip.AddrPort
+	// ctx ends with the allocation.
+	ctx context.Context
+	end context.CancelFunc
+
+	mu          sync.Mutex
+	byPeer      map[netip.AddrPort]*channel
+	byNumber    map[uint16]*channel
+	lastChannel uint16
+}
+
+// channel carries packets between us and one address.
 type channel struct {
 	number uint16
 	peer   netip.AddrPort
@@ -34,36 +49,41 @@ type channel struct {
 	nextBind time.Time
 }
 
-// relay sends packet from our relayed address. It never waits: until the
-// channel is bound packets are lost, and checks and probes are repeated anyway.
-func (s *server) relay(to netip.AddrPort, packet []byte) error {
-	number, ok := s.channelTo(to)
-	if !ok {
+// Send sends packet from our relayed address. It never waits: until the channel
+// is bound packets are lost, and checks and probes are repeated anyway.
+func (c *Client) Send(to netip.AddrPort, packet []byte) error {
+	a := c.allocation.Load()
+	if a == nil || !a.reaches(to.Addr()) {
 		return errNoChannel
 	}
-	wrapped := binary.BigEndian.AppendUint16(make([]byte, 0, channelHeader+len(packet)), number)
-	wrapped = binary.BigEndian.AppendUint16(wrapped, uint16(len(packet)))
-	return s.send(append(wrapped, packet...))
+	number, bound := a.channelTo(to, func(due *channel) { c.helpers.Go(func() { c.bind(a, due) }) })
+	if !bound {
+		return errNoChannel
+	}
+	return c.conn.Load().send(udp.ChannelData(number, packet))
 }
 
-func (s *server) channelTo(peer netip.AddrPort) (number uint16, bound bool) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	a := s.allocation
-	if a == nil || !a.reaches(peer.Addr()) {
-		return 0, false
-	}
+// channelTo calls startBinding if a binding is due, but never once close has returned.
+func (a *allocation) channelTo(peer netip.AddrPort, startBinding func(*channel)) (number uint16, bound bool) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	c := a.byPeer[peer]
 	if c == nil {
 		if c = a.addChannel(peer); c == nil {
 			return 0, false
 		}
 	}
-	if !c.binding && !time.Now().Before(c.nextBind) {
+	if !c.binding && !time.Now().Before(c.nextBind) && a.ctx.Err() == nil {
 		c.binding = true
-		s.helpers.Go(func() { s.bind(a, c) })
+		startBinding(c)
 	}
 	return c.number, c.bound
+}
+
+func (a *allocation) close() {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	a.end()
 }
 
 // reaches rules out hopeless targets: coturn ends an allocation that sends to an address with no route.
@@ -99,11 +119,15 @@ func (a *allocation) addChannel(peer netip.AddrPort) *channel {
 	}
 }
 
-func (s *server) bind(a *allocation, c *channel) {
-	number := stun.RawAttribute{Type: stun.AttrChannelNumber, Value: []byte{byte(c.number >> 8), byte(c.number), 0, 0}}
-	_, err := s.request(a.ctx, stun.MethodChannelBind, number, peerAddress(c.peer))
-	s.mu.Lock()
-	defer s.mu.Unlock()
+func (c *Client) bind(a *allocation, ch *channel) {
+	number := stun.RawAttribute{Type: stun.AttrChannelNumber, Value: []byte{byte(ch.number >> 8), byte(ch.number), 0, 0}}
+	_, err := c.request(a.ctx, stun.MethodChannelBind, number, peerAddress(ch.peer))
+	a.endBinding(ch, err)
+}
+
+func (a *allocation) endBinding(c *channel, err error) {
+	a.mu.Lock()
+	defer a.mu.Unlock()
 	c.binding = false
 	switch {
 	case err == nil:
@@ -122,28 +146,18 @@ func (p peerAddress) AddTo(message *stun.Message) error {
 	return stun.XORMappedAddress{IP: address.Addr().AsSlice(), Port: int(address.Port())}.AddToAs(message, stun.AttrXORPeerAddress)
 }
 
-func isChannelData(packet []byte) bool { return len(packet) >= channelHeader && packet[0]>>6 == 1 }
-
-func (s *server) receiveChannelData(packet []byte) {
-	number, end := binary.BigEndian.Uint16(packet), channelHeader+int(binary.BigEndian.Uint16(packet[2:]))
-	var c *channel
-	s.mu.Lock()
-	if s.allocation != nil {
-		if c = s.allocation.byNumber[number]; c != nil {
-			// The binding worked, even if its answer was lost.
-			c.bound = true
-		}
+// heardOn returns the peer behind a channel that carried a packet. A nil allocation has none.
+func (a *allocation) heardOn(number uint16) (peer netip.AddrPort, known bool) {
+	if a == nil {
+		return peer, false
 	}
-	s.mu.Unlock()
-	if c != nil && end <= len(packet) {
-		s.t.receive(route{s, c.peer}, packet[channelHeader:end])
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	c := a.byNumber[number]
+	if c == nil {
+		return peer, false
 	}
-}
-
-// receiveIndication takes a packet from a permitted host's port that has no channel yet.
-func (s *server) receiveIndication(message *stun.Message) {
-	from, err := addressAttribute(message, stun.AttrXORPeerAddress)
-	if packet, _ := message.Get(stun.AttrData); err == nil && s.currentAllocation() != nil {
-		s.t.receive(route{s, from}, packet)
-	}
+	// The binding worked, even if its answer was lost.
+	c.bound = true
+	return c.peer, true
 }

@@ -1,4 +1,4 @@
-package transport
+package path
 
 import (
 	"crypto/hmac"
@@ -37,10 +37,10 @@ const (
 // token means that the peer's end has started afresh.
 type token [32]byte
 
-// tag is the public part of a token.
-type tag [8]byte
+// Tag is the public part of a token.
+type Tag [8]byte
 
-func (t token) tag() tag { return tag(t[:len(tag{})]) }
+func (t token) tag() Tag { return Tag(t[:len(Tag{})]) }
 
 type trailer struct {
 	number, echo uint16
@@ -69,7 +69,7 @@ func isProbe(packet []byte) bool {
 	return len(packet) == probeSize+trailerSize && packet[0] == probeMark
 }
 
-func probeTag(packet []byte) tag { return tag(packet[2:]) }
+func probeTag(packet []byte) Tag { return Tag(packet[2:]) }
 
 func (p probe) encode(receiver, sender token) []byte {
 	body := append(make([]byte, 0, probeSize), probeMark, 0)
@@ -79,7 +79,7 @@ func (p probe) encode(receiver, sender token) []byte {
 	if p.relayed {
 		body[1] |= flagRelayed
 	}
-	body = append(body, receiver[:len(tag{})]...)
+	body = append(body, receiver[:len(Tag{})]...)
 	body = binary.BigEndian.AppendUint64(body, p.counter)
 	body = binary.BigEndian.AppendUint32(body, p.finished)
 	return append(body, probeMAC(body, receiver, sender)...)

@@ -1,4 +1,4 @@
-package transport
+package path
 
 import (
 	"bytes"
@@ -32,11 +32,9 @@ const (
 // The agent's local candidates are therefore stand-ins: port i+1 on loopback
 // means exits[i], in that address's family.
 type checker struct {
-	t      *Transport
 	agent  *ice.Agent
 	budget *rate.Limiter
-	// exits holds nil for the socket, and each TURN server.
-	exits []*server
+	exits  []Exit
 	// boxes holds the IPv4 and the IPv6 mailbox of each exit.
 	boxes    []*mailbox
 	username []byte
@@ -54,12 +52,10 @@ type checker struct {
 }
 
 // startChecker checks between our side of a search and the peer's.
-func startChecker(l *link, ours, theirs signal, interval time.Duration) (*checker, error) {
-	t := l.t
+func startChecker(exits []Exit, ours, theirs Signal, leads bool, interval time.Duration, budget *rate.Limiter) (*checker, error) {
 	c := &checker{
-		budget:    l.finder.checkBudget,
-		t:         t,
-		exits:     t.exits(),
+		budget:    budget,
+		exits:     exits,
 		username:  []byte(ours.Ufrag + ":" + theirs.Ufrag),
 		found:     make(chan struct{}),
 		remote:    map[netip.AddrPort]string{},
@@ -73,7 +69,7 @@ func startChecker(l *link, ours, theirs signal, interval time.Duration) (*checke
 		c.relaysFrom = time.Now().Add(directHeadStart)
 	}
 	for i, exit := range c.exits {
-		for _, ip := range []net.IP{loopback4.AsSlice(), net.IPv6loopback} {
+		for _, ip := range []net.IP{loopback4, net.IPv6loopback} {
 			write := func(to netip.AddrPort, packet []byte) { c.send(route{exit, to}, packet) }
 			c.boxes = append(c.boxes, newMailbox(checkQueue, &net.UDPAddr{IP: ip, Port: i + 1}, write))
 		}
@@ -86,26 +82,11 @@ func startChecker(l *link, ours, theirs signal, interval time.Duration) (*checke
 		c.stop()
 		return nil, err
 	}
-	t.router.addChecker(c)
-	c.done.Go(func() { c.connect(theirs, l.path.leads) })
+	c.done.Go(func() { c.connect(theirs, leads) })
 	return c, nil
 }
 
-// exits lists the ways out that a search can use.
-func (t *Transport) exits() []*server {
-	var exits []*server
-	if !t.config.RelayOnly {
-		exits = append(exits, nil)
-	}
-	for _, s := range t.servers.list() {
-		if s.target.turn {
-			exits = append(exits, s)
-		}
-	}
-	return exits
-}
-
-func (c *checker) agentConfig(ours signal, interval time.Duration) *ice.AgentConfig {
+func (c *checker) agentConfig(ours Signal, interval time.Duration) *ice.AgentConfig {
 	noWait := new(time.Duration)
 	return &ice.AgentConfig{
 		LocalUfrag:       ours.Ufrag,
@@ -124,7 +105,7 @@ func (c *checker) agentConfig(ours signal, interval time.Duration) *ice.AgentCon
 	}
 }
 
-func (c *checker) connect(theirs signal, leads bool) {
+func (c *checker) connect(theirs Signal, leads bool) {
 	if !leads {
 		// The led end learns the route from the leader's probes.
 		_, _ = c.agent.Accept(context.Background(), theirs.Ufrag, theirs.Password)
@@ -144,7 +125,7 @@ func (c *checker) connect(theirs signal, leads bool) {
 }
 
 // add takes the peer's candidates, of which some may be known.
-func (c *checker) add(candidates []candidate) {
+func (c *checker) add(candidates []Candidate) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, next := range candidates {
@@ -168,7 +149,7 @@ func (c *checker) add(candidates []candidate) {
 func (c *checker) isRelayed(r route) bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return r.via != nil || c.remote[r.to] == relayCandidate
+	return r.relayed() || c.remote[r.to] == Relayed
 }
 
 func (c *checker) send(over route, packet []byte) {
@@ -183,7 +164,7 @@ func (c *checker) send(over route, packet []byte) {
 	c.mu.Unlock()
 	if allowed && c.budget.AllowN(time.Now(), len(packet)) {
 		// Most pairs are expected to fail.
-		_ = c.t.send(over, packet)
+		_ = over.via.Send(over.to, packet)
 	}
 }
 
@@ -208,7 +189,6 @@ func (c *checker) receive(from route, message *stun.Message) {
 }
 
 func (c *checker) stop() {
-	c.t.router.removeChecker(c)
 	_ = c.agent.GracefulClose()
 	c.done.Wait()
 }
