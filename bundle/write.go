@@ -116,7 +116,7 @@ func (b *builder) addRecording(a *archive) {
 		b.absent(EntryRecording, "the other entries leave no room for it")
 	default:
 		b.report.Recording = EntryRecording
-		if missing := outcome.Absent(); missing != "" {
+		if missing := outcome.Absent(b.Tick); missing != "" {
 			b.absent(EntryRecording, missing)
 		}
 	}

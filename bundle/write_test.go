@@ -28,7 +28,7 @@ func complete(t testing.TB) Evidence {
 	e.Contributors = []Contributor{{Name: "camera", Version: 1}}
 	e.Checks = []Check{{Tick: 100, OK: true}, {Tick: 150, Reasons: []Reason{{Code: "crc", Text: "worm table"}, {Code: "rng", Text: "seed"}}}}
 	e.Logs = []Log{{"game.log", []byte("turn 3\n")}, {"session.jsonl", []byte(`{"level":"info","msg":"began"}` + "\n")}, {`C:\logs\Player.log`, []byte("x")}}
-	e.Recording = recording(t, wsr.Header{Game: "skirmish"}, `{"seed":1}`, `{"p":[1,2]}`)
+	e.Recording = recording(t, wsr.Header{Game: "skirmish"}, `{"seed":1}`, slices.Repeat([]string{`{"p":[1,2]}`}, int(e.Tick))...)
 	e.Members[0].Link = &Link{Up: true, RTTMs: new(50.0)}
 	return e
 }

@@ -181,7 +181,7 @@ func (p *packer) addRecordings(names []string) error {
 		}
 		if err := p.addFile(KindRecording, name, func(w io.Writer, file *os.File) error {
 			result, err := wsr.Redact(w, file, p.redactor, room)
-			p.absent(entryName(KindRecording, name), result.Absent())
+			p.absent(entryName(KindRecording, name), result.Absent(0))
 			return err
 		}); err != nil {
 			return err

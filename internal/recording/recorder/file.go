@@ -133,9 +133,9 @@ func (f *file) write(step func(*wsr.Writer) error) (refused bool) {
 		return false
 	}
 	err := step(f.writer)
-	if err == nil {
+	if err == nil || errors.Is(err, wsr.ErrFull) {
 		f.publish(func(p *progress) { p.size = f.writer.Size() })
-	} else if !errors.Is(err, wsr.ErrFull) {
+	} else {
 		f.writer = nil
 		f.report(fmt.Errorf("the recording ends here, and keeps what it has: %w", err))
 	}

@@ -21,13 +21,24 @@ type Redaction struct {
 	LastTick uint32
 	// LeftOut lists the tags of chunks that could not be redacted or did not fit.
 	LeftOut []string
+	// Source holds the marks that the original had.
+	Source Marks
 }
 
-// Absent words what the copy lacks, and is "" if it lacks nothing.
-func (r Redaction) Absent() string {
+// Absent words what the copy lacks of a match that is known to have reached a
+// tick, and is "" if it lacks nothing.
+func (r Redaction) Absent(reached uint32) string {
 	var parts []string
-	if r.Cut {
+	switch {
+	case r.Cut:
 		parts = append(parts, fmt.Sprintf("the ticks after %d did not fit", r.LastTick))
+	case r.Source.Cut:
+		parts = append(parts, fmt.Sprintf("the ticks after %d were not recorded, at the size limit", r.LastTick))
+	case r.LastTick < reached:
+		parts = append(parts, fmt.Sprintf("the recording stops at tick %d", r.LastTick))
+	}
+	if r.Source.LostFrom != nil {
+		parts = append(parts, fmt.Sprintf("ticks from %d on were lost to a slow disk", *r.Source.LostFrom))
 	}
 	if len(r.LeftOut) > 0 {
 		parts = append(parts, "chunks that could not be redacted or did not fit were left out: "+strings.Join(r.LeftOut, ", "))
@@ -218,6 +229,7 @@ func (c *copier) copyEvent() error {
 		}
 		return c.to.Check(check)
 	case s.tag == tagMarks && s.decode(&marks):
+		s.decode(&c.result.Source)
 		return c.to.Mark(marks)
 	}
 	return nil

@@ -2,6 +2,7 @@ package wsr
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -37,6 +38,7 @@ type Writer struct {
 	index    []byte
 	deflater *flate.Writer
 	buffer   bytes.Buffer
+	cut      bool
 }
 
 // NewWriter writes the header. The finished file has at most limit bytes, or
@@ -64,8 +66,18 @@ func (w *Writer) Size() int64 { return w.size }
 func (w *Writer) Setup(setup []byte) error { return w.write(tagSetup, tickRange{}, setup) }
 
 // Batch writes ticks. Their inputs and contributors go first, so that a cut
-// file has all that belongs to each tick it has.
+// file has all that belongs to each tick it has. Ticks that do not fit mark the
+// file as cut at once, since it may be copied, or never be finished.
 func (w *Writer) Batch(b *Batch) error {
+	err := w.writeBatch(b)
+	if errors.Is(err, ErrFull) && !w.cut {
+		w.cut = true
+		return cmp.Or(w.emit(w.appendClosing(nil, tagMarks, Marks{Cut: true})), err)
+	}
+	return err
+}
+
+func (w *Writer) writeBatch(b *Batch) error {
 	if len(b.inputs) > 0 {
 		if err := w.write(tagInputs, b.span, b.inputs); err != nil {
 			return err

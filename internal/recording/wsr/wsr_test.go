@@ -2,6 +2,7 @@ package wsr
 
 import (
 	"bytes"
+	"errors"
 	"flag"
 	"fmt"
 	"io"
@@ -227,7 +228,7 @@ func TestRedact(t *testing.T) {
 	var out bytes.Buffer
 	r := redact.New(redact.Identities{Users: []string{"max", "crash", "format", "site"}, Players: []string{"alice"}, Keep: []string{"1.2.3.4"}})
 	result, err := Redact(&out, bytes.NewReader(file[:len(file)-intoTheIndex]), r, 0)
-	if err != nil || !result.Setup || !result.Inputs || result.Absent() != "" {
+	if err != nil || !result.Setup || !result.Inputs || result.Absent(23) != "" {
 		t.Fatalf("%+v, %v", result, err)
 	}
 	before, after := unpacked(t, file), unpacked(t, out.Bytes())
@@ -289,4 +290,21 @@ func FuzzRead(f *testing.F) {
 			must(t, err)
 		}
 	})
+}
+
+func TestAnUnfinishedFileSaysThatItWasCut(t *testing.T) {
+	var file bytes.Buffer
+	w, err := NewWriter(&file, Header{Wsxd: "1"}, 4096)
+	var encoder Encoder
+	for tick := uint32(1); err == nil; tick++ {
+		encoder.Add(&Tick{Tick: tick}, nil)
+		err = w.Batch(encoder.Take())
+	}
+	copied, _ := Redact(io.Discard, bytes.NewReader(file.Bytes()), redact.New(redact.Identities{}), 0)
+	if !errors.Is(err, ErrFull) || !summarize(t, file.Bytes()).Marks.Cut || !strings.Contains(copied.Absent(0), "size limit") {
+		t.Errorf("%v; absent: %q", err, copied.Absent(0))
+	}
+	if must(t, w.Finish(Marks{Cut: true}, EndReplaced)); file.Len() > 4096 {
+		t.Errorf("%d bytes", file.Len())
+	}
 }
