@@ -3,11 +3,13 @@ package web
 import (
 	"cmp"
 	"errors"
+	"html/template"
 	"net/http"
 	"slices"
 	"time"
 
 	"github.com/wsxd/wsxd/internal/hub/store"
+	"github.com/wsxd/wsxd/internal/render/plot"
 )
 
 const (
@@ -37,7 +39,7 @@ type bugRow struct {
 	store.Bug
 	// Series is the bug's colour in the plot.
 	Series int
-	Spark  []bar
+	Spark  template.HTML
 }
 
 type bugsPage struct {
@@ -46,7 +48,7 @@ type bugsPage struct {
 	State, Next string
 	Bundles     int64
 	Bytes       int64
-	Plot        plot
+	Plot        chart
 	Bugs        []bugRow
 }
 
@@ -82,9 +84,9 @@ func (p *Pages) bugs(v *visit) (err error) {
 		if i < colouredBugs {
 			leading = append(leading, series{bug.Title, counts})
 		}
-		page.Bugs = append(page.Bugs, bugRow{bug, min(i, colouredBugs), sparkline(counts)})
+		page.Bugs = append(page.Bugs, bugRow{bug, min(i, colouredBugs), plot.Spark(counts)})
 	}
-	page.Next, page.Plot = next, newPlot(span, all, leading)
+	page.Next, page.Plot = next, newChart(span, all, leading)
 	return v.render(http.StatusOK, "bugs", "Bugs", page)
 }
 
@@ -111,7 +113,7 @@ func (p *Pages) bug(v *visit) (err error) {
 		Choices choices
 		store.Bug
 		Hints []string
-		Plot  plot
+		Plot  chart
 		List  incidentList
 	}
 	signature := v.r.PathValue("signature")
@@ -133,7 +135,7 @@ func (p *Pages) bug(v *visit) (err error) {
 	if err != nil {
 		return err
 	}
-	page.Plot, page.Hints = newPlot(span, counts, []series{{page.Title, counts}}), p.hintsOf(page.Latest)
+	page.Plot, page.Hints = newChart(span, counts, []series{{page.Title, counts}}), p.hintsOf(page.Latest)
 	return v.render(http.StatusOK, "bug", page.Title, page)
 }
 

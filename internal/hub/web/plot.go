@@ -2,17 +2,14 @@ package web
 
 import (
 	"fmt"
-	"slices"
+	"html/template"
 	"time"
+
+	"github.com/wsxd/wsxd/internal/render/plot"
 )
 
-const (
-	// colouredBugs have a colour each in a plot; all others share the next.
-	colouredBugs = 5
-	// Heights are in pixels. Widths are percentages, so that a plot stretches and its text does not.
-	plotTop, plotHeight = 10, 130
-	sparkHeight         = 28
-)
+// colouredBugs have a colour each in a plot; all others share the next.
+const colouredBugs = 5
 
 // span is the stretch of time that a plot covers.
 type span struct {
@@ -47,77 +44,29 @@ type series struct {
 	counts []int
 }
 
-type bar struct {
-	X, Width  string
-	Y, Height float64
-	Series    int
-	Title     string
+// chart is the plot of incidents over a span.
+type chart struct {
+	Title string
+	SVG   template.HTML
 }
 
-type mark struct {
-	At   string
-	Text string
-}
+func percent(part float64, whole int) string { return plot.Percent(part, whole) }
 
-// plot is stacked bars, laid out for an SVG template.
-type plot struct {
-	Title        string
-	Bars         []bar
-	Levels, Days []mark
-}
-
-func percent(part float64, whole int) string { return fmt.Sprintf("%.2f%%", 100*part/float64(whole)) }
-
-func newPlot(s span, all []int, leading []series) plot {
-	rest := series{"Other bugs", slices.Clone(all)}
-	for _, one := range leading {
-		for i, count := range one.counts {
-			rest.counts[i] -= count
-		}
-	}
-	p, top := plot{Title: s.title}, roundUp(slices.Max(all))
-	for i := range all {
-		y := float64(plotTop + plotHeight)
-		stack := func(one series, colour int) {
-			if count := one.counts[i]; count > 0 {
-				height := float64(count) * plotHeight / float64(top)
-				y -= height
-				p.Bars = append(p.Bars, bar{percent(float64(i)+0.15, s.periods), percent(0.7, s.periods), y, height, colour,
-					fmt.Sprintf("%s from %s UTC: %s", counted(count, "incident"), s.start(i).Format("Jan 2 15:04"), one.name)})
-			}
+func newChart(s span, all []int, leading []series) chart {
+	columns := make([]plot.Column, len(all))
+	for i, rest := range all {
+		stack := func(name string, count, colour int) {
+			title := fmt.Sprintf("%s from %s UTC: %s", counted(count, "incident"), s.start(i).Format("Jan 2 15:04"), name)
+			columns[i].Parts = append(columns[i].Parts, plot.Part{Count: count, Series: colour, Title: title})
 		}
 		for colour, one := range leading {
-			stack(one, colour)
+			stack(one.name, one.counts[i], colour)
+			rest -= one.counts[i]
 		}
-		stack(rest, colouredBugs)
+		stack("Other bugs", rest, colouredBugs)
 		if (s.periods-1-i)%4 == 0 {
-			p.Days = append(p.Days, mark{percent(float64(i)+0.5, s.periods), s.start(i).Format(s.layout)})
+			columns[i].Label = s.start(i).Format(s.layout)
 		}
 	}
-	for half := range 3 {
-		p.Levels = append(p.Levels, mark{fmt.Sprint(plotTop + plotHeight - half*plotHeight/2), number(top * half / 2)})
-	}
-	return p
-}
-
-// roundUp returns a round, even top for an axis.
-func roundUp(highest int) int {
-	for scale := 1; ; scale *= 10 {
-		for _, step := range []int{2, 4, 6, 10} {
-			if step*scale >= highest {
-				return step * scale
-			}
-		}
-	}
-}
-
-func sparkline(counts []int) (bars []bar) {
-	top := max(1, slices.Max(counts))
-	for i, count := range counts {
-		if count > 0 {
-			height := max(2, float64(count)*sparkHeight/float64(top))
-			bars = append(bars, bar{X: percent(float64(i), len(counts)), Width: percent(0.75, len(counts)), Y: sparkHeight - height, Height: height})
-		}
-	}
-	return bars
+	return chart{s.title, plot.Bars("Incidents over time", columns)}
 }
