@@ -11,18 +11,18 @@ import (
 	"math/rand/v2"
 	"os"
 	"path/filepath"
-	"sync"
 	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/wsxd/wsxd/internal/daemon/panel"
-	"github.com/wsxd/wsxd/internal/daemon/status"
 	"github.com/wsxd/wsxd/internal/files/logbook"
 	"github.com/wsxd/wsxd/internal/files/userdir"
+	"github.com/wsxd/wsxd/internal/game"
 	"github.com/wsxd/wsxd/internal/game/gamesock"
-	"github.com/wsxd/wsxd/internal/game/match"
+	"github.com/wsxd/wsxd/internal/game/live"
 	"github.com/wsxd/wsxd/internal/hub/upload"
+	"github.com/wsxd/wsxd/internal/recording/recorder"
 	"github.com/wsxd/wsxd/internal/sysinfo"
 	"github.com/wsxd/wsxd/internal/version"
 	"github.com/wsxd/wsxd/lobby"
@@ -30,52 +30,44 @@ import (
 	"github.com/wsxd/wsxd/proto"
 )
 
-// carriedHashRate leaves the pacing of a game's own link mostly to the game, and still stops a flood.
-const carriedHashRate = 1 << 20
+const (
+	addressCheckEvery = 2 * time.Second
+	// pullPatience is shorter than a bundle's wait, so that the bundle can say what happened.
+	pullPatience = 10 * time.Second
+)
 
-const addressCheckEvery = 2 * time.Second
-
-// Daemon is one running sidecar.
-type Daemon struct {
+// core is what the daemon's parts share. From detector on, it belongs to the event loop.
+type core struct {
 	cfg      Config
-	started  time.Time
 	identity lobby.Identity
-	machine  map[string]string
+	loop     *loop
+	log      *zap.Logger
+	book     *logbook.Book
+	// uploads is nil without a hub.
+	uploads *upload.Queue
 
-	log     *zap.Logger
+	detector *peer.Detector
+	comparer *live.Comparer
+	session  *game.Session
+	privacy  *privacy
+	troubles troubles
+}
+
+// Daemon is one running sidecar: it wires the parts, and runs their loop.
+type Daemon struct {
+	*core
 	console *console
-	book    *logbook.Book
 	socket  *gamesock.Server
 	panel   *panel.Server
-	uploads *upload.Queue
 	address userdir.Address
 
-	calls      chan func()
-	packets    chan inbound
-	stop       chan struct{}
-	stopped    chan struct{}
-	packer     *worker
-	bundler    *worker
-	background sync.WaitGroup
-	// scraping lets one scrape at a time into the event loop's queue.
-	scraping sync.Mutex
-
-	// The rest belongs to the event loop.
-	now      time.Duration
-	detector *peer.Detector
-	recent   *match.Recent
-	privacy  privacy
-	network  network
-	roster   roster
-	game     game
-	sessions sessions
-	intake   intake
-	findings []*status.Finding
-	totals   status.Totals
-	troubles troubles
-	outcome  Outcome
-	stopping bool
-	waiter   *waiter
+	network      *network
+	findings     *findings
+	monitor      *monitor
+	backpressure backpressure
+	// playing is what uploads was last told.
+	playing bool
+	outcome Outcome
 }
 
 // Start opens the daemon's sockets and runs it until Close.
@@ -83,39 +75,63 @@ func Start(cfg Config) (*Daemon, error) {
 	if err := cfg.applyDefaults(); err != nil {
 		return nil, err
 	}
-	identity := lobby.NewIdentity()
-	d := &Daemon{
-		cfg: cfg, started: time.Now(), identity: identity, machine: sysinfo.Collect(),
-		console: newConsole(cfg.Console),
-		book:    logbook.Open(logbook.Config{Dir: cfg.Dir, LogFiles: cfg.LogFiles}),
-		calls:   make(chan func(), callQueue), packets: make(chan inbound, packetQueue),
-		stop: make(chan struct{}), stopped: make(chan struct{}),
-		recent: match.NewRecent(cfg.DetailMemory),
-		totals: status.Totals{QueueDrops: map[string]uint64{dropReply: 0, dropEvidenceJob: 0}, PacketsDropped: map[string]uint64{dropGameAbsent: 0}},
-		detector: peer.New(peer.Config{
-			Self: identity.ID(), Instance: rand.Uint32(), Version: version.Number, BatchTicks: cfg.BatchTicks, HistoryTicks: cfg.HistoryTicks,
-			HashRate: peer.DefaultHashRate, EvidenceRate: cfg.EvidenceRate, Linger: cfg.Linger,
-		}),
-	}
-	if cfg.GameCarriesPackets {
-		d.detector.SetHashRate(carriedHashRate)
-	}
-	d.log = newLogger(&cfg, d.console, d.book.Session())
-	d.packer, d.bundler = d.startWorker(), d.startWorker()
-	d.privacy = newPrivacy(d.book, &cfg)
-	d.privacy.noteMember(d.identity.ID(), cfg.Name)
+	d := assemble(cfg)
 	if err := d.open(); err != nil {
-		close(d.stop)
-		close(d.stopped)
+		close(d.loop.stop)
+		close(d.loop.stopped)
 		d.release()
 		return nil, err
 	}
 	d.log.Info("started", zap.String("version", version.Number), zap.String("name", cfg.Name),
 		zap.String("socket", d.address.Socket), zap.String("http", d.address.HTTP), zap.String("dir", cfg.Dir))
-	d.bundler.submit(d.pruneBundles)
-	d.background.Go(d.keepAddressFile)
+	d.findings.pruneBundles()
+	d.loop.background.Go(d.keepAddressFile)
 	go d.run()
 	return d, nil
+}
+
+func assemble(cfg Config) *Daemon {
+	c := &core{cfg: cfg, identity: lobby.NewIdentity(), loop: newLoop(), book: logbook.Open(logbook.Config{Dir: cfg.Dir, LogFiles: cfg.LogFiles})}
+	d := &Daemon{core: c, console: newConsole(cfg.Console)}
+	c.log = newLogger(&cfg, d.console, c.book.Session())
+	c.troubles.log = c.log
+	c.privacy = newPrivacy(c.book, &cfg)
+	c.privacy.noteMember(c.identity.ID(), cfg.Name)
+	c.detector = peer.New(peer.Config{
+		Self: c.identity.ID(), Instance: rand.Uint32(), Version: version.Number, BatchTicks: cfg.BatchTicks, HistoryTicks: cfg.HistoryTicks,
+		HashRate: peer.DefaultHashRate, EvidenceRate: cfg.EvidenceRate, Linger: cfg.Linger,
+	})
+	packer := c.loop.startWorker()
+	d.network = newNetwork(c)
+	d.findings = &findings{core: c, network: d.network, bundler: c.loop.startWorker()}
+	d.monitor = &monitor{core: c, network: d.network, findings: d.findings, console: d.console, packer: packer}
+	d.backpressure = backpressure{core: c, network: d.network}
+	c.comparer = live.New(live.Config{
+		Game: c.sessionConfig(), Detector: c.detector, Network: d.network, Privacy: c.privacy, Background: packer.submit,
+		BatchTicks: cfg.BatchTicks, TestTick: cfg.TestTick, Check: cfg.Check, ExpectPeers: cfg.ExpectPeers,
+		OnVerdict: d.findings.announce, OnReport: d.findings.collect,
+		OnForget: func(m *live.Match) {
+			d.outcome.add(m)
+			d.monitor.keepFigures(m)
+		},
+	})
+	c.session = c.comparer.Session
+	return d
+}
+
+func (c *core) sessionConfig() game.Config {
+	cfg := game.Config{
+		Now: func() time.Duration { return c.loop.now }, Log: c.log, GameLog: c.book.GameLine,
+		Player: c.cfg.Name, Machine: sysinfo.Collect(), DetailMemory: c.cfg.DetailMemory, PullPatience: pullPatience,
+	}
+	if !c.cfg.NoRecord {
+		cfg.Recording = &recorder.Config{
+			Dir: filepath.Join(c.cfg.Dir, "recordings"), Limits: recorder.Limits{MaxAge: c.cfg.RecordMaxAge, MaxBytes: c.cfg.RecordMaxBytes},
+			OnCreate: c.book.NoteRecording,
+			OnError:  func(err error) { c.loop.post(func() { c.troubles.add("the recording is incomplete", err) }) },
+		}
+	}
+	return cfg
 }
 
 func (c *Config) applyDefaults() (err error) {
@@ -134,7 +150,7 @@ func (c *Config) applyDefaults() (err error) {
 
 func (d *Daemon) open() (err error) {
 	d.socket, err = gamesock.Listen(gamesock.Config{
-		Address: d.cfg.Socket, Token: d.cfg.SocketToken, Version: version.Number, Keys: d.memberKeys(),
+		Address: d.cfg.Socket, Token: d.cfg.SocketToken, Version: version.Number, Keys: d.cfg.memberKeys(),
 		Refused: func(reason string) {
 			d.log.Warn("refused a connection to the game socket", zap.String("reason", reason))
 		},
@@ -150,19 +166,19 @@ func (d *Daemon) open() (err error) {
 	}{
 		{"no status page or metrics", d.openPanel},
 		{"no uploads", d.openUploads},
-		{"no lobby", d.openNetwork},
+		{"no lobby", d.network.open},
 	} {
 		if err := part.start(); err != nil && !d.cfg.BestEffort {
 			return err
 		} else if err != nil {
-			d.trouble(part.lost, err)
+			d.troubles.add(part.lost, err)
 		}
 	}
 	if err := userdir.WriteAddress(d.cfg.AddressFile, d.address); err != nil {
-		d.trouble("no address file", err)
+		d.troubles.add("no address file", err)
 	}
 	if err := d.book.Err(); err != nil {
-		d.trouble(troubleFolder, err)
+		d.troubles.add(troubleFolder, err)
 	}
 	return nil
 }
@@ -177,7 +193,7 @@ func (d *Daemon) keepAddressFile() {
 			if _, err := userdir.ReadAddress(d.cfg.AddressFile); errors.Is(err, fs.ErrNotExist) {
 				_ = userdir.WriteAddress(d.cfg.AddressFile, d.address) // the first attempt reported what can go wrong
 			}
-		case <-d.stop:
+		case <-d.loop.stop:
 			return
 		}
 	}
@@ -187,7 +203,7 @@ func (d *Daemon) openPanel() (err error) {
 	if d.cfg.NoHTTP {
 		return nil
 	}
-	if d.panel, err = panel.Serve(d.cfg.HTTP, d.Status); err == nil {
+	if d.panel, err = panel.Serve(d.cfg.HTTP, d.monitor.status); err == nil {
 		d.address.HTTP = d.panel.Address()
 	}
 	return err
@@ -196,20 +212,20 @@ func (d *Daemon) openPanel() (err error) {
 func (d *Daemon) openUploads() (err error) {
 	if d.cfg.Upload != "" {
 		d.uploads, err = upload.Start(upload.Config{
-			Dir: d.bundleDir(), URL: d.cfg.Upload, Token: d.cfg.HubToken, AllowInsecure: d.cfg.AllowInsecureHub, Log: d.log,
+			Dir: d.cfg.bundleDir(), URL: d.cfg.Upload, Token: d.cfg.HubToken, AllowInsecure: d.cfg.AllowInsecureHub, Log: d.log,
 		})
 	}
 	return err
 }
 
-func (d *Daemon) memberKeys() map[string]string {
-	if d.cfg.NoExchange {
+func (c *Config) memberKeys() map[string]string {
+	if c.NoExchange {
 		return nil
 	}
 	return map[string]string{proto.MemberKey: proto.MemberKeyValue, proto.ExtensionKey: proto.MemberKeyValue}
 }
 
-func (d *Daemon) bundleDir() string { return filepath.Join(d.cfg.Dir, "bundles") }
+func (c *Config) bundleDir() string { return filepath.Join(c.Dir, "bundles") }
 
 // Address says where a game and a scraper reach the daemon.
 func (d *Daemon) Address() userdir.Address { return d.address }

@@ -5,8 +5,7 @@ import (
 	"github.com/wsxd/wsxd/transport"
 )
 
-func (d *Daemon) shareICEServers() {
-	n := &d.network
+func (n *network) shareICEServers() {
 	if n.transport == nil || !n.view.Connected {
 		return
 	}
@@ -19,25 +18,24 @@ func (d *Daemon) shareICEServers() {
 
 // openTransport makes sure of a transport that suits the lobby: on loopback
 // alone if the lobby's server is there.
-func (d *Daemon) openTransport() (err error) {
-	n := &d.network
+func (n *network) openTransport() (err error) {
 	loopback := n.invite.Loopback()
 	switch {
-	case d.cfg.NoExchange, n.replacing, n.transport != nil && n.loopback == loopback:
+	case n.cfg.NoExchange, n.replacing, n.transport != nil && n.loopback == loopback:
 		return nil
 	case n.transport != nil:
-		d.replaceTransport()
+		n.replaceTransport()
 		return nil
 	}
 	n.transport, err = transport.New(transport.Config{
-		Key: d.identity.PrivateKey(), ID: d.identity.ID(), Port: d.cfg.UDPPort, LoopbackOnly: loopback,
-		ICEServers: d.cfg.ICEServers, RelayOnly: d.cfg.RelayOnly, Impair: d.cfg.Impair, Logger: d.log,
-		OnSignal: d.forwardSignal,
-		OnLink:   func(id uint64, up bool) { d.post(func() { d.linkChanged(id, up) }) },
+		Key: n.identity.PrivateKey(), ID: n.identity.ID(), Port: n.cfg.UDPPort, LoopbackOnly: loopback,
+		ICEServers: n.cfg.ICEServers, RelayOnly: n.cfg.RelayOnly, Impair: n.cfg.Impair, Logger: n.log,
+		OnSignal: n.forwardSignal,
+		OnLink:   func(id uint64, up bool) { n.loop.post(func() { n.linkChanged(id, up) }) },
 		OnPacket: func(from uint64, data []byte, _ bool) {
 			select {
-			case d.packets <- inbound{from, data}:
-			case <-d.stopped:
+			case n.packets <- inbound{from, data}:
+			case <-n.loop.stopped:
 			}
 		},
 	})
@@ -46,37 +44,36 @@ func (d *Daemon) openTransport() (err error) {
 	}
 	n.loopback = loopback
 	if loopback {
-		d.detector.SetHashRate(0)
+		n.detector.SetHashRate(0)
 	} else {
-		d.detector.SetHashRate(peer.DefaultHashRate)
+		n.detector.SetHashRate(peer.DefaultHashRate)
 	}
-	d.shareICEServers()
-	d.publishRoster()
+	n.shareICEServers()
+	n.publishRoster()
 	return nil
 }
 
 // forwardSignal may drop a signal: the transport repeats them.
-func (d *Daemon) forwardSignal(to uint64, signal []byte) {
+func (n *network) forwardSignal(to uint64, signal []byte) {
 	select {
-	case d.calls <- func() {
-		if d.network.client != nil {
-			d.network.client.Signal(to, signal)
+	case n.loop.calls <- func() {
+		if n.client != nil {
+			n.client.Signal(to, signal)
 		}
 	}:
 	default:
 	}
 }
 
-func (d *Daemon) replaceTransport() {
-	n := &d.network
+func (n *network) replaceTransport() {
 	old := n.transport
 	n.retired, n.transport, n.replacing = n.stats(), nil, true
-	d.background.Go(func() {
+	n.loop.background.Go(func() {
 		_ = old.Close() // nothing is left to do about a failure
-		d.post(func() {
+		n.loop.post(func() {
 			n.replacing = false
-			if err := d.openTransport(); err != nil {
-				d.trouble("no links to peers", err)
+			if err := n.openTransport(); err != nil {
+				n.troubles.add("no links to peers", err)
 			}
 		})
 	})

@@ -7,7 +7,9 @@ import (
 	"slices"
 	"time"
 
+	"github.com/wsxd/wsxd/internal/game"
 	"github.com/wsxd/wsxd/internal/game/gamesock"
+	"github.com/wsxd/wsxd/internal/game/live"
 	"github.com/wsxd/wsxd/lobby"
 )
 
@@ -38,81 +40,75 @@ func (n *network) nextLobbyName() string {
 	return n.lobbyName()
 }
 
-func (d *Daemon) joinForGame(join *gamesock.Join) (err error) {
-	n := &d.network
-	d.privacy.noteSecret(join.Secret)
+func (n *network) joinForGame(join *gamesock.Join) (err error) {
+	if n.session.Stopped() {
+		return nil
+	}
+	n.privacy.noteSecret(join.Secret)
 	invite := n.home
-	if join.Server != "" && !d.cfg.GameCarriesPackets {
+	if join.Server != "" && !n.cfg.GameCarriesPackets {
 		if invite, err = lobby.ParseInvite(join.Server); err != nil {
 			return fmt.Errorf("server: %w", err)
 		}
-		d.privacy.noteSecret(invite.Secret)
+		n.privacy.noteSecret(invite.Secret)
 	}
 	invite.Lobby = cmp.Or(join.Lobby, invite.Lobby)
 	invite.Secret = cmp.Or(join.Secret, invite.Secret, n.home.Secret)
 	hosting := n.hostAddress != "" && (join.Server == "" || invite.Host == n.hostAddress)
 	switch {
-	case d.cfg.GameCarriesPackets:
+	case n.cfg.GameCarriesPackets:
 		n.move, n.invite.Lobby = nil, invite.Lobby
-		d.rekey()
+		n.comparer.Rekey()
 	case !hosting && invite.Host == "":
 		return errors.New(`join needs a server: add "server", or start wsxd with --join or --host`)
 	case n.client != nil && hosting == n.hosting && (hosting || invite.SameServer(n.invite)) &&
 		invite.Lobby == n.invite.Lobby && invite.Secret == n.invite.Secret:
 		// A game that reconnects repeats its join.
 		n.move = nil
-		d.rekey()
+		n.comparer.Rekey()
 	default:
-		d.planMove(&move{to: &invite, hosting: hosting, line: join.Line})
+		n.planMove(&move{to: &invite, hosting: hosting, line: join.Line})
 	}
 	return nil
 }
 
-func (d *Daemon) planMove(m *move) {
-	m.askedAt = d.now
-	if s := d.sessions.latest(); s != nil {
-		m.serial = s.serial
+func (n *network) planMove(m *move) {
+	m.askedAt = n.loop.now
+	if latest := n.session.Latest(); latest != nil {
+		m.serial = latest.Serial
 	}
-	d.network.move = m
-	d.detector.Flush(d.now)
-	d.moveWhenDue()
+	n.move = m
+	n.detector.Flush(n.loop.now)
+	n.moveWhenDue()
 }
 
-func (d *Daemon) moveWhenDue() {
-	m := d.network.move
-	if m == nil || d.stillNeedsLobby(m) {
-		return
+func (n *network) moveWhenDue() (waiting bool) {
+	m := n.move
+	if m == nil || n.stillNeedsLobby(m) {
+		return m != nil
 	}
-	d.network.move = nil
-	if m.to == nil {
-		d.leaveLobby()
-		return
+	if n.move = nil; m.to == nil {
+		n.leaveLobby()
+	} else {
+		n.session.Refuse(m.line, n.enterLobby(*m.to, m.hosting))
+		n.comparer.Rekey()
 	}
-	if err := d.enterLobby(*m.to, m.hosting); err != nil {
-		d.refuseLine(m.line, err)
-	}
-	d.rekey()
+	return false
 }
 
-func (d *Daemon) stillNeedsLobby(m *move) bool {
-	waited, limit := d.now-m.askedAt, d.cfg.Linger
-	if m.to != nil && !d.detector.EvidenceMoving(d.now) {
+func (n *network) stillNeedsLobby(m *move) bool {
+	waited, limit := n.loop.now-m.askedAt, n.cfg.Linger
+	if m.to != nil && !n.detector.EvidenceMoving(n.loop.now) {
 		limit = min(limit, longestJoinDelay)
 	}
-	return waited < limit && slices.ContainsFunc(d.sessions.open, func(s *session) bool {
-		summary := d.summarize(s)
+	return waited < limit && slices.ContainsFunc(n.comparer.Matches, func(played *live.Match) bool {
+		stage, summary := n.session.Stage(played.Match), played.Summary()
 		switch {
-		case s.serial > m.serial || summary.Ticks == 0 || summary.Settled:
+		case played.Serial > m.serial || summary.Ticks == 0:
 			return false
-		case summary.Running:
-			return len(d.roster.members) > 0 && (waited < midMatchDelay || summary.Pending || s.unwritten > 0)
+		case stage == game.Playing:
+			return len(n.roster.members) > 0 && (waited < midMatchDelay || summary.Pending || played.Writing())
 		}
-		return true
+		return stage < game.Expecting
 	})
-}
-
-func (d *Daemon) rekey() {
-	if s := d.sessions.running(); s != nil {
-		d.detector.Rekey(d.now, d.lobbyKey(s.match.Begin))
-	}
 }

@@ -8,13 +8,29 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/wsxd/wsxd/internal/game/gamesock"
 	"github.com/wsxd/wsxd/internal/hub/upload"
 	"github.com/wsxd/wsxd/lobby"
+	"github.com/wsxd/wsxd/peer"
+	"github.com/wsxd/wsxd/proto"
 	"github.com/wsxd/wsxd/transport"
 )
 
+const packetQueue = 1024
+
+type inbound struct {
+	from uint64
+	data []byte
+}
+
 // network is the daemon's seat in a lobby, and its links.
 type network struct {
+	*core
+	roster  roster
+	packets chan inbound
+	// carriedSelf is our id in the lobby of a game that carries packets, and uncarried counts the packets that it was not there for.
+	carriedSelf, uncarried uint64
+
 	// home is the server, lobby and secret from the flags; a game's join falls back on them.
 	home lobby.Invite
 	// hostAddress is where this daemon serves its lobby, with the port that it really got.
@@ -39,29 +55,75 @@ type network struct {
 	retired transport.Stats
 }
 
+func newNetwork(c *core) *network {
+	if c.cfg.GameCarriesPackets {
+		c.detector.SetHashRate(carriedHashRate)
+	}
+	return &network{core: c, roster: roster{log: c.log}, packets: make(chan inbound, packetQueue)}
+}
+
+// Send implements live.Network.
+func (n *network) Send(packet peer.Packet) {
+	switch {
+	case n.cfg.GameCarriesPackets:
+		if !n.session.Send(gamesock.SendPacket{Peer: packet.To, Reliable: packet.Reliable, Data: packet.Data}) {
+			n.uncarried++
+		}
+	case n.transport != nil:
+		n.transport.Send(packet.To, packet.Data, packet.Reliable)
+	}
+}
+
+// LobbyKey does not follow the lobby's owner, who may leave in mid-match.
+func (n *network) LobbyKey(begin *gamesock.Begin) uint64 {
+	owner, id := uint64(0), lobby.ID(n.nextLobbyName())
+	if begin.OwnerID != nil {
+		owner = *begin.OwnerID
+	}
+	if begin.LobbyID != nil {
+		id = *begin.LobbyID
+	}
+	return proto.MatchKey(owner, id)
+}
+
+// ExpectsPeers implements live.Network.
+func (n *network) ExpectsPeers() bool {
+	inLobby := n.client != nil && !errors.Is(n.view.Err, lobby.ErrUnnamed)
+	return !n.cfg.NoExchange && (inLobby || len(n.roster.members) > 0)
+}
+
+// close sends the last packets first: peers drop a member as soon as it says goodbye.
+func (n *network) close() {
+	if n.transport != nil {
+		_ = n.transport.Close() // nothing is left to do about a failure
+	}
+	if n.client != nil {
+		n.client.Close()
+	}
+}
+
 func (n *network) lobbyName() string { return cmp.Or(n.invite.Lobby, lobby.DefaultName) }
 
-func (d *Daemon) openNetwork() (err error) {
-	n := &d.network
-	if d.cfg.Join != "" {
-		if n.home, err = lobby.ParseInvite(d.cfg.Join); err != nil {
+func (n *network) open() (err error) {
+	if n.cfg.Join != "" {
+		if n.home, err = lobby.ParseInvite(n.cfg.Join); err != nil {
 			return fmt.Errorf("--join: %w", err)
 		}
-		d.privacy.noteSecret(n.home.Secret)
+		n.privacy.noteSecret(n.home.Secret)
 		// An invite comes from a peer, so the server that it names is not the user's choice of hub.
-		if !isInvite(d.cfg.Join) {
+		if !isInvite(n.cfg.Join) {
 			n.hub = &n.home
 		}
 	}
-	if d.cfg.Upload != "" {
-		n.hub = d.uploadHub()
+	if n.cfg.Upload != "" {
+		n.hub = n.uploadHub()
 	}
-	n.home.Lobby, n.home.Secret = cmp.Or(d.cfg.Lobby, n.home.Lobby), cmp.Or(d.cfg.Secret, n.home.Secret)
-	n.invite.Lobby, n.hostAddress = n.home.Lobby, d.cfg.Host
-	if d.cfg.Host == "" && d.cfg.Join == "" {
+	n.home.Lobby, n.home.Secret = cmp.Or(n.cfg.Lobby, n.home.Lobby), cmp.Or(n.cfg.Secret, n.home.Secret)
+	n.invite.Lobby, n.hostAddress = n.home.Lobby, n.cfg.Host
+	if n.cfg.Host == "" && n.cfg.Join == "" {
 		return nil
 	}
-	return d.enterLobby(n.home, d.cfg.Host != "")
+	return n.enterLobby(n.home, n.cfg.Host != "")
 }
 
 func isInvite(address string) bool {
@@ -69,8 +131,8 @@ func isInvite(address string) bool {
 	return strings.Contains(address, "wsxd://") || strings.Contains(address, "wsxds://")
 }
 
-func (d *Daemon) uploadHub() *lobby.Invite {
-	address, err := upload.ParseHub(d.cfg.Upload, d.cfg.AllowInsecureHub)
+func (n *network) uploadHub() *lobby.Invite {
+	address, err := upload.ParseHub(n.cfg.Upload, n.cfg.AllowInsecureHub)
 	if err != nil {
 		return nil // openUploads reports it
 	}
@@ -81,20 +143,19 @@ func (d *Daemon) uploadHub() *lobby.Invite {
 	return &hub
 }
 
-func (d *Daemon) enterLobby(invite lobby.Invite, hosting bool) (err error) {
-	d.leaveLobby()
-	n := &d.network
+func (n *network) enterLobby(invite lobby.Invite, hosting bool) (err error) {
+	n.leaveLobby()
 	seat := n.seat
 	whileSeated := func(call func()) {
-		d.post(func() {
+		n.loop.post(func() {
 			if n.seat == seat {
 				call()
 			}
 		})
 	}
 	config := lobby.Config{
-		Identity: d.identity, Invite: invite, Name: d.cfg.Name, Keys: d.memberKeys(), AllowInsecure: d.cfg.AllowInsecureHub,
-		OnView: func(view lobby.View) { whileSeated(func() { d.takeView(view) }) },
+		Identity: n.identity, Invite: invite, Name: n.cfg.Name, Keys: n.cfg.memberKeys(), AllowInsecure: n.cfg.AllowInsecureHub,
+		OnView: func(view lobby.View) { whileSeated(func() { n.takeView(view) }) },
 		OnSignal: func(from uint64, signal []byte) {
 			whileSeated(func() {
 				if n.transport != nil {
@@ -107,7 +168,7 @@ func (d *Daemon) enterLobby(invite lobby.Invite, hosting bool) (err error) {
 		n.client, err = lobby.Host(n.hostAddress, config)
 	} else {
 		if n.hub != nil && invite.SameServer(*n.hub) {
-			config.Token = d.cfg.HubToken
+			config.Token = n.cfg.HubToken
 		}
 		n.client, err = lobby.Join(config)
 	}
@@ -116,62 +177,60 @@ func (d *Daemon) enterLobby(invite lobby.Invite, hosting bool) (err error) {
 	}
 	n.invite, n.hosting = n.client.Invite(), hosting
 	if hosting {
-		d.announceLobby(invite.Secret)
+		n.announceLobby(invite.Secret)
 	}
-	return d.openTransport()
+	return n.openTransport()
 }
 
 // announceLobby shows a secret only if wsxd made it up; one that the user gave is never printed.
-func (d *Daemon) announceLobby(givenSecret string) {
-	n := &d.network
+func (n *network) announceLobby(givenSecret string) {
 	n.hostAddress = n.client.ListenAddress()
 	arguments := "--join " + n.invite.Reveal()
 	if givenSecret != "" {
 		arguments = "--join " + n.invite.String() + " --secret <the lobby's secret>"
 	} else {
 		n.home.Secret = n.invite.Secret
-		d.privacy.noteSecret(n.invite.Secret)
+		n.privacy.noteSecret(n.invite.Secret)
 	}
-	d.log.Info("hosting a lobby", zap.String("lobby", n.lobbyName()), zap.String("address", n.hostAddress))
-	if d.cfg.OnInvite != nil {
-		d.background.Go(func() { d.cfg.OnInvite(arguments) })
+	n.log.Info("hosting a lobby", zap.String("lobby", n.lobbyName()), zap.String("address", n.hostAddress))
+	if n.cfg.OnInvite != nil {
+		n.loop.background.Go(func() { n.cfg.OnInvite(arguments) })
 	}
 }
 
-func (d *Daemon) leaveLobby() {
-	n := &d.network
+func (n *network) leaveLobby() {
 	n.seat++
 	if client := n.client; client != nil {
 		client.Leave()
-		d.background.Go(client.Close)
+		n.loop.background.Go(client.Close)
 	}
 	n.client, n.view = nil, lobby.View{}
-	d.clearRoster()
+	n.roster.unlinkAll()
+	n.updateRoster(nil, nil)
 }
 
-func (d *Daemon) takeView(view lobby.View) {
-	n := &d.network
+func (n *network) takeView(view lobby.View) {
 	switch {
 	case view.Connected && !n.view.Connected:
-		d.log.Info("in the lobby", zap.String("lobby", view.Lobby), zap.String("server", n.invite.Address()))
-		if d.cfg.RelayOnly && !view.Hub && !n.hosting && !n.loopback {
-			d.trouble("the member who hosts the lobby sees our address", errors.New("--relay-only hides it from all only on a hub"))
+		n.log.Info("in the lobby", zap.String("lobby", view.Lobby), zap.String("server", n.invite.Address()))
+		if n.cfg.RelayOnly && !view.Hub && !n.hosting && !n.loopback {
+			n.troubles.add("the member who hosts the lobby sees our address", errors.New("--relay-only hides it from all only on a hub"))
 		}
 	case errors.Is(view.Err, lobby.ErrUnnamed):
-		d.log.Info("waiting for the game to name a lobby on the hub")
+		n.log.Info("waiting for the game to name a lobby on the hub")
 	case view.Err != nil && (n.view.Err == nil || n.view.Err.Error() != view.Err.Error()):
-		d.log.Warn("trouble with the lobby", zap.Error(view.Err))
+		n.log.Warn("trouble with the lobby", zap.Error(view.Err))
 	}
 	// A member's goodbye must not overtake its last packets.
-	for range len(d.packets) {
-		packet := <-d.packets
-		d.detector.Receive(d.now, packet.from, packet.data)
+	for range len(n.packets) {
+		packet := <-n.packets
+		n.detector.Receive(n.loop.now, packet.from, packet.data)
 	}
 	n.view = view
-	d.shareICEServers()
+	n.shareICEServers()
 	listed := make([]listing, len(view.Members))
 	for i, m := range view.Members {
 		listed[i] = listing{id: m.ID, name: m.Name, keys: m.Keys, publicKey: m.PublicKey}
 	}
-	d.updateRoster(listed, view.Left)
+	n.updateRoster(listed, view.Left)
 }

@@ -5,6 +5,7 @@ import (
 	"math/rand/v2"
 	"slices"
 
+	"github.com/wsxd/wsxd/internal/bounded"
 	"github.com/wsxd/wsxd/internal/files/logbook"
 	"github.com/wsxd/wsxd/internal/redact"
 )
@@ -17,11 +18,11 @@ type privacy struct {
 	book *logbook.Book
 	// own never ages out; met holds what games and lobbies brought.
 	own, met redact.Identities
-	gate     *redact.Redactor
+	redactor *redact.Redactor
 }
 
-func newPrivacy(book *logbook.Book, cfg *Config) privacy {
-	p := privacy{book: book, own: redact.Local()}
+func newPrivacy(book *logbook.Book, cfg *Config) *privacy {
+	p := &privacy{book: book, own: redact.Local()}
 	p.own.Players = []string{cfg.Name}
 	p.noteSecret(cfg.Secret)
 	p.noteSecret(cfg.HubToken)
@@ -38,41 +39,41 @@ func remember[T comparable](list []T, item T) []T {
 	if item == nothing {
 		return list
 	}
-	return appendBounded(slices.DeleteFunc(list, func(known T) bool { return known == item }), item, identitiesKept)
+	return bounded.Append(slices.DeleteFunc(list, func(known T) bool { return known == item }), item, identitiesKept)
 }
 
 func (p *privacy) noteSecret(secret string) {
 	if secret != "" && !slices.Contains(p.met.Secrets, secret) {
 		p.book.AddSecret(secret)
-		p.met.Secrets, p.gate = remember(p.met.Secrets, secret), nil
+		p.met.Secrets, p.redactor = remember(p.met.Secrets, secret), nil
 	}
 }
 
 func (p *privacy) noteMember(id uint64, name string) {
 	p.book.NoteMember(id, name)
 	if !slices.Contains(p.met.Players, name) {
-		p.gate = nil
+		p.redactor = nil
 	}
 	p.met.MemberIDs, p.met.Players = remember(p.met.MemberIDs, id), remember(p.met.Players, name)
 }
 
-// noteEvidence protects a declared build, which may look like an address.
-func (p *privacy) noteEvidence(text string) {
+// Keep protects a declared build, which may look like an address.
+func (p *privacy) Keep(text string) {
 	if text != "" {
 		p.book.NoteKeep(text)
-		p.met.Keep, p.gate = remember(p.met.Keep, text), nil
+		p.met.Keep, p.redactor = remember(p.met.Keep, text), nil
 	}
 }
 
 // identities returns a copy that a worker may keep.
 func (p *privacy) identities() redact.Identities { return p.own.Merge(p.met) }
 
-// outbound returns the gate that all evidence passes on its way to a peer.
-func (p *privacy) outbound() *redact.Redactor {
-	if p.gate == nil {
-		p.gate = redact.Outbound(p.identities())
+// Outbound returns the redactor that all evidence passes on its way to a peer.
+func (p *privacy) Outbound() *redact.Redactor {
+	if p.redactor == nil {
+		p.redactor = redact.Outbound(p.identities())
 	}
-	return p.gate
+	return p.redactor
 }
 
 // madeUpName says nothing about the user or the machine.

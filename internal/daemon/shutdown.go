@@ -8,16 +8,13 @@ import (
 
 	"github.com/wsxd/wsxd/internal/daemon/status"
 	"github.com/wsxd/wsxd/internal/files/userdir"
-	"github.com/wsxd/wsxd/internal/recording/wsr"
+	"github.com/wsxd/wsxd/internal/game"
+	"github.com/wsxd/wsxd/internal/game/live"
 )
 
 const (
 	// longestLinger bounds the wait while evidence is still moving.
 	longestLinger = 120 * time.Second
-	// A very short game can end before the others have reached the lobby. The daemon
-	// stays until it is this old, or until lonelyAge if it has compared nothing.
-	settleAge = 1500 * time.Millisecond
-	lonelyAge = 10 * time.Second
 	// drainPatience bounds the wait for a connection that a child of the game keeps open.
 	drainPatience = 2 * time.Second
 	// lastWritePatience bounds the wait for bundles at exit.
@@ -39,40 +36,16 @@ type Outcome struct {
 	Failed bool
 }
 
-func (o *Outcome) add(s *session) {
-	o.Desync = o.Desync || s.summary.Diverged
-	if s.summary.Ticks == 0 {
+func (o *Outcome) add(m *live.Match) {
+	summary, peers := m.Summary(), m.ComparedToEnd()
+	o.Desync = o.Desync || summary.Diverged
+	if summary.Ticks == 0 {
 		return
 	}
-	if o.Matches == 0 || s.comparedToEnd < o.FewestPeers {
-		o.FewestPeers, o.WeakestMatch = s.comparedToEnd, s.match.Begin.Match
+	if o.Matches == 0 || peers < o.FewestPeers {
+		o.FewestPeers, o.WeakestMatch = peers, m.Begin.Match
 	}
 	o.Matches++
-}
-
-// waiter is a condition that the event loop checks for another goroutine.
-type waiter struct {
-	holds func() bool
-	done  chan struct{}
-}
-
-func (d *Daemon) checkWaiter() {
-	if d.waiter != nil && d.waiter.holds() {
-		close(d.waiter.done)
-		d.waiter = nil
-	}
-}
-
-// await runs first on the event loop, and returns once holds is true there or ctx is done.
-func (d *Daemon) await(ctx context.Context, first func(), holds func() bool) {
-	w := &waiter{holds: holds, done: make(chan struct{})}
-	if d.post(func() { first(); d.waiter = w }) {
-		select {
-		case <-w.done:
-		case <-ctx.Done():
-		case <-d.stopped:
-		}
-	}
 }
 
 // Drain waits until all that a game sent before it exited has been handled. If
@@ -82,18 +55,18 @@ func (d *Daemon) Drain(ctx context.Context) {
 	drained := d.socket.Drained()
 	var ticks uint64
 	var since, progressAt time.Duration
-	d.await(ctx, func() { since, progressAt = d.now, d.now }, func() bool {
-		if d.intake.holding {
-			since = d.now
+	d.loop.await(ctx, func() { since, progressAt = d.loop.now, d.loop.now }, func() bool {
+		if d.backpressure.holding {
+			since = d.loop.now
 		}
-		if d.totals.Ticks != ticks || d.intake.holding {
-			ticks, progressAt = d.totals.Ticks, d.now
+		if d.session.Totals.Ticks != ticks || d.backpressure.holding {
+			ticks, progressAt = d.session.Totals.Ticks, d.loop.now
 		}
 		select {
 		case <-drained:
-			return d.intake.postponed.Messages == nil
+			return d.backpressure.postponed.Messages == nil
 		default:
-			return progressAt-since < drainPatience && d.now-progressAt > drainPatience
+			return progressAt-since < drainPatience && d.loop.now-progressAt > drainPatience
 		}
 	})
 }
@@ -102,82 +75,43 @@ func (d *Daemon) Drain(ctx context.Context) {
 // for Config.Linger at most, unless evidence is still moving.
 func (d *Daemon) Linger(ctx context.Context) {
 	var since time.Duration
-	d.await(ctx, func() {
-		since = d.now
-		d.stopPlaying()
+	d.loop.await(ctx, func() {
+		since = d.loop.now
+		d.session.Stop()
 		if d.uploads != nil {
 			d.uploads.Kick()
 		}
 	}, func() bool {
-		waited := d.now - since
+		waited := d.loop.now - since
 		if waited >= d.cfg.Linger {
-			return waited >= longestLinger || !d.detector.EvidenceMoving(d.now)
+			return waited >= longestLinger || !d.detector.EvidenceMoving(d.loop.now)
 		}
-		return d.peersServed() && d.bundlesWritten() && (d.uploads == nil || d.uploads.Pending() == 0)
+		return d.finished()
 	})
 }
 
-func (d *Daemon) stopPlaying() {
-	d.stopping = true
-	d.endMatch(wsr.EndStopped)
-	d.expirePulls()
-}
-
-func (d *Daemon) peersServed() bool {
-	if d.cfg.GameCarriesPackets && d.game.conn == nil {
+func (d *Daemon) finished() bool {
+	if d.cfg.GameCarriesPackets && !d.session.Connected() {
 		// Nobody is left to carry a packet, so pending bundles can be written now.
-		d.detector.Close(d.now)
-		d.drainDetector()
-		return true
+		d.comparer.Close()
 	}
-	s := d.sessions.latest()
-	if s == nil || d.cfg.NoExchange {
-		return true
-	}
-	summary := d.summarize(s)
-	switch {
-	case !d.detector.Settled():
-		return false
-	case !d.expectsPeers() || summary.Ticks == 0:
-		return true
-	case d.cfg.Check && d.cfg.ExpectPeers > 0:
-		return d.heardFrom(s) >= d.cfg.ExpectPeers
-	case summary.Compared == 0:
-		return d.now >= lonelyAge
-	default:
-		return d.now >= settleAge
-	}
-}
-
-func (d *Daemon) heardFrom(s *session) (count int) {
-	for _, p := range d.detector.Peers(s.serial) {
-		if p.Compared > 0 {
-			count++
-		}
-	}
-	return count
-}
-
-func (d *Daemon) bundlesWritten() bool {
-	return !slices.ContainsFunc(d.sessions.open, func(s *session) bool { return s.unwritten > 0 })
+	return d.session.Finished() && (d.uploads == nil || d.uploads.Pending() == 0)
 }
 
 // Close writes the bundles that are due, with what evidence there is, and stops the daemon.
 func (d *Daemon) Close() Outcome {
 	ctx, cancel := context.WithTimeout(context.Background(), lastWritePatience)
 	defer cancel()
-	d.await(ctx, func() {
-		d.stopPlaying()
-		d.drainDetector()
-		d.detector.Close(d.now)
-		d.drainDetector()
-		d.abandonPulls("wsxd was stopped before the game answered want-detail")
-	}, d.bundlesWritten)
-	close(d.stop)
-	<-d.stopped
+	d.loop.await(ctx, func() {
+		d.session.Stop()
+		d.comparer.Close()
+		d.session.AbandonPulls("wsxd was stopped before the game answered want-detail")
+	}, func() bool { return !slices.ContainsFunc(d.session.Matches, (*game.Match).Writing) })
+	close(d.loop.stop)
+	<-d.loop.stopped
 
 	// The loop has ended, so its state is ours.
-	d.outcome.Status = d.emptyStatus()
+	d.outcome.Status = d.monitor.emptyStatus()
 	if err := guarded(d.conclude); err != nil {
 		d.outcome.Failed = true
 	}
@@ -185,31 +119,22 @@ func (d *Daemon) Close() Outcome {
 	return d.outcome
 }
 
-func (d *Daemon) conclude() {
-	for _, s := range d.sessions.open {
-		d.summarize(s)
-		s.countComplete(d.detector.Peers(s.serial))
-		d.endRecording(s)
-		d.outcome.add(s)
+func (d *Daemon) conclude() error {
+	for _, m := range d.comparer.Matches {
+		d.outcome.add(m)
 	}
-	d.outcome.Desync = d.outcome.Desync || d.totals.Desyncs > 0
+	d.outcome.Desync, d.outcome.RefusedMatch = d.outcome.Desync || d.findings.desyncs > 0, d.session.Totals.RefusedMatch
 	if !d.outcome.Failed {
-		d.outcome.Status = d.snapshot()
+		d.outcome.Status = d.monitor.snapshot()
 	}
+	return nil
 }
 
 // release frees whatever Start got as far as opening. Errors are passed over: nothing is left to do about them.
 func (d *Daemon) release() {
 	var closing sync.WaitGroup
-	closing.Go(func() {
-		// The last packets go first: peers drop a member as soon as it says goodbye.
-		if d.network.transport != nil {
-			_ = d.network.transport.Close()
-		}
-		if d.network.client != nil {
-			d.network.client.Close()
-		}
-	})
+	closing.Go(d.network.close)
+	closing.Go(d.session.Close)
 	if d.socket != nil {
 		closing.Go(func() { _ = d.socket.Close() })
 	}
@@ -220,7 +145,7 @@ func (d *Daemon) release() {
 		closing.Go(d.uploads.Close)
 	}
 	closing.Wait()
-	d.background.Wait()
+	d.loop.background.Wait()
 	_ = userdir.RemoveAddress(d.cfg.AddressFile, d.address)
 	d.book.Close()
 	d.console.close()

@@ -2,77 +2,109 @@ package daemon
 
 import (
 	"fmt"
-	"maps"
 	"os"
 	"slices"
 	"strconv"
 	"strings"
+	"sync"
 	"time"
 
+	"github.com/wsxd/wsxd/internal/bounded"
 	"github.com/wsxd/wsxd/internal/daemon/status"
-	"github.com/wsxd/wsxd/internal/game/match"
+	"github.com/wsxd/wsxd/internal/game"
+	"github.com/wsxd/wsxd/internal/game/live"
 	"github.com/wsxd/wsxd/internal/version"
 	"github.com/wsxd/wsxd/peer"
 	"github.com/wsxd/wsxd/transport"
 )
 
-// silenceShownAsDown is far less than the transport waits before it gives a link up.
-const silenceShownAsDown = 5 * time.Second
+const (
+	// silenceShownAsDown is far less than the transport waits before it gives a link up.
+	silenceShownAsDown = 5 * time.Second
+	earlierMatchesKept = 16
+)
 
-// Status returns a fresh account of the daemon. It is safe from any goroutine.
-func (d *Daemon) Status() *status.Status {
-	d.scraping.Lock()
-	defer d.scraping.Unlock()
+// Reasons under which the daemon itself drops things.
+const (
+	dropReply       = "game_not_reading"
+	dropGameAbsent  = "game_not_carrying"
+	dropEvidenceJob = "evidence_queue_full"
+	dropLogLine     = "log_line"
+)
+
+// monitor gives the account of the other parts.
+type monitor struct {
+	*core
+	network  *network
+	findings *findings
+	console  *console
+	packer   *worker
+	// scraping lets one scrape at a time into the event loop's queue.
+	scraping sync.Mutex
+
+	earlier []status.Match
+	watch   watch
+}
+
+// keepFigures is for a match that is about to be forgotten.
+func (mon *monitor) keepFigures(m *live.Match) {
+	mon.earlier = bounded.Append(mon.earlier, mon.matchStatus(m), earlierMatchesKept)
+}
+
+// status returns a fresh account of the daemon. It is safe from any goroutine.
+func (mon *monitor) status() *status.Status {
+	mon.scraping.Lock()
+	defer mon.scraping.Unlock()
 	answer := make(chan *status.Status, 1)
-	if d.post(func() { answer <- d.snapshot() }) {
+	if mon.loop.post(func() { answer <- mon.snapshot() }) {
 		select {
 		case snapshot := <-answer:
 			return snapshot
-		case <-d.stopped:
-		case <-d.stop:
+		case <-mon.loop.stopped:
+		case <-mon.loop.stop:
 		}
 	}
-	stopped := d.emptyStatus()
+	stopped := mon.emptyStatus()
 	stopped.Summary = "The daemon has stopped checking."
 	return stopped
 }
 
-func (d *Daemon) emptyStatus() *status.Status {
+func (mon *monitor) emptyStatus() *status.Status {
 	return &status.Status{
-		Version: version.Number, Name: d.cfg.Name, PID: os.Getpid(), StartedAt: d.started.UTC(), Verdict: status.Idle,
+		Version: version.Number, Name: mon.cfg.Name, PID: os.Getpid(), StartedAt: mon.loop.started.UTC(), Verdict: status.Idle,
 		Warnings: []string{}, Peers: []status.Peer{}, Earlier: []status.Match{}, Findings: []status.Finding{},
 	}
 }
 
-func (d *Daemon) snapshot() *status.Status {
-	out, s, network := d.emptyStatus(), d.sessions.latest(), d.network.stats()
-	if hello := d.game.hello; hello != nil {
-		out.Game = &status.Game{Name: hello.Game, Build: hello.Build, Connected: d.game.conn != nil}
+func (mon *monitor) snapshot() *status.Status {
+	out, m, network := mon.emptyStatus(), mon.comparer.Latest(), mon.network.stats()
+	if hello := mon.session.Hello; hello != nil {
+		out.Game = &status.Game{Name: hello.Game, Build: hello.Build, Connected: mon.session.Connected()}
 	}
-	out.Lobby = d.network.status()
-	out.Earlier = append(out.Earlier, d.sessions.earlier...)
+	out.Lobby = mon.network.status()
+	out.Earlier = append(out.Earlier, mon.earlier...)
 	serial := 0
-	for _, open := range d.sessions.open {
-		if open == s {
-			out.Match, serial = new(d.matchStatus(s)), s.serial
+	for _, open := range mon.comparer.Matches {
+		if open == m {
+			out.Match, serial = new(mon.matchStatus(m)), m.Serial
 		} else {
-			out.Earlier = append(out.Earlier, d.matchStatus(open))
+			out.Earlier = append(out.Earlier, mon.matchStatus(open))
 		}
 	}
 	slices.SortFunc(out.Earlier, func(a, b status.Match) int { return a.Serial - b.Serial })
-	peers := d.detector.Peers(serial)
+	peers := mon.detector.Peers(serial)
 	for _, p := range peers {
-		out.Peers = append(out.Peers, d.peerStatus(s, &p, network.Links))
+		out.Peers = append(out.Peers, mon.peerStatus(m, &p, network.Links))
 	}
-	for _, finding := range d.findings {
+	for _, finding := range mon.findings.list {
 		out.Findings = append(out.Findings, *finding)
 	}
-	if d.uploads != nil {
-		out.Uploads = d.uploads.Status()
+	if mon.uploads != nil {
+		out.Uploads = mon.uploads.Status()
 	}
-	out.Totals = d.totalsStatus(network)
-	out.Verdict, out.Summary = d.verdict(s, peers)
-	out.Warnings = d.warnings(s, peers)
+	out.Totals = mon.totalsStatus(network)
+	out.Verdict, out.Summary = mon.verdict(m, peers)
+	out.Warnings = mon.warnings(m, peers)
 	return out
 }
 
@@ -90,21 +122,21 @@ func (n *network) status() *status.Lobby {
 	return out
 }
 
-func (d *Daemon) matchStatus(s *session) status.Match {
-	summary := d.summarize(s)
+func (mon *monitor) matchStatus(m *live.Match) status.Match {
+	summary := m.Summary()
 	out := status.Match{
-		ID: s.match.Begin.Match, Serial: s.serial, Running: s.endReason == "",
+		ID: m.Begin.Match, Serial: m.Serial, Running: m.EndReason == "",
 		FirstTick: summary.FirstTick, LastTick: summary.LastTick, Ticks: summary.Ticks,
-		Compared: summary.Compared, Missed: summary.Missed, Settled: summary.Settled && s.unwritten == 0,
-		Recording: s.recorder.Path(), FailedChecks: []status.FailedCheck{},
+		Compared: summary.Compared, Missed: summary.Missed, Settled: mon.session.Stage(m.Match) >= game.Expecting,
+		Recording: m.Recorder.Path(), FailedChecks: []status.FailedCheck{},
 	}
-	for _, check := range s.checks.failed {
-		out.FailedChecks = append(out.FailedChecks, d.failedCheck(s, check))
+	for _, check := range m.FailedChecks {
+		out.FailedChecks = append(out.FailedChecks, status.FailedCheck{Tick: check.Tick, Reasons: game.Reasons(check), TicksAfterDesync: m.TicksAfterDesync(check.Tick)})
 	}
 	return out
 }
 
-func (d *Daemon) peerStatus(s *session, p *peer.Status, links map[uint64]transport.LinkStats) status.Peer {
+func (mon *monitor) peerStatus(m *live.Match, p *peer.Status, links map[uint64]transport.LinkStats) status.Peer {
 	out := status.Peer{
 		ID: strconv.FormatUint(p.ID, 10), State: string(p.State), Reason: p.Reason, Left: true,
 		Extended: p.Extended, Spectator: p.Spectator, Version: p.Version,
@@ -113,12 +145,12 @@ func (d *Daemon) peerStatus(s *session, p *peer.Status, links map[uint64]transpo
 		ModsCompared: p.ModsCompared, ModsNote: p.ModsNote, Link: linkStatus(links, p.ID),
 		Totals: status.PeerTotals{Traffic: []status.Traffic{}, Requests: []status.Requests{}},
 	}
-	if s != nil {
-		known := s.participant(p.ID)
-		out.Name, out.Build = known.name, known.environment[match.BuildKey]
+	if m != nil {
+		known := m.Participant(p.ID)
+		out.Name, out.Build = known.Name, known.Build()
 	}
-	if m := d.roster.find(p.ID); m != nil {
-		out.Name, out.Slot, out.Left = m.name, m.slot, m.silent
+	if member := mon.network.roster.find(p.ID); member != nil {
+		out.Name, out.Slot, out.Left = member.name, member.slot, member.silent
 	}
 	if out.Left && p.State == peer.Exchanging && !p.Complete {
 		out.State, out.Reason = string(peer.Waiting), "it has left"
@@ -126,10 +158,10 @@ func (d *Daemon) peerStatus(s *session, p *peer.Status, links map[uint64]transpo
 	if link, tried := links[p.ID]; tried && !link.Up && link.Problem != "" && p.State == peer.Waiting {
 		out.Reason = "no link yet: " + link.Problem
 	}
-	if d.cfg.NoExchange {
+	if mon.cfg.NoExchange {
 		out.Reason = "this daemon only records (--no-exchange)"
 	}
-	totals := d.detector.PeerTotals(p.ID)
+	totals := mon.detector.PeerTotals(p.ID)
 	out.Totals.Compared, out.Totals.Missed = totals.Compared, totals.Missed
 	for _, traffic := range totals.Traffic {
 		out.Totals.Traffic = append(out.Totals.Traffic, status.Traffic(traffic))
@@ -152,11 +184,17 @@ func linkStatus(links map[uint64]transport.LinkStats, id uint64) *status.Link {
 	return out
 }
 
-func (d *Daemon) totalsStatus(network transport.Stats) status.Totals {
-	out, detector := d.totals, d.detector.Totals()
-	out.Compared, out.Missed, out.WireBytesSent = detector.Compared, detector.Missed, network.BytesSent
-	out.QueueDrops, out.PacketsDropped = maps.Clone(out.QueueDrops), maps.Clone(out.PacketsDropped)
-	out.QueueDrops[dropLogLine] = d.console.dropped.Load() + d.book.Dropped()
+func (mon *monitor) totalsStatus(network transport.Stats) status.Totals {
+	played, found, detector := &mon.session.Totals, mon.findings, mon.detector.Totals()
+	out := status.Totals{
+		Matches: played.Matches, Ticks: played.Ticks, BadLines: played.BadLines, FailedChecks: played.FailedChecks,
+		Desyncs: found.desyncs, Bundles: found.bundles, BundleErrors: found.bundleErrors, TimeToVerdict: found.timeToVerdict,
+		Compared: detector.Compared, Missed: detector.Missed, WireBytesSent: network.BytesSent,
+		PacketsDropped: map[string]uint64{dropGameAbsent: mon.network.uncarried},
+		QueueDrops: map[string]uint64{
+			dropReply: played.DroppedReplies, dropEvidenceJob: mon.packer.refused, dropLogLine: mon.console.dropped.Load() + mon.book.Dropped(),
+		},
+	}
 	for _, counts := range []map[string]uint64{detector.Dropped, network.Dropped} {
 		for reason, count := range counts {
 			out.PacketsDropped[reason] += count
@@ -166,21 +204,21 @@ func (d *Daemon) totalsStatus(network transport.Stats) status.Totals {
 }
 
 // verdict claims agreement only for ticks that were compared, and says which those are.
-func (d *Daemon) verdict(s *session, peers []peer.Status) (verdict, summary string) {
-	if s == nil {
+func (mon *monitor) verdict(m *live.Match, peers []peer.Status) (verdict, text string) {
+	if m == nil {
 		return status.Idle, "No match has begun."
 	}
-	switch finding := d.firstFinding(s); {
+	switch finding, summary := mon.findings.first(m), m.Summary(); {
 	case finding != nil:
-		verdict, summary = status.Desync, describeDesync(finding)
-	case s.summary.Diverged || s.summary.Pending:
-		verdict, summary = status.Checking, "Hashes differ; the first differing tick is being looked for."
-	case s.summary.Compared == 0:
-		verdict, summary = status.NothingCompared, "Nothing compared: "+d.whyNothingCompared(s)+"."
+		verdict, text = status.Desync, describeDesync(finding)
+	case summary.Diverged || summary.Pending:
+		verdict, text = status.Checking, "Hashes differ; the first differing tick is being looked for."
+	case summary.Compared == 0:
+		verdict, text = status.NothingCompared, "Nothing compared: "+mon.whyNothingCompared(m)+"."
 	default:
-		verdict, summary = status.InSync, describeAgreement(&s.summary, peers)+" "+s.uncompared(peers)
+		verdict, text = status.InSync, describeAgreement(&summary, peers)+" "+uncompared(m, peers)
 	}
-	return verdict, strings.TrimSpace(s.differingBuilds(peers) + " " + summary)
+	return verdict, strings.TrimSpace(differingBuilds(m, peers) + " " + text)
 }
 
 func describeAgreement(summary *peer.Summary, peers []peer.Status) string {

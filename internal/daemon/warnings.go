@@ -8,7 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/wsxd/wsxd/internal/game/match"
+	"github.com/wsxd/wsxd/internal/game/live"
 	"github.com/wsxd/wsxd/peer"
 )
 
@@ -19,80 +19,89 @@ const (
 )
 
 // troubles are the latest error of each kind, which the status shows as warnings.
-type troubles []trouble
+type troubles struct {
+	log  *zap.Logger
+	list []trouble
+}
 
 type trouble struct{ what, cause string }
 
-// trouble reports a failure that stops nothing else. what is one of a few fixed texts.
-func (d *Daemon) trouble(what string, err error) {
-	d.log.Warn(what, zap.Error(err))
-	d.troubles = append(slices.DeleteFunc(d.troubles, func(t trouble) bool { return t.what == what }), trouble{what, err.Error()})
+// add reports a failure that stops nothing else. what is one of a few fixed texts.
+func (t *troubles) add(what string, err error) {
+	t.log.Warn(what, zap.Error(err))
+	t.list = append(slices.DeleteFunc(t.list, func(known trouble) bool { return known.what == what }), trouble{what, err.Error()})
 }
 
-// watch follows whether a match is really being checked.
+// watch follows whether the latest match is really being checked.
 type watch struct {
+	serial   int
 	compared uint64
-	// progressAt and progressTicks are the time and tickLines when compared last rose.
+	// progressAt and progressTicks are the time and TickLines when compared last rose.
 	progressAt    time.Duration
 	progressTicks uint64
-	// tickLines also counts the ticks that were refused or never confirmed.
-	tickLines      uint64
-	neverConfirmed int
-	quiet          bool
-	shortSpan      bool
+	quiet         bool
+	shortSpan     bool
 }
 
-func (d *Daemon) watchMatch() {
-	s := d.sessions.latest()
-	if s == nil {
+func (mon *monitor) watchOf(m *live.Match) *watch {
+	if mon.watch.serial != m.Serial {
+		mon.watch = watch{serial: m.Serial, progressAt: mon.loop.now}
+	}
+	return &mon.watch
+}
+
+func (mon *monitor) watchMatch() {
+	m := mon.comparer.Latest()
+	if m == nil {
 		return
 	}
-	w, summary := &s.watch, d.summarize(s)
+	w, summary := mon.watchOf(m), m.Summary()
 	switch {
 	case summary.Compared > w.compared:
-		w.compared, w.progressAt, w.progressTicks, w.quiet = summary.Compared, d.now, w.tickLines, false
-	case w.tickLines == w.progressTicks:
-		w.progressAt = d.now
-	case !w.quiet && summary.Running && !summary.Diverged && !d.cfg.NoExchange && d.now-w.progressAt > quietLimit:
+		w.compared, w.progressAt, w.progressTicks, w.quiet = summary.Compared, mon.loop.now, m.TickLines, false
+	case m.TickLines == w.progressTicks:
+		w.progressAt = mon.loop.now
+	case !w.quiet && summary.Running && !summary.Diverged && !mon.cfg.NoExchange && mon.loop.now-w.progressAt > quietLimit:
 		w.quiet = true
-		d.log.Warn("nothing compared: the game is ticking, but no desync would be noticed",
-			zap.Duration("for", quietLimit), zap.String("cause", d.whyNothingCompared(s)))
+		mon.log.Warn("nothing compared: the game is ticking, but no desync would be noticed",
+			zap.Duration("for", quietLimit), zap.String("cause", mon.whyNothingCompared(m)))
 	}
-	if kept, full := d.recent.Span(); !w.shortSpan && full && summary.Running && summary.Ticks > uint64(kept) && kept < 2*d.cfg.BatchTicks {
+	if kept, full := mon.session.Recent.Span(); !w.shortSpan && full && summary.Running && summary.Ticks > uint64(kept) && kept < 2*mon.cfg.BatchTicks {
 		w.shortSpan = true
-		d.log.Warn(shortSpanWarning, zap.Int("ticks", kept), zap.Int("batchTicks", d.cfg.BatchTicks))
+		mon.log.Warn(shortSpanWarning, zap.Int("ticks", kept), zap.Int("batchTicks", mon.cfg.BatchTicks))
 	}
 }
 
 const shortSpanWarning = "pushed details span less than two batches, so a bundle may lack them; raise --detail-memory, lower --batch-ticks, or use pulled details"
 
-func (d *Daemon) whyNothingCompared(s *session) string {
-	if d.cfg.NoExchange {
+func (mon *monitor) whyNothingCompared(m *live.Match) string {
+	if mon.cfg.NoExchange {
 		return "this daemon only records (--no-exchange)"
 	}
-	if waiting := max(s.match.Unconfirmed(), s.watch.neverConfirmed); waiting > 0 && s.summary.Ticks == 0 {
+	summary := m.Summary()
+	if waiting := m.Unconfirmed(); waiting > 0 && summary.Ticks == 0 {
 		return fmt.Sprintf("the game set rollback, but has confirmed none of its %d ticks", waiting)
 	}
 	var causes []string
-	for _, p := range d.detector.Peers(s.serial) {
+	for _, p := range mon.detector.Peers(m.Serial) {
 		switch {
 		case p.Left:
 		case p.State == peer.Exchanging:
-			causes = append(causes, s.participant(p.ID).name+" has sent no tick that we have too")
+			causes = append(causes, m.Participant(p.ID).Name+" has sent no tick that we have too")
 		default:
-			causes = append(causes, fmt.Sprintf("%s: %s", s.participant(p.ID).name, p.State))
+			causes = append(causes, fmt.Sprintf("%s: %s", m.Participant(p.ID).Name, p.State))
 		}
 	}
 	switch {
-	case s.summary.Ticks == 0 && s.endReason != "":
+	case summary.Ticks == 0 && m.EndReason != "":
 		return "the match had no tick"
 	case len(causes) > 0:
 		return strings.Join(causes, "; ")
-	case d.cfg.GameCarriesPackets:
+	case mon.cfg.GameCarriesPackets:
 		return "the game lists no other member"
-	case d.network.client == nil:
+	case mon.network.client == nil:
 		return "this daemon is in no lobby (--host or --join)"
-	case !d.network.view.Connected:
+	case !mon.network.view.Connected:
 		return "the lobby has not been reached"
 	default:
 		return "nobody else is in the lobby"
@@ -100,57 +109,59 @@ func (d *Daemon) whyNothingCompared(s *session) string {
 }
 
 // differingBuilds is a sentence about the peers that run another build, or "".
-func (s *session) differingBuilds(peers []peer.Status) string {
+func differingBuilds(m *live.Match, peers []peer.Status) string {
 	var others []string
 	for _, p := range peers {
-		if known := s.participant(p.ID); s.buildDiffers(known) {
-			others = append(others, fmt.Sprintf("%s has %.80q", known.name, known.environment[match.BuildKey]))
+		if known := m.Participant(p.ID); m.BuildDiffers(known) {
+			others = append(others, fmt.Sprintf("%s has %.80q", known.Name, known.Build()))
 		}
 	}
 	if len(others) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("Builds differ: we have %.80q, %s.", s.hello.Build, strings.Join(others, ", "))
+	return fmt.Sprintf("Builds differ: we have %.80q, %s.", m.Hello.Build, strings.Join(others, ", "))
 }
 
 // uncompared is a sentence about the peers whose comparison stopped for good before our last tick, or "".
-func (s *session) uncompared(peers []peer.Status) string {
+func uncompared(m *live.Match, peers []peer.Status) string {
 	var gaps []string
+	summary := m.Summary()
 	for _, p := range peers {
-		final := s.summary.Settled || p.Left
-		if final && p.DivergedTick == nil && p.LastCommonTick != nil && s.summary.LastTick != nil && *p.LastCommonTick < *s.summary.LastTick {
-			gaps = append(gaps, fmt.Sprintf("%s after tick %d", s.participant(p.ID).name, *p.LastCommonTick))
+		final := summary.Settled || p.Left
+		if final && p.DivergedTick == nil && p.LastCommonTick != nil && summary.LastTick != nil && *p.LastCommonTick < *summary.LastTick {
+			gaps = append(gaps, fmt.Sprintf("%s after tick %d", m.Participant(p.ID).Name, *p.LastCommonTick))
 		}
 	}
 	if len(gaps) == 0 {
 		return ""
 	}
-	return fmt.Sprintf("Our game reached tick %d, but nothing was compared with %s.", *s.summary.LastTick, strings.Join(gaps, ", "))
+	return fmt.Sprintf("Our game reached tick %d, but nothing was compared with %s.", *summary.LastTick, strings.Join(gaps, ", "))
 }
 
-func (d *Daemon) warnings(s *session, peers []peer.Status) []string {
+func (mon *monitor) warnings(m *live.Match, peers []peer.Status) []string {
 	warnings := []string{}
-	if s != nil {
-		if builds := s.differingBuilds(peers); builds != "" {
+	if m != nil {
+		w, summary := mon.watchOf(m), m.Summary()
+		if builds := differingBuilds(m, peers); builds != "" {
 			warnings = append(warnings, builds)
 		}
-		if s.watch.quiet && s.summary.Compared == s.watch.compared && !s.summary.Diverged {
-			warnings = append(warnings, fmt.Sprintf("Nothing compared for over %s of play: %s.", quietLimit, d.whyNothingCompared(s)))
+		if w.quiet && summary.Compared == w.compared && !summary.Diverged {
+			warnings = append(warnings, fmt.Sprintf("Nothing compared for over %s of play: %s.", quietLimit, mon.whyNothingCompared(m)))
 		}
-		if gaps := s.uncompared(peers); gaps != "" {
+		if gaps := uncompared(m, peers); gaps != "" {
 			warnings = append(warnings, gaps)
 		}
-		if s.watch.shortSpan {
+		if w.shortSpan {
 			warnings = append(warnings, sentence(shortSpanWarning))
 		}
-		if n := len(s.checks.failed); n > 0 {
-			warnings = append(warnings, fmt.Sprintf("The game's own sync check failed, first at tick %d.", s.checks.failed[0].Tick))
+		if n := len(m.FailedChecks); n > 0 {
+			warnings = append(warnings, fmt.Sprintf("The game's own sync check failed, first at tick %d.", m.FailedChecks[0].Tick))
 		}
 	}
-	if d.totals.BadLines > 0 {
-		warnings = append(warnings, fmt.Sprintf("Lines from the game were refused (%d), first %s.", d.totals.BadLines, d.game.firstRefusal))
+	if totals := mon.session.Totals; totals.BadLines > 0 {
+		warnings = append(warnings, fmt.Sprintf("Lines from the game were refused (%d), first line %d: %s.", totals.BadLines, totals.FirstRefusal.Line, totals.FirstRefusal.Message))
 	}
-	for _, t := range d.troubles {
+	for _, t := range mon.troubles.list {
 		warnings = append(warnings, sentence(t.what+": "+t.cause))
 	}
 	return warnings

@@ -5,6 +5,7 @@ import (
 	"hash"
 	"hash/fnv"
 
+	"github.com/wsxd/wsxd/internal/game"
 	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/recording/compare"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
@@ -45,7 +46,7 @@ func newChecker(recording *compare.Recording, playable span) (*checker, error) {
 func (c *checker) load() { c.loaded = c.cursor.Next() && c.cursor.Tick.Tick <= c.playable.last }
 
 // check takes the game's next final tick, and reports whether it is the first to differ.
-func (c *checker) check(ours *wsr.Tick) (parts bool) {
+func (c *checker) check(ours *game.Frame) (parts bool) {
 	var record [20]byte
 	binary.LittleEndian.PutUint32(record[:], ours.Tick)
 	binary.LittleEndian.PutUint64(record[4:], ours.Engine)

@@ -126,47 +126,47 @@ func keepCommandRune(r rune) rune {
 	return r
 }
 
-func (s *session) obey(command Command) {
-	pace := &s.Pace
-	s.resting = s.resting && (command.verb == verbDump || command.verb == verbSpeed)
+func (a *attempt) obey(command Command) {
+	pace := &a.Pace
+	a.resting = a.resting && (command.verb == verbDump || command.verb == verbSpeed)
 	switch command.verb {
 	case verbPause, verbResume:
 		*pace = Pace{Speed: pace.Speed, Paused: command.verb == verbPause}
 	case verbStep:
 		*pace = Pace{Speed: pace.Speed, Paused: true, steps: command.number}
 	case verbRunTo:
-		if err := s.playable.check("tick", command.number); err != nil {
-			s.notify("%v", err)
+		if err := a.playable.check("tick", command.number); err != nil {
+			a.notify("%v", err)
 			return
 		}
 		*pace = Pace{Speed: pace.Speed, RunTo: &command.number}
 		// A game cannot run backwards.
-		s.restart = s.feeder.hasPassed(command.number)
+		a.restart = a.feeder.hasPassed(command.number)
 	case verbSpeed:
 		pace.Speed = command.speed
 	case verbDump:
-		if tick, ok := s.match.Last(); ok {
-			s.dump(tick, "")
+		if tick, ok := a.match.Last(); ok {
+			a.dump(tick, "")
 		} else {
-			s.notify("there is no state yet: step first")
+			a.notify("there is no state yet: step first")
 		}
 	case verbRestart:
-		s.restart = true
+		a.restart = true
 	case verbQuit:
-		s.halt = haltedByUser
+		a.halt = haltedByUser
 	}
 }
 
 // takesCommands reports whether the next command is due.
-func (s *session) takesCommands() bool {
-	if s.commandsEnded || s.match == nil || s.hungUp || s.feeder.ended {
+func (a *attempt) takesCommands() bool {
+	if a.commandsEnded || a.match == nil || a.hungUp || a.feeder.ended {
 		return false
 	}
-	busy := s.Pace.RunTo != nil || s.Pace.Paused && !s.atRest()
-	return !s.Scripted || !busy
+	busy := a.Pace.RunTo != nil || a.Pace.Paused && !a.atRest()
+	return !a.Scripted || !busy
 }
 
 // atRest reports a pause in which the game has caught up.
-func (s *session) atRest() bool {
-	return s.match != nil && s.Pace.Paused && s.Pace.steps == 0 && len(s.feeder.inFlight) == 0 && len(s.pulls) == 0
+func (a *attempt) atRest() bool {
+	return a.match != nil && a.Pace.Paused && a.Pace.steps == 0 && len(a.feeder.inFlight) == 0 && !a.session.Pulling()
 }

@@ -2,138 +2,90 @@ package replay
 
 import (
 	"maps"
-	"os"
 	"path/filepath"
 	"slices"
 	"time"
 
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/analysis/diff"
+	"github.com/wsxd/wsxd/internal/game"
 	"github.com/wsxd/wsxd/internal/game/gamesock"
-	"github.com/wsxd/wsxd/internal/game/match"
 	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
 	"github.com/wsxd/wsxd/internal/redact"
 	"github.com/wsxd/wsxd/internal/render"
 )
 
-// The traces and inputs that go into a bundle.
-const (
-	leadingSteps     = 32
-	leadingStepBytes = 4 << 20
-)
+// leadingSteps is well within the inputs that a recording's Moment holds.
+const leadingSteps = 32
 
 // diverge tells the game of the first difference, and writes a bundle once the states are in.
-func (s *session) diverge(ours wsr.Tick) {
-	p, theirs := s.checker.Divergence, &s.checker.Mismatch.Theirs
-	s.result.Divergence = &Divergence{Divergence: *p}
-	s.notify("the game and the recording differ %s; the replay goes on", render.Where(p.Window))
-	s.conn.Send(gamesock.Desync{
-		Source: bundle.SourceReplay, Match: s.match.Begin.Match,
-		Tick: p.Tick, Exact: p.Exact, LastAgreedTick: p.LastAgreedTick, Differing: p.Differing, Contrib: p.Contrib,
+func (a *attempt) diverge() {
+	p, ours, theirs := a.checker.Divergence, &a.checker.Mismatch.Ours, &a.checker.Mismatch.Theirs
+	a.result.Divergence = &Divergence{Divergence: *p}
+	a.notify("the game and the recording differ %s; the replay goes on", render.Where(p.Window))
+	a.session.Announce(a.match, gamesock.Desync{
+		Source: bundle.SourceReplay, Tick: p.Tick, Exact: p.Exact, LastAgreedTick: p.LastAgreedTick, Differing: p.Differing, Contrib: p.Contrib,
 		Engine: gamesock.HashPair{Ours: ours.Engine, Theirs: theirs.Engine}, Mods: gamesock.HashPair{Ours: ours.Mods, Theirs: theirs.Mods},
 		Message: "The replay and its recording differ " + render.Where(p.Window) + ".",
-	})
-	s.tape.addDivergence(wsr.Divergence{Source: bundle.SourceReplay, Window: p.Window, Differing: p.Differing, Contrib: p.Contrib})
-	if s.bundled != nil && (s.Repeat > 1 || s.bundled.Tick == p.Tick) {
-		if s.bundled.Tick == p.Tick {
-			s.result.Divergence.Bundle, s.result.Divergence.Finding = s.bundled.Bundle, s.bundled.Finding
-		}
+	}, false)
+	if a.bundled == nil || a.Repeat <= 1 && a.bundled.Tick != p.Tick {
+		a.session.Collect(a.match, p.Window, ours, func(draft *game.Draft) {
+			a.session.BundleDone(a.match, gamesock.Bundle{Tick: p.Tick, Path: a.writeBundle(draft), Suspect: bundle.SuspectUnknown})
+		})
 		return
 	}
-	e, wanted := s.startBundle(&ours.State), []uint32{p.Tick}
-	if p.LastAgreedTick != nil {
-		wanted = append(wanted, *p.LastAgreedTick)
+	if a.bundled.Tick == p.Tick {
+		a.result.Divergence.Bundle, a.result.Divergence.Finding = a.bundled.Bundle, a.bundled.Finding
 	}
-	missing := len(wanted)
-	for _, tick := range wanted {
-		s.withState(tick, func(st state) {
-			s.tape.addState(st.Detail)
-			if tick == p.Tick {
-				e.Local.Detail, e.Local.NoDetail = st.State, st.absent
-				if last := len(e.Local.Steps) - 1; last >= 0 && e.Local.Steps[last].Tick == tick {
-					e.Local.Steps[last].Trace = st.Trace
-				}
-			} else {
-				e.Agreed, e.Reasons[bundle.EntryDetailAgreed] = st.State, st.absent
-			}
-			if missing--; missing == 0 {
-				s.writeBundle(e)
-			}
-		})
-	}
+	a.session.BundleDone(a.match, gamesock.Bundle{})
 }
 
 // diffWithRecording names the differing fields at the first chance: the
 // recording keeps few states, so that may be some ticks after the divergence.
-func (s *session) diffWithRecording(tick uint32) {
-	d := s.result.Divergence
-	if d == nil || s.diffTried {
+func (a *attempt) diffWithRecording(tick uint32) {
+	d := a.result.Divergence
+	if d == nil || a.diffTried {
 		return
 	}
-	if _, s.diffTried = slices.BinarySearch(s.summary.DetailTicks, tick); !s.diffTried {
+	if _, a.diffTried = slices.BinarySearch(a.summary.DetailTicks, tick); !a.diffTried {
 		return
 	}
-	s.withState(tick, func(ours state) {
-		recorded, err := s.Recording.Details(tick)
-		if err != nil || ours.State == nil {
+	a.withState(tick, func(ours *game.Pin) {
+		recorded, err := a.Recording.Details(tick)
+		if err != nil || ours.Detail == nil {
 			return
 		}
-		if result, err := diff.Compare(ours.State, recorded[tick].State, diff.Options{Epsilon: s.Epsilon, OtherKeys: true}); err == nil {
+		if result, err := diff.Compare(ours.Detail, recorded[tick].State, diff.Options{Epsilon: a.Epsilon, OtherKeys: true}); err == nil {
 			d.DiffTick, d.Diff = &tick, result
 		}
 	})
 }
 
-// startBundle pins what would have left the history by the time that pulled states arrive.
-func (s *session) startBundle(ours *model.State) *bundle.Evidence {
-	p, header, begin := s.checker.Divergence, &s.tape.header, s.match.Begin
-	e := &bundle.Evidence{
-		At: time.Now(), PID: os.Getpid(), Serial: 1, Tick: p.Tick, Source: bundle.SourceReplay, Exact: p.Exact, LastAgreedTick: p.LastAgreedTick,
-		Version: header.Wsxd, Game: header.Game, Build: header.Build, Match: header.Match, HashVersion: header.HashVersion, TickMs: header.TickMs,
-		Rollback: begin.Rollback, Components: s.match.Components(), ModList: begin.ModList, Contrib: p.Contrib,
-		Local:   bundle.Side{FirstTick: &s.playable.first, Hashes: hashesOf(ours), Environment: header.Env},
-		Reasons: map[string]string{}, Identities: s.identities(), Epsilon: s.Epsilon,
-	}
-	e.Contributors, e.Local.Steps = header.Contributors, s.recent.Steps(match.Key{Tick: p.Tick}, leadingSteps, leadingStepBytes)
-	for i, side := range []*model.State{ours, &s.checker.Mismatch.Theirs} {
-		e.Groups = append(e.Groups, bundle.Group{Engine: bundle.Hash(side.Engine), Mods: bundle.Hash(side.Mods), Players: 1, Ours: i == 0})
-	}
-	e.Members = []bundle.Member{{
-		Differs: true, State: "diverged", Version: s.summary.Header.Wsxd, Content: s.summary.Header.Content, ContributorsMatch: s.checker.WithMods,
-		Compared: uint64(s.checker.Compared), LastCommonTick: &p.Tick, TheirTick: &s.playable.last, DivergedTick: &p.Tick,
-	}}
-	return e
-}
-
-func hashesOf(tick *model.State) *bundle.Hashes {
-	return &bundle.Hashes{Engine: tick.Engine, Mods: tick.Mods, Components: slices.Clone(tick.Components[:]), Contributors: slices.Clone(tick.Contributors)}
-}
-
 // identities adds the recorded match's players to this machine's names.
-func (s *session) identities() redact.Identities {
-	recorded := redact.Identities{Players: []string{s.summary.Header.Player}, Secrets: []string{s.server.Token()}, Keep: []string{s.summary.Header.Build}}
-	for _, d := range s.summary.Divergences {
+func (a *attempt) identities() redact.Identities {
+	recorded := redact.Identities{Players: []string{a.summary.Header.Player}, Secrets: []string{a.token}, Keep: []string{a.summary.Header.Build}}
+	for _, d := range a.summary.Divergences {
 		recorded.Players = append(recorded.Players, d.Peers...)
 	}
 	return redact.Local().Merge(recorded)
 }
 
 // recordedSide is the recording as the one other member of the match.
-func (s *session) recordedSide(local *bundle.Side, tick uint32) bundle.Side {
+func (a *attempt) recordedSide(local *bundle.Side, tick uint32) bundle.Side {
 	side := bundle.Side{
-		FirstTick: &s.playable.first, Hashes: hashesOf(&s.checker.Mismatch.Theirs), Environment: maps.Clone(s.summary.Header.Env),
+		FirstTick: &a.playable.first, Hashes: game.Hashes(&a.checker.Mismatch.Theirs), Environment: maps.Clone(a.summary.Header.Env),
 		NoDetail: "the recording keeps no state for this tick; --dump-at saves one from a run that matches it",
 	}
-	details, err := s.Recording.Details(tick)
+	details, err := a.Recording.Details(tick)
 	if err != nil {
 		side.NoDetail = err.Error()
 	}
-	if side.Detail = details[tick].State; s.summary.Header.Redacted {
+	if side.Detail = details[tick].State; a.summary.Header.Redacted {
 		side.Detail = redact.HideForeignTokens(side.Detail, local.Detail)
 	}
 	var recordedInputs []wsr.Input
-	if moment, err := s.Recording.Moment(tick); err == nil {
+	if moment, err := a.Recording.Moment(tick); err == nil {
 		recordedInputs = moment.Inputs
 	}
 	// A recording has a trace only beside a state, and a game need not repeat
@@ -151,31 +103,30 @@ func (s *session) recordedSide(local *bundle.Side, tick uint32) bundle.Side {
 	return side
 }
 
-func (s *session) writeBundle(e *bundle.Evidence) {
-	e.Members[0].Side = s.recordedSide(&e.Local, e.Tick)
-	e.Logs = []bundle.Log{{Name: "game.log", Text: s.gameLog.snapshot()}}
-	for _, check := range s.checks {
-		converted := bundle.Check{Tick: check.Tick}
-		for _, reason := range check.Reasons {
-			converted.Reasons = append(converted.Reasons, bundle.Reason(reason))
-		}
-		e.Checks = append(e.Checks, converted)
+// writeBundle returns its path, or "".
+func (a *attempt) writeBundle(e *game.Draft) string {
+	c, recorded := a.checker, &a.summary.Header
+	e.At, e.Source, e.Match, e.Contrib = time.Now(), bundle.SourceReplay, recorded.Match, c.Divergence.Contrib
+	e.Identities, e.Epsilon = a.identities(), a.Epsilon
+	e.Local.Steps = e.Local.Steps[max(0, len(e.Local.Steps)-leadingSteps):]
+	for i, side := range []model.State{c.Mismatch.Ours, c.Mismatch.Theirs} {
+		e.Groups = append(e.Groups, model.Group{Engine: model.Hash(side.Engine), Mods: model.Hash(side.Mods), Players: 1, Ours: i == 0})
 	}
-	recording, err := s.tape.flush()
-	if err == nil {
-		e.Recording, err = os.ReadFile(recording)
-	}
+	e.Members = []bundle.Member{{
+		Side:    a.recordedSide(&e.Local, e.Tick),
+		Differs: true, State: "diverged", Version: recorded.Wsxd, Content: recorded.Content, ContributorsMatch: c.Divergence.Mods.Compared,
+		Compared: uint64(c.Compared), LastCommonTick: &e.Tick, TheirTick: &a.playable.last, DivergedTick: &e.Tick,
+	}}
+	e.Logs = []bundle.Log{{Name: "game.log", Text: a.gameLog.snapshot()}}
+	e.AddRecording()
+	dir := filepath.Join(a.Dir, "bundles")
+	path, report, err := bundle.Write(dir, e.Evidence)
 	if err != nil {
-		e.Reasons[bundle.EntryRecording] = err.Error()
-	}
-	dir := filepath.Join(s.Dir, "bundles")
-	path, report, err := bundle.Write(dir, *e)
-	if err != nil {
-		s.note("No bundle was written: %v.", err)
-		return
+		a.note("No bundle was written: %v.", err)
+		return ""
 	}
 	_ = bundle.Prune(dir, time.Now(), nil) // what is left goes the next time
-	s.bundled = s.result.Divergence
-	s.bundled.Bundle, s.bundled.Finding = path, report.Headline
-	s.conn.Send(gamesock.Bundle{Match: s.match.Begin.Match, Tick: e.Tick, Path: path, Suspect: bundle.SuspectUnknown})
+	a.bundled = a.result.Divergence
+	a.bundled.Bundle, a.bundled.Finding = path, report.Headline
+	return path
 }

@@ -41,7 +41,7 @@ type series struct {
 	shown  *Result
 	// base is the run that others are compared with. A race cannot be had again,
 	// so each run keeps all its states until two have disagreed.
-	base       *session
+	base       *attempt
 	baseNumber int
 	basePath   string
 	notes      []string
@@ -57,7 +57,7 @@ func (r *replayer) repeat(ctx context.Context) (*Result, error) {
 		}
 		interrupted := run.halt == haltedByUser
 		if interrupted && s.report.Runs > 0 {
-			run.tape.discard()
+			run.discard()
 			break
 		}
 		s.add(run)
@@ -68,7 +68,7 @@ func (r *replayer) repeat(ctx context.Context) (*Result, error) {
 	return s.conclude(), nil
 }
 
-func (s *series) add(run *session) {
+func (s *series) add(run *attempt) {
 	s.report.Runs++
 	number, result, digest := s.report.Runs, run.result, run.checker.outcome.Sum64()
 	s.notify("run %d of %d: %s", number, s.Repeat, result.Summary)
@@ -91,19 +91,19 @@ func (s *series) add(run *session) {
 		}
 	}
 	if run != s.base {
-		run.tape.discard()
+		run.discard()
 	}
 }
 
-func (s *series) setBase(run *session, number int, path string) {
+func (s *series) setBase(run *attempt, number int, path string) {
 	if s.base != nil {
-		s.base.tape.discard()
+		s.base.discard()
 	}
 	s.base, s.baseNumber, s.basePath = run, number, path
 }
 
-func (s *series) compareWithBase(run *session, number int) error {
-	path, err := run.tape.finish()
+func (s *series) compareWithBase(run *attempt, number int) error {
+	path, err := run.match.Recorder.Path(), run.recordingErr
 	if err == nil && s.base != nil {
 		err = s.compareRuns([]int{s.baseNumber, number}, []string{s.basePath, path})
 	}

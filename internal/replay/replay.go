@@ -12,6 +12,7 @@ import (
 	"github.com/wsxd/wsxd/internal/game/launch"
 	"github.com/wsxd/wsxd/internal/recording/compare"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
+	"github.com/wsxd/wsxd/internal/sysinfo"
 )
 
 const forever = 100 * 365 * 24 * time.Hour
@@ -62,6 +63,7 @@ type replayer struct {
 	summary   *wsr.Summary
 	playable  span
 	startedAt time.Time
+	machine   map[string]string
 	// bundled is the last divergence with a bundle, which restarts and repeats do not write again.
 	bundled       *Divergence
 	commandsEnded bool
@@ -80,7 +82,7 @@ func Run(ctx context.Context, cfg Config) (*Result, error) {
 }
 
 func run(ctx context.Context, cfg Config, start func(launch.Config) (process, error)) (*Result, error) {
-	r := &replayer{Config: cfg, start: start, startedAt: time.Now(), dumps: []Dump{}}
+	r := &replayer{Config: cfg, start: start, startedAt: time.Now(), machine: sysinfo.Collect(), dumps: []Dump{}}
 	if r.Timeout == 0 {
 		r.Timeout = forever
 	}
@@ -90,12 +92,12 @@ func run(ctx context.Context, cfg Config, start func(launch.Config) (process, er
 	if cfg.Repeat > 1 {
 		return r.repeat(ctx)
 	}
-	s, err := r.play(ctx, false)
+	a, err := r.play(ctx, false)
 	if err != nil {
 		return nil, err
 	}
-	s.tape.discard()
-	return s.result, nil
+	a.discard()
+	return a.result, nil
 }
 
 func (r *replayer) survey() (err error) {
@@ -147,17 +149,17 @@ func (s span) check(what string, tick uint32) error {
 	return nil
 }
 
-// play runs the game to a verdict, again for each restart. The caller discards
-// the session's tape.
-func (r *replayer) play(ctx context.Context, tapeStates bool) (*session, error) {
+// play runs the game to a verdict, again for each restart. The caller discards the attempt.
+func (r *replayer) play(ctx context.Context, allStates bool) (*attempt, error) {
 	for {
-		s := &session{replayer: r, tapeStates: tapeStates}
-		err := s.run(ctx)
-		if err == nil && !s.restart {
-			return s, nil
-		}
-		s.tape.discard()
+		a, err := r.newAttempt(allStates)
 		if err != nil {
+			return nil, err
+		}
+		if err = a.run(ctx); err == nil && !a.restart {
+			return a, nil
+		}
+		if a.discard(); err != nil {
 			return nil, err
 		}
 		r.notify("restarting the game")

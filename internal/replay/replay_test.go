@@ -150,7 +150,7 @@ func TestRepeatsAreGroupedAndTwoAreDiffed(t *testing.T) {
 		}
 		mustContain(t, report.Disagreement.Diff.Text(), "sum 123 -> 1123")
 	}
-	if left, _ := filepath.Glob(filepath.Join(temporary, "*.wsr")); len(left) > 0 {
+	if left, _ := filepath.Glob(filepath.Join(temporary, "wsxd-replay-*")); len(left) > 0 {
 		t.Errorf("left behind: %v", left)
 	}
 }

@@ -6,6 +6,7 @@ import (
 
 	"github.com/wsxd/wsxd/internal/analysis/diff"
 	"github.com/wsxd/wsxd/internal/model"
+	"github.com/wsxd/wsxd/internal/recording/wsr"
 	"github.com/wsxd/wsxd/internal/render"
 )
 
@@ -69,10 +70,10 @@ type Dump struct {
 	Problem string `json:"problem"`
 }
 
-func (s *session) note(format string, args ...any) {
+func (a *attempt) note(format string, args ...any) {
 	const maxNotes = 32
-	if note := fmt.Sprintf(format, args...); len(s.result.Notes) < maxNotes && !slices.Contains(s.result.Notes, note) {
-		s.result.Notes = append(s.result.Notes, note)
+	if note := fmt.Sprintf(format, args...); len(a.result.Notes) < maxNotes && !slices.Contains(a.result.Notes, note) {
+		a.result.Notes = append(a.result.Notes, note)
 	}
 }
 
@@ -87,86 +88,94 @@ func (r *replayer) recordingNotes() []string {
 	return notes
 }
 
-func (s *session) conclude() {
-	r, c, sum := s.result, s.checker, s.summary
-	r.Ticks, r.Compared, r.Matched, r.LastValidTick = s.playable.ticks, c.Compared, c.Matched, c.lastValid
+func (a *attempt) conclude() {
+	a.session.AbandonPulls("the game did not answer want-detail")
+	r, c, sum := a.result, a.checker, a.summary
+	r.Ticks, r.Compared, r.Matched, r.LastValidTick = a.playable.ticks, c.Compared, c.Matched, c.lastValid
 	r.ModsCompared = c.comparing && c.WithMods
 	r.RecordingComplete = sum.Complete && sum.Ending != "" && !sum.Marks.Cut && !sum.Marks.SourceDamaged && sum.Marks.LostFrom == nil
 	r.Redacted = sum.Marks.SetupRedacted || sum.Marks.InputsRedactedFrom != nil
-	if s.exit != nil {
-		r.GameExitCode = &s.exit.Code
+	if a.exit != nil {
+		r.GameExitCode = &a.exit.Code
+	}
+	if totals := a.session.Totals; totals.BadLines > 0 {
+		// A game that replays may not read its errors.
+		a.note("The game's line %d was refused: %s", totals.FirstRefusal.Line, totals.FirstRefusal.Message)
+	}
+	if a.match != nil && len(a.match.FailedChecks) > 0 {
+		a.note("The game's own check failed at tick %d.", a.match.FailedChecks[0].Tick)
 	}
 	if c.Reused {
-		s.note("Only the engine hash was compared from some tick on: one side reuses old contributor hashes.")
+		a.note("Only the engine hash was compared from some tick on: one side reuses old contributor hashes.")
 	}
-	if s.halt == haltedLingering {
-		s.note("The game did not exit within %s of the replay's end, and was stopped.", exitGrace)
+	if a.halt == haltedLingering {
+		a.note("The game did not exit within %s of the replay's end, and was stopped.", exitGrace)
 	}
 	if r.Verdict == "" {
-		s.noteMissingDumps()
-		r.Verdict, r.Summary, r.Next = s.judge()
+		a.noteMissingDumps()
+		r.Verdict, r.Summary, r.Next = a.judge()
 	}
-	r.Passed, r.Dumps = r.Verdict == VerdictMatch, s.dumps
+	r.Passed, r.Dumps = r.Verdict == VerdictMatch, a.dumps
 }
 
-func (s *session) judge() (verdict, summary, next string) {
-	c := s.checker
+func (a *attempt) judge() (verdict, summary, next string) {
+	c := a.checker
 	switch {
 	case c.Divergence != nil:
-		s.noteOtherCauses()
+		a.noteOtherCauses()
 		next = fmt.Sprintf("Save the state of a run that matches and of one that does not with --dump-at %d, and `wsxd diff` the two.", c.Divergence.Tick)
-		if d := s.result.Divergence; d.Diff != nil && d.Diff.Total > 0 && *d.DiffTick == d.Tick {
+		if d := a.result.Divergence; d.Diff != nil && d.Diff.Total > 0 && *d.DiffTick == d.Tick {
 			next = fmt.Sprintf("Look at the code that writes %s in tick %d; `wsxd inspect` shows the bundle's leads.", d.Diff.Changes[0].Path, d.Tick)
 		}
 		return VerdictDiverged, "The game and the recording differ " + render.Where(c.Divergence.Window) + ".", next
-	case s.match != nil && !c.comparing:
+	case a.match != nil && !c.comparing:
 		return VerdictNotCompared,
 			fmt.Sprintf("Nothing compared: the recording has hash version %d, and the game has %d. It played %d of %d ticks.",
-				s.summary.Header.HashVersion, s.match.Begin.HashVersion, c.played, s.playable.ticks),
+				a.summary.Header.HashVersion, a.match.Begin.HashVersion, c.played, a.playable.ticks),
 			"Replay with a build that hashes as the recorded one did, or make a new recording."
-	case c.Matched < s.playable.ticks:
-		why, next := s.whyShort()
-		return VerdictStoppedShort, fmt.Sprintf("Not passed: the game stopped short, with %d of %d ticks compared: %s.", c.Compared, s.playable.ticks, why), next
-	case s.exit != nil && s.exit.Code != 0:
-		return VerdictGameFailed, fmt.Sprintf("Not passed: all %d ticks match, but the game failed: %s.", c.Matched, s.exit), "Read the game's output."
+	case c.Matched < a.playable.ticks:
+		why, next := a.whyShort()
+		return VerdictStoppedShort, fmt.Sprintf("Not passed: the game stopped short, with %d of %d ticks compared: %s.", c.Compared, a.playable.ticks, why), next
+	case a.exit != nil && a.exit.Code != 0:
+		return VerdictGameFailed, fmt.Sprintf("Not passed: all %d ticks match, but the game failed: %s.", c.Matched, a.exit), "Read the game's output."
 	}
 	return VerdictMatch, fmt.Sprintf("The game matches the recording on all %d ticks.", c.Matched),
 		"Keep the recording as a test, and add --repeat to look for results that vary from run to run."
 }
 
 // noteOtherCauses names what may have made the game differ through no fault of its own.
-func (s *session) noteOtherCauses() {
-	if missing := s.summary.MissingTicks(); missing > 0 && s.summary.Inputs > 0 {
-		s.note("The recording lacks %d ticks. If the game had inputs at those, the replay could not repeat them.", missing)
+func (a *attempt) noteOtherCauses() {
+	if missing := a.summary.MissingTicks(); missing > 0 && a.summary.Inputs > 0 {
+		a.note("The recording lacks %d ticks. If the game had inputs at those, the replay could not repeat them.", missing)
 	}
-	if s.summary.Inputs == 0 && !s.NoInputs {
-		s.note("The recording has no inputs that wsxd can play. If the game needs any, it must send them as \"input\" in its ticks when it is recorded.")
+	if a.summary.Inputs == 0 && !a.NoInputs {
+		a.note("The recording has no inputs that wsxd can play. If the game needs any, it must send them as \"input\" in its ticks when it is recorded.")
 	}
 }
 
-func (s *session) whyShort() (why, next string) {
+func (a *attempt) whyShort() (why, next string) {
 	const protocol = "Have the game answer the replay message with begin, and each input with a tick; one that replays by its own means sends begin and its ticks unasked."
-	ended := "it ended the match"
+	ended, saidEnd := "it ended the match", a.over() && a.match.EndReason != wsr.EndCrash
 	switch {
-	case s.halt == haltedByUser:
+	case a.halt == haltedByUser:
 		return "the replay was stopped", "Let it run to the end for a verdict."
-	case s.halt == haltedSilent:
-		ended = fmt.Sprintf("it was silent for %s (--timeout)", s.Timeout)
-	case s.exit != nil && (s.exit.Code != 0 || !s.matchOver):
-		ended = fmt.Sprintf("it went away (%s)", s.exit)
-	case !s.matchOver:
+	case a.halt == haltedSilent:
+		ended = fmt.Sprintf("it was silent for %s (--timeout)", a.Timeout)
+	case a.exit != nil && (a.exit.Code != 0 || !saidEnd):
+		ended = fmt.Sprintf("it went away (%s)", a.exit)
+	case !saidEnd:
 		ended = "it went no further"
 	}
 	switch {
-	case s.hello == nil:
+	case a.session.Hello == nil:
 		return ended + " and never connected", "Check that the game connects to the address in WSXD_SOCKET."
-	case s.match == nil:
+	case a.match == nil:
 		return ended + " and never sent begin", protocol
-	case s.checker.skipped != nil:
-		return fmt.Sprintf("it left out tick %d", *s.checker.skipped), protocol
-	case s.feeder.ended && len(s.feeder.inFlight) > 0:
-		return fmt.Sprintf("it sent no tick for the input of tick %d", s.feeder.inFlight[0]), protocol
-	case s.match.Begin.Rollback && s.feeder.reached >= int64(s.playable.last):
+	case a.checker.skipped != nil:
+		return fmt.Sprintf("it left out tick %d", *a.checker.skipped), protocol
+	case a.feeder.ended && len(a.feeder.inFlight) > 0:
+		return fmt.Sprintf("it sent no tick for the input of tick %d", a.feeder.inFlight[0]), protocol
+	case a.match.Begin.Rollback && a.feeder.reached >= int64(a.playable.last):
 		return "it did not confirm its last ticks", "Have the game confirm every tick before it sends end."
 	}
 	return ended, "Read the game's output for why it stopped."

@@ -1,5 +1,5 @@
 // Package gamesock serves the game's socket: JSON Lines, one game at a time.
-// It knows each line's syntax; rules that span lines are package match's.
+// It knows each line's syntax; rules that span lines are package game's.
 package gamesock
 
 import "github.com/wsxd/wsxd/internal/model"

@@ -10,10 +10,13 @@ import (
 	"time"
 )
 
+// A Batch ends with the line that reaches one of these limits.
 const (
-	maxBatchMessages = 512
-	maxBatchBytes    = 256 << 10
+	MaxBatchMessages = 512
+	MaxBatchBytes    = 256 << 10
+)
 
+const (
 	// A second game is refused once the first was seen turnLooks times to be
 	// connected with nothing left to read, or at longestTurnWait.
 	turnLookEvery   = 25 * time.Millisecond
@@ -142,7 +145,7 @@ func (g *session) refuse(reason error) {
 func (g *session) relay(hello *Hello) {
 	messages, size := []Message{hello}, 0
 	for {
-		if len(messages) >= maxBatchMessages || size >= maxBatchBytes || len(messages) > 0 && !g.lines.ready() {
+		if len(messages) >= MaxBatchMessages || size >= MaxBatchBytes || len(messages) > 0 && !g.lines.ready() {
 			if !g.deliver(messages) {
 				return
 			}

@@ -45,7 +45,7 @@ type Config struct {
 	OnError  func(err error)
 }
 
-// Recorder records one match. Only Snapshot and Wait block. All methods are safe
+// Recorder records one match. Only Snapshot, Wait and CatchUp block. All methods are safe
 // for concurrent use, and those that record do nothing after End or on nil.
 type Recorder struct {
 	wake     chan struct{}
@@ -53,6 +53,7 @@ type Recorder struct {
 	file     *file
 
 	mu          sync.Mutex
+	wrote       sync.Cond
 	encoder     wsr.Encoder
 	flushTimer  *time.Timer
 	flushArmed  bool
@@ -80,6 +81,7 @@ func start(cfg Config, create createFunc) *Recorder {
 		cfg.Header.StartUnix = time.Now().Unix()
 	}
 	r := &Recorder{wake: make(chan struct{}, 1), finished: make(chan struct{}), file: &file{cfg: cfg}}
+	r.wrote.L = &r.mu
 	r.flushTimer = time.AfterFunc(flushAfter, r.flush)
 	go r.run(create)
 	return r
@@ -169,6 +171,16 @@ func (r *Recorder) Backlogged() bool {
 	return r.queued >= maxQueuedBytes/2
 }
 
+// CatchUp waits until there is room for what comes next, for a caller that would rather wait than lose anything.
+func (r *Recorder) CatchUp() {
+	if r.accepting() {
+		defer r.mu.Unlock()
+		for r.queued >= maxQueuedBytes/2 || r.queuedState >= maxQueuedDetailBytes/8 {
+			r.wrote.Wait()
+		}
+	}
+}
+
 // End notes how the match ended, as one of wsr's End constants, and finishes
 // the file in the background.
 func (r *Recorder) End(reason string) {
@@ -185,6 +197,16 @@ func (r *Recorder) End(reason string) {
 		r.ending = wsr.EndStopped
 	}
 	r.signal()
+}
+
+// Finished reports whether Wait would return at once.
+func (r *Recorder) Finished() bool {
+	select {
+	case <-r.finished:
+		return true
+	default:
+		return false
+	}
 }
 
 // Wait returns once the file is finished after End, or with ctx's error.
@@ -301,6 +323,7 @@ func (r *Recorder) run(create createFunc) {
 			jobs[i] = job{}
 			r.mu.Lock()
 			r.queued, r.queuedState = r.queued-j.bytes, r.queuedState-j.stateBytes
+			r.wrote.Broadcast()
 			r.mu.Unlock()
 		}
 		if ending != "" {

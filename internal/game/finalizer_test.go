@@ -1,4 +1,4 @@
-package match
+package game
 
 import (
 	"errors"
@@ -16,9 +16,9 @@ func tick(number uint32, engine uint64) *gamesock.Tick {
 	return &gamesock.Tick{Tick: number, Engine: engine, HasEngine: true}
 }
 
-func mustAdd(t *testing.T, m *Match, message *gamesock.Tick) []Frame {
+func mustAdd(t *testing.T, m *finalizer, message *gamesock.Tick) []Frame {
 	t.Helper()
-	frames, err := m.Add(message)
+	frames, err := m.add(message)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -26,7 +26,7 @@ func mustAdd(t *testing.T, m *Match, message *gamesock.Tick) []Frame {
 }
 
 func TestMissingHashesAreFolded(t *testing.T) {
-	m := New(&gamesock.Begin{Contributors: []model.Contributor{{Name: "melange.camera", Version: 1}}})
+	m := newFinalizer(&gamesock.Begin{Contributors: []model.Contributor{{Name: "melange.camera", Version: 1}}})
 	components := [6]uint64{1, 2}
 	frame := mustAdd(t, m, &gamesock.Tick{Tick: 1, NumComponents: 2, Components: components, Contributors: []uint64{0x63cbe1e459320dd7}})[0]
 	if frame.Engine != proto.FoldEngine(components) || frame.Mods != 0xbc319f884da39f4a {
@@ -35,38 +35,38 @@ func TestMissingHashesAreFolded(t *testing.T) {
 	if frame := mustAdd(t, m, tick(2, 5))[0]; frame.Engine != 5 || frame.Mods != proto.FoldMods(m.Begin.Contributors, []uint64{0}) {
 		t.Errorf("without contributor hashes: engine %x, mods %x", frame.Engine, frame.Mods)
 	}
-	if _, err := m.Add(&gamesock.Tick{Tick: 3, HasEngine: true, Contributors: []uint64{1, 2}}); err == nil || !strings.Contains(err.Error(), "begin listed 1") {
+	if _, err := m.add(&gamesock.Tick{Tick: 3, HasEngine: true, Contributors: []uint64{1, 2}}); err == nil || !strings.Contains(err.Error(), "begin listed 1") {
 		t.Errorf("too many contributors: %v", err)
 	}
 }
 
 func TestATickThatGoesBackwardsNamesRollback(t *testing.T) {
-	m := New(&gamesock.Begin{})
+	m := newFinalizer(&gamesock.Begin{})
 	mustAdd(t, m, tick(0, 1))
 	mustAdd(t, m, tick(7, 1))
 	for _, number := range []uint32{7, 3} {
-		if _, err := m.Add(tick(number, 1)); !errors.Is(err, ErrBackwards) || !strings.Contains(err.Error(), `"rollback"`) {
+		if _, err := m.add(tick(number, 1)); !errors.Is(err, errBackwards) || !strings.Contains(err.Error(), `"rollback"`) {
 			t.Errorf("tick %d: %v", number, err)
 		}
 	}
 }
 
 func TestResumingPassesOverOldTicksOnce(t *testing.T) {
-	m := New(&gamesock.Begin{})
+	m := newFinalizer(&gamesock.Begin{})
 	mustAdd(t, m, tick(5, 1))
-	m.Resume()
+	m.resume()
 	if frames := mustAdd(t, m, tick(4, 1)); len(frames) != 0 {
 		t.Errorf("an old tick counted: %v", frames)
 	}
 	mustAdd(t, m, tick(6, 1))
-	if _, err := m.Add(tick(4, 1)); err == nil {
+	if _, err := m.add(tick(4, 1)); err == nil {
 		t.Error("an old tick is an error again after a new one")
 	}
 }
 
 func TestOnlyTheLatestVersionOfATickIsConfirmed(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
-		m := New(&gamesock.Begin{Rollback: true})
+		m := newFinalizer(&gamesock.Begin{Rollback: true})
 		latest := map[uint32]uint64{}
 		var next, firstOpen uint32
 		forget := func(from uint32) {
@@ -78,7 +78,7 @@ func TestOnlyTheLatestVersionOfATickIsConfirmed(t *testing.T) {
 			number := rapid.Uint32Range(firstOpen, next+1).Draw(t, "tick")
 			switch rapid.IntRange(0, 5).Draw(t, "action") {
 			case 0:
-				for _, frame := range m.Confirm(number) {
+				for _, frame := range m.confirm(number) {
 					if want, open := latest[frame.Tick]; !open || frame.Engine != want || frame.Tick < firstOpen {
 						t.Fatalf("confirmed version %d of tick %d; open: %v", frame.Engine, frame.Tick, latest)
 					}
@@ -91,10 +91,10 @@ func TestOnlyTheLatestVersionOfATickIsConfirmed(t *testing.T) {
 					}
 				}
 			case 1:
-				m.Spoil(&gamesock.BadLine{Type: "tick", Tick: &number})
+				m.spoil(&gamesock.BadLine{Type: "tick", Tick: &number})
 				forget(number)
 			default:
-				if frames, err := m.Add(tick(number, version)); err != nil || len(frames) > 0 {
+				if frames, err := m.add(tick(number, version)); err != nil || len(frames) > 0 {
 					t.Fatalf("Add: %v, %v", frames, err)
 				}
 				forget(number)
@@ -105,14 +105,14 @@ func TestOnlyTheLatestVersionOfATickIsConfirmed(t *testing.T) {
 }
 
 func TestUnconfirmedTicksAreBounded(t *testing.T) {
-	m := New(&gamesock.Begin{Rollback: true})
-	for number := range uint32(MaxUnconfirmed) {
+	m := newFinalizer(&gamesock.Begin{Rollback: true})
+	for number := range uint32(maxUnconfirmed) {
 		mustAdd(t, m, tick(number, 1))
 	}
-	if _, err := m.Add(tick(MaxUnconfirmed, 1)); err == nil || !strings.Contains(err.Error(), "confirm") {
+	if _, err := m.add(tick(maxUnconfirmed, 1)); err == nil || !strings.Contains(err.Error(), "confirm") {
 		t.Errorf("got %v", err)
 	}
-	if frames := m.Confirm(MaxUnconfirmed); len(frames) != MaxUnconfirmed || frames[0].Tick != 1 {
+	if frames := m.confirm(maxUnconfirmed); len(frames) != maxUnconfirmed || frames[0].Tick != 1 {
 		t.Errorf("%d frames from tick %d", len(frames), frames[0].Tick)
 	}
 }
@@ -165,20 +165,20 @@ func TestRecentForgetsOneMatchOnly(t *testing.T) {
 }
 
 func TestAConfirmAheadOfItsTicksCountsAtTheEnd(t *testing.T) {
-	m := New(&gamesock.Begin{Rollback: true})
-	m.Confirm(1<<32 - 1)
-	m.Confirm(2)
+	m := newFinalizer(&gamesock.Begin{Rollback: true})
+	m.confirm(1<<32 - 1)
+	m.confirm(2)
 	for number := range uint32(5) {
 		mustAdd(t, m, tick(number, 1))
 	}
-	if frames := m.End(); len(frames) != 3 {
+	if frames := m.end(); len(frames) != 3 {
 		t.Errorf("got %v", frames)
 	}
 }
 
 func TestAResumeCannotChangeWhatIsHashed(t *testing.T) {
-	m := New(&gamesock.Begin{HashVersion: 2, Components: []string{"a"}})
-	if err := m.CheckResume(&gamesock.Begin{HashVersion: proto.DefaultHashVersion}); err != nil {
+	m := newFinalizer(&gamesock.Begin{HashVersion: 2, Components: []string{"a"}})
+	if err := m.checkResume(&gamesock.Begin{HashVersion: proto.DefaultHashVersion}); err != nil {
 		t.Error(err)
 	}
 	for want, again := range map[string]gamesock.Begin{
@@ -187,7 +187,7 @@ func TestAResumeCannotChangeWhatIsHashed(t *testing.T) {
 		"contributors": {HashVersion: 2, Contributors: []model.Contributor{{Name: "c"}}},
 		"rollback":     {HashVersion: 2, Rollback: true},
 	} {
-		if err := m.CheckResume(&again); err == nil || !strings.Contains(err.Error(), want) {
+		if err := m.checkResume(&again); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: %v", want, err)
 		}
 	}

@@ -1,0 +1,127 @@
+package game
+
+import (
+	"context"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/game/gamesock"
+	"github.com/wsxd/wsxd/internal/model"
+	"github.com/wsxd/wsxd/internal/recording/recorder"
+	"github.com/wsxd/wsxd/internal/recording/wsr"
+	"github.com/wsxd/wsxd/internal/version"
+)
+
+// Announce tells the game and the recording of a desync, and secures its
+// evidence. The match is not finished until BundleDone follows.
+func (s *Session) Announce(m *Match, desync gamesock.Desync, test bool) {
+	m.unwritten++
+	if m.firstDesync == nil || desync.Tick < *m.firstDesync {
+		m.firstDesync = &desync.Tick
+	}
+	window := model.Window{Tick: desync.Tick, Exact: desync.Exact, LastAgreedTick: desync.LastAgreedTick}
+	s.pinWindow(m, window)
+	m.Recorder.Divergence(wsr.Divergence{
+		Source: desync.Source, Window: window, Peers: desync.Peers, Differing: desync.Differing, Contrib: desync.Contrib, Test: test,
+	})
+	desync.Match = m.Begin.Match
+	s.tell(m, desync)
+}
+
+// pinWindow returns an empty pin for an agreed tick that there is not.
+func (s *Session) pinWindow(m *Match, window model.Window) (differing, agreed *Pin) {
+	differing, agreed = s.Pin(m, window.Tick), new(Pin)
+	differing.forBundle = true
+	if window.LastAgreedTick != nil {
+		agreed = s.Pin(m, *window.LastAgreedTick)
+		agreed.forBundle = true
+	}
+	return differing, agreed
+}
+
+// tell keeps a reply for a game that has lost its connection; there are two for each of a match's three bundles at most.
+func (s *Session) tell(m *Match, reply gamesock.Reply) {
+	if m == s.Latest() && m.EndReason == wsr.EndCrash {
+		m.untold = append(m.untold, reply)
+		if s.hangUpBy == 0 {
+			return
+		}
+	}
+	s.reply(reply)
+}
+
+// Draft is our side of a bundle's evidence, for the Comparer to complete. It may
+// pass to another goroutine.
+type Draft struct {
+	bundle.Evidence
+	recorder *recorder.Recorder
+}
+
+// Collect calls then once our evidence of a desync is in. ours are our hashes at its tick.
+func (s *Session) Collect(m *Match, window model.Window, ours *model.State, then func(*Draft)) {
+	differing, agreed := s.pinWindow(m, window)
+	begin := m.Begin
+	draft := &Draft{Evidence: bundle.Evidence{
+		PID: os.Getpid(), Serial: m.Serial, Tick: window.Tick, Exact: window.Exact, LastAgreedTick: window.LastAgreedTick,
+		Version: version.Number, Game: m.Hello.Game, Build: m.Hello.Build, Match: begin.Match,
+		HashVersion: begin.HashVersion, TickMs: begin.TickMs, Rollback: begin.Rollback,
+		Components: m.Components(), Contributors: begin.Contributors, ModList: begin.ModList, Reasons: map[string]string{},
+		Local: bundle.Side{Name: s.cfg.Player, Spectator: begin.Spectator, FirstTick: m.firstTick, Hashes: Hashes(ours), Environment: m.Environment},
+	}}
+	differing.WhenReady(func() {
+		agreed.WhenReady(func() {
+			agreed.Record(m)
+			differing.Record(m)
+			differing.Fill(&draft.Local)
+			draft.Agreed, draft.Checks, draft.recorder = agreed.Detail, m.checks(), m.Recorder
+			if agreed.NoDetail != "" {
+				draft.Reasons[bundle.EntryDetailAgreed] = agreed.NoDetail
+			}
+			then(draft)
+		})
+	})
+}
+
+// Record adds the pin's detail, if it has one, to the match's recording.
+func (p *Pin) Record(m *Match) {
+	if p.Detail != nil {
+		m.Recorder.Detail(p.Tick, p.Detail, p.Trace())
+	}
+}
+
+// Fill makes the evidence that of a bundle's side.
+func (e TickEvidence) Fill(side *bundle.Side) {
+	side.Detail, side.NoDetail, side.Steps = e.Detail, e.NoDetail, e.Steps
+}
+
+// Hashes copies a state for a bundle.
+func Hashes(state *model.State) *bundle.Hashes {
+	return &bundle.Hashes{
+		Engine: state.Engine, Mods: state.Mods, Components: slices.Clone(state.Components[:]), Contributors: append([]uint64(nil), state.Contributors...),
+	}
+}
+
+// AddRecording waits for the disk.
+func (d *Draft) AddRecording() {
+	ctx, cancel := context.WithTimeout(context.Background(), diskPatience)
+	defer cancel()
+	snapshot, err := d.recorder.Snapshot(ctx)
+	if err == nil {
+		defer snapshot.Close()
+		// More than a whole bundle's limit could never be included.
+		d.Recording, err = io.ReadAll(io.LimitReader(snapshot, bundle.MaxSize+1))
+	}
+	if err != nil {
+		d.Reasons[bundle.EntryRecording] = err.Error()
+	}
+}
+
+// BundleDone follows each Announce. A bundle that was not written has no Path.
+func (s *Session) BundleDone(m *Match, written gamesock.Bundle) {
+	m.unwritten--
+	if written.Match = m.Begin.Match; written.Path != "" {
+		s.tell(m, written)
+	}
+}

@@ -1,0 +1,215 @@
+package game
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/wsxd/wsxd/internal/game/gamesock"
+	"github.com/wsxd/wsxd/internal/rules"
+	"github.com/wsxd/wsxd/proto"
+)
+
+// Limits on ticks that wait for confirm. Real games roll back a few ticks; these
+// stop one that never confirms from filling the memory.
+const (
+	maxUnconfirmed      = 16384
+	maxUnconfirmedBytes = 128 << 20
+)
+
+// errBackwards marks a tick that is not above the last final one.
+var errBackwards = errors.New("ticks must rise")
+
+// Frame is one tick with all its hashes filled in.
+type Frame struct {
+	Tick uint32
+	proto.State
+	// Detail, Trace and Input are strict JSON, or nil.
+	Detail, Trace, Input []byte
+	// NoDetail says why a detail that the game sent was refused.
+	NoDetail string
+}
+
+func (f *Frame) size() int { return len(f.Detail) + len(f.Trace) + len(f.Input) }
+
+// finalizer turns what a game sends during one match into final ticks. The
+// frames that its methods return are valid until the next call.
+type finalizer struct {
+	Begin *gamesock.Begin
+
+	components  int
+	notComputed []uint64
+	last        uint32
+	started     bool
+	catchingUp  bool
+	// confirmed is the tick of the latest confirm, if there was one.
+	confirmed *uint32
+
+	unconfirmed      []Frame
+	unconfirmedBytes int
+	final            []Frame
+}
+
+func newFinalizer(begin *gamesock.Begin) *finalizer {
+	return &finalizer{Begin: begin, components: len(begin.Components), notComputed: make([]uint64, len(begin.Contributors))}
+}
+
+// Components names the engine hash's parts: the game's own names, else Melange's.
+func (f *finalizer) Components() []string {
+	names := make([]string, f.components)
+	if len(f.Begin.Components) == 0 {
+		names = make([]string, proto.NumComponents)
+	}
+	for i := range names {
+		names[i] = rules.ComponentName(f.Begin.Components, i)
+	}
+	return names
+}
+
+// Last returns the newest final tick.
+func (f *finalizer) Last() (tick uint32, ok bool) { return f.last, f.started }
+
+// add takes a tick message and returns the frame if it is final at once.
+func (f *finalizer) add(tick *gamesock.Tick) ([]Frame, error) {
+	if f.started && tick.Tick <= f.last {
+		return nil, f.refuseOld(tick.Tick)
+	}
+	f.catchingUp = false
+	f.discard(tick.Tick)
+	frame, err := f.fill(tick)
+	if err != nil {
+		return nil, err
+	}
+	if f.Begin.Rollback {
+		return nil, f.hold(frame)
+	}
+	f.last, f.started = frame.Tick, true
+	f.final = append(f.final[:0], frame)
+	return f.final, nil
+}
+
+func (f *finalizer) refuseOld(tick uint32) error {
+	switch {
+	case f.catchingUp:
+		return nil
+	case f.Begin.Rollback:
+		return fmt.Errorf("%w: tick %d is final, since tick %d was confirmed; confirm only ticks that cannot be rolled back", errBackwards, tick, f.last)
+	default:
+		return fmt.Errorf(`%w: tick %d came after tick %d; a game that simulates ticks again sets "rollback":true in begin, and one that reloads sends begin with a new match`,
+			errBackwards, tick, f.last)
+	}
+}
+
+func (f *finalizer) fill(tick *gamesock.Tick) (Frame, error) {
+	frame := Frame{
+		Tick:   tick.Tick,
+		State:  proto.State{Engine: tick.Engine, Mods: tick.Mods, Components: tick.Components, Contributors: tick.Contributors},
+		Detail: tick.Detail, Trace: tick.Trace, Input: tick.Input, NoDetail: tick.DetailError,
+	}
+	if sent := len(tick.Contributors); sent > 0 && sent != len(f.Begin.Contributors) {
+		return Frame{}, fmt.Errorf("tick %d has %d contributor hashes, but begin listed %d contributors; send one for each, in that order, and 0 for one that was not computed",
+			tick.Tick, sent, len(f.Begin.Contributors))
+	}
+	if !tick.HasEngine {
+		frame.Engine = proto.FoldEngine(tick.Components)
+	}
+	if len(frame.Contributors) == 0 {
+		frame.Contributors = f.notComputed // as a recording has them
+	}
+	if !tick.HasMods {
+		frame.Mods = proto.FoldMods(f.Begin.Contributors, frame.Contributors)
+	}
+	f.components = max(f.components, tick.NumComponents)
+	return frame, nil
+}
+
+func (f *finalizer) hold(frame Frame) (err error) {
+	if len(f.unconfirmed) == maxUnconfirmed {
+		err = fmt.Errorf("tick %d was dropped: the limit is %d unconfirmed ticks; send confirm as ticks become final", f.unconfirmed[0].Tick, maxUnconfirmed)
+		f.unconfirmedBytes -= f.unconfirmed[0].size()
+		f.unconfirmed[0] = Frame{}
+		f.unconfirmed = f.unconfirmed[1:]
+	}
+	if f.unconfirmedBytes+frame.size() > maxUnconfirmedBytes {
+		frame.Detail, frame.Trace, frame.Input = nil, nil, nil
+		frame.NoDetail = "unconfirmed ticks already held the limit of 128 MiB"
+	}
+	f.unconfirmed = append(f.unconfirmed, frame)
+	f.unconfirmedBytes += frame.size()
+	return err
+}
+
+// confirm returns the frames that are now final. It covers only ticks that have
+// arrived, so a wild number cannot make later predictions count.
+func (f *finalizer) confirm(tick uint32) []Frame {
+	if f.confirmed == nil {
+		f.confirmed = new(uint32)
+	}
+	*f.confirmed = tick
+	count := 0
+	for count < len(f.unconfirmed) && f.unconfirmed[count].Tick <= tick {
+		f.unconfirmedBytes -= f.unconfirmed[count].size()
+		f.last, f.started = f.unconfirmed[count].Tick, true
+		count++
+	}
+	clear(f.final)
+	f.final = append(f.final[:0], f.unconfirmed[:count]...)
+	f.unconfirmed = slices.Delete(f.unconfirmed, 0, count)
+	return f.final
+}
+
+// end returns the ticks that arrived after a confirm that already covered them,
+// as happens when inputs are confirmed ahead of the simulation.
+func (f *finalizer) end() []Frame {
+	if f.confirmed == nil {
+		return nil
+	}
+	return f.confirm(*f.confirmed)
+}
+
+// checkResume refuses a begin that would go on with hashes of another kind.
+// What it leaves at the default is taken to be as before.
+func (f *finalizer) checkResume(again *gamesock.Begin) error {
+	var changed string
+	switch first := f.Begin; {
+	case again.HashVersion != first.HashVersion && again.HashVersion != proto.DefaultHashVersion:
+		changed = "hashVersion"
+	case len(again.Components) > 0 && !slices.Equal(again.Components, first.Components):
+		changed = "components"
+	case len(again.Contributors) > 0 && !slices.Equal(again.Contributors, first.Contributors):
+		changed = "contributors"
+	case again.Rollback && !first.Rollback:
+		changed = "rollback"
+	default:
+		return nil
+	}
+	return fmt.Errorf("the match cannot be resumed, since %q is not what it began with; begin a new match", changed)
+}
+
+// discard forgets the unconfirmed ticks from this one on.
+func (f *finalizer) discard(from uint32) {
+	for n := len(f.unconfirmed); n > 0 && f.unconfirmed[n-1].Tick >= from; n-- {
+		f.unconfirmedBytes -= f.unconfirmed[n-1].size()
+		f.unconfirmed[n-1] = Frame{}
+		f.unconfirmed = f.unconfirmed[:n-1]
+	}
+}
+
+// spoil takes note of a refused line. If that was a tick's new version, the old
+// version must not be confirmed in its place.
+func (f *finalizer) spoil(line *gamesock.BadLine) {
+	switch {
+	case line.Type != "tick" || line.Partial:
+	case line.Tick != nil:
+		f.discard(*line.Tick)
+	default:
+		f.discard(0)
+	}
+}
+
+// resume goes on after a reconnection: ticks that are already final are passed
+// over without an error until a newer one arrives.
+func (f *finalizer) resume() {
+	f.discard(0)
+	f.catchingUp, f.confirmed = true, nil
+}

@@ -1,0 +1,58 @@
+package live
+
+import (
+	"encoding/json"
+	"maps"
+	"strings"
+
+	"go.uber.org/zap"
+
+	"github.com/wsxd/wsxd/internal/game"
+	"github.com/wsxd/wsxd/internal/redact"
+	"github.com/wsxd/wsxd/peer"
+)
+
+// packEnvironment returns what peers are told: a JSON object of strings. If it is
+// too large, the game's own values give way.
+func packEnvironment(environment map[string]string, redactor *redact.Redactor) []byte {
+	told := make(map[string]string, len(environment))
+	for key, value := range environment {
+		name, isGames := strings.CutPrefix(key, game.GameEnvPrefix)
+		if isGames {
+			key = game.GameEnvPrefix + redactor.Key(name)
+		}
+		told[key] = redactor.Value(name, value)
+	}
+	packed, _ := json.Marshal(told) // strings always encode
+	if len(packed) > peer.MaxEnvironment {
+		maps.DeleteFunc(told, func(key, _ string) bool { return strings.HasPrefix(key, game.GameEnvPrefix) })
+		packed, _ = json.Marshal(told)
+	}
+	return packed
+}
+
+func (c *Comparer) learnEnvironment(m *Match, event peer.Environment) {
+	p := m.Members[event.Peer]
+	if p == nil {
+		return
+	}
+	var environment map[string]string
+	if err := json.Unmarshal(event.Data, &environment); err != nil {
+		c.log.Warn("cannot read a peer's environment", zap.String("peer", p.Name), zap.Error(err))
+		return
+	}
+	p.Environment = environment
+	c.cfg.Privacy.Keep(p.Build())
+	if m.BuildDiffers(p) {
+		c.log.Warn("builds differ", zap.String("peer", p.Name), zap.String("ours", m.Hello.Build), zap.String("theirs", p.Build()))
+	}
+}
+
+// Build is the build that the participant's game declared, if that is known.
+func (p *Participant) Build() string { return p.Environment[game.BuildKey] }
+
+// BuildDiffers is false if either build is not known.
+func (m *Match) BuildDiffers(p *Participant) bool {
+	ours, theirs := m.Environment[game.BuildKey], p.Build()
+	return ours != "" && theirs != "" && !redact.MayBeEqual(ours, theirs, false)
+}

@@ -1,0 +1,94 @@
+package live
+
+import (
+	"time"
+
+	"github.com/wsxd/wsxd/internal/game"
+	"github.com/wsxd/wsxd/peer"
+)
+
+const (
+	// A very short game can end before the others have reached the lobby. They are
+	// expected until the clock reads settleAge, or for lonelyAge if nothing was compared.
+	settleAge = 1500 * time.Millisecond
+	lonelyAge = 10 * time.Second
+)
+
+// Match is a Session's match, with what peers have added to it.
+type Match struct {
+	*game.Match
+	// Members also holds those that left.
+	Members map[uint64]*Participant
+
+	detector *peer.Detector
+	summary  peer.Summary
+	// comparedToEnd is the most peers that were compared to our last tick.
+	comparedToEnd int
+	testTick      *uint32
+}
+
+// Summary returns the match's figures, which outlast the detector's memory of it.
+func (m *Match) Summary() peer.Summary {
+	if summary, known := m.detector.Summary(m.Serial); known {
+		m.summary = summary
+	}
+	return m.summary
+}
+
+// Peers returns how each member stands in the match.
+func (m *Match) Peers() []peer.Status { return m.detector.Peers(m.Serial) }
+
+// ComparedToEnd counts, for an ended match, the peers that were compared, tick by tick, to its end.
+func (m *Match) ComparedToEnd() int {
+	m.countComplete(m.Peers())
+	return m.comparedToEnd
+}
+
+// countComplete forgives plain peers their gaps, since they only sample.
+func (m *Match) countComplete(peers []peer.Status) {
+	count := 0
+	for _, p := range peers {
+		if p.Complete && p.Compared > 0 && (p.Missed == 0 || !p.Extended) {
+			count++
+		}
+	}
+	m.comparedToEnd = max(m.comparedToEnd, count)
+}
+
+// CausedByTest reports whether --desync-test struck within the verdict's window.
+func (m *Match) CausedByTest(v *peer.Verdict) bool {
+	return m.testTick != nil && *m.testTick <= v.Tick && (v.LastAgreed == nil || *v.LastAgreed < *m.testTick)
+}
+
+// Stage implements game.Comparer.
+func (c *Comparer) Stage(ended *game.Match) game.Stage {
+	m := c.Find(ended.Serial)
+	switch summary := m.Summary(); {
+	case summary.Pending:
+		return game.Deciding
+	case !summary.Settled:
+		return game.Working
+	case summary.Ticks > 0 && c.cfg.Network.ExpectsPeers() && c.peersMayCome(m):
+		return game.Expecting
+	}
+	return game.Finished
+}
+
+func (c *Comparer) peersMayCome(m *Match) bool {
+	heard := 0
+	for _, p := range m.Peers() {
+		if p.Compared > 0 {
+			heard++
+		}
+	}
+	switch {
+	case c.cfg.Check && c.cfg.ExpectPeers > 0:
+		return heard < c.cfg.ExpectPeers
+	case m.summary.Compared > 0:
+		return c.now() < settleAge
+	case c.cfg.Check || c.Session.Stopped():
+		// Here the wait holds up the game or the exit, so it is spent only once.
+		return c.now() < lonelyAge
+	}
+	return c.now()-m.EndedAt < lonelyAge
+}

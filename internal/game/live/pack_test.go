@@ -1,0 +1,76 @@
+package live
+
+import (
+	"bytes"
+	"encoding/json"
+	"reflect"
+	"strings"
+	"testing"
+
+	"github.com/klauspost/compress/zstd"
+
+	"github.com/wsxd/wsxd/internal/game"
+	"github.com/wsxd/wsxd/internal/model"
+	"github.com/wsxd/wsxd/internal/redact"
+)
+
+var testRedactor = redact.Outbound(redact.Identities{Users: []string{"marta"}, Secrets: []string{"hunter22"}})
+
+func samplePacked(t testing.TB) []byte {
+	t.Helper()
+	packed, err := sharedEvidence{test: true, TickEvidence: game.TickEvidence{
+		Detail: []byte(`{"save":"/home/marta/a","x":0.10000000000000001,"tag":"<b>"}`),
+		Steps:  []model.Step{{Tick: 6}, {Tick: 7, Trace: []byte(`[{"site":"hunter22","value":1.50}]`), Input: []byte(`"Marta"`)}},
+	}}.pack(testRedactor)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return packed
+}
+
+func TestPackedEvidenceArrivesRedactedAndOtherwiseWhole(t *testing.T) {
+	got, err := unpack(samplePacked(t))
+	want := sharedEvidence{test: true, TickEvidence: game.TickEvidence{
+		Detail: []byte(`{"save":"/home/%USERNAME%/a","x":0.10000000000000001,"tag":"<b>"}`),
+		Steps:  []model.Step{{Tick: 6}, {Tick: 7, Trace: []byte(`[{"site":"%SECRET%","value":1.50}]`), Input: []byte(`"%USERNAME%"`)}},
+	}}
+	if err != nil || !reflect.DeepEqual(got, want) {
+		t.Errorf("%v: %s %v", err, got.Detail, got.Steps)
+	}
+}
+
+func TestPackedEvidenceCutShortOrTooLargeIsRefused(t *testing.T) {
+	packed := samplePacked(t)
+	for size := range packed {
+		if _, err := unpack(packed[:size]); err == nil {
+			t.Errorf("%d of %d bytes were accepted", size, len(packed))
+		}
+	}
+	compressor, _ := zstd.NewWriter(nil)
+	bomb := compressor.EncodeAll(make([]byte, maxUnpacked+1), []byte{packFormat})
+	if _, err := unpack(bomb); err == nil || !strings.Contains(err.Error(), "limit") {
+		t.Errorf("a bomb: %v", err)
+	}
+}
+
+func TestTheEnvironmentLeavesRedacted(t *testing.T) {
+	packed := packEnvironment(map[string]string{"build": "1.2.3.4", "env.marta": `C:\Users\Jo Ann\game`}, testRedactor)
+	if want := `{"build":"1.2.3.4","env.%USERNAME%":"C:\\Users\\%USERNAME%\\game"}`; string(packed) != want {
+		t.Errorf("got %s", packed)
+	}
+}
+
+func FuzzUnpack(f *testing.F) {
+	decompressor, _ := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1))
+	content, _ := decompressor.DecodeAll(samplePacked(f)[1:], nil)
+	f.Add(content)
+	compressor, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1))
+	f.Fuzz(func(t *testing.T, content []byte) {
+		for _, packed := range [][]byte{content, compressor.EncodeAll(content, []byte{packFormat})} {
+			got, err := unpack(packed)
+			if err == nil && (got.Detail != nil && !json.Valid(got.Detail) || len(got.Steps) > game.StepsKept || bytes.HasPrefix(got.Detail, []byte(" "))) {
+				t.Errorf("accepted %q with %d steps", got.Detail, len(got.Steps))
+			}
+		}
+	})
+}

@@ -1,0 +1,48 @@
+package game
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"github.com/wsxd/wsxd/internal/recording/recorder"
+	"github.com/wsxd/wsxd/internal/recording/wsr"
+	"github.com/wsxd/wsxd/internal/version"
+)
+
+// diskPatience bounds a wait for the recorder.
+const diskPatience = 30 * time.Second
+
+func (s *Session) startRecording(m *Match, resumed bool) {
+	if s.cfg.Recording == nil {
+		return
+	}
+	cfg, begin := *s.cfg.Recording, m.Begin
+	cfg.Serial, cfg.Setup = m.Serial, begin.Setup
+	cfg.Header = wsr.Header{
+		HashVersion: begin.HashVersion, Build: m.Hello.Build, Online: m.Online, Content: begin.Content, TickMs: begin.TickMs,
+		Wsxd: version.Number, Game: m.Hello.Game, Match: begin.Match, Player: s.cfg.Player, Components: m.Components(),
+		Spectator: begin.Spectator, Rollback: begin.Rollback, Resumed: resumed, Env: m.Environment, Contributors: begin.Contributors,
+	}
+	m.Recorder, m.recording = recorder.Start(cfg), true
+}
+
+func (s *Session) endRecording(m *Match) {
+	if m.recording {
+		m.recording = false
+		m.Recorder.End(m.EndReason)
+		s.finishing = append(slices.DeleteFunc(s.finishing, (*recorder.Recorder).Finished), m.Recorder)
+	}
+}
+
+// Close ends all recordings and waits for the disk.
+func (s *Session) Close() {
+	for _, m := range s.Matches {
+		s.endRecording(m)
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), diskPatience)
+	defer cancel()
+	for _, r := range s.finishing {
+		_ = r.Wait(ctx) // the recorder reports its own errors
+	}
+}

@@ -1,0 +1,64 @@
+package replay
+
+import (
+	"slices"
+
+	"github.com/wsxd/wsxd/internal/game"
+	"github.com/wsxd/wsxd/internal/recording/compare"
+)
+
+// This file makes an attempt the game.Comparer of its session.
+
+func (a *attempt) Begin(m *game.Match) {
+	recorded := &a.Recording.Header
+	a.match = m
+	a.checker.comparing = recorded.HashVersion == m.Begin.HashVersion
+	a.checker.WithMods = compare.SameContributors(recorded.Contributors, m.Begin.Contributors)
+	if !a.checker.comparing {
+		a.notify("playing without comparing: the hash versions differ")
+	} else if !a.checker.WithMods {
+		a.note("Only the engine hash is compared: the game has other contributors than the recording.")
+	}
+	if m.Begin.Pull {
+		a.feeder.leaveTimeToPull()
+	}
+}
+
+func (a *attempt) Tick(m *game.Match, frame *game.Frame) {
+	// Unlike a live match, a replay can wait for the disk.
+	m.Recorder.CatchUp()
+	if frame.Tick > a.playable.last {
+		a.checker.skipTo(frame.Tick)
+		return
+	}
+	if a.allStates && a.session.Totals.Ticks <= maxStates {
+		a.withState(frame.Tick, func(p *game.Pin) {
+			m.Recorder.CatchUp()
+			p.Record(m)
+		})
+	}
+	if slices.Contains(a.DumpAt, frame.Tick) && !a.hasDump(frame.Tick) {
+		a.dump(frame.Tick, a.DumpTo)
+	}
+	if a.checker.check(frame) {
+		a.diverge()
+	}
+	a.diffWithRecording(frame.Tick)
+}
+
+// withState calls use at once if the tick's state was pushed, and else when the game answers or the run ends.
+func (a *attempt) withState(tick uint32, use func(*game.Pin)) {
+	p := a.session.Pin(a.match, tick)
+	p.WhenReady(func() { use(p) })
+}
+
+func (a *attempt) Stage(*game.Match) game.Stage {
+	if a.session.Pulling() {
+		return game.Working
+	}
+	return game.Finished
+}
+
+func (a *attempt) End(*game.Match)    { a.session.Stop() }
+func (a *attempt) Resume(*game.Match) {}
+func (a *attempt) Forget(*game.Match) {}
