@@ -1,7 +1,6 @@
 package main
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"os"
@@ -146,10 +145,7 @@ func (s verdictSheet) close(notes []string, next string, code exitCode) error {
 }
 
 func (s verdictSheet) json(value any, code exitCode) error {
-	encoder := json.NewEncoder(s.out)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(value); err != nil {
+	if err := printIndentedJSON(value); err != nil {
 		return err
 	}
 	return code

@@ -86,6 +86,22 @@ func TestPagesShowTheFinding(t *testing.T) {
 	h.want(404, "GET /incidents/none", admin, "")
 }
 
+func TestPagesWordFindingsFromTypedKeysAlone(t *testing.T) {
+	h := startHub(t, Config{})
+	zip := hubtest.Vary(t, hubtest.Desync{Field: "the peer"}.Bundles(t)[0], 0, func(r *bundle.Report) {
+		r.Headline, r.Hints = "stored headline", []string{"stored hint"}
+		r.FirstTick, r.LastAgreedTick = &r.Tick, nil
+	})
+	incident := "incidents/" + h.add(admin, zip).Incident
+	pages := h.crawl()
+	contains(t, pages[incident], "<li>The suspect joined or resumed at tick 40", "first tick; [&#34;the peer&#34;] 100")
+	for path, page := range pages {
+		if strings.Contains(page, "stored h") {
+			t.Errorf("/%s shows a stored sentence", path)
+		}
+	}
+}
+
 func TestMelangesBundlesAreJoinedAndDiffed(t *testing.T) {
 	h := startHub(t, Config{})
 	incident := "incidents/" + h.add(admin, hubtest.Melange(t, "aa", "bb", `{"worms":[{"energy":100}]}`)).Incident

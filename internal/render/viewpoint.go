@@ -17,8 +17,17 @@ func AsWriter(r *analysis.Report) Viewpoint {
 	return Viewpoint{"this machine", "the peer", "our state", "their state"}
 }
 
-// AsThirdParty is the viewpoint of a reader who sits at none of the machines, as on the hub.
-func AsThirdParty(r *analysis.Report) Viewpoint {
+// ForThirdParty words a stored report's findings afresh, from its typed keys.
+func ForThirdParty(r *analysis.Report) (headline string, hints []string) {
+	if r.Signature == "" { // Its states were never compared.
+		return "the hashes differ", nil
+	}
+	found, view := analysis.Reported(r), asThirdParty(r)
+	return view.Headline(found), view.Hints(found)
+}
+
+// asThirdParty is the viewpoint of a reader who sits at none of the machines, as on the hub.
+func asThirdParty(r *analysis.Report) Viewpoint {
 	switch ours, theirs := analysis.Roles(r); {
 	case r.Source == analysis.SourceReplay:
 		return between("the replay", "the recording")

@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/analysis"
 )
 
 // joinedIncident is an incident as worked out from its bundles.
@@ -22,13 +23,13 @@ func (s *Store) join(rows []indexed, count int) joinedIncident {
 	lead := rows[0].summary
 	incident := Incident{
 		ID: lead.Incident, Game: lead.Game, Match: lead.Match, Tick: lead.Tick, Exact: lead.Exact,
-		Suspect: lead.Machines[0].Role != RoleUnknown, SuspectTesters: []string{},
+		Suspect: lead.Machines[0].Role != analysis.RoleUnknown, SuspectTesters: []string{},
 		Seen: lead.Seen, BundleCount: count, BothSides: lead.OwnSide && lead.PeerSide,
 	}
 	found := lead.finding
 	if other := otherSide(rows); other != "" {
-		if analysis, err := s.Analyze(rows[0].id, other); err == nil {
-			found, incident.BothSides = findingOf(analysis.Report), true
+		if both, err := s.Analyze(rows[0].id, other); err == nil {
+			found, incident.BothSides = findingOf(both.Report), true
 		}
 	}
 	incident.Signature, incident.Title, incident.Headline, incident.Cause = found.Signature, found.Title, found.Headline, found.Cause
@@ -43,7 +44,7 @@ func (s *Store) join(rows []indexed, count int) joinedIncident {
 	slices.Sort(incident.Builds)
 	incident.Builds, incident.Seen = slices.Compact(incident.Builds), incident.Seen.UTC()
 	for _, m := range reporters(rows) {
-		if incident.Reported++; m.Role == RoleSuspect && m.HasTester() {
+		if incident.Reported++; m.Role == analysis.RoleSuspect && m.HasTester() {
 			incident.SuspectTesters = append(incident.SuspectTesters, m.Tester)
 		}
 	}

@@ -12,6 +12,8 @@ import (
 	"unicode"
 
 	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/analysis"
+	"github.com/wsxd/wsxd/internal/render"
 )
 
 const (
@@ -19,18 +21,12 @@ const (
 	maxSettings = 48 // of one machine's environment
 )
 
-// Roles of a machine in the vote.
-const (
-	RoleSuspect  = "suspect"
-	RoleMajority = "majority"
-	RoleUnknown  = "unknown"
-)
-
 // Machine is a player or spectator as one bundle describes it.
 type Machine struct {
 	// Token stands for the machine within that bundle only.
 	Token string `json:"token"`
-	Role  string `json:"role"`
+	// Role is its place in the vote, such as analysis.RoleSuspect.
+	Role string `json:"role"`
 	// State names the hashes that it had at the tick; it is empty if they are not known.
 	State       string            `json:"state"`
 	Spectator   bool              `json:"spectator,omitempty"`
@@ -86,8 +82,8 @@ func (s *Store) summarize(zip *bundle.Bundle, received time.Time) summary {
 	report := zip.Report
 	found := findingOf(report)
 	if report.Signature == "" { // Melange writes none.
-		if analysis, err := s.analyze(zip); err == nil {
-			found = findingOf(analysis.Report)
+		if fresh, err := s.analyze(zip); err == nil {
+			found = findingOf(fresh.Report)
 		}
 	}
 	sum := summary{
@@ -109,9 +105,10 @@ func (s *Store) summarize(zip *bundle.Bundle, received time.Time) summary {
 }
 
 func findingOf(report *bundle.Report) finding {
+	headline, _ := render.ForThirdParty(report)
 	return finding{
-		Signature: identifier(cmp.Or(report.Signature, "unknown")), Title: label(titleOf(report), 160),
-		Headline: label(Retell(report, cmp.Or(report.Headline, "the hashes differ")), 400), Cause: label(report.Cause, 30),
+		Signature: identifier(cmp.Or(report.Signature, "unknown")), Title: label(render.Title(report), 160),
+		Headline: label(headline, 400), Cause: label(report.Cause, 30),
 	}
 }
 
@@ -125,33 +122,16 @@ func machinesOf(report *bundle.Report) []Machine {
 		}
 		return engine.String() + "/" + mods.String()
 	}
-	self := Machine{
-		Token: label(report.Self, 40), Role: RoleUnknown, State: stateOf(report.Engine.Ours, report.Mods.Ours),
+	ownRole, _ := analysis.Roles(report)
+	machines := []Machine{{
+		Token: label(report.Self, 40), Role: ownRole, State: stateOf(report.Engine.Ours, report.Mods.Ours),
 		Spectator: report.Spectator, Environment: settings(report.Environment),
-	}
-	majority := ""
-	switch report.Suspect {
-	case bundle.SuspectThem:
-		self.Role, majority = RoleMajority, self.State
-	case bundle.SuspectUs:
-		self.Role = RoleSuspect
-		if len(report.Groups) > 0 {
-			largest := slices.MaxFunc(report.Groups, func(a, b bundle.Group) int { return cmp.Compare(a.Players, b.Players) })
-			majority = stateOf(&largest.Engine, &largest.Mods)
-		}
-	}
-	machines := []Machine{self}
+	}}
 	for _, peer := range report.Peers[:min(len(report.Peers), maxMachines-1)] {
-		m := Machine{
-			Token: label(peer.Peer, 40), Role: RoleUnknown, State: stateOf(peer.Engine, peer.Mods),
+		machines = append(machines, Machine{
+			Token: label(peer.Peer, 40), Role: analysis.RoleOf(report, peer.Engine, peer.Mods), State: stateOf(peer.Engine, peer.Mods),
 			Spectator: peer.Spectator, Environment: settings(peer.Environment),
-		}
-		if majority != "" && m.State == majority {
-			m.Role = RoleMajority
-		} else if majority != "" && m.State != "" {
-			m.Role = RoleSuspect
-		}
-		machines = append(machines, m)
+		})
 	}
 	return machines
 }

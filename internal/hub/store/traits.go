@@ -3,6 +3,8 @@ package store
 import (
 	"cmp"
 	"slices"
+
+	"github.com/wsxd/wsxd/internal/analysis"
 )
 
 // testerKey is the trait of being one tester's machine.
@@ -52,10 +54,10 @@ func traitsOf(machines []Machine) []Trait {
 	for s, have := range holders {
 		trait := Trait{Key: s.key, Value: s.value}
 		all := holders[setting{totalsKey(s.key), ""}]
-		trait.Suspects = count(have, func(m Machine) bool { return m.Role == RoleSuspect })
-		trait.Others = count(have, func(m Machine) bool { return m.Role == RoleMajority })
+		trait.Suspects = count(have, func(m Machine) bool { return m.Role == analysis.RoleSuspect })
+		trait.Others = count(have, func(m Machine) bool { return m.Role == analysis.RoleMajority })
 		alike := func(m Machine) bool { return m.State == have[0].State }
-		tied := count(all, func(m Machine) bool { return m.Role != RoleUnknown }) == 0 && count(all, alike) < len(all)
+		tied := count(all, func(m Machine) bool { return m.Role != analysis.RoleUnknown }) == 0 && count(all, alike) < len(all)
 		if tied && (s.value == "" || count(have, alike) == len(have) && count(all, alike) == len(have)) {
 			trait.Splits = 1
 		}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/wsxd/wsxd/internal/hub/store"
+	"github.com/wsxd/wsxd/internal/render"
 	"github.com/wsxd/wsxd/internal/render/plot"
 )
 
@@ -139,7 +140,7 @@ func (p *Pages) bug(v *visit) (err error) {
 	return v.render(http.StatusOK, "bug", page.Title, page)
 }
 
-// hintsOf returns the leads that an incident's most telling bundle was written with.
+// hintsOf returns the first leads of an incident's most telling bundle.
 func (p *Pages) hintsOf(incident string) (hints []string) {
 	view, err := p.Store.View(incident, "")
 	if err != nil {
@@ -150,10 +151,8 @@ func (p *Pages) hintsOf(incident string) (hints []string) {
 		return nil
 	}
 	defer zip.Close()
-	for _, hint := range zip.Report.Hints[:min(len(zip.Report.Hints), 3)] {
-		hints = append(hints, store.Retell(zip.Report, hint))
-	}
-	return hints
+	_, hints = render.ForThirdParty(zip.Report)
+	return hints[:min(len(hints), 3)]
 }
 
 func (p *Pages) mark(v *visit) error {

@@ -18,7 +18,9 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/analysis"
 	"github.com/wsxd/wsxd/internal/hub/store"
+	"github.com/wsxd/wsxd/internal/render/term"
 )
 
 // Download sends the zip named by the request's {id}. The caller checks who asks.
@@ -74,7 +76,7 @@ func readText(zip *bundle.Bundle, name string, limit int64) []byte {
 }
 
 func beginning(zip *bundle.Bundle, name string) string {
-	return cut(strings.ToValidUTF8(string(readText(zip, name, shownText+4)), "\ufffd"), shownText)
+	return term.Clip(strings.ToValidUTF8(string(readText(zip, name, shownText+4)), "\ufffd"), shownText)
 }
 
 type logEnd struct {
@@ -153,11 +155,7 @@ func (s source) trace(tick uint32, skip, most int) (entries []traceEntry) {
 	defer content.Close()
 	digits := fmt.Append(nil, tick)
 	for lines := bufio.NewScanner(content); len(entries) < most && lines.Scan(); {
-		var line struct {
-			Tick        uint32
-			Site, Value json.RawMessage
-			Local       bool
-		}
+		var line analysis.StepLine
 		if !bytes.Contains(lines.Bytes(), digits) || json.Unmarshal(lines.Bytes(), &line) != nil || line.Tick != tick || line.Local {
 			continue
 		}

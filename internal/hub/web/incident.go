@@ -9,8 +9,11 @@ import (
 	"strings"
 
 	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/analysis"
 	"github.com/wsxd/wsxd/internal/hub/store"
 	"github.com/wsxd/wsxd/internal/redact"
+	"github.com/wsxd/wsxd/internal/render"
+	"github.com/wsxd/wsxd/internal/render/term"
 )
 
 const (
@@ -23,11 +26,13 @@ const (
 type incidentPage struct {
 	store.Incident
 	store.View
-	Report *bundle.Report
+	Report  *bundle.Report
+	Finding string
+	Hints   []string
 	// Ours and Theirs head the two sides of the bundle that is shown.
 	Ours, Theirs string
 	Borrowed     bool
-	Camps        []camp
+	Groups       []group
 	Environment  []environmentRow
 	Traces       traces
 	Text         string
@@ -35,8 +40,8 @@ type incidentPage struct {
 	Entries      []bundle.Entry
 }
 
-// camp is the machines that shared one state.
-type camp struct {
+// group is the machines that shared one state.
+type group struct {
 	State, Role string
 	Machines    []machine
 }
@@ -74,44 +79,44 @@ func (p *Pages) incident(v *visit) (err error) {
 	page.Report, page.Entries, page.Logs = zip.Report, zip.Entries, logEnds(zip.Bundle)
 	page.Text = beginning(zip.Bundle, bundle.EntryDiff)
 	theirTrace := source{zip.Bundle, bundle.EntryTracePeer}
-	if analysis := p.reanalyze(page.View, zip.Report); analysis != nil {
-		page.Report, page.Text, page.Borrowed = analysis.Report, cut(analysis.Text, shownText), page.OtherSide != ""
+	if fresh := p.reanalyze(page.View, zip.Report); fresh != nil {
+		page.Report, page.Text, page.Borrowed = fresh.Report, term.Clip(fresh.Text, shownText), page.OtherSide != ""
 	}
 	if other, err := p.Store.OpenBundle(page.OtherSide); err == nil {
 		defer other.Close()
 		theirTrace = source{other.Bundle, bundle.EntryTraceLocal}
 	}
 	page.Traces = sideBySide(page.Report, source{zip.Bundle, bundle.EntryTraceLocal}, theirTrace)
+	page.Finding, page.Hints = render.ForThirdParty(page.Report)
 	page.Ours, page.Theirs = sideNames(page.Report, page.Own)
-	page.Camps = camps(page.Machines)
-	page.Environment = environments(page.Camps)
+	page.Groups = groups(page.Machines)
+	page.Environment = environments(page.Groups)
 	page.Bundles = page.Bundles[:min(len(page.Bundles), shownBundles)]
 	page.Report.Differences = page.Report.Differences[:min(len(page.Report.Differences), shownRows)]
 	return v.render(http.StatusOK, "incident", fmt.Sprintf("Desync at tick %d", page.Tick), page)
 }
 
 // reanalyze returns nil if the bundle's own findings are the best there are.
-func (p *Pages) reanalyze(view store.View, report *bundle.Report) (analysis *bundle.Analysis) {
+func (p *Pages) reanalyze(view store.View, report *bundle.Report) (fresh *bundle.Analysis) {
 	switch {
 	case view.OtherSide != "":
-		analysis, _ = p.Store.Analyze(view.Bundle, view.OtherSide)
+		fresh, _ = p.Store.Analyze(view.Bundle, view.OtherSide)
 	case report.Signature == "":
-		analysis, _ = p.Store.Analyze(view.Bundle)
+		fresh, _ = p.Store.Analyze(view.Bundle)
 	}
-	return analysis
+	return fresh
 }
 
 func sideNames(report *bundle.Report, own store.Machine) (ours, theirs string) {
-	switch {
+	switch ourRole, theirRole := analysis.Roles(report); {
 	case report.Source == bundle.SourceReplay:
 		return "The replay", "The recording"
-	case report.Suspect == bundle.SuspectUs:
-		ours, theirs = "Suspect", "Other side"
-		if len(report.Groups) == 2 {
-			theirs = "Majority"
-		}
-	case report.Suspect == bundle.SuspectThem:
+	case ourRole == analysis.RoleMajority:
 		ours, theirs = "Majority", "Suspect"
+	case theirRole == analysis.RoleMajority:
+		ours, theirs = "Suspect", "Majority"
+	case ourRole == analysis.RoleSuspect:
+		ours, theirs = "Suspect", "Other side"
 	default:
 		ours, theirs = "This side", "Other side"
 	}
@@ -121,12 +126,12 @@ func sideNames(report *bundle.Report, own store.Machine) (ours, theirs string) {
 	return ours, theirs
 }
 
-// camps groups machines by state, the suspects first.
-func camps(machines []store.Machine) (all []camp) {
+// groups sorts machines by state, the suspects first.
+func groups(machines []store.Machine) (all []group) {
 	for n, m := range machines {
-		i := slices.IndexFunc(all, func(c camp) bool { return c.State == m.State })
+		i := slices.IndexFunc(all, func(c group) bool { return c.State == m.State })
 		if i < 0 {
-			i, all = len(all), append(all, camp{State: m.State, Role: m.Role})
+			i, all = len(all), append(all, group{State: m.State, Role: m.Role})
 		}
 		name := fmt.Sprint("Machine ", n+1)
 		if m.HasTester() {
@@ -134,16 +139,16 @@ func camps(machines []store.Machine) (all []camp) {
 		}
 		all[i].Machines = append(all[i].Machines, machine{m, name})
 	}
-	order := []string{store.RoleSuspect, store.RoleMajority, store.RoleUnknown}
-	slices.SortStableFunc(all, func(a, b camp) int { return slices.Index(order, a.Role) - slices.Index(order, b.Role) })
+	order := []string{analysis.RoleSuspect, analysis.RoleMajority, analysis.RoleUnknown}
+	slices.SortStableFunc(all, func(a, b group) int { return slices.Index(order, a.Role) - slices.Index(order, b.Role) })
 	return all
 }
 
 // environments has a column for each machine, and the rows that differ first.
-func environments(camps []camp) (rows []environmentRow) {
+func environments(groups []group) (rows []environmentRow) {
 	var machines []machine
 	keys := map[string]string{}
-	for _, c := range camps {
+	for _, c := range groups {
 		for _, m := range c.Machines {
 			machines = append(machines, m)
 			maps.Copy(keys, m.Environment)
@@ -161,7 +166,7 @@ func environments(camps []camp) (rows []environmentRow) {
 				}
 			}
 			row.Differs = row.Differs || differs
-			row.Cells = append(row.Cells, environmentCell{value, differs && !shared && m.Role != store.RoleMajority})
+			row.Cells = append(row.Cells, environmentCell{value, differs && !shared && m.Role != analysis.RoleMajority})
 		}
 		rows = append(rows, row)
 	}

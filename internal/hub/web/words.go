@@ -11,7 +11,6 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/wsxd/wsxd/internal/hub/store"
 	"github.com/wsxd/wsxd/internal/render/term"
 )
 
@@ -23,9 +22,8 @@ var helpers = template.FuncMap{
 	"size":    func(bytes int64) string { return humanize.IBytes(uint64(bytes)) },
 	"big":     humanize.Comma,
 	// line is for whatever comes straight from a report, at any length and with any characters.
-	"line":     func(text string) string { return cut(term.Safe(text), 1000) },
+	"line":     func(text string) string { return term.Clip(term.Safe(text), 1000) },
 	"sentence": sentence,
-	"retell":   store.Retell,
 	"path":     func(name string) string { return (&url.URL{Path: name}).EscapedPath() },
 	"share":    func(part, whole int) string { return percent(float64(part), max(whole, 1)) },
 }
@@ -52,11 +50,4 @@ func sentence(text string) string {
 		return ""
 	}
 	return string(unicode.ToUpper(first)) + strings.TrimSuffix(text[size:], ".") + "."
-}
-
-func cut(text string, limit int) string {
-	if len(text) <= limit {
-		return text
-	}
-	return strings.ToValidUTF8(text[:limit], "") + "…"
 }
