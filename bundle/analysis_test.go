@@ -6,6 +6,10 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/wsxd/wsxd/internal/analysis"
+	"github.com/wsxd/wsxd/internal/render"
+	"github.com/wsxd/wsxd/internal/render/term"
 )
 
 // bug makes the evidence of one mistake, with other ticks, entities and values for each n.
@@ -233,4 +237,76 @@ func TestReplayIsWordedAsOne(t *testing.T) {
 	contains(t, write(t, e).entries[EntryDiff], "ours is this run, theirs is the recording", "NOT peer", "NOT majority")
 	e.Members[0].Detail = nil
 	contains(t, write(t, e).entries[EntryDiff], "wsxd replay --dump-at 130", "NOT other player")
+}
+
+func TestOnlyAProvenStartIsCalledOne(t *testing.T) {
+	for _, starts := range [][2]uint32{{130, 1}, {1, 130}, {130, 130}} {
+		d := between(`{"a":1}`, `{"a":2}`)
+		d.machines[0].firstTick, d.machines[1].firstTick, d.machines[0].trace = starts[0], starts[1], `[{"site":"ai.c:10","value":2}]`
+		e := d.seenBy(0)
+		proven := write(t, e)
+		contains(t, proven.Headline, "first tick")
+		e.Exact = false
+		w := write(t, e)
+		contains(t, w.entries[EntryDiff]+render.Title(w.Report), "the cause may lie earlier", "The traces part", "NOT first tick", "NOT join", "NOT loading")
+		if w.Signature != proven.Signature {
+			t.Errorf("starts %v: version 1 of the signature does not ask for proof, but got %s and %s", starts, w.Signature, proven.Signature)
+		}
+	}
+}
+
+func TestUnheardVotesAreNoTie(t *testing.T) {
+	e := desync{tick: 130, machines: []machine{{detail: `[1]`}, {detail: `[2]`}, {detail: `[2]`}}}.seenBy(0)
+	e.Unheard = 2
+	contains(t, write(t, e).entries[EntryDiff], "2 votes were not heard", "NOT no majority", "NOT is the suspect")
+}
+
+// The hub words a bundle from report.json alone.
+func TestAReportsTypedKeysGiveTheLeadsOfItsEvidence(t *testing.T) {
+	for _, b := range bugs {
+		for self := range 2 {
+			r := read(t, write(t, b.seenBy(1, 3, self)).zip).Report
+			found, writer := analysis.Reported(r), render.AsWriter(r)
+			if headline, hints := writer.Headline(found), writer.Hints(found); headline != r.Headline || !slices.Equal(hints, r.Hints) {
+				t.Errorf("%s: got %q %q, want %q %q", b.name, headline, hints, r.Headline, r.Hints)
+			}
+			headline, hints := render.ForThirdParty(r)
+			contains(t, strings.ToLower(fmt.Sprint(headline, hints)), "NOT this machine", "NOT the peer")
+		}
+	}
+}
+
+func TestAllWordingsAgreeOnTheFirstCause(t *testing.T) {
+	d := between(`{"hp":1,"v":"NaN","ids":[1,2]}`, `{"hp":2,"v":1.5,"ids":[2,1]}`)
+	w := write(t, d.seenBy(0))
+	if w.Cause != "order" || render.Title(w.Report) != "ids is in another order" ||
+		!strings.HasPrefix(w.Headline, "ids has the same elements") || !strings.HasPrefix(w.Hints[0], "ids has the same elements") {
+		t.Errorf("cause %s, title %q, headline %q, hints %q", w.Cause, render.Title(w.Report), w.Headline, w.Hints)
+	}
+}
+
+func TestAFieldBeyondTheReportsListIsNotMistakenForAListedOne(t *testing.T) {
+	state := func(n, last int) string {
+		return fmt.Sprintf(`{"a":[%s0],"z":%d}`, strings.Repeat(fmt.Sprint(n, ","), 60), last)
+	}
+	w := write(t, between(state(1, 1), state(2, -1<<31)).seenBy(0))
+	contains(t, w.Hints[0], "z looks like an overflow")
+	headline, hints := render.ForThirdParty(w.Report)
+	contains(t, fmt.Sprint(headline, hints), "61 fields", "A field looks like an overflow", "NOT a[")
+}
+
+// The hub words every upload, so no report may make that panic or break a line.
+func FuzzWordingOfAReport(f *testing.F) {
+	for _, b := range bugs {
+		f.Add([]byte(write(f, b.seenBy(1, 3, 0)).entries[EntryReport]))
+	}
+	f.Add([]byte(`{"format":1,"tick":1,"signature":"s","differenceCount":1,"differences":[{"trait":"overflow"},{"trait":"rounding","ours":"1 ","theirs":"-1e999"}]}`))
+	f.Fuzz(func(t *testing.T, text []byte) {
+		if r, err := parseReport(text); err == nil {
+			headline, hints := render.ForThirdParty(r)
+			if all := headline + strings.Join(hints, ""); term.Safe(all) != all || render.Title(r) == "" {
+				t.Errorf("got %q", all)
+			}
+		}
+	})
 }

@@ -64,6 +64,9 @@ func (d desync) seenBy(self int) Evidence {
 	for i := range d.machines {
 		s := d.side(i)
 		players[s.Hashes.Engine]++
+		if *s.FirstTick == d.tick {
+			e.LastAgreedTick = nil
+		}
 		if i != self {
 			e.Members = append(e.Members, Member{Side: s, Differs: s.Hashes.Engine != e.Local.Hashes.Engine, State: "diverged", Protocol: 1, ContributorsMatch: true})
 		}

@@ -79,6 +79,15 @@ func TestInspectOfABundle(t *testing.T) {
 	mustContain(t, runWsxd(t, 0, "inspect", "--json", bundleFixture), `"kind": "bundle"`, `"tick": 130`, `"name": "match.wsr"`)
 }
 
+func TestInspectSaysThatVotesWereNotHeard(t *testing.T) {
+	t.Parallel()
+	path, _, err := bundle.Write(t.TempDir(), bundle.Evidence{Tick: 9, Unheard: 2})
+	if err != nil {
+		t.Fatal(err)
+	}
+	mustContain(t, runWsxd(t, 0, "inspect", path), "unknown: 2 votes were not heard", "# machine: 2 votes were not heard")
+}
+
 func TestInspectAndDiffNameTheTrouble(t *testing.T) {
 	t.Parallel()
 	whole, err := os.ReadFile(bundleFixture)

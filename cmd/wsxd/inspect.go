@@ -101,7 +101,11 @@ func (i *inspection) print(palette term.Palette) {
 	row("match", fmt.Sprintf("%s (number %d of its launch)", i.Match, i.Serial))
 	row("tick", fmt.Sprintf("%d (%.2f s of game time), found against a %s", i.Tick, float64(i.TimeMs)/1000, i.Source))
 	row("written", i.Created)
-	row("suspect", i.Suspect)
+	if i.Suspect == bundle.SuspectUnknown && i.Unheard > 0 {
+		row("suspect", i.Suspect+": "+render.NoSuspect(i.Unheard))
+	} else {
+		row("suspect", i.Suspect)
+	}
 	row("incident", i.Incident)
 	row("signature", i.Signature)
 	for _, peer := range i.Peers {

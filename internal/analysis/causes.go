@@ -60,15 +60,21 @@ func (r *Report) isTick(tick *model.Tick) bool { return tick != nil && *tick == 
 
 func (r *Report) isEarlier(tick *model.Tick) bool { return tick != nil && *tick < r.Tick }
 
+// beganHere reports whether a side is proven to differ from its very start. That
+// its first known tick differs is no proof: it may have shed ticks, or its daemon restarted.
+func (f *Findings) beganHere(first *model.Tick) bool {
+	return !f.Test && WindowOf(f.Report).FromStart() && f.isTick(first)
+}
+
 func (f *Findings) firstTick() *Cause {
-	return when(!f.Test && f.isTick(f.FirstTick) && f.isTick(PeerOf(f.Report).FirstTick), Cause{})
+	return when(f.beganHere(f.FirstTick) && f.beganHere(PeerOf(f.Report).FirstTick), Cause{})
 }
 
 func (f *Findings) load() *Cause {
-	ours, theirs := f.isTick(f.FirstTick), f.isTick(PeerOf(f.Report).FirstTick)
-	if f.Test || ours == theirs {
+	switch ours, theirs := f.beganHere(f.FirstTick), f.beganHere(PeerOf(f.Report).FirstTick); {
+	case ours == theirs:
 		return nil
-	} else if ours {
+	case ours:
 		return &Cause{Side: Ours}
 	}
 	return &Cause{Side: Theirs}

@@ -102,6 +102,21 @@ func TestPagesWordFindingsFromTypedKeysAlone(t *testing.T) {
 	}
 }
 
+func TestUnheardVotesBlameNobodyUntilABundleHasHeardThem(t *testing.T) {
+	h := startHub(t, Config{})
+	zips := hubtest.Desync{}.Bundles(t)
+	incident := "incidents/" + h.add(h.tester("qa-0"), hubtest.Vary(t, zips[0], 0, func(r *bundle.Report) {
+		r.Suspect, r.Unheard = bundle.SuspectUnknown, 2
+	})).Incident
+	page := h.crawl()[incident]
+	contains(t, page, "2 votes were not heard")
+	if blame := regexp.MustCompile(`No majority|outvoted|Suspect|badge bad`).FindString(page); blame != "" {
+		t.Errorf("the page says %q", blame)
+	}
+	h.add(admin, zips[1])
+	contains(t, h.crawl()[incident], `<span class="badge bad">qa-0</span>  outvoted`)
+}
+
 func TestMelangesBundlesAreJoinedAndDiffed(t *testing.T) {
 	h := startHub(t, Config{})
 	incident := "incidents/" + h.add(admin, hubtest.Melange(t, "aa", "bb", `{"worms":[{"energy":100}]}`)).Incident

@@ -73,31 +73,6 @@ var borrowings = map[analysis.Borrowing]string{
 	analysis.TheirState: "their state comes from the other bundle; values redacted in both cannot be compared",
 }
 
-func vote(r *analysis.Report) string {
-	if r.Source == analysis.SourceReplay {
-		return "ours is this run, theirs is the recording"
-	}
-	ours, most := 0, 0
-	for _, group := range r.Groups {
-		if group.Ours {
-			ours += group.Players
-		} else {
-			most = max(most, group.Players)
-		}
-	}
-	count := ""
-	if ours+most > 0 {
-		count = fmt.Sprintf(": %s had our state, %d another", Counted(ours, "player"), most)
-	}
-	switch r.Suspect {
-	case model.SuspectUs:
-		return fmt.Sprintf("this machine (ours) is the suspect%s; theirs is %s", count, theirName(r))
-	case model.SuspectThem:
-		return fmt.Sprintf("%s (theirs) is the suspect%s; ours is this machine", theirName(r), count)
-	}
-	return fmt.Sprintf("no majority says which side is wrong%s; ours is this machine, theirs is %s", count, theirName(r))
-}
-
 func precision(r *analysis.Report) string {
 	var text string
 	switch {

@@ -93,7 +93,7 @@ func Title(r *analysis.Report) string {
 		return "Only one side calls " + r.Trace.Site
 	case cause == analysis.ByTrace && r.Trace != nil:
 		return "Traces part at " + r.Trace.Site
-	case cause == analysis.ByFirstTick:
+	case cause == analysis.ByFirstTick && analysis.WindowOf(r).FromStart():
 		return field + " differs from a machine's first tick"
 	case cause == analysis.ByBlindSpot:
 		return field + " differs unseen by the per-tick hash"

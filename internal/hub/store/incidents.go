@@ -25,6 +25,8 @@ type Incident struct {
 	Test      bool      `json:"test"`
 	// Suspect says that the vote singled a side out.
 	Suspect bool `json:"hasSuspect"`
+	// Unheard is the fewest votes that any of its bundles did not hear.
+	Unheard int `json:"unheard"`
 	// SuspectTesters names those of that side whose bundles have come.
 	SuspectTesters []string `json:"suspectTesters"`
 	// BothSides says that two differing states are at hand, from one bundle or from two.

@@ -23,7 +23,7 @@ func (s *Store) join(rows []indexed, count int) joinedIncident {
 	lead := rows[0].summary
 	incident := Incident{
 		ID: lead.Incident, Game: lead.Game, Match: lead.Match, Tick: lead.Tick, Exact: lead.Exact,
-		Suspect: lead.Machines[0].Role != analysis.RoleUnknown, SuspectTesters: []string{},
+		Unheard: lead.Unheard, SuspectTesters: []string{},
 		Seen: lead.Seen, BundleCount: count, BothSides: lead.OwnSide && lead.PeerSide,
 	}
 	found := lead.finding
@@ -35,6 +35,8 @@ func (s *Store) join(rows []indexed, count int) joinedIncident {
 	incident.Signature, incident.Title, incident.Headline, incident.Cause = found.Signature, found.Title, found.Headline, found.Cause
 	for _, row := range rows {
 		incident.Expected = max(incident.Expected, row.summary.Expected)
+		incident.Suspect = incident.Suspect || row.summary.Machines[0].Role != analysis.RoleUnknown
+		incident.Unheard = min(incident.Unheard, row.summary.Unheard)
 		incident.Test = incident.Test || row.summary.Test
 		incident.Builds = append(incident.Builds, row.summary.Build)
 		if row.summary.Seen.Before(incident.Seen) {
@@ -49,6 +51,9 @@ func (s *Store) join(rows []indexed, count int) joinedIncident {
 		}
 	}
 	incident.Complete = incident.Reported >= incident.Expected
+	if !incident.Suspect && incident.Unheard > 0 {
+		return joinedIncident{incident, []Trait{}} // It is no tie, and sets no side apart.
+	}
 	return joinedIncident{incident, traitsOf(machinesIn(rows))}
 }
 
@@ -82,6 +87,21 @@ func reporters(rows []indexed) (machines []Machine) {
 			machines = append(machines, self)
 		}
 	}
+	return withRoles(machines, rows)
+}
+
+// withRoles completes the vote of machines that did not hear all of it, from a bundle that did.
+func withRoles(machines []Machine, rows []indexed) []Machine {
+	decided := slices.IndexFunc(rows, func(row indexed) bool { return row.summary.Machines[0].Role != analysis.RoleUnknown })
+	if decided < 0 {
+		return machines
+	}
+	voters := rows[decided].summary.Machines
+	for i, m := range machines {
+		if same := slices.IndexFunc(voters, func(v Machine) bool { return v.State == m.State }); same >= 0 && m.State != "" && m.Role == analysis.RoleUnknown {
+			machines[i].Role = voters[same].Role
+		}
+	}
 	return machines
 }
 
@@ -93,7 +113,7 @@ func machinesIn(rows []indexed) []Machine {
 		known := slices.DeleteFunc(slices.Clone(row.summary.Machines), func(m Machine) bool { return m.State == "" })
 		if len(known) > len(machines) && row.summary.Machines[0].State != "" {
 			known[0].Tester, known[0].Bundle = row.tester, row.id
-			machines = known
+			machines = withRoles(known, rows)
 		}
 	}
 	return machines

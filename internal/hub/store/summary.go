@@ -58,6 +58,7 @@ type summary struct {
 	Exact    bool      `json:"exact"`
 	Test     bool      `json:"test"`
 	Suspect  string    `json:"suspect"`
+	Unheard  int       `json:"unheard"`
 	Seen     time.Time `json:"seen"`
 	OwnSide  bool      `json:"ownSide"`
 	PeerSide bool      `json:"peerSide"`
@@ -89,7 +90,7 @@ func (s *Store) summarize(zip *bundle.Bundle, received time.Time) summary {
 	sum := summary{
 		finding: found, Incident: identifier(report.Incident), Game: label(report.Game, 100), Build: label(report.Build, 100),
 		Match: label(report.Match, 100), Tick: report.Tick, Exact: report.Exact, Test: report.Test, Suspect: label(cmp.Or(report.Suspect, bundle.SuspectUnknown), 10),
-		Seen: received, OwnSide: report.Detail.Local, PeerSide: report.Detail.Peer, Machines: machinesOf(report),
+		Unheard: report.Unheard, Seen: received, OwnSide: report.Detail.Local, PeerSide: report.Detail.Peer, Machines: machinesOf(report),
 	}
 	// A tester's clock is believed unless it is plainly wrong.
 	if created, err := time.Parse(time.RFC3339, report.Created); err == nil && created.Before(received) && created.After(received.AddDate(-1, 0, 0)) {

@@ -11,6 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
+	"github.com/wsxd/wsxd/internal/render"
 	"github.com/wsxd/wsxd/internal/render/term"
 )
 
@@ -22,10 +23,11 @@ var helpers = template.FuncMap{
 	"size":    func(bytes int64) string { return humanize.IBytes(uint64(bytes)) },
 	"big":     humanize.Comma,
 	// line is for whatever comes straight from a report, at any length and with any characters.
-	"line":     func(text string) string { return term.Clip(term.Safe(text), 1000) },
-	"sentence": sentence,
-	"path":     func(name string) string { return (&url.URL{Path: name}).EscapedPath() },
-	"share":    func(part, whole int) string { return percent(float64(part), max(whole, 1)) },
+	"line":      func(text string) string { return term.Clip(term.Safe(text), 1000) },
+	"sentence":  sentence,
+	"noSuspect": render.NoSuspect,
+	"path":      func(name string) string { return (&url.URL{Path: name}).EscapedPath() },
+	"share":     func(part, whole int) string { return percent(float64(part), max(whole, 1)) },
 }
 
 func number(n int) string { return humanize.Comma(int64(n)) }

@@ -1,0 +1,45 @@
+package render
+
+import (
+	"fmt"
+
+	"github.com/wsxd/wsxd/internal/analysis"
+	"github.com/wsxd/wsxd/internal/model"
+)
+
+// NoSuspect says why a vote blames nobody.
+func NoSuspect(unheard int) string {
+	switch {
+	case unheard == 1:
+		return "1 vote was not heard, so no side can be blamed"
+	case unheard > 1:
+		return fmt.Sprintf("%d votes were not heard, so no side can be blamed", unheard)
+	}
+	return "no majority says which side is wrong"
+}
+
+// vote retells a report's verdict, with the sizes of our group and of the largest other.
+func vote(r *analysis.Report) string {
+	if r.Source == analysis.SourceReplay {
+		return "ours is this run, theirs is the recording"
+	}
+	ours, most := 0, 0
+	for _, group := range r.Groups {
+		if group.Ours {
+			ours += group.Players
+		} else {
+			most = max(most, group.Players)
+		}
+	}
+	count := ""
+	if ours+most > 0 {
+		count = fmt.Sprintf(": %s had our state, %d another", Counted(ours, "player"), most)
+	}
+	switch r.Suspect {
+	case model.SuspectUs:
+		return fmt.Sprintf("this machine (ours) is the suspect%s; theirs is %s", count, theirName(r))
+	case model.SuspectThem:
+		return fmt.Sprintf("%s (theirs) is the suspect%s; ours is this machine", theirName(r), count)
+	}
+	return fmt.Sprintf("%s%s; ours is this machine, theirs is %s", NoSuspect(r.Unheard), count, theirName(r))
+}
