@@ -30,22 +30,16 @@ var hashLocalKey = hashBytes(seedKey, []byte("local"))
 // Hash is the canonical hash of a detail. White space, the order of members,
 // the spelling of numbers and strings, and a top-level "local" do not count.
 func Hash(text []byte) (uint64, error) {
-	s := scanner{text: text, hashing: true, skipLocal: true}
-	_, hash, err := s.runWhole()
+	it := Iterator{text: text, Hashing: true}
+	_, hash, err := it.whole()
 	return hash, err
 }
 
 // HashValue is Hash with nothing left out.
 func HashValue(text []byte) (uint64, error) {
-	s := scanner{text: text, hashing: true}
-	_, hash, err := s.runWhole()
+	it := Iterator{text: text, Hashing: true, keepLocal: true}
+	_, hash, err := it.whole()
 	return hash, err
-}
-
-// ScanHash is Scan and Hash in one pass.
-func ScanHash(text []byte, at int) (value Value, hash uint64, end int, err error) {
-	s := scanner{text: text, hashing: true, skipLocal: true}
-	return s.run(at)
 }
 
 // mix is SplitMix64's finaliser over state^word. It is one-to-one in each argument.

@@ -186,6 +186,43 @@ func TestRealStatesKeepTheirHashWhenRewritten(t *testing.T) {
 	}
 }
 
+// retell prints a value again through the iterator, without white space.
+func retell(it *Iterator, text []byte) string {
+	opening := it.Peek()
+	if opening != '{' && opening != '[' {
+		value, _ := it.Value()
+		return string(value.Text)
+	}
+	var entries []string
+	for name := range it.Entries() {
+		entry := string(text[name.Start:name.End])
+		if opening == '{' {
+			entry += ":"
+		}
+		entries = append(entries, entry+retell(it, text))
+	}
+	return string(opening) + strings.Join(entries, ",") + string(opening+2)
+}
+
+func FuzzIterator(f *testing.F) {
+	for _, seed := range []string{` { "a" : [ 1 , { } , [ ] , "x" ] , "" : -0.5 } `, `{"a":1,}`, `[1,]`, `[1[2]]`, `{"a" 1}`, `[nan] x`, `[01]`} {
+		f.Add([]byte(seed))
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		it := Iterate(text, 0)
+		told := retell(&it, text)
+		err := it.Finish("nothing more")
+		var compact bytes.Buffer
+		if json.Compact(&compact, text) == nil {
+			if err != nil || told != compact.String() {
+				t.Fatalf("got %q, %v", told, err)
+			}
+		} else if value, _, _ := Scan(text, 0); err == nil && value.Text != nil && !value.Lax {
+			t.Fatalf("accepted as standard: %q", told)
+		}
+	})
+}
+
 func FuzzStrict(f *testing.F) {
 	for _, row := range spellings {
 		f.Add([]byte(row[len(row)-1]))

@@ -46,40 +46,40 @@ func readDigits(text []byte, at int, value uint64) (uint64, int) {
 	return value, at
 }
 
-func (s *scanner) number(start int) (uint64, int) {
+func (it *Iterator) number(start int) (uint64, int) {
 	first := start
-	negative := s.peek(start) == '-'
+	negative := it.peek(start) == '-'
 	if negative {
 		first++
 	}
-	mantissa, at := readDigits(s.text, first, 0)
+	mantissa, at := readDigits(it.text, first, 0)
 	digits, decimals := at-first, 0
 	if digits == 0 {
-		return s.nonFinite(start)
+		return it.nonFinite(start)
 	}
-	if digits > 1 && s.text[first] == '0' {
-		return s.expected(first, "a number without leading zeros")
+	if digits > 1 && it.text[first] == '0' {
+		return it.expected(first, "a number without leading zeros")
 	}
-	if s.peek(at) == '.' {
+	if it.peek(at) == '.' {
 		point := at
-		if mantissa, at = readDigits(s.text, point+1, mantissa); at == point+1 {
-			return s.nonFinite(start)
+		if mantissa, at = readDigits(it.text, point+1, mantissa); at == point+1 {
+			return it.nonFinite(start)
 		}
 		decimals = at - point - 1
 	}
 	short := digits+decimals <= maxUint64Digits
-	if s.peek(at)|0x20 == 'e' {
+	if it.peek(at)|0x20 == 'e' {
 		short = false
-		if at++; s.peek(at) == '+' || s.peek(at) == '-' {
+		if at++; it.peek(at) == '+' || it.peek(at) == '-' {
 			at++
 		}
-		if !isDigit(s.peek(at)) {
-			return s.expected(at, "an exponent")
+		if !isDigit(it.peek(at)) {
+			return it.expected(at, "an exponent")
 		}
-		_, at = readDigits(s.text, at, 0)
+		_, at = readDigits(it.text, at, 0)
 	}
 	switch {
-	case !s.hashing:
+	case !it.Hashing:
 		return 0, at
 	case short && decimals == 0:
 		return hashInteger(negative, mantissa), at
@@ -87,7 +87,7 @@ func (s *scanner) number(start int) (uint64, int) {
 		// Both operands are exact, so the quotient is the nearest float64.
 		return hashFloat(negative, float64(mantissa)/powersOfTen[decimals]), at
 	default:
-		return hashLongNumber(negative, s.text[first:at]), at
+		return hashLongNumber(negative, it.text[first:at]), at
 	}
 }
 
@@ -129,12 +129,12 @@ func significantDigits(text string) (digits string, exponent int64) {
 	return digits, exponent - int64(len(fraction)) + int64(len(all)-len(digits))
 }
 
-func (s *scanner) nonFinite(at int) (uint64, int) {
-	value, size := readNonFinite(s.text[min(at, len(s.text)):])
+func (it *Iterator) nonFinite(at int) (uint64, int) {
+	value, size := readNonFinite(it.text[min(at, len(it.text)):])
 	if size == 0 {
-		return s.expected(at, "a value")
+		return it.expected(at, "a value")
 	}
-	s.lax = true
+	it.lax = true
 	if math.IsNaN(value) {
 		return hashNaN, at + size
 	}

@@ -2,6 +2,7 @@ package laxjson
 
 import (
 	"fmt"
+	"strings"
 	"unicode/utf16"
 	"unicode/utf8"
 )
@@ -12,8 +13,8 @@ import (
 // lone surrogate becomes the text of its escape. All else stays byte for byte,
 // repeated keys included. If nothing changes, the result is part of text.
 func Strict(text []byte) ([]byte, error) {
-	s := scanner{text: text}
-	value, _, err := s.runWhole()
+	it := Iterator{text: text}
+	value, _, err := it.whole()
 	if err != nil || !value.Lax {
 		return value.Text, err
 	}
@@ -26,23 +27,20 @@ func (v Value) Strict() []byte {
 		return append([]byte(nil), v.Text...)
 	}
 	out := make([]byte, 0, len(v.Text)+32)
-	for at := 0; at < len(v.Text); {
-		switch c := v.Text[at]; c {
-		case '{', '}', '[', ']', ',', ':', ' ', '\t', '\r', '\n':
+	for it := Iterate(v.Text, 0); it.At < len(v.Text); {
+		c := it.Peek()
+		if strings.IndexByte("{}[],: \t\r\n", c) >= 0 {
 			out = append(out, c)
-			at++
+			it.At++
+			continue
+		}
+		switch token, _ := it.Value(); {
+		case !token.Lax:
+			out = append(out, token.Text...)
+		case c == '"':
+			out = appendRepaired(out, token.Text)
 		default:
-			s := scanner{text: v.Text}
-			_, end := s.value(at, 0)
-			switch token := v.Text[at:end]; {
-			case !s.lax:
-				out = append(out, token...)
-			case c == '"':
-				out = appendRepaired(out, token)
-			default:
-				out = append(append(append(out, '"'), token...), '"')
-			}
-			at = end
+			out = append(append(append(out, '"'), token.Text...), '"')
 		}
 	}
 	return out

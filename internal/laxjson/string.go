@@ -32,13 +32,13 @@ func skipPlain(text []byte, at int) int {
 
 // quoted checks and hashes plain ASCII eight bytes at a time, as hashBytes
 // would, and leaves any other string to anyQuoted.
-func (s *scanner) quoted(start int, seed uint64) (uint64, int) {
+func (it *Iterator) quoted(start int, seed uint64) (uint64, int) {
 	hash := seed
-	for at := start + 1; at+8 <= len(s.text); at += 8 {
-		word := binary.LittleEndian.Uint64(s.text[at:])
+	for at := start + 1; at+8 <= len(it.text); at += 8 {
+		word := binary.LittleEndian.Uint64(it.text[at:])
 		plain := plainBits(word)
 		if plain == 64 {
-			if s.hashing {
+			if it.Hashing {
 				hash = mix(hash, word)
 			}
 			continue
@@ -46,42 +46,42 @@ func (s *scanner) quoted(start int, seed uint64) (uint64, int) {
 		if byte(word>>(plain&63)) != '"' {
 			break
 		}
-		if s.hashing {
+		if it.Hashing {
 			padding := uint64(1) << (plain & 63)
 			hash = mix(hash, word&(padding-1)|padding)
 		}
 		return hash, at + plain/8 + 1
 	}
-	return s.anyQuoted(start, seed)
+	return it.anyQuoted(start, seed)
 }
 
-func (s *scanner) anyQuoted(start int, seed uint64) (uint64, int) {
+func (it *Iterator) anyQuoted(start int, seed uint64) (uint64, int) {
 	escaped := false
 	for at := start + 1; ; {
-		at = skipPlain(s.text, at)
-		switch c := s.peek(at); {
+		at = skipPlain(it.text, at)
+		switch c := it.peek(at); {
 		case c == '"':
-			if !s.hashing {
+			if !it.Hashing {
 				return 0, at + 1
 			}
 			if escaped {
-				return hashEscaped(seed, s.text[start:at+1]), at + 1
+				return hashEscaped(seed, it.text[start:at+1]), at + 1
 			}
-			return hashBytes(seed, s.text[start+1:at]), at + 1
+			return hashBytes(seed, it.text[start+1:at]), at + 1
 		case c == '\\':
-			r, size := readEscape(s.text[at:])
+			r, size := readEscape(it.text[at:])
 			if size == 0 {
-				return s.expected(at+1, `an escape (a backslash itself is written \\)`)
+				return it.expected(at+1, `an escape (a backslash itself is written \\)`)
 			}
-			s.lax = s.lax || utf16.IsSurrogate(r)
+			it.lax = it.lax || utf16.IsSurrogate(r)
 			escaped = true
 			at += size
 		case c >= utf8.RuneSelf:
-			_, size := utf8.DecodeRune(s.text[at:])
-			s.lax = s.lax || size == 1
+			_, size := utf8.DecodeRune(it.text[at:])
+			it.lax = it.lax || size == 1
 			at += size
 		default:
-			return s.expected(at, "a closing quote (control characters need escapes)")
+			return it.expected(at, "a closing quote (control characters need escapes)")
 		}
 	}
 }

@@ -2,13 +2,14 @@ package redact
 
 import (
 	"bytes"
-	"errors"
+	"cmp"
 	"fmt"
-	"io"
 	"slices"
 	"strconv"
 
 	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/wsxd/wsxd/internal/laxjson"
 )
 
 // JSON redacts one JSON value, or JSON Lines, and keeps the layout and the
@@ -20,24 +21,18 @@ func (r *Redactor) JSON(doc []byte) ([]byte, error) { return r.JSONValues(doc, 0
 // levels of objects. Those keys are left alone, and so are the string values of
 // the ones named in ownValues.
 func (r *Redactor) JSONValues(doc []byte, keyDepth int, ownValues ...string) ([]byte, error) {
-	if err := validate(doc); err != nil {
-		return nil, fmt.Errorf("cannot redact what is not JSON: %w", err)
-	}
 	w := jsonWalk{search: search{Redactor: r}, doc: doc, keyDepth: keyDepth, ownValues: ownValues}
-	w.walk()
+	for w.it = laxjson.Iterate(doc, 0); w.it.At < len(doc); w.it = laxjson.Iterate(doc, w.it.At) {
+		w.walk(nil, 0)
+		if err := cmp.Or(w.err, w.it.Err()); err != nil {
+			return nil, fmt.Errorf("cannot redact what is not JSON: %w", err)
+		}
+	}
 	return w.result(), nil
 }
 
-func validate(doc []byte) error {
-	decoder := jsontext.NewDecoder(bytes.NewBuffer(doc), jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
-	for {
-		if _, err := decoder.ReadValue(); errors.Is(err, io.EOF) {
-			return nil
-		} else if err != nil {
-			return err
-		}
-	}
-}
+// maxDepth bounds the recursion. A game's deepest value must fit, inside whatever wsxd wraps it in.
+const maxDepth = 10_000
 
 // edit replaces the token doc[start:end] by a string, unless text is nil.
 type edit struct {
@@ -45,67 +40,61 @@ type edit struct {
 	text       []byte
 }
 
-// jsonWalk lexes a document that is known to be valid.
+// jsonWalk checks a document and collects its edits in one pass.
 type jsonWalk struct {
 	search
 	doc       []byte
 	keyDepth  int
 	ownValues []string
 
+	it      laxjson.Iterator
+	err     error // for what the iterator allows, but standard JSON does not
 	edits   []edit
 	keys    []edit // of all open objects
-	objects []int  // where each open object's keys start
+	objects int    // how many are open
 	scratch []byte
 }
 
-func (w *jsonWalk) walk() {
-	doc := w.doc
-	var key []byte // of the value that comes next
-	for i := 0; i < len(doc); {
-		end := i + 1
-		switch c := doc[i]; {
-		case c == '"':
-			end = stringEnd(doc, i)
-			if isKey(doc, end) {
-				key = doc[i+1 : end-1]
-				w.key(i, end)
-			} else {
-				w.value(i, end, key)
-			}
-		case c == '-' || c-'0' <= 9:
-			for end < len(doc) && (doc[end]-'0' <= 9 || doc[end] == '.' || doc[end]|0x20 == 'e' || doc[end] == '-' || doc[end] == '+') {
-				end++
-			}
-			if end-i >= minIDDigits {
-				w.number(i, end)
-			}
-		case c == '{':
-			w.objects = append(w.objects, len(w.keys))
-		case c == '}':
-			w.closeObject()
-			key = nil
-		case c == ',' || c == '[':
-			key = nil
-		}
-		i = end
+// walk passes over one value, which is a member's if key is not nil.
+func (w *jsonWalk) walk(key []byte, depth int) {
+	start, first := w.it.At, w.it.Peek()
+	if first == '{' || first == '[' {
+		w.container(first == '{', depth+1)
+		return
+	}
+	switch value, _ := w.it.Value(); {
+	case value.Text == nil:
+	case first == '"':
+		w.value(start, w.it.At, key)
+	case value.Lax:
+		w.err = fmt.Errorf("a bare NaN or infinity at byte %d", start+1)
+	case len(value.Text) >= minIDDigits:
+		w.number(start, w.it.At)
 	}
 }
 
-func stringEnd(doc []byte, start int) int {
-	i := start + 1
-	for ; doc[i] != '"'; i++ {
-		if doc[i] == '\\' {
-			i++
+func (w *jsonWalk) container(isObject bool, depth int) {
+	if depth > maxDepth {
+		w.err = fmt.Errorf("nesting goes beyond the limit of %d levels", maxDepth)
+		return
+	}
+	firstKey := len(w.keys)
+	if isObject {
+		w.objects++
+	}
+	for name := range w.it.Entries() {
+		var key []byte
+		if isObject {
+			key = w.doc[name.Start+1 : name.End-1]
+			w.key(name.Start, name.End)
+		}
+		if w.walk(key, depth); w.err != nil {
+			return
 		}
 	}
-	return i + 1
-}
-
-func isKey(doc []byte, end int) bool {
-	for end < len(doc) && doc[end] <= ' ' {
-		end++
+	if isObject {
+		w.closeObject(firstKey)
 	}
-	return byteAt(doc, end) == ':'
 }
 
 // unquote returns a string token's text, which lasts until the next call.
@@ -118,13 +107,13 @@ func (w *jsonWalk) unquote(start, end int) []byte {
 	return w.scratch
 }
 
-func (w *jsonWalk) inOwnObject() bool { return len(w.objects) <= w.keyDepth }
+func (w *jsonWalk) inOwnObject() bool { return w.objects <= w.keyDepth }
 
 func (w *jsonWalk) key(start, end int) {
 	key := edit{start: start, end: end}
 	text := w.unquote(start, end)
 	// Under another name, what a state keeps as local would be diffed.
-	isLocal := len(w.objects) == 1 && string(text) == "local"
+	isLocal := w.objects == 1 && string(text) == "local"
 	if !w.inOwnObject() && !isLocal && w.find(text, true) {
 		key.text = w.appendRedacted(nil)
 	}
@@ -154,10 +143,9 @@ func (w *jsonWalk) number(start, end int) {
 }
 
 // closeObject keeps the object's keys distinct, or a reader would drop a member.
-func (w *jsonWalk) closeObject() {
-	first := w.objects[len(w.objects)-1]
+func (w *jsonWalk) closeObject(first int) {
 	keys := w.keys[first:]
-	w.keys, w.objects = w.keys[:first], w.objects[:len(w.objects)-1]
+	w.keys, w.objects = w.keys[:first], w.objects-1
 	if !slices.ContainsFunc(keys, func(key edit) bool { return key.text != nil }) {
 		return
 	}

@@ -3,7 +3,6 @@ package diff
 import (
 	"bytes"
 	"errors"
-	"hash/maphash"
 	"iter"
 	"math"
 	"math/bits"
@@ -15,16 +14,6 @@ import (
 // A container that takes fewer bytes than this to scan is scanned again when
 // needed, which keeps the index a fraction of the text's size.
 const indexFrom = 64
-
-// Salts keep values of different types apart.
-const (
-	saltNumber = iota + 1
-	saltList
-	saltObject
-	saltWord
-)
-
-var hashSeed = maphash.MakeSeed()
 
 // node is a value within a document. Equal values have equal hashes, however they are spelled.
 type node struct {
@@ -50,86 +39,69 @@ func parse(text []byte) (*document, error) {
 		return nil, errors.New("it is larger than the limit of 2 GiB")
 	}
 	d := &document{text: text, index: map[int32]node{}}
-	d.root, _ = d.scan(0, true)
+	it := d.iterate(0)
+	d.root, _ = d.scan(&it, true)
 	return d, nil
+}
+
+func (d *document) iterate(at int32) laxjson.Iterator {
+	it := laxjson.Iterate(d.text, int(at))
+	it.Hashing = true
+	return it
 }
 
 func (d *document) bytes(n node) []byte { return d.text[n.start:n.end] }
 
 func (d *document) nodeAt(at int32) node {
-	n, _ := d.scan(at, false)
+	it := d.iterate(at)
+	n, _ := d.scan(&it, false)
 	return n
 }
 
-// scan measures the value at an offset, and returns what doing so again would cost.
-func (d *document) scan(at int32, indexing bool) (n node, cost int32) {
-	opening := d.text[at]
+// scan passes over a value, and returns what doing so again would cost.
+func (d *document) scan(it *laxjson.Iterator, indexing bool) (n node, cost int32) {
+	at, opening := int32(it.At), it.Peek()
 	if opening != '{' && opening != '[' {
-		n = d.scalar(at)
-		return n, n.end - at
+		value, hash := it.Value()
+		if opening == '"' {
+			hash = hashIfNonFinite(value.Text, hash)
+		}
+		return node{at, int32(it.At), hash}, int32(len(value.Text))
 	}
 	if !indexing {
 		if known, ok := d.index[at]; ok {
+			it.At = int(known.end)
 			return known, 1
 		}
 	}
 	var sum uint64
-	next := d.skipSeparators(at + 1)
-	for d.text[next] != '}' && d.text[next] != ']' {
-		child, childCost := d.scan(next, indexing)
+	for name := range it.Entries() {
+		child, childCost := d.scan(it, indexing)
 		if opening == '{' {
-			key := child
-			child, childCost = d.scan(d.skipSeparators(key.end), indexing)
-			sum += mix(key.hash, child.hash)
+			sum += mix(name.Hash, child.hash)
 		} else {
 			sum = mix(sum, child.hash)
 		}
 		cost += childCost - (child.end - child.start)
-		next = d.skipSeparators(child.end)
 	}
-	n = node{at, next + 1, mix(saltList, sum)}
-	if opening == '{' {
-		n.hash = mix(saltObject, sum)
-	}
+	n = node{at, int32(it.At), mix(uint64(opening), sum)}
 	if cost += n.end - at; indexing && cost >= indexFrom {
 		d.index[at], cost = n, 1
 	}
 	return n, cost
 }
 
-func (d *document) skipSeparators(at int32) int32 {
-	for c := d.text[at]; c <= ' ' || c == ',' || c == ':'; c = d.text[at] {
-		at++
+// hashIfNonFinite gives all spellings of a NaN or an infinity, which are strings by now, one hash.
+func hashIfNonFinite(quoted []byte, otherwise uint64) uint64 {
+	content := quoted[1 : len(quoted)-1]
+	if bytes.IndexByte(content, '\\') >= 0 {
+		content = laxjson.AppendUnquoted(nil, quoted)
 	}
-	return at
-}
-
-func (d *document) scalar(at int32) node {
-	text, end := d.text, at+1
-	if text[at] == '"' {
-		escaped := false
-		for ; text[end] != '"'; end++ {
-			if text[end] == '\\' {
-				escaped = true
-				end++
-			}
-		}
-		content := text[at+1 : end]
-		if escaped {
-			content = laxjson.AppendUnquoted(nil, text[at:end+1])
-		}
-		if value, ok := nonFinite(content); ok {
-			return node{at, end + 1, hashFloat(value)}
-		}
-		return node{at, end + 1, maphash.Bytes(hashSeed, content)}
+	if _, ok := nonFinite(content); !ok {
+		return otherwise
 	}
-	for int(end) < len(text) && text[end] > ' ' && text[end] != ',' && text[end] != ']' && text[end] != '}' {
-		end++
-	}
-	if token := text[at:end]; isNumber(token) {
-		return node{at, end, hashNumber(token)}
-	}
-	return node{at, end, mix(saltWord, uint64(text[at]))}
+	hash, _ := laxjson.HashValue(content)
+	return hash
 }
 
 // nonFinite is laxjson.NonFinite behind a quick test that nearly all strings fail.
@@ -144,23 +116,6 @@ func nonFinite(content []byte) (float64, bool) {
 		return laxjson.NonFinite(string(content))
 	}
 	return 0, false
-}
-
-func hashNumber(token []byte) uint64 {
-	value := parseFloat(token)
-	if math.Abs(value) < 1<<53 {
-		return hashFloat(value)
-	}
-	// Here a float64 no longer tells integers apart. The token was checked by parse.
-	exact, _ := laxjson.HashValue(token)
-	return exact
-}
-
-func hashFloat(value float64) uint64 {
-	if math.IsNaN(value) {
-		value = math.NaN()
-	}
-	return mix(saltNumber, math.Float64bits(value))
 }
 
 func parseFloat(token []byte) float64 {
@@ -185,15 +140,17 @@ func mix(a, b uint64) uint64 {
 	return x ^ x>>32
 }
 
-// elements yields the values in a list.
+// elements yields the values in a list, and nothing for any other value.
 func (d *document) elements(list node) iter.Seq[node] {
 	return func(yield func(node) bool) {
-		for at := d.skipSeparators(list.start + 1); at < list.end-1; {
-			element := d.nodeAt(at)
-			if !yield(element) {
+		it := d.iterate(list.start)
+		if it.Peek() != '[' {
+			return
+		}
+		for range it.Entries() {
+			if element, _ := d.scan(&it, false); !yield(element) {
 				return
 			}
-			at = d.skipSeparators(element.end)
 		}
 	}
 }
@@ -201,16 +158,15 @@ func (d *document) elements(list node) iter.Seq[node] {
 // members yields the members of an object, and nothing for any other value.
 func (d *document) members(object node) iter.Seq[member] {
 	return func(yield func(member) bool) {
-		if d.text[object.start] != '{' {
+		it := d.iterate(object.start)
+		if it.Peek() != '{' {
 			return
 		}
-		for at := d.skipSeparators(object.start + 1); at < object.end-1; {
-			key := d.scalar(at)
-			value := d.nodeAt(d.skipSeparators(key.end))
-			if !yield(member{key, value}) {
+		for name := range it.Entries() {
+			value, _ := d.scan(&it, false)
+			if !yield(member{node{int32(name.Start), int32(name.End), name.Hash}, value}) {
 				return
 			}
-			at = d.skipSeparators(value.end)
 		}
 	}
 }

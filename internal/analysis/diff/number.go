@@ -42,7 +42,7 @@ func judge(a, b []byte, epsilon float64) judgement {
 		return j
 	case !xIsNumber:
 		return j
-	case x == 0 && y == 0:
+	case x == 0 && y == 0 && math.Signbit(x) != math.Signbit(y):
 		j.trait = SignedZero
 		return j
 	}

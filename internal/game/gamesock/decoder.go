@@ -146,15 +146,18 @@ func (d *decoder) list(f field, limit int, visit func(element []byte)) {
 		d.wrong(f, array, wantList)
 		return
 	}
-	count := 0
-	eachElement(array, func(element []byte) bool {
+	it, count := laxjson.Iterate(array, 0), 0
+	for range it.Entries() {
+		element, _ := it.Value()
 		if count++; count > limit {
 			d.tooMany(f, limit)
 		} else {
-			visit(element)
+			visit(element.Text)
 		}
-		return d.err == nil
-	})
+		if d.err != nil {
+			return
+		}
+	}
 }
 
 func isEmpty(token []byte) bool {
@@ -188,13 +191,11 @@ func (d *decoder) textMap(f field) map[string]string {
 		d.failf("%q is longer than the limit of %d MiB; shorten it", f, maxHelloLine>>20)
 		return nil
 	}
-	for at := 1; at < len(object); {
-		name, start, _ := readName(object, at)
-		value, end, _ := laxjson.Scan(object, start)
-		if string(value.Text) != "null" {
-			texts[asText(name)] = asText(value.Text)
+	it := laxjson.Iterate(object, 0)
+	for name := range it.Entries() {
+		if value, _ := it.Value(); string(value.Text) != "null" {
+			texts[asText(object[name.Start:name.End])] = asText(value.Text)
 		}
-		at = laxjson.SkipSpace(object, end) + 1
 	}
 	return texts
 }

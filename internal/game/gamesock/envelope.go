@@ -119,10 +119,7 @@ func (e *envelope) split(text []byte, salvage bool) error {
 	if byteAt(text, at) != '{' {
 		return errNotAnObject
 	}
-	if next := laxjson.SkipSpace(text, at+1); byteAt(text, next) == '}' {
-		return expectEnd(text, next+1)
-	}
-	broken, err := e.readMembers(text, at+1)
+	broken, err := e.readMembers(text, at)
 	if err != nil && salvage && broken.field.isPayload() {
 		return e.salvage(text, broken, err)
 	}
@@ -135,73 +132,35 @@ type member struct {
 	start int
 }
 
-// readMembers reads from the name of a member to the end of the text. On an
-// error it names the last member whose value it had begun to read.
+// readMembers reads from an opening brace, or a comma, to the end of the text.
+// On an error it names the last member whose value it had begun to read.
 func (e *envelope) readMembers(text []byte, at int) (last member, err error) {
 	last.field = fieldUnknown
-	for {
-		name, start, err := readName(text, at)
-		if err != nil {
-			return last, err
-		}
-		f, exact := lookUp(name)
+	it := laxjson.Iterate(text, at)
+	for name := range it.Entries() {
+		f, exact := lookUp(text[name.Start:name.End])
 		if !exact && e.has(f) {
 			f = fieldUnknown
 		}
-		last = member{f, start}
-		if at, err = e.readValue(text, last); err != nil {
-			return last, err
-		}
-		switch at = laxjson.SkipSpace(text, at); byteAt(text, at) {
-		case ',':
-			at++
-		case '}':
-			return last, expectEnd(text, at+1)
-		default:
-			return last, laxjson.Expected(text, at, "',' or '}'")
-		}
+		last = member{f, it.At}
+		e.readValue(&it, f)
 	}
+	return last, it.Finish("the end of the line")
 }
 
-func (e *envelope) readValue(text []byte, m member) (end int, err error) {
-	var value laxjson.Value
-	if m.field == fieldDetail && !e.has(fieldEngine) && !e.has(fieldComponents) {
-		value, e.detailHash, end, err = laxjson.ScanHash(text, m.start)
-		e.detailHashed = err == nil
-	} else {
-		value, end, err = laxjson.Scan(text, m.start)
-		e.detailHashed = e.detailHashed && m.field != fieldDetail
+func (e *envelope) readValue(it *laxjson.Iterator, f field) {
+	it.Hashing = f == fieldDetail && !e.has(fieldEngine) && !e.has(fieldComponents)
+	value, hash := it.Value()
+	if f == fieldDetail {
+		e.detailHash, e.detailHashed = hash, it.Hashing && value.Text != nil
 	}
-	if err != nil || m.field == fieldUnknown {
-		return end, err
+	if value.Text == nil || f == fieldUnknown {
+		return
 	}
-	e.values[m.field] = value
-	if e.present |= 1 << m.field; string(value.Text) == "null" {
-		e.present &^= 1 << m.field
+	e.values[f] = value
+	if e.present |= 1 << f; string(value.Text) == "null" {
+		e.present &^= 1 << f
 	}
-	return end, nil
-}
-
-// readName reads `"name":` and returns the quoted name and the offset after the colon.
-func readName(text []byte, at int) (quoted []byte, next int, err error) {
-	if at = laxjson.SkipSpace(text, at); byteAt(text, at) != '"' {
-		return nil, 0, laxjson.Expected(text, at, "a member's name in double quotes")
-	}
-	name, at, err := laxjson.Scan(text, at)
-	if err != nil {
-		return nil, 0, err
-	}
-	if at = laxjson.SkipSpace(text, at); byteAt(text, at) != ':' {
-		return nil, 0, laxjson.Expected(text, at, "':'")
-	}
-	return name.Text, at + 1, nil
-}
-
-func expectEnd(text []byte, at int) error {
-	if at = laxjson.SkipSpace(text, at); at < len(text) {
-		return laxjson.Expected(text, at, "the end of the line")
-	}
-	return nil
 }
 
 func byteAt(text []byte, at int) byte {
@@ -209,17 +168,6 @@ func byteAt(text []byte, at int) byte {
 		return text[at]
 	}
 	return 0
-}
-
-// eachElement visits the elements of a checked array, until visit returns false.
-func eachElement(array []byte, visit func(element []byte) bool) {
-	for at := 1; ; {
-		element, end, err := laxjson.Scan(array, at)
-		if err != nil || !visit(element.Text) {
-			return
-		}
-		at = laxjson.SkipSpace(array, end) + 1
-	}
 }
 
 // trimLine drops surrounding space, byte order marks, and the NUL that a C

@@ -63,7 +63,7 @@ func (e *envelope) resumeAtKnownName(text []byte, broken member) bool {
 // sound, or repeat a member, which shows that they are part of the payload.
 func (e *envelope) resume(text []byte, comma int) (resumed bool, readTo int) {
 	var rest envelope
-	last, err := rest.readMembers(text, comma+1)
+	last, err := rest.readMembers(text, comma)
 	readTo = len(text)
 	if syntax, ok := errors.AsType[*laxjson.SyntaxError](err); ok {
 		readTo = syntax.Offset
