@@ -109,7 +109,7 @@ func TestTableAndReport(t *testing.T) {
 		}
 	}
 	err := r.WriteReport(&page)
-	if html := page.String(); err != nil || strings.Contains(html, "<script") || strings.Contains(html, "://") || !strings.Contains(html, `points="46.0,184.0 500.0,97.0 "`) {
+	if html := page.String(); err != nil || strings.Contains(html, "<script") || strings.Contains(html, "://") || !strings.Contains(html, `points="0.00,130.0 100.00,65.0 "`) {
 		t.Fatal(err, html)
 	}
 }
