@@ -14,6 +14,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/wsxd/wsxd/internal/lab/launcher"
+
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/daemon/status"
 	"github.com/wsxd/wsxd/internal/lab/samplegame"
@@ -122,13 +124,15 @@ func newMatch(config Config, bug samplegame.Bug, seed int) *match {
 		count++
 	}
 	for i := range count {
-		p := &player{name: fmt.Sprint("player-", i+1), dir: config.Dir, lastTick: lastTick}
+		p := &player{Daemon: launcher.Daemon{Name: fmt.Sprint("player-", i+1), Dir: config.Dir}}
 		p.gameArgs = []string{"--match", m.id, "--seed", fmt.Sprint(seed), "--players", fmt.Sprint(count), "--player", fmt.Sprint(i)}
 		if bug == samplegame.RollbackLeak {
 			p.gameArgs = append(p.gameArgs, "--rollback")
 		}
 		if i == stayingPlayers {
-			p.gameArgs, p.lastTick = append(p.gameArgs, "--leave"), leaveTick
+			p.gameArgs = append(p.gameArgs, "--ticks", fmt.Sprint(leaveTick), "--leave")
+		} else {
+			p.gameArgs = append(p.gameArgs, "--ticks", fmt.Sprint(lastTick))
 		}
 		m.players = append(m.players, p)
 	}
@@ -138,11 +142,11 @@ func newMatch(config Config, bug samplegame.Bug, seed int) *match {
 // judge reads the culprit's bundle, and checks it against what was planted.
 func (m *match) judge(finals []*status.Status) (*Result, error) {
 	result := &Result{
-		Bug: m.bug, BugTick: samplegame.DefaultBugTick, Culprit: m.players[m.culprit].name, Dir: m.config.Dir,
+		Bug: m.bug, BugTick: samplegame.DefaultBugTick, Culprit: m.players[m.culprit].Name, Dir: m.config.Dir,
 		Differing: []string{}, Differences: []bundle.Difference{}, Hints: []string{}, Bundles: []Bundle{},
 	}
 	for i, final := range finals[:stayingPlayers] {
-		name := m.players[i].name
+		name := m.players[i].Name
 		switch {
 		case len(final.Findings) == 0:
 			result.Shortfall = name + " saw no desync: " + final.Summary

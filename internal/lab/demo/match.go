@@ -4,8 +4,10 @@ import (
 	"context"
 	"fmt"
 	"os"
-	"slices"
+	"sync"
 	"time"
+
+	"github.com/wsxd/wsxd/internal/lab/launcher"
 
 	"github.com/wsxd/wsxd/internal/daemon/status"
 	"github.com/wsxd/wsxd/internal/lab/samplegame"
@@ -14,6 +16,7 @@ import (
 const (
 	// longestMatch is far beyond the few seconds that a match takes.
 	longestMatch = 90 * time.Second
+	stopGrace    = 5 * time.Second
 
 	english, swedish = "LC_ALL=en_US.UTF-8", "LC_ALL=sv_SE.UTF-8"
 )
@@ -42,25 +45,21 @@ func (m *match) play(ctx context.Context) (*Result, error) {
 	}
 	defer os.RemoveAll(scratch)
 	ctx, cancel := context.WithTimeoutCause(ctx, longestMatch, fmt.Errorf("the match took more than %v", longestMatch))
-	defer func() {
-		cancel()
-		for _, p := range m.players {
-			p.reap()
-		}
-	}()
+	defer cancel()
+	defer m.stop()
 
 	m.say("Starting %d daemons, each around a sample game, on this machine.", len(m.players))
 	if err := m.gather(ctx, scratch); err != nil {
 		return nil, err
 	}
 	m.say("They are linked over ICE and QUIC. Playing %d ticks; on %s, from tick %d,\n%s.",
-		lastTick, m.players[m.culprit].name, samplegame.DefaultBugTick, m.bug.Mistake())
+		lastTick, m.players[m.culprit].Name, samplegame.DefaultBugTick, m.bug.Mistake())
 	for i, p := range m.players {
 		var delay time.Duration
 		if i == m.culprit && m.bug == samplegame.BadLoad {
 			delay = samplegame.DefaultBugTick * tickTime / time.Duration(m.speed)
 		}
-		p.releaseAfter(ctx, delay)
+		defer time.AfterFunc(delay, p.Release).Stop()
 	}
 
 	finals := make([]*status.Status, len(m.players))
@@ -78,7 +77,7 @@ func (m *match) play(ctx context.Context) (*Result, error) {
 
 // gather starts the players, whose games hold still until every link is up.
 func (m *match) gather(ctx context.Context, scratch string) error {
-	lobby := []string{"--host", "127.0.0.1:0"}
+	lobby := []string{"--host", launcher.AnyPort}
 	if m.hub != "" {
 		lobby = []string{"--join", m.hub, "--lobby", m.id, "--upload", m.hub}
 	}
@@ -94,21 +93,22 @@ func (m *match) gather(ctx context.Context, scratch string) error {
 			return err
 		}
 		if i == 0 && m.hub == "" {
-			host, err := p.await(ctx, func(now *status.Status) bool { return now.Lobby != nil && now.Lobby.Address != "" })
-			if err != nil {
-				return err
-			}
-			lobby = []string{"--join", host.Lobby.Address}
+			lobby = []string{"--join", p.Status.Lobby.Address}
 		}
 	}
-	down := func(peer status.Peer) bool { return peer.Link == nil || !peer.Link.Up }
+	ready := func(now *status.Status) bool { return now.Game != nil && launcher.Links(now) == len(m.players)-1 }
 	for _, p := range m.players {
-		_, err := p.await(ctx, func(now *status.Status) bool {
-			return now.Game != nil && len(now.Peers) == len(m.players)-1 && !slices.ContainsFunc(now.Peers, down)
-		})
-		if err != nil {
+		if err := p.Await(ctx, ready); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (m *match) stop() {
+	var stopping sync.WaitGroup
+	for _, p := range m.players {
+		stopping.Go(func() { p.Stop(stopGrace) })
+	}
+	stopping.Wait()
 }

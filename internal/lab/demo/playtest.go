@@ -2,13 +2,14 @@ package demo
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 	"net/http"
 	"path/filepath"
-	"strings"
+
+	"github.com/wsxd/wsxd/internal/hub/upload"
+	"github.com/wsxd/wsxd/internal/lab/launcher"
 
 	"github.com/wsxd/wsxd/internal/hub"
 	"github.com/wsxd/wsxd/internal/hub/store"
@@ -32,7 +33,8 @@ type Playtest struct {
 	Incidents int       `json:"incidents"`
 	Matches   []*Result `json:"matches"`
 
-	hub *hub.Hub
+	hub   *hub.Hub
+	admin *upload.Client
 }
 
 // StartPlaytest starts a hub on loopback, and has three testers play in its
@@ -46,15 +48,13 @@ func StartPlaytest(ctx context.Context, config Config) (*Playtest, error) {
 	if p.AdminToken, _, err = hub.AdminTokenIn(p.Dir); err != nil {
 		return nil, err
 	}
-	p.hub, err = hub.Start(hub.Config{Listen: "127.0.0.1:0", AdminToken: p.AdminToken, Store: store.Config{Dir: p.Dir}})
+	p.hub, err = hub.Start(hub.Config{Listen: launcher.AnyPort, AdminToken: p.AdminToken, Store: store.Config{Dir: p.Dir}})
 	if err != nil {
 		return nil, err
 	}
 	p.URL = p.hub.URL()
 	fmt.Fprintf(config.Progress, "A hub is up at %s. Three testers play in its lobbies and upload their bundles.\n", p.URL)
-	if err = p.play(ctx, config); err == nil {
-		err = p.readBack(ctx)
-	}
+	err = p.fill(ctx, config)
 	if err == nil {
 		return p, nil
 	}
@@ -65,7 +65,11 @@ func StartPlaytest(ctx context.Context, config Config) (*Playtest, error) {
 	return nil, err
 }
 
-func (p *Playtest) play(ctx context.Context, config Config) error {
+func (p *Playtest) fill(ctx context.Context, config Config) (err error) {
+	if p.admin, err = upload.NewClient(p.URL, p.AdminToken, false); err != nil {
+		return err
+	}
+	defer p.admin.Close()
 	const swedishTester = 2
 	schedule := []struct {
 		bug     samplegame.Bug
@@ -80,19 +84,19 @@ func (p *Playtest) play(ctx context.Context, config Config) error {
 		m := newMatch(config, planned.bug, i+1)
 		m.hub, m.speed, m.culprit = p.URL, playtestSpeed, planned.culprit
 		for seat, tester := range m.players {
-			if tokens[tester.name] == "" {
+			if tokens[tester.Name] == "" {
 				var added hub.NewTester
-				if err := p.call(ctx, http.MethodPost, "testers", fmt.Sprintf(`{"name":%q}`, tester.name), &added); err != nil {
+				if err := p.admin.Call(ctx, http.MethodPost, "api/v1/testers", hub.NewTester{Name: tester.Name}, &added); err != nil {
 					return err
 				}
-				tokens[tester.name] = added.Token
+				tokens[tester.Name] = added.Token
 			}
 			locale := english
 			if seat == swedishTester {
 				locale = swedish
 			}
-			tester.dir = filepath.Join(config.Dir, tester.name)
-			tester.env = []string{"WSXD_HUB_TOKEN=" + tokens[tester.name], locale}
+			tester.Dir = filepath.Join(config.Dir, tester.Name)
+			tester.env = []string{"WSXD_HUB_TOKEN=" + tokens[tester.Name], locale}
 		}
 		result, err := m.play(ctx)
 		if err != nil {
@@ -104,13 +108,13 @@ func (p *Playtest) play(ctx context.Context, config Config) error {
 		fmt.Fprintf(progress, "Match %d of %d: %s\n", i+1, len(schedule), term.Safe(result.Headline))
 		p.Matches = append(p.Matches, result)
 	}
-	return nil
+	return p.readBack(ctx)
 }
 
 // readBack asks the hub what it made of the bundles.
 func (p *Playtest) readBack(ctx context.Context) error {
 	var list struct{ Bugs []store.Bug }
-	if err := p.call(ctx, http.MethodGet, "bugs", "", &list); err != nil {
+	if err := p.admin.Call(ctx, http.MethodGet, "api/v1/bugs", nil, &list); err != nil {
 		return err
 	}
 	for _, bug := range list.Bugs {
@@ -120,27 +124,9 @@ func (p *Playtest) readBack(ctx context.Context) error {
 		return fmt.Errorf("the hub has %d incidents after %d matches", p.Incidents, len(p.Matches))
 	}
 	var link struct{ Path string }
-	err := p.call(ctx, http.MethodPost, "login-links", "", &link)
+	err := p.admin.Call(ctx, http.MethodPost, "api/v1/login-links", nil, &link)
 	p.LoginURL = p.URL + link.Path
 	return err
-}
-
-func (p *Playtest) call(ctx context.Context, method, route, body string, answer any) error {
-	request, err := http.NewRequestWithContext(ctx, method, p.URL+"/api/v1/"+route, strings.NewReader(body))
-	if err != nil {
-		return err
-	}
-	request.Header.Set("Authorization", "Bearer "+p.AdminToken)
-	request.Close = true
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if response.StatusCode >= http.StatusMultipleChoices {
-		return fmt.Errorf("the hub answered %s to %s %s", response.Status, method, route)
-	}
-	return json.NewDecoder(response.Body).Decode(answer)
 }
 
 // Print tells a person where to look. command is how they start wsxd.

@@ -4,6 +4,9 @@ import (
 	"fmt"
 	"io"
 	"strings"
+	"text/tabwriter"
+
+	"github.com/mitchellh/go-wordwrap"
 
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/render/term"
@@ -11,17 +14,17 @@ import (
 
 const (
 	mostFields = 5
-	labelWidth = 12
-	textWidth  = 96 - labelWidth
+	textWidth  = 84
 )
 
 // Print tells a person the finding. command is how they start wsxd.
 func (r *Result) Print(w io.Writer, command string) {
 	paint := term.PaletteFor(w)
+	table := tabwriter.NewWriter(w, 0, 0, 3, ' ', 0)
 	row := func(label string, lines ...string) {
 		for _, line := range lines {
-			fmt.Fprintf(w, "  %s%s\n", paint.Dim(fmt.Sprintf("%-*s", labelWidth, label)), line)
-			label = ""
+			fmt.Fprintf(table, "  %s\t%s\n", paint.Dim(label), line)
+			label = " " // not empty, so that it too is painted and the column stays straight
 		}
 	}
 	if r.Tick != nil {
@@ -42,6 +45,7 @@ func (r *Result) Print(w io.Writer, command string) {
 		bundles = append(bundles, b.Player+"  "+paint.Cyan(term.Safe(b.Path)))
 	}
 	row("Bundles", bundles...)
+	table.Flush()
 
 	if own, ok := r.culpritsBundle(); ok && r.Found {
 		fmt.Fprintf(w, "\n%s\n", paint.Green(fmt.Sprintf("Found the %s bug in %.1f s, from the evidence alone.", r.Bug, r.Seconds)))
@@ -83,15 +87,8 @@ func (r *Result) fields(paint term.Palette) (lines []string) {
 	return lines
 }
 
-func wrap(text string) (lines []string) {
-	for word := range strings.FieldsSeq(text) {
-		if last := len(lines) - 1; last >= 0 && len(lines[last])+len(word) < textWidth {
-			lines[last] += " " + word
-		} else {
-			lines = append(lines, word)
-		}
-	}
-	return lines
+func wrap(text string) []string {
+	return strings.FieldsFunc(wordwrap.WrapString(text, textWidth), func(r rune) bool { return r == '\n' })
 }
 
 // quoted suits a path to both Unix and Windows shells.

@@ -11,6 +11,8 @@ import (
 	"sync"
 	"time"
 
+	"github.com/wsxd/wsxd/internal/lab/launcher"
+
 	"github.com/wsxd/wsxd/internal/daemon/panel"
 	"github.com/wsxd/wsxd/internal/daemon/status"
 	"github.com/wsxd/wsxd/internal/files/userdir"
@@ -18,48 +20,35 @@ import (
 )
 
 const (
-	startTimeout = time.Minute
-	stopGrace    = 2 * time.Second
+	stopGrace = 2 * time.Second
 	// A daemon that misses so many polls in a row is taken to hang.
 	maxSilentPolls = 6
-	anyPort        = "127.0.0.1:0"
 )
 
 // node is one player: a daemon and its game. The first hosts the lobby.
 type node struct {
+	// The daemon's addresses stay the same over restarts.
+	launcher.Daemon
 	index int
-	dir   string
 	// life counts the daemon's starts. Each has another name, so that its peers' figures for them stay apart.
-	life int
-	// address and lobbyAddress stay the same over restarts.
-	address      userdir.Address
-	lobbyAddress string
-	secret       string
+	life                 int
+	lobbyAddress, secret string
 
-	daemon, game *process
-	tap          *tap
-	status       *status.Status
-	silentPolls  int
+	game        *launcher.Process
+	tap         *tap
+	silentPolls int
 }
 
 func (n *node) label() string { return fmt.Sprintf("peer-%d", n.index+1) }
 
-func (n *node) name() string {
-	if n.life == 1 {
-		return n.label()
-	}
-	return fmt.Sprintf("%s.%d", n.label(), n.life)
-}
-
-func (n *node) addressFile() string { return filepath.Join(n.dir, "address") }
-
 func (s *soak) startDaemons(ctx context.Context) error {
-	lobbyAddress, secret := anyPort, lobby.NewSecret()
+	lobbyAddress, secret := launcher.AnyPort, lobby.NewSecret()
 	for i := range s.Peers {
 		n := &node{index: i, lobbyAddress: lobbyAddress, secret: secret}
-		n.dir = filepath.Join(s.Dir, n.label())
-		n.address = userdir.Address{HTTP: anyPort, Socket: s.socketFor(n.label()), Token: lobby.NewSecret()}
-		if err := os.MkdirAll(n.dir, 0o700); err != nil {
+		n.Dir = filepath.Join(s.Dir, n.label())
+		n.AddressFile = filepath.Join(n.Dir, "address")
+		n.Address = userdir.Address{HTTP: launcher.AnyPort, Socket: s.socketFor(n.label()), Token: lobby.NewSecret()}
+		if err := os.MkdirAll(n.Dir, 0o700); err != nil {
 			return err
 		}
 		s.nodes = append(s.nodes, n)
@@ -67,10 +56,10 @@ func (s *soak) startDaemons(ctx context.Context) error {
 			return err
 		}
 		if i == 0 {
-			if n.status.Lobby == nil || !n.status.Lobby.Hosting {
+			if n.Status.Lobby == nil || !n.Status.Lobby.Hosting {
 				return fmt.Errorf("%s could not host the lobby", n.label())
 			}
-			lobbyAddress, n.lobbyAddress = n.status.Lobby.Address, n.status.Lobby.Address
+			lobbyAddress, n.lobbyAddress = n.Status.Lobby.Address, n.Status.Lobby.Address
 		}
 	}
 	if err := s.writeTargets(); err != nil {
@@ -84,13 +73,16 @@ func (s *soak) socketFor(name string) string {
 	const longestSocketPath = 100
 	path := filepath.Join(s.scratch, name+".sock")
 	if runtime.GOOS == "windows" || len(path) > longestSocketPath {
-		return "tcp:" + anyPort
+		return "tcp:" + launcher.AnyPort
 	}
 	return "unix:" + path
 }
 
-func (s *soak) startDaemon(ctx context.Context, n *node) (err error) {
-	n.life++
+func (s *soak) startDaemon(ctx context.Context, n *node) error {
+	n.Name = n.label()
+	if n.life++; n.life > 1 {
+		n.Name += fmt.Sprint(".", n.life)
+	}
 	impair := s.Impair
 	if impair.Seed != 0 {
 		impair.Seed += uint64(n.index) // or all would lose the same packets
@@ -99,29 +91,12 @@ func (s *soak) startDaemon(ctx context.Context, n *node) (err error) {
 	if n.index == 0 {
 		role = "--host"
 	}
-	os.Remove(n.addressFile())
-	n.daemon, err = startProcess([]string{
-		s.Binary, "run", role, n.lobbyAddress, "--name", n.name(), "--dir", n.dir, "--socket", n.address.Socket,
-		"--http", n.address.HTTP, "--address-file", n.addressFile(), "--linger", s.Settle.String(), "--impair=" + impair.String(),
-	}, []string{"WSXD_SECRET=" + n.secret, "WSXD_SOCKET_TOKEN=" + n.address.Token}, filepath.Join(n.dir, "daemon.log"))
-	if err != nil {
-		return err
-	}
-	for deadline := time.Now().Add(startTimeout); time.Now().Before(deadline); {
-		if !n.daemon.running() {
-			return fmt.Errorf("the daemon of %s did not start: %s", n.label(), n.daemon.obituary())
-		}
-		if address, err := userdir.ReadAddress(n.addressFile()); err == nil {
-			if n.status, err = panel.Fetch(ctx, address.HTTP); err == nil && n.status.Lobby != nil {
-				n.address = address
-				return nil
-			}
-		}
-		if err := sleep(ctx, pollInterval/10); err != nil {
-			return err
-		}
-	}
-	return fmt.Errorf("the daemon of %s did not answer within %s", n.label(), startTimeout)
+	return n.Start(ctx, launcher.Command{
+		Program: s.Binary,
+		Args:    []string{role, n.lobbyAddress, "--socket", n.Address.Socket, "--http", n.Address.HTTP, "--linger", s.Settle.String(), "--impair=" + impair.String()},
+		Env:     []string{"WSXD_SECRET=" + n.secret, "WSXD_SOCKET_TOKEN=" + n.Address.Token},
+		Output:  filepath.Join(n.Dir, "daemon.log"),
+	})
 }
 
 // writeTargets lists the daemons for Prometheus' file_sd_configs.
@@ -130,21 +105,14 @@ func (s *soak) writeTargets() error {
 		Targets []string `json:"targets"`
 	}
 	for _, n := range s.nodes {
-		group.Targets = append(group.Targets, n.address.HTTP)
+		group.Targets = append(group.Targets, n.Address.HTTP)
 	}
 	data, _ := json.Marshal([]any{group}) // only strings
 	return os.WriteFile(filepath.Join(s.Dir, "targets.json"), data, 0o644)
 }
 
 func (s *soak) allLinked() bool {
-	for _, n := range s.nodes {
-		for _, other := range s.nodes {
-			if peer := findPeer(n.status, other.name()); n != other && (peer == nil || peer.Link == nil || !peer.Link.Up) {
-				return false
-			}
-		}
-	}
-	return true
+	return !slices.ContainsFunc(s.nodes, func(n *node) bool { return launcher.Links(n.Status) < s.Peers-1 })
 }
 
 func findPeer(s *status.Status, name string) *status.Peer {
@@ -155,14 +123,14 @@ func findPeer(s *status.Status, name string) *status.Peer {
 }
 
 func (n *node) refresh(ctx context.Context) error {
-	latest, err := panel.Fetch(ctx, n.address.HTTP)
+	latest, err := panel.Fetch(ctx, n.Address.HTTP)
 	switch {
 	case err == nil:
-		n.status, n.silentPolls = latest, 0
+		n.Status, n.silentPolls = latest, 0
 	case ctx.Err() != nil:
 		return ctx.Err()
-	case !n.daemon.running():
-		return fmt.Errorf("the daemon of %s died: %s", n.label(), n.daemon.obituary())
+	case !n.Running():
+		return fmt.Errorf("the daemon of %s died: %s", n.label(), n.Ending())
 	case n.silentPolls >= maxSilentPolls:
 		return fmt.Errorf("the daemon of %s hangs: %w", n.label(), err)
 	default:
@@ -172,7 +140,7 @@ func (n *node) refresh(ctx context.Context) error {
 }
 
 func (n *node) stopGame(grace time.Duration) {
-	n.game.stop(grace)
+	n.game.Stop(grace)
 	n.game = nil
 }
 
@@ -182,7 +150,7 @@ func (s *soak) stopAll() {
 		stopping.Go(func() {
 			n.stopGame(stopGrace)
 			n.tap.close()
-			n.daemon.stop(stopGrace)
+			n.Stop(stopGrace)
 		})
 	}
 	stopping.Wait()

@@ -1,6 +1,7 @@
 package soak
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -39,7 +40,13 @@ type matchRecord struct {
 	// names and witnesses are set once counted. A witness had the faulty tick, and owes a verdict on it.
 	names     []string
 	witnesses []int
-	findings  map[findingKey]status.Finding
+	findings  map[findingKey]heardFinding
+}
+
+type heardFinding struct {
+	status.Finding
+	// excused means that the soak stopped the daemon before its bundle was written.
+	excused bool
 }
 
 type findingKey struct {
@@ -73,7 +80,7 @@ func (j *judge) begin(p *plan) *matchRecord {
 		j.close(j.open[0])
 		j.open = j.open[1:]
 	}
-	m := &matchRecord{plan: p, findings: map[findingKey]status.Finding{}}
+	m := &matchRecord{plan: p, findings: map[findingKey]heardFinding{}}
 	j.open = append(j.open, m)
 	return m
 }
@@ -82,7 +89,7 @@ func (j *judge) begin(p *plan) *matchRecord {
 func (j *judge) hear(node int, s *status.Status) {
 	for _, finding := range s.Findings {
 		if at := slices.IndexFunc(j.open, func(m *matchRecord) bool { return m.id == finding.Match }); at >= 0 {
-			j.open[at].findings[findingKey{node, finding.Tick}] = finding
+			j.open[at].findings[findingKey{node, finding.Tick}] = heardFinding{Finding: finding}
 		}
 	}
 }
@@ -91,15 +98,13 @@ func (j *judge) hear(node int, s *status.Status) {
 func (j *judge) forget(node int) {
 	for _, m := range j.open {
 		for key, finding := range m.findings {
-			if key.node == node && pending(finding) {
-				finding.Error = killedFirst
+			if key.node == node && finding.pending() {
+				finding.excused = true
 				m.findings[key] = finding
 			}
 		}
 	}
 }
-
-const killedFirst = "killed by the soak"
 
 // common is the least number of ticks that both daemons hold: the span that
 // they share, less those that either skipped. Two that skip alike share all.
@@ -169,13 +174,13 @@ func (m *matchRecord) settled(accounts []account) bool {
 	return !slices.ContainsFunc(m.witnessesAmong(accounts), func(node int) bool { return len(m.findingsOf(node)) == 0 })
 }
 
-func (m *matchRecord) findingsOf(node int) (found []status.Finding) {
+func (m *matchRecord) findingsOf(node int) (found []heardFinding) {
 	for key, finding := range m.findings {
 		if key.node == node {
 			found = append(found, finding)
 		}
 	}
-	slices.SortFunc(found, func(a, b status.Finding) int { return int(int64(a.Tick) - int64(b.Tick)) })
+	slices.SortFunc(found, func(a, b heardFinding) int { return cmp.Compare(a.Tick, b.Tick) })
 	return found
 }
 
@@ -216,14 +221,14 @@ func (j *judge) count(m *matchRecord, accounts []account) {
 
 func (m *matchRecord) bundled() bool {
 	for _, finding := range m.findings {
-		if pending(finding) {
+		if finding.pending() {
 			return false
 		}
 	}
 	return true
 }
 
-func pending(finding status.Finding) bool { return finding.Bundle == "" && finding.Error == "" }
+func (f heardFinding) pending() bool { return f.Bundle == "" && f.Error == "" && !f.excused }
 
 func (j *judge) allBundled() bool {
 	return !slices.ContainsFunc(j.open, func(m *matchRecord) bool { return !m.bundled() })
@@ -249,7 +254,7 @@ func (j *judge) close(m *matchRecord) {
 			switch {
 			case finding.Bundle != "":
 				j.bundles++
-			case finding.Error != killedFirst:
+			case !finding.excused:
 				j.bundlesMissing++
 				j.problem(m, "%s wrote no bundle for tick %d. %s", name, finding.Tick, finding.Error)
 			}
@@ -264,7 +269,7 @@ func (j *judge) close(m *matchRecord) {
 }
 
 // isFalseAlarm reports a finding between games that agreed at its tick.
-func (m *matchRecord) isFalseAlarm(node int, finding status.Finding) bool {
+func (m *matchRecord) isFalseAlarm(node int, finding heardFinding) bool {
 	if m.culprit == nobody || finding.Tick < m.faultTick {
 		return true
 	}
@@ -312,7 +317,7 @@ func (m *matchRecord) bothHadTheTick(node int, ours time.Time) time.Time {
 	return ours
 }
 
-func describe(findings []status.Finding) string {
+func describe(findings []heardFinding) string {
 	switch {
 	case len(findings) == 0:
 		return "nothing"

@@ -10,6 +10,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/wsxd/wsxd/internal/lab/launcher"
+
 	"github.com/wsxd/wsxd/internal/daemon/status"
 )
 
@@ -85,7 +87,7 @@ func (s *soak) locateFault(record *matchRecord) error {
 }
 
 func (s *soak) startGame(n *node, p *plan, firstTick uint32) (err error) {
-	socket, args := n.address.Socket, s.sampleGame(n, p, firstTick)
+	socket, args := n.Address.Socket, s.sampleGame(n, p, firstTick)
 	settings := []string{
 		"match", p.id, "seed", fmt.Sprint(p.seed), "player", strconv.Itoa(n.index), "players", strconv.Itoa(s.Peers),
 		"ticks", strconv.Itoa(p.ticks), "speed", fmt.Sprint(s.Speed),
@@ -97,7 +99,7 @@ func (s *soak) startGame(n *node, p *plan, firstTick uint32) (err error) {
 	}
 	if len(s.Game) > 0 {
 		if n.tap == nil {
-			if n.tap, err = startTap(s.socketFor(n.label()+"-tap"), n.address.Socket, p, n.index == p.culprit); err != nil {
+			if n.tap, err = startTap(s.socketFor(n.label()+"-tap"), n.Address.Socket, p, n.index == p.culprit); err != nil {
 				return err
 			}
 		}
@@ -106,8 +108,8 @@ func (s *soak) startGame(n *node, p *plan, firstTick uint32) (err error) {
 	for i := range args[1:] {
 		args[1+i] = strings.NewReplacer(placeholders...).Replace(args[1+i])
 	}
-	env = append(env, "WSXD_SOCKET="+socket, "WSXD_SOCKET_TOKEN="+n.address.Token, "WSXD_ADDRESS_FILE="+n.addressFile())
-	if n.game, err = startProcess(args, env, filepath.Join(n.dir, "game.log")); err != nil {
+	env = append(env, "WSXD_SOCKET="+socket, "WSXD_SOCKET_TOKEN="+n.Address.Token, "WSXD_ADDRESS_FILE="+n.AddressFile)
+	if n.game, err = launcher.Start(launcher.Command{Program: args[0], Args: args[1:], Env: env, Output: filepath.Join(n.Dir, "game.log")}); err != nil {
 		return fmt.Errorf("cannot start the game: %w", err)
 	}
 	return nil
@@ -126,7 +128,7 @@ func (s *soak) sampleGame(n *node, p *plan, firstTick uint32) []string {
 
 // current returns the daemon's account of the match, or nil before it has begun there.
 func (n *node) current(p *plan) *status.Match {
-	if m := n.status.Match; m != nil && m.ID == p.id {
+	if m := n.Status.Match; m != nil && m.ID == p.id {
 		return m
 	}
 	return nil
@@ -157,7 +159,7 @@ func (s *soak) watchGames(ctx context.Context, record *matchRecord) error {
 		lastPoll = time.Now()
 		var sum uint64
 		for _, n := range s.nodes {
-			sum += n.status.Totals.Ticks
+			sum += n.Status.Totals.Ticks
 		}
 		if sum != ticks {
 			ticks, progressed = sum, lastPoll
@@ -176,12 +178,12 @@ func (s *soak) reapGames(p *plan) (playing bool, err error) {
 				return false, fmt.Errorf("the game of %s ended its match without a tick", n.label())
 			}
 			n.stopGame(stopGrace)
-		case n.game.running():
+		case n.game.Running():
 			playing = true
-		case n.game.err != nil:
-			return false, fmt.Errorf("the game of %s failed in match %d: %s", n.label(), p.number, n.game.obituary())
+		case n.game.Failed():
+			return false, fmt.Errorf("the game of %s failed in match %d: %s", n.label(), p.number, n.game.Ending())
 		case n.tap != nil && !n.tap.drain():
-			return false, fmt.Errorf("the game of %s ended without sending a tick to WSXD_SOCKET: %s", n.label(), n.game.obituary())
+			return false, fmt.Errorf("the game of %s ended without sending a tick to WSXD_SOCKET: %s", n.label(), n.game.Ending())
 		default:
 			n.stopGame(0)
 		}
@@ -201,9 +203,9 @@ func (s *soak) restartIfDue(ctx context.Context, record *matchRecord) error {
 	record.killed = true
 	s.judge.restarts++
 	if !record.restartsGame {
-		s.judge.hear(n.index, n.status)
+		s.judge.hear(n.index, n.Status)
 		s.judge.forget(n.index)
-		n.daemon.stop(0)
+		n.Stop(0)
 		return s.startDaemon(ctx, n)
 	}
 	n.stopGame(0)
@@ -214,7 +216,7 @@ func (s *soak) restartIfDue(ctx context.Context, record *matchRecord) error {
 func (s *soak) accounts(record *matchRecord) []account {
 	accounts := make([]account, len(s.nodes))
 	for i, n := range s.nodes {
-		accounts[i] = account{name: n.name(), status: n.status, match: n.current(record.plan), sent: uint64(record.ticks)}
+		accounts[i] = account{name: n.Name, status: n.Status, match: n.current(record.plan), sent: uint64(record.ticks)}
 		if n.tap != nil {
 			accounts[i].sent = n.tap.seen().finals
 		}

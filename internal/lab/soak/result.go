@@ -5,8 +5,9 @@ import (
 	"io"
 	"math"
 	"slices"
-	"strconv"
 	"time"
+
+	"github.com/dustin/go-humanize"
 
 	"github.com/wsxd/wsxd/internal/daemon/panel"
 	"github.com/wsxd/wsxd/internal/render/term"
@@ -181,25 +182,9 @@ func (r *Result) Print(w io.Writer, colours term.Palette) {
 	fmt.Fprintln(w, colours.Bold(word+"."), term.Safe(advice))
 }
 
-func grouped(n uint64) string {
-	text := strconv.FormatUint(n, 10)
-	for at := len(text) - 3; at > 0; at -= 3 {
-		text = text[:at] + "," + text[at:]
-	}
-	return text
-}
+func grouped(n uint64) string { return humanize.Comma(int64(n)) }
 
-func bytesText(n float64) string {
-	switch {
-	case n >= 1e9:
-		return fmt.Sprintf("%.1f GB", n/1e9)
-	case n >= 1e6:
-		return fmt.Sprintf("%.1f MB", n/1e6)
-	case n >= 1e3:
-		return fmt.Sprintf("%.1f kB", n/1e3)
-	}
-	return fmt.Sprintf("%.0f B", n)
-}
+func bytesText(n float64) string { return humanize.SIWithDigits(math.Round(n), 1, "B") }
 
 func millisText(ms float64) string {
 	if ms >= 1000 {

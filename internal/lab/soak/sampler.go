@@ -1,12 +1,14 @@
 package soak
 
 import (
+	"bytes"
 	"context"
-	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"github.com/prometheus/common/expfmt"
+	"github.com/prometheus/common/model"
 
 	"github.com/wsxd/wsxd/internal/daemon/panel"
 )
@@ -60,7 +62,7 @@ func (s *sampler) noteCompared(total uint64) { s.compared.Store(total) }
 func (s *sampler) start(nodes []*node) (stop func()) {
 	var addresses []string
 	for _, n := range nodes {
-		addresses = append(addresses, n.address.HTTP)
+		addresses = append(addresses, n.Address.HTTP)
 	}
 	s.previous = map[string]scrape{}
 	started := time.Now()
@@ -129,7 +131,7 @@ func scrapeAll(addresses []string) []scrape {
 	for i, address := range addresses {
 		running.Go(func() {
 			if body, err := panel.Get(context.Background(), address, "/metrics"); err == nil {
-				scrapes[i] = scrape{time.Now(), plainSeries(string(body))}
+				scrapes[i] = scrape{time.Now(), plainSeries(body)}
 			}
 		})
 	}
@@ -137,13 +139,14 @@ func scrapeAll(addresses []string) []scrape {
 	return scrapes
 }
 
-// plainSeries reads the series without labels from Prometheus' text format.
-func plainSeries(text string) map[string]float64 {
+// plainSeries reads the counters and gauges that have one series from Prometheus' text format.
+func plainSeries(text []byte) map[string]float64 {
+	parser := expfmt.NewTextParser(model.UTF8Validation)
+	families, _ := parser.TextToMetricFamilies(bytes.NewReader(text)) // what it could not read counts as 0
 	values := map[string]float64{}
-	for line := range strings.Lines(text) {
-		name, number, _ := strings.Cut(strings.TrimSpace(line), " ")
-		if value, err := strconv.ParseFloat(number, 64); err == nil && !strings.Contains(name, "{") {
-			values[name] = value
+	for name, family := range families {
+		if series := family.GetMetric(); len(series) == 1 {
+			values[name] = series[0].GetCounter().GetValue() + series[0].GetGauge().GetValue()
 		}
 	}
 	return values

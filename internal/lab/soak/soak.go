@@ -220,7 +220,7 @@ func (s *soak) poll(ctx context.Context) error {
 		return err
 	}
 	for _, n := range s.nodes {
-		s.judge.hear(n.index, n.status)
+		s.judge.hear(n.index, n.Status)
 	}
 	if s.Progress != nil {
 		s.Progress(Progress{Done: s.done(), Match: s.judge.begun, Problems: len(s.judge.problems), Compared: s.judge.compared})

@@ -1,4 +1,4 @@
-package soak
+package launcher
 
 import (
 	"os"
@@ -7,7 +7,7 @@ import (
 	"golang.org/x/sys/windows"
 )
 
-// childAttributes gives a child a process group of its own, so that Ctrl-C reaches only the soak.
+// childAttributes gives a child a process group of its own, so that Ctrl-C reaches only the launcher.
 func childAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{CreationFlags: syscall.CREATE_NEW_PROCESS_GROUP}
 }

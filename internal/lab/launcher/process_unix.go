@@ -1,6 +1,6 @@
 //go:build unix
 
-package soak
+package launcher
 
 import (
 	"os"
@@ -8,7 +8,7 @@ import (
 )
 
 // childAttributes gives a child a process group of its own. Ctrl-C then reaches
-// only the soak, and a game's wrapper script is stopped with all that it started.
+// only the launcher, and a game's wrapper script is stopped with all that it started.
 func childAttributes() *syscall.SysProcAttr {
 	attributes := &syscall.SysProcAttr{Setpgid: true}
 	dieWithParent(attributes)

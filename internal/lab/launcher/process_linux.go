@@ -1,4 +1,4 @@
-package soak
+package launcher
 
 import "syscall"
 
