@@ -9,7 +9,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"time"
 
 	"github.com/wsxd/wsxd/bundle"
@@ -29,6 +28,7 @@ type Receipt struct {
 // indexed is a row of the bundles table.
 type indexed struct {
 	id       string
+	incident string // empty until it is indexed
 	size     int64
 	received time.Time
 	tester   string
@@ -56,8 +56,8 @@ func (s *Store) Add(sender Tester, body io.Reader, now time.Time) (Receipt, erro
 	row.tester = sender.Name
 
 	defer s.lockIncident(row.summary.Incident)()
-	receipt := Receipt{ID: row.id, Incident: row.summary.Incident}
-	if _, err := s.incidentOf(row.id); err == nil {
+	receipt := Receipt{ID: row.id}
+	if receipt.Incident, err = s.incidentOf(row.id); err == nil {
 		receipt.Duplicate = true
 	} else if !errors.Is(err, ErrNotFound) {
 		return Receipt{}, err
@@ -72,7 +72,8 @@ func (s *Store) Add(sender Tester, body io.Reader, now time.Time) (Receipt, erro
 	if receipt.Duplicate {
 		return receipt, s.db.write(recoverable, credit)
 	}
-	return receipt, s.index(row, credit)
+	receipt.Incident, err = s.index(row, credit)
+	return receipt, err
 }
 
 func (s *Store) receive(temp *os.File, source io.Reader, now time.Time) (indexed, error) {
@@ -136,62 +137,4 @@ func noteBuild(t *transaction, row indexed) {
 	if changed > 0 {
 		t.exec("DELETE FROM builds WHERE first_seen < (SELECT first_seen FROM builds ORDER BY first_seen DESC LIMIT 1 OFFSET ?)", remembered)
 	}
-}
-
-// index adds a stored bundle to its incident, whose lock the caller holds.
-func (s *Store) index(row indexed, also func(*transaction)) error {
-	rows, count, err := s.bundlesOf(row.summary.Incident)
-	if err != nil {
-		return err
-	}
-	if row.tester == "" {
-		row.tester, _ = first(list(s.db, itself[string], "SELECT "+senderName+" FROM (SELECT ? AS id) AS b "+senderJoin, row.id))
-	}
-	joined := s.join(append(rows, row), count+1)
-	return s.db.write(recoverable, func(t *transaction) {
-		t.exec("INSERT INTO bundles VALUES (?, ?, ?, ?, ?, ?, ?, ?)", row.id, row.summary.Incident, row.summary.rank(), row.size,
-			row.received.UnixMicro(), row.summary.Build, row.summary.Suspect, toJSON(row.summary))
-		noteBuild(t, row)
-		joined.save(t)
-		if also != nil {
-			also(t)
-		}
-	})
-}
-
-// unindex removes a bundle. The zip goes first: a row without one is dropped at the next start.
-func (s *Store) unindex(id string) error {
-	incident, err := s.incidentOf(id)
-	if err != nil {
-		return err
-	}
-	defer s.lockIncident(incident)()
-	rows, count, err := s.bundlesOf(incident)
-	if err == nil {
-		err = s.blobs.Delete(id)
-	}
-	if err != nil {
-		return err
-	}
-	rest := joinedIncident{Incident: Incident{ID: incident}}
-	if rows = slices.DeleteFunc(rows, func(row indexed) bool { return row.id == id }); len(rows) > 0 {
-		rest = s.join(rows, count-1)
-	}
-	return s.db.write(recoverable, func(t *transaction) {
-		t.exec("DELETE FROM bundles WHERE id = ?", id)
-		t.exec("DELETE FROM senders WHERE bundle = ?", id)
-		rest.save(t)
-	})
-}
-
-// bundlesOf returns an incident's most telling bundles, and how many it has.
-func (s *Store) bundlesOf(incident string) (rows []indexed, count int, err error) {
-	rows, err = list(s.db, func(row *indexed) []any {
-		return []any{&row.id, asTime(&row.received), &row.tester, asJSON(&row.summary)}
-	}, "SELECT b.id, b.received, "+senderName+", b.summary FROM bundles b "+senderJoin+
-		" WHERE b.incident = ? ORDER BY b.rank, b.received LIMIT ?", incident, maxMachines)
-	if count = len(rows); count == maxMachines {
-		count, err = first(list(s.db, itself[int], "SELECT count(*) FROM bundles WHERE incident = ?", incident))
-	}
-	return rows, count, err
 }

@@ -18,11 +18,11 @@ type joinedIncident struct {
 }
 
 // join works an incident out from its most telling bundles, of count in all.
-func (s *Store) join(rows []indexed, count int) joinedIncident {
+func (s *Store) join(id string, rows []indexed, count int) joinedIncident {
 	sortByRank(rows)
 	lead := rows[0].summary
 	incident := Incident{
-		ID: lead.Incident, Game: lead.Game, Match: lead.Match, Tick: lead.Tick, Exact: lead.Exact,
+		ID: id, Game: lead.Game, Match: lead.Match, Tick: lead.Tick, Exact: lead.Exact,
 		Unheard: lead.Unheard, SuspectTesters: []string{},
 		Seen: lead.Seen, BundleCount: count, BothSides: lead.OwnSide && lead.PeerSide,
 	}
@@ -59,7 +59,7 @@ func (s *Store) join(rows []indexed, count int) joinedIncident {
 
 func sortByRank(rows []indexed) {
 	slices.SortFunc(rows, func(a, b indexed) int {
-		return cmp.Or(cmp.Compare(a.summary.rank(), b.summary.rank()), a.received.Compare(b.received), cmp.Compare(a.id, b.id))
+		return cmp.Or(cmp.Compare(a.summary.rank(), b.summary.rank()), byArrival(a, b))
 	})
 }
 

@@ -12,6 +12,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"sync"
 	"time"
 
@@ -45,7 +46,9 @@ type Store struct {
 	blobs    Blobs
 	incoming string
 	log      *zap.Logger
-	// An incident's bundles change under one of these.
+	// formerIncidents has each bundle's incident while the index is rebuilt, so that ids stay.
+	formerIncidents map[string]string
+	// The bundles that report one incident change under one of these.
 	incidentLocks [256]sync.Mutex
 	// Unpacking and diffing need much memory, so few run at once.
 	unpacking chan struct{}
@@ -96,6 +99,14 @@ func (s *Store) lockIncident(id string) (unlock func()) {
 }
 
 func (s *Store) clearIndex() error {
+	rows, err := list(s.db, func(row *[2]string) []any { return []any{&row[0], &row[1]} }, "SELECT id, incident FROM bundles")
+	if err != nil {
+		return err
+	}
+	s.formerIncidents = map[string]string{}
+	for _, row := range rows {
+		s.formerIncidents[row[0]] = row[1]
+	}
 	return s.db.write(recoverable, func(t *transaction) {
 		for _, table := range []string{"listings", "incidents", "bundles", "bug_counts", "hour_counts", "trait_counts"} {
 			t.exec("DELETE FROM " + table)
@@ -106,6 +117,7 @@ func (s *Store) clearIndex() error {
 
 // reconcile indexes the zips that the index lacks and forgets those that are gone.
 func (s *Store) reconcile() error {
+	defer func() { s.formerIncidents = nil }()
 	ids, err := list(s.db, itself[string], "SELECT id FROM bundles")
 	if err != nil {
 		return err
@@ -114,10 +126,10 @@ func (s *Store) reconcile() error {
 	for _, id := range ids {
 		unseen[id] = true
 	}
-	var unindexed []string
+	var unindexed []indexed
 	err = s.blobs.Each(func(id string) error {
 		if !unseen[id] {
-			unindexed = append(unindexed, id)
+			unindexed = append(unindexed, indexed{id: id, received: s.arrival(id)})
 		}
 		delete(unseen, id)
 		return nil
@@ -130,12 +142,13 @@ func (s *Store) reconcile() error {
 			return err
 		}
 	}
-	for i, id := range unindexed {
+	slices.SortFunc(unindexed, byArrival) // The first desync to arrive has the id that it reports.
+	for i, row := range unindexed {
 		if i%5000 == 0 {
 			s.log.Info("indexing zips", zap.Int("done", i), zap.Int("of", len(unindexed)))
 		}
-		if err := s.indexStored(id); errors.Is(err, bundle.ErrInvalid) {
-			s.log.Warn("a stored zip is damaged and stays out of the index", zap.String("bundle", id), zap.Error(err))
+		if err := s.indexStored(row); errors.Is(err, bundle.ErrInvalid) {
+			s.log.Warn("a stored zip is damaged and stays out of the index", zap.String("bundle", row.id), zap.Error(err))
 		} else if err != nil {
 			return err
 		}
@@ -143,15 +156,27 @@ func (s *Store) reconcile() error {
 	return nil
 }
 
-func (s *Store) indexStored(id string) error {
-	zip, err := s.OpenBundle(id)
+// arrival is when a zip came: as noted with its sender, or else by its file.
+func (s *Store) arrival(id string) time.Time {
+	received, err := first(list(s.db, func(at *time.Time) []any { return []any{asTime(at)} }, "SELECT received FROM senders WHERE bundle = ?", id))
+	if err != nil {
+		if blob, err := s.blobs.Open(id); err == nil { // Else indexing it will fail, and say why.
+			defer blob.Close()
+			return blob.Stored
+		}
+	}
+	return received
+}
+
+func (s *Store) indexStored(row indexed) error {
+	zip, err := s.OpenBundle(row.id)
 	if err != nil {
 		return err
 	}
 	defer zip.Close()
-	received := zip.Blob.Stored
-	_ = s.db.readers.QueryRow("SELECT received FROM senders WHERE bundle = ?", id).Scan(asTime(&received)) // The sender may be unknown.
-	return s.index(indexed{id: id, size: zip.Blob.Size, received: received, summary: s.summarize(zip.Bundle, received)}, nil)
+	row.size, row.summary = zip.Blob.Size, s.summarize(zip.Bundle, row.received)
+	_, err = s.index(row, nil)
+	return err
 }
 
 // Zip is a stored bundle, open for reading. Close it.

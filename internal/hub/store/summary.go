@@ -60,6 +60,8 @@ type summary struct {
 	Suspect  string    `json:"suspect"`
 	Unheard  int       `json:"unheard"`
 	Seen     time.Time `json:"seen"`
+	// Written is by the writer's own clock, and zero if the report does not say.
+	Written  time.Time `json:"written"`
 	OwnSide  bool      `json:"ownSide"`
 	PeerSide bool      `json:"peerSide"`
 	// Expected is how many machines will have written a bundle.
@@ -93,8 +95,10 @@ func (s *Store) summarize(zip *bundle.Bundle, received time.Time) summary {
 		Unheard: report.Unheard, Seen: received, OwnSide: report.Detail.Local, PeerSide: report.Detail.Peer, Machines: machinesOf(report),
 	}
 	// A tester's clock is believed unless it is plainly wrong.
-	if created, err := time.Parse(time.RFC3339, report.Created); err == nil && created.Before(received) && created.After(received.AddDate(-1, 0, 0)) {
-		sum.Seen = created
+	if created, err := time.Parse(time.RFC3339, report.Created); err == nil {
+		if sum.Written = created; created.Before(received) && created.After(received.AddDate(-1, 0, 0)) {
+			sum.Seen = created
+		}
 	}
 	for _, group := range report.Groups {
 		sum.Expected += min(max(group.Players, 0), maxMachines) + min(max(group.Spectators, 0), maxMachines)

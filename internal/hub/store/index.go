@@ -1,0 +1,165 @@
+package store
+
+import (
+	"errors"
+	"slices"
+	"strings"
+)
+
+// idSeparator parts the reported incident from what tells a later desync apart. No identifier holds it.
+const idSeparator = "~"
+
+// index adds a stored bundle, under the lock of the incident that it reports, and
+// returns the incident that it went to. Bundles near it may turn out to belong elsewhere.
+func (s *Store) index(row indexed, also func(*transaction)) (incident string, err error) {
+	if row.tester == "" {
+		row.tester, _ = first(list(s.db, itself[string], "SELECT "+senderName+" FROM (SELECT ? AS id) AS b "+senderJoin, row.id))
+	}
+	near, beyond, err := s.bundlesNear(row)
+	if err != nil {
+		return "", err
+	}
+	desyncs := [][]indexed{append(slices.Clone(near), row)}
+	if beyond == 0 {
+		desyncs = separate(desyncs[0])
+	}
+	// sizes has the incidents that are to be replaced or removed.
+	sizes := map[string]int{}
+	for _, old := range near {
+		sizes[old.incident]++
+	}
+	ids, err := s.name(desyncs, sizes)
+	if err != nil {
+		return "", err
+	}
+	var changed []joinedIncident
+	moves := map[string]string{}
+	for i, rows := range desyncs {
+		before := len(moves)
+		for _, member := range rows {
+			if member.incident != ids[i] {
+				moves[member.id] = ids[i]
+			}
+		}
+		if len(moves) > before || len(rows) != sizes[ids[i]] {
+			changed = append(changed, s.join(ids[i], rows, len(rows)+beyond))
+		}
+		delete(sizes, ids[i])
+	}
+	for emptied := range sizes {
+		changed = append(changed, joinedIncident{Incident: Incident{ID: emptied}})
+	}
+	incident = moves[row.id]
+	delete(moves, row.id)
+	return incident, s.db.write(recoverable, func(t *transaction) {
+		t.exec("INSERT INTO bundles VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row.id, incident, row.summary.rank(), row.size,
+			row.received.UnixMicro(), row.summary.Build, row.summary.Suspect, toJSON(row.summary), row.summary.Incident, row.summary.Written.Unix())
+		for id, to := range moves {
+			t.exec("UPDATE bundles SET incident = ? WHERE id = ?", to, id)
+		}
+		noteBuild(t, row)
+		for _, joined := range changed {
+			joined.save(t)
+		}
+		if also != nil {
+			also(t)
+		}
+	})
+}
+
+// bundlesNear returns the bundles of the incidents that a new one may belong
+// with: those written at about its time, and the last to arrive. An incident
+// with more bundles than are read is never rearranged. If the new one belongs
+// to such, it is the only one returned, and beyond counts the bundles left out.
+func (s *Store) bundlesNear(row indexed) (near []indexed, beyond int, err error) {
+	incidents, err := list(s.db, itself[string], `
+		SELECT * FROM (SELECT incident FROM bundles WHERE reported_as = ?1 AND written BETWEEN ?2 - ?3 AND ?2 + ?3 LIMIT 4 * ?4) UNION
+		SELECT * FROM (SELECT incident FROM bundles WHERE reported_as = ?1 ORDER BY received DESC LIMIT ?4)`,
+		row.summary.Incident, row.summary.Written.Unix(), int(maxGap.Seconds()), maxMachines)
+	for _, incident := range incidents {
+		switch rows, count, err := s.bundlesOf(incident); {
+		case err != nil:
+			return nil, 0, err
+		case count == len(rows):
+			near = append(near, rows...)
+		case writtenTogether(rows[0], row):
+			return rows, count - len(rows), nil
+		}
+	}
+	return near, 0, err
+}
+
+// name gives each desync an id: one that its bundles had, else the one that
+// they report, else a new one. Only ids in own may be in the index already.
+func (s *Store) name(desyncs [][]indexed, own map[string]int) (ids []string, err error) {
+	isFree := func(id string) bool {
+		if id == "" || slices.Contains(ids, id) {
+			return false
+		} else if own[id] > 0 {
+			return true
+		}
+		found, failure := list(s.db, itself[int], "SELECT 1 FROM incidents WHERE id = ?", id)
+		err = errors.Join(err, failure)
+		return len(found) == 0
+	}
+	ids = make([]string, len(desyncs))
+	for i, rows := range desyncs {
+		var had []string
+		for _, row := range rows {
+			had = append(had, s.formerIncidents[row.id], row.incident)
+		}
+		if at := slices.IndexFunc(had, isFree); at >= 0 {
+			ids[i] = had[at]
+		}
+	}
+	for i, rows := range desyncs {
+		reported := rows[0].summary.Incident
+		for id := reported; ids[i] == ""; id = reported + idSeparator + digestOf(id + rows[0].id)[:8] {
+			if isFree(id) {
+				ids[i] = id
+			}
+		}
+	}
+	return ids, err
+}
+
+// unindex removes a bundle. The zip goes first: a row without one is dropped at the next start.
+func (s *Store) unindex(id string) error {
+	incident, err := s.incidentOf(id)
+	if err != nil {
+		return err
+	}
+	reported, _, _ := strings.Cut(incident, idSeparator)
+	defer s.lockIncident(reported)()
+	if incident, err = s.incidentOf(id); err != nil { // It may have moved meanwhile.
+		return err
+	}
+	rows, count, err := s.bundlesOf(incident)
+	if err == nil {
+		err = s.blobs.Delete(id)
+	}
+	if err != nil {
+		return err
+	}
+	rest := joinedIncident{Incident: Incident{ID: incident}}
+	if rows = slices.DeleteFunc(rows, func(row indexed) bool { return row.id == id }); len(rows) > 0 {
+		rest = s.join(incident, rows, count-1)
+	}
+	return s.db.write(recoverable, func(t *transaction) {
+		t.exec("DELETE FROM bundles WHERE id = ?", id)
+		t.exec("DELETE FROM senders WHERE bundle = ?", id)
+		rest.save(t)
+	})
+}
+
+// bundlesOf returns an incident's most telling bundles, and how many it has.
+func (s *Store) bundlesOf(incident string) (rows []indexed, count int, err error) {
+	rows, err = list(s.db, func(row *indexed) []any {
+		return []any{&row.id, &row.incident, asTime(&row.received), &row.tester, asJSON(&row.summary)}
+	}, "SELECT b.id, b.incident, b.received, "+senderName+", b.summary FROM bundles b "+senderJoin+
+		" WHERE b.incident = ? ORDER BY b.rank, b.received LIMIT ?", incident, maxMachines)
+	if count = len(rows); count == maxMachines {
+		count, err = first(list(s.db, itself[int], "SELECT count(*) FROM bundles WHERE incident = ?", incident))
+	}
+	return rows, count, err
+}
