@@ -132,6 +132,10 @@ func (c *Client) Close() error {
 			deadline = time.Now().Add(closeTimeout)
 		}
 		c.settleRollback(urgent)
+		if c.match.open && c.match.shed > 0 {
+			// No end will tell of the last ones, and a daemon of any version takes a log line.
+			c.send(append(c.match.appendShed([]byte(`{"type":"log","text":"the wsxd client shed ticks"`)), lineEnd...), urgent)
+		}
 		c.drain(deadline)
 		if c.writable {
 			c.link.finish(deadline)

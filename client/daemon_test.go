@@ -82,7 +82,7 @@ func connect(t *testing.T, d *clienttest.Driver, options string) *fakeDaemon {
 
 type message struct {
 	Type, Match, Token, Engine string
-	Tick                       int
+	Tick, Shed                 int
 	Resume                     bool
 	Env                        map[string]string
 	Detail, Trace, Input       json.RawMessage

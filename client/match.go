@@ -3,6 +3,7 @@ package client
 import (
 	"cmp"
 	"slices"
+	"strconv"
 )
 
 const (
@@ -70,8 +71,9 @@ type Contributor struct {
 type match struct {
 	Match
 	open    bool
-	started bool // the daemon heard of it, or missed a tick of it
-	warned  bool // of a tick too large for the queue
+	started bool   // the daemon heard of it, or missed a tick of it
+	shed    uint64 // ticks, which the daemon is told of, since it cannot tell them from those that a game leaves out
+	warned  bool   // of a tick too large for the queue
 
 	input     []byte // JSON, for the next tick
 	trace     []byte // a record, for the next tick
@@ -131,9 +133,16 @@ func (c *Client) End() {
 		c.abandonLink()
 	}
 	c.match.open = false
-	c.sendControl([]byte(`{"type":"end"}` + "\n"))
+	c.sendControl(append(c.match.appendShed([]byte(`{"type":"end"`)), lineEnd...))
 	c.Flush()
 }
 
 // recording reports whether there is a match and a daemon to tell of it.
 func (c *Client) recording() bool { return c.writable && c.match.open }
+
+func (m *match) appendShed(line []byte) []byte {
+	if m.shed == 0 {
+		return line
+	}
+	return strconv.AppendUint(append(line, `,"shed":`...), m.shed, 10)
+}

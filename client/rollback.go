@@ -19,6 +19,7 @@ func (c *Client) Confirm(tick uint32) {
 func (c *Client) shedTick(tick uint32, line []byte) {
 	m := &c.match
 	c.stats.ShedTicks++
+	m.shed++
 	neverFits := !c.options.Wait && len(line) > c.queue.limit(essential)
 	if neverFits && !m.warned {
 		c.complaint, m.warned = "a tick is too large for the client's buffer: raise BufferBytes", true
@@ -48,6 +49,7 @@ func (c *Client) settleRollback(p priority) bool {
 			return false
 		}
 		c.stats.ShedTicks--
+		m.shed--
 		m.queued, m.rewindTick = m.rewindTick, noTick
 	}
 	if tick := min(m.confirmed, m.queued); tick > m.confirmOut {

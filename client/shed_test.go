@@ -49,6 +49,7 @@ func TestDetailsAreShedBeforeHashesAndAllIsCounted(t *testing.T) {
 		}
 		equal(t, "last message", messages[len(messages)-1].Type, "end")
 		equal(t, "shed ticks", stats.ShedTicks, sent-len(ticks))
+		equal(t, "shed ticks that end tells of", messages[len(messages)-1].Shed, stats.ShedTicks)
 		equal(t, "shed details", stats.ShedDetails, bare)
 		equal(t, "shed logs", stats.ShedOther, 1)
 		if bare < 30 {
@@ -274,5 +275,20 @@ func TestATickThatCanNeverFitIsReportedAndHoldsUpNoOther(t *testing.T) {
 		equal(t, "tick", daemon.expect("tick").Tick, 2)
 		equal(t, "confirmed", daemon.expect("confirm").Tick, 2)
 		daemon.thaw()
+	})
+}
+
+func TestTheDaemonIsToldOfEveryShedTick(t *testing.T) {
+	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
+		daemon := connect(t, d, fmt.Sprint(smallBuffer, " 0"))
+		received, huge := daemon.thaw(), strings.Repeat("1", smallBuffer)
+		d.Do("begin m; input %[1]s; tick 1 a; input %[1]s; tick 2 a; tick 3 a; end", huge)
+		d.Do("begin n; tick 1 a; input %s; tick 2 a", huge)
+		d.Ask("close")
+		var told []string
+		for _, m := range received() {
+			told = append(told, fmt.Sprint(m.Type, " ", m.Shed))
+		}
+		equal(t, "lines", strings.Join(told, ", "), "begin 0, tick 2, end 2, begin 0, tick 0, log 1")
 	})
 }

@@ -49,6 +49,7 @@ func (c *Client) sendTick(t *Tick, record []byte) {
 func (c *Client) skipTick() {
 	if c.match.open {
 		c.stats.ShedTicks++
+		c.match.shed++
 		c.match.nextTick()
 	}
 }
@@ -64,7 +65,7 @@ func (c *Client) queueTick(t *Tick, record []byte) {
 	settled := !m.Rollback || c.settleRollback(essential)
 	e := evidence{record: record, json: t.Detail, trace: m.trace, traced: m.traced && !m.traceLost}
 	detailIsHash := t.Engine == 0 && len(t.Components) == 0 && len(t.Detail) > 0
-	c.line = appendHashes(startLine(c.line, "tick", t.Number), t, detailIsHash)
+	c.line = appendHashes(m.appendShed(startLine(c.line, "tick", t.Number)), t, detailIsHash)
 	if len(m.input) > 0 {
 		// An input is never shed alone: a replay would run the tick without it.
 		c.line = append(append(c.line, `,"input":`...), m.input...)

@@ -1093,6 +1093,7 @@ typedef struct {
     uint32_t every[WSXD_MAX_CONTRIBUTORS];
     size_t last_extra; /* the size of the last pushed trace and detail */
     int64_t described, queued, confirmed, confirm_out, rewind_tick; /* ticks; see "Rollback" */
+    uint64_t shed; /* ticks, which the daemon is told of, since it cannot tell them from those that a game leaves out */
 } wsxd__match;
 
 struct wsxd {
@@ -1241,6 +1242,7 @@ static int wsxd__settle(wsxd *w, wsxd__priority priority) {
     if (m->rewind_tick != WSXD__NO_TICK) {
         if (!wsxd__send(w, &w->rewind, priority)) return 0;
         w->stats.shed_ticks--;
+        m->shed--;
         m->queued = m->rewind_tick;
         m->rewind_tick = WSXD__NO_TICK;
     }
@@ -1257,6 +1259,7 @@ static void wsxd__shed_tick(wsxd *w) {
     wsxd__match *m = &w->match;
     int never_fits = !w->wait && w->line.size > w->queue_capacity / 16 * WSXD__ESSENTIAL;
     w->stats.shed_ticks++;
+    m->shed++;
     if (never_fits && !m->warned) w->complaint = "a tick is too large for the client's buffer: raise buffer_bytes";
     m->warned |= never_fits;
     if (!m->rollback || m->described > m->queued) return;
@@ -1388,6 +1391,7 @@ void wsxd_end(wsxd *w) {
     if (!wsxd__settle(w, WSXD__URGENT)) wsxd__abandon_link(w);
     w->match.open = 0;
     wsxd__start_line(&w->line, "end");
+    wsxd__put_uint_if(&w->line, "shed", w->match.shed);
     wsxd__end_line(&w->line);
     wsxd__send_control(w, &w->line);
     wsxd_flush(w);
@@ -1441,6 +1445,7 @@ WSXD__INLINE void wsxd__put_hash_list(wsxd__buffer *b, const char *key, const ui
 static void wsxd__put_essentials(wsxd *w, uint32_t tick, const wsxd_hashes *h, int detail_is_hash) {
     wsxd__buffer *b = &w->line;
     wsxd__start_tick_line(b, "tick", tick);
+    wsxd__put_uint_if(b, "shed", w->match.shed);
     if (h->engine || (h->component_count == 0 && !detail_is_hash)) {
         wsxd__put_key(b, "engine");
         wsxd__put_hashes(b, &h->engine, 1);
@@ -1500,6 +1505,7 @@ static void wsxd__queue_tick(wsxd *w, uint32_t tick, const wsxd_hashes *h, wsxd_
 static void wsxd__skip_tick(wsxd *w) {
     if (!w || !w->match.open) return;
     w->stats.shed_ticks++;
+    w->match.shed++;
     w->match.started = 1;
     wsxd__next_tick(w);
 }
@@ -1993,6 +1999,14 @@ int wsxd_close(wsxd *w) {
     if (!w) return 0;
     deadline = w->wait ? WSXD__FOR_EVER : wsxd__now_ms() + 2000;
     wsxd__settle(w, WSXD__URGENT);
+    if (w->match.open && w->match.shed > 0) {
+        /* No end will tell of the last ones, and a daemon of any version takes a log line. */
+        wsxd__start_line(&w->line, "log");
+        wsxd__put_string_if(&w->line, "text", "the wsxd client shed ticks");
+        wsxd__put_uint_if(&w->line, "shed", w->match.shed);
+        wsxd__end_line(&w->line);
+        wsxd__send(w, &w->line, WSXD__URGENT);
+    }
     wsxd__drain(w, deadline);
     if (w->link == WSXD__UP && w->queue_size == 0) wsxd__await_end(w, deadline);
     wsxd__detach(w);

@@ -45,6 +45,9 @@ func judge(outcome daemon.Outcome, exit launch.Exit, expectPeers int) (exitCode,
 				lines = append(lines, finding.Headline, "Next: wsxd inspect "+finding.Bundle)
 			}
 		}
+		if len(final.Findings) == 0 {
+			lines = append(lines, "They had parted before this daemon joined or restarted. Next: read the bundle of a machine that saw it happen.")
+		}
 		return exitDifference, lines
 	case outcome.Failed:
 		return exitTrouble, []string{"check failed: wsxd itself failed. Next: report the error above."}
@@ -56,6 +59,11 @@ func judge(outcome daemon.Outcome, exit launch.Exit, expectPeers int) (exitCode,
 		return exitTrouble, []string{
 			"check failed: the game sent no tick that counts. " + final.Summary,
 			"Next: make it connect to WSXD_SOCKET and send hello, begin and tick, and with rollback also confirm.",
+		}
+	case outcome.PartialMatch != "" && (outcome.Partial.Compared > 0 || outcome.FewestPeers >= expectPeers):
+		return exitTrouble, []string{
+			fmt.Sprintf("check failed: in match %q, %d ticks were compared, but %s.", outcome.PartialMatch, outcome.Partial.Compared, daemon.DescribeLoss(outcome.Partial)),
+			"Next: mend the lines that were refused, confirm ticks as they become final, and make the client wait instead of shedding.",
 		}
 	case outcome.FewestPeers < expectPeers:
 		shortfall := fmt.Sprintf("check failed: in match %q, %d of the %d expected peers were compared to the last tick.",

@@ -10,6 +10,8 @@ import (
 	"github.com/wsxd/wsxd/internal/files/userdir"
 	"github.com/wsxd/wsxd/internal/game"
 	"github.com/wsxd/wsxd/internal/game/live"
+	"github.com/wsxd/wsxd/internal/model"
+	"github.com/wsxd/wsxd/internal/rules"
 )
 
 const (
@@ -30,6 +32,9 @@ type Outcome struct {
 	Matches, FewestPeers int
 	// WeakestMatch is the match that had FewestPeers.
 	WeakestMatch string
+	// PartialMatch is the first match with ticks that were played and never compared, and Partial its coverage.
+	PartialMatch string
+	Partial      model.Coverage
 	// RefusedMatch is why a begin was refused whose match the game played all the same.
 	RefusedMatch error
 	// Failed marks an internal error, after which nothing was checked.
@@ -39,6 +44,12 @@ type Outcome struct {
 func (o *Outcome) add(m *live.Match) {
 	summary, peers := m.Summary(), m.ComparedToEnd()
 	o.Desync = o.Desync || summary.Diverged
+	// A match in which nothing was compared fails by FewestPeers, unless no peer was expected.
+	coverage := m.Coverage()
+	covered := coverage
+	if covered.Compared = max(covered.Compared, 1); o.PartialMatch == "" && !rules.Passes(covered) {
+		o.PartialMatch, o.Partial = m.Begin.Match, coverage
+	}
 	if summary.Ticks == 0 {
 		return
 	}

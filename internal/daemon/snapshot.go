@@ -13,6 +13,8 @@ import (
 	"github.com/wsxd/wsxd/internal/daemon/status"
 	"github.com/wsxd/wsxd/internal/game"
 	"github.com/wsxd/wsxd/internal/game/live"
+	"github.com/wsxd/wsxd/internal/model"
+	"github.com/wsxd/wsxd/internal/rules"
 	"github.com/wsxd/wsxd/internal/version"
 	"github.com/wsxd/wsxd/peer"
 	"github.com/wsxd/wsxd/transport"
@@ -127,7 +129,7 @@ func (mon *monitor) matchStatus(m *live.Match) status.Match {
 	out := status.Match{
 		ID: m.Begin.Match, Serial: m.Serial, Running: m.EndReason == "",
 		FirstTick: summary.FirstTick, LastTick: summary.LastTick, Ticks: summary.Ticks,
-		Compared: summary.Compared, Missed: summary.Missed, Settled: mon.session.Stage(m.Match) >= game.Expecting,
+		Compared: summary.Compared, Missed: summary.Missed, Lost: m.Coverage().Lost, Settled: mon.session.Stage(m.Match) >= game.Expecting,
 		Recording: m.Recorder.Path(), FailedChecks: []status.FailedCheck{},
 	}
 	for _, check := range m.FailedChecks {
@@ -215,10 +217,23 @@ func (mon *monitor) verdict(m *live.Match, peers []peer.Status) (verdict, text s
 		verdict, text = status.Checking, "Hashes differ; the first differing tick is being looked for."
 	case summary.Compared == 0:
 		verdict, text = status.NothingCompared, "Nothing compared: "+mon.whyNothingCompared(m)+"."
+	case !rules.Passes(m.Coverage()):
+		verdict, text = status.PartlyCompared, fmt.Sprintf("Partly compared: %d ticks agree, but %s. %s", summary.Compared, DescribeLoss(m.Coverage()), uncompared(m, peers))
 	default:
 		verdict, text = status.InSync, describeAgreement(&summary, peers)+" "+uncompared(m, peers)
 	}
 	return verdict, strings.TrimSpace(differingBuilds(m, peers) + " " + text)
+}
+
+// DescribeLoss words what keeps a coverage from passing.
+func DescribeLoss(c model.Coverage) string {
+	switch {
+	case !c.Cut:
+		return fmt.Sprintf("%d that the game played were refused, shed, missed or never confirmed", c.Lost)
+	case c.Lost == 0:
+		return "the game played on while it was not connected"
+	}
+	return fmt.Sprintf("at least %d that the game played were lost, some while it was not connected", c.Lost)
 }
 
 func describeAgreement(summary *peer.Summary, peers []peer.Status) string {

@@ -23,6 +23,9 @@ func (s *Session) takeCheck(check model.Check) error {
 		return errNoMatch
 	}
 	m.Recorder.Check(check)
+	if m.firstTick == nil && (m.firstCheck == nil || check.Tick < *m.firstCheck) {
+		m.firstCheck = &check.Tick
+	}
 	if check.OK {
 		m.passedChecks = bounded.Append(m.passedChecks, check, passedChecksKept)
 		return nil

@@ -28,6 +28,9 @@ type Frame struct {
 	Detail, Trace, Input []byte
 	// NoDetail says why a detail that the game sent was refused.
 	NoDetail string
+
+	// doubt concerns the ticks just before this one.
+	doubt doubt
 }
 
 func (f *Frame) size() int { return len(f.Detail) + len(f.Trace) + len(f.Input) }
@@ -36,22 +39,32 @@ func (f *Frame) size() int { return len(f.Detail) + len(f.Trace) + len(f.Input) 
 // frames that its methods return are valid until the next call.
 type finalizer struct {
 	Begin *gamesock.Begin
+	// MissedStart says that the game's match began before its first final tick. It is settled by that tick.
+	MissedStart bool
 
 	components  int
 	notComputed []uint64
-	last        uint32
-	started     bool
 	catchingUp  bool
 	// confirmed is the tick of the latest confirm, if there was one.
 	confirmed *uint32
 
 	unconfirmed      []Frame
 	unconfirmedBytes int
-	final            []Frame
+	// deepest is the most ticks that ever waited for one confirm.
+	deepest int
+	final   []Frame
+
+	losses
+	// doubt concerns what follows the newest tick.
+	doubt doubt
+	shed  uint64
+	// outOfPlace counts the ticks that came too late to be compared, and were no repeats.
+	outOfPlace uint64
+	recent     [repeatsKnown]finalTick
 }
 
 func newFinalizer(begin *gamesock.Begin) *finalizer {
-	return &finalizer{Begin: begin, components: len(begin.Components), notComputed: make([]uint64, len(begin.Contributors))}
+	return &finalizer{Begin: begin, MissedStart: begin.Resume, components: len(begin.Components), notComputed: make([]uint64, len(begin.Contributors))}
 }
 
 // Components names the engine hash's parts: the game's own names, else Melange's.
@@ -71,6 +84,7 @@ func (f *finalizer) Last() (tick uint32, ok bool) { return f.last, f.started }
 
 // add takes a tick message and returns the frame if it is final at once.
 func (f *finalizer) add(tick *gamesock.Tick) ([]Frame, error) {
+	f.takeShed(tick.Shed)
 	if f.started && tick.Tick <= f.last {
 		return nil, f.refuseOld(tick.Tick)
 	}
@@ -78,14 +92,32 @@ func (f *finalizer) add(tick *gamesock.Tick) ([]Frame, error) {
 	f.discard(tick.Tick)
 	frame, err := f.fill(tick)
 	if err != nil {
+		f.doubt.add(doubt{ticks: 1, from: tick.Tick})
 		return nil, err
 	}
+	frame.doubt, f.doubt = f.doubt, doubt{}
 	if f.Begin.Rollback {
 		return nil, f.hold(frame)
 	}
-	f.last, f.started = frame.Tick, true
 	f.final = append(f.final[:0], frame)
+	f.finalize(&frame)
 	return f.final, nil
+}
+
+func (f *finalizer) finalize(frame *Frame) {
+	first := !f.started
+	if f.step(frame.Tick, frame.doubt) && first {
+		f.MissedStart = true
+	}
+	f.recent[frame.Tick%repeatsKnown] = finalTick{frame.Tick, frame.Engine, frame.Mods, true}
+}
+
+// passOver counts a tick that comes too late, unless it only repeats a final one.
+func (f *finalizer) passOver(tick *gamesock.Tick) {
+	had, known := f.repeated(tick.Tick)
+	if frame, err := f.fill(tick); !known || err != nil || frame.Engine != had.engine || frame.Mods != had.mods {
+		f.outOfPlace++
+	}
 }
 
 func (f *finalizer) refuseOld(tick uint32) error {
@@ -127,6 +159,8 @@ func (f *finalizer) hold(frame Frame) (err error) {
 	if len(f.unconfirmed) == maxUnconfirmed {
 		err = fmt.Errorf("tick %d was dropped: the limit is %d unconfirmed ticks; send confirm as ticks become final", f.unconfirmed[0].Tick, maxUnconfirmed)
 		f.unconfirmedBytes -= f.unconfirmed[0].size()
+		f.unconfirmed[1].doubt.add(f.unconfirmed[0].doubt)
+		f.unconfirmed[1].doubt.add(doubt{ticks: 1, from: f.unconfirmed[0].Tick})
 		f.unconfirmed[0] = Frame{}
 		f.unconfirmed = f.unconfirmed[1:]
 	}
@@ -149,8 +183,11 @@ func (f *finalizer) confirm(tick uint32) []Frame {
 	count := 0
 	for count < len(f.unconfirmed) && f.unconfirmed[count].Tick <= tick {
 		f.unconfirmedBytes -= f.unconfirmed[count].size()
-		f.last, f.started = f.unconfirmed[count].Tick, true
+		f.finalize(&f.unconfirmed[count])
 		count++
+	}
+	if count > 0 {
+		f.deepest = max(f.deepest, len(f.unconfirmed))
 	}
 	clear(f.final)
 	f.final = append(f.final[:0], f.unconfirmed[:count]...)
@@ -190,6 +227,7 @@ func (f *finalizer) checkResume(again *gamesock.Begin) error {
 func (f *finalizer) discard(from uint32) {
 	for n := len(f.unconfirmed); n > 0 && f.unconfirmed[n-1].Tick >= from; n-- {
 		f.unconfirmedBytes -= f.unconfirmed[n-1].size()
+		f.doubt.add(f.unconfirmed[n-1].doubt)
 		f.unconfirmed[n-1] = Frame{}
 		f.unconfirmed = f.unconfirmed[:n-1]
 	}
@@ -198,12 +236,22 @@ func (f *finalizer) discard(from uint32) {
 // spoil takes note of a refused line. If that was a tick's new version, the old
 // version must not be confirmed in its place.
 func (f *finalizer) spoil(line *gamesock.BadLine) {
-	switch {
-	case line.Type != "tick" || line.Partial:
-	case line.Tick != nil:
-		f.discard(*line.Tick)
-	default:
-		f.discard(0)
+	// A line whose type cannot be read may have been a tick.
+	if line.Partial || line.Type != "tick" && line.Type != "" {
+		return
+	}
+	refused := doubt{ticks: 1}
+	if line.Tick != nil {
+		refused.from = *line.Tick
+	}
+	if waiting := len(f.unconfirmed); line.Type == "tick" {
+		f.discard(refused.from)
+		refused.ticks += uint64(waiting - len(f.unconfirmed))
+	}
+	if _, repeats := f.repeated(refused.from); line.Tick == nil || !f.started || refused.from > f.last {
+		f.doubt.add(refused)
+	} else if !repeats && !f.catchingUp {
+		f.outOfPlace++
 	}
 }
 
@@ -212,4 +260,5 @@ func (f *finalizer) spoil(line *gamesock.BadLine) {
 func (f *finalizer) resume() {
 	f.discard(0)
 	f.catchingUp, f.confirmed = true, nil
+	f.doubt.add(doubt{uncounted: true})
 }

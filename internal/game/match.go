@@ -33,13 +33,16 @@ type Match struct {
 	TickLines uint64
 	// FailedChecks holds the first failures of the game's own check, since later ones follow from them.
 	FailedChecks []model.Check
-	// Recorder is nil if nothing is recorded.
+	// Recorder is nil before the first tick, and if nothing is recorded.
 	Recorder *recorder.Recorder
 
+	// firstCheck is the lowest tick that the game checked before it sent any.
+	firstCheck     *model.Tick
 	firstTick      *model.Tick
 	recording      bool
 	released       bool
 	neverConfirmed int
+	finalCoverage  model.Coverage
 	passedChecks   []model.Check
 	pins           map[model.Tick]*Pin
 	// firstDesync is the earliest tick announced, and unwritten counts the bundles still to come.
@@ -85,12 +88,12 @@ func (s *Session) begin(begin *gamesock.Begin) error {
 	s.Totals.Matches++
 	m := &Match{
 		finalizer: newFinalizer(begin), Serial: int(s.Totals.Matches), Hello: s.Hello,
-		Environment: Environment(s.cfg.Machine, s.Hello, begin), pins: map[model.Tick]*Pin{},
+		Environment: Environment(s.cfg.Machine, s.Hello, begin), pins: map[model.Tick]*Pin{}, recording: true,
 	}
+	m.doubt, s.strays = s.strays, doubt{}
 	s.Matches = append(s.Matches, m)
 	s.comparer.Begin(m)
 	s.retireMatches()
-	s.startRecording(m, begin.Resume)
 	return nil
 }
 
@@ -112,7 +115,8 @@ func (s *Session) resume(m *Match, again *gamesock.Begin) error {
 	m.EndReason, m.released = "", false
 	s.comparer.Resume(m)
 	if !m.recording {
-		s.startRecording(m, true)
+		m.Recorder, m.recording = nil, true
+		s.openRecording(m, true)
 	}
 	for _, p := range s.pulls() {
 		s.reply(gamesock.WantDetail{Tick: p.Tick})
@@ -130,7 +134,7 @@ func (s *Session) endMatch(reason string) {
 	if m == nil {
 		return
 	}
-	m.neverConfirmed = len(m.unconfirmed)
+	m.neverConfirmed, m.finalCoverage = len(m.unconfirmed), m.tail()
 	m.discard(0)
 	m.EndReason, m.EndedAt = reason, s.cfg.Now()
 	s.comparer.End(m)

@@ -13,8 +13,9 @@ import (
 // diskPatience bounds a wait for the recorder.
 const diskPatience = 30 * time.Second
 
-func (s *Session) startRecording(m *Match, resumed bool) {
-	if s.cfg.Recording == nil {
+// openRecording waits for the first tick, since only that shows whether the match's start was missed.
+func (s *Session) openRecording(m *Match, resumed bool) {
+	if s.cfg.Recording == nil || m.Recorder != nil {
 		return
 	}
 	cfg, begin := *s.cfg.Recording, m.Begin
@@ -24,15 +25,19 @@ func (s *Session) startRecording(m *Match, resumed bool) {
 		Wsxd: version.Number, Game: m.Hello.Game, Match: begin.Match, Player: s.cfg.Player, Components: m.Components(),
 		Spectator: begin.Spectator, Rollback: begin.Rollback, Resumed: resumed, Env: m.Environment, Contributors: begin.Contributors,
 	}
-	m.Recorder, m.recording = recorder.Start(cfg), true
+	m.Recorder = recorder.Start(cfg)
+	for _, check := range m.checks() {
+		m.Recorder.Check(check)
+	}
 }
 
 func (s *Session) endRecording(m *Match) {
-	if m.recording {
-		m.recording = false
+	if m.recording && s.cfg.Recording != nil {
+		s.openRecording(m, m.MissedStart)
 		m.Recorder.End(m.EndReason)
 		s.finishing = append(slices.DeleteFunc(s.finishing, (*recorder.Recorder).Finished), m.Recorder)
 	}
+	m.recording = false
 }
 
 // Close ends all recordings and waits for the disk.

@@ -87,8 +87,10 @@ type Session struct {
 	hangUpBy time.Duration
 	// refusedBegin is set from a refused begin until a begin or a tick shows that the game plays a match we know.
 	refusedBegin error
-	usedIDs      [][sha256.Size]byte
-	stopped      bool
+	// strays are the ticks that came while no match was running, which the next may have lost.
+	strays  doubt
+	usedIDs [][sha256.Size]byte
+	stopped bool
 	// finishing holds the recorders that may still be writing.
 	finishing []*recorder.Recorder
 }
@@ -128,11 +130,14 @@ func (s *Session) dispatch(conn Conn, message gamesock.Message) error {
 		s.refusedBegin = s.begin(message)
 		return s.refusedBegin
 	case *gamesock.End:
-		return s.takeEnd()
+		return s.takeEnd(message)
 	case *gamesock.Check:
 		return s.takeCheck(message.Check)
 	case *gamesock.Log:
 		s.cfg.GameLog(message.Text)
+		if m := s.Running(); m != nil && message.Shed > 0 {
+			m.takeShed(message.Shed)
+		}
 	case *gamesock.BadLine:
 		s.takeBadLine(message)
 		return message.Err
@@ -209,13 +214,19 @@ func (s *Session) takeTick(tick *gamesock.Tick) error {
 		m.TickLines++
 		frames, err := m.add(tick)
 		if s.refusedBegin == nil || !errors.Is(err, errBackwards) {
-			s.refusedBegin = nil
+			if s.refusedBegin = nil; errors.Is(err, errBackwards) {
+				m.passOver(tick)
+			}
 			s.takeFrames(m, frames)
 			return err
 		}
 		// The game is playing the match that was refused; its ticks must not count as this one's.
 		s.endMatch(wsr.EndReplaced)
 	}
+	if m := s.Latest(); m != nil && s.refusedBegin == nil {
+		m.passOver(tick)
+	}
+	s.strays.add(doubt{ticks: 1, from: tick.Tick})
 	if s.Totals.RefusedMatch == nil {
 		s.Totals.RefusedMatch = s.refusedBegin
 	}
@@ -234,20 +245,22 @@ func (s *Session) takeConfirm(confirm *gamesock.Confirm) error {
 	return nil
 }
 
-func (s *Session) takeEnd() error {
+func (s *Session) takeEnd(end *gamesock.End) error {
 	m := s.Running()
 	if m == nil {
 		return errNoMatch
 	}
+	m.takeShed(end.Shed)
 	s.takeFrames(m, m.end())
 	s.endMatch(wsr.EndMatch)
 	return nil
 }
 
 func (s *Session) takeBadLine(line *gamesock.BadLine) {
-	if m := s.Running(); m != nil && line.Type == "tick" {
-		m.spoil(line)
-		m.TickLines++
+	if m := s.Running(); m != nil {
+		if m.spoil(line); line.Type == "tick" {
+			m.TickLines++
+		}
 	}
 	if line.Type == "begin" && !line.Partial {
 		s.refusedBegin = line.Err
@@ -259,6 +272,9 @@ func (s *Session) takeFrames(m *Match, frames []Frame) {
 		frame := &frames[i]
 		if m.firstTick == nil {
 			m.firstTick = new(frame.Tick)
+			// A client that does not count what it sheds may still show by a check that it had played before.
+			m.MissedStart = m.MissedStart || m.firstCheck != nil && *m.firstCheck < frame.Tick
+			s.openRecording(m, m.MissedStart)
 		}
 		m.Recorder.Tick(&wsr.Tick{Tick: frame.Tick, State: frame.State}, frame.Input, frame.Detail, frame.Trace)
 		s.Recent.Add(m.Serial, frame)

@@ -53,7 +53,7 @@ func (c rigComparer) Stage(*Match) Stage      { return c.stage }
 func newRig(t *testing.T, messages ...gamesock.Message) *rig {
 	r := &rig{t: t, stage: Finished}
 	r.Session = NewSession(Config{
-		Now: func() time.Duration { return r.now }, Log: zap.NewNop(), Machine: map[string]string{},
+		Now: func() time.Duration { return r.now }, Log: zap.NewNop(), Machine: map[string]string{}, GameLog: func(string) {},
 		DetailMemory: 1 << 20, PullPatience: 10 * time.Second, Recording: &recorder.Config{Dir: t.TempDir()},
 	}, rigComparer{r})
 	t.Cleanup(r.Close)

@@ -40,6 +40,9 @@ func (a *attempt) Tick(m *game.Match, frame *game.Frame) {
 	if slices.Contains(a.DumpAt, frame.Tick) && !a.hasDump(frame.Tick) {
 		a.dump(frame.Tick, a.DumpTo)
 	}
+	if a.session.Totals.Ticks == 1 && !m.MissedStart {
+		a.checker.Starts = append(a.checker.Starts, frame.Tick)
+	}
 	if a.checker.check(frame) {
 		a.diverge()
 	}

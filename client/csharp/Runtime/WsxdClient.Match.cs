@@ -25,6 +25,7 @@ namespace Wsxd
         bool traceLost;
         bool warned; // of a tick too large for the queue
         int lastExtra; // the size of the last pushed trace and detail
+        ulong shed; // ticks, which the daemon is told of, since it cannot tell them from those that a game leaves out
         long described, queued, confirmed, confirmOut, rewindTick;
 
         bool Recording => open && queue.Writable;
@@ -49,6 +50,7 @@ namespace Wsxd
             open = true;
             traced = warned = false;
             lastExtra = 0;
+            shed = 0;
             int keepTicks = match.KeepTicks > 0 ? Math.Min(match.KeepTicks, 1 << 18) : match.TickMs >= 1 ? (int)(5000 / match.TickMs) + 1 : 250;
             history = details == WsxdDetails.Pull ? new History(keepTicks, match.KeepBytes > 0 ? match.KeepBytes : 64 << 20) : null;
             state.Declare(components, contributors, details != WsxdDetails.None);
@@ -66,7 +68,7 @@ namespace Wsxd
             if (!open) return;
             if (!Settle(Priority.Urgent)) queue.Link?.Close();
             open = false;
-            SendControl(line.StartLine("end").EndLine());
+            SendControl(line.StartLine("end").PutUIntIf("shed", shed).EndLine());
             Flush();
         }
 
@@ -148,6 +150,7 @@ namespace Wsxd
         {
             if (!open) return;
             stats.ShedTicks++;
+            shed++;
             resume = true;
             NextTick();
         }
@@ -178,7 +181,7 @@ namespace Wsxd
         // All of a tick that is never shed alone. A replay would run a tick without its input.
         void PutEssentials(uint tick, WsxdHashes hashes, ByteBuffer detailAsHash)
         {
-            line.StartLine("tick", tick);
+            line.StartLine("tick", tick).PutUIntIf("shed", shed);
             if (hashes.Engine != 0 || (hashes.Components?.Length ?? 0) == 0 && detailAsHash == null) line.PutKey("engine").PutHash(hashes.Engine);
             if (hashes.Mods != 0) line.PutKey("mods").PutHash(hashes.Mods);
             PutHashList("components", hashes.Components);
@@ -217,6 +220,7 @@ namespace Wsxd
                 return;
             }
             stats.ShedTicks++;
+            shed++;
             bool neverFits = !wait && line.Size > queue.Limit(Priority.Essential);
             if (neverFits && !warned) complaint = "a tick is too large for the client's buffer: raise BufferBytes";
             warned |= neverFits;
@@ -235,6 +239,7 @@ namespace Wsxd
             {
                 if (!queue.Send(rewind, priority)) return false;
                 stats.ShedTicks--;
+                shed--;
                 queued = rewindTick;
                 rewindTick = NoTick;
             }

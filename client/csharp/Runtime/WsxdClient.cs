@@ -114,6 +114,8 @@ namespace Wsxd
             {
                 long deadline = wait ? Link.ForEver : Link.NowMs + CloseMs;
                 Settle(Priority.Urgent);
+                // No end will tell of the last ones, and a daemon of any version takes a log line.
+                if (open && shed > 0) queue.Send(line.StartLine("log").PutStringIf("text", "the wsxd client shed ticks").PutUIntIf("shed", shed).EndLine(), Priority.Urgent);
                 queue.Drain(deadline);
                 if (queue.Size == 0) queue.Link.AwaitEnd(deadline);
                 queue.Detach();

@@ -10,6 +10,8 @@ const (
 	Idle            = "idle"
 	NothingCompared = "nothing compared"
 	InSync          = "in sync"
+	// PartlyCompared means that what was compared agrees, but ticks were played that never reached the comparison.
+	PartlyCompared = "partly compared"
 	// Checking means that hashes differ and the verdict waits for the ticks before.
 	Checking = "checking"
 	Desync   = "desync"
@@ -66,6 +68,8 @@ type Match struct {
 	Ticks     uint64  `json:"ticks"`
 	Compared  uint64  `json:"compared"`
 	Missed    uint64  `json:"missed"`
+	// Lost counts the ticks that were played and never reached the comparison, those missed with extended peers included.
+	Lost uint64 `json:"lost"`
 	// Settled means that it ended and no comparison or bundle is outstanding.
 	Settled      bool          `json:"settled"`
 	Recording    string        `json:"recording"`

@@ -54,6 +54,7 @@ const (
 	fieldKeys
 	fieldPeer
 	fieldData
+	fieldShed
 	fieldUnknown
 )
 
@@ -69,6 +70,7 @@ var fieldNames = [fieldUnknown]string{
 	fieldName: "name", fieldVersion: "version", fieldEvery: "every",
 	fieldOK: "ok", fieldReasons: "reasons", fieldCode: "code", fieldText: "text",
 	fieldSelf: "self", fieldMembers: "members", fieldID: "id", fieldKeys: "keys", fieldPeer: "peer", fieldData: "data",
+	fieldShed: "shed",
 }
 
 func (f field) String() string { return fieldNames[f] }

@@ -108,6 +108,8 @@ type Tick struct {
 	Detail, Trace, Input []byte
 	// DetailError says why Detail is nil although the game sent one.
 	DetailError string
+	// Shed counts the ticks of this match that the client has had to drop so far.
+	Shed uint64
 }
 
 // Confirm makes all ticks up to Tick final.
@@ -130,14 +132,18 @@ type Check struct {
 	model.Check
 }
 
-// Log is text for the game's log.
+// Log is text for the game's log. It has a Shed, as in Tick, if a client closes in mid-match.
 type Log struct {
 	Origin
 	Text string
+	Shed uint64
 }
 
-// End ends the match.
-type End struct{ Origin }
+// End ends the match. Shed is as in Tick.
+type End struct {
+	Origin
+	Shed uint64
+}
 
 // Members is the lobby of a game that carries the packets.
 type Members struct {

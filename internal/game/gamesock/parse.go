@@ -116,15 +116,24 @@ func (p *parser) decode() Message {
 		return p.decodeCheck()
 	case "log":
 		p.require(fieldText)
-		return &Log{p.origin, p.text(fieldText, MaxLine)}
+		return &Log{p.origin, p.text(fieldText, MaxLine), p.shed()}
 	case "end":
-		return &End{p.origin}
+		return &End{p.origin, p.shed()}
 	case "members":
 		return p.decodeMembers()
 	default:
 		p.failf("there is no type %q; use hello, begin, tick, confirm, detail, check, log, end, join, leave, members or packet", excerpt(kind))
 		return nil
 	}
+}
+
+// shed passes over what is no count, since a game may have had a member of this name before it had a meaning.
+func (p *parser) shed() uint64 {
+	if !p.has(fieldShed) {
+		return 0
+	}
+	count, _ := parseUint32(p.values[fieldShed].Text)
+	return uint64(count)
 }
 
 func (p *parser) payload(f field) (document []byte, fault string) {
@@ -145,6 +154,7 @@ func (p *parser) decodeTick() *Tick {
 		Origin: p.origin, Tick: p.tick(),
 		Engine: p.hash(fieldEngine), HasEngine: p.has(fieldEngine),
 		Mods: p.hash(fieldMods), HasMods: p.has(fieldMods),
+		Shed: p.shed(),
 	}
 	tick.NumComponents = len(p.hashes(tick.Components[:0], fieldComponents))
 	if p.has(fieldContributors) {

@@ -126,6 +126,9 @@ func (c *Comparer) Tick(m *game.Match, frame *game.Frame) {
 		frame.Engine ^= testCorruption
 		c.log.Warn("corrupted our engine hash on purpose (--desync-test)", zap.Uint32("tick", frame.Tick))
 	}
+	if m.MissedStart {
+		c.detector.MissedStart(c.now())
+	}
 	c.arrivals.note(game.Key{Serial: m.Serial, Tick: frame.Tick}, c.now())
 	c.detector.Tick(c.now(), frame.Tick, &frame.State)
 	if frame.Detail != nil {
@@ -236,7 +239,7 @@ func (c *Comparer) handle(event peer.Event) {
 
 func (c *Comparer) release(m *Match, closed peer.Closed) {
 	m.summary = closed.Summary
-	m.countComplete(closed.Members)
+	m.tally(closed.Members)
 	if m.summary.Ticks > 0 && m.summary.Compared == 0 && c.cfg.Network.ExpectsPeers() {
 		c.log.Warn("nothing was compared in a match", zap.String("match", m.Begin.Match), zap.Uint64("ticks", m.summary.Ticks))
 	}

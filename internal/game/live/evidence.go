@@ -17,6 +17,7 @@ func (c *Comparer) Collect(m *Match, report *peer.Report, then func(*game.Draft)
 	c.Session.Collect(m.Match, window, &report.Ours, func(draft *game.Draft) {
 		draft.Test, draft.Contrib = m.CausedByTest(&report.Verdict), report.Contributor
 		draft.Suspect, draft.Incident, draft.Members = report.Suspect, report.Incident, m.bundleMembers(report)
+		draft.Unheard = len(report.Unheard)
 		for _, g := range report.Groups {
 			draft.Groups = append(draft.Groups, model.Group{
 				Engine: model.Hash(g.Engine), Mods: model.Hash(g.Mods), Players: g.Players, Spectators: g.Spectators, Ours: g.Ours,

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/wsxd/wsxd/internal/game"
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/peer"
 )
 
@@ -24,7 +25,9 @@ type Match struct {
 	summary  peer.Summary
 	// comparedToEnd is the most peers that were compared to our last tick.
 	comparedToEnd int
-	testTick      *uint32
+	// missed counts the ticks that extended peers had too, and that were not compared.
+	missed   uint64
+	testTick *uint32
 }
 
 // Summary returns the match's figures, which outlast the detector's memory of it.
@@ -40,19 +43,31 @@ func (m *Match) Peers() []peer.Status { return m.detector.Peers(m.Serial) }
 
 // ComparedToEnd counts, for an ended match, the peers that were compared, tick by tick, to its end.
 func (m *Match) ComparedToEnd() int {
-	m.countComplete(m.Peers())
+	m.tally(m.Peers())
 	return m.comparedToEnd
 }
 
-// countComplete forgives plain peers their gaps, since they only sample.
-func (m *Match) countComplete(peers []peer.Status) {
-	count := 0
+// tally forgives plain peers their gaps, since they only sample.
+func (m *Match) tally(peers []peer.Status) {
+	complete, missed := 0, uint64(0)
 	for _, p := range peers {
-		if p.Complete && p.Compared > 0 && (p.Missed == 0 || !p.Extended) {
-			count++
+		if p.Extended && p.Missed > 0 {
+			missed += p.Missed
+		} else if p.Complete && p.Compared > 0 {
+			complete++
 		}
 	}
-	m.comparedToEnd = max(m.comparedToEnd, count)
+	if m.missed = max(m.missed, missed); m.EndReason != "" {
+		m.comparedToEnd = max(m.comparedToEnd, complete)
+	}
+}
+
+// Coverage is how much of the match its verdict rests on.
+func (m *Match) Coverage() model.Coverage {
+	m.tally(m.Peers())
+	coverage := m.Match.Coverage()
+	coverage.Compared, coverage.Lost = m.Summary().Compared, coverage.Lost+m.missed
+	return coverage
 }
 
 // CausedByTest reports whether --desync-test struck within the verdict's window.

@@ -20,7 +20,7 @@
 
 /** @type {Record<string, string>} */
 const tones = {
-  "in sync": "good", desync: "bad", "nothing compared": "warn",
+  "in sync": "good", desync: "bad", "nothing compared": "warn", "partly compared": "warn",
   diverged: "bad", waiting: "warn", "other match": "warn", "version mismatch": "warn",
 };
 

@@ -1,0 +1,76 @@
+package integration
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/wsxd/wsxd/internal/daemon/status"
+	"github.com/wsxd/wsxd/internal/model"
+)
+
+func TestCheckPassesOnlyWhatItCovered(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		// between is the line for each of the ticks 2 to 999.
+		between string
+		code    int
+		verdict string
+	}{
+		"refused":  {`{"type":"tick","tick":%d,"engine":"no hash"}`, 2, status.PartlyCompared},
+		"left out": {`{"type":"log","text":"%d"}`, 0, status.InSync},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			all := startLobby(t, 2, "--check")
+			for _, game := range connectAll(all, `"match":"m"`) {
+				game.play(1, 1, 0)
+				for tick := 2; tick < 1000; tick++ {
+					game.send(c.between, tick)
+				}
+				game.play(1000, 1000, 0)
+				game.send(`{"type":"end"}`)
+			}
+			for _, s := range all {
+				now := s.waitStatus("the end", func(now *status.Status) bool { return now.Match != nil && now.Match.Settled && now.Match.Compared == 2 })
+				if now.Verdict != c.verdict || strings.Contains(now.Summary, "In sync") != (c.code == 0) {
+					t.Errorf("%s: %s", now.Verdict, now.Summary)
+				}
+			}
+			for _, s := range all {
+				if code := s.interrupt(); code != c.code || strings.Contains(s.stderr.String(), "but 998 that the game played") != (code == 2) {
+					t.Errorf("exit code %d: %.2000s", code, s.stderr.String())
+				}
+			}
+		})
+	}
+}
+
+func TestTicksShedAtTheStartLeaveTheCauseOpen(t *testing.T) {
+	t.Parallel()
+	all := startLobby(t, 2)
+	games := connectAll(all, `"match":"m"`)
+	games[0].play(1, 150, 0)
+	games[1].send(`{"type":"tick","tick":101,"shed":100,"detail":{"score":0}}`)
+	var recordings []string
+	for i, game := range games {
+		game.send(`{"type":"end"}`)
+		recordings = append(recordings, all[i].waitStatus("a recording", func(now *status.Status) bool { return now.Match != nil && now.Match.Recording != "" }).Match.Recording)
+	}
+	for i, game := range games {
+		var event desyncEvent
+		if game.expect("desync", &event); event.Tick != 101 || event.Exact || event.LastAgreedTick != nil {
+			t.Errorf("game %d was told %+v", i, event)
+		}
+		if entries := readZip(t, all[i].waitBundle()); strings.Contains(entries["report.json"], "late joiner") {
+			t.Errorf("report %d: %s", i, entries["report.json"])
+		}
+	}
+	for _, s := range all {
+		s.interrupt()
+	}
+	var compared struct{ Divergence model.Window }
+	if err := json.Unmarshal([]byte(runWsxd(t, 1, "compare", "--json", recordings[0], recordings[1])), &compared); err != nil || compared.Divergence != (model.Window{Tick: 101}) {
+		t.Errorf("compare: %+v, %v", compared, err)
+	}
+}
