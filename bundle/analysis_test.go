@@ -157,6 +157,29 @@ func TestSignatureRuleIsPinned(t *testing.T) {
 	if got := write(t, complete(t)).Signature; got != "v1-5885c2ad9413eeeb" {
 		t.Errorf("got %s", got)
 	}
+	// The cause, signature and incident that 0.1.0 gives.
+	released := map[string]string{
+		"stale value":         "value v1-576dbd7d751dd188 7c13cee5b075bf28",
+		"another stale value": "value v1-1af3f445a9f1bcf1 d442316cbe8c94b1",
+		"float drift":         "drift v1-ce93dec9e76a6baa 40e465c2abc32509",
+		"overflow":            "overflow v1-590e8e632c33454b 37324410867dde1a",
+		"nan":                 "non-finite v1-26d1b0ccb4f71c22 01e853204458a3bb",
+		"map order":           "order v1-871dc330c0e170d9 d6b3d7027df5cea7",
+		"missing entity":      "value v1-06040c6dc845e8ee 7835efd6c6ef4bfd",
+		"extra draw":          "trace v1-7c589648f54c57e7 7cd8d1e38780bcb3",
+		"another extra draw":  "trace v1-b04f67fba56c816b 7cd8d1e38780bcb3",
+		"locale":              "value v1-b07860b9e8a1cb1b c429435f94795da7",
+		"rollback leak":       "value v1-8b413873e3fcaebc 948ec9b8a286d102",
+		"lost input":          "input v1-9d1bf4c1c2e5b137 7cd8d1e38780bcb3",
+		"bad load":            "first-tick v1-85a4b111fb4ced76 3bf5e5b6f4bcaa37",
+		"blind spot":          "blind-spot v1-bfbd86544e87d911 7c1cb1deeb542e4a",
+		"mod global":          "value v1-0439ea8e312d1397 ba306aed8db72ae5",
+	}
+	for _, b := range bugs {
+		if w := write(t, b.seenBy(1, 3, 0)); w.Cause+" "+w.Signature+" "+w.Incident != released[b.name] {
+			t.Errorf("%s: got %s %s %s", b.name, w.Cause, w.Signature, w.Incident)
+		}
+	}
 }
 
 func TestDifferingBuildLeads(t *testing.T) {
@@ -253,6 +276,14 @@ func TestOnlyAProvenStartIsCalledOne(t *testing.T) {
 			t.Errorf("starts %v: version 1 of the signature does not ask for proof, but got %s and %s", starts, w.Signature, proven.Signature)
 		}
 	}
+}
+
+func TestNobodyJoinedLateUnlessAnotherBeganEarlier(t *testing.T) {
+	d := between(`{"a":1}`, `{"a":2}`)
+	d.machines[0].firstTick = d.tick
+	e := d.seenBy(0)
+	e.Members[0].FirstTick = nil
+	contains(t, write(t, e).entries[EntryDiff], "differs from the first tick", "NOT join")
 }
 
 func TestUnheardVotesAreNoTie(t *testing.T) {

@@ -67,17 +67,15 @@ func (f *Findings) beganHere(first *model.Tick) bool {
 }
 
 func (f *Findings) firstTick() *Cause {
-	return when(f.beganHere(f.FirstTick) && f.beganHere(PeerOf(f.Report).FirstTick), Cause{})
+	return when(f.load() == nil && (f.beganHere(f.FirstTick) || f.beganHere(PeerOf(f.Report).FirstTick)), Cause{})
 }
 
 func (f *Findings) load() *Cause {
-	switch ours, theirs := f.beganHere(f.FirstTick), f.beganHere(PeerOf(f.Report).FirstTick); {
-	case ours == theirs:
-		return nil
-	case ours:
+	ours, theirs := f.FirstTick, PeerOf(f.Report).FirstTick
+	if f.beganHere(ours) && f.isEarlier(theirs) {
 		return &Cause{Side: Ours}
 	}
-	return &Cause{Side: Theirs}
+	return when(f.beganHere(theirs) && f.isEarlier(ours), Cause{Side: Theirs})
 }
 
 // occasionalContributor returns the one that differs while everything hashed on every tick agrees.

@@ -15,7 +15,7 @@ const (
 	Test              Kind = "test"               // --desync-test did it
 	Setup             Kind = "setup"              // Settings: the builds, content or mods differ
 	Input             Kind = "input"              // Step, and a Departure if there was one
-	FirstTick         Kind = "first-tick"         // both sides differ from their first tick
+	FirstTick         Kind = "first-tick"         // the sides differ from the start, and neither is known to be late
 	Load              Kind = "load"               // Side joined or resumed, and differs from its first tick
 	BlindSpot         Kind = "blind-spot"         // only an occasional Contributor differs
 	UnlistedField     Kind = "unlisted-field"     // a stored report lacks the field that its Cause rests on

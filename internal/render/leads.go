@@ -59,7 +59,7 @@ func (v Viewpoint) lead(f *analysis.Findings, c analysis.Cause) lead {
 	case analysis.FirstTick:
 		return lead{
 			brief: "differs from the first tick",
-			text:  "The state differs from its first tick on both sides, so the machines may have started from different setups, seeds or saved states.",
+			text:  "The state differs from the first tick that both sides have, so the machines may have started from different setups, seeds or saved states.",
 			next:  "compare what each machine loads and initialises before the first tick.",
 		}
 	case analysis.Load:
