@@ -1,6 +1,7 @@
 package game
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -171,6 +172,20 @@ func (f *finalizer) hold(frame Frame) (err error) {
 	f.unconfirmed = append(f.unconfirmed, frame)
 	f.unconfirmedBytes += frame.size()
 	return err
+}
+
+// attach gives an unconfirmed tick the detail that came on a line of its own.
+func (f *finalizer) attach(message *gamesock.Detail) {
+	at, found := slices.BinarySearchFunc(f.unconfirmed, message.Tick, func(frame Frame, tick uint32) int { return cmp.Compare(frame.Tick, tick) })
+	if !found || f.unconfirmedBytes+len(message.Detail)+len(message.Trace) > maxUnconfirmedBytes {
+		return
+	}
+	frame := &f.unconfirmed[at]
+	f.unconfirmedBytes -= frame.size()
+	if frame.Detail, frame.NoDetail = message.Detail, ""; message.Trace != nil {
+		frame.Trace = message.Trace
+	}
+	f.unconfirmedBytes += frame.size()
 }
 
 // confirm returns the frames that are now final. It covers only ticks that have

@@ -134,6 +134,7 @@ func (s *Session) endMatch(reason string) {
 	if m == nil {
 		return
 	}
+	s.stopAwaiting()
 	m.neverConfirmed, m.finalCoverage = len(m.unconfirmed), m.tail()
 	m.discard(0)
 	m.EndReason, m.EndedAt = reason, s.cfg.Now()

@@ -8,6 +8,7 @@ import (
 
 	"github.com/wsxd/wsxd/internal/game/gamesock"
 	"github.com/wsxd/wsxd/internal/model"
+	"github.com/wsxd/wsxd/internal/recording/wsr"
 )
 
 const (
@@ -19,6 +20,9 @@ const (
 	pinBytesKept = 128 << 20
 	// maxPins bounds the requests to a game that does not answer them.
 	maxPins = 1024
+
+	// detailGrace is how long the newest tick's pushed detail may follow on a line of its own.
+	detailGrace = 250 * time.Millisecond
 
 	gameGone = "the game had gone, so the detail could not be pulled; pushed details outlive a crash"
 )
@@ -92,7 +96,11 @@ func (s *Session) Pin(m *Match, tick model.Tick) *Pin {
 	p.Detail, p.NoDetail = s.Recent.Detail(key)
 	p.Steps = s.Recent.Steps(key, StepsKept, stepBytesKept)
 	switch {
-	case p.Detail != nil || !m.Begin.Pull:
+	case p.Detail != nil:
+	case !m.Begin.Pull:
+		if m == s.Running() && m.started && tick == m.last && !m.Begin.Rollback {
+			s.awaited, p.pulling = p, true
+		}
 	case m != s.Latest():
 		p.NoDetail = "the game had begun another match, so the detail could not be pulled"
 	case len(m.pins) > maxPins:
@@ -132,15 +140,14 @@ func (s *Session) takeDetail(message *gamesock.Detail) {
 		return
 	}
 	p := m.pins[message.Tick]
-	if p == nil {
-		// Nobody asked: some games push a tick's detail on a line of its own.
-		if last, started := m.Last(); started && last == message.Tick && message.Detail != nil {
-			s.Recent.Add(m.Serial, &Frame{Tick: last, Detail: message.Detail})
-		}
+	if message.Detail != nil && (p == nil || !m.Begin.Pull) {
+		s.takePushedDetail(m, message)
+	}
+	if p == nil || p.Detail != nil {
 		return
 	}
-	if p.Detail != nil {
-		return
+	if p == s.awaited {
+		s.awaited = nil
 	}
 	if message.Trace != nil {
 		p.setTrace(message.Trace)
@@ -150,6 +157,24 @@ func (s *Session) takeDetail(message *gamesock.Detail) {
 		noDetail = cmp.Or(message.DetailError, "the game no longer had the state of this tick")
 	}
 	p.finishPull(message.Detail, noDetail)
+}
+
+// takePushedDetail is for games that push a tick's detail on a line of its own.
+func (s *Session) takePushedDetail(m *Match, message *gamesock.Detail) {
+	if !m.started || message.Tick > m.last {
+		m.attach(message)
+		return
+	}
+	s.Recent.Add(m.Serial, &Frame{Tick: message.Tick, Detail: message.Detail, Trace: message.Trace})
+	m.Recorder.Sample(wsr.Detail{Tick: message.Tick, State: message.Detail, Trace: message.Trace})
+}
+
+// stopAwaiting concludes that the newest tick has no detail.
+func (s *Session) stopAwaiting() {
+	if p := s.awaited; p != nil {
+		s.awaited = nil
+		p.finishPull(nil, p.NoDetail)
+	}
 }
 
 // pulls returns the pins that wait for the game, by rising tick. Only the latest match has any.
@@ -169,6 +194,9 @@ func (s *Session) pulls() (waiting []*Pin) {
 func (s *Session) Pulling() bool { return len(s.pulls()) > 0 }
 
 func (s *Session) expirePulls() {
+	if s.awaited != nil && s.cfg.Now()-s.awaited.at >= detailGrace {
+		s.stopAwaiting()
+	}
 	for _, p := range s.pulls() {
 		switch patience := s.cfg.PullPatience; {
 		case s.conn == nil && !s.mayResume(s.Latest()):
@@ -181,6 +209,7 @@ func (s *Session) expirePulls() {
 
 // AbandonPulls stops waiting for the details that the game owes.
 func (s *Session) AbandonPulls(reason string) {
+	s.stopAwaiting()
 	for _, p := range s.pulls() {
 		p.finishPull(nil, reason)
 	}

@@ -41,6 +41,10 @@ func (q *queue) push(e entry) {
 	if n := len(q.entries); n == 0 || q.entries[n-1].compare(e.Key) < 0 {
 		q.entries = append(q.entries, e)
 		q.bytes += e.size()
+	} else if last := &q.entries[n-1]; last.Key == e.Key && last.trace == nil {
+		// A trace may follow its tick, on the line of the detail.
+		last.trace = e.trace
+		q.bytes += len(e.trace)
 	}
 }
 

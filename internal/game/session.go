@@ -88,7 +88,9 @@ type Session struct {
 	// refusedBegin is set from a refused begin until a begin or a tick shows that the game plays a match we know.
 	refusedBegin error
 	// strays are the ticks that came while no match was running, which the next may have lost.
-	strays  doubt
+	strays doubt
+	// awaited is the newest tick's pin, while its detail may yet be pushed.
+	awaited *Pin
 	usedIDs [][sha256.Size]byte
 	stopped bool
 	// finishing holds the recorders that may still be writing.
@@ -190,7 +192,7 @@ func (s *Session) Advance() (impatient bool) {
 	}
 	s.expirePulls()
 	s.retireMatches()
-	return s.hangUpBy > 0
+	return s.hangUpBy > 0 || s.awaited != nil
 }
 
 func (s *Session) hangUp() {
@@ -269,6 +271,7 @@ func (s *Session) takeBadLine(line *gamesock.BadLine) {
 
 func (s *Session) takeFrames(m *Match, frames []Frame) {
 	for i := range frames {
+		s.stopAwaiting()
 		frame := &frames[i]
 		if m.firstTick == nil {
 			m.firstTick = new(frame.Tick)

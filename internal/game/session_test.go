@@ -266,3 +266,34 @@ func TestPinsAreBoundedAndThoseOfAVerdictStay(t *testing.T) {
 		}
 	}
 }
+
+func TestADetailOnItsOwnLineCountsAsPushed(t *testing.T) {
+	for _, rollback := range []bool{false, true} {
+		r := newRig(t, &gamesock.Begin{Match: "a", Rollback: rollback}, tick(1, 1), detail(1, "1"), tick(2, 1))
+		last := &gamesock.Detail{Tick: 2, Detail: []byte("2"), Trace: []byte("[]")}
+		if rollback {
+			r.send(last, confirm(2))
+		}
+		draft := r.collect(2)
+		if !rollback {
+			r.send(last)
+		}
+		if string(draft.Local.Detail) != "2" || string(draft.Agreed) != "1" || string(draft.Local.Steps[0].Trace) != "[]" {
+			t.Errorf("with rollback %v: %+v", rollback, draft.Evidence)
+		}
+	}
+	r := newRig(t, &gamesock.Begin{Match: "a"}, tick(1, 1), detail(1, "1"), end)
+	if got := r.recorded().DetailTicks; !slices.Equal(got, []uint32{1}) {
+		t.Errorf("the recording has the details of %v", got)
+	}
+}
+
+func TestTheWaitForAPushedDetailIsShort(t *testing.T) {
+	for _, happen := range []func(*rig){func(r *rig) { r.wait(detailGrace) }, func(r *rig) { r.send(tick(3, 1)) }, func(r *rig) { r.send(end) }} {
+		r := newRig(t, &gamesock.Begin{Match: "a"}, tick(1, 1), tick(2, 1))
+		draft := r.collect(2)
+		if happen(r); !strings.Contains(draft.Local.NoDetail, "sent no detail") {
+			t.Errorf("after %v: %q", r.calls, draft.Local.NoDetail)
+		}
+	}
+}

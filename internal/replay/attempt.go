@@ -130,8 +130,11 @@ func (a *attempt) loop(ctx context.Context, server *gamesock.Server, launched pr
 	exited := launched.Done()
 	var drained <-chan struct{}
 	for !a.restart {
-		a.session.Advance()
-		wake := a.advance(time.Now())
+		impatient, now := a.session.Advance(), time.Now()
+		wake := a.advance(now)
+		if soon := now.Add(retryAfter); impatient && (wake.IsZero() || soon.Before(wake)) {
+			wake = soon
+		}
 		if a.halt != running {
 			return
 		}
@@ -194,6 +197,10 @@ func (a *attempt) pace(now time.Time) (wake time.Time, waiting bool) {
 	}
 	if len(f.inFlight) == 0 && f.loaded {
 		a.heardAt = now // the silence so far was ours
+	}
+	if f.ranUnasked && (a.Pace.Paused || a.Pace.RunTo != nil) {
+		a.Pace = Pace{Speed: a.Pace.Speed}
+		a.notify("not paused: the game plays on without waiting for its inputs, so a replay cannot hold it")
 	}
 	wake = f.feed(now, &a.Pace, a.session.Send)
 	switch {

@@ -23,23 +23,26 @@ const (
 
 // feeder hands a recording's inputs to the game.
 type feeder struct {
-	cursor   *wsr.Cursor
-	last     uint32
-	tickTime time.Duration
-	window   int
+	cursor      *wsr.Cursor
+	first, last uint32
+	tickTime    time.Duration
+	window      int
 
 	loaded   bool // the cursor is at the next input
 	previous *uint32
 	sentAt   time.Time // when the previous input was due
 	inFlight []uint32
 	reached  int64 // the game's newest tick, or -1
-	ended    bool  // replay-end was sent
+	// ranUnasked is set once the game has run a recorded tick without its input. The first may be its starting state.
+	ranUnasked bool
+	ended      bool // replay-end was sent
 }
 
 func newFeeder(cursor *wsr.Cursor, last uint32) *feeder {
 	f := &feeder{cursor: cursor, last: last, window: maxInFlight, reached: -1}
 	f.tickTime = max(time.Microsecond, time.Duration(tickMs(&cursor.Header)*float64(time.Millisecond)))
 	f.load()
+	f.first = cursor.Tick.Tick
 	return f
 }
 
@@ -66,6 +69,7 @@ func (f *feeder) acknowledge(tick uint32) {
 		f.inFlight = f.inFlight[1:]
 	}
 	for f.loaded && f.cursor.Tick.Tick <= tick {
+		f.ranUnasked = f.ranUnasked || f.cursor.Tick.Tick > f.first
 		f.load()
 	}
 }

@@ -74,6 +74,8 @@ type fakeGame struct {
 	pull, rollback bool
 	ownMeans       bool
 	absent         bool
+	// ownLine pushes each detail after its tick, and confirmsAhead confirms a tick before sending it.
+	ownLine, confirmsAhead bool
 
 	conn  net.Conn
 	done  chan struct{}
@@ -155,7 +157,9 @@ func (g *fakeGame) obey() {
 		case "desync", "bundle":
 			g.heard = append(g.heard, lines.Text())
 		case "replay-end":
-			g.send(`"confirm","tick":%d`, lastTick)
+			if g.rollback && !g.confirmsAhead {
+				g.send(`"confirm","tick":%d`, lastTick)
+			}
 			g.send(`"end"`)
 			return
 		}
@@ -172,12 +176,17 @@ func (g *fakeGame) step(tick uint32, input int) {
 	if tick == g.omit || g.freezeAt != 0 && tick >= g.freezeAt {
 		return
 	}
-	if g.rollback {
+	if g.confirmsAhead {
+		g.send(`"confirm","tick":%d`, tick)
+	} else if g.rollback {
 		g.send(`"tick","tick":%d,"engine":"bad"`, tick)
 		defer g.send(`"confirm","tick":%d`, max(tick, 4)-4)
 	}
 	detail := fmt.Sprintf(`,"detail":{"sum":%d}`, g.sum)
-	if g.pull {
+	if g.ownLine {
+		defer g.send(`"detail","tick":%d%s`, tick, detail)
+	}
+	if g.pull || g.ownLine {
 		detail = ""
 	}
 	g.send(`"tick","tick":%d,"engine":%d,"trace":[{"site":"add","value":%d}]%s%s`, tick, g.sum, input, detail, g.tick)

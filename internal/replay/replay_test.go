@@ -43,6 +43,7 @@ func TestVerdicts(t *testing.T) {
 	}{
 		"faithful":                {want: []string{"match 600/600/600 valid=600"}},
 		"rollback":                {game: fakeGame{rollback: true}, want: []string{"match 600/600/600"}},
+		"confirms ahead":          {game: fakeGame{rollback: true, confirmsAhead: true}, want: []string{"match 600/600/600"}},
 		"own means":               {game: fakeGame{ownMeans: true}, want: []string{"match 600/600/600"}},
 		"own means, told so":      {cfg: Config{NoInputs: true}, game: fakeGame{ownMeans: true, bugAt: 5}, want: []string{"diverged 4/600/600"}},
 		"bug":                     {game: fakeGame{bugAt: 200}, want: []string{"diverged 199/600/600 valid=199", "first at tick 200"}},
@@ -86,7 +87,7 @@ func fileText(t *testing.T, path string) string {
 }
 
 func TestBundleAndDumps(t *testing.T) {
-	for _, game := range []fakeGame{{}, {pull: true}, {pull: true, rollback: true}} {
+	for _, game := range []fakeGame{{}, {pull: true}, {pull: true, rollback: true}, {ownLine: true}, {ownLine: true, rollback: true}} {
 		game.bugAt = 300
 		result, games := replayTo(t, Config{DumpAt: []uint32{7, 300}}, game)
 		mustContain(t, strings.Join(games[0].heard, ""), `"type":"desync"`, `"source":"replay"`, `"match":"x"`, `"tick":300,"exact":true`, `"type":"bundle"`)
@@ -187,6 +188,19 @@ func TestControls(t *testing.T) {
 			told = append(told, (<-rejected).Error())
 		}
 		mustContain(t, fmt.Sprintf("%s %s launches=%d", describe(result), strings.Join(told, "|"), len(games)), want...)
+	}
+}
+
+func TestAGameThatIgnoresItsInputsIsNotCalledPaused(t *testing.T) {
+	for _, pace := range []Pace{{Paused: true}, {RunTo: new(uint32(40))}} {
+		var told []string
+		result, _ := replayTo(t, Config{
+			Pace: pace, Commands: make(chan Command), Notify: func(message string) { told = append(told, message) },
+		}, fakeGame{ownMeans: true})
+		mustContain(t, describe(result), "match 600")
+		if len(told) == 0 || !strings.HasPrefix(told[len(told)-1], "not paused") {
+			t.Errorf("told %q", told)
+		}
 	}
 }
 

@@ -121,7 +121,19 @@ func (r *Recorder) Tick(t *wsr.Tick, input, detail, trace []byte) {
 		r.seal()
 	}
 	r.armFlush()
-	if d := (wsr.Detail{Tick: t.Tick, State: detail, Trace: trace}); len(detail) > 0 && r.sampler.wants(d) {
+	r.sample(wsr.Detail{Tick: t.Tick, State: detail, Trace: trace})
+}
+
+// Sample treats a detail that followed its tick as if Tick had been given it.
+func (r *Recorder) Sample(d wsr.Detail) {
+	if r.accepting() {
+		defer r.mu.Unlock()
+		r.sample(d)
+	}
+}
+
+func (r *Recorder) sample(d wsr.Detail) {
+	if len(d.State) > 0 && r.sampler.wants(d) {
 		r.pushDetail(d)
 	}
 }
