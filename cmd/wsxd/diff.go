@@ -89,6 +89,9 @@ func readDiffInput(path string) ([]byte, error) {
 	content, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), text.Bytes())
 	state, err := laxjson.Strict(content)
 	if syntax, ok := errors.AsType[*laxjson.SyntaxError](err); ok {
+		if bytes.IndexByte(content, 0) >= 0 {
+			err = fmt.Errorf("%w; it holds NULs: if it is wide text, save it as UTF-8", err)
+		}
 		line := 1 + bytes.Count(content[:min(syntax.Offset, len(content))], []byte("\n"))
 		return nil, fmt.Errorf("%s is neither a bundle nor valid JSON: line %d: %w", path, line, err)
 	}

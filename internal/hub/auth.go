@@ -15,6 +15,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unicode/utf8"
 
 	"golang.org/x/time/rate"
 
@@ -55,7 +56,11 @@ func AdminTokenIn(dir string) (token, path string, err error) {
 func ReadAdminToken(dir string) (string, error) {
 	content, err := os.ReadFile(filepath.Join(dir, "admin-token"))
 	content, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), content)
-	return strings.TrimSpace(string(content)), err
+	token := strings.TrimSpace(string(content))
+	if err == nil && (token == "" || !utf8.ValidString(token) || strings.Contains(token, "\x00")) {
+		return "", errors.New("the file admin-token is empty or not in UTF-8; save it as that, or delete it to get a new token")
+	}
+	return token, err
 }
 
 func bearer(r *http.Request) string {
