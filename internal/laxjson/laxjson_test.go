@@ -100,14 +100,14 @@ func TestAFloatIsOneValueInEveryFormatAndItsNeighbourAnother(t *testing.T) {
 		x := rapid.Float64().Draw(t, "x")
 		next := math.Nextafter(x, 0)
 		shortest := strconv.AppendFloat(nil, x, 'g', -1, 64)
-		if x != 0 && SameNumber(shortest, strconv.AppendFloat(nil, next, 'g', -1, 64)) {
+		if x != 0 && sameNumber(shortest, strconv.AppendFloat(nil, next, 'g', -1, 64)) {
 			t.Fatalf("%v equals %v", x, next)
 		}
 		if math.Abs(x) >= 1<<53 && math.Abs(x) <= 1<<64 {
 			return // read as exact 64-bit integers
 		}
 		for _, text := range [][]byte{strconv.AppendFloat(nil, x, 'f', -1, 64), strconv.AppendFloat(nil, x, 'E', 16, 64)} {
-			if !SameNumber(shortest, text) {
+			if !sameNumber(shortest, text) {
 				t.Fatalf("%s differs from %s", shortest, text)
 			}
 		}
@@ -126,6 +126,12 @@ func TestStrict(t *testing.T) {
 			t.Errorf("Strict(%q) = %q, %v; want %q", text, got, err, want)
 		}
 	}
+}
+
+func sameNumber(a, b []byte) bool {
+	hashA, errA := HashValue(a)
+	hashB, errB := HashValue(b)
+	return errA == nil && errB == nil && hashA == hashB
 }
 
 func TestErrorsSayWhatAndWhere(t *testing.T) {
@@ -217,7 +223,7 @@ func FuzzIterator(f *testing.F) {
 			if err != nil || told != compact.String() {
 				t.Fatalf("got %q, %v", told, err)
 			}
-		} else if value, _, _ := Scan(text, 0); err == nil && value.Text != nil && !value.Lax {
+		} else if strict, _ := Strict(text); err == nil && bytes.Equal(strict, bytes.TrimSpace(text)) {
 			t.Fatalf("accepted as standard: %q", told)
 		}
 	})
@@ -254,7 +260,7 @@ func BenchmarkRealState(b *testing.B) {
 	b.Run("check", func(b *testing.B) {
 		b.SetBytes(int64(len(state)))
 		for b.Loop() {
-			_, _, _ = Scan(state, 0)
+			_, _ = Strict(state)
 		}
 	})
 	b.Run("hash", func(b *testing.B) {

@@ -18,18 +18,6 @@ var powersOfTen = [...]float64{
 	1e0, 1e1, 1e2, 1e3, 1e4, 1e5, 1e6, 1e7, 1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15, 1e16, 1e17, 1e18, 1e19,
 }
 
-// SameNumber reports whether two numbers are one value to the hash: integers
-// are exact, fractions are their nearest float64, all NaNs are one, and -0 is
-// not 0.
-func SameNumber(a, b []byte) bool {
-	if bytes.Equal(a, b) {
-		return true
-	}
-	hashA, errA := HashValue(a)
-	hashB, errB := HashValue(b)
-	return errA == nil && errB == nil && hashA == hashB
-}
-
 // NonFinite reports whether text is a spelling of NaN or infinity, and which.
 func NonFinite(text string) (value float64, ok bool) {
 	value, size := readNonFinite([]byte(text))

@@ -6,11 +6,12 @@ import (
 	"regexp"
 	"slices"
 	"sync"
+
+	"github.com/wsxd/wsxd/internal/redact"
 )
 
 const (
-	secretPlaceholder = "%SECRET%"
-	maxSecrets        = 256
+	maxSecrets = 256
 	// A shorter secret is scrubbed only as a whole word, or it would shred the log.
 	distinctSecret = 6
 	// unreadableLine replaces a line with NULs, in which no secret could be found.
@@ -89,7 +90,7 @@ func without(text []byte, known []string) []byte {
 			start := from + offset
 			from = start + len(secret)
 			if len(secret) >= distinctSecret || !inWord(text, start-1) && !inWord(text, from) {
-				out, copied = append(append(out, text[copied:start]...), secretPlaceholder...), from
+				out, copied = append(append(out, text[copied:start]...), redact.SecretPlaceholder...), from
 			}
 		}
 		if copied > 0 {

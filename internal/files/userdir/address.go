@@ -12,6 +12,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/wsxd/wsxd/internal/files/retain"
 )
 
 const (
@@ -58,20 +60,8 @@ func WriteAddress(path string, address Address) error {
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("the address file %s is not a regular file", path)
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	file, err := os.CreateTemp(filepath.Dir(path), ".address-*")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	_, err = fmt.Fprintf(file, "format=%s\nsocket=%s\ntoken=%s\nhttp=%s\npid=%d\n",
-		addressFormat, address.Socket, address.Token, address.HTTP, address.PID)
-	if err = errors.Join(err, file.Close()); err != nil {
-		return err
-	}
-	return os.Rename(file.Name(), path)
+	return retain.Replace(path, fmt.Appendf(nil, "format=%s\nsocket=%s\ntoken=%s\nhttp=%s\npid=%d\n",
+		addressFormat, address.Socket, address.Token, address.HTTP, address.PID))
 }
 
 // ReadAddress reads the file. Without a daemon the error is fs.ErrNotExist.
