@@ -39,7 +39,7 @@ func ParseICEServer(text string) (ICEServer, error) {
 	if err != nil {
 		return ICEServer{}, err
 	}
-	server.URL = parsed.URL.String()
+	server.URL = parsed.String()
 	return server, nil
 }
 

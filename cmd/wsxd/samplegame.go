@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"text/tabwriter"
 
 	"github.com/wsxd/wsxd/client"
 	"github.com/wsxd/wsxd/internal/lab/samplegame"
@@ -39,11 +40,13 @@ type sampleGameCmd struct {
 func (*sampleGameCmd) Help() string { return bugsHelp() }
 
 func bugsHelp() string {
-	help := "The bugs:\n\n"
+	var list strings.Builder
+	table := tabwriter.NewWriter(&list, 0, 0, 2, ' ', 0)
 	for _, known := range samplegame.Bugs {
-		help += fmt.Sprintf("  %-14s %s\n", known.Bug, known.Mistake)
+		fmt.Fprintf(table, "  %s\t%s\n", known.Bug, known.Mistake)
 	}
-	return help
+	table.Flush()
+	return "The bugs:\n\n" + list.String()
 }
 
 func (c *sampleGameCmd) Run() error {

@@ -50,8 +50,6 @@ type chart struct {
 	SVG   template.HTML
 }
 
-func percent(part float64, whole int) string { return plot.Percent(part, whole) }
-
 func newChart(s span, all []int, leading []series) chart {
 	columns := make([]plot.Column, len(all))
 	for i, rest := range all {

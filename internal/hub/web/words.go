@@ -12,6 +12,7 @@ import (
 	"github.com/dustin/go-humanize"
 
 	"github.com/wsxd/wsxd/internal/render"
+	"github.com/wsxd/wsxd/internal/render/plot"
 	"github.com/wsxd/wsxd/internal/render/term"
 )
 
@@ -27,7 +28,7 @@ var helpers = template.FuncMap{
 	"sentence":  sentence,
 	"noSuspect": render.NoSuspect,
 	"path":      func(name string) string { return (&url.URL{Path: name}).EscapedPath() },
-	"share":     func(part, whole int) string { return percent(float64(part), max(whole, 1)) },
+	"share":     func(part, whole int) string { return plot.Percent(float64(part), max(whole, 1)) },
 }
 
 func number(n int) string { return humanize.Comma(int64(n)) }

@@ -104,19 +104,15 @@ type member struct{ key, value []byte }
 // splitObject returns nil for anything but an object; the daemon will say what is wrong with it.
 func splitObject(line []byte) (members object) {
 	line = bytes.TrimPrefix(line, []byte("\ufeff"))
-	at := laxjson.SkipSpace(line, 0)
-	for separator := byte('{'); at < len(line) && line[at] == separator; separator = ',' {
-		key, end, err := laxjson.Scan(line, at+1)
-		if at = laxjson.SkipSpace(line, end); err != nil || key.Text[0] != '"' || at == len(line) || line[at] != ':' {
-			return nil
-		}
-		value, end, err := laxjson.Scan(line, at+1)
-		if err != nil {
-			return nil
-		}
-		members, at = append(members, member{key.Text, value.Text}), laxjson.SkipSpace(line, end)
+	walk := laxjson.Iterate(line, 0)
+	if walk.Peek() != '{' {
+		return nil
 	}
-	if string(bytes.TrimSpace(line[at:])) != "}" {
+	for name := range walk.Entries() {
+		value, _ := walk.Value()
+		members = append(members, member{line[name.Start:name.End], value.Text})
+	}
+	if walk.Finish("the end of the line") != nil {
 		return nil
 	}
 	return members
