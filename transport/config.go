@@ -3,10 +3,10 @@ package transport
 import (
 	"crypto/ed25519"
 
-	"github.com/wsxd/wsxd/transport/internal/path"
-
 	pionnet "github.com/pion/transport/v3"
 	"go.uber.org/zap"
+
+	"github.com/wsxd/wsxd/transport/internal/path"
 )
 
 const (

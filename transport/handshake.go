@@ -12,9 +12,9 @@ import (
 	"math/big"
 	"time"
 
-	"github.com/wsxd/wsxd/transport/internal/path"
-
 	"github.com/quic-go/quic-go"
+
+	"github.com/wsxd/wsxd/transport/internal/path"
 )
 
 const (

@@ -11,13 +11,12 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/udp"
-
 	"github.com/pion/logging"
 	pionnet "github.com/pion/transport/v3"
 	"github.com/pion/transport/v3/vnet"
 
 	"github.com/wsxd/wsxd/internal/hub/relay"
+	"github.com/wsxd/wsxd/internal/udp"
 )
 
 var (

@@ -10,10 +10,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/wsxd/wsxd/transport/internal/path"
-
 	"github.com/quic-go/quic-go"
 	"go.uber.org/zap"
+
+	"github.com/wsxd/wsxd/transport/internal/path"
 )
 
 const (

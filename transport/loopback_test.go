@@ -12,14 +12,13 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/udp"
-	"github.com/wsxd/wsxd/transport/internal/path"
-
 	"github.com/pion/transport/v3/vnet"
 	"go.uber.org/goleak"
 
 	"github.com/wsxd/wsxd/internal/hub/relay"
 	"github.com/wsxd/wsxd/internal/testutil/testenv"
+	"github.com/wsxd/wsxd/internal/udp"
+	"github.com/wsxd/wsxd/transport/internal/path"
 )
 
 const patience = 30 * time.Second

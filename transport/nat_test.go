@@ -9,9 +9,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/udp"
-
 	"github.com/pion/transport/v3/vnet"
+
+	"github.com/wsxd/wsxd/internal/udp"
 )
 
 func TestPathsThroughNATs(t *testing.T) {

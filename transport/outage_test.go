@@ -6,11 +6,10 @@ import (
 	"testing"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/udp"
-
 	"github.com/pion/transport/v3/vnet"
 
 	"github.com/wsxd/wsxd/internal/testutil/testenv"
+	"github.com/wsxd/wsxd/internal/udp"
 )
 
 // play sends what a match sends, both ways: a batch of hashes twice a second,

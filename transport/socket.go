@@ -12,9 +12,9 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/udp"
-
 	pionnet "github.com/pion/transport/v3"
+
+	"github.com/wsxd/wsxd/internal/udp"
 )
 
 const (

@@ -10,9 +10,9 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/udp"
-
 	"github.com/pion/transport/v3/vnet"
+
+	"github.com/wsxd/wsxd/internal/udp"
 )
 
 func TestAnEndWithAnotherKeyGetsNoLink(t *testing.T) {

@@ -11,9 +11,9 @@ import (
 	"strconv"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/udp"
-
 	pionnet "github.com/pion/transport/v3"
+
+	"github.com/wsxd/wsxd/internal/udp"
 )
 
 // addressPlan says where allocations live. All share one address, IPv4 if there

@@ -8,9 +8,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/udp"
-
 	"golang.org/x/time/rate"
+
+	"github.com/wsxd/wsxd/internal/udp"
 )
 
 const (

@@ -8,10 +8,10 @@ import (
 	"slices"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/udp"
-
 	"github.com/pion/stun/v2"
 	"golang.org/x/time/rate"
+
+	"github.com/wsxd/wsxd/internal/udp"
 )
 
 // Anyone can send a request under a forged address, so answers to one host are

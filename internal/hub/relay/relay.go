@@ -12,12 +12,12 @@ import (
 	"sync/atomic"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/udp"
-
 	"github.com/pion/logging"
 	pionnet "github.com/pion/transport/v3"
 	"github.com/pion/turn/v3"
 	"go.uber.org/zap"
+
+	"github.com/wsxd/wsxd/internal/udp"
 )
 
 const realm = "wsxd"

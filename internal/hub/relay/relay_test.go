@@ -10,12 +10,12 @@ import (
 	"testing/synctest"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/udp"
-
 	"github.com/pion/logging"
 	"github.com/pion/stun/v2"
 	"github.com/pion/transport/v3/vnet"
 	"github.com/pion/turn/v3"
+
+	"github.com/wsxd/wsxd/internal/udp"
 )
 
 // The tests use pion's own TURN client on a virtual network, in virtual time.

@@ -14,10 +14,9 @@ import (
 	"strings"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/lab/launcher"
-
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/daemon/status"
+	"github.com/wsxd/wsxd/internal/lab/launcher"
 	"github.com/wsxd/wsxd/internal/lab/samplegame"
 )
 

@@ -7,9 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/lab/launcher"
-
 	"github.com/wsxd/wsxd/internal/daemon/status"
+	"github.com/wsxd/wsxd/internal/lab/launcher"
 	"github.com/wsxd/wsxd/internal/lab/samplegame"
 )
 

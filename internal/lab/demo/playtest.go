@@ -8,11 +8,10 @@ import (
 	"net/http"
 	"path/filepath"
 
-	"github.com/wsxd/wsxd/internal/hub/upload"
-	"github.com/wsxd/wsxd/internal/lab/launcher"
-
 	"github.com/wsxd/wsxd/internal/hub"
 	"github.com/wsxd/wsxd/internal/hub/store"
+	"github.com/wsxd/wsxd/internal/hub/upload"
+	"github.com/wsxd/wsxd/internal/lab/launcher"
 	"github.com/wsxd/wsxd/internal/lab/samplegame"
 	"github.com/wsxd/wsxd/internal/render/term"
 )

@@ -11,11 +11,10 @@ import (
 	"sync"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/lab/launcher"
-
 	"github.com/wsxd/wsxd/internal/daemon/panel"
 	"github.com/wsxd/wsxd/internal/daemon/status"
 	"github.com/wsxd/wsxd/internal/files/userdir"
+	"github.com/wsxd/wsxd/internal/lab/launcher"
 	"github.com/wsxd/wsxd/lobby"
 )
 

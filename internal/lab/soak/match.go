@@ -10,9 +10,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/lab/launcher"
-
 	"github.com/wsxd/wsxd/internal/daemon/status"
+	"github.com/wsxd/wsxd/internal/lab/launcher"
 )
 
 const (

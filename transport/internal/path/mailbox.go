@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/udp"
-
 	"github.com/pion/transport/v3/deadline"
+
+	"github.com/wsxd/wsxd/internal/udp"
 )
 
 // mailbox is the net.PacketConn that QUIC and ICE get in place of a socket.

@@ -7,9 +7,9 @@ import (
 	"sync"
 	"sync/atomic"
 
-	"github.com/wsxd/wsxd/internal/udp"
-
 	"github.com/pion/stun/v2"
+
+	"github.com/wsxd/wsxd/internal/udp"
 )
 
 // Network is this machine's side of all paths.

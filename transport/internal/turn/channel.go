@@ -7,9 +7,9 @@ import (
 	"sync"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/udp"
-
 	"github.com/pion/stun/v2"
+
+	"github.com/wsxd/wsxd/internal/udp"
 )
 
 const (
