@@ -29,16 +29,6 @@ type Value struct {
 	Lax bool
 }
 
-// Scan checks the value that starts at text[at], after any white space, and
-// returns it and the offset after it.
-func Scan(text []byte, at int) (value Value, end int, err error) {
-	it := Iterate(text, at)
-	if value, _ = it.Value(); it.err != nil {
-		return value, it.err.Offset, it.err
-	}
-	return value, it.At, nil
-}
-
 // SkipSpace returns the offset of the first byte from at on that is not white space.
 func SkipSpace(text []byte, at int) int {
 	at, _ = (&Iterator{text: text}).token(at)
