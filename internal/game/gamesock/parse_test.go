@@ -289,3 +289,9 @@ func FuzzParse(f *testing.F) {
 		}
 	})
 }
+
+func TestANameInALegacyCodePageKeepsItsSpelling(t *testing.T) {
+	if got := asText([]byte("\"5\x80 caf\xe9 é\"")); got != "5€ café é" {
+		t.Errorf("got %q", got)
+	}
+}

@@ -5,6 +5,8 @@ import (
 	"math"
 	"unicode/utf8"
 
+	"golang.org/x/text/encoding/charmap"
+
 	"github.com/wsxd/wsxd/internal/laxjson"
 )
 
@@ -82,8 +84,9 @@ func unquote(quoted []byte) []byte {
 	return laxjson.AppendUnquoted(nil, quoted)
 }
 
-// asText gives a string's content, and any other value as it was written. As
-// in a detail, a byte that is not UTF-8 becomes U+00XX, so two names stay two.
+// asText gives a string's content, and any other value as it was written. A byte
+// that is not UTF-8 counts as Windows-1252: match ids and contributors' names
+// enter the wire's keys, so every release must spell them alike.
 func asText(token []byte) string {
 	if token[0] == '"' {
 		token = unquote(token)
@@ -95,7 +98,7 @@ func asText(token []byte) string {
 	for len(token) > 0 {
 		r, size := utf8.DecodeRune(token)
 		if size == 1 {
-			r = rune(token[0])
+			r = charmap.Windows1252.DecodeByte(token[0])
 		}
 		text, token = utf8.AppendRune(text, r), token[size:]
 	}
