@@ -2,6 +2,7 @@ package integration
 
 import (
 	"encoding/json"
+	"slices"
 	"strings"
 	"testing"
 
@@ -73,4 +74,27 @@ func TestTicksShedAtTheStartLeaveTheCauseOpen(t *testing.T) {
 	if err := json.Unmarshal([]byte(runWsxd(t, 1, "compare", "--json", recordings[0], recordings[1])), &compared); err != nil || compared.Divergence != (model.Window{Tick: 101}) {
 		t.Errorf("compare: %+v, %v", compared, err)
 	}
+}
+
+func TestCheckFailsForADesyncThatItJoinedAfter(t *testing.T) {
+	t.Parallel()
+	all := startLobby(t, 2)
+	games := connectAll(all, `"match":"m"`)
+	for i, game := range games {
+		game.play(1, 30, 0)
+		game.play(31, 100, i)
+	}
+	all[0].waitBundle()
+	late := startSidecar(t, "--check", "--join", all[0].lobbyAddress())
+	games = append(games, connectAll([]*sidecar{late}, `"match":"m","resume":true`)...)
+	for i, game := range games {
+		game.play(101, 160, i%2)
+	}
+	late.waitStatus("a peer that has diverged", func(now *status.Status) bool {
+		return slices.ContainsFunc(now.Peers, func(p status.Peer) bool { return p.State == "diverged" })
+	})
+	if code := late.interrupt(); code != 1 {
+		t.Errorf("exit code %d", code)
+	}
+	mustContain(t, late.stderr.String(), "the games did not agree", "before this daemon joined")
 }
