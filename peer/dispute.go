@@ -151,11 +151,13 @@ func (s *dispute) repeatNow() {
 func (s *dispute) service() {
 	for m := s.pending(); m != nil; m = s.pending() {
 		s.pin(m, false)
-		if !m.doubted && m.Reused() {
+		// An earlier tick that is still open may differ in earnest.
+		reused := !m.doubted && m.Reused()
+		if reused && (!s.peer.member.extended || s.peer.dialect.pursue(m)) {
 			s.stopComparingMods(reusedNote, false)
 			continue
 		}
-		if s.peer.dialect.pursue(m) && s.prove(m) {
+		if !reused && s.peer.dialect.pursue(m) && s.prove(m) {
 			s.conclude(m)
 		}
 		if s.pending() == m {
