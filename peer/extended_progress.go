@@ -94,7 +94,7 @@ func (p *extendedPeer) sendProgress(on lane, served uint16, reply bool) {
 	packet := proto.Progress{
 		MatchKey: m.extendedKey, Instance: d.config.Instance, Sequence: d.sequence,
 		Started: h.started(), Ended: m.ended, Spectator: m.Spectator, Resumed: m.Resumed, Busy: p.busy(), Reply: reply, Closed: m.closed,
-		First: h.first, Oldest: h.newest, Newest: h.newest, Need: p.need(), Served: served,
+		First: h.first, Oldest: h.newest, Newest: h.newest, Need: p.need(), Served: served, Lossy: m.lossy,
 	}
 	if h.size() > 0 {
 		packet.Oldest = h.tick(h.base)
@@ -121,7 +121,7 @@ func (p *extendedPeer) onProgress(packet *proto.Progress) {
 		if p.theirs.closed && !packet.Closed {
 			p.remote.repeatNow()
 		}
-		p.theirs.closed = packet.Closed
+		p.theirs.closed, p.lossy = packet.Closed, p.lossy || packet.Lossy
 		if packet.Started {
 			p.takeExtent(packet)
 		}

@@ -16,8 +16,8 @@ type match struct {
 	listHash, extendedListHash uint64
 	profile                    *blob
 
-	ended, closed bool
-	endedAt       time.Duration
+	ended, closed, lossy bool
+	endedAt              time.Duration
 
 	history history
 	stream  stream
@@ -112,6 +112,15 @@ func (d *Detector) MissedStart(now time.Duration) {
 	d.now = now
 	if m := d.latest(); m != nil {
 		m.Resumed = true
+	}
+}
+
+// LostTicks says that the running match has lost ticks that the game played, so
+// that extended peers do not take its gaps for the game's own choice.
+func (d *Detector) LostTicks(now time.Duration) {
+	d.now = now
+	if m := d.latest(); m != nil {
+		m.lossy = true
 	}
 }
 

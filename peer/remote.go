@@ -27,6 +27,8 @@ type remote struct {
 	dropped                        struct{ count, before uint64 }
 	talliedCompared, talliedMissed uint64
 
+	// lossy says that the peer lacks ticks that its game played.
+	lossy bool
 	// activeAt is when the peer last showed that it may need more of us.
 	activeAt time.Duration
 

@@ -43,6 +43,8 @@ type Status struct {
 	// Complete says that the member was compared up to our last tick, with
 	// nothing left to repair or decide.
 	Complete bool
+	// Lossy says that the member's game played ticks that its daemon never got.
+	Lossy bool
 	// LastCommonTick is the highest tick compared, and TheirTick the member's newest.
 	LastCommonTick, TheirTick, DivergedTick *uint32
 	// FirstTick is where the member's match starts.
@@ -195,7 +197,7 @@ func (p *remote) status() Status {
 		Protocol: p.protocol, Version: p.version, Content: p.content,
 		Contributors: p.contributors, Environment: p.environment,
 		ContributorsMatch: p.listsMatch, ModsCompared: p.established && p.modsCompared(), ModsNote: p.modsWhyNot(),
-		Compared: p.compared, Missed: p.missed(), Complete: p.complete(),
+		Compared: p.compared, Missed: p.missed(), Complete: p.complete(), Lossy: p.lossy,
 	}
 	if p.compared > 0 {
 		s.LastCommonTick = new(p.lastCommon.tick)

@@ -3,7 +3,7 @@ package proto
 // Progress tells an extended peer where the sender stands in a match:
 //
 //	u64 matchKey, u32 instance, u32 sequence,
-//	u8 flags (1 started, 2 ended, 4 spectator, 8 resumed, 16 busy, 32 reply, 64 closed),
+//	u8 flags (1 started, 2 ended, 4 spectator, 8 resumed, 16 busy, 32 reply, 64 closed, 128 lossy),
 //	u32 first, u32 oldest, u32 newest, u32 unsent, u64 need, u16 served
 type Progress struct {
 	MatchKey uint64
@@ -33,6 +33,8 @@ type Progress struct {
 	Need uint64
 	// Served, unless 0, is the Serial of the Fetch whose answer this packet ends.
 	Served uint16
+	// Lossy says that the sender's game played ticks whose hashes the sender never got.
+	Lossy bool
 }
 
 // Kind implements Packet.
@@ -47,7 +49,7 @@ func (p *Progress) Append(dst []byte) []byte {
 	w.u64(p.MatchKey)
 	w.u32(p.Instance)
 	w.u32(p.Sequence)
-	w.flags(p.Started, p.Ended, p.Spectator, p.Resumed, p.Busy, p.Reply, p.Closed)
+	w.flags(p.Started, p.Ended, p.Spectator, p.Resumed, p.Busy, p.Reply, p.Closed, p.Lossy)
 	w.u32(p.First)
 	w.u32(p.Oldest)
 	w.u32(p.Newest)
@@ -59,7 +61,7 @@ func (p *Progress) Append(dst []byte) []byte {
 
 func (p *Progress) parse(r *reader) {
 	p.MatchKey, p.Instance, p.Sequence = r.u64(), r.u32(), r.u32()
-	r.flags(&p.Started, &p.Ended, &p.Spectator, &p.Resumed, &p.Busy, &p.Reply, &p.Closed)
+	r.flags(&p.Started, &p.Ended, &p.Spectator, &p.Resumed, &p.Busy, &p.Reply, &p.Closed, &p.Lossy)
 	p.First, p.Oldest, p.Newest, p.Unsent = r.u32(), r.u32(), r.u32(), r.u32()
 	p.Need, p.Served = r.u64(), r.u16()
 	r.require(p.First <= p.Oldest && p.Oldest <= p.Newest)

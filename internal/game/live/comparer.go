@@ -129,10 +129,17 @@ func (c *Comparer) Tick(m *game.Match, frame *game.Frame) {
 	if m.MissedStart {
 		c.detector.MissedStart(c.now())
 	}
+	c.shareLosses(m)
 	c.arrivals.note(game.Key{Serial: m.Serial, Tick: frame.Tick}, c.now())
 	c.detector.Tick(c.now(), frame.Tick, &frame.State)
 	if frame.Detail != nil {
 		c.paceDetails(len(frame.Detail))
+	}
+}
+
+func (c *Comparer) shareLosses(m *game.Match) {
+	if coverage := m.Coverage(); coverage.Lost > 0 || coverage.Cut {
+		c.detector.LostTicks(c.now())
 	}
 }
 
@@ -149,6 +156,7 @@ func (c *Comparer) paceDetails(size int) {
 
 // End implements game.Comparer.
 func (c *Comparer) End(m *game.Match) {
+	c.shareLosses(m)
 	c.detector.End(c.now())
 	c.log.Info("match ended", zap.String("match", m.Begin.Match), zap.String("reason", m.EndReason), zap.Uint64("ticks", c.Latest().Summary().Ticks))
 	// The game's next line may begin another match, after which no detail of this one can be pulled.

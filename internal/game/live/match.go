@@ -26,8 +26,10 @@ type Match struct {
 	// comparedToEnd is the most peers that were compared to our last tick.
 	comparedToEnd int
 	// missed counts the ticks that extended peers had too, and that were not compared.
-	missed   uint64
-	testTick *uint32
+	missed uint64
+	// peerLossy says that a peer lacks an unknown number of the ticks that its game played.
+	peerLossy bool
+	testTick  *uint32
 }
 
 // Summary returns the match's figures, which outlast the detector's memory of it.
@@ -51,7 +53,7 @@ func (m *Match) ComparedToEnd() int {
 func (m *Match) tally(peers []peer.Status) {
 	complete, missed := 0, uint64(0)
 	for _, p := range peers {
-		if p.Extended && p.Missed > 0 {
+		if m.peerLossy = m.peerLossy || p.Lossy && !p.Spectator; p.Extended && p.Missed > 0 {
 			missed += p.Missed
 		} else if p.Complete && p.Compared > 0 {
 			complete++
@@ -67,6 +69,7 @@ func (m *Match) Coverage() model.Coverage {
 	m.tally(m.Peers())
 	coverage := m.Match.Coverage()
 	coverage.Compared, coverage.Lost = m.Summary().Compared, coverage.Lost+m.missed
+	coverage.Cut = coverage.Cut || m.peerLossy
 	return coverage
 }
 
