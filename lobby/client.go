@@ -71,6 +71,9 @@ type Config struct {
 	// Name is our display name, cut to 64 bytes, and Keys are our member keys.
 	Name string
 	Keys map[string]string
+	// Introduce, if set, supplies Identity and Name. Join or Host calls it once,
+	// with what Client.Invite will return.
+	Introduce func(Invite) (identity Identity, name string)
 	// Token goes to the invite's server and nowhere else.
 	Token string
 	// AllowInsecure lets Token go beyond loopback without TLS.
@@ -114,6 +117,9 @@ func Join(cfg Config) (*Client, error) {
 func newClient(cfg Config) (*Client, error) {
 	cfg.Invite.Lobby, cfg.Invite.Secret = cleanText(cfg.Invite.Lobby), cleanText(cfg.Invite.Secret)
 	cfg.Token = cleanText(cfg.Token)
+	if cfg.Introduce != nil {
+		cfg.Identity, cfg.Name = cfg.Introduce(cfg.Invite)
+	}
 	ourCard := encode(card{Name: cutText(cfg.Name, maxMemberName), Keys: cfg.Keys})
 	switch {
 	case cfg.Identity.key == nil:

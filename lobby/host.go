@@ -59,7 +59,7 @@ func Host(address string, cfg Config) (*Client, error) {
 		return nil, err
 	}
 	client.server = Invite{Host: netip.AddrPortFrom(ours, bound.Port()).String()}
-	client.host = serveLobby(listener, &hostedLobby{name: cfg.Invite.Lobby, owner: cfg.Identity.ID(), keys: client.keys})
+	client.host = serveLobby(listener, &hostedLobby{name: cfg.Invite.Lobby, owner: client.cfg.Identity.ID(), keys: client.keys})
 	go client.run()
 	return client, nil
 }

@@ -1,19 +1,31 @@
 package lobby
 
 import (
+	"cmp"
 	"crypto/ed25519"
 	"crypto/rand"
 	"crypto/sha256"
 	"encoding/binary"
 )
 
-// Identity is a member's key pair. A daemon makes one at each start, so
-// nothing links two of its runs.
+// Identity is a member's key pair.
 type Identity struct{ key ed25519.PrivateKey }
 
 // NewIdentity makes a random identity.
 func NewIdentity() Identity {
 	return Identity{ed25519.NewKeyFromSeed(randomBytes(ed25519.SeedSize))}
+}
+
+// DeriveIdentity returns the identity that the holder of a random secret has in
+// one lobby. Without the secret nobody can link it to the identity on another
+// server, under another lobby's name, or behind another lobby's secret.
+func DeriveIdentity(secret []byte, in Invite) Identity {
+	lobbySecret, strong := madeUp(cleanText(in.Secret))
+	if !strong {
+		lobbySecret = []byte(cleanText(in.Secret))
+	}
+	place := transcript("wsxd identity 1", []byte(in.Address()), []byte(cmp.Or(cleanText(in.Lobby), DefaultName)), lobbySecret)
+	return Identity{ed25519.NewKeyFromSeed(mac(secret, place))}
 }
 
 // ID is the member id, which derives from the public key.

@@ -26,7 +26,7 @@ type Config struct {
 	// Host and Join exclude each other.
 	Host, Join    string
 	Lobby, Secret string
-	// Name is shown to other members; empty makes one up.
+	// Name is shown to other members; empty makes one up for each lobby.
 	Name       string
 	UDPPort    int
 	ICEServers []transport.ICEServer

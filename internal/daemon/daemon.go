@@ -25,7 +25,6 @@ import (
 	"github.com/wsxd/wsxd/internal/recording/recorder"
 	"github.com/wsxd/wsxd/internal/sysinfo"
 	"github.com/wsxd/wsxd/internal/version"
-	"github.com/wsxd/wsxd/lobby"
 	"github.com/wsxd/wsxd/peer"
 	"github.com/wsxd/wsxd/proto"
 )
@@ -38,11 +37,11 @@ const (
 
 // core is what the daemon's parts share. From detector on, it belongs to the event loop.
 type core struct {
-	cfg      Config
-	identity lobby.Identity
-	loop     *loop
-	log      *zap.Logger
-	book     *logbook.Book
+	cfg  Config
+	self *self
+	loop *loop
+	log  *zap.Logger
+	book *logbook.Book
 	// uploads is nil without a hub.
 	uploads *upload.Queue
 
@@ -82,7 +81,7 @@ func Start(cfg Config) (*Daemon, error) {
 		d.release()
 		return nil, err
 	}
-	d.log.Info("started", zap.String("version", version.Number), zap.String("name", cfg.Name),
+	d.log.Info("started", zap.String("version", version.Number), zap.String("name", d.self.shown.Load().name),
 		zap.String("socket", d.address.Socket), zap.String("http", d.address.HTTP), zap.String("dir", cfg.Dir))
 	d.findings.pruneBundles()
 	d.loop.background.Go(d.keepAddressFile)
@@ -91,14 +90,13 @@ func Start(cfg Config) (*Daemon, error) {
 }
 
 func assemble(cfg Config) *Daemon {
-	c := &core{cfg: cfg, identity: lobby.NewIdentity(), loop: newLoop(), book: logbook.Open(logbook.Config{Dir: cfg.Dir, LogFiles: cfg.LogFiles})}
+	c := &core{cfg: cfg, self: new(self), loop: newLoop(), book: logbook.Open(logbook.Config{Dir: cfg.Dir, LogFiles: cfg.LogFiles})}
 	d := &Daemon{core: c, console: newConsole(cfg.Console)}
 	c.log = newLogger(&cfg, d.console, c.book.Session())
 	c.troubles.log = c.log
 	c.privacy = newPrivacy(c.book, &cfg)
-	c.privacy.noteMember(c.identity.ID(), cfg.Name)
 	c.detector = peer.New(peer.Config{
-		Self: c.identity.ID(), Instance: rand.Uint32(), Version: version.Number, BatchTicks: cfg.BatchTicks, HistoryTicks: cfg.HistoryTicks,
+		Self: rand.Uint64(), Instance: rand.Uint32(), Version: version.Number, BatchTicks: cfg.BatchTicks, HistoryTicks: cfg.HistoryTicks,
 		HashRate: peer.DefaultHashRate, EvidenceRate: cfg.EvidenceRate, Linger: cfg.Linger,
 	})
 	packer := c.loop.startWorker()
@@ -116,13 +114,14 @@ func assemble(cfg Config) *Daemon {
 		},
 	})
 	c.session = c.comparer.Session
+	c.claimPlayer()
 	return d
 }
 
 func (c *core) sessionConfig() game.Config {
 	cfg := game.Config{
 		Now: func() time.Duration { return c.loop.now }, Log: c.log, GameLog: c.book.GameLine,
-		Player: c.cfg.Name, Machine: sysinfo.Collect(), DetailMemory: c.cfg.DetailMemory, PullPatience: pullPatience,
+		Machine: sysinfo.Collect(), DetailMemory: c.cfg.DetailMemory, PullPatience: pullPatience,
 	}
 	if !c.cfg.NoRecord {
 		cfg.Recording = &recorder.Config{
@@ -135,7 +134,6 @@ func (c *core) sessionConfig() game.Config {
 }
 
 func (c *Config) applyDefaults() (err error) {
-	c.Name = cmp.Or(c.Name, madeUpName())
 	c.BatchTicks = cmp.Or(c.BatchTicks, peer.DefaultBatchTicks)
 	c.HistoryTicks = cmp.Or(c.HistoryTicks, peer.DefaultHistoryTicks)
 	c.DetailMemory = cmp.Or(c.DetailMemory, DefaultDetailMemory)

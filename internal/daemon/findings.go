@@ -1,7 +1,6 @@
 package daemon
 
 import (
-	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -97,7 +96,7 @@ func describeDesync(f *status.Finding) string {
 func (f *findings) collect(m *live.Match, report *peer.Report) {
 	f.comparer.Collect(m, report, func(draft *game.Draft) {
 		draft.At, draft.Identities, draft.Epsilon = f.loop.wallClock(f.loop.now), f.privacy.identities(), f.cfg.Epsilon
-		draft.Local.ID = cmp.Or(f.network.carriedSelf, f.identity.ID())
+		draft.Local.ID = f.network.memberID()
 		links := f.network.stats().Links
 		for i, member := range draft.Members {
 			draft.Members[i].Link = (*bundle.Link)(linkStatus(links, member.ID))

@@ -16,19 +16,19 @@ func (n *network) shareICEServers() {
 	n.transport.SetICEServers(servers)
 }
 
-// openTransport makes sure of a transport that suits the lobby: on loopback
-// alone if the lobby's server is there.
+// openTransport makes sure of a transport that suits the lobby: with our key
+// in it, and on loopback alone if the lobby's server is there.
 func (n *network) openTransport() (err error) {
-	loopback := n.invite.Loopback()
+	loopback, identity := n.invite.Loopback(), n.self.shown.Load().identity
 	switch {
-	case n.cfg.NoExchange, n.replacing, n.transport != nil && n.loopback == loopback:
+	case n.cfg.NoExchange, n.replacing, n.transport != nil && n.loopback == loopback && n.linkedAs == identity.ID():
 		return nil
 	case n.transport != nil:
 		n.replaceTransport()
 		return nil
 	}
 	n.transport, err = transport.New(transport.Config{
-		Key: n.identity.PrivateKey(), ID: n.identity.ID(), Port: n.cfg.UDPPort, LoopbackOnly: loopback,
+		Key: identity.PrivateKey(), ID: identity.ID(), Port: n.cfg.UDPPort, LoopbackOnly: loopback,
 		ICEServers: n.cfg.ICEServers, RelayOnly: n.cfg.RelayOnly, Impair: n.cfg.Impair, Logger: n.log,
 		OnSignal: n.forwardSignal,
 		OnLink:   func(id uint64, up bool) { n.loop.post(func() { n.linkChanged(id, up) }) },
@@ -42,7 +42,7 @@ func (n *network) openTransport() (err error) {
 	if err != nil {
 		return err
 	}
-	n.loopback = loopback
+	n.loopback, n.linkedAs = loopback, identity.ID()
 	if loopback {
 		n.detector.SetHashRate(0)
 	} else {

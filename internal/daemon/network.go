@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"go.uber.org/zap"
 
@@ -44,11 +45,15 @@ type network struct {
 	view    lobby.View
 	// seat counts the lobbies entered, so that late callbacks from an old one are ignored.
 	seat int
+	// unseatedAt holds the last few times at which we lost our seat.
+	unseatedAt []time.Duration
 	// move is a game's join or leave that waits for the last match's comparisons.
 	move *move
 
 	transport *transport.Transport
-	loopback  bool
+	// linkedAs is the member id that the transport proves.
+	linkedAs uint64
+	loopback bool
 	// replacing is set while a transport closes, which must free the port before the next one opens.
 	replacing bool
 	// retired adds up the counters of closed transports.
@@ -153,8 +158,13 @@ func (n *network) enterLobby(invite lobby.Invite, hosting bool) (err error) {
 			}
 		})
 	}
+	var as *persona
 	config := lobby.Config{
-		Identity: n.identity, Invite: invite, Name: n.cfg.Name, Keys: n.cfg.memberKeys(), AllowInsecure: n.cfg.AllowInsecureHub,
+		Introduce: func(final lobby.Invite) (lobby.Identity, string) {
+			as = n.personaIn(final)
+			return as.identity, as.name
+		},
+		Invite: invite, Keys: n.cfg.memberKeys(), AllowInsecure: n.cfg.AllowInsecureHub,
 		OnView: func(view lobby.View) { whileSeated(func() { n.takeView(view) }) },
 		OnSignal: func(from uint64, signal []byte) {
 			whileSeated(func() {
@@ -176,6 +186,7 @@ func (n *network) enterLobby(invite lobby.Invite, hosting bool) (err error) {
 		return err
 	}
 	n.invite, n.hosting = n.client.Invite(), hosting
+	n.appearAs(as)
 	if hosting {
 		n.announceLobby(invite.Secret)
 	}
@@ -203,13 +214,17 @@ func (n *network) leaveLobby() {
 	if client := n.client; client != nil {
 		client.Leave()
 		n.loop.background.Go(client.Close)
+		n.comparer.LeaveBehind()
 	}
-	n.client, n.view = nil, lobby.View{}
+	n.client, n.view, n.unseatedAt = nil, lobby.View{}, nil
 	n.roster.unlinkAll()
 	n.updateRoster(nil, nil)
 }
 
 func (n *network) takeView(view lobby.View) {
+	if n.view.Connected && !view.Connected && n.yieldToTwin() {
+		return
+	}
 	switch {
 	case view.Connected && !n.view.Connected:
 		n.log.Info("in the lobby", zap.String("lobby", view.Lobby), zap.String("server", n.invite.Address()))

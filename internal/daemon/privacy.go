@@ -1,8 +1,6 @@
 package daemon
 
 import (
-	"fmt"
-	"math/rand/v2"
 	"slices"
 
 	"github.com/wsxd/wsxd/internal/bounded"
@@ -23,7 +21,7 @@ type privacy struct {
 
 func newPrivacy(book *logbook.Book, cfg *Config) *privacy {
 	p := &privacy{book: book, own: redact.Local()}
-	p.own.Players = []string{cfg.Name}
+	p.own.Players = remember(nil, cfg.Name)
 	p.noteSecret(cfg.Secret)
 	p.noteSecret(cfg.HubToken)
 	p.noteSecret(cfg.SocketToken)
@@ -74,11 +72,4 @@ func (p *privacy) Outbound() *redact.Redactor {
 		p.redactor = redact.Outbound(p.identities())
 	}
 	return p.redactor
-}
-
-// madeUpName says nothing about the user or the machine.
-func madeUpName() string {
-	colours := []string{"amber", "azure", "coral", "ivory", "jade", "lilac", "ochre", "olive", "ruby", "sable", "teal", "umber"}
-	animals := []string{"bison", "crane", "dingo", "finch", "gecko", "heron", "ibex", "lemur", "lynx", "otter", "stoat", "tapir"}
-	return fmt.Sprintf("%s-%s-%d", colours[rand.IntN(len(colours))], animals[rand.IntN(len(animals))], 10+rand.IntN(90))
 }

@@ -158,6 +158,7 @@ func (d *Daemon) release() {
 	closing.Wait()
 	d.loop.background.Wait()
 	_ = userdir.RemoveAddress(d.cfg.AddressFile, d.address)
+	d.self.player.Release()
 	d.book.Close()
 	d.console.close()
 }

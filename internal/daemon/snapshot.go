@@ -73,7 +73,7 @@ func (mon *monitor) status() *status.Status {
 
 func (mon *monitor) emptyStatus() *status.Status {
 	return &status.Status{
-		Version: version.Number, Name: mon.cfg.Name, PID: os.Getpid(), StartedAt: mon.loop.started.UTC(), Verdict: status.Idle,
+		Version: version.Number, Name: mon.self.shown.Load().name, PID: os.Getpid(), StartedAt: mon.loop.started.UTC(), Verdict: status.Idle,
 		Warnings: []string{}, Peers: []status.Peer{}, Earlier: []status.Match{}, Findings: []status.Finding{},
 	}
 }
@@ -83,7 +83,9 @@ func (mon *monitor) snapshot() *status.Status {
 	if hello := mon.session.Hello; hello != nil {
 		out.Game = &status.Game{Name: hello.Game, Build: hello.Build, Connected: mon.session.Connected()}
 	}
-	out.Lobby = mon.network.status()
+	if out.Lobby = mon.network.status(); out.Lobby != nil || mon.network.carriedSelf != 0 {
+		out.ID = strconv.FormatUint(mon.network.memberID(), 10)
+	}
 	out.Earlier = append(out.Earlier, mon.earlier...)
 	serial := 0
 	for _, open := range mon.comparer.Matches {

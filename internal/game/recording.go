@@ -51,3 +51,6 @@ func (s *Session) Close() {
 		_ = r.Wait(ctx) // the recorder reports its own errors
 	}
 }
+
+// SetPlayer changes the name under which further recordings and bundles are made.
+func (s *Session) SetPlayer(name string) { s.cfg.Player = name }

@@ -19,8 +19,10 @@ const (
 
 // Status is one snapshot.
 type Status struct {
-	Version   string    `json:"version"`
-	Name      string    `json:"name"`
+	Version string `json:"version"`
+	Name    string `json:"name"`
+	// ID is our member id, and empty outside a lobby.
+	ID        string    `json:"id"`
 	PID       int       `json:"pid"`
 	StartedAt time.Time `json:"startedAt"`
 	Verdict   string    `json:"verdict"`
