@@ -156,9 +156,12 @@ func TestTwoDaemonsOnOneFolderOrOnACopyOfItAreTwoPlayers(t *testing.T) {
 func TestAPlayerCannotBeFollowedBetweenLobbies(t *testing.T) {
 	t.Parallel()
 	player, seen := startSidecar(t), map[string]bool{}
-	game, names := player.connect(), map[string]bool{}
+	game, names, hostGames := player.connect(), map[string]bool{}, map[*sidecar]*rawGame{}
 	visit := func(host *sidecar, name, secret string) {
-		host.connect().send(`{"type":"join","lobby":%q,"secret":%q}`, name, secret)
+		if hostGames[host] == nil {
+			hostGames[host] = host.connect()
+		}
+		hostGames[host].send(`{"type":"join","lobby":%q,"secret":%q}`, name, secret)
 		game.send(`{"type":"join","lobby":%q,"secret":%q,"server":%q}`, name, secret, host.lobbyAddress())
 		met := host.waitStatus("a player not seen before", func(now *status.Status) bool {
 			return len(now.Peers) == 1 && !seen[now.Peers[0].ID] && now.Peers[0].Link != nil && now.Peers[0].Link.Up

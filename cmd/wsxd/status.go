@@ -29,7 +29,7 @@ func (c *statusCmd) Run() error {
 	if c.Watch {
 		return c.watch(ctx)
 	}
-	s, err := c.fetch(ctx)
+	s, err := c.fetch(ctx, panel.Fetch)
 	if err != nil {
 		return err
 	}
@@ -43,7 +43,7 @@ func (c *statusCmd) Run() error {
 }
 
 // fetch looks the address up each time, since a restarted daemon may have another.
-func (c *statusCmd) fetch(ctx context.Context) (*status.Status, error) {
+func (c *statusCmd) fetch(ctx context.Context, from func(context.Context, string) (*status.Status, error)) (*status.Status, error) {
 	address := c.HTTP
 	if address == "" {
 		saved, err := userdir.ReadAddress(c.AddressFile)
@@ -59,7 +59,7 @@ func (c *statusCmd) fetch(ctx context.Context) (*status.Status, error) {
 	if address == "" || strings.EqualFold(address, "off") {
 		return nil, errors.New("the daemon serves no status; start it without --http off")
 	}
-	s, err := panel.Fetch(ctx, address)
+	s, err := from(ctx, address)
 	if err != nil {
 		return nil, fmt.Errorf("%w; start one with `wsxd run`, or name it with --http", err)
 	}
@@ -68,8 +68,18 @@ func (c *statusCmd) fetch(ctx context.Context) (*status.Status, error) {
 
 func (c *statusCmd) watch(ctx context.Context) error {
 	colours := term.PaletteFor(os.Stdout)
+	lastReports := make(chan *status.Status)
+	go c.awaitLastReports(ctx, lastReports)
+	var last *status.Status
 	for {
-		s, err := c.fetch(ctx)
+		s, err := c.fetch(ctx, panel.Fetch)
+		if err != nil && last != nil {
+			s, err = last, nil
+		}
+		// A last report stays on the screen until another daemon answers, and is one line of JSON.
+		if last = nil; err == nil && s.Stopped && !c.JSON {
+			last = s
+		}
 		var frame strings.Builder
 		switch {
 		case ctx.Err() != nil:
@@ -93,7 +103,26 @@ func (c *statusCmd) watch(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return nil
+		case last = <-lastReports:
 		case <-time.After(time.Second):
+		}
+	}
+}
+
+func (c *statusCmd) awaitLastReports(ctx context.Context, reports chan<- *status.Status) {
+	for ctx.Err() == nil {
+		var offer chan<- *status.Status
+		var retry <-chan time.Time
+		s, err := c.fetch(ctx, panel.AwaitLast)
+		if err == nil {
+			offer = reports
+		} else {
+			retry = time.After(time.Second) // watch tells why no daemon answers
+		}
+		select {
+		case offer <- s:
+		case <-retry:
+		case <-ctx.Done():
 		}
 	}
 }

@@ -102,7 +102,7 @@ func assemble(cfg Config) *Daemon {
 	packer := c.loop.startWorker()
 	d.network = newNetwork(c)
 	d.findings = &findings{core: c, network: d.network, bundler: c.loop.startWorker()}
-	d.monitor = &monitor{core: c, network: d.network, findings: d.findings, console: d.console, packer: packer}
+	d.monitor = &monitor{core: c, network: d.network, findings: d.findings, console: d.console, packer: packer, concluded: make(chan struct{})}
 	d.backpressure = backpressure{core: c, network: d.network}
 	c.comparer = live.New(live.Config{
 		Game: c.sessionConfig(), Detector: c.detector, Network: d.network, Privacy: c.privacy, Background: packer.submit,

@@ -143,6 +143,7 @@ func (d *Daemon) conclude() error {
 
 // release frees whatever Start got as far as opening. Errors are passed over: nothing is left to do about them.
 func (d *Daemon) release() {
+	d.monitor.conclude(d.outcome.Status)
 	var closing sync.WaitGroup
 	closing.Go(d.network.close)
 	closing.Go(d.session.Close)

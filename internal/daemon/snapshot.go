@@ -1,7 +1,7 @@
 package daemon
 
 import (
-	"fmt"
+	"cmp"
 	"os"
 	"slices"
 	"strconv"
@@ -13,8 +13,6 @@ import (
 	"github.com/wsxd/wsxd/internal/daemon/status"
 	"github.com/wsxd/wsxd/internal/game"
 	"github.com/wsxd/wsxd/internal/game/live"
-	"github.com/wsxd/wsxd/internal/model"
-	"github.com/wsxd/wsxd/internal/rules"
 	"github.com/wsxd/wsxd/internal/version"
 	"github.com/wsxd/wsxd/peer"
 	"github.com/wsxd/wsxd/transport"
@@ -46,6 +44,11 @@ type monitor struct {
 
 	earlier []status.Match
 	watch   watch
+	// periodsLogged is the last warning about periods that was logged.
+	periodsLogged string
+	// last may be read once concluded is closed.
+	last      *status.Status
+	concluded chan struct{}
 }
 
 // keepFigures is for a match that is about to be forgotten.
@@ -66,9 +69,26 @@ func (mon *monitor) status() *status.Status {
 		case <-mon.loop.stop:
 		}
 	}
-	stopped := mon.emptyStatus()
-	stopped.Summary = "The daemon has stopped checking."
-	return stopped
+	select {
+	case <-mon.loop.stop:
+		<-mon.concluded
+		return mon.last
+	default:
+		return mon.stoppedStatus()
+	}
+}
+
+// conclude sets the last report, which may be nil if there is none to give.
+func (mon *monitor) conclude(last *status.Status) {
+	mon.last = cmp.Or(last, mon.stoppedStatus())
+	mon.last.Stopped = true
+	close(mon.concluded)
+}
+
+func (mon *monitor) stoppedStatus() *status.Status {
+	out := mon.emptyStatus()
+	out.Summary = "The daemon has stopped checking."
+	return out
 }
 
 func (mon *monitor) emptyStatus() *status.Status {
@@ -79,6 +99,7 @@ func (mon *monitor) emptyStatus() *status.Status {
 }
 
 func (mon *monitor) snapshot() *status.Status {
+	mon.watchMatch()
 	out, m, network := mon.emptyStatus(), mon.comparer.Latest(), mon.network.stats()
 	if hello := mon.session.Hello; hello != nil {
 		out.Game = &status.Game{Name: hello.Game, Build: hello.Build, Connected: mon.session.Connected()}
@@ -107,8 +128,10 @@ func (mon *monitor) snapshot() *status.Status {
 		out.Uploads = mon.uploads.Status()
 	}
 	out.Totals = mon.totalsStatus(network)
-	out.Verdict, out.Summary = mon.verdict(m, peers)
-	out.Warnings = mon.warnings(m, peers)
+	out.Verdict, out.Summary = mon.verdict(m, out.Peers)
+	builds := differingBuilds(m, peers)
+	out.Summary = strings.TrimSpace(builds + " " + out.Summary)
+	out.Warnings = slices.DeleteFunc(append([]string{builds}, mon.warnings(m, out.Peers)...), func(text string) bool { return text == "" })
 	return out
 }
 
@@ -156,8 +179,8 @@ func (mon *monitor) peerStatus(m *live.Match, p *peer.Status, links map[uint64]t
 	if member := mon.network.roster.find(p.ID); member != nil {
 		out.Name, out.Slot, out.Left = member.name, member.slot, member.silent
 	}
-	if out.Left && p.State == peer.Exchanging && !p.Complete {
-		out.State, out.Reason = string(peer.Waiting), "it has left"
+	if m != nil && p.State != peer.Diverged {
+		mon.markStale(m, p, &out)
 	}
 	if link, tried := links[p.ID]; tried && !link.Up && link.Problem != "" && p.State == peer.Waiting {
 		out.Reason = "no link yet: " + link.Problem
@@ -205,49 +228,4 @@ func (mon *monitor) totalsStatus(network transport.Stats) status.Totals {
 		}
 	}
 	return out
-}
-
-// verdict claims agreement only for ticks that were compared, and says which those are.
-func (mon *monitor) verdict(m *live.Match, peers []peer.Status) (verdict, text string) {
-	if m == nil {
-		return status.Idle, "No match has begun."
-	}
-	switch finding, summary := mon.findings.first(m), m.Summary(); {
-	case finding != nil:
-		verdict, text = status.Desync, describeDesync(finding)
-	case summary.Diverged || summary.Pending:
-		verdict, text = status.Checking, "Hashes differ; the first differing tick is being looked for."
-	case summary.Compared == 0:
-		verdict, text = status.NothingCompared, "Nothing compared: "+mon.whyNothingCompared(m)+"."
-	case !rules.Passes(m.Coverage()):
-		verdict, text = status.PartlyCompared, fmt.Sprintf("Partly compared: %d ticks agree, but %s. %s", summary.Compared, DescribeLoss(m.Coverage()), uncompared(m, peers))
-	default:
-		verdict, text = status.InSync, describeAgreement(&summary, peers)+" "+uncompared(m, peers)
-	}
-	return verdict, strings.TrimSpace(differingBuilds(m, peers) + " " + text)
-}
-
-// DescribeLoss words what keeps a coverage from passing.
-func DescribeLoss(c model.Coverage) string {
-	switch {
-	case !c.Cut:
-		return fmt.Sprintf("%d that the game played were refused, shed, missed or never confirmed", c.Lost)
-	case c.Lost == 0:
-		return "the game played on while it was not connected"
-	}
-	return fmt.Sprintf("at least %d that the game played were lost, some while it was not connected", c.Lost)
-}
-
-func describeAgreement(summary *peer.Summary, peers []peer.Status) string {
-	var upTo []uint32
-	for _, p := range peers {
-		if p.Compared > 0 && p.LastCommonTick != nil {
-			upTo = append(upTo, *p.LastCommonTick)
-		}
-	}
-	text := fmt.Sprintf("In sync with %d of %d peers", len(upTo), len(peers))
-	if len(upTo) > 0 {
-		text += fmt.Sprintf(" up to tick %d", slices.Min(upTo))
-	}
-	return fmt.Sprintf("%s: %d ticks compared, %d missed.", text, summary.Compared, summary.Missed)
 }

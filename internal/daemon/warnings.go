@@ -8,6 +8,7 @@ import (
 
 	"go.uber.org/zap"
 
+	"github.com/wsxd/wsxd/internal/daemon/status"
 	"github.com/wsxd/wsxd/internal/game/live"
 	"github.com/wsxd/wsxd/peer"
 )
@@ -41,6 +42,12 @@ type watch struct {
 	progressTicks uint64
 	quiet         bool
 	shortSpan     bool
+	// periods is the warning about contributors with a period.
+	periods string
+	// lines is the match's TickLines, and playedAt when they last rose.
+	lines    uint64
+	playedAt time.Duration
+	paces    map[uint64]pace
 }
 
 func (mon *monitor) watchOf(m *live.Match) *watch {
@@ -55,7 +62,9 @@ func (mon *monitor) watchMatch() {
 	if m == nil {
 		return
 	}
-	w, summary := mon.watchOf(m), m.Summary()
+	w, summary, peers := mon.watchOf(m), m.Summary(), m.Peers()
+	w.followPeers(mon.loop.now, m.TickLines, &summary, peers)
+	mon.watchPeriods(w, m, peers)
 	switch {
 	case summary.Compared > w.compared:
 		w.compared, w.progressAt, w.progressTicks, w.quiet = summary.Compared, mon.loop.now, m.TickLines, false
@@ -69,6 +78,30 @@ func (mon *monitor) watchMatch() {
 	if kept, full := mon.session.Recent.Span(); !w.shortSpan && full && summary.Running && summary.Ticks > uint64(kept) && kept < 2*mon.cfg.BatchTicks {
 		w.shortSpan = true
 		mon.log.Warn(shortSpanWarning, zap.Int("ticks", kept), zap.Int("batchTicks", mon.cfg.BatchTicks))
+	}
+}
+
+// watchPeriods warns of what WSX1's list hash hides: a plain peer takes our list for its
+// own, and then finds the mods hash different at each tick that a period skips.
+func (mon *monitor) watchPeriods(w *watch, m *live.Match, peers []peer.Status) {
+	plain := slices.IndexFunc(peers, func(p peer.Status) bool { return !p.Extended && p.ContributorsMatch })
+	if plain < 0 || w.periods != "" {
+		return
+	}
+	var periodic []string
+	for _, c := range m.Begin.Contributors {
+		if c.Every > 1 {
+			periodic = append(periodic, fmt.Sprintf("%q (every %d)", c.Name, c.Every))
+		}
+	}
+	if len(periodic) == 0 {
+		return
+	}
+	w.periods = fmt.Sprintf(`A peer without wsxd's extension, such as Melange, is not told a contributor's period, and may report a false desync for %s. `+
+		`Drop "every" and hash it at each tick, or give it another version than that peer's, so that mods are not compared with it.`, strings.Join(periodic, ", "))
+	if w.periods != mon.periodsLogged {
+		mon.periodsLogged = w.periods
+		mon.log.Warn(w.periods, zap.String("peer", m.Participant(peers[plain].ID).Name))
 	}
 }
 
@@ -108,49 +141,14 @@ func (mon *monitor) whyNothingCompared(m *live.Match) string {
 	}
 }
 
-// differingBuilds is a sentence about the peers that run another build, or "".
-func differingBuilds(m *live.Match, peers []peer.Status) string {
-	var others []string
-	for _, p := range peers {
-		if known := m.Participant(p.ID); m.BuildDiffers(known) {
-			others = append(others, fmt.Sprintf("%s has %.80q", known.Name, known.Build()))
-		}
-	}
-	if len(others) == 0 {
-		return ""
-	}
-	return fmt.Sprintf("Builds differ: we have %.80q, %s.", m.Hello.Build, strings.Join(others, ", "))
-}
-
-// uncompared is a sentence about the peers whose comparison stopped for good before our last tick, or "".
-func uncompared(m *live.Match, peers []peer.Status) string {
-	var gaps []string
-	summary := m.Summary()
-	for _, p := range peers {
-		final := summary.Settled || p.Left
-		if final && p.DivergedTick == nil && p.LastCommonTick != nil && summary.LastTick != nil && *p.LastCommonTick < *summary.LastTick {
-			gaps = append(gaps, fmt.Sprintf("%s after tick %d", m.Participant(p.ID).Name, *p.LastCommonTick))
-		}
-	}
-	if len(gaps) == 0 {
-		return ""
-	}
-	return fmt.Sprintf("Our game reached tick %d, but nothing was compared with %s.", *summary.LastTick, strings.Join(gaps, ", "))
-}
-
-func (mon *monitor) warnings(m *live.Match, peers []peer.Status) []string {
-	warnings := []string{}
+// warnings leaves empty those that do not apply.
+func (mon *monitor) warnings(m *live.Match, peers []status.Peer) (warnings []string) {
 	if m != nil {
 		w, summary := mon.watchOf(m), m.Summary()
-		if builds := differingBuilds(m, peers); builds != "" {
-			warnings = append(warnings, builds)
-		}
 		if w.quiet && summary.Compared == w.compared && !summary.Diverged {
 			warnings = append(warnings, fmt.Sprintf("Nothing compared for over %s of play: %s.", quietLimit, mon.whyNothingCompared(m)))
 		}
-		if gaps := uncompared(m, peers); gaps != "" {
-			warnings = append(warnings, gaps)
-		}
+		warnings = append(warnings, uncompared(m, peers), w.periods)
 		if w.shortSpan {
 			warnings = append(warnings, sentence(shortSpanWarning))
 		}

@@ -8,7 +8,7 @@ import (
 
 func collectDaemon(out series, s *status.Status) {
 	out.with("version", s.Version).with("name", s.Name).gauge("info", "The daemon's version and display name.", 1)
-	for _, verdict := range []string{status.Idle, status.NothingCompared, status.InSync, status.PartlyCompared, status.Desync} {
+	for _, verdict := range []string{status.Idle, status.NothingCompared, status.InSync, status.PartlyCompared, status.NotComparing, status.Checking, status.Desync} {
 		out.with("verdict", verdict).flag("verdict", "1 for the verdict on the current or last match.", s.Verdict == verdict)
 	}
 	out.flag("game_connected", "Whether a game is connected.", s.Game != nil && s.Game.Connected)

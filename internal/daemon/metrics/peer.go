@@ -16,6 +16,7 @@ func collectPeer(out series, peer status.Peer) {
 	for _, state := range peerStates {
 		out.with("state", state).flag("peer_state", "1 for the state that the peer is in.", peer.State == state)
 	}
+	out.flag("peer_stale", "Whether the comparison with the peer has stopped short of our game.", peer.Stale)
 	out.counter("peer_ticks_compared_total", "Ticks compared with the peer.", peer.Totals.Compared)
 	out.counter("peer_ticks_missed_total", "Ticks that both sides had but that were not compared.", peer.Totals.Missed)
 	gaugeIfKnown(out, "peer_lag_ticks", "Our newest tick minus the peer's; negative when it is ahead.", peer.LagTicks)

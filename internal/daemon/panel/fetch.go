@@ -22,7 +22,18 @@ const (
 
 // Fetch reads a daemon's status. The address is host:port or a URL.
 func Fetch(ctx context.Context, address string) (*status.Status, error) {
-	body, err := Get(ctx, address, "/status")
+	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
+	defer cancel()
+	return fetch(ctx, address, "/status")
+}
+
+// AwaitLast returns the status that a daemon gives as it stops.
+func AwaitLast(ctx context.Context, address string) (*status.Status, error) {
+	return fetch(ctx, address, "/status/last")
+}
+
+func fetch(ctx context.Context, address, route string) (*status.Status, error) {
+	body, err := await(ctx, address, route)
 	if err != nil {
 		return nil, err
 	}
@@ -35,12 +46,16 @@ func Fetch(ctx context.Context, address string) (*status.Status, error) {
 
 // Get reads one route of a daemon, through no proxy and across no redirect.
 func Get(ctx context.Context, address, route string) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
+	defer cancel()
+	return await(ctx, address, route)
+}
+
+func await(ctx context.Context, address, route string) ([]byte, error) {
 	target, err := routeURL(address, route)
 	if err != nil {
 		return nil, err
 	}
-	ctx, cancel := context.WithTimeout(ctx, fetchTimeout)
-	defer cancel()
 	request, err := http.NewRequestWithContext(ctx, http.MethodGet, target, nil)
 	if err != nil {
 		return nil, err

@@ -156,6 +156,10 @@ func TestPromtoolAcceptsTheMetrics(t *testing.T) {
 func TestThePageInChromium(t *testing.T) {
 	testenv.Long(t)
 	server, _ := serveExample(t)
+	// Virtual time stands still while a request is open, so the one for the last report must be turned away.
+	for range maxAwaiting {
+		server.awaiting <- struct{}{}
+	}
 	args := []string{
 		"--headless", "--disable-gpu", "--disable-quic", "--no-first-run", "--disable-background-networking", "--disable-component-update", "--disable-sync",
 		"--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", "--user-data-dir=" + t.TempDir(), "--virtual-time-budget=900", "--dump-dom",

@@ -12,10 +12,13 @@ import (
 // Print writes the peers panel as text.
 func Print(w io.Writer, s *status.Status, colours term.Palette) {
 	paint := colours.Yellow
-	switch s.Verdict {
-	case status.InSync:
+	if s.Stopped {
+		fmt.Fprintln(w, paint("The daemon has stopped. What follows is its last report."))
+	}
+	switch {
+	case s.Verdict == status.InSync && !s.Stopped:
 		paint = colours.Green
-	case status.Desync:
+	case s.Verdict == status.Desync:
 		paint = colours.Red
 	}
 	fmt.Fprintf(w, "%s  %s\n", colours.Bold(paint(strings.ToUpper(term.Safe(s.Verdict)))), term.Safe(s.Summary))
@@ -52,7 +55,7 @@ func printFacts(w io.Writer, facts []fact, colours term.Palette) {
 func facts(s *status.Status) []fact {
 	out := []fact{{"daemon", fmt.Sprintf("%s (wsxd %s, pid %d)", s.Name, s.Version, s.PID)}, {"game", describeGame(s.Game)}}
 	if s.Lobby != nil {
-		out = append(out, fact{"lobby", describeLobby(s.Lobby)}, fact{"invite", s.Lobby.Invite})
+		out = append(out, fact{"lobby", describeLobby(s.Lobby)}, fact{"member", s.ID}, fact{"invite", s.Lobby.Invite})
 	}
 	if m := s.Match; m != nil {
 		out = append(out, fact{"match", fmt.Sprintf("%s, %s, tick %s", m.ID, choose(m.Running, "running", "ended"), known(m.LastTick))})
@@ -103,7 +106,7 @@ func printPeers(w io.Writer, peers []status.Peer, colours term.Palette) {
 			line = colours.Dim(line)
 		case peers[i-1].DivergedTick != nil:
 			line = colours.Red(line)
-		case peers[i-1].Compared == 0:
+		case peers[i-1].Compared == 0 || peers[i-1].Stale:
 			line = colours.Yellow(line)
 		}
 		fmt.Fprintln(w, line)

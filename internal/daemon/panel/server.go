@@ -3,6 +3,7 @@
 package panel
 
 import (
+	"context"
 	"embed"
 	"encoding/json"
 	"fmt"
@@ -28,6 +29,10 @@ const DefaultAddress = "127.0.0.1:9405"
 const (
 	portsToTry     = 100
 	maxConnections = 64
+	// maxAwaiting leaves a browser, which opens six connections to a host, some for its polls.
+	maxAwaiting = 4
+	// lastWordPatience bounds how long a slow reader of the last report delays the exit.
+	lastWordPatience = time.Second
 )
 
 //go:embed page
@@ -37,7 +42,9 @@ var pageFiles embed.FS
 type Server struct {
 	web     *http.Server
 	address string
-	stopped chan struct{}
+	// closing releases the requests for the last report, each of which has a place in awaiting.
+	closing, awaiting chan struct{}
+	stopped           chan struct{}
 }
 
 // Serve listens and serves in the background. An empty address means
@@ -57,7 +64,6 @@ func Serve(address string, snapshot func() *status.Status) (*Server, error) {
 	givenName, _, _ := net.SplitHostPort(address)
 	s := &Server{
 		web: &http.Server{
-			Handler:        newGuard(givenName, bound.Addr().IsLoopback()).wrap(routes(snapshot)),
 			ReadTimeout:    10 * time.Second,
 			WriteTimeout:   10 * time.Second,
 			IdleTimeout:    70 * time.Second,
@@ -65,8 +71,9 @@ func Serve(address string, snapshot func() *status.Status) (*Server, error) {
 			ErrorLog:       log.New(io.Discard, "", 0),
 		},
 		address: netip.AddrPortFrom(dialable, bound.Port()).String(),
-		stopped: make(chan struct{}),
+		closing: make(chan struct{}), awaiting: make(chan struct{}, maxAwaiting), stopped: make(chan struct{}),
 	}
+	s.web.Handler = newGuard(givenName, bound.Addr().IsLoopback()).wrap(s.routes(snapshot))
 	go func() {
 		defer close(s.stopped)
 		_ = s.web.Serve(netutil.LimitListener(listener, maxConnections)) // returns on Close
@@ -94,22 +101,49 @@ func listenFrom(address string) (net.Listener, error) {
 // Address is a host:port at which this machine reaches the server.
 func (s *Server) Address() string { return s.address }
 
-// Close frees the port and ends all connections.
+// Close sends one more snapshot to those who await the last, frees the port and ends all connections.
 func (s *Server) Close() {
+	close(s.closing)
+	ctx, cancel := context.WithTimeout(context.Background(), lastWordPatience)
+	defer cancel()
+	_ = s.web.Shutdown(ctx) // what is left is closed next
 	s.web.Close()
 	<-s.stopped
 }
 
-func routes(snapshot func() *status.Status) http.Handler {
+// atClose holds a request until Close. A daemon often exits within a second
+// of its last verdict, which a reader that polls would never see.
+func (s *Server) atClose(answer http.HandlerFunc) http.HandlerFunc {
+	return func(w http.ResponseWriter, r *http.Request) {
+		select {
+		case s.awaiting <- struct{}{}:
+			defer func() { <-s.awaiting }()
+		default:
+			http.Error(w, "too many are waiting for the last report", http.StatusServiceUnavailable)
+			return
+		}
+		control := http.NewResponseController(w)
+		_, _ = control.SetReadDeadline(time.Time{}), control.SetWriteDeadline(time.Time{}) // they fail only when the reader has gone
+		select {
+		case <-s.closing:
+			answer(w, r)
+		case <-r.Context().Done():
+		}
+	}
+}
+
+func (s *Server) routes(snapshot func() *status.Status) http.Handler {
 	page, _ := fs.Sub(pageFiles, "page") // the name is a constant
 	mux := http.NewServeMux()
 	mux.Handle("GET /", http.FileServerFS(page))
 	mux.Handle("GET /metrics", metrics.Handler(snapshot))
 	mux.HandleFunc("GET /healthz", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	mux.HandleFunc("GET /status", func(w http.ResponseWriter, _ *http.Request) {
+	serveStatus := func(w http.ResponseWriter, _ *http.Request) {
 		w.Header().Set("Content-Type", "application/json")
 		_ = json.NewEncoder(w).Encode(snapshot()) // fails only when the reader has gone
-	})
+	}
+	mux.HandleFunc("GET /status", serveStatus)
+	mux.HandleFunc("GET /status/last", s.atClose(serveStatus))
 	// Windows takes these types from the registry, where they may be wrong.
 	for name, kind := range map[string]string{"panel.js": "text/javascript", "panel.css": "text/css"} {
 		mux.HandleFunc("GET /"+name, func(w http.ResponseWriter, r *http.Request) {

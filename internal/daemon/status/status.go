@@ -12,6 +12,8 @@ const (
 	InSync          = "in sync"
 	// PartlyCompared means that what was compared agrees, but ticks were played that never reached the comparison.
 	PartlyCompared = "partly compared"
+	// NotComparing means that what was compared agrees, but the match runs on and no peer keeps up with it.
+	NotComparing = "not comparing"
 	// Checking means that hashes differ and the verdict waits for the ticks before.
 	Checking = "checking"
 	Desync   = "desync"
@@ -25,7 +27,9 @@ type Status struct {
 	ID        string    `json:"id"`
 	PID       int       `json:"pid"`
 	StartedAt time.Time `json:"startedAt"`
-	Verdict   string    `json:"verdict"`
+	// Stopped marks the daemon's last report.
+	Stopped bool   `json:"stopped"`
+	Verdict string `json:"verdict"`
 	// Summary is the verdict as a sentence; differing builds lead it.
 	Summary  string   `json:"summary"`
 	Warnings []string `json:"warnings"`
@@ -95,6 +99,8 @@ type Peer struct {
 	State string `json:"state"`
 	// Reason explains State to a person.
 	Reason string `json:"reason"`
+	// Stale marks a peer whose comparison has stopped short of our game; Reason says why.
+	Stale bool `json:"stale"`
 	// Left marks a member that has gone; its figures stay for the match, its metrics do not.
 	Left      bool   `json:"left"`
 	Extended  bool   `json:"extended"`

@@ -4,7 +4,7 @@
 /**
  * The members of /status that the page reads.
  * @typedef {{up: boolean, relayed: boolean, rttMs: ?number, loss: ?number}} Link
- * @typedef {{name: string, state: string, reason: string, left: boolean, spectator: boolean, build: string,
+ * @typedef {{name: string, state: string, reason: string, left: boolean, stale: boolean, spectator: boolean, build: string,
  *   compared: number, missed: number, lastCommonTick: ?number, lagTicks: ?number, apartTicks: ?number, link: ?Link}} Peer
  * @typedef {{match: string, tick: number, exact: boolean, lastAgreedTick: ?number, peers: string[], differing: string[],
  *   contrib: string, test: boolean, verdictAt: string, bundle: string, suspect: string, headline: string, error: string}} Finding
@@ -12,7 +12,7 @@
  * @typedef {{id: string, running: boolean, lastTick: ?number, compared: number, missed: number, failedChecks: FailedCheck[]}} Match
  * @typedef {{name: string, address: string, hosting: boolean, connected: boolean, error: string}} Lobby
  * @typedef {{hub: string, pending: number, uploaded: number, lastError: string, refused: {bundle: string, reason: string}[]}} Uploads
- * @typedef {{name: string, version: string, pid: number, verdict: string, summary: string, warnings: string[],
+ * @typedef {{name: string, id: string, version: string, pid: number, stopped: boolean, verdict: string, summary: string, warnings: string[],
  *   game: ?{name: string, build: string, connected: boolean}, lobby: ?Lobby, match: ?Match, peers: Peer[],
  *   findings: Finding[], uploads: ?Uploads}} Status
  * @typedef {Node | string} Content
@@ -20,7 +20,7 @@
 
 /** @type {Record<string, string>} */
 const tones = {
-  "in sync": "good", desync: "bad", "nothing compared": "warn", "partly compared": "warn",
+  "in sync": "good", desync: "bad", "nothing compared": "warn", "partly compared": "warn", "not comparing": "warn",
   diverged: "bad", waiting: "warn", "other match": "warn", "version mismatch": "warn",
 };
 
@@ -93,7 +93,7 @@ function link({ left, link }) {
 
 /** @type {(peer: Peer) => HTMLElement} */
 function peerRow(peer) {
-  const tone = tones[peer.state] ?? (peer.compared > 0 ? "good" : "");
+  const tone = tones[peer.state] ?? (peer.stale ? "warn" : peer.compared > 0 ? "good" : "");
   return element("tr", peer.left ? "left" : "",
     element("td", "", element("strong", "", element("bdi", "", peer.name)), note([peer.spectator && "spectator", peer.build].filter(Boolean).join(" · "))),
     element("td", "", element("span", `pill ${tone}`, peer.state), note(peer.reason)),
@@ -163,27 +163,47 @@ function showVerdict(title, summary, tone) {
   document.title = `${heading} · wsxd`;
 }
 
+/** Whether the daemon's last report is on the page, and whether one has been asked for. */
+let stopped = false, awaitingLast = false;
+
 /** @type {(status: Status) => void} */
 function show(status) {
-  fill("daemon", [`${status.name} · version ${status.version} · pid ${status.pid}`]);
-  showVerdict(status.verdict, status.summary, tones[status.verdict] ?? "");
+  stopped = status.stopped;
+  fill("daemon", [[status.name, status.id && `member ${status.id}`, `version ${status.version}`, `pid ${status.pid}`].filter(Boolean).join(" · ")]);
+  if (!stopped) showVerdict(status.verdict, status.summary, tones[status.verdict] ?? "");
+  else if (status.verdict === "desync") showVerdict("desync", `${status.summary} The daemon has stopped since.`, "bad");
+  else showVerdict("stopped", `The daemon's last report: ${status.summary}`, "");
   fill("warnings", warnings(status));
   fill("cards", cards(status));
   fill("finding", latestFinding(status.findings.at(-1)));
   fill("peers", peers(status));
   fill("earlier", earlierFindings(status.findings.slice(0, -1)));
+  document.getElementById("figures")?.classList.toggle("stale", stopped && status.verdict !== "desync");
+}
+
+/** The daemon answers this as it stops, with what it found after our last poll. */
+async function awaitLast() {
+  awaitingLast = true;
+  try {
+    // Without no-store, a second tab's request would wait behind the first in the cache.
+    show(await (await fetch("status/last", { cache: "no-store" })).json());
+  } catch {
+    // refresh tells of a daemon that has gone without a word.
+  }
+  awaitingLast = false;
 }
 
 async function refresh() {
-  let stale = false;
   try {
     show(await (await fetch("status", { signal: AbortSignal.timeout(5000) })).json());
+    if (!awaitingLast && !stopped) awaitLast();
   } catch {
     // An old "in sync" must not stay on the screen.
-    stale = true;
-    showVerdict("no answer", "The daemon has stopped or cannot be reached. What follows is its last report.", "warn");
+    if (!stopped) {
+      showVerdict("no answer", "The daemon was killed or cannot be reached. What follows is the last that was heard of it; it may have found more since.", "warn");
+      document.getElementById("figures")?.classList.add("stale");
+    }
   }
-  document.getElementById("figures")?.classList.toggle("stale", stale);
   setTimeout(refresh, 1000);
 }
 
