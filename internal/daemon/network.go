@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"hash/maphash"
 	"strings"
 	"time"
 
@@ -53,6 +54,7 @@ type network struct {
 	transport *transport.Transport
 	// linkedAs is the member id that the transport proves.
 	linkedAs uint64
+	veil     veil
 	loopback bool
 	// replacing is set while a transport closes, which must free the port before the next one opens.
 	replacing bool
@@ -64,7 +66,7 @@ func newNetwork(c *core) *network {
 	if c.cfg.GameCarriesPackets {
 		c.detector.SetHashRate(carriedHashRate)
 	}
-	return &network{core: c, roster: roster{log: c.log}, packets: make(chan inbound, packetQueue)}
+	return &network{core: c, roster: roster{log: c.log}, packets: make(chan inbound, packetQueue), veil: veil{seed: maphash.MakeSeed()}}
 }
 
 // Send implements live.Network.
@@ -75,7 +77,7 @@ func (n *network) Send(packet peer.Packet) {
 			n.uncarried++
 		}
 	case n.transport != nil:
-		n.transport.Send(packet.To, packet.Data, packet.Reliable)
+		n.transport.Send(packet.To, n.veil.apply(n.linkedAs, packet.Data), packet.Reliable)
 	}
 }
 
