@@ -29,6 +29,7 @@ type Receipt struct {
 type indexed struct {
 	id       string
 	incident string // empty until it is indexed
+	former   string // its incident before the index was cleared
 	size     int64
 	received time.Time
 	tester   string

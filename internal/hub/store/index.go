@@ -9,12 +9,11 @@ import (
 // idSeparator parts the reported incident from what tells a later desync apart. No identifier holds it.
 const idSeparator = "~"
 
+const formerIncident = "coalesce((SELECT incident FROM former_incidents WHERE bundle = b.id), '')"
+
 // index adds a stored bundle, under the lock of the incident that it reports, and
 // returns the incident that it went to. Bundles near it may turn out to belong elsewhere.
 func (s *Store) index(row indexed, also func(*transaction)) (incident string, err error) {
-	if row.tester == "" {
-		row.tester, _ = first(list(s.db, itself[string], "SELECT "+senderName+" FROM (SELECT ? AS id) AS b "+senderJoin, row.id))
-	}
 	near, beyond, err := s.bundlesNear(row)
 	if err != nil {
 		return "", err
@@ -106,7 +105,7 @@ func (s *Store) name(desyncs [][]indexed, own map[string]int) (ids []string, err
 	for i, rows := range desyncs {
 		var had []string
 		for _, row := range rows {
-			had = append(had, s.formerIncidents[row.id], row.incident)
+			had = append(had, row.former, row.incident)
 		}
 		if at := slices.IndexFunc(had, isFree); at >= 0 {
 			ids[i] = had[at]
@@ -155,8 +154,8 @@ func (s *Store) unindex(id string) error {
 // bundlesOf returns an incident's most telling bundles, and how many it has.
 func (s *Store) bundlesOf(incident string) (rows []indexed, count int, err error) {
 	rows, err = list(s.db, func(row *indexed) []any {
-		return []any{&row.id, &row.incident, asTime(&row.received), &row.tester, asJSON(&row.summary)}
-	}, "SELECT b.id, b.incident, b.received, "+senderName+", b.summary FROM bundles b "+senderJoin+
+		return []any{&row.id, &row.incident, &row.former, asTime(&row.received), &row.tester, asJSON(&row.summary)}
+	}, "SELECT b.id, b.incident, "+formerIncident+", b.received, "+senderName+", b.summary FROM bundles b "+senderJoin+
 		" WHERE b.incident = ? ORDER BY b.rank, b.received LIMIT ?", incident, maxMachines)
 	if count = len(rows); count == maxMachines {
 		count, err = first(list(s.db, itself[int], "SELECT count(*) FROM bundles WHERE incident = ?", incident))

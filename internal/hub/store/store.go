@@ -46,8 +46,6 @@ type Store struct {
 	blobs    Blobs
 	incoming string
 	log      *zap.Logger
-	// formerIncidents has each bundle's incident while the index is rebuilt, so that ids stay.
-	formerIncidents map[string]string
 	// The bundles that report one incident change under one of these.
 	incidentLocks [256]sync.Mutex
 	// Unpacking and diffing need much memory, so few run at once.
@@ -99,15 +97,8 @@ func (s *Store) lockIncident(id string) (unlock func()) {
 }
 
 func (s *Store) clearIndex() error {
-	rows, err := list(s.db, func(row *[2]string) []any { return []any{&row[0], &row[1]} }, "SELECT id, incident FROM bundles")
-	if err != nil {
-		return err
-	}
-	s.formerIncidents = map[string]string{}
-	for _, row := range rows {
-		s.formerIncidents[row[0]] = row[1]
-	}
 	return s.db.write(recoverable, func(t *transaction) {
+		t.exec("INSERT OR IGNORE INTO former_incidents SELECT id, incident FROM bundles")
 		for _, table := range []string{"listings", "incidents", "bundles", "bug_counts", "hour_counts", "trait_counts"} {
 			t.exec("DELETE FROM " + table)
 		}
@@ -117,7 +108,6 @@ func (s *Store) clearIndex() error {
 
 // reconcile indexes the zips that the index lacks and forgets those that are gone.
 func (s *Store) reconcile() error {
-	defer func() { s.formerIncidents = nil }()
 	ids, err := list(s.db, itself[string], "SELECT id FROM bundles")
 	if err != nil {
 		return err
@@ -153,7 +143,7 @@ func (s *Store) reconcile() error {
 			return err
 		}
 	}
-	return nil
+	return s.db.write(recoverable, func(t *transaction) { t.exec("DELETE FROM former_incidents") })
 }
 
 // arrival is when a zip came: as noted with its sender, or else by its file.
@@ -175,7 +165,10 @@ func (s *Store) indexStored(row indexed) error {
 	}
 	defer zip.Close()
 	row.size, row.summary = zip.Blob.Size, s.summarize(zip.Bundle, row.received)
-	_, err = s.index(row, nil)
+	err = s.db.readers.QueryRow("SELECT "+senderName+", "+formerIncident+" FROM (SELECT ? AS id) AS b "+senderJoin, row.id).Scan(&row.tester, &row.former)
+	if err == nil {
+		_, err = s.index(row, nil)
+	}
 	return err
 }
 

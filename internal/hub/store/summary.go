@@ -94,10 +94,10 @@ func (s *Store) summarize(zip *bundle.Bundle, received time.Time) summary {
 		Match: label(report.Match, 100), Tick: report.Tick, Exact: report.Exact, Test: report.Test, Suspect: label(cmp.Or(report.Suspect, bundle.SuspectUnknown), 10),
 		Unheard: report.Unheard, Seen: received, OwnSide: report.Detail.Local, PeerSide: report.Detail.Peer, Machines: machinesOf(report),
 	}
-	// A tester's clock is believed unless it is plainly wrong.
-	if created, err := time.Parse(time.RFC3339, report.Created); err == nil {
-		if sum.Written = created; created.Before(received) && created.After(received.AddDate(-1, 0, 0)) {
-			sum.Seen = created
+	// A tester's clock is believed unless it is plainly wrong. JSON takes fewer years and zones than Parse does.
+	if created, err := time.Parse(time.RFC3339, report.Created); err == nil && created.Year() > 0 && created.Year() < 9999 {
+		if sum.Written = created.UTC(); created.Before(received) && created.After(received.AddDate(-1, 0, 0)) {
+			sum.Seen = sum.Written
 		}
 	}
 	for _, group := range report.Groups {

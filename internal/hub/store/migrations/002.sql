@@ -13,3 +13,6 @@ ALTER TABLE bundles ADD COLUMN reported_as TEXT NOT NULL DEFAULT '';
 ALTER TABLE bundles ADD COLUMN written INTEGER NOT NULL DEFAULT 0;
 CREATE INDEX bundles_by_clock ON bundles (reported_as, written);
 CREATE INDEX bundles_by_arrival ON bundles (reported_as, received);
+
+-- Where each bundle was before --reindex, until the index is whole again.
+CREATE TABLE former_incidents (bundle TEXT PRIMARY KEY, incident TEXT NOT NULL) WITHOUT ROWID;
