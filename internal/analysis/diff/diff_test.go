@@ -34,6 +34,8 @@ func TestLines(t *testing.T) {
 		{"as written", `{"a":1.50}`, `{"a":2E0}`, `a 1.50 -> 2E0`},
 		{"64 bits", `[9007199254740993]`, `[9007199254740992]`, `[0] 9007199254740993 -> 9007199254740992`},
 		{"zero", `{"a":-0.0}`, `{"a":0}`, `a -0.0 -> 0  # zeros of opposite sign`},
+		{"too small for a float", `[1e-400,1e-400]`, `[0,1.0e-400]`, `[0] 1e-400 -> 0  # drift of 0; the same f64, written differently`},
+		{"keys are no numbers", `{"NaN":1}`, `{"nan":1}`, "NaN 1 -> (none)\nnan (none) -> 1"},
 		{"nan", `{"a":nan}`, `{"a":0.5}`, `a "nan" -> 0.5`},
 		{"infinities", `{"a":inf}`, `{"a":-Infinity}`, `a "inf" -> "-Infinity"`},
 		{"f64", `{"v":0.3}`, `{"v":0.30000000000000004}`, `v 0.3 -> 0.30000000000000004  # drift of 5.6e-17; 1 ulp as f64: 0x3fd3333333333333 -> 0x3fd3333333333334`},
