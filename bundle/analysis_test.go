@@ -292,6 +292,14 @@ func TestUnheardVotesAreNoTie(t *testing.T) {
 	contains(t, write(t, e).entries[EntryDiff], "2 votes were not heard", "NOT no majority", "NOT is the suspect")
 }
 
+func TestAnUnheardSpectatorIsNoUnheardVote(t *testing.T) {
+	e := between(`[1]`, `[2]`).seenBy(0)
+	e.Unheard, e.Members = 1, append(e.Members, Member{Side: Side{ID: 77, Spectator: true}})
+	contains(t, write(t, e).entries[EntryDiff], "no majority", "NOT not heard")
+	e.Members = append(e.Members, Member{Side: Side{ID: 78}})
+	contains(t, write(t, e).entries[EntryDiff], "1 vote was not heard")
+}
+
 // The hub words a bundle from report.json alone.
 func TestAReportsTypedKeysGiveTheLeadsOfItsEvidence(t *testing.T) {
 	for _, b := range bugs {

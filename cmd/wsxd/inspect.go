@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/analysis"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
 	"github.com/wsxd/wsxd/internal/render"
 	"github.com/wsxd/wsxd/internal/render/term"
@@ -78,13 +79,13 @@ func inspectBundle(b *bundle.Bundle) (*inspection, error) {
 	text, _, _ = transform.Bytes(unicode.BOMOverride(unicode.UTF8.NewDecoder()), text)
 	found := &inspection{"bundle", b.Report, b.Entries, string(text)}
 	if found.Diff == "" || b.Report.Signature == "" {
-		analysis, err := bundle.Analyze(bundle.DefaultEpsilon, b)
+		fresh, err := bundle.Analyze(bundle.DefaultEpsilon, b)
 		if err != nil {
 			return nil, err
 		}
-		found.Report = analysis.Report
-		if analysis.Report.DifferenceCount > 0 || found.Diff == "" {
-			found.Diff = analysis.Text
+		found.Report = fresh.Report
+		if fresh.Report.DifferenceCount > 0 || found.Diff == "" {
+			found.Diff = fresh.Text
 		}
 	}
 	return found, nil
@@ -101,8 +102,8 @@ func (i *inspection) print(palette term.Palette) {
 	row("match", fmt.Sprintf("%s (number %d of its launch)", i.Match, i.Serial))
 	row("tick", fmt.Sprintf("%d (%.2f s of game time), found against a %s", i.Tick, float64(i.TimeMs)/1000, i.Source))
 	row("written", i.Created)
-	if i.Suspect == bundle.SuspectUnknown && i.Unheard > 0 {
-		row("suspect", i.Suspect+": "+render.NoSuspect(i.Unheard))
+	if unheard := analysis.UnheardVotes(i.Report); i.Suspect == bundle.SuspectUnknown && unheard > 0 {
+		row("suspect", i.Suspect+": "+render.NoSuspect(unheard))
 	} else {
 		row("suspect", i.Suspect)
 	}

@@ -71,7 +71,7 @@ func (e *Evidence) Analyze() *Findings {
 	c := e.contrast(e.Ours, e.Theirs)
 	f := &Findings{Evidence: e, Fields: c.fields, Unreadable: c.unreadable}
 	e.Detail = Details{Local: e.Ours.Detail != nil, Peer: e.Theirs.Detail != nil}
-	e.Trace, e.Input = c.trace, c.input
+	e.Trace, e.Input, e.unreadable = c.trace, c.input, c.unreadable
 	e.Differences, e.DifferenceCount = []diff.Change{}, 0
 	if c.fields != nil {
 		e.Differences, e.DifferenceCount = c.fields.Changes[:min(len(c.fields.Changes), reportedDifferences)], c.fields.Total
@@ -91,8 +91,8 @@ func (e *Evidence) Analyze() *Findings {
 // Reported returns the findings of a report that Analyze once filled in, from
 // its typed keys alone. It is cheap: it compares no state, and leaves r as it is.
 func Reported(r *Report) *Findings {
-	f := &Findings{Evidence: &Evidence{Report: r}, mayHide: true}
-	if r.DifferenceCount > 0 || r.Detail.Local && r.Detail.Peer {
+	f := &Findings{Evidence: &Evidence{Report: r}, Unreadable: r.unreadable, mayHide: true}
+	if r.DifferenceCount > 0 || r.Detail.Local && r.Detail.Peer && r.unreadable == nil {
 		f.Fields = &diff.Result{Changes: r.Differences, Total: r.DifferenceCount}
 		f.Key = f.Fields.KeyChange()
 	}

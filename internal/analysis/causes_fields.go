@@ -35,7 +35,12 @@ func SigningField(r *Report) *diff.Change {
 	if trait, particular := traitSignedBy[r.Cause]; particular {
 		return firstWith(trait, r.Differences)
 	}
-	return (&diff.Result{Changes: r.Differences}).KeyChange()
+	key := (&diff.Result{Changes: r.Differences}).KeyChange()
+	if r.Cause == ByValue && r.DifferenceCount > len(r.Differences) && key != nil &&
+		slices.Contains([]diff.Trait{diff.Rounding, diff.SignedZero, diff.Spelling}, key.Trait) {
+		return nil // Such fields alone would have been signed as drift.
+	}
+	return key
 }
 
 func (f *Findings) unlistedField() *Cause { return when(f.keyUnlisted, Cause{}) }

@@ -85,6 +85,9 @@ type Report struct {
 	Detail    Details   `json:"detail"`
 	Recording string    `json:"recording"`
 	Absent    []Absence `json:"absent"`
+
+	// unreadable is why Analyze could not compare two states. Those that wsxd packs are always valid.
+	unreadable error
 }
 
 // StepDifference is the first place at which two traces, or two lists of inputs, part.

@@ -12,12 +12,24 @@ const (
 	RoleUnknown  = "unknown"
 )
 
+// UnheardVotes is how many of a report's Unheard may have been players, since spectators have no vote.
+func UnheardVotes(r *Report) int {
+	var silent model.Group
+	for _, peer := range r.Peers {
+		if peer.Engine == nil {
+			silent.Add(peer.Spectator)
+		}
+	}
+	// Not all the silent are unheard: some had left, or joined later.
+	return max(r.Unheard-silent.Spectators, min(r.Unheard, silent.Players), 0)
+}
+
 // RoleOf places a machine with these hashes in a report's vote. A report that names no suspect blames nobody.
 func RoleOf(r *Report, engine, mods *model.Hash) string {
 	var majority state
 	if r.Suspect == model.SuspectThem {
 		majority = r.ourState()
-	} else if i, ok := rules.Majority(r.Groups, r.Unheard); ok && r.Suspect == model.SuspectUs {
+	} else if i, ok := rules.Majority(r.Groups, 0); ok && r.Suspect == model.SuspectUs { // Its writer has weighed the unheard.
 		majority = state{&r.Groups[i].Engine, &r.Groups[i].Mods}
 	}
 	switch {

@@ -2,12 +2,14 @@ package hub
 
 import (
 	"fmt"
+	"os"
 	"regexp"
 	"strings"
 	"testing"
 
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/hub/hubtest"
+	"github.com/wsxd/wsxd/internal/hub/store"
 )
 
 const formType = "application/x-www-form-urlencoded"
@@ -145,4 +147,56 @@ func TestWhatABundleSaysStaysText(t *testing.T) {
 	}
 	log := h.want(200, "GET /bundles/"+receipt.ID+"/entries/logs/game.log", admin, "")
 	contains(t, fmt.Sprint(log.header), "text/plain", "nosniff", "sandbox")
+}
+
+func withUnheardSpectator(r *bundle.Report) {
+	r.Unheard, r.Peers = 1, append(r.Peers, bundle.Peer{Peer: "hash:0badf00d", Spectator: true})
+}
+
+func TestAnUnheardSpectatorChangesNoVote(t *testing.T) {
+	h := startHub(t, Config{})
+	outvoted := h.add(h.tester("qa-0"), hubtest.Vary(t, hubtest.Desync{}.Bundles(t)[0], 0, withUnheardSpectator))
+	var tied store.Receipt
+	for _, match := range []string{"a", "b"} {
+		tied = h.add(admin, hubtest.Vary(t, hubtest.Desync{Match: match, Field: "wind", Locales: []string{"fi_FI", "nb_NO"}}.Bundles(t)[0], 0, withUnheardSpectator))
+	}
+	pages := h.crawl()
+	contains(t, pages["incidents/"+outvoted.Incident], "<th>Suspect (qa-0)</th><th>Majority</th>", "<h3>Majority")
+	contains(t, pages["incidents/"+tied.Incident], "No majority")
+	contains(t, pages[""], "locale = sv_SE", "locale = fi_FI")
+}
+
+func TestStatesThatWereNotComparedAreNotCalledEqual(t *testing.T) {
+	h := startHub(t, Config{})
+	h.add(admin, hubtest.Melange(t, "aa", "bb", `{"energy":100}`))
+	unreadable := h.add(admin, hubtest.Melange(t, "bb", "aa", `{"energy":`))
+	unlisted := h.add(admin, hubtest.Vary(t, hubtest.Desync{}.Bundles(t)[0], 0, func(r *bundle.Report) { r.Differences = nil }))
+	pages := h.crawl()
+	contains(t, pages["incidents/"+unreadable.Incident], "<li>No field can be named, since the ")
+	contains(t, pages["incidents/"+unlisted.Incident], "the states differ in 1 field")
+	for path, page := range pages {
+		if claim := regexp.MustCompile(`details are equal|no field of the two states does`).FindString(page); claim != "" {
+			t.Errorf("/%s says %q", path, claim)
+		}
+	}
+}
+
+func TestDriftThatFillsTheListDoesNotStandForTheFieldBeyondIt(t *testing.T) {
+	state := func(drifting, gold string) []byte {
+		return []byte(`{"a":[` + strings.Repeat(drifting+",", 60) + `0],"gold":` + gold + "}")
+	}
+	path, written, err := bundle.Write(t.TempDir(), bundle.Evidence{
+		Tick: 9, Local: bundle.Side{Detail: state("1.5", "1")},
+		Members: []bundle.Member{{Differs: true, Side: bundle.Side{Detail: state("1.5000001", "2")}}},
+	})
+	zip, _ := os.ReadFile(path)
+	if err != nil || written.Cause != "value" {
+		t.Fatalf("got %+v, %v", written, err)
+	}
+	h := startHub(t, Config{})
+	incident := "incidents/" + h.add(admin, zip).Incident
+	page := h.crawl()[incident]
+	if contains(t, page, "lists only 50 of the 61"); strings.Contains(page, "float drift") {
+		t.Errorf("the page says float drift, and the bundle %q", written.Headline)
+	}
 }

@@ -41,5 +41,5 @@ func vote(r *analysis.Report) string {
 	case model.SuspectThem:
 		return fmt.Sprintf("%s (theirs) is the suspect%s; ours is this machine", theirName(r), count)
 	}
-	return fmt.Sprintf("%s%s; ours is this machine, theirs is %s", NoSuspect(r.Unheard), count, theirName(r))
+	return fmt.Sprintf("%s%s; ours is this machine, theirs is %s", NoSuspect(analysis.UnheardVotes(r)), count, theirName(r))
 }

@@ -92,7 +92,7 @@ func (s *Store) summarize(zip *bundle.Bundle, received time.Time) summary {
 	sum := summary{
 		finding: found, Incident: identifier(report.Incident), Game: label(report.Game, 100), Build: label(report.Build, 100),
 		Match: label(report.Match, 100), Tick: report.Tick, Exact: report.Exact, Test: report.Test, Suspect: label(cmp.Or(report.Suspect, bundle.SuspectUnknown), 10),
-		Unheard: report.Unheard, Seen: received, OwnSide: report.Detail.Local, PeerSide: report.Detail.Peer, Machines: machinesOf(report),
+		Unheard: analysis.UnheardVotes(report), Seen: received, OwnSide: report.Detail.Local, PeerSide: report.Detail.Peer, Machines: machinesOf(report),
 	}
 	// A tester's clock is believed unless it is plainly wrong. JSON takes fewer years and zones than Parse does.
 	if created, err := time.Parse(time.RFC3339, report.Created); err == nil && created.Year() > 0 && created.Year() < 9999 {

@@ -32,6 +32,7 @@ type incidentPage struct {
 	// Ours and Theirs head the two sides of the bundle that is shown.
 	Ours, Theirs string
 	Borrowed     bool
+	Compared     bool
 	Groups       []group
 	Environment  []environmentRow
 	Traces       traces
@@ -88,6 +89,7 @@ func (p *Pages) incident(v *visit) (err error) {
 	}
 	page.Traces = sideBySide(page.Report, source{zip.Bundle, bundle.EntryTraceLocal}, theirTrace)
 	page.Finding, page.Hints = render.ForThirdParty(page.Report)
+	page.Compared = analysis.Reported(page.Report).Fields != nil
 	page.Ours, page.Theirs = sideNames(page.Report, page.Own)
 	page.Groups = groups(page.Machines)
 	page.Environment = environments(page.Groups)
