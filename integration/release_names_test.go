@@ -47,7 +47,7 @@ func TestReleasedCSharpNamesStay(t *testing.T) {
 	eachRelease(t, func(t *testing.T, old, present edition) {
 		compile := func(client edition, source string) string {
 			program := filepath.Join(t.TempDir(), "program.exe")
-			client.tool(t, "mcs", "-out:"+program, "-recurse:client/csharp/Runtime/*.cs", source)
+			client.tool(t, "mcs", "-warnaserror", "-out:"+program, "-recurse:client/csharp/Runtime/*.cs", source)
 			return program
 		}
 		names := func(e edition) promises {
