@@ -38,8 +38,10 @@ type mismatch struct {
 	seenAt time.Duration
 	// doubted: it may come from a plain peer's previous match.
 	doubted bool
-	flagged bool
-	retry   backoff
+	// forgotten: the peer no longer has the tick, so no more will be known.
+	forgotten bool
+	flagged   bool
+	retry     backoff
 	// proofOf is the earlier tick whose state was last asked for, and proofRetry when to ask again.
 	proofOf    uint32
 	proofRetry backoff
@@ -47,6 +49,11 @@ type mismatch struct {
 	// window is set for a finding. repeats marks one that only shows an earlier desync again.
 	window  model.Window
 	repeats bool
+}
+
+// mayBeReused reports a mismatch that is no desync without the peer's contributors.
+func (m *mismatch) mayBeReused() bool {
+	return m.ModsOnly() && m.known < withContributors && len(m.List) > 0
 }
 
 // depth is how much of a peer's state is known.
@@ -124,7 +131,11 @@ func (s *dispute) learn(tick uint32, state *proto.State, known depth) {
 		s.earlier[tick] = state
 	}
 	for _, m := range []*mismatch{s.engine, s.mods, s.finding} {
-		if m != nil && m.Tick == tick && known > m.known && state != nil && state.Pair() == m.Theirs.Pair() {
+		switch {
+		case m == nil || m.Tick != tick || known <= m.known:
+		case state == nil:
+			m.forgotten = true
+		case state.Pair() == m.Theirs.Pair():
 			m.known, m.Theirs = known, *state
 		}
 	}
@@ -172,7 +183,7 @@ func (s *dispute) giveUp() {
 		switch {
 		case m.doubted:
 			s.dropDoubted(m.index)
-		case m.ModsOnly() && m.known < withContributors && len(m.List) > 0:
+		case m.mayBeReused():
 			s.giveUpOnMods()
 		case m.Reused():
 			s.stopComparingMods(reusedNote, false)

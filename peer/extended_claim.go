@@ -24,11 +24,15 @@ func (p *extendedPeer) pursue(m *mismatch) bool {
 		m.retry.arm(d.now, retryAfter, probeAfter)
 		d.wakeAt(m.retry.at)
 	}
-	if m.known == withContributors && p.frontier > m.index && p.progress.heard {
-		return true
+	if m.mayBeReused() {
+		// A silent link is no reason to stop comparing mods.
+		if m.forgotten {
+			p.dispute.giveUpOnMods()
+		}
+		return false
 	}
-	if m.ModsOnly() && m.known < withContributors && len(p.match.Contributors) > 0 {
-		return false // a silent link is no reason to stop comparing mods
+	if (m.known == withContributors || m.forgotten) && p.frontier > m.index && p.progress.heard {
+		return true
 	}
 	movedAt := m.seenAt
 	if p.frontier < m.index {
@@ -61,9 +65,10 @@ func (p *extendedPeer) sendClaim(tick uint32, state *proto.State, reply, bothLan
 	if state != nil {
 		claim.State = *state
 	}
-	if f := p.dispute.finding; f != nil && f.index != noIndex && f.Tick < tick {
+	if f := p.dispute.finding; f != nil && f.Tick < tick && (f.index != noIndex || p.theirs.resumed && p.theirs.first > f.Tick) {
 		// The peer may have restarted and forgotten. On this lane it hears of the
-		// old desync before it can conclude on a new one.
+		// old desync before it can conclude on a new one. If we have lost our own
+		// state of that tick, only a peer that cannot compare it is told.
 		p.send(reliable, &proto.Flag{MatchKey: p.key(), Tick: f.Tick, State: f.Ours})
 		p.send(reliable, claim)
 		return true
@@ -76,6 +81,10 @@ func (p *extendedPeer) sendClaim(tick uint32, state *proto.State, reply, bothLan
 }
 
 func (p *extendedPeer) onClaim(claim *proto.Claim) {
+	if parted := p.dispute.partedBeforeRestart; parted != nil && *parted == claim.Tick {
+		// That FLAG was no reminder: the peer is still asking, and may never have a verdict.
+		p.dispute.partedBeforeRestart = nil
+	}
 	if claim.Have {
 		p.takeState(claim.Tick, &claim.State, withContributors, true)
 	} else {

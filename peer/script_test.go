@@ -250,6 +250,9 @@ func (l *scriptLobby) handle(m *scriptMachine, e Event) {
 		if len(e.Unheard) > 0 {
 			fmt.Fprintf(&l.out, ", unheard %s", namesOf(e.Unheard))
 		}
+		if e.Groups[1].Evidence == nil {
+			l.out.WriteString(", without evidence")
+		}
 		l.out.WriteByte('\n')
 	}
 }

@@ -38,6 +38,8 @@ const (
 	compsPatience = time.Second
 	// gatherFor is how long a verdict waits to name further peers.
 	gatherFor = 200 * time.Millisecond
+	// repeatPatience is how long evidence is left unasked for what may only repeat an earlier desync.
+	repeatPatience = 2 * time.Second
 	// holderPatience is how long one member may keep us waiting for evidence
 	// before another with the same state is asked too.
 	holderPatience = 3 * time.Second

@@ -124,13 +124,13 @@ func (v *vote) service() {
 			v.poll(p)
 		}
 	}
-	if !v.announced {
-		if v.mayRepeat() && !d.due(v.openedAt+reportWait) {
+	if !v.announced && v.mayRepeat() {
+		// A repeat needs no evidence, but a long wait to know must not leave a real desync without.
+		if !d.due(v.openedAt + repeatPatience) {
 			return
 		}
-		if (gathered || d.due(v.openedAt+gatherFor)) && !v.announce() {
-			return
-		}
+	} else if (gathered || d.due(v.openedAt+gatherFor)) && !v.announce() {
+		return
 	}
 	complete, deadline := voted, v.openedAt+reportWait
 	for _, c := range v.groups()[1:] {
