@@ -95,7 +95,30 @@ func Recordings(recordings []*Recording, options Options) (*Result, error) {
 		result.note("Only the engine hash is compared: %v.", err)
 		err = result.compareTicks(recordings, options)
 	}
+	if err == nil && result.Divergence == nil && !result.ModsCompared && len(recordings) > 2 {
+		err = result.compareModsInPairs(recordings, options)
+	}
 	return result, err
+}
+
+// compareModsInPairs keeps one recording whose mods hash says nothing from hiding
+// a desync between two others. The rest cannot vote on that, so nobody is blamed.
+func (r *Result) compareModsInPairs(recordings []*Recording, options Options) error {
+	for i, a := range recordings {
+		for _, b := range recordings[:i] {
+			pair, err := Recordings([]*Recording{b, a}, options)
+			if err != nil {
+				return err
+			}
+			if d := pair.Divergence; d != nil {
+				d.Suspects = []string{}
+				r.Verdict, r.Summary, r.Next, r.Divergence = pair.Verdict, pair.Summary, pair.Next, d
+				r.note("The mods hashes of %s and %s can be compared with each other, and differ.", b.Name, a.Name)
+				return nil
+			}
+		}
+	}
+	return nil
 }
 
 func (r *Result) note(format string, args ...any) {

@@ -35,7 +35,7 @@ func (t *tally) uncovered(recordings []*Recording) *gap {
 				fmt.Sprintf("%s stops at tick %d, at a size limit, and the match went on", side.File, *side.LastTick),
 				"Compare the whole recordings from each player's recordings folder, or raise --record-max-size and play again.",
 			}
-		case t.cursors[i].Damaged() && othersGoOn:
+		case t.stopsEarly(i) && othersGoOn:
 			return &gap{fmt.Sprintf("damage hides all that %s has after tick %d", side.File, *side.LastTick), "Get a sound copy of that file."}
 		}
 	}
@@ -50,7 +50,10 @@ func (t *tally) desyncsOnRecord(r *Recording, i int) []uint32 {
 }
 
 // stopsEarly reports whether a recording's match is known to have gone on beyond it.
-func (t *tally) stopsEarly(i int) bool { return t.cursors[i].Marks.Cut || t.cursors[i].Damaged() }
+func (t *tally) stopsEarly(i int) bool {
+	cursor := t.cursors[i]
+	return cursor.Marks.Cut || cursor.Marks.SourceDamaged || cursor.Damaged()
+}
 
 // mayHavePlayed reports whether the game behind a recording may have run a tick that the recording lacks.
 func (t *tally) mayHavePlayed(i int, tick uint32) bool {

@@ -94,36 +94,43 @@ func (c *Cursor) Problem() string { return c.scan.problem() }
 
 func (c *Cursor) nextChunk() bool {
 	for s := c.scan; s.next(); {
-		switch s.tag {
-		case tagTicks:
-			payload, _, _, ok := s.ticks()
-			if ok {
-				c.nextTick, c.records = le.Uint32(payload), payload[4:]
-				c.readLateContributors()
-			}
-			return ok
-		case tagContributors:
-			c.readContributors()
-		case tagInputs:
-			if c.parts&Inputs == 0 {
-				continue
-			}
-			if payload, ok := s.payload(); ok && s.ok(eachInput(payload, func(Input) {})) {
-				c.inputs = bytes.Clone(payload)
-			}
-		case tagSetup:
-			payload, _ := s.payload()
-			c.Setup = bytes.Clone(payload)
-		case tagDivergence:
-			var d Divergence
-			if s.decode(&d) && len(c.Desyncs) < maxListed {
-				c.Desyncs = append(c.Desyncs, d.Tick)
-			}
-		case tagMarks:
-			s.decode(&c.Marks)
+		if s.tag != tagTicks {
+			c.readOther()
+			continue
 		}
+		payload, _, _, ok := s.ticks()
+		if ok {
+			c.nextTick, c.records = le.Uint32(payload), payload[4:]
+			c.readLateContributors()
+		}
+		return ok
 	}
 	return false
+}
+
+// readOther takes a chunk that holds no ticks.
+func (c *Cursor) readOther() {
+	switch s := c.scan; s.tag {
+	case tagContributors:
+		c.readContributors()
+	case tagInputs:
+		if c.parts&Inputs == 0 {
+			return
+		}
+		if payload, ok := s.payload(); ok && s.ok(eachInput(payload, func(Input) {})) {
+			c.inputs = bytes.Clone(payload)
+		}
+	case tagSetup:
+		payload, _ := s.payload()
+		c.Setup = bytes.Clone(payload)
+	case tagDivergence:
+		var d Divergence
+		if s.decode(&d) {
+			c.Desyncs = appendBounded(c.Desyncs, d.Tick)
+		}
+	case tagMarks:
+		s.decode(&c.Marks)
+	}
 }
 
 func (c *Cursor) readContributors() {
@@ -148,8 +155,7 @@ func (c *Cursor) readLateContributors() {
 		if !s.next() {
 			c.contributorsLost = c.contributorsLost || !s.closed
 			return
-		} else if s.tag == tagContributors {
-			c.readContributors()
+		} else if c.readOther(); s.tag == tagContributors {
 			return
 		}
 	}
