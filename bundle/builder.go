@@ -8,9 +8,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
-	"unicode"
 
-	xunicode "golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
 	"github.com/wsxd/wsxd/internal/analysis"
@@ -220,16 +219,13 @@ func (b *builder) keep(name string, content []byte) {
 }
 
 func (b *builder) keepLogs() {
-	used := map[string]bool{}
+	var taken []string
 	for _, log := range b.Logs[:min(len(b.Logs), maxLogs)] {
-		base := b.logName(log.Name)
+		base := b.redactor.LogName(log.Name, taken)
+		taken = append(taken, base)
 		name := logsFolder + base
-		for n := 2; used[strings.ToLower(name)]; n++ {
-			name = fmt.Sprintf("%s%d-%s", logsFolder, n, base)
-		}
-		used[strings.ToLower(name)] = true
 
-		text, _, _ := transform.Bytes(xunicode.BOMOverride(transform.Nop), log.Text)
+		text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), log.Text)
 		text, leftOut := b.redactor.Log(text, log.Name == daemonLog)
 		if leftOut != "" {
 			b.absent(name, leftOut)
@@ -249,22 +245,7 @@ func (b *builder) keepLogs() {
 	}
 	for _, entry := range slices.Sorted(maps.Keys(b.Reasons)) {
 		if name, ok := strings.CutPrefix(entry, logsFolder); ok {
-			b.absent(logsFolder+b.logName(name), b.reason(entry, "it could not be read"))
+			b.absent(logsFolder+b.redactor.LogName(name, nil), b.reason(entry, "it could not be read"))
 		}
 	}
-}
-
-// logName makes a file name that identifies nobody and unpacks on every system.
-func (b *builder) logName(path string) string {
-	name := path[strings.LastIndexAny(path, `/\`)+1:]
-	if name == daemonLog || name == "game.log" {
-		return name
-	}
-	name = strings.Map(func(r rune) rune {
-		if unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune(".-_%+ ", r) {
-			return r
-		}
-		return '_'
-	}, term.Clip(b.redactor.String(name), 100))
-	return cmp.Or(strings.Trim(name, ". "), "log")
 }

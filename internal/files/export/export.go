@@ -3,18 +3,14 @@ package export
 
 import (
 	"archive/zip"
-	"cmp"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"slices"
-	"strings"
 	"time"
-	"unicode"
 
 	"github.com/wsxd/wsxd/internal/files/logbook"
 	"github.com/wsxd/wsxd/internal/files/retain"
@@ -68,6 +64,7 @@ type packer struct {
 	zip      *zip.Writer
 	redactor *redact.Redactor
 	dir      string
+	logNames []string
 }
 
 // Write packs the last launch under the output folder dir into a new file.
@@ -191,7 +188,8 @@ func (p *packer) addRecordings(names []string) error {
 }
 
 func (p *packer) addLog(log logbook.Log) error {
-	name := p.logName(log.Name)
+	name := p.redactor.LogName(log.Name, p.logNames)
+	p.logNames = append(p.logNames, name)
 	text, leftOut := p.redactor.Log(log.Text, log.Name == logbook.SessionLog)
 	p.absent(entryName(KindLog, name), log.Absent)
 	if p.absent(entryName(KindLog, name), leftOut); len(text) == 0 {
@@ -201,24 +199,6 @@ func (p *packer) addLog(log logbook.Log) error {
 		_, err := w.Write(text)
 		return err
 	})
-}
-
-// logName returns a name that identifies nobody, unpacks everywhere and is not taken.
-func (p *packer) logName(name string) string {
-	if name == logbook.GameLog || name == logbook.SessionLog {
-		return name
-	}
-	base := cmp.Or(strings.Trim(strings.Map(func(r rune) rune {
-		if unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune(".-% ", r) {
-			return r
-		}
-		return '_'
-	}, p.redactor.String(name)), ". "), "log")
-	name = base
-	for n := 2; slices.ContainsFunc(p.Files, func(f File) bool { return strings.EqualFold(f.Name, entryName(KindLog, name)) }); n++ {
-		name = fmt.Sprintf("%d-%s", n, base)
-	}
-	return name
 }
 
 type countingWriter struct {
