@@ -1,10 +1,11 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
-	"io"
 	"os"
 	"strings"
+	"text/tabwriter"
 
 	"github.com/wsxd/wsxd/internal/analysis/diff"
 	"github.com/wsxd/wsxd/internal/model"
@@ -62,11 +63,13 @@ func (c *compareCmd) Run() error {
 
 // verdictSheet prints the verdicts of compare and replay, and a recording's summary.
 type verdictSheet struct {
-	out     io.Writer
+	out     *tabwriter.Writer
 	palette term.Palette
 }
 
-func newVerdictSheet() verdictSheet { return verdictSheet{os.Stdout, term.PaletteFor(os.Stdout)} }
+func newVerdictSheet() verdictSheet {
+	return verdictSheet{tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0), term.PaletteFor(os.Stdout)}
+}
 
 func (s verdictSheet) verdict(summary string, code exitCode) {
 	paint := map[exitCode]func(string) string{0: s.palette.Green, exitDifference: s.palette.Red, exitTrouble: s.palette.Yellow}[code]
@@ -74,7 +77,7 @@ func (s verdictSheet) verdict(summary string, code exitCode) {
 }
 
 func (s verdictSheet) row(label, format string, args ...any) {
-	fmt.Fprintf(s.out, "  %s %s\n", s.palette.Dim(fmt.Sprintf("%-12s", label)), term.Safe(fmt.Sprintf(format, args...)))
+	fmt.Fprintf(s.out, "%s\t%s\n", s.palette.Dim("  "+label), term.Safe(fmt.Sprintf(format, args...)))
 }
 
 func (s verdictSheet) divergence(p *model.Divergence) {
@@ -138,7 +141,8 @@ func (s verdictSheet) close(notes []string, next string, code exitCode) error {
 	for _, note := range notes {
 		fmt.Fprintln(s.out, s.palette.Yellow("Note:"), term.Safe(note))
 	}
-	if _, err := fmt.Fprintln(s.out, s.palette.Bold("Next:"), term.Safe(next)); err != nil {
+	_, err := fmt.Fprintln(s.out, s.palette.Bold("Next:"), term.Safe(next))
+	if err := cmp.Or(err, s.out.Flush()); err != nil {
 		return err
 	}
 	return code

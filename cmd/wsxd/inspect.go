@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"text/tabwriter"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -52,8 +53,7 @@ func (c *inspectCmd) Run() error {
 	if c.JSON {
 		return printIndentedJSON(found)
 	}
-	found.print(term.PaletteFor(os.Stdout))
-	return nil
+	return found.print(term.PaletteFor(os.Stdout))
 }
 
 // magicOf returns a file's first four bytes, which tell its kind whatever its name.
@@ -91,10 +91,11 @@ func inspectBundle(b *bundle.Bundle) (*inspection, error) {
 	return found, nil
 }
 
-func (i *inspection) print(palette term.Palette) {
+func (i *inspection) print(palette term.Palette) error {
+	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
 	row := func(label, text string) {
 		if text = strings.TrimSpace(text); text != "" {
-			fmt.Printf("%s %s\n", palette.Dim(fmt.Sprintf("%-10s", label)), term.Safe(text))
+			fmt.Fprintf(table, "%s\t%s\n", palette.Dim(label), term.Safe(text))
 		}
 	}
 	row("game", i.Game)
@@ -113,12 +114,13 @@ func (i *inspection) print(palette term.Palette) {
 		row("member", describeMember(peer))
 	}
 	for _, entry := range i.Entries {
-		row("entry", fmt.Sprintf("%-22s %9d bytes", entry.Name, entry.Size))
+		fmt.Fprintf(table, "%s\t%s\t%d bytes\n", palette.Dim("entry"), term.Safe(entry.Name), entry.Size)
 	}
 	for _, absence := range i.Absent {
-		row("absent", fmt.Sprintf("%-22s %s", absence.Entry, absence.Reason))
+		fmt.Fprintf(table, "%s\t%s\t%s\n", palette.Dim("absent"), term.Safe(absence.Entry), term.Safe(absence.Reason))
 	}
-	fmt.Print("\n", render.Paint(i.Diff, palette))
+	fmt.Fprint(table, "\n", render.Paint(i.Diff, palette))
+	return table.Flush()
 }
 
 func describeMember(peer bundle.Peer) string {
