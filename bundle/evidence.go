@@ -109,7 +109,7 @@ type Hashes struct {
 	Components, Contributors []uint64
 }
 
-// Step is the trace and the input of one tick, as the JSON that the game sent.
+// Step is the Trace and the Input of one Tick, as the JSON that the game sent.
 type Step = model.Step
 
 // Member is another machine in the match.
@@ -133,19 +133,22 @@ type Member struct {
 	Link       *Link
 }
 
-// Contributor is a hash that a mod or a subsystem adds to the mods hash.
+// Contributor is a hash that a mod or a subsystem adds to the mods hash. It
+// has a Name and a Version, and is computed Every so many ticks.
 type Contributor = model.Contributor
 
-// Group counts the machines that shared one state at the tick.
+// Group counts the Players and Spectators that shared the hashes Engine and Mods
+// at the tick. Ours marks the one that this machine is in.
 type Group = model.Group
 
-// Link describes the network path to a member.
+// Link describes the network path to a member: Up, Relayed, RTTMs, Loss (from 0
+// to 1), Reconnects, BytesSent and BytesReceived. See [analysis.Link].
 type Link = analysis.Link
 
-// Check is one result of the game's own sync check.
+// Check says whether the game's own sync check was OK at a Tick, and else the Reasons.
 type Check = model.Check
 
-// Reason is why a Check failed.
+// Reason is why a Check failed, as a Code and a Text.
 type Reason = model.Reason
 
 // Log is the end of a log, in UTF-8, or UTF-16 with a BOM. It is stored as

@@ -29,34 +29,49 @@ const (
 )
 
 // Report is report.json. One that was read from a file is outside text.
+// [analysis.Report] gives each field's type and key.
+//
+//   - The finding: Headline, Hints, Cause, Signature (equal for the same bug), Incident (equal for the same desync).
+//   - The run: Format, Source, Game, Build, Version, Created, Match, Serial, Test, Rollback, Spectator, Environment.
+//   - The tick: Tick, TimeMs, Exact, LastAgreedTick, FirstTick, StepsFrom.
+//   - The vote: Suspect, Groups, Unheard, and the members in Peers. Self and Peer are the two sides' tokens.
+//   - The hashes: HashVersion, Engine, Mods, Components, CompMask, Differing, Contributors, Contrib, ContributorsMatch.
+//   - The states: Differences (the first of DifferenceCount), Epsilon, Trace, Input.
+//   - The game's own check: Checks, Correlation.
+//   - The other entries: Detail, Recording, Absent.
 type Report = analysis.Report
 
-// Difference is one differing field: its path, both values as text, its kind and notes.
+// Difference is one differing field: its Path, the values Ours, Theirs and
+// Agreed as text, its Kind, Trait and Notes. See [diff.Change].
 type Difference = diff.Change
 
-// StepDifference is the first place at which two traces, or two lists of inputs, part.
+// StepDifference is the first place at which two traces, or two lists of inputs, part:
+// its Tick, Index and Site, the texts Ours, Theirs and After, OnlyOn and Routine. See [analysis.StepDifference].
 type StepDifference = analysis.StepDifference
 
-// HashPair is one hash on both sides. A side that is not known is nil.
+// HashPair is one hash on both sides, Ours and Theirs, and whether it Differs. A side that is not known is nil.
 type HashPair = model.HashPair
 
-// ModsPair is the mods hash, which is compared only between equal lists of contributors.
+// ModsPair is the HashPair of the mods hash, which is Compared only between equal lists of contributors.
 type ModsPair = model.ModsPair
 
-// ComponentPair is one component of the engine hash.
+// ComponentPair is the Name and HashPair of one component of the engine hash.
 type ComponentPair = analysis.ComponentPair
 
-// ContributorPair is one contributor to the mods hash.
+// ContributorPair is the Name, Version, Every and HashPair of one contributor to the mods hash.
 type ContributorPair = analysis.ContributorPair
 
-// Peer is a Member as the report shows it.
+// Peer is a [Member] as the report shows it. Peer and Name are tokens, Engine and
+// Mods its hashes, and Detail the entry with its state. It also has State, Protocol,
+// Version, Content, ContributorsMatch, Compared, LastCommonTick, TheirTick, DivergedTick,
+// FirstTick, StepsFrom, LeftAtTick, Spectator, Differs, Environment and Link. See [analysis.Peer].
 type Peer = analysis.Peer
 
-// Details says which states the bundle holds.
+// Details says whether the bundle holds the Local state and that of the Peer.
 type Details = analysis.Details
 
-// Absence explains an entry that is missing or was cut.
+// Absence gives the Reason why an Entry is missing or was cut.
 type Absence = analysis.Absence
 
-// Hash is written as 16 hex digits.
+// Hash is a uint64 that is printed and marshalled as 16 hex digits.
 type Hash = model.Hash
