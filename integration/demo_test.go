@@ -123,7 +123,7 @@ func TestDemoFillsAHub(t *testing.T) {
 func TestThePythonGameInTheDocs(t *testing.T) {
 	t.Parallel()
 	python := testenv.Program(t, "python3")
-	page, err := os.ReadFile(filepath.Join(testenv.ModuleRoot(t), "docs", "socket.md"))
+	page, err := os.ReadFile(filepath.Join(testenv.ModuleRoot(t), "docs", "first-steps.md"))
 	if err != nil {
 		t.Fatal(err)
 	}
