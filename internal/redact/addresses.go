@@ -204,7 +204,7 @@ func mailboxStart(text []byte, at int) int {
 	start := at
 	for start > 0 && at-start < longest {
 		r, size := utf8.DecodeLastRune(text[:start])
-		if !joinsWord(r) && !unicode.IsMark(r) && !bytes.ContainsRune([]byte("._+-'"), r) {
+		if !mayJoinWord(r) && !unicode.IsMark(r) && !bytes.ContainsRune([]byte("._+-'"), r) {
 			break
 		}
 		start -= size
@@ -228,7 +228,7 @@ func domainEnd(text []byte, start int) int {
 		label, letters := i, 0
 		for i < len(text) {
 			r, size := utf8.DecodeRune(text[i:])
-			if !joinsWord(r) && r != '-' {
+			if !mayJoinWord(r) && r != '-' {
 				break
 			}
 			if unicode.IsLetter(r) && letters == i-label {

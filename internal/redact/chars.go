@@ -112,6 +112,9 @@ func joinsWord(r rune) bool {
 	return unicode.IsLetter(r) || unicode.IsDigit(r)
 }
 
+// mayJoinWord also takes a stray byte for the letter that it may have been.
+func mayJoinWord(r rune) bool { return r == utf8.RuneError || joinsWord(r) }
+
 func wordContinuesAt(text []byte, i int) bool {
 	r, _ := utf8.DecodeRune(text[i:])
 	return joinsWord(r)

@@ -88,11 +88,16 @@ func encodings(text string) []string {
 			fmt.Fprintf(&escaped, `\u%04x`, unit)
 		}
 	}
-	spellings := []string{text, url.QueryEscape(text), url.PathEscape(text), quoted, escaped.String()}
-	if rest := nonASCII.ReplaceAllString(text, strayBytes); strings.ContainsFunc(rest, unicode.IsLetter) {
-		spellings = append(spellings, rest)
+	return union([]string{text, url.QueryEscape(text), url.PathEscape(text), quoted, escaped.String(), LegacySpelling(text)}, nil)
+}
+
+// LegacySpelling is how text reads in a log that was written in a legacy code
+// page. Where nothing telling would be left, it is text itself.
+func LegacySpelling(text string) string {
+	if rest := nonASCII.ReplaceAllString(text, strayBytes); strings.ContainsFunc(rest, joinsWord) {
+		return rest
 	}
-	return union(spellings, nil)
+	return text
 }
 
 func fold(r rune) rune {

@@ -81,7 +81,7 @@ func lastFolderLen(rest []byte, windows bool) int {
 	n := len(words[0])
 	for _, word := range words[1:] {
 		first, _ := utf8.DecodeRune(word)
-		continues := unicode.IsUpper(first) || windows && len(words) <= mostWords && unicode.IsLetter(first)
+		continues := unicode.IsUpper(first) || bytes.HasPrefix(word, []byte(strayBytes)) || windows && len(words) <= mostWords && unicode.IsLetter(first)
 		if !continues || n > 0 && bytes.IndexByte([]byte(`,')]`), rest[n-1]) >= 0 {
 			break
 		}

@@ -151,6 +151,21 @@ func TestLogWithStrayBytesAndNULs(t *testing.T) {
 	}
 }
 
+func TestALegacyCodePageHidesNoIdentity(t *testing.T) {
+	r := New(Identities{Secrets: []string{"1234ü5678"}})
+	for log, want := range map[string]string{
+		"from jos\xe9@example.com today": "from # today",
+		"from m\xfcller@example.com":     "from #",
+		"from anna@m\xfcller.de\xbb":     "from #",
+		"in /home/Jean \xc9mile now":     "in /home/%USERNAME% now",
+		"with 1234\xfc5678":              "with %SECRET%",
+	} {
+		if got, _ := r.Log([]byte(log), false); masked(string(got)) != want {
+			t.Errorf("%q became %q", log, got)
+		}
+	}
+}
+
 func TestOutboundLeavesWhatThePeerCanHash(t *testing.T) {
 	got := Outbound(known).String("max Zoë 10.0.0.1 9876543210 eve@example.com max@example.com max power /home/eve/ pin7")
 	if want := "%USERNAME% Zoë 10.0.0.1 9876543210 eve@example.com %USERNAME% %USERNAME% /home/%USERNAME%/ %SECRET%"; got != want {

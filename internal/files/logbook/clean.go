@@ -47,7 +47,7 @@ func (s *secrets) add(secret string) {
 	quoted, _ := json.Marshal(secret)
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	for _, form := range []string{secret, string(quoted[1 : len(quoted)-1])} {
+	for _, form := range []string{secret, string(quoted[1 : len(quoted)-1]), redact.LegacySpelling(secret)} {
 		if form == "" || slices.Contains(s.known, form) {
 			continue
 		}

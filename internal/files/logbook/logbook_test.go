@@ -129,6 +129,23 @@ func TestLogFiles(t *testing.T) {
 	}
 }
 
+func TestASecretGoesInALegacyCodePageToo(t *testing.T) {
+	book := Open(Config{Secrets: []string{"smörgåsbord-42"}})
+	defer book.Close()
+	_, _ = io.WriteString(book.Game(), "key=sm\xf6rg\xe5sbord-42\n")
+	if got := string(book.Recent(time.Now())[0].Text); got != "key=%SECRET%\n" {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestALineCutInsideAUnitOfUTF16Goes(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "x.log")
+	appendTo(t, path, utf16(unicode.LittleEndian, unicode.UseBOM, "whole\npeer 765611980")+"0")
+	if text, _, err := readLines(path, 0, maxText); string(text) != "whole\n" {
+		t.Errorf("got %q, %v", text, err)
+	}
+}
+
 func TestNoLimitCutsALine(t *testing.T) {
 	const row = "peer 76561198000000042 at 203.0.113.77\n"
 	rows := strings.Repeat(row, 3)

@@ -136,9 +136,9 @@ func readLines(path string, from, limit int64) (text []byte, cut bool, err error
 	size := info.Size()
 	start := max(0, (max(from, size-limit)/unit-1)*unit)
 	// The file's first unit may be its BOM. If not, it goes with the cut line that it is joined to.
-	head := make([]byte, min(start, unit))
-	_, _ = file.ReadAt(head, 0)
-	raw := io.MultiReader(bytes.NewReader(bytes.Trim(head, "\r\n")), io.NewSectionReader(file, start, size-start))
+	var head [unit]byte
+	_, _ = file.ReadAt(head[:], 0)
+	raw := io.MultiReader(bytes.NewReader(bytes.Trim(head[:min(start, unit)], "\r\n")), io.NewSectionReader(file, start, size-start))
 	if text, err = io.ReadAll(transform.NewReader(raw, unicode.BOMOverride(transform.Nop))); err != nil {
 		return nil, false, err
 	}
@@ -147,7 +147,8 @@ func readLines(path string, from, limit int64) (text []byte, cut bool, err error
 		_, text, _ = bytes.Cut(text, []byte("\n"))
 	}
 	if whole := bytes.LastIndexByte(text, '\n') + 1; whole < len(text) {
-		if text = append(text, '\n'); endsWithBuffer(size) {
+		endsInsideUnit := size%unit != 0 && (head == [unit]byte{0xff, 0xfe} || head == [unit]byte{0xfe, 0xff})
+		if text = append(text, '\n'); endsWithBuffer(size) || endsInsideUnit {
 			text = text[:whole]
 		}
 	}
