@@ -19,8 +19,8 @@ const (
 	maxConfigBytes = 1 << 20
 	configFormat   = "1"
 	formatKey      = "format"
-	// strayByte stands for bytes that are not UTF-8.
-	strayByte = "\ufffd"
+	// strayByte stands for bytes that are not UTF-8. It is a noncharacter, since a sound file may hold U+FFFD.
+	strayByte = "\ufdd0"
 )
 
 // configFile gives flags their values from a TOML file. A top-level key serves
@@ -97,8 +97,8 @@ func explainTOML(err error, text string) error {
 	if lines := strings.Split(text, "\n"); line <= len(lines) && strings.ContainsAny(lines[line-1], strayByte+"\x00") {
 		return fmt.Errorf("line %d is in a legacy code page, or in UTF-16 without a BOM; save the file as UTF-8", line)
 	}
-	return fmt.Errorf(`line %d, column %d: %s (write key = "text", and a Windows path in single quotes: 'C:\logs')`,
-		line, column, strings.TrimPrefix(at.Error(), "toml: "))
+	return fmt.Errorf(`line %d, column %d: %w (write key = "text", and a Windows path in single quotes: 'C:\logs')`,
+		line, column, at)
 }
 
 func (c *configFile) addTable(name string, table map[string]any, node *kong.Node) error {

@@ -69,6 +69,12 @@ func TestConfigAsPeopleSaveIt(t *testing.T) {
 	}
 }
 
+func TestAReplacementCharacterInUTF8IsNoLegacyCodePage(t *testing.T) {
+	if run, err := parseRun(t, []byte("name = 'Jos\ufffd'")); err != nil || run.Name != "Jos\ufffd" {
+		t.Errorf("%v: %+v", err, run)
+	}
+}
+
 func TestFlagsBeatTheEnvironmentWhichBeatsTheFile(t *testing.T) {
 	t.Setenv("WSXD_BATCH_TICKS", "7")
 	t.Setenv("WSXD_LINGER", "1s")

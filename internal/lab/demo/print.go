@@ -53,7 +53,7 @@ func (r *Result) Print(w io.Writer, command string) {
 		return
 	}
 	fmt.Fprintf(w, "\n%s\nNext: read the daemons' logs under %s.\n",
-		paint.Yellow(fmt.Sprintf("Missed the %s bug: %s.", r.Bug, term.Safe(strings.TrimSuffix(r.Shortfall, ".")))), term.Safe(r.Dir))
+		paint.Yellow(fmt.Sprintf("Missed the %s bug: %s", r.Bug, term.Safe(r.Shortfall))), term.Safe(r.Dir))
 }
 
 func (r *Result) verdict() string {
