@@ -2,6 +2,7 @@ package launch
 
 import (
 	"bytes"
+	"fmt"
 	"io"
 	"os"
 	"sync"
@@ -11,8 +12,8 @@ import (
 
 const (
 	copyBufferSize = 32 << 10
-	// longestLine is where a line without an end is handed to Copy all the same.
-	longestLine = 64 << 10
+	// A longer line is left out of Copy: a cut could halve an identifier, which redaction would miss.
+	longestLine = 256 << 10
 
 	// After the game's exit, what it wrote is within one pipe's capacity. A
 	// stream is left when it has been quiet, or has given more than that.
@@ -154,16 +155,22 @@ type lineWriter struct {
 	out     io.Writer
 	lock    *sync.Mutex
 	pending []byte
+	// skipping is set within a line that was left out.
+	skipping bool
 }
 
 func (w *lineWriter) write(text []byte) {
 	w.lock.Lock()
 	defer w.lock.Unlock()
+	if w.skipping {
+		_, rest, ended := bytes.Cut(text, []byte("\n"))
+		text, w.skipping = rest, !ended
+	}
 	w.pending = append(w.pending, text...)
 	end := bytes.LastIndexByte(w.pending, '\n') + 1
 	if len(w.pending)-end > longestLine {
-		w.pending = append(w.pending, '\n')
-		end = len(w.pending)
+		w.pending = fmt.Appendf(w.pending[:end], "(a line of more than %d KiB was left out)\n", longestLine>>10)
+		end, w.skipping = len(w.pending), true
 	}
 	if end > 0 {
 		_, _ = w.out.Write(w.pending[:end]) // a failing log must not stop the game
