@@ -14,6 +14,7 @@ import (
 	"net/netip"
 	"net/url"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -121,13 +122,8 @@ func TokenRejected(err error) bool {
 }
 
 func hasStatus(err error, codes ...int) bool {
-	var answer *HubError
-	for _, code := range codes {
-		if errors.As(err, &answer) && answer.Status == code {
-			return true
-		}
-	}
-	return false
+	answer, ok := errors.AsType[*HubError](err)
+	return ok && slices.Contains(codes, answer.Status)
 }
 
 // Send uploads one file. sent, if set, hears of each piece before it leaves, and may delay it.

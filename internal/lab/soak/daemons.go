@@ -55,7 +55,7 @@ func (s *soak) startDaemons(ctx context.Context) error {
 			return err
 		}
 		if i == 0 {
-			if n.Status.Lobby == nil || !n.Status.Lobby.Hosting {
+			if !n.Status.Lobby.Hosting {
 				return fmt.Errorf("%s could not host the lobby", n.label())
 			}
 			lobbyAddress, n.lobbyAddress = n.Status.Lobby.Address, n.Status.Lobby.Address

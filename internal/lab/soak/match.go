@@ -54,7 +54,7 @@ func (s *soak) playMatch(ctx context.Context, p *plan) error {
 		return err
 	}
 	s.judge.count(record, s.accounts(record))
-	s.sampler.noteCompared(s.judge.compared)
+	s.sampler.compared.Store(s.judge.compared)
 	for _, n := range s.nodes {
 		n.tap.close()
 		n.tap = nil

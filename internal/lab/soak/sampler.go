@@ -57,8 +57,6 @@ type scrape struct {
 	values map[string]float64
 }
 
-func (s *sampler) noteCompared(total uint64) { s.compared.Store(total) }
-
 func (s *sampler) start(nodes []*node) (stop func()) {
 	var addresses []string
 	for _, n := range nodes {
