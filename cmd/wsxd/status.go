@@ -73,12 +73,8 @@ func (c *statusCmd) watch(ctx context.Context) error {
 	var last *status.Status
 	for {
 		s, err := c.fetch(ctx, panel.Fetch)
-		if err != nil && last != nil {
-			s, err = last, nil
-		}
-		// A last report stays on the screen until another daemon answers, and is one line of JSON.
-		if last = nil; err == nil && s.Stopped && !c.JSON {
-			last = s
+		if err == nil && !s.Stopped {
+			last = nil
 		}
 		var frame strings.Builder
 		switch {
@@ -92,6 +88,15 @@ func (c *statusCmd) watch(ctx context.Context) error {
 			_ = json.NewEncoder(&frame).Encode(s) // it was just read from JSON
 		default:
 			panel.Print(&frame, s, colours)
+		}
+		// A last report stays on the screen until another daemon answers, and is one line of JSON.
+		if err != nil && last != nil {
+			if c.JSON {
+				_ = json.NewEncoder(&frame).Encode(last)
+				last = nil
+			} else {
+				panel.Print(&frame, last, colours)
+			}
 		}
 		text := frame.String()
 		if !c.JSON {
