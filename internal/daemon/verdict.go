@@ -61,7 +61,7 @@ func DescribeLoss(c model.Coverage) string {
 	case !c.Cut:
 		return fmt.Sprintf("%d that the game played were refused, shed, missed or never confirmed", c.Lost)
 	case c.Lost == 0:
-		return "the game played on while it was not connected"
+		return "a peer lost ticks that its game played, or ours played on while it was not connected"
 	}
 	return fmt.Sprintf("at least %d that the game played were lost, some while it was not connected", c.Lost)
 }

@@ -72,7 +72,8 @@ func (m *Match) Coverage() model.Coverage {
 	m.tally(m.Peers())
 	coverage := m.Match.Coverage()
 	coverage.Compared, coverage.Lost = m.Summary().Compared, coverage.Lost+m.missed
-	coverage.Cut = coverage.Cut || m.peerLossy
+	// A counted loss fails the match already, and says more.
+	coverage.Cut = coverage.Cut || m.peerLossy && coverage.Lost == 0
 	return coverage
 }
 
