@@ -349,3 +349,24 @@ func FuzzWordingOfAReport(f *testing.F) {
 		}
 	})
 }
+
+// Package diff picks the key field by an order of its own, which must follow the ranking.
+func TestTheKeyFieldIsTheOneThatRanksFirst(t *testing.T) {
+	fields := []struct{ name, ours, theirs, cause string }{
+		{"list", "[1,2]", "[2,1]", "order"}, {"speed", `"NaN"`, "1.5", "non-finite"}, {"score", "-2147483648", "7", "overflow"},
+		{"gold", "1", "2", "value"}, {"angle", "1.5", "1.5000001", "drift"},
+	}
+	for i, first := range fields {
+		for _, later := range fields[i+1:] {
+			const state = `{%q:%s,%q:%s}`
+			d := between(fmt.Sprintf(state, later.name, later.ours, first.name, first.ours), fmt.Sprintf(state, later.name, later.theirs, first.name, first.theirs))
+			w := write(t, d.seenBy(0))
+			if w.Cause != first.cause {
+				t.Errorf("%s beside %s has the cause %s", first.name, later.name, w.Cause)
+			}
+			for _, words := range []string{w.Headline, w.Hints[0], render.Title(w.Report)} {
+				contains(t, words, first.name, "NOT "+later.name)
+			}
+		}
+	}
+}
