@@ -84,6 +84,11 @@ func TestPagesShowTheFinding(t *testing.T) {
 	contains(t, pages[""], "1 open bug", "locale = sv_SE", "on 1 of 1 suspect, and on 0 of 2 other machines", `<rect class="series-0"`)
 	contains(t, pages["incidents/"+incident], "Desync at tick 40", "3 of 3 bundles", "Suspect (qa-0)", "another player's bundle",
 		`<mark class="ours">100</mark>`, `<mark class="theirs">101</mark>`, "<td>loot <span>101</span>", "<mark>sv_SE</mark>", "the match m7 began")
+	for path, page := range pages {
+		if strings.Contains(page, "No field can be named") {
+			t.Errorf("/%s overlooks the other side's bundle", path)
+		}
+	}
 	contains(t, h.want(200, "GET /?build=none", admin, "").body, "No open bug matches this filter")
 	h.want(404, "GET /incidents/none", admin, "")
 }

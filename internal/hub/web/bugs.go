@@ -151,7 +151,11 @@ func (p *Pages) hintsOf(incident string) (hints []string) {
 		return nil
 	}
 	defer zip.Close()
-	_, hints = render.ForThirdParty(zip.Report)
+	report := zip.Report
+	if fresh := p.reanalyze(view, report); fresh != nil {
+		report = fresh.Report
+	}
+	_, hints = render.ForThirdParty(report)
 	return hints[:min(len(hints), 3)]
 }
 
