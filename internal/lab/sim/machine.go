@@ -168,7 +168,7 @@ func (m *machine) restart() {
 	if m.detector == nil || !m.inMatch || m.stopped {
 		return
 	}
-	m.outcome.Matches[m.match] = MatchOutcome{}
+	m.outcome.Matches[m.match] = MatchOutcome{alarmed: m.outcome.Matches[m.match].alarmed}
 	m.startDaemon()
 	m.learnMembers()
 	m.beginOnDaemon(m.nextTick > uint64(m.First))
@@ -266,7 +266,7 @@ func (m *machine) handle(e peer.Event) {
 			outcome.VerdictAt = m.now
 		}
 		m.checkVerdict(match, outcome, e)
-		outcome.Verdicts = append(outcome.Verdicts, e)
+		outcome.Verdicts, outcome.alarmed = append(outcome.Verdicts, e), true
 	case peer.Report:
 		match, outcome := of(e.Serial)
 		m.checkReport(match, outcome, e)

@@ -35,6 +35,7 @@ func (s *Scenario) briefOutages() bool {
 
 func (s *Scenario) checkMatch(outcomes []Outcome, match int) error {
 	incidents := map[uint32]string{}
+	alarmed := slices.ContainsFunc(outcomes, func(o Outcome) bool { return o.Matches[match].alarmed })
 	for a := range s.Players {
 		outcome := &outcomes[a].Matches[match]
 		for _, r := range outcome.Reports {
@@ -44,6 +45,9 @@ func (s *Scenario) checkMatch(outcomes []Outcome, match int) error {
 			incidents[r.Tick] = r.Incident
 		}
 		for b := range s.Players {
+			if !alarmed && s.sawDesync(outcome, a, b, match) {
+				return fmt.Errorf("players %d and %d differ, and no machine gave a verdict", a, b)
+			}
 			if a == b || !s.Players[a].steady() || !s.Players[b].steady() {
 				continue
 			}
@@ -53,6 +57,13 @@ func (s *Scenario) checkMatch(outcomes []Outcome, match int) error {
 		}
 	}
 	return nil
+}
+
+// sawDesync reports whether the last tick that two players compared differs. One
+// restart may cost a machine its verdict, but never the whole lobby.
+func (s *Scenario) sawDesync(outcome *MatchOutcome, a, b, match int) bool {
+	pa, pb, last := &s.Players[a], &s.Players[b], outcome.Member(b).LastCommonTick
+	return last != nil && pa.steady() && pb.Kind == Extended && pb.LeaveAt == 0 && s.differ(a, b, match, *last)
 }
 
 func (s *Scenario) checkPair(outcome *MatchOutcome, a, b, match int) error {

@@ -30,7 +30,9 @@ type MatchOutcome struct {
 	VerdictAt time.Duration
 	Reports   []peer.Report
 	Members   []peer.Status
-	pinned    []uint32
+	// alarmed says that a verdict was given, be it before a restart.
+	alarmed bool
+	pinned  []uint32
 }
 
 // Member returns the final figures for another player.
