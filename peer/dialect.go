@@ -7,16 +7,9 @@ import (
 )
 
 // dialect is all that depends on what a member speaks: WSX1 alone (plainPeer), or
-// wsxd's extension too (extendedPeer).
+// wsxd's extension too (extendedPeer). Its methods come in four groups: the HELLOs,
+// moving hashes, from a mismatch to its evidence, and how far the comparison has come.
 type dialect interface {
-	greeting
-	exchange
-	arguing
-	accounting
-}
-
-// greeting is a dialect's part in the HELLOs.
-type greeting interface {
 	// key tells the match's packets from others.
 	key() uint64
 	listHash() uint64
@@ -27,10 +20,7 @@ type greeting interface {
 	// helloUrgent reports whether a HELLO may skip WSX1's spacing.
 	helloUrgent() bool
 	helloAnswered()
-}
 
-// exchange moves hashes.
-type exchange interface {
 	// receive takes the packets whose meaning depends on the dialect.
 	receive(proto.Packet)
 	// service does whatever is due with a peer that can be reached.
@@ -42,10 +32,7 @@ type exchange interface {
 	startOver()
 	// close comes when the match is no longer served.
 	close()
-}
 
-// arguing leads from a mismatch to its verdict, its vote and its evidence.
-type arguing interface {
 	// weigh takes the peer's hashes for one tick, and reports whether they count as compared.
 	weigh(i index, theirs proto.Pair, differ, fresh bool) bool
 	// pursue reports whether a mismatch is ripe for its verdict, and accuse follows that.
@@ -57,10 +44,7 @@ type arguing interface {
 	// reports false when asking is of no more use.
 	askState(tick uint32, retry *backoff) bool
 	askEvidence(tick uint32, giveUpAt time.Duration)
-}
 
-// accounting says how far the comparison has come.
-type accounting interface {
 	// elsewhere reports whether the peer seems to be in another match.
 	elsewhere() bool
 	// gone reports whether the peer will send no ticks beyond those it has told of.

@@ -80,7 +80,7 @@ type batchFit struct {
 	confirms bool
 	// contradicts: one differs though the peer agreed on it before.
 	contradicts bool
-	// old: those that differ are all our previous match'p.
+	// old: those that differ are all our previous match's.
 	old            bool
 	firstDiffering index
 }
