@@ -3,6 +3,8 @@ package compare
 import (
 	"fmt"
 	"slices"
+
+	"github.com/wsxd/wsxd/internal/recording/wsr"
 )
 
 // gap is a part of the match that was played and not compared.
@@ -29,7 +31,7 @@ func (t *tally) uncovered(recordings []*Recording) *gap {
 		}
 		switch {
 		case marks.LostFrom != nil:
-			return &gap{fmt.Sprintf("the recorder of %s lost ticks from %d on to a slow disk", side.File, *marks.LostFrom), "Record the match again on a faster disk."}
+			return &gap{fmt.Sprintf("%s lost ticks from %d on that its game played", side.File, *marks.LostFrom), wsr.MendLosses}
 		case marks.Cut && othersGoOn:
 			return &gap{
 				fmt.Sprintf("%s stops at tick %d, at a size limit, and the match went on", side.File, *side.LastTick),

@@ -154,13 +154,17 @@ type Marks struct {
 	SetupRedacted bool `json:"setupRedacted,omitempty"`
 	// InputsRedactedFrom is the first tick whose input redaction changed.
 	InputsRedactedFrom *uint32 `json:"inputsRedactedFrom,omitempty"`
-	// LostFrom is the first tick that the recorder had to drop.
+	// LostFrom is the first tick that may have been played and not recorded, as when
+	// its line was refused or the disk was too slow. A later mark may lower it.
 	LostFrom *uint32 `json:"lostFrom,omitempty"`
 	// Cut means that the match went on beyond a limit on the file's size.
 	Cut bool `json:"cut,omitempty"`
 	// SourceDamaged marks a whole copy of what was left of a damaged file.
 	SourceDamaged bool `json:"sourceDamaged,omitempty"`
 }
+
+// MendLosses is the advice for a recording with LostFrom.
+const MendLosses = "Record the match again, with `wsxd run --check`: it waits for the disk, and tells of ticks that are refused, shed or never confirmed."
 
 // Caveats words the marks for someone who is about to rely on the recording.
 func (m Marks) Caveats() (caveats []string) {
@@ -172,7 +176,7 @@ func (m Marks) Caveats() (caveats []string) {
 		caveats = append(caveats, fmt.Sprintf("The recording's inputs were redacted, first at tick %d.%s", *m.InputsRedactedFrom, unfaithful))
 	}
 	if m.LostFrom != nil {
-		caveats = append(caveats, fmt.Sprintf("The recorder lost ticks from %d on to a slow disk, so a replay ends before them.", *m.LostFrom))
+		caveats = append(caveats, fmt.Sprintf("The recording lost ticks from %d on (refused, shed or unconfirmed, or the disk was too slow), so a replay ends before them.", *m.LostFrom))
 	}
 	if m.Cut {
 		caveats = append(caveats, "The recording stops before its match did, at a size limit.")

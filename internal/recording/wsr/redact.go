@@ -38,7 +38,7 @@ func (r Redaction) Absent(reached uint32) string {
 		parts = append(parts, fmt.Sprintf("the recording stops at tick %d", r.LastTick))
 	}
 	if r.Source.LostFrom != nil {
-		parts = append(parts, fmt.Sprintf("ticks from %d on were lost to a slow disk", *r.Source.LostFrom))
+		parts = append(parts, fmt.Sprintf("ticks from %d on were lost before they were recorded", *r.Source.LostFrom))
 	}
 	if len(r.LeftOut) > 0 {
 		parts = append(parts, "chunks that could not be redacted or did not fit were left out: "+strings.Join(r.LeftOut, ", "))
