@@ -51,9 +51,7 @@ type finalizer struct {
 
 	unconfirmed      []Frame
 	unconfirmedBytes int
-	// deepest is the most ticks that ever waited for one confirm.
-	deepest int
-	final   []Frame
+	final            []Frame
 
 	losses
 	// doubt concerns what follows the newest tick.
@@ -200,9 +198,6 @@ func (f *finalizer) confirm(tick uint32) []Frame {
 		f.unconfirmedBytes -= f.unconfirmed[count].size()
 		f.finalize(&f.unconfirmed[count])
 		count++
-	}
-	if count > 0 {
-		f.deepest = max(f.deepest, len(f.unconfirmed))
 	}
 	clear(f.final)
 	f.final = append(f.final[:0], f.unconfirmed[:count]...)

@@ -89,7 +89,7 @@ func (f *finalizer) tail() model.Coverage {
 	}
 	l.Lost += f.doubt.ticks
 	// A few ticks are predictions when a match ends. Many were played, and the game has stopped confirming them.
-	if n := len(f.unconfirmed); n > max(longestPrediction, f.deepest) {
+	if n := len(f.unconfirmed); n > longestPrediction {
 		l.Lost += uint64(n)
 	}
 	return l.Coverage

@@ -73,6 +73,7 @@ func TestWhatWasPlayedAndNeverBecameFinalIsCounted(t *testing.T) {
 		"shed until the close":   {lines: script{plain, good(1), &gamesock.Log{Shed: 4}, hungUp}, lost: 4},
 		"a refused last version": {lines: script{rollback, good(1), good(2), refused(2), good(3), confirm(3)}, lost: 1},
 		"no longer confirmed":    {lines: join(script{rollback, good(1), confirm(1)}, each(2, 1000, 1, good)), lost: 999},
+		"confirms fall behind":   {lines: join(script{rollback}, each(1, 1000, 1, good), script{confirm(2)}), lost: 998},
 		"confirmed too late":     {lines: join(script{rollback}, each(1, maxUnconfirmed+3, 1, good), script{confirm(1 << 20)}), lost: 3, missed: true},
 		"played while away":      {lines: script{plain, good(1), good(2), hungUp, hello, resume, good(9)}, cut: true},
 		"away from the start":    {lines: script{plain, hungUp, hello, resume, good(9)}, cut: true, missed: true},
