@@ -32,8 +32,10 @@ func TestCheckPassesOnlyWhatItCovered(t *testing.T) {
 				game.play(1000, 1000, 0)
 				game.send(`{"type":"end"}`)
 			}
+			compare := []string{"compare"}
 			for _, s := range all {
 				now := s.waitStatus("the end", func(now *status.Status) bool { return now.Match != nil && now.Match.Settled && now.Match.Compared == 2 })
+				compare = append(compare, s.waitStatus("a recording", func(now *status.Status) bool { return now.Match.Recording != "" }).Match.Recording)
 				if now.Verdict != c.verdict || strings.Contains(now.Summary, "In sync") != (c.code == 0) {
 					t.Errorf("%s: %s", now.Verdict, now.Summary)
 				}
@@ -42,6 +44,9 @@ func TestCheckPassesOnlyWhatItCovered(t *testing.T) {
 				if code := s.interrupt(); code != c.code || strings.Contains(s.stderr.String(), "but 998 that the game played") != (code == 2) {
 					t.Errorf("exit code %d: %.2000s", code, s.stderr.String())
 				}
+			}
+			if out := runWsxd(t, c.code, compare...); strings.Contains(out, "lost ticks from 2 on") != (c.code == 2) {
+				t.Errorf("compare: %s", out)
 			}
 		})
 	}

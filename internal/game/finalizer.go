@@ -32,6 +32,8 @@ type Frame struct {
 
 	// doubt concerns the ticks just before this one.
 	doubt doubt
+	// lostFrom is set on a final frame if that doubt has proved true.
+	lostFrom *uint32
 }
 
 func (f *Frame) size() int { return len(f.Detail) + len(f.Trace) + len(f.Input) }
@@ -58,7 +60,7 @@ type finalizer struct {
 	doubt doubt
 	shed  uint64
 	// outOfPlace counts the ticks that came too late to be compared, and were no repeats.
-	outOfPlace uint64
+	outOfPlace doubt
 	recent     [repeatsKnown]finalTick
 }
 
@@ -99,13 +101,13 @@ func (f *finalizer) add(tick *gamesock.Tick) ([]Frame, error) {
 		return nil, f.hold(frame)
 	}
 	f.final = append(f.final[:0], frame)
-	f.finalize(&frame)
+	f.finalize(&f.final[0])
 	return f.final, nil
 }
 
 func (f *finalizer) finalize(frame *Frame) {
 	first := !f.started
-	if f.step(frame.Tick, frame.doubt) && first {
+	if frame.lostFrom = f.step(frame.Tick, frame.doubt); frame.lostFrom != nil && first {
 		f.MissedStart = true
 	}
 	f.recent[frame.Tick%repeatsKnown] = finalTick{frame.Tick, frame.Engine, frame.Mods, true}
@@ -115,7 +117,7 @@ func (f *finalizer) finalize(frame *Frame) {
 func (f *finalizer) passOver(tick *gamesock.Tick) {
 	had, known := f.repeated(tick.Tick)
 	if frame, err := f.fill(tick); !known || err != nil || frame.Engine != had.engine || frame.Mods != had.mods {
-		f.outOfPlace++
+		f.outOfPlace.add(doubt{ticks: 1, from: tick.Tick})
 	}
 }
 
@@ -261,7 +263,7 @@ func (f *finalizer) spoil(line *gamesock.BadLine) {
 	if _, repeats := f.repeated(refused.from); line.Tick == nil || !f.started || refused.from > f.last {
 		f.doubt.add(refused)
 	} else if !repeats && !f.catchingUp {
-		f.outOfPlace++
+		f.outOfPlace.add(doubt{ticks: 1, from: refused.from})
 	}
 }
 

@@ -38,8 +38,8 @@ type losses struct {
 	stride uint32
 }
 
-// step moves on to the next tick, and reports whether there is room before it for what was doubted.
-func (l *losses) step(tick model.Tick, d doubt) (lost bool) {
+// step moves on to the next tick, and returns the first that is lost if there is room for what was doubted.
+func (l *losses) step(tick model.Tick, d doubt) (lostFrom *model.Tick) {
 	room := tick - min(d.from, tick)
 	if l.started {
 		gap := tick - l.last
@@ -52,11 +52,11 @@ func (l *losses) step(tick model.Tick, d doubt) (lost bool) {
 	}
 	l.last, l.started = tick, true
 	if !d.any() || room == 0 {
-		return false
+		return nil
 	}
 	l.Lost += min(d.ticks, uint64(room))
 	l.Cut = l.Cut || d.uncounted
-	return true
+	return new(tick - room)
 }
 
 // finalTick is what is remembered of one.
@@ -101,6 +101,6 @@ func (m *Match) Coverage() model.Coverage {
 	if m.EndReason != "" {
 		coverage = m.finalCoverage
 	}
-	coverage.Lost += m.outOfPlace
+	coverage.Lost += m.outOfPlace.ticks
 	return coverage
 }

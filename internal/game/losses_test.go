@@ -85,9 +85,47 @@ func TestWhatWasPlayedAndNeverBecameFinalIsCounted(t *testing.T) {
 			if got, want := m.Coverage(), (model.Coverage{Lost: c.lost, Cut: c.cut}); got != want {
 				t.Errorf("the coverage is %+v, want %+v", got, want)
 			}
-			if resumed := r.recorded().Header.Resumed; m.MissedStart != c.missed || resumed != c.missed {
+			recorded := r.recorded()
+			if marked := recorded.Marks.LostFrom != nil; marked != (c.lost > 0 || c.cut) {
+				t.Errorf("the recording is marked as having lost ticks: %v", marked)
+			}
+			if resumed := recorded.Header.Resumed; m.MissedStart != c.missed || resumed != c.missed {
 				t.Errorf("missed the start: %v, and by the recording: %v", m.MissedStart, resumed)
 			}
 		})
+	}
+}
+
+func TestTheRecordingSaysFromWhichTickItLostSome(t *testing.T) {
+	plain, resume := &gamesock.Begin{Match: "a"}, &gamesock.Begin{Match: "a", Resume: true}
+	const none = -1
+	for name, c := range map[string]struct {
+		lines script
+		want  int
+	}{
+		"the first of two holes":    {script{plain, good(1), refused(2), good(3), refused(4), good(5)}, 2},
+		"shed":                      {script{plain, good(10), good(20), afterShed(1, 40)}, 21},
+		"the end":                   {script{plain, good(1), refused(2), end}, 2},
+		"a lower one, seen later":   {script{plain, good(1), good(5), refused(6), good(7), good(3)}, 3},
+		"a line cut by a crash":     {script{plain, good(1), unreadable(0), hungUp}, none},
+		"shed before it was joined": {script{resume, afterShed(49, 50), afterShed(49, 51)}, none},
+		"shed after it was joined":  {script{resume, afterShed(49, 50), afterShed(50, 52)}, 51},
+	} {
+		got := none
+		if from := newRig(t, c.lines...).recorded().Marks.LostFrom; from != nil {
+			got = int(*from)
+		}
+		if got != c.want {
+			t.Errorf("%s: lost from %d, want %d", name, got, c.want)
+		}
+	}
+}
+
+func TestAGapBetweenTwoRecordingsIsNoLossOfTheSecond(t *testing.T) {
+	r := newRig(t, &gamesock.Begin{Match: "a"}, good(1), good(2), hungUp)
+	r.wait(reconnectGrace)
+	r.send(hello, &gamesock.Begin{Match: "a", Resume: true}, good(200), good(201))
+	if second := r.recorded(); second.FirstTick != 200 || second.Marks.LostFrom != nil {
+		t.Errorf("%+v", second)
 	}
 }

@@ -37,9 +37,11 @@ type Match struct {
 	Recorder *recorder.Recorder
 
 	// firstCheck is the lowest tick that the game checked before it sent any.
-	firstCheck     *model.Tick
-	firstTick      *model.Tick
-	recording      bool
+	firstCheck *model.Tick
+	firstTick  *model.Tick
+	recording  bool
+	// rejoining is set until the first tick of a recording that the game began by resuming.
+	rejoining      bool
 	released       bool
 	neverConfirmed int
 	finalCoverage  model.Coverage
@@ -88,7 +90,7 @@ func (s *Session) begin(begin *gamesock.Begin) error {
 	s.Totals.Matches++
 	m := &Match{
 		finalizer: newFinalizer(begin), Serial: int(s.Totals.Matches), Hello: s.Hello,
-		Environment: Environment(s.cfg.Machine, s.Hello, begin), pins: map[model.Tick]*Pin{}, recording: true,
+		Environment: Environment(s.cfg.Machine, s.Hello, begin), pins: map[model.Tick]*Pin{}, recording: true, rejoining: begin.Resume,
 	}
 	m.doubt, s.strays = s.strays, doubt{}
 	s.Matches = append(s.Matches, m)
@@ -115,7 +117,7 @@ func (s *Session) resume(m *Match, again *gamesock.Begin) error {
 	m.EndReason, m.released = "", false
 	s.comparer.Resume(m)
 	if !m.recording {
-		m.Recorder, m.recording = nil, true
+		m.Recorder, m.recording, m.rejoining = nil, true, true
 		s.openRecording(m, true)
 	}
 	for _, p := range s.pulls() {

@@ -31,9 +31,33 @@ func (s *Session) openRecording(m *Match, resumed bool) {
 	}
 }
 
+func (m *Match) record(frame *Frame) {
+	// A resumed recording does not claim to hold what came before it.
+	if frame.lostFrom != nil && !m.rejoining {
+		m.Recorder.Lost(*frame.lostFrom)
+	}
+	m.rejoining = false
+	m.Recorder.Tick(&wsr.Tick{Tick: frame.Tick, State: frame.State}, frame.Input, frame.Detail, frame.Trace)
+}
+
+// recordLastLosses is for those that no final tick has shown.
+func (m *Match) recordLastLosses() {
+	if m.outOfPlace.any() {
+		m.Recorder.Lost(m.outOfPlace.from)
+	}
+	accounted := m.Lost
+	if m.EndReason == wsr.EndCrash {
+		accounted++ // a crash may cut a line short
+	}
+	if m.finalCoverage.Lost > accounted {
+		m.Recorder.Lost(m.last + 1)
+	}
+}
+
 func (s *Session) endRecording(m *Match) {
 	if m.recording && s.cfg.Recording != nil {
 		s.openRecording(m, m.MissedStart)
+		m.recordLastLosses()
 		m.Recorder.End(m.EndReason)
 		s.finishing = append(slices.DeleteFunc(s.finishing, (*recorder.Recorder).Finished), m.Recorder)
 	}

@@ -279,7 +279,7 @@ func (s *Session) takeFrames(m *Match, frames []Frame) {
 			m.MissedStart = m.MissedStart || m.firstCheck != nil && *m.firstCheck < frame.Tick
 			s.openRecording(m, m.MissedStart)
 		}
-		m.Recorder.Tick(&wsr.Tick{Tick: frame.Tick, State: frame.State}, frame.Input, frame.Detail, frame.Trace)
+		m.record(frame)
 		s.Recent.Add(m.Serial, frame)
 		s.Totals.Ticks++
 		s.comparer.Tick(m, frame)

@@ -249,7 +249,8 @@ func TestLiveCompareAndReplayGiveOneVerdict(t *testing.T) {
 			kinds[fmt.Sprint(found != nil, found != nil && found.Exact, found != nil && found.LastAgreedTick != nil)]++
 			for side, recording := range recordings {
 				own := replayMessages(t, recording, runs[side])
-				if !own.Passed {
+				// A recording that lost ticks cannot pass, however well the rest match.
+				if own.Matched != own.Ticks || own.Passed == (games[side].lateBy == "shedding") {
 					t.Errorf("game %d fails on its own recording: %s", side, describe(own))
 				}
 				var found *model.Window

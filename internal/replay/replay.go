@@ -104,7 +104,7 @@ func (r *replayer) survey() (err error) {
 	if r.summary, err = wsr.Summarize(r.Recording.Reader()); err != nil {
 		return err
 	}
-	if r.playable, err = playableSpan(r.Recording, r.summary.Marks); err != nil {
+	if r.playable, err = playableSpan(r.Recording, r.summary); err != nil {
 		return err
 	}
 	if r.playable.ticks == 0 {
@@ -123,7 +123,7 @@ func (r *replayer) survey() (err error) {
 
 // playableSpan also makes sure that all that the game will be sent is JSON: a
 // recording may come from anybody.
-func playableSpan(recording *compare.Recording, marks wsr.Marks) (s span, err error) {
+func playableSpan(recording *compare.Recording, summary *wsr.Summary) (s span, err error) {
 	cursor, err := wsr.NewCursor(recording.Reader(), wsr.Inputs)
 	if err != nil {
 		return s, err
@@ -131,7 +131,10 @@ func playableSpan(recording *compare.Recording, marks wsr.Marks) (s span, err er
 	if len(cursor.Setup) > 0 && !json.Valid(cursor.Setup) {
 		return s, errors.New("the recorded setup is not JSON")
 	}
-	for cursor.Next() && (marks.LostFrom == nil || cursor.Tick.Tick < *marks.LostFrom) {
+	// The inputs of lost ticks are lost too, so a game would part from those after them. One that
+	// lost its start is played like any that begins in mid-match.
+	lostFrom := summary.Marks.LostFrom
+	for cursor.Next() && (lostFrom == nil || cursor.Tick.Tick < *lostFrom || *lostFrom <= summary.FirstTick) {
 		if s.last = cursor.Tick.Tick; s.ticks == 0 {
 			s.first = s.last
 		}

@@ -66,7 +66,9 @@ func TestVerdicts(t *testing.T) {
 		"other contributors":      {game: fakeGame{begin: otherMods, tick: `,"contributors":[5]`}, want: []string{"match 600", "Only the engine hash"}},
 		"other mods hash":         {game: fakeGame{tick: `,"mods":5`}, want: []string{"diverged 0/600"}},
 		"redacted":                {marks: wsr.Marks{SetupRedacted: true, InputsRedactedFrom: new(uint32(4))}, want: []string{"match 600", "setup was redacted", "inputs were redacted"}},
-		"lost ticks":              {marks: wsr.Marks{LostFrom: new(uint32(41))}, want: []string{"match 40/40/40", "lost ticks from 41"}},
+		"lost ticks":              {marks: wsr.Marks{LostFrom: new(uint32(41))}, want: []string{"not-compared 40/40/40", "lost ticks from 41"}},
+		"lost start":              {marks: wsr.Marks{LostFrom: new(uint32(0))}, want: []string{"not-compared 600/600/600"}},
+		"bug before lost ticks":   {marks: wsr.Marks{LostFrom: new(uint32(41))}, game: fakeGame{bugAt: 20}, want: []string{"diverged 19/40/40"}},
 	} {
 		t.Run(name, func(t *testing.T) {
 			c.cfg.Recording, c.cfg.Dir = recorded(t, c.marks), t.TempDir()

@@ -138,6 +138,9 @@ func (a *attempt) judge() (verdict, summary, next string) {
 		return VerdictStoppedShort, fmt.Sprintf("Not passed: the game stopped short, with %d of %d ticks compared: %s.", c.Compared, a.playable.ticks, why), next
 	case a.exit != nil && a.exit.Code != 0:
 		return VerdictGameFailed, fmt.Sprintf("Not passed: all %d ticks match, but the game failed: %s.", c.Matched, a.exit), "Read the game's output."
+	case a.summary.Marks.LostFrom != nil:
+		return VerdictNotCompared,
+			fmt.Sprintf("Not passed: %d ticks match, but the recording lost ticks from %d on that its game played.", c.Matched, *a.summary.Marks.LostFrom), wsr.MendLosses
 	}
 	return VerdictMatch, fmt.Sprintf("The game matches the recording on all %d ticks.", c.Matched),
 		"Keep the recording as a test, and add --repeat to look for results that vary from run to run."

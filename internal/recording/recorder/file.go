@@ -165,9 +165,8 @@ func (f *file) writeDetail(d wsr.Detail) {
 	}
 }
 
-func (f *file) noteLoss(tick uint32) {
+func (f *file) markLoss(tick uint32) {
 	f.full = f.full || f.write(func(w *wsr.Writer) error { return w.Mark(wsr.Marks{LostFrom: &tick}) })
-	f.report(fmt.Errorf("the disk is too slow: the recording lacks ticks from %d on", tick))
 }
 
 // startSync runs beside the writes, which would otherwise queue up behind it.
@@ -180,11 +179,11 @@ func (f *file) startSync() {
 	}
 }
 
-func (f *file) finish(reason string) {
+func (f *file) finish(reason string, lostFrom *uint32) {
 	if f.out == nil {
 		return
 	}
-	f.write(func(w *wsr.Writer) error { return w.Finish(wsr.Marks{Cut: f.full}, reason) })
+	f.write(func(w *wsr.Writer) error { return w.Finish(wsr.Marks{Cut: f.full, LostFrom: lostFrom}, reason) })
 	f.syncs.Wait()
 	f.startSync()
 	f.syncs.Wait()

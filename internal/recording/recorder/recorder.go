@@ -4,6 +4,7 @@ package recorder
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
 	"sync"
 	"time"
@@ -61,7 +62,8 @@ type Recorder struct {
 	queued      int
 	queuedState int
 	nextTick    int64
-	lost        bool
+	dropping    bool
+	lostFrom    *uint32
 	sampler     sampler
 	checks      [2]thinner // failed, passed
 	ending      string
@@ -113,7 +115,7 @@ func (r *Recorder) Tick(t *wsr.Tick, input, detail, trace []byte) {
 	}
 	r.nextTick = int64(t.Tick) + 1
 	if r.queued >= maxQueuedBytes {
-		r.noteLoss(t.Tick)
+		r.drop(t.Tick)
 		return
 	}
 	r.encoder.Add(t, input)
@@ -122,6 +124,14 @@ func (r *Recorder) Tick(t *wsr.Tick, input, detail, trace []byte) {
 	}
 	r.armFlush()
 	r.sample(wsr.Detail{Tick: t.Tick, State: detail, Trace: trace})
+}
+
+// Lost records that the game played ticks, from this one on, that Tick is not given.
+func (r *Recorder) Lost(from uint32) {
+	if r.accepting() {
+		defer r.mu.Unlock()
+		r.noteLoss(from)
+	}
 }
 
 // Sample treats a detail that followed its tick as if Tick had been given it.
@@ -263,12 +273,24 @@ func (r *Recorder) Path() string {
 	return r.file.progress().path
 }
 
-func (r *Recorder) noteLoss(tick uint32) {
-	if !r.lost {
-		r.lost = true
-		r.seal()
-		r.push(job{run: func(f *file) { f.noteLoss(tick) }})
+func (r *Recorder) drop(tick uint32) {
+	if r.noteLoss(tick); !r.dropping {
+		r.dropping = true
+		r.push(job{run: func(f *file) {
+			f.report(fmt.Errorf("the disk is too slow: the recording lacks ticks from %d on", tick))
+		}})
 	}
+}
+
+// noteLoss marks the first loss at once, and leaves any lower one to the file's last marks.
+func (r *Recorder) noteLoss(tick uint32) {
+	if r.lostFrom == nil {
+		r.seal()
+		r.push(job{run: func(f *file) { f.markLoss(tick) }})
+	} else if *r.lostFrom < tick {
+		return
+	}
+	r.lostFrom = &tick
 }
 
 // armFlush sets the timer only while something waits, so that an idle recorder never wakes.
@@ -327,7 +349,7 @@ func (r *Recorder) run(create createFunc) {
 	r.file.open(create)
 	for range r.wake {
 		r.mu.Lock()
-		jobs, ending := r.queue, r.ending
+		jobs, ending, lostFrom := r.queue, r.ending, r.lostFrom
 		r.queue = nil
 		r.mu.Unlock()
 		for i, j := range jobs {
@@ -339,7 +361,7 @@ func (r *Recorder) run(create createFunc) {
 			r.mu.Unlock()
 		}
 		if ending != "" {
-			r.file.finish(ending)
+			r.file.finish(ending, lostFrom)
 			return
 		}
 	}

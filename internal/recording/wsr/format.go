@@ -176,7 +176,7 @@ func (m Marks) Caveats() (caveats []string) {
 		caveats = append(caveats, fmt.Sprintf("The recording's inputs were redacted, first at tick %d.%s", *m.InputsRedactedFrom, unfaithful))
 	}
 	if m.LostFrom != nil {
-		caveats = append(caveats, fmt.Sprintf("The recording lost ticks from %d on (refused, shed or unconfirmed, or the disk was too slow), so a replay ends before them.", *m.LostFrom))
+		caveats = append(caveats, fmt.Sprintf("The recording lost ticks from %d on (refused, shed or unconfirmed, or the disk was too slow). A replay ends before a hole.", *m.LostFrom))
 	}
 	if m.Cut {
 		caveats = append(caveats, "The recording stops before its match did, at a size limit.")
