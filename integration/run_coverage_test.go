@@ -103,3 +103,54 @@ func TestCheckFailsForADesyncThatItJoinedAfter(t *testing.T) {
 	}
 	mustContain(t, late.stderr.String(), "the games did not agree", "before this daemon joined")
 }
+
+func TestCheckFailsWhenAPlayingPeerLostTicks(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		begin string
+		// lose follows the peer's tick 10, and leaves its game ready for tick 20.
+		lose func(*sidecar, *rawGame) *rawGame
+		code int
+	}{
+		"a player":    {lose: refuseNine, code: 2},
+		"a spectator": {begin: `,"spectator":true`, lose: refuseNine},
+		"a line that was cut, and sent again": {lose: func(s *sidecar, game *rawGame) *rawGame {
+			game.send(`{"type":"tick","tick":11,"eng`)
+			game.conn.Close()
+			s.waitStatus("the game to go", func(now *status.Status) bool { return now.Match != nil && !now.Match.Running })
+			game = connectAll([]*sidecar{s}, `"match":"m","resume":true`)[0]
+			game.play(11, 19, 0)
+			return game
+		}},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			all := startLobby(t, 2, "--check")
+			ours, theirs := connectAll(all[:1], `"match":"m"`)[0], connectAll(all[1:], `"match":"m"`+c.begin)[0]
+			ours.play(1, 30, 0)
+			ours.send(`{"type":"end"}`)
+			theirs.play(1, 10, 0)
+			theirs = c.lose(all[1], theirs)
+			theirs.play(20, 30, 0)
+			theirs.send(`{"type":"end"}`)
+			now := all[0].waitStatus("the end", func(now *status.Status) bool {
+				return now.Match != nil && now.Match.Settled && len(now.Peers) == 1 && now.Peers[0].Complete
+			})
+			blame := "but " + now.Peers[0].Name + " lost ticks"
+			if (now.Verdict == status.PartlyCompared && strings.Contains(now.Summary, blame)) != (c.code == 2) {
+				t.Errorf("%s: %s", now.Verdict, now.Summary)
+			}
+			code := all[0].interrupt()
+			if said := all[0].stderr.String(); code != c.code || strings.Contains(said, blame) != (code == 2) || strings.Contains(said, "mend the lines") {
+				t.Errorf("exit code %d: %.2000s", code, said)
+			}
+		})
+	}
+}
+
+func refuseNine(_ *sidecar, game *rawGame) *rawGame {
+	for tick := 11; tick < 20; tick++ {
+		game.send(`{"type":"tick","tick":%d,"engine":"no hash"}`, tick)
+	}
+	return game
+}

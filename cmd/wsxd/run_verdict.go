@@ -61,9 +61,13 @@ func judge(outcome daemon.Outcome, exit launch.Exit, expectPeers int) (exitCode,
 			"Next: make it connect to WSXD_SOCKET and send hello, begin and tick, and with rollback also confirm.",
 		}
 	case outcome.PartialMatch != "" && (outcome.Partial.Compared > 0 || outcome.FewestPeers >= expectPeers):
+		next := "Next: mend the lines that were refused, confirm ticks as they become final, and make the client wait instead of shedding."
+		if outcome.Partial.Lost == 0 && !outcome.Partial.Cut {
+			next = "Next: read what wsxd says on that machine; this one lost none."
+		}
 		return exitTrouble, []string{
 			fmt.Sprintf("check failed: in match %q, %d ticks were compared, but %s.", outcome.PartialMatch, outcome.Partial.Compared, daemon.DescribeLoss(outcome.Partial)),
-			"Next: mend the lines that were refused, confirm ticks as they become final, and make the client wait instead of shedding.",
+			next,
 		}
 	case outcome.FewestPeers < expectPeers:
 		shortfall := fmt.Sprintf("check failed: in match %q, %d of the %d expected peers were compared to the last tick.",

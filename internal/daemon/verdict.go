@@ -58,6 +58,8 @@ func describeEarlierDesync(peers []status.Peer) string {
 // DescribeLoss words what keeps a coverage from passing.
 func DescribeLoss(c model.Coverage) string {
 	switch {
+	case !c.Cut && c.Lost == 0:
+		return c.LostBy + " lost ticks that its game played"
 	case !c.Cut:
 		return fmt.Sprintf("%d that the game played were refused, shed, missed or never confirmed", c.Lost)
 	case c.Lost == 0:

@@ -104,3 +104,6 @@ func (m *Match) Coverage() model.Coverage {
 	coverage.Lost += m.outOfPlace.ticks
 	return coverage
 }
+
+// HasHoles reports losses that no later tick can make good.
+func (m *Match) HasHoles() bool { return m.Lost > 0 || m.Cut || m.outOfPlace.any() }

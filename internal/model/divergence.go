@@ -74,4 +74,6 @@ type Coverage struct {
 	// Cut says that the evidence stops, or has a hole of unknown size, where the
 	// run went on.
 	Cut bool
+	// LostBy names another machine that says that it lost ticks.
+	LostBy string
 }

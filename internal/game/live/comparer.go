@@ -138,8 +138,10 @@ func (c *Comparer) Tick(m *game.Match, frame *game.Frame) {
 	}
 }
 
+// shareLosses leaves out those after our last tick. Peers see for themselves that
+// we stop short, and a game that reconnects may yet make them good.
 func (c *Comparer) shareLosses(m *game.Match) {
-	if coverage := m.Coverage(); coverage.Lost > 0 || coverage.Cut {
+	if m.HasHoles() {
 		c.detector.LostTicks(c.now())
 	}
 }

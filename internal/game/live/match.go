@@ -1,6 +1,7 @@
 package live
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/wsxd/wsxd/internal/game"
@@ -27,8 +28,8 @@ type Match struct {
 	comparedToEnd int
 	// missed counts the ticks that extended peers had too, and that were not compared.
 	missed uint64
-	// peerLossy says that a peer lacks an unknown number of the ticks that its game played.
-	peerLossy bool
+	// lossyPeer names the first player found to lack an unknown number of the ticks that its game played.
+	lossyPeer string
 	testTick  *uint32
 	lobbyKey  uint64
 	// leftBehind marks a match that was compared in a lobby which we have left.
@@ -56,7 +57,10 @@ func (m *Match) ComparedToEnd() int {
 func (m *Match) tally(peers []peer.Status) {
 	complete, missed := 0, uint64(0)
 	for _, p := range peers {
-		if m.peerLossy = m.peerLossy || p.Lossy && !p.Spectator; p.Extended && p.Missed > 0 {
+		if p.Lossy && !p.Spectator && m.lossyPeer == "" {
+			m.lossyPeer = cmp.Or(m.Participant(p.ID).Name, "a peer")
+		}
+		if p.Extended && p.Missed > 0 {
 			missed += p.Missed
 		} else if p.Complete && p.Compared > 0 {
 			complete++
@@ -72,8 +76,7 @@ func (m *Match) Coverage() model.Coverage {
 	m.tally(m.Peers())
 	coverage := m.Match.Coverage()
 	coverage.Compared, coverage.Lost = m.Summary().Compared, coverage.Lost+m.missed
-	// A counted loss fails the match already, and says more.
-	coverage.Cut = coverage.Cut || m.peerLossy && coverage.Lost == 0
+	coverage.LostBy = m.lossyPeer
 	return coverage
 }
 
