@@ -1,13 +1,11 @@
 package store
 
 import (
-	"bytes"
 	"errors"
 	"maps"
 	"os"
 	"path/filepath"
 	"reflect"
-	"slices"
 	"testing"
 	"time"
 
@@ -38,13 +36,8 @@ func startAndStop(t *testing.T, config Config, zips int) {
 }
 
 func TestAnInterruptedReindexKeepsIncidentIDs(t *testing.T) {
-	dir, players := t.TempDir(), hubtest.Desync{}.Bundles(t)
-	s := open(t, Config{Dir: dir})
-	for _, u := range slices.Concat(wholeRun("a", 0, 0), wholeRun("b", day, day), wholeRun("c", 2*day, 2*day)) {
-		must(s.Add(Admin, bytes.NewReader(u.zip(t, players)), noon.Add(u.received)))
-	}
-	for must(s.PruneOne(noon.Add(2*day), Retention{MaxAge: day + time.Hour})) {
-	}
+	dir := t.TempDir()
+	s := twoRunsOfThree(t, dir)
 	before := placements(t, s)
 	for zips := range len(before) {
 		s.Close()

@@ -102,14 +102,21 @@ func TestDesyncsThatReportOneIncidentAreToldApart(t *testing.T) {
 	}
 }
 
-func TestIncidentIDsOutlastPruningAndReindexing(t *testing.T) {
-	dir, players := t.TempDir(), hubtest.Desync{}.Bundles(t)
+// twoRunsOfThree has pruned the run with the reported id, so a fresh index would name the rest otherwise.
+func twoRunsOfThree(t *testing.T, dir string) *Store {
+	players := hubtest.Desync{}.Bundles(t)
 	s := open(t, Config{Dir: dir})
 	for _, u := range slices.Concat(wholeRun("a", 0, 0), wholeRun("b", day, day), wholeRun("c", 2*day, 2*day)) {
 		must(s.Add(Admin, bytes.NewReader(u.zip(t, players)), noon.Add(u.received)))
 	}
 	for must(s.PruneOne(noon.Add(2*day), Retention{MaxAge: day + time.Hour})) {
 	}
+	return s
+}
+
+func TestIncidentIDsOutlastPruningAndReindexing(t *testing.T) {
+	dir := t.TempDir()
+	s := twoRunsOfThree(t, dir)
 	before := placements(t, s)
 	s.Close()
 	if after := placements(t, open(t, Config{Dir: dir, Reindex: true})); len(after) != 6 || !maps.Equal(before, after) {
