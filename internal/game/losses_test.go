@@ -123,7 +123,7 @@ func TestTheRecordingSaysFromWhichTickItLostSome(t *testing.T) {
 
 func TestAGapBetweenTwoRecordingsIsNoLossOfTheSecond(t *testing.T) {
 	r := newRig(t, &gamesock.Begin{Match: "a"}, good(1), good(2), hungUp)
-	r.wait(reconnectGrace)
+	r.wait(ReconnectGrace)
 	r.send(hello, &gamesock.Begin{Match: "a", Resume: true}, good(200), good(201))
 	if second := r.recorded(); second.FirstTick != 200 || second.Marks.LostFrom != nil {
 		t.Errorf("%+v", second)

@@ -222,7 +222,7 @@ func TestAHalfClosedConnectionStaysForItsVerdict(t *testing.T) {
 func TestAGameThatResumesIsAskedAndToldAgain(t *testing.T) {
 	r := newRig(t, &gamesock.Begin{Match: "a", Pull: true}, tick(1, 1), tick(2, 1), hungUp)
 	draft := r.collect(2)
-	r.wait(reconnectGrace - 1)
+	r.wait(ReconnectGrace - 1)
 	r.send(hello, &gamesock.Begin{Match: "a", Resume: true}, tick(2, 1), tick(3, 1))
 	r.wantCalls("begin 1, tick 1, tick 2, end crash, resume 1, tick 3")
 	if !slices.Equal(repliesOf[gamesock.WantDetail](r), []gamesock.WantDetail{{Tick: 1}, {Tick: 2}}) || len(repliesOf[gamesock.Desync](r)) != 1 {
@@ -241,7 +241,7 @@ func TestAGameThatResumesIsAskedAndToldAgain(t *testing.T) {
 func TestEveryPullEndsAndSaysWhy(t *testing.T) {
 	for want, happen := range map[string]func(*rig){
 		"within 10 s":   func(r *rig) { r.wait(10 * time.Second) },
-		"had gone":      func(r *rig) { r.send(hungUp); r.wait(reconnectGrace) },
+		"had gone":      func(r *rig) { r.send(hungUp); r.wait(ReconnectGrace) },
 		"another match": func(r *rig) { r.send(&gamesock.Begin{Match: "b"}) },
 		"no longer had": func(r *rig) { r.send(&gamesock.Detail{Tick: 1}, &gamesock.Detail{Tick: 2}) },
 	} {

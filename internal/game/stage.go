@@ -10,8 +10,8 @@ import (
 )
 
 const (
-	// reconnectGrace is how long a recording, and a request for a detail, wait for a game that lost its connection.
-	reconnectGrace = 3 * time.Second
+	// ReconnectGrace is how long a recording, and a request for a detail, wait for a game that lost its connection.
+	ReconnectGrace = 3 * time.Second
 	// lastCheckGrace keeps a recording open for the check that a game may run after end.
 	lastCheckGrace = 500 * time.Millisecond
 )
@@ -62,7 +62,7 @@ func (s *Session) Finished() bool {
 
 // mayResume reports whether the game lost its connection so recently that it could be back.
 func (s *Session) mayResume(m *Match) bool {
-	return m == s.Latest() && m.EndReason == wsr.EndCrash && !s.stopped && s.cfg.Now()-m.EndedAt < reconnectGrace
+	return m == s.Latest() && m.EndReason == wsr.EndCrash && !s.stopped && s.cfg.Now()-m.EndedAt < ReconnectGrace
 }
 
 // Release is how the Comparer says that it compares a match no more, and needs none of its evidence.

@@ -109,7 +109,9 @@ func (c *Comparer) peersMayCome(m *Match) bool {
 	}
 	switch {
 	case c.cfg.Check && c.cfg.ExpectPeers > 0:
-		return heard < c.cfg.ExpectPeers
+		// A peer that stops short may have a game that is about to reconnect.
+		short := !m.summary.Diverged && m.ComparedToEnd() < c.cfg.ExpectPeers
+		return heard < c.cfg.ExpectPeers || short && c.now()-m.EndedAt < game.ReconnectGrace
 	case m.summary.Compared > 0:
 		return c.now() < settleAge
 	case c.cfg.Check || c.Session.Stopped():
