@@ -146,7 +146,8 @@ func (d *Daemon) release() {
 	d.monitor.conclude(d.outcome.Status)
 	var closing sync.WaitGroup
 	closing.Go(d.network.close)
-	closing.Go(d.session.Close)
+	// After a fault in the loop the session may be in any state, and the game's exit code must still get out.
+	closing.Go(func() { _ = guarded(func() error { d.session.Close(); return nil }) })
 	if d.socket != nil {
 		closing.Go(func() { _ = d.socket.Close() })
 	}
