@@ -328,3 +328,21 @@ func TestRepairsAreCappedButAllowFiveThousandTicksASecond(t *testing.T) {
 		t.Errorf("%d ticks were repaired in 4 s", got)
 	}
 }
+
+func TestTheNextLobbySeesNothingOfTheLast(t *testing.T) {
+	u := newDuo(t, Config{Instance: 7})
+	u.play(healthy, healthy, 1, 30)
+	r := u.a
+	r.End(r.clock)
+	r.LeaveLobby(r.clock, 8)
+	r.drain()
+	only[Closed](t, r.seen)
+	r.sent = nil
+	r.SetMembers(r.clock, []Member{{other + 1, extendedKeys}, {other, extendedKeys}})
+	r.wait(time.Second)
+	equal(t, "packets of the old match", len(r.sent), 0)
+	r.begin("two")
+	r.hear(r.hello(true))
+	first := take[*proto.Progress](r)[0]
+	equal(t, "instance and sequence", [2]uint32{first.Instance, first.Sequence}, [2]uint32{8, 1})
+}

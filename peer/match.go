@@ -106,6 +106,19 @@ func (d *Detector) Rekey(now time.Duration, lobbyKey uint64) {
 	d.serviceAll()
 }
 
+// LeaveLobby closes the matches that were played out in the lobby, and takes a
+// new random Config.Instance. In the next lobby the same players have other ids,
+// so they would count twice there, and we could be recognised.
+func (d *Detector) LeaveLobby(now time.Duration, instance uint32) {
+	d.now = now
+	for _, m := range d.matches {
+		if m.ended && m.summary().Compared > 0 {
+			m.close()
+		}
+	}
+	d.config.Instance, d.sequence = instance, 0
+}
+
 // MissedStart sets Match.Resumed for the latest match, when it turns out that
 // ticks were lost before the first that we will see.
 func (d *Detector) MissedStart(now time.Duration) {

@@ -4,7 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"hash/maphash"
+	"math/rand/v2"
 	"strings"
 	"time"
 
@@ -54,7 +54,6 @@ type network struct {
 	transport *transport.Transport
 	// linkedAs is the member id that the transport proves.
 	linkedAs uint64
-	veil     veil
 	loopback bool
 	// replacing is set while a transport closes, which must free the port before the next one opens.
 	replacing bool
@@ -66,7 +65,7 @@ func newNetwork(c *core) *network {
 	if c.cfg.GameCarriesPackets {
 		c.detector.SetHashRate(carriedHashRate)
 	}
-	return &network{core: c, roster: roster{log: c.log}, packets: make(chan inbound, packetQueue), veil: veil{seed: maphash.MakeSeed()}}
+	return &network{core: c, roster: roster{log: c.log}, packets: make(chan inbound, packetQueue)}
 }
 
 // Send implements live.Network.
@@ -77,7 +76,7 @@ func (n *network) Send(packet peer.Packet) {
 			n.uncarried++
 		}
 	case n.transport != nil:
-		n.transport.Send(packet.To, n.veil.apply(n.linkedAs, packet.Data), packet.Reliable)
+		n.transport.Send(packet.To, packet.Data, packet.Reliable)
 	}
 }
 
@@ -214,9 +213,10 @@ func (n *network) announceLobby(givenSecret string) {
 func (n *network) leaveLobby() {
 	n.seat++
 	if client := n.client; client != nil {
+		n.detector.LeaveLobby(n.loop.now, rand.Uint32())
+		n.comparer.Drain()
 		client.Leave()
 		n.loop.background.Go(client.Close)
-		n.comparer.LeaveBehind()
 	}
 	n.client, n.view, n.unseatedAt = nil, lobby.View{}, nil
 	n.roster.unlinkAll()

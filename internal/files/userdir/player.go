@@ -19,6 +19,7 @@ import (
 )
 
 const (
+	playerFormat     = 1
 	maxPlayers       = 64
 	maxPlayerFile    = 64 << 10
 	playerSecretSize = 32
@@ -30,6 +31,7 @@ const (
 // Player is who a daemon is, from one start to the next. A folder keeps one for
 // each daemon that has run on it at the same time, as players/N.json.
 type Player struct {
+	Format int `json:"format"`
 	// Secret must never leave the folder.
 	Secret []byte `json:"secret"`
 	// Role is how its last daemon was started, so that each of several finds its own again.
@@ -41,7 +43,7 @@ type Player struct {
 
 // NewPlayer returns a player that no folder keeps.
 func NewPlayer() *Player {
-	p := &Player{Secret: make([]byte, playerSecretSize)}
+	p := &Player{Format: playerFormat, Secret: make([]byte, playerSecretSize)}
 	rand.Read(p.Secret)
 	return p
 }

@@ -54,3 +54,10 @@ func FuzzAnyPlayerFileYieldsAPlayerThatLasts(f *testing.F) {
 		}
 	})
 }
+
+func TestAPlayerOfFormat1Opens(t *testing.T) {
+	p, err := readPlayer(filepath.Join("testdata", "player-1.json"))
+	if err != nil || p == nil || p.Format != 1 || string(p.Secret) != "0123456789abcdef0123456789abcdef" || p.Role != "host" {
+		t.Errorf("%+v, %v", p, err)
+	}
+}

@@ -105,13 +105,12 @@ func (c *Comparer) Latest() *Match {
 // Begin implements game.Comparer. The detector counts its serials as the Session does.
 func (c *Comparer) Begin(begun *game.Match) {
 	begin, redactor := begun.Begin, c.cfg.Privacy.Outbound()
-	lobbyKey := c.cfg.Network.LobbyKey(begin)
 	c.detector.Begin(c.now(), peer.Match{
-		ID: begin.Match, LobbyKey: lobbyKey, HashVersion: begin.HashVersion, Content: redactor.String(begin.Content),
+		ID: begin.Match, LobbyKey: c.cfg.Network.LobbyKey(begin), HashVersion: begin.HashVersion, Content: redactor.String(begin.Content),
 		Contributors: begin.Contributors, Spectator: begin.Spectator, Resumed: begin.Resume,
 		Environment: packEnvironment(begun.Environment, redactor),
 	})
-	m := &Match{Match: begun, Members: map[uint64]*Participant{}, detector: c.detector, lobbyKey: lobbyKey}
+	m := &Match{Match: begun, Members: map[uint64]*Participant{}, detector: c.detector}
 	c.Matches = append(c.Matches, m)
 	m.enrol(c.present)
 	m.Online = len(m.Members) > 0
@@ -169,7 +168,7 @@ func (c *Comparer) End(m *game.Match) {
 // Resume implements game.Comparer.
 func (c *Comparer) Resume(*game.Match) {
 	m := c.Latest()
-	m.comparedToEnd, m.leftBehind = 0, false
+	m.comparedToEnd = 0
 	c.detector.Resume(c.now())
 	m.enrol(c.present)
 }
@@ -183,8 +182,7 @@ func (c *Comparer) Forget(gone *game.Match) {
 // Rekey moves the running match to the present lobby.
 func (c *Comparer) Rekey() {
 	if m := c.Session.Running(); m != nil {
-		c.Latest().lobbyKey = c.cfg.Network.LobbyKey(m.Begin)
-		c.detector.Rekey(c.now(), c.Latest().lobbyKey)
+		c.detector.Rekey(c.now(), c.cfg.Network.LobbyKey(m.Begin))
 	}
 }
 
@@ -207,9 +205,7 @@ func (c *Comparer) Drain() {
 	for {
 		c.detector.Advance(c.now())
 		for _, packet := range c.detector.Packets() {
-			if !c.isLeftBehind(packet) {
-				c.cfg.Network.Send(packet)
-			}
+			c.cfg.Network.Send(packet)
 		}
 		events := c.detector.Events()
 		if len(events) == 0 {

@@ -31,9 +31,6 @@ type Match struct {
 	// lossyPeer names the first player found to lack an unknown number of the ticks that its game played.
 	lossyPeer string
 	testTick  *uint32
-	lobbyKey  uint64
-	// leftBehind marks a match that was compared in a lobby which we have left.
-	leftBehind bool
 }
 
 // Summary returns the match's figures, which outlast the detector's memory of it.
@@ -91,7 +88,6 @@ func (c *Comparer) Stage(ended *game.Match) game.Stage {
 	switch summary := m.Summary(); {
 	case summary.Pending:
 		return game.Deciding
-	case m.leftBehind:
 	case !summary.Settled:
 		return game.Working
 	case summary.Ticks > 0 && c.cfg.Network.ExpectsPeers() && c.peersMayCome(m):
