@@ -77,6 +77,16 @@ func TestSilentConnectionsFromOneAddressAreBounded(t *testing.T) {
 	}
 }
 
+func TestAccountsBehindOneProxyDoNotShareTheLimitOnEntering(t *testing.T) {
+	_, invite := serveHub(t, ServerConfig{Authorize: func(r *http.Request) (string, error) { return r.Header.Get("Authorization"), nil }})
+	for i := range maxEntering + 1 {
+		if _, err := dialRaw(t, invite); (err == nil) != (i < maxEntering) {
+			t.Fatalf("connection %d: %v", i, err)
+		}
+	}
+	start(t, Config{Name: "ann", Invite: invite, Token: "another"}, Join).sees(t)
+}
+
 // The bound is on the count for the time that passed, so a slow machine cannot fail it.
 func TestAFloodIsSlowedAndNothingLost(t *testing.T) {
 	_, invite := serveHub(t, ServerConfig{})

@@ -18,7 +18,7 @@ import (
 )
 
 const (
-	// maxEntering bounds the connections from one address that have proved nothing yet.
+	// maxEntering bounds the connections of one origin that have proved nothing yet.
 	maxEntering = 64
 	// A member's allowance. The burst covers signalling with a full lobby at once.
 	messagesPerSecond = 100
@@ -52,7 +52,7 @@ type Server struct {
 	mu       sync.Mutex
 	closed   bool
 	visitors map[*visitor]struct{}
-	entering map[netip.Prefix]int
+	entering map[origin]int
 	accounts map[string]int
 	rooms    rooms
 }
@@ -66,7 +66,7 @@ type hostedLobby struct {
 // visitor is one connection. It is a member once room is set.
 type visitor struct {
 	account string
-	origin  netip.Prefix
+	origin  origin
 	out     outbox
 	id      uint64
 	seat    seat
@@ -81,7 +81,7 @@ func NewServer(cfg ServerConfig) *Server {
 	return &Server{
 		cfg:      cfg,
 		visitors: map[*visitor]struct{}{},
-		entering: map[netip.Prefix]int{},
+		entering: map[origin]int{},
 		accounts: map[string]int{},
 		rooms:    rooms{byName: map[string][]*room{}, limit: cfg.MaxLobbies},
 	}
@@ -102,7 +102,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	ctx, hangUp := context.WithCancel(context.Background())
-	v := &visitor{account: account, origin: originOf(r), out: outbox{ctx: ctx, hangUp: hangUp}}
+	v := &visitor{account: account, origin: originOf(r, account), out: outbox{ctx: ctx, hangUp: hangUp}}
 	if err := s.arrive(v); err != nil {
 		hangUp()
 		w.Header().Set("Retry-After", "5")
@@ -139,12 +139,18 @@ func (s *Server) authorize(r *http.Request) (string, error) {
 	return s.cfg.Authorize(r)
 }
 
+// origin includes the account, because behind a proxy all visitors have one address.
+type origin struct {
+	account string
+	network netip.Prefix
+}
+
 // originOf takes an IPv6 /64 as one address, since one machine owns all of it.
-func originOf(r *http.Request) netip.Prefix {
+func originOf(r *http.Request, account string) origin {
 	remote, _ := netip.ParseAddrPort(r.RemoteAddr)
 	address := remote.Addr().Unmap()
-	origin, _ := address.Prefix(min(address.BitLen(), 64))
-	return origin
+	network, _ := address.Prefix(min(address.BitLen(), 64))
+	return origin{account, network}
 }
 
 func (s *Server) arrive(v *visitor) error {
