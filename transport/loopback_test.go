@@ -120,31 +120,47 @@ func TestOwnRelayOnLoopback(t *testing.T) {
 	}
 }
 
-func TestCoturn(t *testing.T) {
+// startCoturn returns the address of a coturn that knows tester:p@ss.
+func startCoturn(t *testing.T, ip string, flags ...string) string {
 	program := testenv.Program(t, "turnserver")
-	for name, c := range map[string]struct{ ip, a, b string }{
-		"UDP":         {"127.0.0.1", "", ""},
-		"TCP and UDP": {"127.0.0.1", "?transport=tcp", ""},
-		"IPv6":        {"::1", "", "?transport=tcp"},
+	free := must(net.Listen("tcp", net.JoinHostPort(ip, "0")))
+	address := free.Addr().(*net.TCPAddr)
+	free.Close()
+	dir := t.TempDir()
+	coturn := exec.Command(program, append(flags, "-n", "--listening-ip", ip, "--relay-ip", ip, "--listening-port", fmt.Sprint(address.Port),
+		"--lt-cred-mech", "--user", "tester:p@ss", "--realm", "test", "--allow-loopback-peers", "--no-tls", "--no-dtls", "--no-cli",
+		"--relay-threads=1", "--log-file", "stdout", "--pidfile", filepath.Join(dir, "pid"), "--db", filepath.Join(dir, "db"))...)
+	check(coturn.Start())
+	t.Cleanup(func() {
+		_ = coturn.Process.Kill()
+		_ = coturn.Wait()
+	})
+	return address.String()
+}
+
+func TestCoturn(t *testing.T) {
+	for name, c := range map[string]struct {
+		ip, a, b   string
+		flags      []string
+		redirected bool
+	}{
+		"UDP":         {ip: "127.0.0.1"},
+		"TCP and UDP": {ip: "127.0.0.1", a: "?transport=tcp"},
+		"IPv6":        {ip: "::1", b: "?transport=tcp"},
+		"no-stun":     {ip: "127.0.0.1", flags: []string{"--no-stun"}},
+		"secure-stun": {ip: "127.0.0.1", flags: []string{"--secure-stun"}},
+		"redirected":  {ip: "127.0.0.1", a: "?transport=tcp", redirected: true},
 	} {
 		t.Run(name, func(t *testing.T) {
 			if c.ip == "::1" {
 				needIPv6(t)
 			}
 			t.Parallel()
-			free := must(net.Listen("tcp", net.JoinHostPort(c.ip, "0")))
-			address := free.Addr().(*net.TCPAddr)
-			free.Close()
-			dir := t.TempDir()
-			coturn := exec.Command(program, "-n", "--listening-ip", c.ip, "--relay-ip", c.ip, "--listening-port", fmt.Sprint(address.Port),
-				"--lt-cred-mech", "--user", "tester:p@ss", "--realm", "test", "--allow-loopback-peers", "--no-tls", "--no-dtls", "--no-cli",
-				"--relay-threads=1", "--log-file", "stdout", "--pidfile", filepath.Join(dir, "pid"), "--db", filepath.Join(dir, "db"))
-			check(coturn.Start())
-			t.Cleanup(func() {
-				_ = coturn.Process.Kill()
-				_ = coturn.Wait()
-			})
-			url := "turn:tester:p%40ss@" + address.String()
+			address := startCoturn(t, c.ip, c.flags...)
+			if c.redirected {
+				address = startCoturn(t, c.ip, "--alternate-server", address)
+			}
+			url := "turn:tester:p%40ss@" + address
 			expectRelayedLink(t, []ICEServer{must(ParseICEServer(url + c.a))}, []ICEServer{must(ParseICEServer(url + c.b))})
 		})
 	}

@@ -27,3 +27,21 @@ func TestOnlyWholeAddressesAndSignaturesAreReadable(t *testing.T) {
 		}
 	}
 }
+
+func FuzzReadFrame(f *testing.F) {
+	f.Add([]byte{0x40, 0, 0, 1, 7, 0, 0, 0, 0x40, 0, 0, 0})
+	f.Add([]byte{0, 1, 0xff, 0xec})
+	f.Fuzz(func(t *testing.T, data []byte) {
+		stream, buffer := bytes.NewReader(data), make([]byte, 64)
+		for {
+			n, err := ReadFrame(stream, buffer)
+			if err != nil {
+				return
+			}
+			if n == 0 || n%4 != 0 || !bytes.Equal(buffer[:n], data[:n]) {
+				t.Fatalf("read %x from %x", buffer[:n], data)
+			}
+			data = data[n:]
+		}
+	})
+}

@@ -92,9 +92,9 @@ func Resolve(ctx context.Context, host string) ([]netip.Addr, error) {
 
 // AddrPort gives an IPv4 address one form, whichever kind of socket it came from.
 func AddrPort(address net.Addr) netip.AddrPort {
-	udp, ok := address.(*net.UDPAddr)
+	either, ok := address.(interface{ AddrPort() netip.AddrPort })
 	if !ok {
 		return netip.AddrPort{}
 	}
-	return netip.AddrPortFrom(udp.AddrPort().Addr().Unmap(), udp.AddrPort().Port())
+	return netip.AddrPortFrom(either.AddrPort().Addr().Unmap(), either.AddrPort().Port())
 }

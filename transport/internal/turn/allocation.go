@@ -57,10 +57,13 @@ func (c *Client) allocate(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	if mapped, err := addressAttribute(response, stun.AttrXORMappedAddress); err == nil && !c.url.TCP {
+		c.setMapped(mapped)
+	}
 	a := &allocation{address: address, byPeer: map[netip.AddrPort]*channel{}, byNumber: map[uint16]*channel{}}
 	a.ctx, a.end = context.WithCancel(ctx)
 	c.setAllocation(a)
-	c.config.OnChange()
+	c.pool.OnChange()
 	return nil
 }
 
@@ -69,7 +72,7 @@ func (c *Client) release() {
 	if c.allocation.Load() == nil {
 		return
 	}
-	if request, err := c.credentials.sign(stun.MethodRefresh, lifetime(0)); err == nil {
+	if request, _, err := c.credentials.sign(stun.MethodRefresh, lifetime(0)); err == nil {
 		_ = c.conn.Load().send(request.Raw)
 	}
 }

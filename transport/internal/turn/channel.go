@@ -53,7 +53,7 @@ type channel struct {
 // is bound packets are lost, and checks and probes are repeated anyway.
 func (c *Client) Send(to netip.AddrPort, packet []byte) error {
 	a := c.allocation.Load()
-	if a == nil || !a.reaches(to.Addr()) {
+	if a == nil || !reaches(a.address.Addr(), to.Addr()) {
 		return errNoChannel
 	}
 	number, bound := a.channelTo(to, func(due *channel) { c.helpers.Go(func() { c.bind(a, due) }) })
@@ -86,10 +86,10 @@ func (a *allocation) close() {
 	a.end()
 }
 
-// reaches rules out hopeless targets: coturn ends an allocation that sends to an address with no route.
-func (a *allocation) reaches(ip netip.Addr) bool {
-	ours := a.address.Addr()
-	return ip.Is4() == ours.Is4() && ip.IsLoopback() == ours.IsLoopback() && (isPrivate(ours) || !isPrivate(ip))
+// reaches rules out what is not in a server's part of the network. coturn ends an
+// allocation that sends to an address with no route.
+func reaches(server, ip netip.Addr) bool {
+	return ip.Is4() == server.Is4() && ip.IsLoopback() == server.IsLoopback() && (isPrivate(server) || !isPrivate(ip))
 }
 
 var carrierNAT = netip.MustParsePrefix("100.64.0.0/10")

@@ -8,7 +8,9 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"net/netip"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -27,12 +29,15 @@ const (
 	// abandonAfter is the silence that costs an allocation. Links ride out as much.
 	abandonAfter = 45 * time.Second
 	// maxWarnings is for one spell of trouble, whose wording may change each time.
-	maxWarnings = 3
+	maxWarnings  = 3
+	maxRedirects = 3
+	// udpHeadStart is how long a server is tried over UDP alone.
+	udpHeadStart = 2 * time.Second
 )
 
 // Client keeps our public address, and an allocation, on one server.
 type Client struct {
-	config  *Config
+	pool    *Pool
 	url     URL
 	stop    context.CancelFunc
 	wake    chan struct{}
@@ -45,6 +50,7 @@ type Client struct {
 	// These belong to run.
 	attempts, warnings int
 	heardAt            time.Time
+	servesSTUN         bool
 
 	mu      sync.Mutex
 	mapped  netip.AddrPort
@@ -65,6 +71,7 @@ func (c *Client) Addresses() (mapped, relayed netip.AddrPort) {
 }
 
 func (c *Client) run(ctx context.Context) {
+	c.standBy(ctx)
 	retry := checkGap
 	for ctx.Err() == nil {
 		pause := checkEvery
@@ -83,6 +90,34 @@ func (c *Client) run(ctx context.Context) {
 	c.helpers.Wait()
 }
 
+// standBy keeps a stream unused while UDP serves: on TCP one lost packet holds up
+// all behind it, and a second allocation costs the server a port.
+func (c *Client) standBy(ctx context.Context) {
+	if !c.isSpare(func(*Client) bool { return true }) {
+		return
+	}
+	sleep(ctx, udpHeadStart, nil)
+	for ctx.Err() == nil && c.isSpare((*Client).working) {
+		sleep(ctx, checkGap, nil)
+	}
+}
+
+// isSpare reports whether c is a stream, and a UDP client with its credentials is as wanted.
+func (c *Client) isSpare(wanted func(*Client) bool) bool {
+	// The lock keeps us from seeing credentials half renewed.
+	c.pool.mu.RLock()
+	defer c.pool.mu.RUnlock()
+	return c.url.TCP && slices.ContainsFunc(c.pool.clients, func(other *Client) bool {
+		return other.url.TURN && !other.url.TCP && other.credentials.get() == c.credentials.get() && wanted(other)
+	})
+}
+
+func (c *Client) working() bool {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.problem == ""
+}
+
 func sleep(ctx context.Context, duration time.Duration, wake <-chan struct{}) {
 	select {
 	case <-time.After(duration):
@@ -98,27 +133,53 @@ func (c *Client) checkSoon() {
 	}
 }
 
-// check learns our public address, and gets or keeps an allocation.
+// check follows the server's redirects. After a failure it starts again from the URL.
 func (c *Client) check(ctx context.Context) error {
 	if !c.conn.Load().usable() {
 		if err := c.connect(ctx); err != nil {
 			return err
 		}
 	}
-	if !c.url.TCP {
-		if err := c.askAddress(ctx); err != nil {
-			// An allocation is worth waiting for; otherwise try the name's next address.
-			if c.allocation.Load() == nil || time.Since(c.heardAt) > abandonAfter {
+	for followed := 0; ; followed++ {
+		err := c.checkHere(ctx)
+		next, redirected := errors.AsType[redirect](err)
+		if !redirected {
+			if err != nil && followed > 0 {
 				c.disconnect()
 			}
 			return err
 		}
+		from := c.conn.Load().address.Addr()
+		c.disconnect()
+		switch {
+		case followed == maxRedirects:
+			return fmt.Errorf("%w, after %d redirects", err, followed)
+		case !reaches(from, next.to.Addr()):
+			// This keeps a loopback-only daemon on its machine, and a public server out of the player's LAN.
+			return fmt.Errorf("%w, which is in another kind of network", err)
+		}
+		if err := c.connectTo(ctx, next.to); err != nil {
+			return err
+		}
 	}
-	if !c.url.TURN {
-		return nil
+}
+
+// checkHere learns our public address, and gets or keeps an allocation.
+func (c *Client) checkHere(ctx context.Context) (err error) {
+	if !c.url.TCP {
+		err = c.askAddress(ctx)
 	}
-	err := c.keepAllocation(ctx)
-	if c.url.TCP && errors.Is(err, errNoAnswer) {
+	// A TURN server may ignore or refuse plain STUN, and still relay.
+	if c.url.TURN && (err == nil || !c.servesSTUN) {
+		if err = c.keepAllocation(ctx); !errors.Is(err, errNoAnswer) {
+			c.heardAt = time.Now()
+			return err
+		} else if c.servesSTUN {
+			return err
+		}
+	}
+	// An allocation is worth waiting for; otherwise try the name's next address.
+	if err != nil && (c.url.TCP || c.allocation.Load() == nil || time.Since(c.heardAt) > abandonAfter) {
 		c.disconnect()
 	}
 	return err
@@ -127,12 +188,17 @@ func (c *Client) check(ctx context.Context) error {
 // connect takes the name's addresses in turn, IPv4 first: that is where a NAT needs STUN.
 func (c *Client) connect(ctx context.Context) error {
 	c.disconnect()
-	ips, err := c.config.Socket.Resolve(ctx, c.url.Host)
+	ips, err := c.pool.Socket.Resolve(ctx, c.url.Host)
 	if err != nil {
 		return err
 	}
-	next := &conn{address: netip.AddrPortFrom(ips[c.attempts%len(ips)], c.url.Port), socket: c.config.Socket}
+	ip := ips[c.attempts%len(ips)]
 	c.attempts++
+	return c.connectTo(ctx, netip.AddrPortFrom(ip, c.url.Port))
+}
+
+func (c *Client) connectTo(ctx context.Context, address netip.AddrPort) (err error) {
+	next := &conn{address: address, socket: c.pool.Socket}
 	if c.url.TCP {
 		if next.stream, err = dialStream(ctx, c.url, next.address); err != nil {
 			return err
@@ -150,6 +216,7 @@ func (c *Client) connect(ctx context.Context) error {
 func (c *Client) disconnect() {
 	c.setAllocation(nil)
 	c.setMapped(netip.AddrPort{})
+	c.servesSTUN = false
 	c.credentials.forgetNonce()
 	if old := c.conn.Swap(new(conn)); old.stream != nil {
 		old.stream.close()
@@ -157,20 +224,22 @@ func (c *Client) disconnect() {
 }
 
 func (c *Client) askAddress(ctx context.Context) error {
-	response, err := c.conn.Load().exchange(ctx, stun.MustBuild(stun.TransactionID, stun.BindingRequest, stun.Fingerprint))
+	tries := requestTries
+	if c.url.TURN && !c.servesSTUN {
+		tries = glanceTries
+	}
+	response, err := c.conn.Load().exchange(ctx, stun.MustBuild(stun.TransactionID, stun.BindingRequest, stun.Fingerprint), nil, tries)
 	if err != nil {
 		return err
 	}
-	c.heardAt = time.Now()
-	// A TURN server may refuse plain STUN, and still relay.
 	mapped, err := addressAttribute(response, stun.AttrXORMappedAddress)
-	if err != nil && !c.url.TURN {
+	if c.heardAt, c.servesSTUN = time.Now(), err == nil; err != nil {
 		return err
 	}
 	if c.setMapped(mapped) {
 		// An allocation belongs to the address that asked for it.
 		c.setAllocation(nil)
-		c.config.OnChange()
+		c.pool.OnChange()
 	}
 	return nil
 }
@@ -187,7 +256,7 @@ func (c *Client) receive(packet []byte) {
 	a := c.allocation.Load()
 	if number, data, ok := udp.CutChannelData(packet); ok {
 		if from, known := a.heardOn(number); known {
-			c.config.OnPacket(c, from, data)
+			c.pool.OnPacket(c, from, data)
 		}
 		return
 	}
@@ -197,7 +266,7 @@ func (c *Client) receive(packet []byte) {
 		// It is from a permitted host's port that has no channel yet.
 		from, err := addressAttribute(message, stun.AttrXORPeerAddress)
 		if data, _ := message.Get(stun.AttrData); err == nil && a != nil {
-			c.config.OnPacket(c, from, data)
+			c.pool.OnPacket(c, from, data)
 		}
 	default:
 		c.conn.Load().answer(message)
@@ -213,7 +282,7 @@ func (c *Client) setProblem(problem string) {
 		c.warnings = 0
 	} else if changed && c.warnings < maxWarnings {
 		c.warnings++
-		c.config.Logger.Warn("cannot use an ICE server", zap.Stringer("server", c.url), zap.String("reason", problem))
+		c.pool.Logger.Warn("cannot use an ICE server", zap.Stringer("server", c.url), zap.String("reason", problem))
 	}
 }
 

@@ -1,9 +1,11 @@
 package turn
 
 import (
+	"cmp"
 	"context"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync"
 
 	"go.uber.org/zap"
@@ -94,7 +96,7 @@ func (p *Pool) clientOf(server Server) *Client {
 		}
 	}
 	ctx, stop := context.WithCancel(context.Background())
-	c := &Client{config: &p.Config, url: server.URL, stop: stop, wake: make(chan struct{}, 1), problem: "no answer yet"}
+	c := &Client{pool: p, url: server.URL, stop: stop, wake: make(chan struct{}, 1), problem: "no answer yet"}
 	c.credentials.set(server.Username, server.Password)
 	c.conn.Store(new(conn))
 	p.running.Go(func() { c.run(ctx) })
@@ -121,15 +123,15 @@ func (p *Pool) Recheck() {
 
 // RelayProblem says why we have no relayed address, or is empty if we have one.
 func (p *Pool) RelayProblem() string {
-	problem := "there is no TURN server: join through a hub, or give --ice-server"
+	var problems []string
 	for _, c := range p.Clients() {
 		if c.allocation.Load() != nil {
 			return ""
 		} else if c.url.TURN {
-			problem = c.lastProblem()
+			problems = append(problems, c.lastProblem())
 		}
 	}
-	return problem
+	return cmp.Or(strings.Join(problems, "; "), "there is no TURN server: join through a hub, or give --ice-server")
 }
 
 // Close frees the allocations, and waits for the clients to end.

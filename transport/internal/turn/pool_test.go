@@ -33,23 +33,42 @@ type fakeServer struct {
 	allocated       bool
 	allocations     int
 	echoes          []string
+	asked           []netip.AddrPort
+	// meddle gives the answers that arrive in place of the server's own.
+	meddle func(to netip.AddrPort, request, answer *stun.Message) []*stun.Message
 }
 
 func (*fakeServer) Resolve(context.Context, string) ([]netip.Addr, error) {
 	return []netip.Addr{serverAt.Addr()}, nil
 }
 
-func (s *fakeServer) Send(_ netip.AddrPort, packet []byte) error {
-	if _, _, isData := udp.CutChannelData(packet); !isData {
-		request := &stun.Message{Raw: slices.Clone(packet)}
-		if err := request.Decode(); err != nil {
-			return err
-		}
-		class, attributes := s.answer(request)
-		packet = stun.MustBuild(append([]stun.Setter{request, stun.NewType(request.Type.Method, class)}, attributes...)...).Raw
+func (s *fakeServer) Send(to netip.AddrPort, packet []byte) error {
+	if _, _, isData := udp.CutChannelData(packet); isData {
+		s.pool.Receive(to, packet)
+		return nil
 	}
-	s.pool.Receive(serverAt, packet)
+	request := &stun.Message{Raw: slices.Clone(packet)}
+	if err := request.Decode(); err != nil {
+		return err
+	}
+	class, attributes := s.answer(request)
+	s.locked(func() {
+		if s.asked = append(s.asked, to); class == stun.ClassSuccessResponse {
+			attributes = append(attributes, stun.NewLongTermIntegrity("ann", "test", s.password))
+		}
+	})
+	answers := []*stun.Message{reply(request, class, attributes...)}
+	if s.meddle != nil {
+		answers = s.meddle(to, request, answers[0])
+	}
+	for _, answer := range answers {
+		s.pool.Receive(to, answer.Raw)
+	}
 	return nil
+}
+
+func reply(request *stun.Message, class stun.MessageClass, attributes ...stun.Setter) *stun.Message {
+	return stun.MustBuild(append([]stun.Setter{request, stun.NewType(request.Type.Method, class)}, attributes...)...)
 }
 
 type relayedAddress stun.XORMappedAddress
@@ -64,11 +83,12 @@ func (s *fakeServer) answer(request *stun.Message) (stun.MessageClass, []stun.Se
 	refuse := func(code stun.ErrorCode) (stun.MessageClass, []stun.Setter) {
 		return stun.ClassErrorResponse, []stun.Setter{code, stun.NewRealm("test"), stun.NewNonce(s.nonce)}
 	}
+	mapped := &stun.XORMappedAddress{IP: mappedAt.Addr().AsSlice(), Port: int(mappedAt.Port())}
 	nonce, _ := request.Get(stun.AttrNonce)
 	life, _ := request.Get(stun.AttrLifetime)
 	switch method := request.Type.Method; {
 	case method == stun.MethodBinding:
-		return stun.ClassSuccessResponse, []stun.Setter{&stun.XORMappedAddress{IP: mappedAt.Addr().AsSlice(), Port: int(mappedAt.Port())}}
+		return stun.ClassSuccessResponse, []stun.Setter{mapped}
 	case stun.NewLongTermIntegrity("ann", "test", s.password).Check(request) != nil:
 		return refuse(stun.CodeUnauthorized)
 	case string(nonce) != s.nonce:
@@ -78,7 +98,7 @@ func (s *fakeServer) answer(request *stun.Message) (stun.MessageClass, []stun.Se
 	case method == stun.MethodAllocate:
 		s.allocated = true
 		s.allocations++
-		return stun.ClassSuccessResponse, []stun.Setter{relayedAddress{IP: net.IP{192, 0, 2, 1}, Port: s.allocations}}
+		return stun.ClassSuccessResponse, []stun.Setter{relayedAddress{IP: net.IP{192, 0, 2, 1}, Port: s.allocations}, mapped}
 	case method == stun.MethodRefresh:
 		s.allocated = !slices.Equal(life, lifetime(0).Value)
 	}

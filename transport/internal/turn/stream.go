@@ -1,6 +1,7 @@
 package turn
 
 import (
+	"bufio"
 	"context"
 	"crypto/tls"
 	"errors"
@@ -8,7 +9,7 @@ import (
 	"net/netip"
 	"time"
 
-	pionturn "github.com/pion/turn/v3"
+	"github.com/wsxd/wsxd/internal/udp"
 )
 
 const (
@@ -44,11 +45,11 @@ func dialStream(ctx context.Context, url URL, address netip.AddrPort) (*stream, 
 
 func (s *stream) read(receive func(packet []byte)) {
 	defer s.end()
-	frames := pionturn.NewSTUNConn(s.conn)
+	frames := bufio.NewReader(s.conn)
 	buffer := make([]byte, 128<<10) // more than any frame
 	for {
-		n, _, err := frames.ReadFrom(buffer)
-		if err != nil || n == 0 {
+		n, err := udp.ReadFrame(frames, buffer)
+		if err != nil {
 			return
 		}
 		receive(buffer[:n])
