@@ -84,26 +84,15 @@ func (s *search) tryIPv4(start int) {
 		fifth := skip(text, end+1, classDigit) - end - 1
 		continuesNumber = continuesNumber || fifth > 0 && fifth < 4
 	}
-	if !continuesNumber && !calledVersion(text, start) {
+	if !continuesNumber && !isNobodys(text[start:end]) && !s.isVersion(start, end) {
 		s.markAddress(start, end)
 	}
 }
 
-// calledVersion recognises v1.2.3.4, Version=4.0.0.0 and "version": "4.0.0.0".
-func calledVersion(text []byte, start int) bool {
-	if hasWordBefore(text, start, "v") && !is(text, start-2, classAlnum) {
-		return true
-	}
-	return hasWordBefore(text, skipBack(text, start, classAssignment|classColon|classQuote), "version")
-}
-
-// isNamedVersion is calledVersion for a member of a JSON object.
-func isNamedVersion(key, value []byte) bool {
-	if !hasWordBefore(key, len(key), "version") {
-		return false
-	}
-	address, err := netip.ParseAddr(string(value))
-	return err == nil && address.Is4()
+// isNobodys recognises the IPv4 addresses that are the same everywhere: wildcard,
+// loopback, masks, and whole networks such as 120.0.0.0, which is also how browsers give their version.
+func isNobodys(address []byte) bool {
+	return prefixLen(address, 0, []string{"0.", "127.", "255."}) > 0 || bytes.HasSuffix(address, []byte(".0.0"))
 }
 
 // markAddress marks an IP address unless it lies within text to keep.
@@ -127,9 +116,22 @@ func (s *search) findAroundColons() {
 		if is(s.text, colon+1, classDigit) && byteAt(s.text, colon+2) == ':' && is(s.text, colon+3, classDigit) {
 			s.trySteamName(colon)
 		}
+		if hasWordBefore(s.text, colon, "http") || hasWordBefore(s.text, colon, "https") {
+			s.tryProfileURL(colon)
+		}
 		if colon >= examined {
 			examined = s.tryIPv6(colon)
 		}
+	}
+}
+
+// tryProfileURL finds the address of an account's page or picture, which leads to the account.
+func (s *search) tryProfileURL(colon int) {
+	const longest = 256
+	rest := s.text[colon+1 : min(len(s.text), colon+longest)]
+	rest = bytes.TrimRight(rest[:skip(rest, 0, classFileName|classSeparator|classPercent)], `\.`)
+	if bytes.Contains(rest, []byte("avatar")) && looksGenerated(bytes.ReplaceAll(rest, []byte("/"), nil)) || bytes.Contains(rest, []byte("steamcommunity.com/id/")) {
+		s.mark(colon-len("http")-bytes.Count(s.text[colon-1:colon], []byte("s")), colon+1+len(rest), kindHashed)
 	}
 }
 
@@ -167,7 +169,9 @@ func (s *search) tryIPv6(colon int) int {
 	for _, from := range []int{start, afterEscape(text, start), colon + 1} {
 		for _, to := range []int{dotted, end, lastColon} {
 			if from < to && startsWord(text, from) && !wordContinuesAt(text, to) && isIPv6(text[from:to]) {
-				s.markAddress(from, to)
+				if address, _ := netip.ParseAddr(string(text[from:to])); !address.IsLoopback() && !address.Unmap().IsUnspecified() {
+					s.markAddress(from, to)
+				}
 				return to
 			}
 		}
@@ -223,6 +227,9 @@ var fileTypes = []string{"cpp", "cxx", "hpp", "cs", "go", "js", "ts", "lua", "dl
 
 // domainEnd returns the end of the domain name at start, or 0 if there is none.
 func domainEnd(text []byte, start int) int {
+	if number := skip(text, start, classDigit); number > start && byteAt(text, number) == '.' && is(text, number+1, classDigit) {
+		return 0 // a version, as in name@4.1.97.Final
+	}
 	end := 0
 	for i, labels := start, 1; ; i, labels = i+1, labels+1 {
 		label, letters := i, 0

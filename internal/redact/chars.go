@@ -16,7 +16,9 @@ const (
 	classLetter
 	classHex
 	classColon
-	classAssignment
+	classBlank
+	classAfterLabel
+	classFileName
 	classSeparator
 	classAt
 	classPercent
@@ -31,7 +33,8 @@ var classes = func() (table [256]class) {
 		classLetter:     "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ",
 		classHex:        "0123456789abcdefABCDEF",
 		classColon:      ":",
-		classAssignment: "= ",
+		classBlank:      " \t",
+		classAfterLabel: " \t:=,>\"'\\%&",
 		classSeparator:  `/\`,
 		classAt:         "@",
 		classPercent:    "%",
@@ -39,6 +42,11 @@ var classes = func() (table [256]class) {
 	} {
 		for _, c := range []byte(chars) {
 			table[c] |= set
+		}
+	}
+	for c := range table {
+		if table[c]&classAlnum != 0 || c == '.' || c == '-' || c == '_' || c == '+' || c == '$' {
+			table[c] |= classFileName
 		}
 	}
 	return table

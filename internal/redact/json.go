@@ -55,11 +55,11 @@ type jsonWalk struct {
 	scratch []byte
 }
 
-// walk passes over one value, which is a member's if key is not nil.
+// walk passes over one value, which belongs to key if that is not nil.
 func (w *jsonWalk) walk(key []byte, depth int) {
 	start, first := w.it.At, w.it.Peek()
 	if first == '{' || first == '[' {
-		w.container(first == '{', depth+1)
+		w.container(first == '{', key, depth+1)
 		return
 	}
 	switch value, _ := w.it.Value(); {
@@ -68,12 +68,12 @@ func (w *jsonWalk) walk(key []byte, depth int) {
 		w.value(start, w.it.At, key)
 	case value.Lax:
 		w.err = fmt.Errorf("a bare NaN or infinity at byte %d", start+1)
-	case len(value.Text) >= minIDDigits:
-		w.number(start, w.it.At)
+	case first-'0' <= 9:
+		w.number(start, w.it.At, key)
 	}
 }
 
-func (w *jsonWalk) container(isObject bool, depth int) {
+func (w *jsonWalk) container(isObject bool, outerKey []byte, depth int) {
 	if depth > maxDepth {
 		w.err = fmt.Errorf("nesting goes beyond the limit of %d levels", maxDepth)
 		return
@@ -82,14 +82,24 @@ func (w *jsonWalk) container(isObject bool, depth int) {
 	if isObject {
 		w.objects++
 	}
+	key := outerKey
 	for name := range w.it.Entries() {
-		var key []byte
 		if isObject {
 			key = w.doc[name.Start+1 : name.End-1]
-			w.key(name.Start, name.End)
+			w.member(name.Start, name.End)
 		}
+		start := w.it.At
 		if w.walk(key, depth); w.err != nil {
 			return
+		}
+		if isObject {
+			continue
+		}
+		// In a list of arguments, a flag is the key of the next one.
+		if key = outerKey; w.it.At > start {
+			if element := bytes.TrimSpace(w.doc[start:w.it.At]); bytes.HasPrefix(element, []byte(`"-`)) {
+				key = element[1 : len(element)-1]
+			}
 		}
 	}
 	if isObject {
@@ -109,9 +119,10 @@ func (w *jsonWalk) unquote(start, end int) []byte {
 
 func (w *jsonWalk) inOwnObject() bool { return w.objects <= w.keyDepth }
 
-func (w *jsonWalk) key(start, end int) {
+func (w *jsonWalk) member(start, end int) {
 	key := edit{start: start, end: end}
 	text := w.unquote(start, end)
+	w.key = nil
 	// Under another name, what a state keeps as local would be diffed.
 	isLocal := w.objects == 1 && string(text) == "local"
 	if !w.inOwnObject() && !isLocal && w.find(text, true) {
@@ -125,19 +136,26 @@ func (w *jsonWalk) value(start, end int, key []byte) {
 		return
 	}
 	text := w.unquote(start, end)
-	if labelsCredential(key) && isCredential(key, text) {
-		w.edits = append(w.edits, edit{start, end, []byte(SecretPlaceholder)})
-	} else if !isNamedVersion(key, text) && w.find(text, false) {
+	if w.key = key; w.find(text, false) {
 		if redacted := w.appendRedacted(nil); !bytes.Equal(redacted, text) {
 			w.edits = append(w.edits, edit{start, end, redacted})
 		}
 	}
 }
 
-func (w *jsonWalk) number(start, end int) {
+func (w *jsonWalk) number(start, end int, key []byte) {
+	l := labelBefore(key, len(key))
+	if l == nil && end-start < minIDDigits {
+		return
+	}
 	// Languages with one type of number print an id as 76561198000000001.0.
 	digits := bytes.TrimSuffix(w.doc[start:end], []byte(".0"))
-	if w.tokens != nil && skip(digits, 0, classDigit) == len(digits) && w.isID(digits) {
+	// A game's own tokens and tickets may be any number, and so may its flag for having a password.
+	switch {
+	case skip(digits, 0, classDigit) < len(digits):
+	case l != nil && l.content == password && len(digits) > 1:
+		w.edits = append(w.edits, edit{start, end, []byte(SecretPlaceholder)})
+	case w.tokens != nil && (w.isID(digits) || l != nil && l.content == accountID && !l.textOnly && l.fits(digits)):
 		w.edits = append(w.edits, edit{start, end, w.tokens.append(nil, digits)})
 	}
 }

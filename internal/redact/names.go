@@ -20,6 +20,9 @@ const minNameChars = 3
 // strayBytes is what a log shows for a run of bytes that are not UTF-8.
 const strayBytes = "\ufffd"
 
+// commonAccounts come with a system, so they identify nobody, and are words in every log.
+var commonAccounts = []string{"root", "admin", "administrator", "user", "guest", "owner", "default", "nobody", "system", "steamuser", "deck", "steamdeck", "ubuntu", "localhost"}
+
 var nonASCII = regexp.MustCompile(`[^[:ascii:]]+`)
 
 type name struct {
@@ -37,7 +40,7 @@ type nameIndex struct {
 func (index *nameIndex) add(names []string, k kind) {
 	for _, given := range names {
 		given = strings.TrimSpace(given)
-		if utf8.RuneCountInString(given) < minNameChars {
+		if utf8.RuneCountInString(given) < minNameChars || isOneOf([]byte(given), commonAccounts) {
 			continue
 		}
 		seen := map[string]bool{}

@@ -22,7 +22,7 @@ func randomIdentity(rng *rand.Rand) string {
 	case 2:
 		return fmt.Sprintf("[U:1:%d]", rng.Uint32())
 	case 3:
-		return fmt.Sprintf("%d.%d.%d.%d", 10+rng.IntN(200), rng.IntN(256), rng.IntN(256), rng.IntN(256))
+		return fmt.Sprintf("%d.%d.%d.%d", 128+rng.IntN(96), rng.IntN(256), rng.IntN(256), 1+rng.IntN(255))
 	case 4:
 		address := [16]byte{0x20, 0x01}
 		for range rng.IntN(20) {
@@ -34,6 +34,65 @@ func randomIdentity(rng *rand.Rand) string {
 	}
 	names := []string{"José Müller", "desktop-7qk2", "ZOË", "[tag]wolf", "田中太郎", "12345678901234567890", "s3cr3t/pass+word"}
 	return names[rng.IntN(len(names))]
+}
+
+func pick(rng *rand.Rand, choices ...string) string { return choices[rng.IntN(len(choices))] }
+
+func randomText(rng *rand.Rand, alphabet string, n int) (text string) {
+	for range n {
+		text += string(alphabet[rng.IntN(len(alphabet))])
+	}
+	return text
+}
+
+// randomLabelled returns a private value in one of the ways that logs label it, and the same with # in its place.
+func randomLabelled(rng *rand.Rand) (text, want string) {
+	const letters = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+	var label, value string
+	switch rng.IntN(4) {
+	case 0:
+		label, value = pick(rng, "accessToken", "access_token", "auth-token", "TOKEN", "clientSecret", "api_key"), randomText(rng, letters, 16+rng.IntN(400))
+	case 1:
+		label, value = pick(rng, "password", "AUTH_PASSWORD"), randomText(rng, letters+"0123456789!$", 1+rng.IntN(20))
+	case 2:
+		label, value = pick(rng, "username", "epicusername", "PersonaName", "Gamertag", "account_name", "DisplayName"), randomText(rng, letters, 10)
+	default:
+		label, value = pick(rng, "epicuserid", "MachineId", "xuid", "AccountID", "device_id", "uuid", "ProductUserId"), "1"+randomText(rng, "0123456789abcdef", 31)
+	}
+	form := pick(rng, `%s=%s,`, `%s: %s;`, `-%s=%s -x,`, `--%s %s --x,`, `[--%s, %s, --x]`, `["--%s","%s"]`, `['--%s', '%s']`,
+		`{"%s":"%s"}`, `{"%s" : "%s"}`, "\"%s\"\t\t\"%s\"", `<%s>%s</x>`, `?%s=%s&x`, `%%22%s%%22%%3A%%22%s%%22`, `{\u0022%s\u0022:\u0022%s\u0022}`)
+	text, want = fmt.Sprintf(form, label, value), fmt.Sprintf(form, label, "#")
+	for depth := rng.IntN(4); depth > 0 && form[0] == '{'; depth-- {
+		text, want = fmt.Sprintf(`{"data":%q}`, text), fmt.Sprintf(`{"data":%q}`, want)
+	}
+	return text, want
+}
+
+// randomVersion returns four numbers that could be an address, in a place that shows them to be none.
+func randomVersion(rng *rand.Rand) string {
+	form := pick(rng, "mod-%s.jar", "Mod_1.12.2-%s-universal.zip", "libx.so.%s", "lib/%[1]s/lib-%[1]s.jar", "v%s", "ver. %s", "Set GameVersion to %s",
+		`{"gpuDriver":"%s"}`, `{\"runtime_version\": \"%s\"}`, "Driver: Adrenalin %s", "Mono %s", "Chrome/%s", "%s-beta", "at mod@%s/a.B.c(B.java)")
+	return fmt.Sprintf(form, fmt.Sprintf("%d.%d.%d.%d", 1+rng.IntN(99), rng.IntN(99), rng.IntN(99), rng.IntN(256)))
+}
+
+func TestPlantedLabelledValuesVanishAndPlantedVersionsSurvive(t *testing.T) {
+	evidence := []string{"netty@4.1.97.Final", "0.0.0.0:7777", "127.0.0.1", "[::1]:80", "[::]:80", "/root/Level", "the root node", "token: red", "userId=3"}
+	placeholders := strings.NewReplacer(SecretPlaceholder, "#")
+	for seed := range uint64(2000) {
+		rng := rand.New(rand.NewPCG(seed, 1))
+		var text, want string
+		for range 6 {
+			private, hidden := randomLabelled(rng)
+			kept := pick(rng, " ", "\n") + pick(rng, randomVersion(rng), pick(rng, evidence...)) + pick(rng, " from ", ", ", "\n")
+			text += fmt.Sprintf("%s%s203.0.113.%d\n", private, kept, rng.IntN(256))
+			want += hidden + kept + "#\n"
+		}
+		r := New(Identities{Users: []string{"root"}, Players: []string{"root"}})
+		got, _ := r.Log([]byte(text), false)
+		if placeholders.Replace(masked(string(got))) != want || r.String(string(got)) != string(got) {
+			t.Fatalf("seed %d:\n%s\nbecame\n%s\nand then\n%s", seed, text, got, r.String(string(got)))
+		}
+	}
 }
 
 // Each identity turns into exactly one placeholder, and all around it stays.
@@ -67,7 +126,7 @@ func TestPlantedIdentitiesVanishAndNothingElse(t *testing.T) {
 
 // The finders look behind and ahead, so texts that start or end in the middle of a shape matter.
 func TestScrapsOfShapesAreHarmless(t *testing.T) {
-	scraps := strings.Split(`\|\u|\u00e9|\n|%|%4|%40|@|.|:|::|[|[U:1:|]|STEAM_0:|1|10.0.0.|76561198000000001|fe80|/|/home/|\Users\|C:| |"|'|=|token|password|max|é|田|hash:|%USERNAME%|pin7|a.bc|m|;`+"|\x1b[|\xff|\x00", "|")
+	scraps := strings.Split(`\|\u|\u00e9|\n|%|%4|%40|@|.|:|::|[|[U:1:|]|STEAM_0:|1|10.0.0.|76561198000000001|fe80|/|/home/|\Users\|C:| |"|'|=|token|password|username|userid|--|,|{|(|v|version|http:|eyJ|\u0022|%22|max|é|田|hash:|%USERNAME%|pin7|a.bc|m|;`+"|\x1b[|\xff|\x00", "|")
 	rng := rand.New(rand.NewPCG(1, 0))
 	redactors := []*Redactor{New(known), Outbound(known)}
 	for i := range 100_000 {
@@ -120,7 +179,7 @@ func BenchmarkText(b *testing.B) {
 
 // Text made of one finder's favourite bytes must not cost quadratic time.
 func BenchmarkRepetitiveText(b *testing.B) {
-	for _, unit := range []string{"a@", "1.", "a:", "::", "/home/a ", "/", "%40", "max ", "token=", "[1;", "a1"} {
+	for _, unit := range []string{"a@", "1.", "a:", "::", "/home/a ", "/", "%40", "max ", "token=", "userid=", `user:"`, "user=a ", "token \\", "1.2.3.5 ", "eyJ.", "http:", "[1;", "a1"} {
 		b.Run(strings.ReplaceAll(unit, "/", "|"), func(b *testing.B) {
 			text := bytes.Repeat([]byte(unit), 1<<20/len(unit))
 			b.SetBytes(int64(len(text)))

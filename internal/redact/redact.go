@@ -55,14 +55,19 @@ func Outbound(ids Identities) *Redactor {
 }
 
 // String redacts one value.
-func (r *Redactor) String(value string) string { return r.redactString(value, false) }
+func (r *Redactor) String(value string) string { return r.Value("", value) }
+
+// Value is String for the value of a named setting. The name may show it to be
+// private as a whole, as "password" does, or to be a version.
+func (r *Redactor) Value(name, value string) string {
+	return (&search{Redactor: r, key: []byte(name)}).redactString(value, false)
+}
 
 // Key redacts one JSON key or one step of a path, where a name matches only as
 // the whole key.
-func (r *Redactor) Key(key string) string { return r.redactString(key, true) }
+func (r *Redactor) Key(key string) string { return (&search{Redactor: r}).redactString(key, true) }
 
-func (r *Redactor) redactString(value string, isKey bool) string {
-	s := search{Redactor: r}
+func (s *search) redactString(value string, isKey bool) string {
 	if !s.find([]byte(value), isKey) {
 		return value
 	}
@@ -70,7 +75,7 @@ func (r *Redactor) redactString(value string, isKey bool) string {
 }
 
 func (r *Redactor) redactText(text []byte) []byte {
-	s := search{Redactor: r}
+	s := search{Redactor: r, isLog: true}
 	if !s.find(text, false) {
 		return text
 	}
@@ -115,15 +120,19 @@ type span struct {
 // search is the state of redacting one text. It can be reused for the next.
 type search struct {
 	*Redactor
-	text  []byte
-	spans []span
+	text []byte
+	// key is what the text is the value of, if anything.
+	key   []byte
+	isLog bool
+	// labelled are those of the spans that a label in the text announced.
+	spans, labelled []span
 }
 
 func (s *search) mark(start, end int, k kind) { s.spans = append(s.spans, span{start, end, k}) }
 
 // find collects the spans of text in order, and reports whether there are any.
 func (s *search) find(text []byte, isKey bool) bool {
-	s.text, s.spans = text, s.spans[:0]
+	s.text, s.spans, s.labelled = text, s.spans[:0], s.labelled[:0]
 	var present class
 	for _, c := range text {
 		present |= classes[c]
@@ -136,8 +145,17 @@ func (s *search) find(text []byte, isKey bool) bool {
 	if present&classColon != 0 {
 		s.findAroundColons()
 	}
-	if present&(classColon|classAssignment) != 0 {
-		s.findCredentials()
+	if !isKey {
+		s.findUnder(s.key)
+	}
+	if present&classAfterLabel != 0 {
+		s.findLabelled()
+	}
+	if s.isLog {
+		s.findRepeats()
+	}
+	if len(text) >= minWebToken {
+		s.findWebTokens()
 	}
 	if present&classSeparator != 0 {
 		s.findHomePaths()

@@ -1,0 +1,187 @@
+package redact
+
+import (
+	"bytes"
+	"slices"
+	"strings"
+)
+
+// content is what a label announces.
+type content uint8
+
+const (
+	password content = iota
+	credential
+	accountName
+	accountID
+	avatar
+)
+
+// label is the end of a key, flag or phrase that announces a private value.
+type label struct {
+	// words match in any case, joined by nothing, a space, '_', '-' or '.'.
+	words   string
+	content content
+	// least is the length below which a value is rather a game's own: a token on a board, a player's slot.
+	least int
+	// whole labels do not count as the end of a longer word.
+	whole bool
+	// textOnly labels are too common as the keys of a state.
+	textOnly bool
+	// phrase labels need no more than a space before their value.
+	phrase bool
+	// after must stand shortly before the label.
+	after string
+}
+
+// labelsByEnding finds the labels by their last two letters. The first that matches counts.
+var labelsByEnding = func() (index [1 << 10][]label) {
+	for _, group := range []label{
+		{words: "password,passwd,pass phrase", content: password, least: 1},
+		{words: "access token,auth token,refresh token,session token,login token,id token,client secret,api key,auth ticket,session ticket", content: credential, least: 8},
+		{words: "token,secret,ticket,jwt,cookie,credential,credentials,authorization,auth code,authorization code,exchange code," +
+			"session key,secret key,private key,access key,auth key,license key", content: credential, least: 16},
+		{words: "bearer", content: credential, least: 16, phrase: true},
+		{words: "user name,account name,persona name,display name,player name,login name,steam name,screen name,real name,nick name," +
+			"gamer tag,auth login,computer name,machine name,setting user,player connected,player disconnected,player spawned", content: accountName},
+		{words: "logged in as,signed in as,uuid of player", content: accountName, phrase: true},
+		{words: "user,account,persona,computer,gtg", content: accountName, whole: true, textOnly: true},
+		{words: "name", content: accountName, whole: true, textOnly: true, after: "GameProfile"},
+		{words: "account id,steam id", content: accountID, least: 5},
+		{words: "user id,xuid,xbox id,epic id,login id,persona id,play fab id,machine id,machine guid,hardware id,hwid,mac address", content: accountID, least: 8},
+		{words: "puid,xid,uhs", content: accountID, least: 8, whole: true},
+		{words: "player id,player uuid,profile id,client id,session id,device id,device token,install id,installation id,unique identifier,user hash", content: accountID, least: 16},
+		{words: "uuid,unique id", content: accountID, least: 16, textOnly: true},
+		{words: "id", content: accountID, least: 16, whole: true, textOnly: true, after: "GameProfile"},
+		{words: "is", content: accountID, least: 16, whole: true, textOnly: true, after: "UUID of player"},
+		{words: "avatar,avatar url,avatar full,avatar medium,avatar hash,profile url,gamer pic", content: avatar, least: 16},
+	} {
+		for words := range strings.SplitSeq(group.words, ",") {
+			group.words = words
+			at := ending(words[len(words)-2], words[len(words)-1])
+			index[at] = append(index[at], group)
+		}
+	}
+	return index
+}()
+
+func ending(a, b byte) int { return int(a&31)<<5 | int(b&31) }
+
+// labelBefore returns the label that ends at end, or nil.
+func labelBefore(text []byte, end int) *label {
+	if end < 2 {
+		return nil
+	}
+	candidates := labelsByEnding[ending(text[end-2], text[end-1])]
+	for i := range candidates {
+		if candidates[i].endsAt(text, end) {
+			return &candidates[i]
+		}
+	}
+	return nil
+}
+
+func (l *label) endsAt(text []byte, at int) bool {
+	for i := len(l.words) - 1; i >= 0; i-- {
+		switch c := byteAt(text, at-1); {
+		case l.words[i] != ' ' && c|0x20 != l.words[i]:
+			return false
+		case l.words[i] != ' ' || c == ' ' || c == '_' || c == '-' || c == '.':
+			at--
+		}
+	}
+	const reach = 100
+	return (!l.whole || startsWord(text, at)) && (l.after == "" || bytes.Contains(text[max(0, at-reach):at], []byte(l.after)))
+}
+
+func (l *label) kind() kind {
+	if l.content == password || l.content == credential {
+		return kindSecret
+	}
+	return kindHashed
+}
+
+// noValues are what programs print for a value that they do not have.
+var noValues = []string{"null", "nil", "none", "true", "false", "unknown", "undefined", "unused", "n/a"}
+
+// fits reports whether value can be what the label announces.
+func (l *label) fits(value []byte) bool {
+	if len(value) < max(l.least, 1) || placeholderLen(value) == len(value) {
+		return false
+	}
+	if l.content == password {
+		return true
+	}
+	if isOneOf(value, noValues) {
+		return false
+	}
+	oneWord := bytes.IndexByte(value, ' ') < 0
+	switch l.content {
+	case accountName:
+		const longestSlot = 5
+		return !isOneOf(value, commonAccounts) && (len(value) > longestSlot || len(bytes.Trim(value, "0123456789.-%")) > 0)
+	case accountID:
+		return oneWord && (bytes.ContainsAny(value, "123456789") || len(value) >= 16 && len(bytes.Trim(value, "0-")) > 0)
+	case avatar:
+		return hasWordAt(value, 0, "http") || allHex(value, 0, 32)
+	}
+	return oneWord
+}
+
+func isOneOf(text []byte, words []string) bool {
+	return slices.ContainsFunc(words, func(word string) bool { return len(word) == len(text) && hasWordAt(text, 0, word) })
+}
+
+// isFlag reports whether the word that ends at end is written as on a command line.
+func isFlag(text []byte, end int) bool {
+	const longest = 64
+	start := end
+	for end-start < longest && (is(text, start-1, classAlnum) || byteAt(text, start-1) == '-' || byteAt(text, start-1) == '_') {
+		start--
+	}
+	return byteAt(text, start) == '-' || byteAt(text, start-1) == '+' && !is(text, start-2, classAlnum)
+}
+
+// findUnder marks the whole text if the key or flag that it belongs to says that it is private.
+func (s *search) findUnder(key []byte) {
+	if l := labelBefore(key, len(key)); l != nil && (!l.textOnly || isFlag(key, len(key))) && l.fits(s.text) {
+		s.mark(0, len(s.text), l.kind())
+	}
+}
+
+// findLabelled finds values that wsxd was never told, by the label before them.
+func (s *search) findLabelled() {
+	text := s.text
+	for i := 2; i < len(text)-1; i++ {
+		if labelsByEnding[ending(text[i-2], text[i-1])] == nil || classes[text[i]]&classAfterLabel == 0 {
+			continue
+		}
+		if l := labelBefore(text, i); l != nil {
+			if start, end := l.valueAfter(text, i); start < end {
+				s.mark(start, end, l.kind())
+				s.labelled = append(s.labelled, span{start, end, l.kind()})
+				i = end
+			}
+		}
+	}
+}
+
+// findRepeats finds what was labelled once wherever else it stands. It spares
+// short values and plain short words, which a label may have caught by mistake.
+func (s *search) findRepeats() {
+	const mostValues, leastAny, leastWord = 32, 4, 8
+	seen := map[string]bool{}
+	for _, found := range s.labelled {
+		value := s.text[found.start:found.end]
+		isWord := !bytes.ContainsFunc(value, func(r rune) bool { return r < 'a' || r > 'z' }) || skip(value, 0, classDigit) == len(value)
+		if len(value) < leastAny || isWord && len(value) < leastWord || seen[string(value)] || len(seen) == mostValues {
+			continue
+		}
+		seen[string(value)] = true
+		for start := range occurrences(s.text, value) {
+			if end := start + len(value); startsWord(s.text, start) && !wordContinuesAt(s.text, end) && !inFloat(s.text, start, end) {
+				s.mark(start, end, found.kind)
+			}
+		}
+	}
+}

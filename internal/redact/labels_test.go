@@ -1,0 +1,78 @@
+package redact
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/wsxd/wsxd/internal/testutil/testenv"
+)
+
+func TestLabelledValuesAreReplaced(t *testing.T) {
+	const id, jwt = "069a79f4-44e9-4726-a5be-fca90e38aaf5", "eyJhbGciOiJub25lIn0.eyJzdWIiOiJ4In0.c2lnbmF0dXJl"
+	r := New(Identities{})
+	for text, want := range map[string]string{
+		`{"d":"{\"password\":\"two \\\"words\\\\\",\"hp\":3}"}`:           `{"d":"{\"password\":\"%SECRET%\",\"hp\":3}"}`,
+		`-epicusername="Jo Doe" -epicusername=Jo Doe -epiclocale=en`:      `-epicusername="#" -epicusername=# -epiclocale=en`,
+		"Setting user: Notch\nUUID of player Notch is " + id:              "Setting user: #\nUUID of player # is #",
+		"GameProfile@1b[id=" + id + ",name=Notch,legacy=false]":           "GameProfile@1b[id=#,name=#,legacy=false]",
+		"Player connected: Big Jo, xuid: 2535412345678901":                "Player connected: #, xuid: #",
+		"Gamertag: Big Jo UserId: 12345678 DisplayName=[Big Jo] hp=3":     "Gamertag: # UserId: # DisplayName=[#] hp=3",
+		"Logged in as Notch (MachineId={" + id + "})":                     "Logged in as # (MachineId={#})",
+		"got " + jwt + ". Authorization: Basic dXNlcjpwYXNzd29yZA==":      "got %SECRET%. Authorization: Basic %SECRET%",
+		"the access token is 0a1b2c3d4e5f6a7b8c9d, +password x":           "the access token is %SECRET%, +password %SECRET%",
+		"GET https://avatars.example.org/0123456789abcdef_full.jpg fails": "GET # fails",
+		"--username Fennimore\n<Fennimore> hi, Fennimores":                "--username #\n<#> hi, Fennimores",
+		"Sent version to 203.0.113.9, IpNetDriver 203.0.113.9":            "Sent version to #, IpNetDriver #",
+		"203.0.113.9.nip.io http://203.0.113.9/a.jar jo@203.0.113.9":      "#.nip.io http://#/a.jar jo@#",
+		"server 203.0.113.9 [Unity] 203.0.113.9 driver 203.0.113.9:80":    "server # [Unity] # driver #:80",
+		"203.0.113.1-203.0.113.9 peer-203.0.113.9.log 1234@163.com":       "#-# peer-#.log #",
+	} {
+		if got, _ := r.Log([]byte(text), false); masked(string(got)) != want {
+			t.Errorf("%s\n got %s\nwant %s", text, masked(string(got)), want)
+		}
+	}
+}
+
+func TestWordsThatLookLikeLabelsHideNothing(t *testing.T) {
+	for _, text := range []string{
+		"Run(CancellationToken cancellationToken)", "cpuid: 000906ea DeviceId: 0x2484", "username: null, user=root, user: 0.52",
+		`{"user":{"hp":3},"avatar":"Assets/Avatars/knight01.png"}`, "the user name is too long", "--username --demo", "accessToken: undefined",
+		"Mozilla/5.0 Chrome/120.0.0.0 Edg/120.0.1.2", "forge 1.12.2-14.23.5.2", "mask 255.255.255.0, ::ffff:127.0.0.1", "OpenGL 4.6.1.2 BepInEx 5.4.23.2",
+	} {
+		if got := New(Identities{}).String(text); got != text {
+			t.Errorf("%q became %q", text, got)
+		}
+	}
+}
+
+func TestAKeyOrFlagSaysWhatAValueIs(t *testing.T) {
+	const (
+		doc = `{"args":[ "--uuid", "0123456789abcdef" , "--accessToken","abcdefghijkl","next"],"xuid":2535412345678901,"userId":3,"password":1234,` +
+			`"uuid":"0123456789abcdef","gamertag":"Big Jo","gpuDriver":"Studio 31.0.15.2","versions":["1.2.3.5"],"runtime":{"host":"1.2.3.5"}}`
+		want = `{"args":[ "--uuid", "#" , "--accessToken","%SECRET%","next"],"xuid":"#","userId":3,"password":"%SECRET%",` +
+			`"uuid":"0123456789abcdef","gamertag":"#","gpuDriver":"Studio 31.0.15.2","versions":["1.2.3.5"],"runtime":{"host":"#"}}`
+	)
+	r := New(Identities{})
+	if got, err := r.JSON([]byte(doc)); err != nil || masked(string(got)) != want {
+		t.Errorf("got %s, %v", got, err)
+	}
+	if got := masked(r.Value("env.mono", "6.12.0.179") + r.Value("env.server", "6.12.0.179")); got != "6.12.0.179#" {
+		t.Errorf("got %s", got)
+	}
+}
+
+func TestLinesFromRealLogs(t *testing.T) {
+	log := testenv.Data(t, "redaction/game.log")
+	redacted, _ := New(Identities{}).Log(log, false)
+	for _, private := range []string{"aaaabbbb", "gggg", "hunter", "Fennimore", "0123456789abcdef", "avatars"} {
+		if strings.Contains(string(redacted), private) {
+			t.Errorf("%s survives in\n%s", private, redacted)
+		}
+	}
+	before, after := strings.Split(string(log), "\n"), strings.Split(string(redacted), "\n")
+	for _, line := range []int{8, 10, 11, 12} {
+		if after[line-1] != before[line-1] {
+			t.Errorf("line %d became %s", line, after[line-1])
+		}
+	}
+}
