@@ -101,11 +101,12 @@ func (f *findings) collect(m *live.Match, report *peer.Report) {
 		for i, member := range draft.Members {
 			draft.Members[i].Link = (*bundle.Link)(linkStatus(links, member.ID))
 		}
+		now := time.Now()
 		var path string
 		var written *bundle.Report
 		f.bundler.submit(func() (err error) {
 			live.UnpackEvidence(&draft.Evidence, report)
-			addLogs(&draft.Evidence, f.book)
+			addLogs(&draft.Evidence, f.book.Recent(now))
 			draft.AddRecording()
 			path, written, err = bundle.Write(f.cfg.bundleDir(), draft.Evidence)
 			return err
@@ -113,8 +114,8 @@ func (f *findings) collect(m *live.Match, report *peer.Report) {
 	})
 }
 
-func addLogs(evidence *bundle.Evidence, book *logbook.Book) {
-	for _, log := range book.Recent(evidence.At) {
+func addLogs(evidence *bundle.Evidence, logs []logbook.Log) {
+	for _, log := range logs {
 		if log.Absent != "" {
 			evidence.Reasons["logs/"+log.Name] = log.Absent
 		}

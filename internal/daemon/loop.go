@@ -18,8 +18,9 @@ var errWorkerBusy = errors.New("too many jobs were waiting")
 
 // loop is the event loop's clock, and the way into the loop from other goroutines.
 type loop struct {
-	started time.Time
-	calls   chan func()
+	started  time.Time
+	calendar func() time.Time
+	calls    chan func()
 	// stop asks the loop to end, and stopped says that it has.
 	stop, stopped chan struct{}
 	background    sync.WaitGroup
@@ -36,12 +37,16 @@ type waiter struct {
 }
 
 func newLoop() *loop {
-	return &loop{started: time.Now(), calls: make(chan func(), callQueue), stop: make(chan struct{}), stopped: make(chan struct{})}
+	return &loop{started: time.Now(), calendar: time.Now, calls: make(chan func(), callQueue), stop: make(chan struct{}), stopped: make(chan struct{})}
 }
 
 func (l *loop) readClock() { l.now = time.Since(l.started) }
 
-func (l *loop) wallClock(at time.Duration) time.Time { return l.started.Add(at).UTC() }
+// wallClock dates a moment of the loop's time. It counts back from the present,
+// since the calendar may have been stepped, or have run on during sleep, after the start.
+func (l *loop) wallClock(at time.Duration) time.Time {
+	return l.calendar().Add(at - time.Since(l.started)).UTC()
+}
 
 // post runs call on the event loop. It reports false once the loop has ended.
 func (l *loop) post(call func()) bool {
