@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 	"time"
 
 	"github.com/alecthomas/kong"
@@ -40,6 +41,11 @@ func (c *exportCmd) Run() (err error) {
 	held := map[string]int{}
 	for _, file := range manifest.Files {
 		held[file.Kind]++
+	}
+	for _, absence := range manifest.Absent {
+		if strings.HasSuffix(absence.Entry, "/") {
+			fmt.Fprintf(os.Stderr, "Left out %s: %s.\n", absence.Entry, absence.Reason)
+		}
 	}
 	count := func(kind string) string { return english.Plural(held[kind], kind, "") }
 	fmt.Fprintf(os.Stderr, "Packed %s, %s and %s from the launch of %s, redacted. Next: send this file to the game's developer.\n",

@@ -106,13 +106,8 @@ func (p *packer) pack(launch *logbook.Launch) error {
 			return err
 		}
 	}
-	if err := p.addRecordings(launch.Recordings); err != nil {
+	if err := p.addRedacted(launch); err != nil {
 		return err
-	}
-	for _, log := range launch.Logs() {
-		if err := p.addLog(log); err != nil {
-			return err
-		}
 	}
 	entry, err := p.zip.CreateHeader(&zip.FileHeader{Name: manifestName, Method: zip.Deflate, Modified: p.Created})
 	if err != nil {
@@ -121,6 +116,24 @@ func (p *packer) pack(launch *logbook.Launch) error {
 	encoder := json.NewEncoder(entry)
 	encoder.SetIndent("", "  ")
 	return errors.Join(encoder.Encode(p.Manifest), p.zip.Close())
+}
+
+func (p *packer) addRedacted(launch *logbook.Launch) error {
+	if launch.Outdated {
+		for _, kind := range []string{KindRecording, KindLog} {
+			p.absent(kind+"s/", "the list of names to redact could not be saved, as on a full disk; make room and play once more")
+		}
+		return nil
+	}
+	if err := p.addRecordings(launch.Recordings); err != nil {
+		return err
+	}
+	for _, log := range launch.Logs() {
+		if err := p.addLog(log); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 func (p *packer) absent(entry, reason string) {

@@ -13,6 +13,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"testing/synctest"
 	"time"
 
 	"github.com/wsxd/wsxd/internal/files/logbook"
@@ -120,6 +121,26 @@ func TestLinesWithNULsAreLeftOutAndCounted(t *testing.T) {
 			t.Errorf("%s is %q, absent %v", name, text, manifest.Absent)
 		}
 	}
+}
+
+func TestWhatMayHoldAnUnsavedNameIsLeftOut(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir, out := t.TempDir(), filepath.Join(t.TempDir(), "out.zip")
+		own := filepath.Join(dir, "own.log")
+		book := logbook.Open(logbook.Config{Dir: dir, LogFiles: []string{own}})
+		synctest.Wait()
+		// With a damaged key the notes fail as on a full disk, while logs could still be written.
+		_ = retain.Replace(filepath.Join(dir, "export.key"), []byte("damaged"))
+		_ = retain.Replace(own, []byte("brisk-otter joined\n"))
+		book.AddSecret("open-sesame")
+		book.NoteMember(7, "brisk-otter")
+		book.GameLine("brisk-otter joined")
+		book.Close()
+		manifest, err := Write(out, dir, redact.Identities{}, time.Now())
+		if err != nil || len(manifest.Files) != 0 || len(manifest.Absent) != 2 || !strings.Contains(manifest.Absent[1].Reason, "full disk") {
+			t.Errorf("got %+v, %v", manifest, err)
+		}
+	})
 }
 
 func TestFormatOneOpens(t *testing.T) {

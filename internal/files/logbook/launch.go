@@ -16,7 +16,9 @@ import (
 )
 
 const (
-	launchFile   = "launch.json"
+	launchFile = "launch.json"
+	// outdatedFile is what launchFile is renamed to when it cannot be brought up to date, since renaming needs no room.
+	outdatedFile = "launch-outdated.json"
 	launchFormat = 1
 	maxNotes     = 8192 // of each kind; the oldest go
 )
@@ -36,6 +38,9 @@ type Launch struct {
 	Keep      []string `json:"keep"`
 	Sealed    []byte   `json:"sealed,omitempty"`
 
+	// Outdated means that the launch met names or secrets that could not be noted, so its files cannot be redacted.
+	Outdated bool `json:"-"`
+
 	folder string
 }
 
@@ -43,6 +48,8 @@ type notes struct {
 	mu      sync.Mutex
 	launch  Launch
 	changed bool
+	// savedNames is what the file on disk gives to redaction.
+	savedNames string
 }
 
 func (n *notes) start(now time.Time) {
@@ -72,15 +79,22 @@ func (n *notes) save(folder string, known *secrets) (err error) {
 	if !changed {
 		return nil
 	}
-	if all := known.longestFirst(); len(all) > 0 {
+	all := known.longestFirst()
+	if len(all) > 0 {
 		launch.Sealed, err = seal(folder, all)
 	}
+	path := filepath.Join(folder, launchFile)
 	if err == nil {
 		content, _ := json.Marshal(launch)
-		err = retain.Replace(filepath.Join(folder, launchFile), content)
+		err = retain.Replace(path, content)
 	}
-	if err != nil {
-		n.touch()
+	names := fmt.Sprintf("%q %q %d", all, launch.Players, launch.MemberIDs)
+	if err == nil {
+		n.savedNames = names
+		return nil
+	}
+	if n.touch(); names != n.savedNames && os.Rename(path, filepath.Join(folder, outdatedFile)) != nil {
+		_ = os.Remove(path)
 	}
 	return err
 }
@@ -140,10 +154,13 @@ func Last(dir string) (*Launch, error) {
 func readLaunch(folder string) (*Launch, error) {
 	path := filepath.Join(folder, launchFile)
 	content, err := os.ReadFile(path)
+	launch := &Launch{folder: folder, Outdated: errors.Is(err, fs.ErrNotExist)}
+	if launch.Outdated {
+		content, err = os.ReadFile(filepath.Join(folder, outdatedFile))
+	}
 	if err != nil {
 		return nil, err
 	}
-	launch := &Launch{folder: folder}
 	if err := json.Unmarshal(content, launch); err != nil {
 		return nil, fmt.Errorf("%s is damaged: %w", path, err)
 	}

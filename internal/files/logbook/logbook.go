@@ -141,6 +141,7 @@ func (b *Book) AddSecret(secret string) {
 }
 
 // Recent returns the last two minutes of every log. It reads the game's log files.
+// now must be as time.Now gave it: only its monotonic reading survives a step of the clock.
 func (b *Book) Recent(now time.Time) []Log {
 	logs := []Log{b.game.recent(now), b.session.recent(now)}
 	for _, file := range b.files {
@@ -196,19 +197,27 @@ func (b *Book) run() {
 	}
 }
 
+// flush saves logs only behind the notes: a name must not be in a saved log without being known for redaction.
 func (b *Book) flush() {
-	if b.folder != "" {
-		// The notes go first: a name must not be in a saved log without being known for redaction.
-		b.report(b.notes.save(b.folder, &b.secrets))
-		b.report(b.game.flush())
-		b.report(b.session.flush())
+	if b.folder == "" {
+		return
 	}
+	game, session := b.game.unsavedSize(), b.session.unsavedSize()
+	if err := b.notes.save(b.folder, &b.secrets); err != nil {
+		b.report(err)
+		return
+	}
+	b.report(b.game.flush(game))
+	b.report(b.session.flush(session))
 }
 
 // saveLogFiles copies the ends of the game's logs, which its next run will overwrite.
 func (b *Book) saveLogFiles() {
+	if b.folder == "" || b.notes.save(b.folder, &b.secrets) != nil {
+		return
+	}
 	for _, file := range b.files {
-		if log := readEnd(file.LogFile); b.folder != "" && len(log.Text) > 0 {
+		if log := readEnd(file.LogFile); len(log.Text) > 0 {
 			b.report(retain.Replace(savedCopy(b.folder, file.Name), b.secrets.scrub(log.Text)))
 		}
 	}

@@ -52,6 +52,44 @@ func TestRecentIsTheLastTwoMinutes(t *testing.T) {
 	})
 }
 
+func TestAJumpInALogsStampsDropsNoRecentLine(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		path := filepath.Join(t.TempDir(), "own.log")
+		appendTo(t, path, "[2020-01-01 09:00:00] earlier\n")
+		book := Open(Config{LogFiles: []string{path}})
+		defer book.Close()
+		lines := []string{"[2020-01-01 22:00:00] before the night\n", "[2020-01-02 06:00:00] after it\n"}
+		for _, line := range lines {
+			time.Sleep(time.Second)
+			appendTo(t, path, line)
+		}
+		wantText(t, book.Recent(time.Now())[2], strings.Join(lines, ""))
+	})
+}
+
+func TestLogsWaitUntilTheirNamesAreSaved(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		dir := t.TempDir()
+		book := Open(Config{Dir: dir})
+		defer book.Close()
+		synctest.Wait()
+		appendTo(t, keyPath(book.folder), "damaged")
+		book.AddSecret("open-sesame")
+		book.NoteMember(7, "otter")
+		book.GameLine("otter joined")
+		for _, want := range []string{"", "otter joined\n"} {
+			time.Sleep(3 * flushEvery / 2)
+			synctest.Wait()
+			launch, err := Last(dir)
+			if err != nil || launch.Outdated != (want == "") || launch.Outdated == slices.Contains(launch.Players, "otter") {
+				t.Fatalf("got %+v, %v", launch, err)
+			}
+			wantText(t, launch.Logs()[0], want)
+			os.Remove(keyPath(book.folder))
+		}
+	})
+}
+
 func TestSecretsGoHoweverTheOutputIsSplit(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		book := Open(Config{Secrets: []string{"hunter-two", "ab"}})

@@ -117,10 +117,17 @@ func (s *stream) finish() {
 	}
 }
 
-func (s *stream) flush() error {
+func (s *stream) unsavedSize() int {
 	s.mu.Lock()
-	text := s.unsaved
-	s.unsaved = nil
+	defer s.mu.Unlock()
+	return len(s.unsaved)
+}
+
+// flush saves the lines that were waiting when unsavedSize returned size.
+func (s *stream) flush(size int) error {
+	s.mu.Lock()
+	text := s.unsaved[:size]
+	s.unsaved = slices.Clone(s.unsaved[size:])
 	s.mu.Unlock()
 	if len(text) == 0 {
 		return nil

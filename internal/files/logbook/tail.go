@@ -62,6 +62,16 @@ func (f *watchedFile) observe(now time.Time) (oldUpTo int64) {
 	return 0
 }
 
+// watchedFrom returns the oldest size that is remembered.
+func (f *watchedFile) watchedFrom() int64 {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	if len(f.history) == 0 {
+		return 0
+	}
+	return f.history[0].size
+}
+
 func (f *watchedFile) recent(now time.Time) Log {
 	oldUpTo := f.observe(now)
 	text, cut, err := readLines(f.Path, oldUpTo, maxText)
@@ -73,6 +83,12 @@ func (f *watchedFile) recent(now time.Time) Log {
 		}
 	}
 	recent := lastMinutes(text)
+	// What was seen to be written lately is recent, even if the clock that stamps it has jumped.
+	if from := f.watchedFrom(); len(recent) < len(text) && from > 0 {
+		if seen, _, _ := readLines(f.Path, from, maxText); len(seen) > len(recent) {
+			recent = seen
+		}
+	}
 	return describe(f.Name, recent, cut && len(recent) == len(text), err)
 }
 
