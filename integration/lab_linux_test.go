@@ -14,6 +14,7 @@ import (
 	"sync/atomic"
 	"testing"
 
+	"github.com/pelletier/go-toml/v2"
 	"golang.org/x/sys/unix"
 
 	"github.com/wsxd/wsxd/internal/daemon/status"
@@ -231,23 +232,48 @@ func (l *lab) hub() []string {
 // startHub starts a hub there, and returns what gives the flags for joining it at a host.
 func (n namespace) startHub() (joinAt func(host string) []string) {
 	n.t.Helper()
-	startProcess(n.t, n.command(wsxdBinary(n.t), "hub", "--listen", ":9400", "--dir", n.t.TempDir(), "--admin-token", "the admin's token"))
-	n.waitListening("127.0.0.1:9400")
-	request, err := http.NewRequest(http.MethodPost, "http://127.0.0.1:9400/api/v1/testers", strings.NewReader(`{"name":"lab"}`))
+	hub := n.runHub("http://127.0.0.1:9400", nil, "--listen", ":9400")
+	token := hub.tester("lab")
+	return func(host string) []string { return joinHub(net.JoinHostPort(host, "9400"), token) }
+}
+
+func joinHub(address, token string) []string {
+	return []string{"--join", address, "--lobby", "lab", "--hub-token", token, "--allow-insecure-hub"}
+}
+
+// labHub is a hub that its own machine reaches at url.
+type labHub struct {
+	namespace
+	url string
+	env []string
+}
+
+func (n namespace) runHub(url string, env []string, flags ...string) labHub {
+	n.t.Helper()
+	startProcess(n.t, n.command(wsxdBinary(n.t), append([]string{"hub", "--dir", n.t.TempDir(), "--admin-token", "the admin's token"}, flags...)...))
+	_, address, _ := strings.Cut(url, "://")
+	n.waitListening(address)
+	return labHub{n, url, env}
+}
+
+func (h labHub) manage(verb, name string) []byte {
+	h.t.Helper()
+	cmd := h.command(wsxdBinary(h.t), "hub", verb, name, "--url", h.url, "--admin-token", "the admin's token")
+	cmd.Env = append(cmd.Env, h.env...)
+	output, err := cmd.Output()
 	if err != nil {
-		n.t.Fatal(err)
+		h.t.Fatalf("hub %s: %v", verb, err)
 	}
-	request.Header.Set("Authorization", "Bearer the admin's token")
-	response, err := (&http.Transport{DialContext: n.dial, DisableKeepAlives: true}).RoundTrip(request)
-	if err != nil {
-		n.t.Fatal(err)
+	return output
+}
+
+func (h labHub) tester(name string) (token string) {
+	h.t.Helper()
+	var file struct {
+		Token string `toml:"hub-token"`
 	}
-	defer response.Body.Close()
-	var tester struct{ Token string }
-	if err := json.NewDecoder(response.Body).Decode(&tester); err != nil || tester.Token == "" {
-		n.t.Fatalf("no token from the hub: %s, %v", response.Status, err)
+	if err := toml.Unmarshal(h.manage("tester", name), &file); err != nil || file.Token == "" {
+		h.t.Fatalf("no token from the hub: %v", err)
 	}
-	return func(host string) []string {
-		return []string{"--join", net.JoinHostPort(host, "9400"), "--lobby", "lab", "--hub-token", tester.Token, "--allow-insecure-hub"}
-	}
+	return file.Token
 }

@@ -238,6 +238,61 @@ func TestLabCoturnWithUDPAndTLS(t *testing.T) {
 	m.endInDesync()
 }
 
+// office makes a computer that can do nothing but open TCP connections to one port.
+func (l *lab) office(port string) namespace {
+	computer, router := l.home(symmetricNAT)
+	router.run("table inet office {\nchain out {\ntype filter hook forward priority 0; policy drop\nct state established accept\niifname \"lan\" tcp dport { "+port+" } accept\n}\n}\n", "nft", "-f", "-")
+	return computer
+}
+
+func TestLabATesterWithOnlyOutgoingTCPIsCompared(t *testing.T) {
+	t.Parallel()
+	t.Run("TLS on the hub's port", func(t *testing.T) {
+		t.Parallel()
+		l := newLab(t)
+		server := l.host()
+		certificate := writeTURNCertificate(t, t.TempDir(), server.v4())
+		trust := []string{"SSL_CERT_FILE=" + certificate}
+		hub := server.runHub("https://"+server.v4()+":443", trust, "--listen", ":443", "--tls-cert", certificate, "--tls-key", certificate)
+		join := append(joinHub(hub.url, hub.tester("lab")), "--relay-only")
+		home, _ := l.home(symmetricNAT)
+		m := playInLab(t, home.playerWithEnv(trust, join...), l.office("443").playerWithEnv(trust, join...), l.office("443").playerWithEnv(trust, join...))
+		m.waitRelayed(true)
+		m.endInDesync()
+	})
+	t.Run("TCP beside a proxy on another machine", func(t *testing.T) {
+		t.Parallel()
+		l := newLab(t)
+		server, proxy := l.host(), l.host()
+		hub := server.runHub("http://127.0.0.1:9400", nil, "--listen", ":9400", "--behind-proxy", "--relay-listen", ":3478")
+		proxy.run("1", "tee", "/proc/sys/net/ipv4/ip_forward")
+		proxy.run("table ip proxy {\nchain in {\ntype nat hook prerouting priority -100\ntcp dport 80 dnat to "+server.v4()+":9400\n}\n"+
+			"chain out {\ntype nat hook postrouting priority 100\nmasquerade\n}\n}\n", "nft", "-f", "-")
+		join := joinHub("http://"+proxy.v4(), hub.tester("lab"))
+		m := playInLab(t, l.host().player(join...), l.office("80, 3478").player(join...))
+		m.waitRelayed(true)
+		m.endInDesync()
+	})
+}
+
+func TestLabRevokingEndsRelayedLinks(t *testing.T) {
+	t.Parallel()
+	l := newLab(t)
+	server, hidden, leaver := l.host(), l.host(), l.host()
+	hub := server.runHub("http://127.0.0.1:9400", nil, "--listen", ":9400")
+	at := server.v4() + ":9400"
+	m := playInLab(t, hidden.player(append(joinHub(at, hub.tester("stays")), "--relay-only")...), leaver.player(joinHub(at, hub.tester("leaves"))...))
+	hub.manage("revoke", "leaves")
+	before := m.ticks
+	m.play(100)
+	waitFor(t, "the revoked tester to lose its relay", func() bool { return strings.Contains(m.players[1].stderr.String(), "refused the user name") })
+	for _, p := range m.players {
+		if peers := p.peers(); len(peers) > 0 && peers[0].Compared > uint64(before) {
+			t.Errorf("%d ticks were compared, %d before the revocation", peers[0].Compared, before)
+		}
+	}
+}
+
 // writeTURNCertificate returns a PEM file with a self-signed certificate for ip, and its key.
 func writeTURNCertificate(t *testing.T, dir, ip string) string {
 	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)

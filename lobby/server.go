@@ -101,7 +101,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, err.Error(), http.StatusUnauthorized)
 		return
 	}
-	ctx, hangUp := context.WithCancel(context.Background())
+	ctx, hangUp := context.WithCancel(context.WithoutCancel(r.Context()))
 	v := &visitor{account: account, origin: originOf(r, account), out: outbox{ctx: ctx, hangUp: hangUp}}
 	if err := s.arrive(v); err != nil {
 		hangUp()

@@ -52,7 +52,8 @@ type hubSettings struct {
 	BehindProxy   bool   `group:"Network" help:"Trust X-Forwarded-For and X-Forwarded-Host from a reverse proxy."`
 	MetricsListen string `group:"Network" placeholder:"ADDR" help:"Also serve /metrics here, without a token."`
 
-	RelayListen       string       `group:"STUN and TURN" aliases:"turn-listen" placeholder:"ADDR" help:"UDP address, or 'off' (default: that of --listen)."`
+	RelayListen       string       `group:"STUN and TURN" aliases:"turn-listen" placeholder:"ADDR" help:"UDP and TCP address, or 'off' (default: that of --listen)."`
+	RelayHost         string       `group:"STUN and TURN" placeholder:"NAME" help:"Name by which players reach the relay, if it is not the hub's."`
 	PublicIP          []netip.Addr `name:"public-ip" group:"STUN and TURN" placeholder:"IP" help:"Address at which players reach this machine, if it is behind a NAT."`
 	RelayPorts        portRange    `group:"STUN and TURN" placeholder:"MIN-MAX" help:"UDP ports for relayed links (default: any)."`
 	RelayAllowPrivate bool         `group:"STUN and TURN" aliases:"relay-private" help:"Also relay to private and loopback addresses, for a hub on a LAN."`
@@ -116,10 +117,10 @@ func (c *hubCmd) config(dir, token string, log *zap.Logger) hub.Config {
 		},
 		TLSCert: c.TLSCert, TLSKey: c.TLSKey, BehindProxy: c.BehindProxy, MetricsListen: c.MetricsListen,
 		Relay: relay.Config{
-			Listen: c.RelayListen, PublicIPs: c.PublicIP, AllowPrivate: c.RelayAllowPrivate,
+			Listen: c.RelayListen, Host: c.RelayHost, PublicIPs: c.PublicIP, AllowPrivate: c.RelayAllowPrivate,
 			MinPort: c.RelayPorts.first, MaxPort: c.RelayPorts.last,
-			// A seat holds one allocation, and a second while it reconnects.
-			MaxAllocationsPerUser: 2 * int(cmp.Or(c.TesterSeats, c.MaxMembers)),
+			// A seat holds up to two allocations, over UDP and TCP, and as many again while it reconnects.
+			MaxAllocationsPerUser: 4 * int(cmp.Or(c.TesterSeats, c.MaxMembers)),
 		},
 	}
 }

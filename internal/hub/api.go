@@ -203,6 +203,9 @@ func (h *Hub) revoke(name string) ([]store.Tester, error) {
 	}
 	for _, tester := range revoked {
 		h.lobbies.Disconnect(account(tester))
+		if h.relay != nil {
+			h.relay.Revoke(account(tester))
+		}
 	}
 	return revoked, err
 }

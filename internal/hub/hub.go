@@ -19,6 +19,7 @@ import (
 
 	"github.com/wsxd/wsxd/internal/hub/relay"
 	"github.com/wsxd/wsxd/internal/hub/store"
+	"github.com/wsxd/wsxd/internal/udp"
 	"github.com/wsxd/wsxd/lobby"
 )
 
@@ -103,7 +104,7 @@ func (h *Hub) start(ctx context.Context) error {
 	if h.store, err = store.Open(h.config.Store); err != nil {
 		return err
 	}
-	listener, err := h.listen()
+	listener, err := h.listen(secure)
 	if err != nil {
 		return err
 	}
@@ -112,9 +113,17 @@ func (h *Hub) start(ctx context.Context) error {
 		MaxLobbies: h.config.Limits.Lobbies, MaxConnections: h.config.Limits.Members, MaxPerAccount: h.config.Limits.TesterSeats,
 	})
 	h.metrics = newMetrics(h)
-	listener = netutil.LimitListener(listener, cmp.Or(h.config.Limits.Members, 8192)+webConnections)
-	if secure != nil {
-		listener = tls.NewListener(listener, secure)
+	connections := cmp.Or(h.config.Limits.Members, 8192) + webConnections
+	switch {
+	case h.relay != nil && h.sharesPort():
+		listener = h.relay.Share(netutil.LimitListener(listener, connections+relay.DefaultMaxAllocations))
+	case secure != nil:
+		listener = tls.NewListener(netutil.LimitListener(listener, connections), secure)
+	default:
+		listener = netutil.LimitListener(listener, connections)
+	}
+	if h.relay != nil && h.relay.Loopback() && h.config.BehindProxy {
+		h.log.Warn("testers cannot reach a relay on loopback, and a proxy does not carry it; see --relay-listen")
 	}
 	h.serve(listener, h.routes())
 	if h.config.MetricsListen != "" {
@@ -130,7 +139,7 @@ func (h *Hub) start(ctx context.Context) error {
 }
 
 // listen binds the TCP port and the relay's UDP port.
-func (h *Hub) listen() (net.Listener, error) {
+func (h *Hub) listen(secure *tls.Config) (net.Listener, error) {
 	_, port, _ := net.SplitHostPort(h.config.Listen)
 	for tries := 0; ; tries++ {
 		listener, err := net.Listen("tcp", h.config.Listen)
@@ -144,6 +153,7 @@ func (h *Hub) listen() (net.Listener, error) {
 			return listener, nil
 		}
 		config.Listen, config.Logger = cmp.Or(config.Listen, h.address.String()), h.log
+		config.TLS, config.SharedPort = secure, h.sharesPort()
 		if h.relay, err = relay.Start(config); err == nil {
 			return listener, nil
 		}
@@ -153,6 +163,12 @@ func (h *Hub) listen() (net.Listener, error) {
 			return nil, fmt.Errorf("cannot serve STUN and TURN on UDP %s: %w; see --relay-listen", config.Listen, err)
 		}
 	}
+}
+
+// sharesPort reports whether the hub's own TCP listener has the relay's address.
+func (h *Hub) sharesPort() bool {
+	host, port, _ := net.SplitHostPort(cmp.Or(h.config.Relay.Listen, h.address.String()))
+	return port == strconv.Itoa(int(h.address.Port())) && (h.address.Addr().IsUnspecified() || host == h.address.Addr().String())
 }
 
 func (h *Hub) serve(listener net.Listener, handler http.Handler) {
@@ -242,14 +258,23 @@ func (h *Hub) iceServers(r *http.Request, account string) (servers []lobby.ICESe
 	if h.relay == nil {
 		return nil
 	}
-	grant := h.relay.Grant(account, h.hostOf(r))
+	grant := h.relay.Grant(account, h.relayHost(r))
 	for _, url := range grant.URLs {
 		servers = append(servers, lobby.ICEServer{URL: url, Username: grant.Username, Password: grant.Password})
 	}
 	return servers
 }
 
-// hostOf is the name by which the client reached the hub, or its proxy.
-func (h *Hub) hostOf(r *http.Request) string {
+// relayHost is the name by which the client reached the hub, unless that leads to another
+// machine than the relay's. A client that only claims a proxy changes nothing but its own offer.
+func (h *Hub) relayHost(r *http.Request) string {
+	var proxy netip.AddrPort
+	if h.config.BehindProxy || r.Header.Get("X-Forwarded-For") != "" {
+		proxy, _ = netip.ParseAddrPort(r.RemoteAddr)
+	}
+	via, _ := r.Context().Value(http.LocalAddrContextKey).(net.Addr)
+	if !h.relay.NamedBy(udp.AddrPort(via).Addr(), proxy.Addr()) {
+		return ""
+	}
 	return cmp.Or(h.forwarded(r, "X-Forwarded-Host"), r.Host)
 }

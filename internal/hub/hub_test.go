@@ -257,8 +257,12 @@ func TestLobbiesOverTLSNeedALiveToken(t *testing.T) {
 		}
 	}
 	await("TURN on the hub's own address", func(v lobby.View) bool {
-		return v.Connected && strings.Contains(fmt.Sprint(v.ICEServers), "turn:"+invite.Host)
+		return v.Connected && strings.Contains(fmt.Sprint(v.ICEServers), "turn:"+invite.Host) && strings.Contains(fmt.Sprint(v.ICEServers), "turns:"+invite.Host)
 	})
+	plain, err := h.client.Get("http://" + invite.Host + "/healthz")
+	if err != nil || plain.Body.Close() != nil || plain.StatusCode != http.StatusBadRequest {
+		t.Errorf("HTTP without TLS: %v, %v", plain, err)
+	}
 	h.want(200, "DELETE /api/v1/testers?name=qa", admin, "")
 	await("the revocation", func(v lobby.View) bool { return !v.Connected && strings.Contains(fmt.Sprint(v.Err), "revoked") })
 }

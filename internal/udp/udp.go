@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/netip"
 	"slices"
+	"strings"
 	"sync/atomic"
 	"time"
 
@@ -78,6 +79,14 @@ func InterfaceAddresses(network pionnet.Net) (ips []netip.Addr) {
 func Usable(ip netip.Addr) bool {
 	return ip.Zone() == "" && !ip.Is4In6() &&
 		(ip.IsGlobalUnicast() || ip.IsLoopback() || ip.Is4() && ip.IsLinkLocalUnicast())
+}
+
+// ValidHost reports whether host is a usable address, or a name in lower case.
+func ValidHost(host string) bool {
+	if ip, err := netip.ParseAddr(host); err == nil {
+		return Usable(ip)
+	}
+	return host != "" && len(host) <= 253 && strings.Trim(host, "abcdefghijklmnopqrstuvwxyz0123456789.-_") == ""
 }
 
 // Resolve returns a host's addresses, IPv4 first.

@@ -21,8 +21,8 @@ import (
 type addressPlan struct {
 	// inside is the address that their sockets have, and outside the one that clients are told.
 	inside, outside netip.Addr
-	// own lists every address of this machine that we know.
-	own []netip.Addr
+	// bound has the addresses that clients can ask, and own all that we know of this machine.
+	bound, own []netip.Addr
 }
 
 func listenAddresses(config Config) ([]netip.Addr, uint16, error) {
@@ -65,7 +65,7 @@ func planAddresses(bound []netip.Addr, config Config) (addressPlan, error) {
 		return 3
 	}
 	inside := slices.MinFunc(bound, func(a, b netip.Addr) int { return cmp.Compare(rank(a), rank(b)) })
-	plan := addressPlan{inside: inside, outside: inside, own: slices.Concat(bound, machineAddresses(config.Net))}
+	plan := addressPlan{inside: inside, outside: inside, bound: bound, own: slices.Concat(bound, machineAddresses(config.Net))}
 	for _, ip := range config.PublicIPs {
 		if ip = ip.Unmap(); !ip.IsGlobalUnicast() && !ip.IsLoopback() {
 			return plan, fmt.Errorf("%s cannot be a public address", ip)
@@ -100,6 +100,9 @@ func isPublic(ip netip.Addr) bool {
 
 // mayReach reports whether clients may exchange packets with any port of ip.
 func (s *Server) mayReach(ip netip.Addr) bool {
+	if s.isBarred(ip) {
+		return false
+	}
 	if s.config.AllowPrivate {
 		return ip.IsGlobalUnicast() || ip.IsLoopback()
 	}

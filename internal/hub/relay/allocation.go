@@ -44,6 +44,9 @@ type allocation struct {
 func (s *Server) allocate(asker client, name string) (*allocation, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	if _, revoked := s.revoked[name]; revoked {
+		return nil, errors.New("the user was revoked")
+	}
 	u := s.users[name]
 	if u == nil {
 		u = &user{name: name, up: s.newBandwidth(), down: s.newBandwidth()}
@@ -63,6 +66,7 @@ func (s *Server) allocate(asker client, name string) (*allocation, error) {
 		port:        udp.AddrPort(conn.LocalAddr()).Port(),
 		permissions: rate.NewLimiter(permissionRate, permissionBurst),
 	}
+	asker.listener.stream.endAt(time.Time{})
 	u.allocations++
 	s.users[name], s.byPort[a.port], s.byClient[asker] = u, a, a
 	return a, nil
@@ -151,6 +155,7 @@ func (a *allocation) Close() error {
 	s.mu.Lock()
 	if s.byPort[a.port] == a {
 		delete(s.byPort, a.port)
+		a.client.listener.stream.endAt(time.Now().Add(farewellTime))
 		if s.byClient[a.client] == a {
 			delete(s.byClient, a.client)
 		}

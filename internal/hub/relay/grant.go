@@ -4,8 +4,11 @@ import (
 	"cmp"
 	"crypto/hmac"
 	"crypto/sha256"
+	"crypto/tls"
 	"encoding/base64"
 	"net"
+	"net/netip"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -25,31 +28,70 @@ type Grant struct {
 }
 
 // Grant issues credentials, and stores nothing. The limits count against user.
-// host is the name by which that member reached the hub, with or without a
-// port; PublicIPs take its place if set.
+// host is a name by which that member reaches this machine, with or without a
+// port, or empty. Config.Host and PublicIPs take its place if set.
 func (s *Server) Grant(user, host string) Grant {
 	expires := time.Now().Add(s.config.CredentialLife).Truncate(time.Second)
 	grant := Grant{Username: strconv.FormatInt(expires.Unix(), 10) + ":" + user, Expires: expires}
 	grant.Password = s.password(grant.Username)
-	for _, name := range s.names(host) {
-		address := net.JoinHostPort(name, strconv.Itoa(s.Port()))
-		grant.URLs = append(grant.URLs, "stun:"+address, "turn:"+address+"?transport=udp")
+	if name, _, err := net.SplitHostPort(host); err == nil {
+		host = name
+	}
+	host = cmp.Or(s.config.Host, strings.Trim(host, "[]"))
+	names := s.names(host)
+	for _, name := range names {
+		grant.URLs = append(grant.URLs, "stun:"+s.at(name), "turn:"+s.at(name)+"?transport=udp")
+	}
+	if s.streams {
+		grant.URLs = append(grant.URLs, s.streamURLs(host, names)...)
 	}
 	return grant
 }
 
-func (s *Server) names(host string) []string {
-	var names []string
-	for _, ip := range s.config.PublicIPs {
+func (s *Server) at(name string) string { return net.JoinHostPort(name, strconv.Itoa(s.Port())) }
+
+func (s *Server) names(host string) (names []string) {
+	ips := s.config.PublicIPs
+	switch {
+	case s.config.Host != "", len(ips) == 0 && host != "":
+		return []string{host}
+	case len(ips) == 0:
+		ips = []netip.Addr{s.outside}
+		if at := slices.IndexFunc(s.bound, func(ip netip.Addr) bool { return ip.Is6() && isPublic(ip) }); at >= 0 && s.outside.Is4() {
+			ips = append(ips, s.bound[at])
+		}
+	}
+	for _, ip := range ips {
 		names = append(names, ip.Unmap().String())
 	}
-	if name, _, err := net.SplitHostPort(host); err == nil {
-		host = name
-	}
-	if names == nil {
-		names = []string{cmp.Or(strings.Trim(host, "[]"), s.outside.String())}
-	}
 	return names
+}
+
+// streamURLs offers TLS if the certificate covers a name, and otherwise TCP.
+// Both would cost a client that takes every offer a third allocation.
+func (s *Server) streamURLs(host string, names []string) (urls []string) {
+	if s.config.TLS != nil {
+		certificate, err := s.config.TLS.GetCertificate(&tls.ClientHelloInfo{})
+		for _, name := range append([]string{host}, names...) {
+			if err == nil && certificate.Leaf != nil && certificate.Leaf.VerifyHostname(name) == nil {
+				return []string{"turns:" + s.at(name)}
+			}
+		}
+	}
+	for _, name := range names {
+		urls = append(urls, "turn:"+s.at(name)+"?transport=tcp")
+	}
+	return urls
+}
+
+// NamedBy reports whether the name by which a member reached the hub leads to the
+// relay too. via is the hub's end of the connection, and proxy, if valid, the other.
+func (s *Server) NamedBy(via, proxy netip.Addr) bool {
+	if !proxy.IsValid() {
+		return slices.Contains(s.bound, via) || !isPublic(s.outside)
+	}
+	// Behind a NAT, the name of a proxy on this machine is the best that we know.
+	return !isPublic(s.outside) && !s.outside.IsLoopback() && (proxy.IsLoopback() || slices.Contains(s.own, proxy))
 }
 
 func (s *Server) password(username string) string {

@@ -27,10 +27,12 @@ const (
 type listener struct {
 	net.PacketConn
 	server *Server
+	// stream is nil for a UDP socket.
+	stream *stream
 
 	// The rest belongs to the goroutine that reads, on which pion/turn also handles each request.
 	seed     maphash.Seed
-	requests [requestLimiters]*rate.Limiter
+	requests []*rate.Limiter
 	// asker and askingUser made the request that is being handled.
 	asker      client
 	askingUser string
@@ -42,8 +44,8 @@ type client struct {
 	address  netip.AddrPort
 }
 
-func newListener(s *Server, conn net.PacketConn) *listener {
-	return &listener{PacketConn: conn, server: s, seed: maphash.MakeSeed()}
+func newListener(s *Server, conn net.PacketConn, limiters int) *listener {
+	return &listener{PacketConn: conn, server: s, seed: maphash.MakeSeed(), requests: make([]*rate.Limiter, limiters)}
 }
 
 func (l *listener) ReadFrom(buffer []byte) (int, net.Addr, error) {
@@ -98,15 +100,16 @@ func (l *listener) identify(message *stun.Message) bool {
 		expires = expires.Add(allocationGrace)
 	}
 	l.askingUser = name
-	return time.Now().Before(expires) && stun.MessageIntegrity(l.server.key(string(username))).Check(message) == nil
+	return time.Now().Before(expires) && !l.server.isRevoked(name) && stun.MessageIntegrity(l.server.key(string(username))).Check(message) == nil
+}
+
+// hostKey takes an IPv6 /64 as one host, since one household has all of it.
+func hostKey(ip netip.Addr) netip.Addr {
+	return netip.PrefixFrom(ip, min(ip.BitLen(), 64)).Masked().Addr()
 }
 
 func (l *listener) limiter(ip netip.Addr) *rate.Limiter {
-	if ip.Is6() {
-		// One household has a whole /64.
-		ip = netip.PrefixFrom(ip, 64).Masked().Addr()
-	}
-	slot := &l.requests[maphash.Comparable(l.seed, ip)%requestLimiters]
+	slot := &l.requests[maphash.Comparable(l.seed, hostKey(ip))%uint64(len(l.requests))]
 	if *slot == nil {
 		*slot = rate.NewLimiter(requestRate, requestBurst)
 	}
@@ -153,6 +156,9 @@ func (l *listener) AllocatePacketConn(string, int) (net.PacketConn, net.Addr, er
 	if err != nil {
 		l.server.refused.allocations.Add(1)
 		return nil, nil, err
+	}
+	if l.stream != nil {
+		l.stream.entered()
 	}
 	return a, net.UDPAddrFromAddrPort(netip.AddrPortFrom(l.server.outside, a.port)), nil
 }

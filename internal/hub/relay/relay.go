@@ -4,10 +4,14 @@ package relay
 
 import (
 	"cmp"
+	"context"
 	"crypto/rand"
+	"crypto/tls"
 	"errors"
 	"fmt"
+	"net"
 	"net/netip"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -20,13 +24,23 @@ import (
 	"github.com/wsxd/wsxd/internal/udp"
 )
 
-const realm = "wsxd"
+const (
+	realm = "wsxd"
+	// DefaultMaxAllocations is the usual Config.MaxAllocations.
+	DefaultMaxAllocations = 16384
+)
 
 // Config describes a relay.
 type Config struct {
-	// Listen is the UDP address, "host:port". An empty or unspecified host means
+	// Listen is the UDP and TCP address, "host:port". An empty or unspecified host means
 	// every address that the machine has now, IPv4 and IPv6. Port 0 picks one.
 	Listen string
+	// SharedPort leaves the TCP port to the caller, who must pass its listener to Share.
+	SharedPort bool
+	// TLS, if set, is spoken on the TCP port too. It must have GetCertificate.
+	TLS *tls.Config
+	// Host is the name or address that grants give for the relay. It may be empty.
+	Host string
 	// PublicIPs are where players reach this machine when a NAT maps all its ports. Empty: its own addresses.
 	PublicIPs []netip.Addr
 	// MinPort and MaxPort bound the ports of allocations. Zero: any port.
@@ -34,7 +48,7 @@ type Config struct {
 	// AllowPrivate lets clients relay to private and loopback addresses. Two
 	// clients of this relay reach each other without it.
 	AllowPrivate bool
-	// MaxAllocations bounds the sockets. A daemon holds one. Zero: 16384.
+	// MaxAllocations bounds the sockets. A daemon holds one. Zero: DefaultMaxAllocations.
 	MaxAllocations int
 	// MaxAllocationsPerUser must cover all the daemons that share a user. Zero: 512.
 	MaxAllocationsPerUser int
@@ -55,15 +69,26 @@ type Server struct {
 	addressPlan
 	port uint16
 	turn *turn.Server
+	// streams says that TCP is served. ctx ends them all.
+	streams   bool
+	ctx       context.Context
+	end       context.CancelFunc
+	accepting sync.WaitGroup
 
 	bytesRelayed atomic.Uint64
-	refused      struct{ malformed, requestRate, credentials, allocations, target, bandwidth atomic.Uint64 }
+	refused      struct{ malformed, requestRate, credentials, allocations, connections, target, bandwidth atomic.Uint64 }
 	closeOnce    sync.Once
 
 	mu       sync.RWMutex
 	byPort   map[uint16]*allocation
 	byClient map[client]*allocation
 	users    map[string]*user
+	// entering counts each host's streams that have had no allocation yet.
+	entering      map[netip.Addr]int
+	enteringTotal int
+	// revoked and barred say until when a user, and the hosts that it used, are refused.
+	revoked map[string]time.Time
+	barred  map[netip.Addr]time.Time
 }
 
 // Start opens the relay's sockets.
@@ -74,12 +99,19 @@ func Start(config Config) (*Server, error) {
 	if min(config.MaxAllocations, config.MaxAllocationsPerUser, config.BytesPerSecond) < 0 || config.CredentialLife < 0 {
 		return nil, errors.New("relay: a limit is negative")
 	}
-	config.MaxAllocations = cmp.Or(config.MaxAllocations, 16384)
+	if config.Host = strings.ToLower(strings.TrimSpace(config.Host)); config.Host != "" && !udp.ValidHost(config.Host) {
+		return nil, fmt.Errorf("relay: %q is not a host's name or address; give it without a scheme or a port", config.Host)
+	}
+	config.MaxAllocations = cmp.Or(config.MaxAllocations, DefaultMaxAllocations)
 	config.MaxAllocationsPerUser = cmp.Or(config.MaxAllocationsPerUser, 512)
 	config.BytesPerSecond = cmp.Or(config.BytesPerSecond, 1<<20)
 	config.CredentialLife = cmp.Or(config.CredentialLife, time.Hour)
 	config.Logger = cmp.Or(config.Logger, zap.NewNop())
-	s := &Server{config: config, byPort: map[uint16]*allocation{}, byClient: map[client]*allocation{}, users: map[string]*user{}}
+	s := &Server{
+		config: config, byPort: map[uint16]*allocation{}, byClient: map[client]*allocation{}, users: map[string]*user{},
+		entering: map[netip.Addr]int{}, revoked: map[string]time.Time{}, barred: map[netip.Addr]time.Time{},
+	}
+	s.ctx, s.end = context.WithCancel(context.Background())
 	rand.Read(s.secret[:])
 	if err := s.start(); err != nil {
 		return nil, fmt.Errorf("relay on %s: %w", config.Listen, err)
@@ -92,21 +124,42 @@ func (s *Server) start() error {
 	if err != nil {
 		return err
 	}
+	if s.turn, err = s.newTURN(listeners...); err != nil {
+		closeAll(listeners)
+		return err
+	}
+	// A virtual network has no TCP.
+	if s.streams = s.config.SharedPort; !s.streams && s.config.Net == nil {
+		s.listenTCP()
+	}
+	return nil
+}
+
+func (s *Server) newTURN(listeners ...*listener) (*turn.Server, error) {
 	var doors []turn.PacketConnConfig
 	for _, l := range listeners {
 		doors = append(doors, turn.PacketConnConfig{PacketConn: l, RelayAddressGenerator: l, PermissionHandler: l.permit})
 	}
-	s.turn, err = turn.NewServer(turn.ServerConfig{
+	return turn.NewServer(turn.ServerConfig{
 		PacketConnConfigs: doors,
 		Realm:             realm,
 		AuthHandler:       s.authenticate,
 		// It logs an error for each bad packet that anyone sends; Stats counts what matters.
 		LoggerFactory: &logging.DefaultLoggerFactory{DefaultLogLevel: logging.LogLevelDisabled},
 	})
-	if err != nil {
-		closeAll(listeners)
+}
+
+// listenTCP only warns of a port in use, since UDP serves most players.
+func (s *Server) listenTCP() {
+	for _, ip := range s.bound {
+		listener, err := net.Listen("tcp", netip.AddrPortFrom(ip, s.port).String())
+		if err != nil {
+			s.config.Logger.Warn("the relay serves only UDP on an address", zap.Error(err))
+			continue
+		}
+		s.streams = s.streams || ip == s.inside
+		s.accepting.Go(func() { s.acceptStreams(listener) })
 	}
-	return err
 }
 
 // listen opens a socket for each address, because a wildcard one may answer
@@ -132,7 +185,7 @@ func (s *Server) listen() ([]*listener, error) {
 		}
 		_ = conn.SetReadBuffer(4 << 20) // a smaller one costs only speed
 		s.port = udp.AddrPort(conn.LocalAddr()).Port()
-		listeners, bound = append(listeners, newListener(s, conn)), append(bound, ip)
+		listeners, bound = append(listeners, newListener(s, conn, requestLimiters)), append(bound, ip)
 	}
 	if len(listeners) == 0 {
 		return nil, err
@@ -155,11 +208,16 @@ func closeAll(listeners []*listener) {
 	}
 }
 
-// Port is the UDP port that clients use.
+// Port is the port that clients use.
 func (s *Server) Port() int { return int(s.port) }
+
+// Loopback reports whether only this machine can use the relay.
+func (s *Server) Loopback() bool { return s.inside.IsLoopback() }
 
 // Close frees the port; the allocations end a moment later.
 func (s *Server) Close() (err error) {
+	s.end()
+	s.accepting.Wait()
 	s.closeOnce.Do(func() { err = s.turn.Close() })
 	return err
 }
@@ -182,6 +240,7 @@ func (s *Server) Stats() Stats {
 		"request_rate":     s.refused.requestRate.Load(),
 		"credentials":      s.refused.credentials.Load(),
 		"allocation_limit": s.refused.allocations.Load(),
+		"connection_limit": s.refused.connections.Load(),
 		"forbidden_target": s.refused.target.Load(),
 		"bandwidth":        s.refused.bandwidth.Load(),
 	}}

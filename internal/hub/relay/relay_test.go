@@ -236,6 +236,54 @@ func TestGrantURLs(t *testing.T) {
 	})
 }
 
+func TestRevokingEndsAllocationsGrantsAndTheWayToOthers(t *testing.T) {
+	inWorld(t, Config{}, func(t *testing.T, w *world) {
+		grant := w.Grant("ann", hubIP)
+		ann, bob, cy := must(w.allocateWith(grant)), must(w.allocateFor("bob")), must(w.allocateFor("cy"))
+		annsOwnPort := w.socket(playerIP, playerIP)
+		for _, revoked := range []bool{false, true} {
+			if revoked {
+				w.Revoke("ann")
+			}
+			for name, other := range map[string]net.PacketConn{"allocation": ann, "own port": annsOwnPort} {
+				passes(other, bob, 1)
+				if got := passes(bob, other, 1) + passes(other, bob, 1); (got == 0) != revoked {
+					t.Errorf("revoked %v: %d packets passed through ann's %s", revoked, got, name)
+				}
+			}
+		}
+		if _, err := w.allocateWith(grant); err == nil || w.Stats().Allocations != 2 {
+			t.Errorf("a revoked grant: %v, %+v", err, w.Stats())
+		}
+		if passes(bob, cy, 1); passes(cy, bob, 1) != 1 {
+			t.Error("others on that host lost their link")
+		}
+	})
+}
+
+func TestWhichNameLeadsToTheRelay(t *testing.T) {
+	const loopback = "127.0.0.1"
+	for _, c := range []struct {
+		relay, via, proxy string
+		want              bool
+	}{
+		{hubIP, hubIP, "", true},
+		{hubIP, publicIP, "", false},
+		{hubIP, loopback, loopback, false},
+		{hubIP, hubIP, publicIP, false},
+		{privateIP, privateIP, "", true},
+		{privateIP, loopback, loopback, true},
+		{privateIP, privateIP, "10.0.0.9", false},
+		{loopback, loopback, loopback, false},
+	} {
+		plan := must(planAddresses([]netip.Addr{netip.MustParseAddr(c.relay)}, Config{Net: must(vnet.NewNet(&vnet.NetConfig{}))}))
+		proxy, _ := netip.ParseAddr(c.proxy)
+		if (&Server{addressPlan: plan}).NamedBy(netip.MustParseAddr(c.via), proxy) != c.want {
+			t.Errorf("%+v", c)
+		}
+	}
+}
+
 func TestIsPublic(t *testing.T) {
 	for want, list := range map[bool]string{
 		true:  "203.0.113.9 2001:db8::1 ::ffff:203.0.113.9",
@@ -253,6 +301,7 @@ func TestBadConfigNamesTheCause(t *testing.T) {
 	for want, config := range map[string]Config{
 		"HOST:PORT":        {Listen: "3478"},
 		"range of ports":   {Listen: "127.0.0.1:0", MinPort: 9, MaxPort: 8},
+		"without a scheme": {Listen: "127.0.0.1:0", Host: "turn:relay.example:3478"},
 		"negative":         {Listen: "127.0.0.1:0", BytesPerSecond: -1},
 		"a public address": {Listen: "127.0.0.1:0", PublicIPs: []netip.Addr{netip.IPv4Unspecified()}},
 	} {

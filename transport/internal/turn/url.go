@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"net"
-	"net/netip"
 	"strconv"
 	"strings"
 
@@ -48,17 +47,10 @@ func ParseURL(text string) (URL, error) {
 		}
 		u.Host, u.Port = host, uint16(number)
 	}
-	if !validHost(u.Host) {
+	if !udp.ValidHost(u.Host) {
 		return u, errors.New("the host is not a name or an address")
 	}
 	return u, nil
-}
-
-func validHost(host string) bool {
-	if ip, err := netip.ParseAddr(host); err == nil {
-		return udp.Usable(ip)
-	}
-	return host != "" && len(host) <= 253 && strings.Trim(host, "abcdefghijklmnopqrstuvwxyz0123456789.-_") == ""
 }
 
 func (u URL) String() string {
