@@ -65,6 +65,7 @@ func TestReleasedHubAndDaemonsServeEachOther(t *testing.T) {
 			t.Errorf("the hub has %+v of incident %s, signature %s", got, report.Incident, report.Signature)
 		}
 		mustContain(t, ofTesters.run(t, 0, "hub", "testers", "--url", playtest.hub.url, "--admin-token", editionAdmin), "qa-0", "qa-2")
+		mustContain(t, ofTesters.run(t, 0, "hub", "revoke", "QA-1", "--url", playtest.hub.url, "--admin-token", editionAdmin), "no longer")
 		mustContain(t, ofHub.run(t, 0, "status", "--address-file", playtest.daemons[0].addressFile), "tester-2")
 	})
 }

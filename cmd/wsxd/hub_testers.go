@@ -10,10 +10,12 @@ import (
 	"net/http"
 	"net/url"
 	"os"
+	"slices"
 	"text/tabwriter"
 	"time"
 
 	"github.com/wsxd/wsxd/internal/hub"
+	"github.com/wsxd/wsxd/internal/hub/store"
 	"github.com/wsxd/wsxd/internal/hub/upload"
 	"github.com/wsxd/wsxd/internal/render/term"
 )
@@ -107,8 +109,13 @@ type hubRevokeCmd struct {
 }
 
 func (c *hubRevokeCmd) Run(shared *hubCmd) error {
-	if _, err := c.call(shared, http.MethodDelete, "api/v1/testers?"+url.Values{"name": {c.Tester}}.Encode(), nil, nil); err != nil {
+	var named hub.Testers
+	address, err := c.call(shared, http.MethodDelete, "api/v1/testers?"+url.Values{"name": {c.Tester}}.Encode(), nil, &named)
+	if err != nil {
 		return err
+	}
+	if len(named.Testers) == 0 || slices.ContainsFunc(named.Testers, func(t store.Tester) bool { return t.Revoked.IsZero() }) {
+		return fmt.Errorf("%s did not confirm that %s is revoked; check the address", address, c.Tester)
 	}
 	fmt.Printf("%s can no longer upload or join lobbies. Their bundles stay.\n", term.Safe(c.Tester))
 	return nil

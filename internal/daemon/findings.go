@@ -11,6 +11,7 @@ import (
 	"github.com/wsxd/wsxd/internal/bounded"
 	"github.com/wsxd/wsxd/internal/daemon/status"
 	"github.com/wsxd/wsxd/internal/files/logbook"
+	"github.com/wsxd/wsxd/internal/files/outbox"
 	"github.com/wsxd/wsxd/internal/game"
 	"github.com/wsxd/wsxd/internal/game/gamesock"
 	"github.com/wsxd/wsxd/internal/game/live"
@@ -108,7 +109,7 @@ func (f *findings) collect(m *live.Match, report *peer.Report) {
 			live.UnpackEvidence(&draft.Evidence, report)
 			addLogs(&draft.Evidence, f.book.Recent(now))
 			draft.AddRecording()
-			path, written, err = bundle.Write(f.cfg.bundleDir(), draft.Evidence)
+			path, written, err = outbox.Box(f.cfg.bundleDir()).Write(draft.Evidence, f.uploads.Hub())
 			return err
 		}, func(err error) { f.bundleDone(m, report.Tick, path, written, err) })
 	})

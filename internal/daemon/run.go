@@ -105,6 +105,7 @@ func (d *Daemon) handleBatch(batch gamesock.Batch) {
 		case *gamesock.Hello:
 			d.privacy.Keep(message.Build)
 			d.network.gameConnected()
+			d.uploads.SetGame(message.Game)
 		case *gamesock.Packet:
 			d.session.Refuse(message.Line, d.network.takeCarriedPacket(message))
 		case *gamesock.Members:

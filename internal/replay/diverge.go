@@ -8,6 +8,7 @@ import (
 
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/analysis/diff"
+	"github.com/wsxd/wsxd/internal/files/outbox"
 	"github.com/wsxd/wsxd/internal/game"
 	"github.com/wsxd/wsxd/internal/game/gamesock"
 	"github.com/wsxd/wsxd/internal/model"
@@ -120,7 +121,7 @@ func (a *attempt) writeBundle(e *game.Draft) string {
 	e.Logs = []bundle.Log{{Name: "game.log", Text: a.gameLog.snapshot()}}
 	e.AddRecording()
 	dir := filepath.Join(a.Dir, "bundles")
-	path, report, err := bundle.Write(dir, e.Evidence)
+	path, report, err := outbox.Box(dir).Write(e.Evidence, outbox.Hub{})
 	if err != nil {
 		a.note("No bundle was written: %v.", err)
 		return ""

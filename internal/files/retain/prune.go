@@ -88,7 +88,7 @@ func list(dir string, now time.Time, match func(string) bool) ([]entry, error) {
 		case !temporary:
 			entries = append(entries, e)
 		case now.Sub(e.modified) > abandonedAfter:
-			os.Remove(filepath.Join(dir, e.name))
+			os.RemoveAll(filepath.Join(dir, e.name))
 		}
 	}
 	slices.SortFunc(entries, func(a, b entry) int {

@@ -15,7 +15,7 @@ const tempPattern = ".wsxd-*.tmp"
 // WriteNew makes path appear whole and synced, or not at all, readable only by
 // the user. It never overwrites: if path exists, the error is fs.ErrExist.
 func WriteNew(path string, write func(io.Writer) error) error {
-	return writeThen(path, write, moveNew)
+	return writeThen(path, write, MoveNew)
 }
 
 // Replace is WriteNew for a file that may exist.
@@ -32,6 +32,14 @@ func Temp(dir string) (*os.File, error) {
 		return nil, err
 	}
 	return os.CreateTemp(dir, tempPattern)
+}
+
+// TempDir is Temp for a folder.
+func TempDir(dir string) (string, error) {
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	return os.MkdirTemp(dir, tempPattern)
 }
 
 // IsTemp reports whether Temp made a file of this name.
@@ -72,7 +80,8 @@ func writeThen(path string, write func(io.Writer) error, move func(from, to stri
 	return nil
 }
 
-func moveNew(from, to string) error {
+// MoveNew gives a finished file its name, or fails with fs.ErrExist. The old name may remain.
+func MoveNew(from, to string) error {
 	if os.Link(from, to) == nil {
 		return nil
 	}

@@ -80,8 +80,12 @@ func NewClient(address, token string, allowInsecure bool) (*Client, error) {
 	if strings.ContainsFunc(token, unicode.IsControl) {
 		return nil, errors.New("the hub's token holds a line break or another control character")
 	}
+	transport := &http.Transport{ExpectContinueTimeout: 3 * time.Second, IdleConnTimeout: 30 * time.Second}
+	if hub.Scheme == "https" { // Without TLS a proxy would read the token and the bundles.
+		transport.Proxy = http.ProxyFromEnvironment
+	}
 	return &Client{Hub: hub, token: token, http: &http.Client{
-		Transport: &http.Transport{Proxy: http.ProxyFromEnvironment, ExpectContinueTimeout: 3 * time.Second, IdleConnTimeout: 30 * time.Second},
+		Transport: transport,
 		// The token is for this hub alone.
 		CheckRedirect: func(*http.Request, []*http.Request) error { return http.ErrUseLastResponse },
 	}}, nil
@@ -103,10 +107,16 @@ type HubError struct {
 	Status     int
 	Message    string
 	RetryAfter time.Duration
+	// foreign is set if the answer is not in the hub's form.
+	foreign bool
 }
 
 func (e *HubError) Error() string {
-	return fmt.Sprintf("the hub answered %d: %s", e.Status, cmp.Or(e.Message, http.StatusText(e.Status)))
+	who := "the hub"
+	if e.foreign {
+		who = "the hub's address, or a proxy there,"
+	}
+	return fmt.Sprintf("%s answered %d: %s", who, e.Status, cmp.Or(e.Message, http.StatusText(e.Status)))
 }
 
 // Refused reports whether sending the same file again is pointless.
@@ -140,16 +150,21 @@ func (c *Client) Send(ctx context.Context, path string, sent func(bytes int)) (R
 	}
 	var receipt Receipt
 	err = c.call(ctx, http.MethodPost, "api/v1/bundles", payload{io.NewSectionReader(file, 0, size), size, "application/zip", sent}, &receipt)
-	if errors.As(err, new(*json.UnmarshalTypeError)) {
-		err = nil // The status is the acknowledgement; a body of another shape takes nothing from it.
-	}
-	if err == nil && receipt.ID != "" && receipt.ID != hex.EncodeToString(digest.Sum(nil)) {
+	if err == nil && receipt.ID == "" {
+		err = c.notAHub()
+	} else if err == nil && receipt.ID != hex.EncodeToString(digest.Sum(nil)) {
 		err = errors.New("the hub stored other bytes than were sent")
 	}
 	return receipt, err
 }
 
+// notAHub is the error for a success that lacks what a hub would have said.
+func (c *Client) notAHub() error {
+	return fmt.Errorf("%s answered, but not as a hub does; check the address, and the prefix if it is behind a proxy", c.Hub)
+}
+
 // Call sends request, unless it is nil, as JSON and decodes the answer into reply.
+// The answer must be an object that has one of reply's keys.
 func (c *Client) Call(ctx context.Context, method, route string, request, reply any) error {
 	var content []byte
 	if request != nil {
@@ -216,6 +231,7 @@ func (c *Client) readAnswer(response *http.Response, reply any) error {
 		if json.Unmarshal(content, &body) != nil && !isPage {
 			body.Error = strings.TrimSpace(string(content))
 		}
+		foreign := body.Error == "" || !json.Valid(content)
 		if response.StatusCode/100 == 3 {
 			body.Error = "a redirect, which is not followed with a token; configure the hub's final address"
 		}
@@ -228,15 +244,33 @@ func (c *Client) readAnswer(response *http.Response, reply any) error {
 			Status:     response.StatusCode,
 			Message:    strings.ToValidUTF8(message[:min(len(message), 500)], ""),
 			RetryAfter: retryAfter(response.Header.Get("Retry-After"), time.Now()),
+			foreign:    foreign,
 		}
 	}
 	if isPage {
 		return fmt.Errorf("%s answered with a web page; it is not a hub, or a network's sign-in page is in the way", c.Hub)
 	}
-	if err == nil && reply != nil && json.Valid(content) {
-		err = json.Unmarshal(content, reply)
+	if err == nil && (!sharesKey(content, reply) || json.Unmarshal(content, reply) != nil) {
+		return c.notAHub()
 	}
 	return err
+}
+
+// sharesKey tells the hub's answer from the {} or {"ok":true} of another server, which would decode as well.
+func sharesKey(answer []byte, reply any) bool {
+	var got, wanted map[string]json.RawMessage
+	shape, err := json.Marshal(reply)
+	if errors.Join(err, json.Unmarshal(shape, &wanted), json.Unmarshal(answer, &got)) != nil {
+		return false
+	}
+	for key := range got {
+		for known := range wanted {
+			if strings.EqualFold(key, known) {
+				return true
+			}
+		}
+	}
+	return false
 }
 
 func retryAfter(header string, now time.Time) time.Duration {

@@ -2,8 +2,7 @@ package upload
 
 import (
 	"context"
-	"errors"
-	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,13 +15,12 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/wsxd/wsxd/internal/daemon/status"
-	"github.com/wsxd/wsxd/internal/files/retain"
+	"github.com/wsxd/wsxd/internal/files/outbox"
 )
 
 const (
 	// matchRate, in bytes a second, leaves a home uplink to the game.
 	matchRate     = 128 << 10
-	markSuffix    = ".sent"
 	shownRefusals = 20
 )
 
@@ -36,22 +34,24 @@ type Config struct {
 	Log           *zap.Logger
 }
 
-// Queue sends each zip in a folder until a hub has acknowledged it. The folder
-// is the queue: a bundle waits there for as long as it has no mark.
+// Queue sends each bundle that belongs to its hub until the hub has acknowledged
+// it. The folder is the queue: a bundle waits there until it is marked as sent.
 type Queue struct {
-	client     *Client
-	dir, marks string
-	log        *zap.Logger
-	kick       chan struct{}
-	cancel     context.CancelFunc
-	stopped    chan struct{}
-	playing    atomic.Bool
-	pace       *rate.Limiter
+	client  *Client
+	box     outbox.Box
+	hub     outbox.Hub
+	log     *zap.Logger
+	kick    chan struct{}
+	cancel  context.CancelFunc
+	stopped chan struct{}
+	playing atomic.Bool
+	pace    *rate.Limiter
 	// sent covers for marks that could not be written. Only run uses it.
 	sent map[string]bool
 
 	mu        sync.Mutex
 	kicks     int // since the folder was last looked at
+	game      string
 	waiting   []string
 	refused   []status.Refusal // tried again at the next start
 	uploaded  uint64
@@ -70,7 +70,7 @@ func Start(config Config) (*Queue, error) {
 func start(client *Client, config Config) *Queue {
 	ctx, cancel := context.WithCancel(context.Background())
 	q := &Queue{
-		client: client, dir: config.Dir, marks: filepath.Join(config.Dir, "..", "uploads"), log: config.Log,
+		client: client, box: outbox.Box(config.Dir), hub: outbox.HubAt(client.Hub, client.token), log: config.Log,
 		kick: make(chan struct{}, 1), cancel: cancel, stopped: make(chan struct{}),
 		pace: rate.NewLimiter(matchRate, 32<<10), sent: map[string]bool{}, kicks: 1,
 	}
@@ -90,6 +90,28 @@ func (q *Queue) Kick() {
 	select {
 	case q.kick <- struct{}{}:
 	default:
+	}
+}
+
+// Hub is what to bind a new bundle to: nowhere, on a nil Queue.
+func (q *Queue) Hub() outbox.Hub {
+	if q == nil {
+		return outbox.Hub{}
+	}
+	return q.hub
+}
+
+// SetGame names the game being played, whose unbound bundles may go too. A nil Queue ignores it.
+func (q *Queue) SetGame(game string) {
+	if q == nil {
+		return
+	}
+	q.mu.Lock()
+	changed := q.game != game
+	q.game = game
+	q.mu.Unlock()
+	if changed {
+		q.Kick()
 	}
 }
 
@@ -123,11 +145,7 @@ func (q *Queue) Status() *status.Uploads {
 // Uploaded reports whether a hub has acknowledged the bundle of this base name.
 // It reads the disk, and is false on a nil Queue.
 func (q *Queue) Uploaded(name string) bool {
-	if q == nil {
-		return false
-	}
-	_, err := os.Stat(filepath.Join(q.marks, name+markSuffix))
-	return err == nil
+	return q != nil && q.box.Sent(name)
 }
 
 // Close abandons a running upload.
@@ -171,9 +189,9 @@ func (q *Queue) next() string {
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
-	if kicks := q.kicks; kicks > 0 {
+	if kicks, game := q.kicks, q.game; kicks > 0 {
 		q.mu.Unlock()
-		unsent := q.scan()
+		unsent := q.scan(game)
 		q.mu.Lock()
 		q.kicks -= kicks
 		q.refused = slices.DeleteFunc(q.refused, func(r status.Refusal) bool { return !slices.Contains(unsent, r.Bundle) })
@@ -187,31 +205,17 @@ func (q *Queue) next() string {
 	return q.waiting[0]
 }
 
-// scan lists the unsent bundles, newest first, and forgets those that are gone.
-func (q *Queue) scan() (unsent []string) {
-	marks, _ := os.ReadDir(q.marks)
-	for _, mark := range marks {
-		if name, isMark := strings.CutSuffix(mark.Name(), markSuffix); isMark && q.gone(name) {
-			os.Remove(filepath.Join(q.marks, mark.Name()))
-		}
-	}
-	for name := range q.sent {
-		if q.gone(name) {
-			delete(q.sent, name)
-		}
-	}
-	entries, _ := os.ReadDir(q.dir)
+// scan lists this hub's unsent bundles, newest first, and forgets those that are gone.
+func (q *Queue) scan(game string) (unsent []string) {
+	q.box.Tidy()
+	maps.DeleteFunc(q.sent, func(name string, _ bool) bool { return q.box.Gone(name) })
+	entries, _ := os.ReadDir(string(q.box))
 	for _, entry := range slices.Backward(entries) {
-		if name := entry.Name(); entry.Type().IsRegular() && IsZip(name) && !q.sent[name] && !q.Uploaded(name) {
+		if name := entry.Name(); entry.Type().IsRegular() && IsZip(name) && !q.sent[name] && !q.Uploaded(name) && q.box.Belongs(name, q.hub, game) {
 			unsent = append(unsent, name)
 		}
 	}
 	return unsent
-}
-
-func (q *Queue) gone(name string) bool {
-	_, err := os.Lstat(filepath.Join(q.dir, name))
-	return errors.Is(err, fs.ErrNotExist)
 }
 
 // IsZip reports whether a file's name makes it worth sending.
@@ -222,16 +226,16 @@ func IsZip(name string) bool {
 // send tries the first waiting bundle, and returns an error if it still waits.
 func (q *Queue) send(ctx context.Context, name string) error {
 	var err error
-	done := q.Uploaded(name) || q.gone(name) // by another daemon
+	done := q.Uploaded(name) || q.box.Gone(name) // by another daemon
 	if !done {
-		_, err = q.client.Send(ctx, filepath.Join(q.dir, name), func(bytes int) {
+		_, err = q.client.Send(ctx, filepath.Join(string(q.box), name), func(bytes int) {
 			if q.playing.Load() {
 				_ = q.pace.WaitN(ctx, bytes)
 			}
 		})
 	}
 	if !done && err == nil {
-		q.sent[name] = retain.Replace(filepath.Join(q.marks, name+markSuffix), []byte(q.client.Hub.String()+"\n")) != nil
+		q.sent[name] = q.box.MarkSent(name, q.hub) != nil
 		q.log.Info("bundle uploaded", zap.String("bundle", name))
 	}
 

@@ -2,8 +2,11 @@ package upload
 
 import (
 	"context"
+	"crypto/sha256"
 	"errors"
+	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"os"
@@ -36,7 +39,7 @@ func (h *fakeHub) RoundTrip(r *http.Request) (*http.Response, error) {
 	}
 	w.Header().Set("Content-Type", "application/json")
 	w.WriteHeader(code)
-	_, _ = w.WriteString(`{"error":"the reason"}`)
+	_, _ = fmt.Fprintf(w, `{"error":"the reason","sha256":"%x"}`, sha256.Sum256(body))
 	return w.Result(), nil
 }
 
@@ -47,12 +50,18 @@ func (h *fakeHub) tries() []time.Time {
 	return h.times
 }
 
+// putBundle leaves a file that is bound to startQueue's hub.
+func putBundle(t *testing.T, dir, name string, content []byte) {
+	binding := retain.Replace(filepath.Join(dir, "..", "uploads", name+".for"), []byte("http://127.0.0.1:1"))
+	if err := errors.Join(binding, retain.Replace(filepath.Join(dir, name), content)); err != nil {
+		t.Fatal(err)
+	}
+}
+
 func startQueue(t *testing.T, dir string, hub *fakeHub, bundles ...string) *Queue {
 	dir = filepath.Join(dir, "bundles")
 	for _, name := range bundles {
-		if err := retain.Replace(filepath.Join(dir, name), []byte(name)); err != nil {
-			t.Fatal(err)
-		}
+		putBundle(t, dir, name, []byte(name))
 	}
 	client, _ := NewClient("127.0.0.1:1", "token", false)
 	client.http.Transport = hub
@@ -113,16 +122,39 @@ func TestKickNeverTriesTwiceInASecond(t *testing.T) {
 	})
 }
 
-func TestAReceiptMayHaveAnyShape(t *testing.T) {
+func TestSuccessFromAnotherServerIsNoAnswer(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "a.zip")
 	_ = retain.Replace(path, []byte("zip"))
-	for _, body := range []string{"", "stored", `"ok"`, "[]", `{"incident":7}`} {
+	for _, body := range []string{"", "stored", `"ok"`, "[]", "null", "{}", `{"ok":true}`, `{"incident":7}`, `{"duplicate":true}`, `{"testers":1}`} {
 		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { _, _ = io.WriteString(w, body) }))
 		client, _ := NewClient(server.URL, "token", false)
-		if _, err := client.Send(context.Background(), path, nil); err != nil {
-			t.Errorf("%q gave %v", body, err)
+		_, sendErr := client.Send(t.Context(), path, nil)
+		for _, err := range []error{sendErr, client.Call(t.Context(), http.MethodGet, "api/v1/testers", nil, new(struct{ Testers []string }))} {
+			if err == nil || !strings.Contains(err.Error(), "not as a hub does") || Refused(err) {
+				t.Errorf("%q gave %v", body, err)
+			}
 		}
 		server.Close()
+	}
+}
+
+// net/http reads the proxy's variables once, and never applies them to loopback.
+func TestMain(m *testing.M) {
+	for name, value := range map[string]string{"HTTP_PROXY": "127.0.0.1:3", "HTTPS_PROXY": "127.0.0.1:3", "NO_PROXY": "", "no_proxy": ""} {
+		os.Setenv(name, value)
+	}
+	m.Run()
+}
+
+func TestOnlyTLSGoesThroughAProxy(t *testing.T) {
+	for address, want := range map[string]string{"http://hub.example": "hub.example:80", "https://hub.example": "127.0.0.1:3"} {
+		client, _ := NewClient(address, "token", true)
+		client.http.Transport.(*http.Transport).DialContext = func(_ context.Context, _, to string) (net.Conn, error) {
+			return nil, errors.New("would dial " + to)
+		}
+		if err := client.Call(t.Context(), http.MethodGet, "api/v1/testers", nil, nil); !strings.HasSuffix(err.Error(), "would dial "+want) {
+			t.Errorf("%s: %v", address, err)
+		}
 	}
 }
 
@@ -174,7 +206,7 @@ func TestUploadsAreSlowDuringAMatch(t *testing.T) {
 		dir := t.TempDir()
 		q := startQueue(t, dir, always(201))
 		q.Playing(true)
-		_ = retain.Replace(filepath.Join(dir, "bundles", "big.zip"), make([]byte, 200*matchRate))
+		putBundle(t, filepath.Join(dir, "bundles"), "big.zip", make([]byte, 200*matchRate))
 		q.Kick()
 		if time.Sleep(190 * time.Second); q.Pending() != 1 || q.Status().LastError != "" {
 			t.Fatalf("got %+v", q.Status())
