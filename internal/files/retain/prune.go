@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"sync"
 	"time"
 )
 
@@ -26,19 +27,30 @@ type Policy struct {
 	First func(name string) bool
 	// InUse, if set, marks entries that count but are never removed.
 	InUse func(name string) bool
+	// Memory, if set, spares measuring the same old files at every call.
+	Memory *Memory
+}
+
+// Memory holds what Prune last saw in a folder. An entry is believed for as long again as it had
+// been left unchanged, so one that another process is writing stays current. The zero value is ready.
+type Memory struct {
+	mu      sync.Mutex
+	dir     string
+	entries map[string]entry
 }
 
 type entry struct {
 	name     string
 	size     int64
 	modified time.Time
+	measured time.Time
 }
 
 // Prune removes what is too old, then the oldest beyond the limits, and
 // temporary files that a crashed write left. The newest entry is never removed
 // for lack of space. A missing folder is no error.
 func Prune(dir string, now time.Time, policy Policy) (removed []string, err error) {
-	entries, err := list(dir, now, policy.Match)
+	entries, err := list(dir, now, policy.Match, cmp.Or(policy.Memory, new(Memory)))
 	if len(entries) == 0 {
 		return nil, err
 	}
@@ -71,22 +83,33 @@ func Prune(dir string, now time.Time, policy Policy) (removed []string, err erro
 }
 
 // list returns the matching entries, oldest first, and removes abandoned temporary files.
-func list(dir string, now time.Time, match func(string) bool) ([]entry, error) {
+func list(dir string, now time.Time, match func(string) bool, memory *Memory) ([]entry, error) {
+	memory.mu.Lock()
+	defer memory.mu.Unlock()
 	found, err := os.ReadDir(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
 	}
-	var entries []entry
+	known := memory.entries
+	if memory.dir != dir {
+		known = nil
+	}
+	memory.dir, memory.entries = dir, make(map[string]entry, len(found))
+	entries := make([]entry, 0, len(found))
 	for _, item := range found {
 		temporary := IsTemp(item.Name())
 		if !temporary && !match(item.Name()) {
 			continue
 		}
-		e := measure(dir, item)
+		e, seen := known[item.Name()]
+		if !seen || now.Before(e.measured) || now.Sub(e.measured) >= e.measured.Sub(e.modified) {
+			e = measure(dir, item)
+			e.measured = now
+		}
 		switch {
 		case e.modified.IsZero(): // Another process removed it meanwhile.
 		case !temporary:
-			entries = append(entries, e)
+			entries, memory.entries[e.name] = append(entries, e), e
 		case now.Sub(e.modified) > abandonedAfter:
 			os.RemoveAll(filepath.Join(dir, e.name))
 		}
@@ -108,8 +131,10 @@ func measure(dir string, item fs.DirEntry) entry {
 		}
 		return nil
 	})
-	if info, err := item.Info(); err == nil && e.modified.IsZero() {
-		e.modified = info.ModTime()
+	if e.modified.IsZero() { // an empty folder
+		if info, err := item.Info(); err == nil {
+			e.modified = info.ModTime()
+		}
 	}
 	return e
 }

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 const tempPattern = ".wsxd-*.tmp"
@@ -44,8 +45,8 @@ func TempDir(dir string) (string, error) {
 
 // IsTemp reports whether Temp made a file of this name.
 func IsTemp(name string) bool {
-	matches, _ := filepath.Match(tempPattern, name)
-	return matches
+	prefix, suffix, _ := strings.Cut(tempPattern, "*")
+	return strings.HasPrefix(name, prefix) && strings.HasSuffix(name, suffix)
 }
 
 // SyncDir makes the names in dir durable where the system offers that; Windows

@@ -194,12 +194,16 @@ func (f *file) finish(reason string, lostFrom *uint32) {
 	f.prune()
 }
 
+// folderMemory outlives a match, which would otherwise measure every old recording twice.
+var folderMemory retain.Memory
+
 // prune ignores failures: another daemon or a viewer may hold a file, and the next match tries again.
 func (f *file) prune() {
 	now := time.Now()
 	_, _ = retain.Prune(f.cfg.Dir, now, retain.Policy{
 		MaxAge:   cmp.Or(f.cfg.Limits.MaxAge, defaultMaxAge),
 		MaxBytes: f.maxBytes(),
+		Memory:   &folderMemory,
 		Match: func(name string) bool {
 			return strings.HasPrefix(name, namePrefix) && strings.HasSuffix(name, nameSuffix)
 		},
