@@ -92,6 +92,7 @@ linters:
             - github.com/wsxd/wsxd/internal/laxjson
             - github.com/wsxd/wsxd/internal/model
             - github.com/wsxd/wsxd/internal/redact
+            - github.com/wsxd/wsxd/internal/files/repack
             - github.com/wsxd/wsxd/internal/files/retain
             - github.com/wsxd/wsxd/internal/render
             - github.com/wsxd/wsxd/internal/recording/wsr

@@ -18,6 +18,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/wsxd/wsxd/internal/analysis"
+	"github.com/wsxd/wsxd/internal/files/repack"
 	"github.com/wsxd/wsxd/internal/render/term"
 )
 
@@ -114,7 +115,7 @@ func Read(r io.ReaderAt, size int64) (*Bundle, error) {
 	archive.RegisterDecompressor(zip.Deflate, flate.NewReader)
 
 	b := &Bundle{files: map[string]*zip.File{}}
-	if err := b.list(archive.File, size); err != nil {
+	if err := b.list(archive, size); err != nil {
 		return nil, err
 	}
 	report, err := b.ReadEntry(EntryReport)
@@ -152,21 +153,16 @@ func (r *rationedReader) ReadAt(p []byte, offset int64) (int, error) {
 	return r.ReaderAt.ReadAt(p, offset)
 }
 
-func (b *Bundle) list(files []*zip.File, size int64) error {
-	if len(files) > maxEntries {
-		return invalid("it is %w: it has %d entries, and the limit is %d", ErrTooLarge, len(files), maxEntries)
+func (b *Bundle) list(archive *zip.Reader, size int64) error {
+	if len(archive.File) > maxEntries {
+		return invalid("it is %w: it has %d entries, and the limit is %d", ErrTooLarge, len(archive.File), maxEntries)
 	}
-	folder := enclosingFolder(files)
 	var packed, unpacked uint64
-	for _, f := range files {
-		name := slashed(f.Name)
-		if len(name) > maxNameSize || !fs.ValidPath(strings.TrimSuffix(name, "/")) || strings.Contains(name, ":") || term.Safe(name) != name {
+	for _, entry := range repack.Entries(archive, EntryReport) {
+		name, f := entry.Name, entry.File
+		if len(name) > maxNameSize || !fs.ValidPath(name) || strings.Contains(name, ":") || term.Safe(name) != name {
 			return invalid("the entry name %.80q is unsafe", f.Name)
 		}
-		if f.Mode().IsDir() {
-			continue
-		}
-		name = strings.TrimPrefix(name, folder)
 		const encrypted = 1
 		switch unpacked, packed = unpacked+f.UncompressedSize64, packed+f.CompressedSize64; {
 		case !f.Mode().IsRegular():
@@ -188,23 +184,6 @@ func (b *Bundle) list(files []*zip.File, size int64) error {
 		b.Entries = append(b.Entries, Entry{name, int64(f.UncompressedSize64)})
 	}
 	return nil
-}
-
-// slashed undoes the backslashes that some Windows tools put into zips.
-func slashed(name string) string { return strings.ReplaceAll(name, `\`, "/") }
-
-// enclosingFolder finds the folder that a bundle gains when someone unpacks it and zips it again.
-func enclosingFolder(files []*zip.File) string {
-	var folders []string
-	for _, f := range files {
-		if folder, ok := strings.CutSuffix("/"+slashed(f.Name), "/"+EntryReport); ok && strings.Count(folder, "/") <= 1 {
-			folders = append(folders, folder)
-		}
-	}
-	if len(folders) != 1 || folders[0] == "" {
-		return ""
-	}
-	return folders[0][1:] + "/"
 }
 
 func checkReportSize(report []byte) error {

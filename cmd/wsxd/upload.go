@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"time"
 
@@ -121,6 +122,7 @@ func findBundles(argument, scratch string) (found []outgoing) {
 	if info, err := os.Stat(argument); err != nil || !info.IsDir() {
 		// Windows shells leave wildcards to the program.
 		matches, _ := filepath.Glob(argument)
+		matches = slices.DeleteFunc(matches, func(path string) bool { return strings.HasPrefix(filepath.Base(path), ".") })
 		if err == nil || len(matches) == 0 {
 			matches = []string{argument}
 		}

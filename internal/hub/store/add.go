@@ -1,6 +1,7 @@
 package store
 
 import (
+	"archive/zip"
 	"bufio"
 	"crypto/sha256"
 	"encoding/hex"
@@ -12,6 +13,7 @@ import (
 	"time"
 
 	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/files/repack"
 	"github.com/wsxd/wsxd/internal/files/retain"
 )
 
@@ -23,17 +25,20 @@ type Receipt struct {
 	ID        string `json:"sha256"`
 	Duplicate bool   `json:"duplicate"`
 	Incident  string `json:"incident"`
+	// StoredAs is the id of the same bundle in another packing, which is kept in this one's place.
+	StoredAs string `json:"storedAs,omitempty"`
 }
 
 // indexed is a row of the bundles table.
 type indexed struct {
-	id       string
-	incident string // empty until it is indexed
-	former   string // its incident before the index was cleared
-	size     int64
-	received time.Time
-	tester   string
-	summary  summary
+	id          string
+	fingerprint string
+	incident    string // empty until it is indexed
+	former      string // its incident before the index was cleared
+	size        int64
+	received    time.Time
+	tester      string
+	summary     summary
 }
 
 // Add stores the zip in body. A refusal wraps bundle.ErrInvalid or
@@ -58,6 +63,12 @@ func (s *Store) Add(sender Tester, body io.Reader, now time.Time) (Receipt, erro
 
 	defer s.lockIncident(row.summary.Incident)()
 	receipt := Receipt{ID: row.id}
+	if twin, err := s.otherPacking(row); err == nil && s.holds(twin) {
+		receipt.Duplicate, receipt.Incident, receipt.StoredAs = true, twin.incident, twin.id
+		return receipt, nil
+	} else if err != nil && !errors.Is(err, ErrNotFound) {
+		return Receipt{}, err
+	}
 	if receipt.Incident, err = s.incidentOf(row.id); err == nil {
 		receipt.Duplicate = true
 	} else if !errors.Is(err, ErrNotFound) {
@@ -95,7 +106,24 @@ func (s *Store) receive(temp *os.File, source io.Reader, now time.Time) (indexed
 	if err != nil {
 		return indexed{}, err
 	}
-	return indexed{id: hex.EncodeToString(digest.Sum(nil)), size: size, received: now, summary: s.summarize(zip, now)}, nil
+	row := indexed{id: hex.EncodeToString(digest.Sum(nil)), size: size, received: now, summary: s.summarize(zip, now)}
+	row.fingerprint, err = fingerprint(temp, size)
+	return row, err
+}
+
+// fingerprint takes a zip that bundle.Read has found within the limits.
+func fingerprint(content io.ReaderAt, size int64) (string, error) {
+	archive, err := zip.NewReader(content, size)
+	if err != nil && !errors.Is(err, zip.ErrInsecurePath) {
+		return "", err
+	}
+	return repack.Fingerprint(archive, bundle.EntryReport)
+}
+
+// otherPacking finds a bundle with the same content, unless these very bytes are stored.
+func (s *Store) otherPacking(row indexed) (indexed, error) {
+	return first(list(s.db, func(twin *indexed) []any { return []any{&twin.id, &twin.incident, &twin.size} },
+		"SELECT id, incident, size FROM bundles WHERE fingerprint = ?1 AND NOT EXISTS (SELECT 1 FROM bundles WHERE id = ?2) LIMIT 1", row.fingerprint, row.id))
 }
 
 func (s *Store) holds(row indexed) bool {

@@ -51,8 +51,8 @@ func (s *Store) index(row indexed, also func(*transaction)) (incident string, er
 	incident = moves[row.id]
 	delete(moves, row.id)
 	return incident, s.db.write(recoverable, func(t *transaction) {
-		t.exec("INSERT INTO bundles VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row.id, incident, row.summary.rank(), row.size,
-			row.received.UnixMicro(), row.summary.Build, row.summary.Suspect, toJSON(row.summary), row.summary.Incident, row.summary.Written.Unix())
+		t.exec("INSERT INTO bundles VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row.id, incident, row.summary.rank(), row.size,
+			row.received.UnixMicro(), row.summary.Build, row.summary.Suspect, toJSON(row.summary), row.summary.Incident, row.summary.Written.Unix(), row.fingerprint)
 		for id, to := range moves {
 			t.exec("UPDATE bundles SET incident = ? WHERE id = ?", to, id)
 		}

@@ -165,6 +165,9 @@ func (s *Store) indexStored(row indexed) error {
 	}
 	defer zip.Close()
 	row.size, row.summary = zip.Blob.Size, s.summarize(zip.Bundle, row.received)
+	if row.fingerprint, err = fingerprint(zip.Blob, row.size); err != nil {
+		return err
+	}
 	err = s.db.readers.QueryRow("SELECT "+senderName+", "+formerIncident+" FROM (SELECT ? AS id) AS b "+senderJoin, row.id).Scan(&row.tester, &row.former)
 	if err == nil {
 		_, err = s.index(row, nil)
