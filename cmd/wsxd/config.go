@@ -52,6 +52,7 @@ func readConfig(path string) (string, error) {
 }
 
 func loadConfig(path string, app *kong.Node) (*configFile, error) {
+	path, _ = expandPath(path) // What stays unexpanded shows in the error below.
 	text, err := readConfig(path)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the config file: %w", err)

@@ -19,7 +19,7 @@ import (
 )
 
 type exportCmd struct {
-	Dir string `type:"path" placeholder:"D" help:"The folder that 'wsxd run' wrote to (default: the same as its)."`
+	Dir string `placeholder:"D" help:"The folder that 'wsxd run' wrote to (default: the same as its)."`
 	Out string `short:"o" aliases:"output" default:"." placeholder:"PATH" help:"The zip to write, or a folder for it (default: the current one)."`
 }
 

@@ -30,7 +30,7 @@ type hubCmd struct {
 	Revoke  hubRevokeCmd  `cmd:"" help:"Revoke a tester's tokens."`
 
 	Listen     string `default:"127.0.0.1:9400" placeholder:"ADDR" help:"Address for the pages, uploads and lobbies (default ${default}); :9400 serves every network."`
-	Dir        string `type:"path" placeholder:"D" help:"Folder for bundles and the index (default: 'hub' in the user's application data)."`
+	Dir        string `placeholder:"D" help:"Folder for bundles and the index (default: 'hub' in the user's application data)."`
 	AdminToken string `placeholder:"T" help:"Token for reading and for managing testers (default: made up, and kept in D/admin-token)."`
 	hubSettings
 }
@@ -47,8 +47,8 @@ type hubServeCmd struct{}
 
 // hubSettings belong to hubCmd, so that `wsxd hub --help` lists them.
 type hubSettings struct {
-	TLSCert       string `name:"tls-cert" group:"Network" type:"path" placeholder:"FILE" help:"PEM certificate chain; read again when it is renewed."`
-	TLSKey        string `name:"tls-key" group:"Network" type:"path" placeholder:"FILE" help:"PEM key of the certificate."`
+	TLSCert       string `name:"tls-cert" group:"Network" placeholder:"FILE" help:"PEM certificate chain; read again when it is renewed."`
+	TLSKey        string `name:"tls-key" group:"Network" placeholder:"FILE" help:"PEM key of the certificate."`
 	BehindProxy   bool   `group:"Network" help:"Trust X-Forwarded-For and X-Forwarded-Host from a reverse proxy."`
 	MetricsListen string `group:"Network" placeholder:"ADDR" help:"Also serve /metrics here, without a token."`
 
@@ -80,6 +80,9 @@ func (*hubServeCmd) Run(c *hubCmd) error {
 		return errors.New("--tester-rate must be from 0 to 1000000")
 	}
 	log := c.logger()
+	if c.MaxSize > 0 && c.MaxSize < 10_000 {
+		log.Warn("--max-size has room for only the newest bundle; without a unit it counts bytes", zap.Int64("bytes", int64(c.MaxSize)))
+	}
 	token := strings.TrimSpace(c.AdminToken)
 	if token == "" {
 		var path string
@@ -142,10 +145,10 @@ type byteSize int64
 func (s *byteSize) UnmarshalText(text []byte) error {
 	size := strings.TrimSpace(string(text))
 	bytes, err := humanize.ParseBytes(size)
-	// A forgotten unit would empty the store, and 1,5GB would be read as 15.
-	lacksUnit := bytes > 0 && bytes < 10_000 && strings.Trim(size, "0123456789.") == ""
+	// 1.5 is no count of bytes, and 1,5GB would be read as 15.
+	lacksUnit := strings.Trim(size, "0123456789") == "."
 	if err != nil || bytes > math.MaxInt64 || lacksUnit || strings.Contains(size, ",") {
-		return fmt.Errorf("%q is not a size such as 500MB or 20GiB", text)
+		return fmt.Errorf("%q is not a size such as 4096, 500MB or 20GiB", text)
 	}
 	*s = byteSize(bytes)
 	return nil

@@ -124,6 +124,9 @@ func execute(args []string) error {
 		flags, game = args[:split], args[split+1:]
 	}
 	command, err := parser.Parse(args)
+	if err == nil {
+		err = expandPaths(command.Flags())
+	}
 	if err != nil {
 		return rescueLaunch(flags, game, err)
 	}

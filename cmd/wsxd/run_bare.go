@@ -56,6 +56,7 @@ func mayBeOn(value string) bool {
 }
 
 func configMaySetCheck(path string) bool {
+	path, _ = expandPath(path)
 	switch info, err := os.Stat(path); {
 	case err != nil || info.IsDir():
 		return errors.Is(err, fs.ErrPermission)
