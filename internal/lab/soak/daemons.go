@@ -28,9 +28,7 @@ const (
 type node struct {
 	// The daemon's addresses stay the same over restarts.
 	launcher.Daemon
-	index int
-	// life counts the daemon's starts. Each has another name, so that its peers' figures for them stay apart.
-	life                 int
+	index                int
 	lobbyAddress, secret string
 
 	game        *launcher.Process
@@ -79,9 +77,6 @@ func (s *soak) socketFor(name string) string {
 
 func (s *soak) startDaemon(ctx context.Context, n *node) error {
 	n.Name = n.label()
-	if n.life++; n.life > 1 {
-		n.Name += fmt.Sprint(".", n.life)
-	}
 	impair := s.Impair
 	if impair.Seed != 0 {
 		impair.Seed += uint64(n.index) // or all would lose the same packets

@@ -36,7 +36,9 @@ type matchRecord struct {
 	faultTick  uint32
 	killed     bool
 	skipsTicks bool
-	counted    bool
+	// comparedBeforeKill is what each daemon had compared with one that was killed.
+	comparedBeforeKill map[int]uint64
+	counted            bool
 	// names and witnesses are set once counted. A witness had the faulty tick, and owes a verdict on it.
 	names     []string
 	witnesses []int
@@ -125,11 +127,16 @@ func skipped(m *status.Match) int64 {
 }
 
 // outstanding does not take a daemon's word for what it missed.
-func outstanding(ours, theirs account) (compared, missed uint64) {
+func (m *matchRecord) outstanding(accounts []account, node, other int) (compared, missed uint64) {
+	ours, theirs := accounts[node], accounts[other]
 	if peer := findPeer(ours.status, theirs.name); peer != nil && ours.match != nil {
 		compared, missed = peer.Compared, peer.Missed
 	}
 	owed := common(ours, theirs)
+	if m.wasKilled(other) && !m.restartsGame && ours.match != nil {
+		// It is the same member again, and took its last ticks with it.
+		owed, missed = min(owed+m.comparedBeforeKill[node], ours.match.Ticks), 0
+	}
 	return compared, max(missed, owed-min(owed, compared))
 }
 
@@ -165,8 +172,8 @@ func (m *matchRecord) settled(accounts []account) bool {
 		if m.notTakenIn(node, ours) > 0 {
 			return false
 		}
-		for other, theirs := range accounts {
-			if _, missed := outstanding(ours, theirs); other != node && missed > 0 {
+		for other := range accounts {
+			if _, missed := m.outstanding(accounts, node, other); other != node && missed > 0 {
 				return false
 			}
 		}
@@ -202,7 +209,7 @@ func (j *judge) count(m *matchRecord, accounts []account) {
 			if other == node {
 				continue
 			}
-			compared, missed := outstanding(ours, theirs)
+			compared, missed := m.outstanding(accounts, node, other)
 			j.compared, j.missed = j.compared+compared, j.missed+missed
 			if missed > 0 {
 				gaps = append(gaps, fmt.Sprintf("%s compared %d ticks with %s and missed %d", ours.name, compared, theirs.name, missed))

@@ -50,6 +50,15 @@ func judged(spoil func(*matchRecord, []account)) (result *Result, settled bool) 
 	return s.result(), settled
 }
 
+// killedAfter restarts p2's daemon at tick 21, with p0 having compared so many of its ticks by the kill and in all.
+func killedAfter(before, inAll uint64) func(*matchRecord, []account) {
+	return func(m *matchRecord, a []account) {
+		m.killed, m.restarted, m.comparedBeforeKill = true, 2, map[int]uint64{0: before}
+		a[2].match.FirstTick, a[2].match.Ticks = new(uint32(21)), 80
+		a[0].status.Peers[1].Compared, a[0].status.Peers[1].Missed = inAll, 5
+	}
+}
+
 func TestEveryKindOfMissFailsTheSoak(t *testing.T) {
 	finding := func(a []account, node int) *status.Finding { return &a[node].status.Findings[0] }
 	for name, c := range map[string]struct {
@@ -72,6 +81,8 @@ func TestEveryKindOfMissFailsTheSoak(t *testing.T) {
 			m.killed, m.restarted = true, 2
 			a[2].match.FirstTick, a[2].match.Ticks, finding(a, 2).Tick = new(uint32(51)), 50, 51
 		}, "passed settled missed=0 false=0 found=1"},
+		"ticks that died with a daemon": {killedAfter(10, 90), "passed settled missed=0 false=0 found=1"},
+		"a miss after a daemon is back": {killedAfter(10, 87), "missed=3 false=0 found=1"},
 		"back before the fault, and silent": {func(m *matchRecord, a []account) {
 			m.killed, m.restarted = true, 2
 			a[2].match.FirstTick, a[2].match.Ticks, a[2].status.Findings = new(uint32(21)), 80, nil

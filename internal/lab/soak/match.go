@@ -205,6 +205,15 @@ func (s *soak) restartIfDue(ctx context.Context, record *matchRecord) error {
 		s.judge.hear(n.index, n.Status)
 		s.judge.forget(n.index)
 		n.Stop(0)
+		record.comparedBeforeKill = map[int]uint64{}
+		for _, other := range slices.Delete(slices.Clone(s.nodes), n.index, n.index+1) {
+			if err := other.refresh(ctx); err != nil {
+				return err
+			}
+			if peer := findPeer(other.Status, n.Name); peer != nil && other.current(record.plan) != nil {
+				record.comparedBeforeKill[other.index] = peer.Compared
+			}
+		}
 		return s.startDaemon(ctx, n)
 	}
 	n.stopGame(0)
