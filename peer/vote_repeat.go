@@ -21,6 +21,9 @@ func (v *vote) repeatsWith(dissenter, witness *remote) (shown, possible bool) {
 	if witness == dissenter || found.window.LastAgreedTick != nil || dissenter.theirs.first == ourFirst {
 		return false, false
 	}
+	if weJoined && found.known == hashesOnly {
+		return false, false // it no longer answers, so the older members may never have compared it
+	}
 	hashes, settled := v.hashesOf(witness)
 	if !settled {
 		// What has agreed with us since the newcomer's start had not parted from us before it.

@@ -31,6 +31,12 @@ func TestRandomScenarios(t *testing.T) {
 	}
 }
 
+func TestSeedsThatOnceFailed(t *testing.T) {
+	for _, seed := range []uint64{10476} {
+		check(t, Random(seed))
+	}
+}
+
 func TestASeedDecidesEverything(t *testing.T) {
 	for seed := range uint64(30) {
 		if !reflect.DeepEqual(check(t, Random(seed)), check(t, Random(seed))) {
