@@ -36,7 +36,7 @@ const (
 //   - The tick: Tick, TimeMs, Exact, LastAgreedTick, FirstTick, StepsFrom.
 //   - The vote: Suspect, Groups, Unheard, and the members in Peers. Self and Peer are the two sides' tokens.
 //   - The hashes: HashVersion, Engine, Mods, Components, CompMask, Differing, Contributors, Contrib, ContributorsMatch.
-//   - The states: Differences (the first of DifferenceCount), Epsilon, Trace, Input.
+//   - The states: Differences (the first of DifferenceCount), Hidden (the first of HiddenCount), Epsilon, Trace, Input.
 //   - The game's own check: Checks, Correlation.
 //   - The other entries: Detail, Recording, Absent.
 type Report = analysis.Report

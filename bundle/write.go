@@ -81,6 +81,7 @@ func pack(evidence *Evidence, maxSize, maxUnpacked int64) (*archive, *Report, er
 	b := newBuilder(evidence)
 	files := b.admit()
 	found := analyze(&b.redacted)
+	b.signWithoutNames()
 
 	a := &archive{at: evidence.At.UTC(), room: maxSize - reserve, unpackedRoom: maxUnpacked - reserve}
 	for _, f := range files {

@@ -129,7 +129,7 @@ func (s verdictSheet) fields(result *diff.Result, at, parted uint32, sides strin
 	if at != parted {
 		when += ", the next that both keep"
 	}
-	if result.Total == 0 {
+	if result.Total+result.HiddenTotal == 0 {
 		s.row("fields", "none differs at %s", when)
 		return
 	}

@@ -53,7 +53,7 @@ type Findings struct {
 	// Causes are suggestions, never proofs, in the order of the ranking.
 	Causes []Cause
 
-	// mayHide says that redaction may have hidden a difference.
+	// mayHide says that redaction may have hidden a difference in fields that the report does not name.
 	mayHide bool
 	// keyUnlisted says that a stored report was signed by a field which its list was too short to hold.
 	keyUnlisted bool
@@ -73,10 +73,11 @@ func (e *Evidence) Analyze() *Findings {
 	e.Detail = Details{Local: e.Ours.Detail != nil, Peer: e.Theirs.Detail != nil}
 	e.Trace, e.Input, e.unreadable = c.trace, c.input, c.unreadable
 	e.Differences, e.DifferenceCount = []diff.Change{}, 0
+	e.Hidden, e.HiddenCount = nil, 0
 	if c.fields != nil {
 		e.Differences, e.DifferenceCount = c.fields.Changes[:min(len(c.fields.Changes), reportedDifferences)], c.fields.Total
 		f.Key = c.fields.KeyChange()
-		f.mayHide = c.fields.Total == 0 && (c.fields.HiddenTotal > 0 || token.Match(e.Ours.Detail))
+		e.Hidden, e.HiddenCount = c.fields.Hidden, c.fields.HiddenTotal
 	}
 	withUs := []contrast{c}
 	for _, further := range e.Further {
@@ -107,7 +108,7 @@ func (e *Evidence) contrast(ours, theirs Side) contrast {
 	steps := stepComparer{e.Report, ours, theirs, e.otherKeys}
 	c := contrast{trace: steps.firstTrace(), input: steps.firstInput()}
 	if ours.Detail != nil && theirs.Detail != nil {
-		c.fields, c.unreadable = diff.Compare(ours.Detail, theirs.Detail, diff.Options{Agreed: e.Agreed, Epsilon: e.Epsilon, OtherKeys: e.otherKeys})
+		c.fields, c.unreadable = diff.Compare(ours.Detail, theirs.Detail, diff.Options{Agreed: e.Agreed, Epsilon: e.Epsilon, OtherKeys: e.otherKeys, ExpectDifference: !e.Test})
 	}
 	return c
 }

@@ -113,8 +113,12 @@ func (f *Findings) value() *Cause {
 	return cause
 }
 
+func (f *Findings) noFieldDiffers() bool { return f.Fields != nil && f.Fields.Total == 0 && !f.Test }
+
+func (f *Findings) redacted() *Cause { return when(f.noFieldDiffers() && len(f.Hidden) > 0, Cause{}) }
+
 func (f *Findings) undescribed() *Cause {
-	return when(f.Fields != nil && f.Fields.Total == 0 && !f.Test, Cause{MayBeHidden: f.mayHide})
+	return when(f.noFieldDiffers() && !f.has(Redacted), Cause{MayBeHidden: f.mayHide})
 }
 
 func (f *Findings) noStates() *Cause { return when(f.Fields == nil, Cause{}) }

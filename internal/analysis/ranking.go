@@ -34,6 +34,7 @@ const (
 	Value             Kind = "value"              // Field, and Side if it alone changed it
 	PossibleLocale    Kind = "possible-locale"    // Settings could bear on Field
 	MemberLeft        Kind = "member-left"        // Departure
+	Redacted          Kind = "redacted"           // no field differs but perhaps the report's Hidden ones
 	Undescribed       Kind = "undescribed"        // the hashes differ and the states are equal
 	EarlyCheck        Kind = "early-check"        // Check failed while the hashes agreed
 	TimeZone          Kind = "time-zone"          // Settings
@@ -112,6 +113,7 @@ var ranking = []struct {
 	{Value, (*Findings).value, ByValue, (*symptoms).value},
 	{PossibleLocale, (*Findings).locale, "", nil},
 	{MemberLeft, (*Findings).departure, "", nil},
+	{Redacted, (*Findings).redacted, "", nil},
 	{Undescribed, (*Findings).undescribed, "", nil},
 	{EarlyCheck, (*Findings).earlyCheck, "", nil},
 	{TimeZone, (*Findings).timeZone, "", nil},

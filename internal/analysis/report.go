@@ -78,6 +78,9 @@ type Report struct {
 	Differences     []diff.Change `json:"differences"`
 	DifferenceCount int           `json:"differenceCount"`
 	Epsilon         float64       `json:"epsilon"`
+	// Hidden holds the first of HiddenCount fields in which redaction may hide a difference.
+	Hidden      []string `json:"hidden,omitempty"`
+	HiddenCount int      `json:"hiddenCount,omitempty"`
 	// Trace and Input are the first differing trace entry and input.
 	Trace *StepDifference `json:"trace"`
 	Input *StepDifference `json:"input"`

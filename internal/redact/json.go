@@ -21,7 +21,7 @@ func (r *Redactor) JSON(doc []byte) ([]byte, error) { return r.JSONValues(doc, 0
 // levels of objects. Those keys are left alone, and so are the string values of
 // the ones named in ownValues.
 func (r *Redactor) JSONValues(doc []byte, keyDepth int, ownValues ...string) ([]byte, error) {
-	w := jsonWalk{search: search{Redactor: r}, doc: doc, keyDepth: keyDepth, ownValues: ownValues}
+	w := jsonWalk{search: search{Redactor: r, inJSON: true}, doc: doc, keyDepth: keyDepth, ownValues: ownValues}
 	for w.it = laxjson.Iterate(doc, 0); w.it.At < len(doc); w.it = laxjson.Iterate(doc, w.it.At) {
 		w.walk(nil, 0)
 		if err := cmp.Or(w.err, w.it.Err()); err != nil {
@@ -166,6 +166,9 @@ func (w *jsonWalk) closeObject(first int) {
 	w.keys, w.objects = w.keys[:first], w.objects-1
 	if !slices.ContainsFunc(keys, func(key edit) bool { return key.text != nil }) {
 		return
+	}
+	if w.signing {
+		w.spareFields(keys)
 	}
 	uses := make(map[string]int, len(keys))
 	for i, key := range keys {

@@ -101,6 +101,11 @@ func HasPlaceholder(text string) bool {
 	return len(s.spans) > 0
 }
 
+// MayBeNumber reports whether text is wholly a placeholder that a number can become.
+func MayBeNumber(text string) bool {
+	return text == SecretPlaceholder || strings.HasPrefix(text, tokenPrefix) && placeholderLen([]byte(text)) == len(text)
+}
+
 // HideForeignTokens prepares text that was redacted under another key for a
 // comparison with other. A token that other lacks may stand for a value that
 // other holds in the clear, so it becomes a placeholder that matches anything.

@@ -22,6 +22,8 @@ type Redactor struct {
 	secrets   [][]byte
 	keep      [][]byte
 	tokens    *tokenTable // nil in an outbound redactor
+	players   []string
+	signing   bool
 }
 
 // New returns the redactor for one zip, under a fresh random key.
@@ -36,7 +38,7 @@ func New(ids Identities) *Redactor {
 // rest stays comparable until the peer hashes both sides under one key.
 func Outbound(ids Identities) *Redactor {
 	ids = Identities{}.Merge(ids)
-	r := &Redactor{memberIDs: map[string]bool{}}
+	r := &Redactor{memberIDs: map[string]bool{}, players: ids.Players}
 	r.names.add(ids.Users, kindUser)
 	r.names.add(ids.Computers, kindComputer)
 	r.names.add(ids.Players, kindHashed)
@@ -122,8 +124,8 @@ type search struct {
 	*Redactor
 	text []byte
 	// key is what the text is the value of, if anything.
-	key   []byte
-	isLog bool
+	key           []byte
+	isLog, inJSON bool
 	// labelled are those of the spans that a label in the text announced.
 	spans, labelled []span
 }

@@ -105,6 +105,8 @@ func (v Viewpoint) lead(f *analysis.Findings, c analysis.Cause) lead {
 		return lead{text: fmt.Sprintf("The game's own check failed at tick %d, while the hashes still agreed, so they may miss state that it covers.", c.Check.Tick)}
 	case analysis.TimeZone:
 		return lead{text: fmt.Sprintf("The time zones differ (%s), which may matter if the simulation reads the date or the time of day.", settings(c.Settings))}
+	case analysis.Redacted:
+		return redactedLead(f.Report)
 	case analysis.Undescribed:
 		return undescribedLead(differingHashes(f.Report), c.MayBeHidden)
 	}
@@ -130,6 +132,21 @@ func departure(d *analysis.Departure) string {
 		return fmt.Sprintf("A member left just before: %s, at tick %d", d.Peer, d.Tick)
 	}
 	return fmt.Sprintf("A member left just before or after: %s, seen gone by tick %d", d.Peer, d.Tick)
+}
+
+func redactedLead(r *analysis.Report) lead {
+	const most = 3
+	named := r.Hidden[:min(len(r.Hidden), most)]
+	fields := strings.Join(named, ", ")
+	if more := r.HiddenCount - len(named); more > 0 {
+		fields += " or " + Counted(more, "more field")
+	}
+	return lead{
+		brief: "redaction may hide the difference, in " + fields,
+		text: fmt.Sprintf("No readable field differs, but redaction hides part of %s, so the difference may lie there. If not, the detail lacks some state that goes into %s.",
+			fields, differingHashes(r)),
+		next: fmt.Sprintf("check whether a user's name, a home path or a secret gets into %s; `wsxd compare` on the players' own recordings shows the values.", fields),
+	}
 }
 
 func undescribedLead(hashes string, mayBeHidden bool) lead {

@@ -61,6 +61,9 @@ type Options struct {
 	OtherKeys bool
 	// KeepLocal compares a top-level "local" member too, for values that are not states.
 	KeepLocal bool
+	// ExpectDifference says that the states' hashes differ. If no field does,
+	// those in which both sides have the same placeholder count as hidden too.
+	ExpectDifference bool
 }
 
 // Change is one differing field. Its values read as the game wrote them,
@@ -121,6 +124,10 @@ func Compare(ours, theirs []byte, options Options) (*Result, error) {
 	}
 	c.trail = []step{{pattern: new(pattern)}}
 	c.values(c.ours.root, c.theirs.root)
+	if options.ExpectDifference && c.result.Total == 0 {
+		c.distrustMasks, c.result.Hidden, c.result.HiddenTotal = true, []string{}, 0
+		c.values(c.ours.root, c.theirs.root)
+	}
 	slices.SortFunc(c.result.Paths, func(a, b PathCount) int {
 		return cmp.Or(b.Count-a.Count, cmp.Compare(a.Path, b.Path), cmp.Compare(a.Trait, b.Trait))
 	})
@@ -129,16 +136,23 @@ func Compare(ours, theirs []byte, options Options) (*Result, error) {
 
 // comparison is the state of one walk through both documents.
 type comparison struct {
-	options      Options
-	ours, theirs *document
-	agreed       *document // parsed when the first change is listed
-	trail        []step
-	patterns     int
-	result       Result
+	options       Options
+	ours, theirs  *document
+	agreed        *document // parsed when the first change is listed
+	trail         []step
+	patterns      int
+	result        Result
+	distrustMasks bool
+}
+
+// same reports whether a value of ours, which has the given hash on their side, needs no closer look.
+func (c *comparison) same(ours node, theirs uint64) bool {
+	const deepest = 64 // each level reads the value once more
+	return ours.hash == theirs && (!c.distrustMasks || len(c.trail) > deepest || !slices.Contains(c.ours.bytes(ours), '%'))
 }
 
 func (c *comparison) values(ours, theirs node) {
-	if ours.hash == theirs.hash {
+	if c.same(ours, theirs.hash) {
 		return
 	}
 	a, b := c.ours.bytes(ours), c.theirs.bytes(theirs)
@@ -147,6 +161,10 @@ func (c *comparison) values(ours, theirs node) {
 		c.objects(ours, theirs)
 	case a[0] == '[' && b[0] == '[':
 		c.lists(ours, theirs)
+	case ours.hash == theirs.hash:
+		if c.isMasked(a) {
+			c.hide()
+		}
 	case c.maskedEqual(a, b):
 		c.hide()
 	default:

@@ -66,7 +66,7 @@ func (c *comparison) lists(ours, theirs node) {
 	}
 	for index, j := range partners {
 		i := int32(index)
-		if j != unpaired && a.hashes[i] == b.hashes[j] {
+		if j != unpaired && a.hashes[i] == b.hashes[j] && (!c.distrustMasks || c.same(a.at(i), b.hashes[j])) {
 			continue
 		}
 		entity := a.at(i)

@@ -6,6 +6,8 @@ import (
 	"math"
 	"math/big"
 	"strconv"
+
+	"github.com/wsxd/wsxd/internal/redact"
 )
 
 const (
@@ -37,6 +39,8 @@ func judge(a, b []byte, epsilon float64) judgement {
 	case xIsNumber && !isNumber(a) || yIsNumber && !isNumber(b):
 		j.trait = NonFinite
 		return j
+	case typeName(a) == redactedType && (yIsNumber || b[0] == '"') || typeName(b) == redactedType && (xIsNumber || a[0] == '"'):
+		return judgement{kind: Exact, trait: Value}
 	case typeName(a) != typeName(b):
 		j.kind, j.trait, j.note = Structural, OtherType, typeName(a)+" against "+typeName(b)
 		return j
@@ -85,6 +89,9 @@ func isInteger(token []byte) bool {
 	return true
 }
 
+// redactedType is that of a value which was a string or a number.
+const redactedType = "a redacted value"
+
 func typeName(token []byte) string {
 	switch token[0] {
 	case '{':
@@ -92,6 +99,9 @@ func typeName(token []byte) string {
 	case '[':
 		return "a list"
 	case '"':
+		if mayHoldPlaceholder(token) && redact.MayBeNumber(textOf(token)) {
+			return redactedType
+		}
 		return "a string"
 	case 't', 'f':
 		return "a boolean"

@@ -30,8 +30,8 @@ func (c *comparison) objects(ours, theirs node) {
 			continue
 		}
 		other := b[partners[i]]
-		masked := m.key.hash != other.key.hash
-		if m.value.hash == other.value.hash && !masked {
+		masked := m.key.hash != other.key.hash || c.distrustMasks && c.isMasked(c.ours.bytes(m.key))
+		if c.same(m.value, other.value.hash) && !masked {
 			continue
 		}
 		c.enterMember(c.ours, m, keyedByID || masked)

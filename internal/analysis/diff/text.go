@@ -122,6 +122,8 @@ func (r *Result) Text() string {
 		fmt.Fprintf(&text, "# hidden by redaction: %d more\n", more)
 	}
 	switch {
+	case r.Total == 0 && r.HiddenTotal > 0:
+		return text.String() + "# no other field differs\n"
 	case r.Total == 0:
 		return text.String() + "# no field differs\n"
 	case r.Total == 1:

@@ -59,6 +59,8 @@ func (d *Divergence) next() string {
 		return fmt.Sprintf("The games did not get the same input at tick %d: look at how inputs are shared before looking at the simulation.", d.Input.Tick)
 	case d.Diff != nil && *d.DiffTick == d.Tick && d.Diff.Total > 0:
 		return fmt.Sprintf("Look at the code that writes %s in tick %d.", d.Diff.Changes[0].Path, d.Tick)
+	case d.Diff != nil && *d.DiffTick == d.Tick && len(d.Diff.Hidden) > 0:
+		return fmt.Sprintf("Redaction may hide the difference, as in %s: compare the players' own recordings, which are not redacted.", d.Diff.Hidden[0])
 	case d.Diff != nil && *d.DiffTick == d.Tick:
 		return "The states are equal although their hashes differ: add all that is hashed to the detail."
 	case d.stateless:
@@ -185,6 +187,7 @@ func (d *Divergence) diffStates(pair []*Recording, moments [2]*wsr.Moment, epsil
 			options.Agreed = details[*d.LastAgreedTick].State
 		}
 	}
+	options.ExpectDifference = true
 	// A state that is not JSON costs the diff, not the verdict.
 	if result, err := diff.Compare(states[0], states[1], options); err == nil {
 		d.DiffTick, d.Diff = &wanted[0], result
