@@ -58,6 +58,9 @@ type Config struct {
 	// EvidenceRate caps the bytes a second of evidence to all extended peers
 	// together. Zero means DefaultEvidenceRate.
 	EvidenceRate int
+	// LinkRate caps the bytes in any one second to each peer, of all kinds together,
+	// for a link that is shared with the game. Zero caps nothing.
+	LinkRate int
 	// Linger is how long an ended match is still compared and served. Zero means
 	// not at all, which loses the last ticks of slower peers.
 	Linger time.Duration

@@ -44,8 +44,12 @@ func (p *extendedPeer) onFetch(packet *proto.Fetch) {
 // pumpRepairs serves the waiting peers in turn, a packet each.
 func (d *Detector) pumpRepairs() {
 	for len(d.repairTurns) > 0 && d.ready(d.repairBytes) {
-		p := d.repairTurns[0]
-		d.repairTurns = slices.Delete(d.repairTurns, 0, 1)
+		at := slices.IndexFunc(d.repairTurns, func(p *extendedPeer) bool { return d.admitsBulk(p.member, bulkHashes) })
+		if at < 0 {
+			return
+		}
+		p := d.repairTurns[at]
+		d.repairTurns = slices.Delete(d.repairTurns, at, at+1)
 		if !p.live() {
 			p.repairs.jobs = nil
 		}

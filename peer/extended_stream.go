@@ -70,7 +70,8 @@ func (m *match) sendBatch() {
 	for done := !d.batches.Take(d.now, 1); !done; {
 		packet, through := m.encodeRun(proto.Range{From: from, To: h.newest})
 		for _, p := range m.remotes {
-			if p.established && p.member.extended && p.live() && d.liveBytes.Take(d.now, len(packet.data)) {
+			if p.established && p.member.extended && p.live() &&
+				p.member.pace.admitsBatch(d.now, len(packet.data)) && d.liveBytes.Take(d.now, len(packet.data)) {
 				p.post(unreliable, packet)
 			}
 		}

@@ -23,6 +23,7 @@ type member struct {
 	// compsAsked mirrors the member's limit on answering us.
 	compsAsked *ratelimit.Window
 	replies    *ratelimit.Bucket
+	pace       *pace
 
 	counters
 }
@@ -52,7 +53,7 @@ func (d *Detector) SetMembers(now time.Duration, members []Member) {
 		m := d.members[listed.ID]
 		if m == nil {
 			m = newMember(listed.ID)
-			d.members[m.id] = m
+			m.pace, d.members[m.id] = newPace(d.config.LinkRate), m
 		}
 		if !slices.Contains(d.present, m) {
 			d.present = append(d.present, m)

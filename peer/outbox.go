@@ -52,6 +52,7 @@ func (p *remote) post(on lane, packet encoded) {
 	if !p.member.reachable() {
 		return
 	}
+	p.member.pace.charge(p.d.now, len(packet.data))
 	traffic := &p.member.traffic[trafficSlot(packet.kind)]
 	traffic.packetsSent++
 	traffic.bytesSent += uint64(len(packet.data))

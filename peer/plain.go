@@ -164,6 +164,9 @@ func (p *plainPeer) sendBatches() {
 				return
 			}
 		}
+		if !d.admitsBulk(p.member, bulkHashes) {
+			return
+		}
 		p.sentThrough = uint32(min(end, uint64(h.newest)))
 		from := max(h.tick(h.base), p.sentThrough-min(p.sentThrough, plainBatch+overlap-1))
 		packet := p.match.encodeHashes(p.key(), proto.Range{From: from, To: p.sentThrough})

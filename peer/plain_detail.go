@@ -2,7 +2,6 @@ package peer
 
 import (
 	"math/bits"
-	"slices"
 
 	"github.com/wsxd/wsxd/proto"
 )
@@ -45,12 +44,23 @@ func (p *transfers) onDetailRequest(tick uint32) {
 	}
 }
 
-// sendDetail answers a DETAIL? in one go: the limit of four a minute is its pace.
-func (p *transfers) sendDetail(tick uint32, record []byte) {
-	chunk := proto.Detail{MatchKey: p.dialect.key(), Tick: tick, Count: uint16(chunkCount(len(record))), Total: uint32(len(record))}
-	for data := range slices.Chunk(record, proto.ChunkSize) {
-		chunk.Data = data
-		p.send(reliable, &chunk)
-		chunk.Index++
+// sendDetail answers a DETAIL?. Unless the link has a pace it does so in one go:
+// the limit of four a minute is pace enough.
+func (u *upload) sendDetail() {
+	u.limit, u.activeAt = uint32(len(u.blob.data)), u.to.d.now
+	for u.to.member.pace == nil && u.sendable() {
+		u.sendChunk()
+	}
+	u.enqueue()
+}
+
+func (u *upload) sendChunk() {
+	p, end := u.to, min(u.cursor+proto.ChunkSize, u.limit)
+	p.send(reliable, &proto.Detail{
+		MatchKey: p.dialect.key(), Tick: u.item.Tick, Total: u.limit, Data: u.blob.data[u.cursor:end],
+		Index: uint16(u.cursor / proto.ChunkSize), Count: uint16(chunkCount(int(u.limit))),
+	})
+	if u.cursor, p.activeAt = end, p.d.now; end == u.limit {
+		p.removeUpload(u)
 	}
 }

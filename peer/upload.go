@@ -157,8 +157,8 @@ func (u *upload) admit() {
 		u.enqueue()
 		return
 	case u.admitted:
-		p.sendDetail(u.item.Tick, u.blob.data)
-		p.activeAt = now
+		u.sendDetail()
+		return
 	case !u.bare && u.blob.ready():
 		p.refuse(u.item, p.member.detailAnswers.Wait(now))
 	case !u.bare:
@@ -191,11 +191,19 @@ func (u *upload) enqueue() {
 // pumpUploads serves the open transfers in turn, a piece each.
 func (d *Detector) pumpUploads() {
 	for len(d.uploadTurns) > 0 && d.ready(d.evidenceBytes) {
-		u := d.uploadTurns[0]
-		d.uploadTurns, u.queued = slices.Delete(d.uploadTurns, 0, 1), false
+		at := slices.IndexFunc(d.uploadTurns, func(u *upload) bool { return d.admitsBulk(u.to.member, bulkEvidence) })
+		if at < 0 {
+			return
+		}
+		u := d.uploadTurns[at]
+		d.uploadTurns, u.queued = slices.Delete(d.uploadTurns, at, at+1), false
 		if u.sendable() {
 			before := len(d.buffer)
-			u.sendPiece(min(proto.ChunkSize, u.limit-u.cursor))
+			if u.bare {
+				u.sendChunk()
+			} else {
+				u.sendPiece(min(proto.ChunkSize, u.limit-u.cursor))
+			}
 			d.evidenceBytes.Take(d.now, len(d.buffer)-before)
 			u.activeAt, u.blob.usedAt = d.now, d.now
 			u.enqueue()

@@ -38,7 +38,7 @@ type runCmd struct {
 	DesyncTest   *uint32       `group:"Comparing" placeholder:"TICK" help:"Corrupt our engine hash once, at the first tick from TICK on."`
 	Linger       time.Duration `group:"Comparing" default:"15s" help:"Longest wait, after a match or the game, for last comparisons, bundles and uploads."`
 	DetailMemory byteSize      `group:"Comparing" default:"64MiB" help:"Memory for pushed details, traces and inputs."`
-	EvidenceRate byteSize      `group:"Comparing" default:"256KB" help:"Bytes a second for sending details to peers."`
+	EvidenceRate *byteSize     `group:"Comparing" placeholder:"SIZE" help:"Bytes a second for sending details to peers. Default: 256KiB; with --transport game, 64KiB to each, hashes included."`
 	Epsilon      epsilon       `group:"Comparing" default:"${epsilon}" help:"Floats closer than this are called drift."`
 
 	Check       bool   `group:"For CI" help:"Exit 1 on a desync; 2 if the game failed or too few peers were compared to the last tick."`
@@ -79,7 +79,7 @@ func (c *runCmd) daemonConfig() (daemon.Config, error) {
 		HTTP: c.HTTP, NoHTTP: strings.EqualFold(c.HTTP, "off"),
 		Host: c.Host, Join: c.Join, Lobby: c.Lobby, Secret: c.Secret, Name: c.Name,
 		UDPPort: int(c.UDPPort), RelayOnly: c.RelayOnly, NoExchange: c.NoExchange,
-		BatchTicks: c.BatchTicks, DetailMemory: c.DetailMemory.int(), EvidenceRate: c.EvidenceRate.int(),
+		BatchTicks: c.BatchTicks, DetailMemory: c.DetailMemory.int(),
 		Linger: c.Linger, Epsilon: float64(c.Epsilon), TestTick: c.DesyncTest, Check: c.Check, ExpectPeers: c.ExpectPeers,
 		BestEffort: len(c.Game) > 0 && !c.Check,
 		NoRecord:   c.NoRecord, RecordMaxAge: c.RecordMaxAge, RecordMaxBytes: int64(c.RecordMaxSize), LogFiles: c.LogFile,
@@ -99,6 +99,9 @@ func (c *runCmd) daemonConfig() (daemon.Config, error) {
 	config.GameCarriesPackets, config.BundleOnly, config.Impair = carrier == "game", onDesync == "bundle-only", impair
 	config.ConsoleJSON = format == "json" || format == "auto" && isRegularFile(os.Stderr)
 	config.LogLevel, _ = zapcore.ParseLevel(level) // chosen above
+	if c.EvidenceRate != nil {
+		config.EvidenceRate = c.EvidenceRate.int()
+	}
 	for _, text := range c.ICEServer {
 		server, err := transport.ParseICEServer(text)
 		if err != nil {
@@ -119,7 +122,7 @@ func (c *runCmd) checkCombination(gameCarries bool) error {
 		return errors.New("--impair damages wsxd's own UDP packets, and --transport game has none")
 	case c.BatchTicks < 1 || c.BatchTicks > maxBatchTicks:
 		return fmt.Errorf("--batch-ticks must be from 1 to %d", maxBatchTicks)
-	case c.DetailMemory == 0 || c.EvidenceRate == 0 || c.RecordMaxSize == 0:
+	case c.DetailMemory == 0 || c.EvidenceRate != nil && *c.EvidenceRate == 0 || c.RecordMaxSize == 0:
 		return errors.New("--detail-memory, --evidence-rate and --record-max-size must be above 0")
 	case c.ExpectPeers < 0 || c.Linger < 0 || c.RecordMaxAge < 0:
 		return errors.New("--expect-peers, --linger and --record-max-age cannot be negative")

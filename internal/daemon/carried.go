@@ -8,8 +8,20 @@ import (
 
 // This file is the network of a game that carries the packets itself.
 
-// carriedHashRate leaves the pacing of a game's own link mostly to the game, and still stops a flood.
-const carriedHashRate = 1 << 20
+const (
+	// carriedHashRate is for all peers together, and only stops a flood.
+	carriedHashRate = 1 << 20
+	// carriedLinkRate is a quarter of what Steam sends on a connection, over all its channels.
+	carriedLinkRate = 64 << 10
+)
+
+// linkRate keeps our packets from delaying the game's. A user who asks for faster evidence gets it.
+func (c *Config) linkRate() int {
+	if !c.GameCarriesPackets {
+		return 0
+	}
+	return max(carriedLinkRate, c.EvidenceRate)
+}
 
 // gameConnected repeats what the game may have lost with its last connection.
 func (n *network) gameConnected() {

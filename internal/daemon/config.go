@@ -42,7 +42,8 @@ type Config struct {
 	HistoryTicks int
 	// DetailMemory bounds pushed details, traces and inputs; zero is DefaultDetailMemory.
 	DetailMemory int
-	// EvidenceRate trades time to a bundle against the player's link, in bytes a second; zero is 256 KB/s.
+	// EvidenceRate trades time to a bundle against the player's link, in bytes a second; zero is 256 KiB/s,
+	// and a quarter of that to each peer if the game carries the packets.
 	EvidenceRate int
 	Linger       time.Duration
 	Epsilon      float64
