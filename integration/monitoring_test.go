@@ -83,17 +83,14 @@ func yieldsANumber(t *testing.T, prometheus, query string) bool {
 	return false
 }
 
-func TestEveryDashboardQueryAgainstPrometheusScrapingASoak(t *testing.T) {
-	t.Parallel()
-	program, dir := testenv.Program(t, "prometheus"), t.TempDir()
+func dashboardQueries(t *testing.T, timeRange string) (queries []string) {
 	var dashboard struct {
 		Panels []struct{ Targets []struct{ Expr string } }
 	}
 	if err := json.Unmarshal([]byte(readDeployed(t, "grafana/wsxd.json")), &dashboard); err != nil {
 		t.Fatal(err)
 	}
-	variables := strings.NewReplacer("$instance", ".+", "$__rate_interval", "20s", "$__range", "1m")
-	queries := []string{"wsxd_info", `ALERTS{alertname="WsxdDesync",alertstate="firing"}`}
+	variables := strings.NewReplacer("$instance", ".+", "$__rate_interval", "20s", "$__range", timeRange)
 	for _, panel := range dashboard.Panels {
 		for _, target := range panel.Targets {
 			queries = append(queries, variables.Replace(target.Expr))
@@ -102,7 +99,13 @@ func TestEveryDashboardQueryAgainstPrometheusScrapingASoak(t *testing.T) {
 	if len(queries) < len(dashboard.Panels) {
 		t.Fatalf("found only %d queries", len(queries))
 	}
+	return queries
+}
 
+func TestEveryDashboardQueryAgainstPrometheusScrapingASoak(t *testing.T) {
+	t.Parallel()
+	program, dir := testenv.Program(t, "prometheus"), t.TempDir()
+	queries := append(dashboardQueries(t, "1m"), "wsxd_info", `ALERTS{alertname="WsxdDesync",alertstate="firing"}`)
 	running := startWsxd(t, "soak", "--peers", "2", "--duration", "1h", "--match-ticks", "200", "--speed", "4", "--dir", filepath.Join(dir, "soak"))
 	defer running.interrupt()
 	soakTargets(t, filepath.Join(dir, "soak", "targets.json"))
@@ -110,4 +113,33 @@ func TestEveryDashboardQueryAgainstPrometheusScrapingASoak(t *testing.T) {
 	for _, query := range queries {
 		waitFor(t, "a value of "+query, func() bool { return yieldsANumber(t, prometheus, query) })
 	}
+}
+
+func TestDashboardCountsDesyncsThatPrecedeAScrape(t *testing.T) {
+	t.Parallel()
+	var query string
+	for _, candidate := range dashboardQueries(t, "1h") {
+		if strings.Contains(candidate, "wsxd_desyncs_total") {
+			query = candidate
+		}
+	}
+	tests := "tests:\n"
+	for _, c := range []struct {
+		desyncs, started string
+		want             int
+	}{
+		{"_x80 1x20", "_x80 5x20", 1},                     // before the first scrape
+		{"_x80 2 stale", "_x80 5 stale", 2},               // scraped only once
+		{"1x80 1x20", "5x80 9x20", 1},                     // started again, to the same count
+		{"_x70 1x5 0x5 2x20", "_x70 5x5 9x25", 3},         // started again from none
+		{"3x70 stale _ 3x9 4x20", "5x70 stale _ 5x30", 1}, // a failed scrape counts nothing again
+	} {
+		tests += fmt.Sprintf(`- interval: 1m
+  input_series:
+  - {series: 'wsxd_desyncs_total{job="j",instance="a"}', values: %q}
+  - {series: 'process_start_time_seconds{job="j",instance="a"}', values: %q}
+  promql_expr_test: [{expr: %q, eval_time: 100m, exp_samples: [{value: %d}]}]
+`, c.desyncs, c.started, query, c.want)
+	}
+	startProcess(t, command(t, testenv.Program(t, "promtool"), "test", "rules", writeHubFile(t, t.TempDir(), "test.yml", []byte(tests)))).mustExit(0)
 }

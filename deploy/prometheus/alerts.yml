@@ -1,11 +1,13 @@
 groups:
   - name: wsxd
     rules:
-      # The second half catches a desync that came before the daemon's first scrape.
+      # increase() misses what came before a daemon's first scrape. The other two lines
+      # catch that: for a new address, and for a new daemon at a known one.
       - alert: WsxdDesync
         expr: |
           increase(wsxd_desyncs_total[10m]) > 0
-            or (wsxd_desyncs_total > 0 unless wsxd_desyncs_total offset 10m)
+            or (max_over_time(wsxd_desyncs_total[10m]) > 0 unless wsxd_desyncs_total offset 10m)
+            or (wsxd_desyncs_total > 0 and on (job, instance) changes(process_start_time_seconds[10m]) > 0)
         labels:
           severity: critical
         annotations:
@@ -37,7 +39,10 @@ groups:
           description: "Its game has stalled, or its link is down. Verdicts about it come late."
 
       - alert: WsxdTicksMissed
-        expr: increase(wsxd_ticks_missed_total[10m]) > 0
+        expr: |
+          increase(wsxd_ticks_missed_total[10m]) > 0
+            or (max_over_time(wsxd_ticks_missed_total[10m]) > 0 unless wsxd_ticks_missed_total offset 10m)
+            or (wsxd_ticks_missed_total > 0 and on (job, instance) changes(process_start_time_seconds[10m]) > 0)
         labels:
           severity: warning
         annotations:
@@ -45,7 +50,10 @@ groups:
           description: "Both sides had them. Look for a long outage, or a peer without the wsxd extension."
 
       - alert: WsxdBundleNotWritten
-        expr: increase(wsxd_bundle_errors_total[10m]) > 0
+        expr: |
+          increase(wsxd_bundle_errors_total[10m]) > 0
+            or (max_over_time(wsxd_bundle_errors_total[10m]) > 0 unless wsxd_bundle_errors_total offset 10m)
+            or (wsxd_bundle_errors_total > 0 and on (job, instance) changes(process_start_time_seconds[10m]) > 0)
         labels:
           severity: critical
         annotations:

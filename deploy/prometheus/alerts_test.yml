@@ -27,6 +27,23 @@ tests:
       - {eval_time: 16m, alertname: WsxdDesync, exp_alerts: *desync}
       - {eval_time: 30m, alertname: WsxdDesync}
 
+  - name: so does one of a daemon that was started again
+    interval: 1m
+    input_series:
+      - {series: 'wsxd_desyncs_total{instance="a"}', values: "1x40"}
+      - {series: 'process_start_time_seconds{instance="a"}', values: "5x19 9x20"}
+    alert_rule_test:
+      - {eval_time: 19m, alertname: WsxdDesync}
+      - {eval_time: 21m, alertname: WsxdDesync, exp_alerts: *desync}
+      - {eval_time: 35m, alertname: WsxdDesync}
+
+  - name: and one of a daemon that was scraped only once
+    interval: 1m
+    input_series:
+      - {series: 'wsxd_desyncs_total{instance="a"}', values: "_x14 1 stale"}
+    alert_rule_test:
+      - {eval_time: 18m, alertname: WsxdDesync, exp_alerts: *desync}
+
   - name: nothing compared fires only for a match that is being played
     interval: 15s
     input_series:

@@ -80,6 +80,8 @@ func (r release) debianPackage(b build) (file, error) {
 	data.copy("usr/lib/systemd/system", "deploy/systemd/wsxd-hub.service", 0o644)
 	data.copy("usr/lib/systemd/user", "deploy/systemd/wsxd.service", 0o644)
 	data.addManual("usr/share/doc/wsxd", b)
+	own, err := fs.ReadFile(data.source, "deploy/debian/copyright")
+	data.add("usr/share/doc/wsxd/copyright", 0o644, append(own, b.licences...))
 	size := 0
 	for _, f := range data.files {
 		size += len(f.content)
@@ -90,7 +92,7 @@ func (r release) debianPackage(b build) (file, error) {
 	control.copy(".", "deploy/debian/control", 0o644)
 	control.copy(".", "deploy/debian/conffiles", 0o644)
 	control.copy(".", "deploy/debian/p*", 0o755)
-	if err := errors.Join(data.err, control.err); err != nil {
+	if err := errors.Join(err, data.err, control.err); err != nil {
 		return file{}, err
 	}
 	control.files[0].content = fmt.Appendf(control.files[0].content, "Version: %s\nArchitecture: %s\nInstalled-Size: %d\n", number, b.goarch, size>>10+1)

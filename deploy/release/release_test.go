@@ -15,7 +15,7 @@ import (
 
 // packed skips the compiler, which is slow, and packs a stand-in for the binary.
 func packed(t *testing.T, goos string) []file {
-	artifacts, err := release{root: testenv.ModuleRoot(t), version: "1.2.3-rc1"}.pack(build{goos: goos, goarch: "amd64", binary: []byte("odd")})
+	artifacts, err := release{root: testenv.ModuleRoot(t), version: "1.2.3-rc1"}.pack(build{goos: goos, goarch: "amd64", binary: []byte("odd"), licences: []byte("a library's notice")})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -45,6 +45,9 @@ func TestLinuxArtifactsUnpack(t *testing.T) {
 		if info, err := os.Stat(filepath.Join(dir, name)); err != nil || info.Mode()&0o100 == 0 {
 			t.Errorf("%s is not executable: %v", name, err)
 		}
+	}
+	if text, err := os.ReadFile(filepath.Join(dir, "deb/usr/share/doc/wsxd/copyright")); !bytes.Contains(text, []byte("wsxd itself")) || !bytes.HasSuffix(text, []byte("a library's notice")) {
+		t.Errorf("the copyright file is %q, %v", text, err)
 	}
 	if got := tool(t, "dpkg-deb", "--show", deb); got != "wsxd\t1.2.3~rc1\n" {
 		t.Errorf("dpkg reads %q", got)
