@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 )
@@ -36,21 +37,25 @@ type Policy struct {
 type Memory struct {
 	mu      sync.Mutex
 	dir     string
-	entries map[string]entry
+	entries map[string]*entry
 }
 
 type entry struct {
 	name     string
 	size     int64
 	modified time.Time
-	measured time.Time
+	// The figures hold from measured until believed.
+	measured, believed time.Time
 }
 
 // Prune removes what is too old, then the oldest beyond the limits, and
 // temporary files that a crashed write left. The newest entry is never removed
 // for lack of space. A missing folder is no error.
 func Prune(dir string, now time.Time, policy Policy) (removed []string, err error) {
-	entries, err := list(dir, now, policy.Match, cmp.Or(policy.Memory, new(Memory)))
+	memory := cmp.Or(policy.Memory, new(Memory))
+	memory.mu.Lock()
+	defer memory.mu.Unlock()
+	entries, err := memory.list(dir, now, policy.Match)
 	if len(entries) == 0 {
 		return nil, err
 	}
@@ -58,10 +63,22 @@ func Prune(dir string, now time.Time, policy Policy) (removed []string, err erro
 	for _, e := range entries {
 		size += e.size
 	}
-	count, newest := len(entries), entries[len(entries)-1].name
+	count := len(entries)
+	full := func() bool {
+		return policy.MaxBytes > 0 && size > policy.MaxBytes || policy.MaxCount > 0 && count > policy.MaxCount
+	}
+	oldest := now.Add(-policy.MaxAge)
+	expired := func(e *entry) bool { return policy.MaxAge > 0 && e.modified.Before(oldest) }
+	if !full() && !slices.ContainsFunc(entries, expired) {
+		return nil, err
+	}
+	slices.SortFunc(entries, func(a, b *entry) int {
+		return cmp.Or(a.modified.Compare(b.modified), strings.Compare(a.name, b.name))
+	})
+	newest := entries[len(entries)-1]
 	// sweep removes the doomed entries, oldest first.
-	sweep := func(doomed func(entry) bool) {
-		entries = slices.DeleteFunc(entries, func(e entry) bool {
+	sweep := func(doomed func(*entry) bool) {
+		entries = slices.DeleteFunc(entries, func(e *entry) bool {
 			if !doomed(e) || policy.InUse != nil && policy.InUse(e.name) {
 				return false
 			}
@@ -73,57 +90,57 @@ func Prune(dir string, now time.Time, policy Policy) (removed []string, err erro
 			return true
 		})
 	}
-	crowded := func(e entry) bool {
-		return e.name != newest && (policy.MaxBytes > 0 && size > policy.MaxBytes || policy.MaxCount > 0 && count > policy.MaxCount)
-	}
-	sweep(func(e entry) bool { return policy.MaxAge > 0 && now.Sub(e.modified) > policy.MaxAge })
-	sweep(func(e entry) bool { return crowded(e) && policy.First != nil && policy.First(e.name) })
+	crowded := func(e *entry) bool { return e != newest && full() }
+	sweep(expired)
+	sweep(func(e *entry) bool { return crowded(e) && policy.First != nil && policy.First(e.name) })
 	sweep(crowded)
 	return removed, err
 }
 
-// list returns the matching entries, oldest first, and removes abandoned temporary files.
-func list(dir string, now time.Time, match func(string) bool, memory *Memory) ([]entry, error) {
-	memory.mu.Lock()
-	defer memory.mu.Unlock()
-	found, err := os.ReadDir(dir)
+// list returns the matching entries, and removes abandoned temporary files. The caller holds the lock.
+func (m *Memory) list(dir string, now time.Time, match func(string) bool) ([]*entry, error) {
+	folder, err := os.Open(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, nil
+	} else if err != nil {
+		return nil, err
 	}
-	known := memory.entries
-	if memory.dir != dir {
-		known = nil
+	defer folder.Close()
+	names, err := folder.Readdirnames(0)
+	// Entries that are gone are dropped all at once, when they have become many.
+	if m.dir != dir || m.entries == nil || len(m.entries) > 2*len(names) {
+		m.dir, m.entries = dir, map[string]*entry{}
 	}
-	memory.dir, memory.entries = dir, make(map[string]entry, len(found))
-	entries := make([]entry, 0, len(found))
-	for _, item := range found {
-		temporary := IsTemp(item.Name())
-		if !temporary && !match(item.Name()) {
+	entries := make([]*entry, 0, len(names))
+	for _, name := range names {
+		temporary := IsTemp(name)
+		if !temporary && !match(name) {
 			continue
 		}
-		e, seen := known[item.Name()]
-		if !seen || now.Before(e.measured) || now.Sub(e.measured) >= e.measured.Sub(e.modified) {
-			e = measure(dir, item)
-			e.measured = now
+		e := m.entries[name]
+		if e == nil || now.Before(e.measured) || !now.Before(e.believed) {
+			e = measure(dir, name)
+			e.measured, e.believed = now, now.Add(now.Sub(e.modified))
 		}
 		switch {
 		case e.modified.IsZero(): // Another process removed it meanwhile.
 		case !temporary:
-			entries, memory.entries[e.name] = append(entries, e), e
+			entries, m.entries[e.name] = append(entries, e), e
 		case now.Sub(e.modified) > abandonedAfter:
-			os.RemoveAll(filepath.Join(dir, e.name))
+			os.RemoveAll(filepath.Join(dir, name))
 		}
 	}
-	slices.SortFunc(entries, func(a, b entry) int {
-		return cmp.Or(a.modified.Compare(b.modified), cmp.Compare(a.name, b.name))
-	})
 	return entries, err
 }
 
-func measure(dir string, item fs.DirEntry) entry {
-	e := entry{name: item.Name()}
-	_ = filepath.Walk(filepath.Join(dir, e.name), func(_ string, info fs.FileInfo, err error) error {
-		if err == nil && !info.IsDir() {
+func measure(dir, name string) *entry {
+	e := &entry{name: name}
+	var folderModified time.Time
+	_ = filepath.Walk(filepath.Join(dir, name), func(_ string, info fs.FileInfo, err error) error {
+		switch {
+		case info != nil && info.IsDir():
+			folderModified = cmp.Or(folderModified, info.ModTime())
+		case err == nil:
 			e.size += info.Size()
 			if info.ModTime().After(e.modified) {
 				e.modified = info.ModTime()
@@ -131,10 +148,6 @@ func measure(dir string, item fs.DirEntry) entry {
 		}
 		return nil
 	})
-	if e.modified.IsZero() { // an empty folder
-		if info, err := item.Info(); err == nil {
-			e.modified = info.ModTime()
-		}
-	}
+	e.modified = cmp.Or(e.modified, folderModified)
 	return e
 }
