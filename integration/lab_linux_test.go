@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -36,6 +37,8 @@ type namespace struct {
 	name string
 	// number is its place on the backbone, or its router's.
 	number int
+	// daemon is the wsxd that its players run; empty is the present one.
+	daemon string
 }
 
 // Rules for a home router's way out.
@@ -193,7 +196,7 @@ func (n namespace) player(args ...string) *player { return n.playerWithEnv(nil, 
 func (n namespace) playerWithEnv(env []string, args ...string) *player {
 	n.t.Helper()
 	s := &sidecar{dir: n.t.TempDir(), addressFile: filepath.Join(n.t.TempDir(), "address")}
-	cmd := n.command(wsxdBinary(n.t), append([]string{
+	cmd := n.command(cmp.Or(n.daemon, wsxdBinary(n.t)), append([]string{
 		"run", "--dir", s.dir, "--address-file", s.addressFile, "--http", "127.0.0.1:0", "--secret", "lab secret", "--log-level", "debug",
 	}, args...)...)
 	cmd.Env = append(cmd.Env, env...)

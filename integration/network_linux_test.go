@@ -245,20 +245,31 @@ func (l *lab) office(port string) namespace {
 	return computer
 }
 
+// playOverTLS has a tester at home meet two whose offices let only TCP 443 out.
+func playOverTLS(t *testing.T, daemon string, hubFlags ...string) {
+	l := newLab(t)
+	server := l.host()
+	certificate := writeTURNCertificate(t, t.TempDir(), server.v4())
+	trust := []string{"SSL_CERT_FILE=" + certificate}
+	hub := server.runHub("https://"+server.v4()+":443", trust, append(hubFlags, "--listen", ":443", "--tls-cert", certificate, "--tls-key", certificate)...)
+	join := append(joinHub(hub.url, hub.tester("lab")), "--relay-only")
+	home, _ := l.home(symmetricNAT)
+	office := l.office("443")
+	home.daemon, office.daemon = daemon, daemon
+	m := playInLab(t, home.playerWithEnv(trust, join...), office.playerWithEnv(trust, join...), l.office("443").playerWithEnv(trust, join...))
+	m.waitRelayed(true)
+	m.endInDesync()
+}
+
+func TestLabReleasedDaemonsTakeTheOfferOfTLS(t *testing.T) {
+	eachRelease(t, func(t *testing.T, old, _ edition) { playOverTLS(t, old.binary) })
+}
+
 func TestLabATesterWithOnlyOutgoingTCPIsCompared(t *testing.T) {
 	t.Parallel()
 	t.Run("TLS on the hub's port", func(t *testing.T) {
 		t.Parallel()
-		l := newLab(t)
-		server := l.host()
-		certificate := writeTURNCertificate(t, t.TempDir(), server.v4())
-		trust := []string{"SSL_CERT_FILE=" + certificate}
-		hub := server.runHub("https://"+server.v4()+":443", trust, "--listen", ":443", "--tls-cert", certificate, "--tls-key", certificate)
-		join := append(joinHub(hub.url, hub.tester("lab")), "--relay-only")
-		home, _ := l.home(symmetricNAT)
-		m := playInLab(t, home.playerWithEnv(trust, join...), l.office("443").playerWithEnv(trust, join...), l.office("443").playerWithEnv(trust, join...))
-		m.waitRelayed(true)
-		m.endInDesync()
+		playOverTLS(t, "", "--relay-listen", ":3478")
 	})
 	t.Run("TCP beside a proxy on another machine", func(t *testing.T) {
 		t.Parallel()

@@ -115,7 +115,7 @@ func (h *Hub) start(ctx context.Context) error {
 	h.metrics = newMetrics(h)
 	connections := cmp.Or(h.config.Limits.Members, 8192) + webConnections
 	switch {
-	case h.relay != nil && h.sharesPort():
+	case h.relay != nil && h.sharedPort() != 0:
 		listener = h.relay.Share(netutil.LimitListener(listener, connections+relay.DefaultMaxAllocations))
 	case secure != nil:
 		listener = tls.NewListener(netutil.LimitListener(listener, connections), secure)
@@ -153,7 +153,7 @@ func (h *Hub) listen(secure *tls.Config) (net.Listener, error) {
 			return listener, nil
 		}
 		config.Listen, config.Logger = cmp.Or(config.Listen, h.address.String()), h.log
-		config.TLS, config.SharedPort = secure, h.sharesPort()
+		config.TLS, config.SharedPort = secure, h.sharedPort()
 		if h.relay, err = relay.Start(config); err == nil {
 			return listener, nil
 		}
@@ -165,10 +165,14 @@ func (h *Hub) listen(secure *tls.Config) (net.Listener, error) {
 	}
 }
 
-// sharesPort reports whether the hub's own TCP listener has the relay's address.
-func (h *Hub) sharesPort() bool {
+// sharedPort is the hub's own TCP port if the relay's clients can reach that, or else 0.
+func (h *Hub) sharedPort() uint16 {
 	host, port, _ := net.SplitHostPort(cmp.Or(h.config.Relay.Listen, h.address.String()))
-	return port == strconv.Itoa(int(h.address.Port())) && (h.address.Addr().IsUnspecified() || host == h.address.Addr().String())
+	sameHost := h.address.Addr().IsUnspecified() || host == h.address.Addr().String()
+	if sameHost && (!h.config.BehindProxy || port == strconv.Itoa(int(h.address.Port()))) {
+		return h.address.Port()
+	}
+	return 0
 }
 
 func (h *Hub) serve(listener net.Listener, handler http.Handler) {

@@ -40,15 +40,17 @@ func (s *Server) Grant(user, host string) Grant {
 	host = cmp.Or(s.config.Host, strings.Trim(host, "[]"))
 	names := s.names(host)
 	for _, name := range names {
-		grant.URLs = append(grant.URLs, "stun:"+s.at(name), "turn:"+s.at(name)+"?transport=udp")
+		grant.URLs = append(grant.URLs, "stun:"+hostPort(name, s.port), "turn:"+hostPort(name, s.port)+"?transport=udp")
 	}
-	if s.streams {
+	if s.streamPort != 0 {
 		grant.URLs = append(grant.URLs, s.streamURLs(host, names)...)
 	}
 	return grant
 }
 
-func (s *Server) at(name string) string { return net.JoinHostPort(name, strconv.Itoa(s.Port())) }
+func hostPort(name string, port uint16) string {
+	return net.JoinHostPort(name, strconv.Itoa(int(port)))
+}
 
 func (s *Server) names(host string) (names []string) {
 	ips := s.config.PublicIPs
@@ -74,12 +76,12 @@ func (s *Server) streamURLs(host string, names []string) (urls []string) {
 		certificate, err := s.config.TLS.GetCertificate(&tls.ClientHelloInfo{})
 		for _, name := range append([]string{host}, names...) {
 			if err == nil && certificate.Leaf != nil && certificate.Leaf.VerifyHostname(name) == nil {
-				return []string{"turns:" + s.at(name)}
+				return []string{"turns:" + hostPort(name, s.streamPort)}
 			}
 		}
 	}
 	for _, name := range names {
-		urls = append(urls, "turn:"+s.at(name)+"?transport=tcp")
+		urls = append(urls, "turn:"+hostPort(name, s.streamPort)+"?transport=tcp")
 	}
 	return urls
 }

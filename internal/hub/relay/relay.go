@@ -35,8 +35,8 @@ type Config struct {
 	// Listen is the UDP and TCP address, "host:port". An empty or unspecified host means
 	// every address that the machine has now, IPv4 and IPv6. Port 0 picks one.
 	Listen string
-	// SharedPort leaves the TCP port to the caller, who must pass its listener to Share.
-	SharedPort bool
+	// SharedPort, if set, is the TCP port that grants name. The caller must pass its listener to Share.
+	SharedPort uint16
 	// TLS, if set, is spoken on the TCP port too. It must have GetCertificate.
 	TLS *tls.Config
 	// Host is the name or address that grants give for the relay. It may be empty.
@@ -69,11 +69,11 @@ type Server struct {
 	addressPlan
 	port uint16
 	turn *turn.Server
-	// streams says that TCP is served. ctx ends them all.
-	streams   bool
-	ctx       context.Context
-	end       context.CancelFunc
-	accepting sync.WaitGroup
+	// streamPort is the TCP port that grants name, or 0. ctx ends all streams.
+	streamPort uint16
+	ctx        context.Context
+	end        context.CancelFunc
+	accepting  sync.WaitGroup
 
 	bytesRelayed atomic.Uint64
 	refused      struct{ malformed, requestRate, credentials, allocations, connections, target, bandwidth atomic.Uint64 }
@@ -129,7 +129,7 @@ func (s *Server) start() error {
 		return err
 	}
 	// A virtual network has no TCP.
-	if s.streams = s.config.SharedPort; !s.streams && s.config.Net == nil {
+	if s.streamPort = s.config.SharedPort; s.streamPort != s.port && s.config.Net == nil {
 		s.listenTCP()
 	}
 	return nil
@@ -157,7 +157,9 @@ func (s *Server) listenTCP() {
 			s.config.Logger.Warn("the relay serves only UDP on an address", zap.Error(err))
 			continue
 		}
-		s.streams = s.streams || ip == s.inside
+		if ip == s.inside {
+			s.streamPort = cmp.Or(s.streamPort, s.port)
+		}
 		s.accepting.Go(func() { s.acceptStreams(listener) })
 	}
 }
