@@ -160,7 +160,7 @@ func (h *Hub) listen(secure *tls.Config) (net.Listener, error) {
 		listener.Close()
 		// A TCP port that the system picked may be taken for UDP.
 		if port != "0" || h.config.Relay.Listen != "" || tries == 10 {
-			return nil, fmt.Errorf("cannot serve STUN and TURN on UDP %s: %w; see --relay-listen", config.Listen, err)
+			return nil, fmt.Errorf("cannot serve STUN and TURN on UDP %s: %w; see --relay-listen and --relay-host", config.Listen, err)
 		}
 	}
 }
