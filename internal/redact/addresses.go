@@ -10,8 +10,9 @@ import (
 
 // The 64-bit ids of Steam's individual accounts.
 const (
-	firstSteamID = "76561197960265728"
-	lastSteamID  = "76561202255233023"
+	firstSteamID   = "76561197960265728"
+	lastSteamID    = "76561202255233023"
+	steamHexPrefix = "1100001"
 )
 
 func (r *Redactor) isID(digits []byte) bool {
@@ -44,6 +45,9 @@ func (s *search) findNumbers() {
 			continue
 		}
 		end := skip(text, i, classDigit)
+		if end-i >= len(steamHexPrefix) {
+			s.tryHexSteamID(i)
+		}
 		if end-i >= minIDDigits || byteAt(text, end) == '.' {
 			s.tryNumber(i, end)
 			from := max(0, i-len("u00ab"))
@@ -52,6 +56,17 @@ func (s *search) findNumbers() {
 			}
 		}
 		i = end
+	}
+}
+
+// tryHexSteamID finds the spelling that Unreal logs.
+func (s *search) tryHexSteamID(start int) {
+	if !hasWordBefore(s.text, start, "0x") && !hasWordBefore(s.text, start, "steam:") {
+		return
+	}
+	end := skip(s.text, start, classHex)
+	if id := bytes.TrimPrefix(s.text[start:end], []byte("0")); len(id) == len(steamHexPrefix)+8 && hasWordAt(id, 0, steamHexPrefix) {
+		s.mark(start, end, kindHashed)
 	}
 }
 
@@ -82,7 +97,7 @@ func (s *search) tryIPv4(start int) {
 	if byteAt(text, end) == '.' {
 		// BSD tools write a port as a fifth number.
 		fifth := skip(text, end+1, classDigit) - end - 1
-		continuesNumber = continuesNumber || fifth > 0 && fifth < 4
+		continuesNumber = continuesNumber || fifth > 0 && fifth < 4 || fifth > 5
 	}
 	if !continuesNumber && !isNobodys(text[start:end]) && !s.isVersion(start, end) {
 		s.markAddress(start, end)

@@ -30,9 +30,11 @@ type label struct {
 	textOnly bool
 	// phrase labels need no more than a space before their value.
 	phrase bool
-	// after must stand shortly before the label.
-	after string
+	// One of after must stand shortly before the label.
+	after []string
 }
+
+var mojangProfiles = []string{"GameProfile", "selectedProfile", "availableProfiles"}
 
 // labelsByEnding finds the labels by their last two letters. The first that matches counts.
 var labelsByEnding = func() (index [1 << 10][]label) {
@@ -46,14 +48,14 @@ var labelsByEnding = func() (index [1 << 10][]label) {
 			"gamer tag,auth login,computer name,machine name,setting user,player connected,player disconnected,player spawned", content: accountName},
 		{words: "logged in as,signed in as,uuid of player", content: accountName, phrase: true},
 		{words: "user,account,persona,computer,gtg", content: accountName, whole: true, textOnly: true},
-		{words: "name", content: accountName, whole: true, textOnly: true, after: "GameProfile"},
+		{words: "name", content: accountName, whole: true, textOnly: true, after: mojangProfiles},
 		{words: "account id,steam id", content: accountID, least: 5},
 		{words: "user id,xuid,xbox id,epic id,login id,persona id,play fab id,machine id,machine guid,hardware id,hwid,mac address", content: accountID, least: 8},
 		{words: "puid,xid,uhs", content: accountID, least: 8, whole: true},
 		{words: "player id,player uuid,profile id,client id,session id,device id,device token,install id,installation id,unique identifier,user hash", content: accountID, least: 16},
 		{words: "uuid,unique id", content: accountID, least: 16, textOnly: true},
-		{words: "id", content: accountID, least: 16, whole: true, textOnly: true, after: "GameProfile"},
-		{words: "is", content: accountID, least: 16, whole: true, textOnly: true, after: "UUID of player"},
+		{words: "id", content: accountID, least: 16, whole: true, textOnly: true, after: mojangProfiles},
+		{words: "is", content: accountID, least: 16, whole: true, textOnly: true, after: []string{"UUID of player"}},
 		{words: "avatar,avatar url,avatar full,avatar medium,avatar hash,profile url,gamer pic", content: avatar, least: 16},
 	} {
 		for words := range strings.SplitSeq(group.words, ",") {
@@ -91,7 +93,8 @@ func (l *label) endsAt(text []byte, at int) bool {
 		}
 	}
 	const reach = 100
-	return (!l.whole || startsWord(text, at)) && (l.after == "" || bytes.Contains(text[max(0, at-reach):at], []byte(l.after)))
+	stands := func(word string) bool { return bytes.Contains(text[max(0, at-reach):at], []byte(word)) }
+	return (!l.whole || startsWord(text, at)) && (l.after == nil || slices.ContainsFunc(l.after, stands))
 }
 
 func (l *label) kind() kind {
@@ -169,12 +172,12 @@ func (s *search) findLabelled() {
 // findRepeats finds what was labelled once wherever else it stands. It spares
 // short values and plain short words, which a label may have caught by mistake.
 func (s *search) findRepeats() {
-	const mostValues, leastAny, leastWord = 32, 4, 8
+	const mostValues, leastAny, leastWord, longest = 32, 4, 8, 4096
 	seen := map[string]bool{}
 	for _, found := range s.labelled {
 		value := s.text[found.start:found.end]
 		isWord := !bytes.ContainsFunc(value, func(r rune) bool { return r < 'a' || r > 'z' }) || skip(value, 0, classDigit) == len(value)
-		if len(value) < leastAny || isWord && len(value) < leastWord || seen[string(value)] || len(seen) == mostValues {
+		if len(value) < leastAny || len(value) > longest || isWord && len(value) < leastWord || seen[string(value)] || len(seen) == mostValues {
 			continue
 		}
 		seen[string(value)] = true

@@ -25,6 +25,9 @@ func TestLabelledValuesAreReplaced(t *testing.T) {
 		"Sent version to 203.0.113.9, IpNetDriver 203.0.113.9":            "Sent version to #, IpNetDriver #",
 		"203.0.113.9.nip.io http://203.0.113.9/a.jar jo@203.0.113.9":      "#.nip.io http://#/a.jar jo@#",
 		"server 203.0.113.9 [Unity] 203.0.113.9 driver 203.0.113.9:80":    "server # [Unity] # driver #:80",
+		"in [0x1100001000000ab] as steam:1100001000000ab":                 "in [0x#] as steam:#",
+		"accessToken, abcdefghijklmnop, [Token]: abcdefghijklmnopq":       "accessToken, %SECRET%, [Token]: %SECRET%",
+		`{"selectedProfile":{"id":"` + id + `","name":"Jo"}}`:             `{"selectedProfile":{"id":"#","name":"#"}}`,
 		"203.0.113.1-203.0.113.9 peer-203.0.113.9.log 1234@163.com":       "#-# peer-#.log #",
 	} {
 		if got, _ := r.Log([]byte(text), false); masked(string(got)) != want {
@@ -37,6 +40,8 @@ func TestWordsThatLookLikeLabelsHideNothing(t *testing.T) {
 	for _, text := range []string{
 		"Run(CancellationToken cancellationToken)", "cpuid: 000906ea DeviceId: 0x2484", "username: null, user=root, user: 0.52",
 		`{"user":{"hp":3},"avatar":"Assets/Avatars/knight01.png"}`, "the user name is too long", "--username --demo", "accessToken: undefined",
+		"[--version, 1.20.1.3]", "| jei | 4.16.1.30 | jei-4.16.1.30.jar |", "at jei@15.2.0.27/a.B$C.<init>(B.java:3)", "Context 22.20.27.09.230330",
+		`"browser":"Brave 1.2.3.7", on .NET 4.0.30.42`, `["ticket","0a1b2c3d4e5f6a7b8c9d"]`,
 		"Mozilla/5.0 Chrome/120.0.0.0 Edg/120.0.1.2", "forge 1.12.2-14.23.5.2", "mask 255.255.255.0, ::ffff:127.0.0.1", "OpenGL 4.6.1.2 BepInEx 5.4.23.2",
 	} {
 		if got := New(Identities{}).String(text); got != text {

@@ -60,7 +60,7 @@ func (l *label) valueAfter(text []byte, i int) (start, end int) {
 	const judged = 256
 	value := text[start:min(len(text), start+judged)]
 	value = value[:l.valueLen(value, closing)]
-	if !l.fits(value) || !joined && !l.phrase && (l.content == password || l.content == accountName || !looksGenerated(value)) {
+	if !l.fits(value) || !joined && !l.claimsNextWord(text[i], value) {
 		return 0, 0
 	}
 	return start, start + l.valueLen(text[start:], closing)
@@ -69,14 +69,17 @@ func (l *label) valueAfter(text []byte, i int) (start, end int) {
 // valueStart passes over what follows a label. joined is false if that is only the space of a sentence.
 func valueStart(text []byte, labelEnd int) (start int, joined bool) {
 	closed := labelEnd + len(quoteAt(text, labelEnd))
+	if byteAt(text, closed) == ']' {
+		closed++
+	}
 	at := skip(text, closed, classBlank)
 	switch n := prefixLen(text, at, assignments); {
 	case n > 0:
 		return skip(text, at+n, classBlank), true
 	case byteAt(text, labelEnd) == '>':
 		return labelEnd + 1, byteAt(text, skipBack(text, labelEnd, classFileName)-1) == '<'
-	case isFlag(text, labelEnd) && byteAt(text, at) == ',':
-		return skip(text, at+1, classBlank), true
+	case byteAt(text, at) == ',':
+		return skip(text, at+1, classBlank), isFlag(text, labelEnd)
 	case at == closed:
 		return labelEnd, false
 	case hasWordAt(text, at, "is "):
@@ -85,16 +88,29 @@ func valueStart(text []byte, labelEnd int) (start int, joined bool) {
 	return at, isFlag(text, labelEnd) || closed > labelEnd && quoteAt(text, at) != nil
 }
 
+// claimsNextWord judges a value that nothing but gap, a space or a comma, joins to the label.
+func (l *label) claimsNextWord(gap byte, value []byte) bool {
+	switch {
+	case l.phrase:
+		return gap == ' '
+	case l.content == credential && l.least < leastGenerated:
+		return len(value) >= leastGenerated
+	}
+	return gap == ' ' && l.content != password && l.content != accountName && looksGenerated(value)
+}
+
+const leastGenerated = 16
+
 // looksGenerated tells a key or an id from the next word of a sentence.
 func looksGenerated(value []byte) bool {
-	const least, leastDigits = 16, 3
+	const leastDigits = 3
 	digits := 0
 	for i := range value {
 		if is(value, i, classDigit) {
 			digits++
 		}
 	}
-	return len(value) >= least && digits >= leastDigits && !bytes.ContainsAny(value, ":(/")
+	return len(value) >= leastGenerated && digits >= leastDigits && !bytes.ContainsAny(value, ":(/")
 }
 
 // valueLen returns the length of the value that rest starts with.

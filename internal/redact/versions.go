@@ -7,9 +7,9 @@ import (
 
 // A four-part version reads like an IPv4 address. It stays only where what stands around it says which it is.
 var (
-	versionEndings = []string{"version", "versions", "driver", "drivers", "runtime", "firmware"}
+	versionEndings = []string{"version", "versions", "driver", "drivers", "runtime", "firmware", "browser"}
 	versionWords   = []string{
-		"v", "ver", "vers", "build", "revision", "rev", "release", "sdk", "engine", "framework", "browser", "bios", "os", "gpu", "renderer",
+		"v", "ver", "vers", "build", "revision", "rev", "release", "sdk", "engine", "framework", "bios", "os", "gpu", "renderer",
 		"mono", "dotnet", "clr", "coreclr", "java", "jre", "jdk", "openjdk", "jvm", "v8", "electron", "cef", "unity", "unreal", "godot", "wine", "proton",
 		"chrome", "chromium", "edg", "firefox", "safari", "opr", "opera", "webkit", "agent",
 		"opengl", "vulkan", "directx", "d3d11", "d3d12", "mesa", "nvidia", "geforce", "amd", "radeon", "intel", "forge", "neoforge", "bepinex",
@@ -39,7 +39,7 @@ func (s *search) isVersion(start, end int) bool {
 		return true
 	case hasPort || hasWordBefore(text, start, "//") || hasWordAt(text, start, "192.168."):
 		return false
-	case namesVersion(text, start) || inReleaseName(text, start, end):
+	case namesVersion(text, start) || nearItsRelease(text, start, end):
 		return true
 	case isOneOf(word, []string{"to"}):
 		// "Set the version to", but not "sent the version to".
@@ -64,7 +64,7 @@ func wordBefore(text []byte, i int) (word []byte, start int) {
 	for i-end < widestGap && bytes.IndexByte([]byte(" \t:=\"'\\/([>#_-"), byteAt(text, end-1)) >= 0 {
 		end--
 	}
-	if byteAt(text, end-1) == '.' && hasWordBefore(text, end-1, "ver") {
+	if byteAt(text, end-1) == '.' && hasWordBefore(text, end-1, "ver") || byteAt(text, end-1) == ',' && isFlag(text, end-1) {
 		end--
 	}
 	for start = end; end-start < longest && is(text, start-1, classAlnum); {
@@ -85,18 +85,30 @@ func namesVersion(text []byte, i int) bool {
 	if hasWordBefore(text, end, "netdriver") { // Unreal's name for a connection's owner
 		return false
 	}
-	return isOneOf(word, versionWords) || hasWordBefore(text, end, " .net") ||
+	return isOneOf(word, versionWords) || hasWordBefore(text, end, ".net") && !is(text, start-2, classAlnum) ||
 		slices.ContainsFunc(versionEndings, func(ending string) bool { return hasWordBefore(text, end, ending) })
 }
 
-// inReleaseName recognises mod-1.0.2.45.jar and its folder, libz.so.1.2.3.4, 1.2.3.4-beta,
+// nearItsRelease also recognises a release's number where its line repeats it, as folders and tables of mods do.
+func nearItsRelease(text []byte, start, end int) bool {
+	from, to := max(0, start-longestFileName), min(len(text), end+longestFileName)
+	from += bytes.LastIndexByte(text[from:start], '\n') + 1
+	line, _, _ := bytes.Cut(text[from:to], []byte{'\n'})
+	for offset := range occurrences(line, text[start:end]) {
+		if at := from + offset; !is(text, at-1, classDigit) && !is(text, at+end-start, classDigit) && inReleaseName(text, at, at+end-start) {
+			return true
+		}
+	}
+	return false
+}
+
+// inReleaseName recognises mod-1.0.2.45.jar, libz.so.1.2.3.4, 1.2.3.4-beta,
 // 1.12.2-14.23.5.2, and a Java stack's module@1.0.2.45/Class.method(.
 func inReleaseName(text []byte, start, end int) bool {
-	rest := text[end:min(len(text), end+longestFileName)]
-	if is(rest, 0, classSeparator) {
-		next := rest[1:]
-		name := next[:skip(next, 0, classFileName)]
-		return byteAt(text, start-1) == '@' && byteAt(next, len(name)) == '(' || bytes.Contains(name, text[start:end]) && hasReleasedType(name)
+	rest := bytes.TrimPrefix(text[end:min(len(text), end+longestFileName)], []byte(")"))
+	if byteAt(rest, 0) == '/' {
+		after := byteAt(rest, skip(rest, 1, classFileName))
+		return byteAt(text, start-1) == '@' && (after == '(' || after == '<')
 	}
 	rest = rest[:skip(rest, 0, classFileName)]
 	if len(rest) > 1 && isOneOf(rest[1:skip(rest, 1, classLetter)], qualifiers) || hasWordBefore(text, start, ".so.") {
@@ -108,11 +120,7 @@ func inReleaseName(text []byte, start, end int) bool {
 			return true
 		}
 	}
-	return hasReleasedType(rest)
-}
-
-func hasReleasedType(name []byte) bool {
-	name = bytes.TrimSuffix(bytes.TrimRight(name, "."), []byte(".disabled"))
-	dot := bytes.LastIndexByte(name, '.')
-	return dot >= 0 && isOneOf(name[dot+1:], releasedTypes)
+	rest = bytes.TrimSuffix(bytes.TrimRight(rest, "."), []byte(".disabled"))
+	dot := bytes.LastIndexByte(rest, '.')
+	return dot >= 0 && isOneOf(rest[dot+1:], releasedTypes)
 }
