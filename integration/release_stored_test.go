@@ -76,6 +76,8 @@ func (p promises) addExport(t *testing.T, e edition, path string) {
 			}
 			p.addFacts(t, name, redactedName.ReplaceAllString(e.run(t, 0, "inspect", "--json", unpacked), "NAME"), "bytes")
 		default:
+			// 0.1.0 took the loopback address for somebody's.
+			content = strings.ReplaceAll(content, "127.0.0.1", "NAME")
 			p.add("%s reads %s", name, redactedName.ReplaceAllString(content, "NAME"))
 		}
 	}
