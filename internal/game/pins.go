@@ -30,6 +30,8 @@ const (
 // TickEvidence is what one machine has of one tick.
 type TickEvidence struct {
 	Detail []byte
+	// Watch is the state that is not hashed, or nil.
+	Watch []byte
 	// NoDetail says why Detail is nil.
 	NoDetail string
 	// Steps lead up to the tick.

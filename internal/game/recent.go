@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/wsxd/wsxd/internal/model"
+	"github.com/wsxd/wsxd/internal/states"
 )
 
 // entryOverhead charges each kept tick for its bookkeeping, so that millions of
@@ -156,4 +157,19 @@ func (r *Recent) NextToGo(adding int) (key Key, ok bool) {
 		key, ok = r.details.entries[i].Key, true
 	}
 	return key, ok
+}
+
+// History returns what is kept of a match.
+func (s *Session) History(m *Match) states.Span {
+	var moments []model.Moment
+	for _, e := range s.Recent.details.entries {
+		if e.Serial == m.Serial {
+			moment := model.Moment{Tick: e.Tick, Detail: e.detail, NoDetail: e.noDetail}
+			if at, found := s.Recent.steps.search(e.Key); found {
+				moment.Trace, moment.Input = s.Recent.steps.entries[at].trace, s.Recent.steps.entries[at].input
+			}
+			moments = append(moments, moment)
+		}
+	}
+	return states.SpanOf(moments...)
 }

@@ -57,3 +57,11 @@ func (h *Hash) UnmarshalText(text []byte) error {
 	*h = Hash(value)
 	return nil
 }
+
+// Moment is what one machine kept of one tick. Each text is strict JSON, or nil.
+type Moment struct {
+	Tick                        Tick
+	Detail, Watch, Trace, Input []byte
+	// NoDetail says why Detail is nil.
+	NoDetail string
+}
