@@ -2,7 +2,6 @@
 package launch
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -10,19 +9,25 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"runtime"
 	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
+
+	"golang.org/x/term"
+
+	"github.com/wsxd/wsxd/internal/proctree"
 )
 
 // Config describes a launch.
 type Config struct {
 	// Args is the program and its arguments.
 	Args []string
-	// Socket and Token become WSXD_SOCKET and WSXD_SOCKET_TOKEN, unset if empty.
-	Socket, Token string
+	// Socket, Fallback and Token become WSXD_SOCKET, WSXD_SOCKET_FALLBACK and
+	// WSXD_SOCKET_TOKEN, unset if empty.
+	Socket, Fallback, Token string
 	// Env holds further KEY=value entries. The rest is inherited, less wsxd's
 	// settings that can hold a secret, and any WSXD_ variable with one of Secrets.
 	Env     []string
@@ -34,6 +39,8 @@ type Config struct {
 	Stdout, Stderr *os.File
 	// NoStdin gives the game an empty input instead of ours.
 	NoStdin bool
+	// Contained makes Stop end all that the game started too. The caller must then Stop it, even after its exit.
+	Contained bool
 }
 
 // Exit is how a game ended.
@@ -58,10 +65,10 @@ func (e Exit) String() string {
 
 // Game is a launched game.
 type Game struct {
-	process     *os.Process
-	interrupted atomic.Bool
-	done        chan struct{}
-	exit        Exit
+	child
+	interrupted  atomic.Bool
+	done, doomed chan struct{}
+	exit         Exit
 }
 
 // Start launches the game. Until it exits, a signal sent to wsxd reaches it
@@ -70,35 +77,40 @@ func Start(config Config) (*Game, error) {
 	if len(config.Args) == 0 {
 		return nil, errors.New("there is no game to launch; name it after --")
 	}
-	output, err := openOutput(cmp.Or(config.Stdout, os.Stdout), cmp.Or(config.Stderr, os.Stderr), config.Copy)
-	if err != nil {
-		// The game matters more than its log.
-		output, _ = openOutput(cmp.Or(config.Stdout, os.Stdout), cmp.Or(config.Stderr, os.Stderr), nil)
-	}
+	output := openOutput(config)
 	signals := catchSignals()
-	command, err := startProcess(config, output)
+	child, err := startProcess(config, output)
+	output.handOver()
 	if err != nil {
 		signal.Stop(signals)
-		output.abandon()
+		output.finish()
 		return nil, fmt.Errorf("cannot launch the game: %w", err)
 	}
-	output.start()
-	game := &Game{process: command.Process, done: make(chan struct{})}
+	game := &Game{child: child, done: make(chan struct{}), doomed: make(chan struct{})}
 	stopForwarding := game.forward(signals)
 	go func() {
-		_ = command.Wait() // the state tells all
+		game.exit = child.wait()
 		stopForwarding()
 		output.finish()
-		game.exit = exitOf(command.ProcessState)
 		game.exit.Interrupted = game.interrupted.Load()
 		close(game.done)
 	}()
 	return game, nil
 }
 
-func startProcess(config Config, output *output) (*exec.Cmd, error) {
-	start := func(args []string) (*exec.Cmd, error) {
-		command := exec.Command(args[0], args[1:]...)
+// child is the game's process or, under Config.Contained, its tree.
+type child struct {
+	pid    int
+	wait   func() Exit
+	signal func(os.Signal) error
+	// tree is nil unless the game is contained.
+	tree *proctree.Tree
+}
+
+func startProcess(config Config, output *output) (child, error) {
+	var tree *proctree.Tree
+	start := func(args []string) (command *exec.Cmd, err error) {
+		command = exec.Command(args[0], args[1:]...)
 		if errors.Is(command.Err, exec.ErrDot) {
 			command.Err = nil // Windows finds a game in the current folder, and the user named it
 		}
@@ -107,13 +119,28 @@ func startProcess(config Config, output *output) (*exec.Cmd, error) {
 		if !config.NoStdin {
 			command.Stdin = os.Stdin
 		}
-		return command, command.Start()
+		// Outside the terminal's process group, a game that reads it would be stopped.
+		if !config.Contained || runtime.GOOS != "windows" && !config.NoStdin && term.IsTerminal(int(os.Stdin.Fd())) {
+			return command, command.Start()
+		}
+		tree, err = proctree.Start(command)
+		return command, err
 	}
 	command, err := start(config.Args)
 	if errors.Is(err, syscall.ENOEXEC) && isScript(command.Path) {
-		return start(append([]string{shell, command.Path}, config.Args[1:]...))
+		command, err = start(append([]string{shell, command.Path}, config.Args[1:]...))
 	}
-	return command, err
+	if err != nil {
+		return startElevated(config, command.Path, err)
+	}
+	started := child{pid: command.Process.Pid, signal: command.Process.Signal, tree: tree, wait: func() Exit {
+		_ = command.Wait() // the state tells all
+		return exitOf(command.ProcessState)
+	}}
+	if tree != nil {
+		started.signal = tree.Signal
+	}
+	return started, nil
 }
 
 const shell = "/bin/sh"
@@ -132,7 +159,7 @@ func isScript(path string) bool {
 // withheld are the variables that a game must not inherit. Invites and URLs can hold secrets.
 var withheld = []string{
 	"WSXD_SECRET", "WSXD_HUB_TOKEN", "WSXD_ADMIN_TOKEN", "WSXD_JOIN", "WSXD_ICE_SERVER", "WSXD_UPLOAD", "WSXD_CONFIG",
-	"WSXD_SOCKET", "WSXD_SOCKET_TOKEN",
+	"WSXD_SOCKET", "WSXD_SOCKET_FALLBACK", "WSXD_SOCKET_TOKEN",
 }
 
 func environment(inherited []string, config Config) []string {
@@ -146,6 +173,9 @@ func environment(inherited []string, config Config) []string {
 	})
 	if config.Socket != "" {
 		env = append(env, "WSXD_SOCKET="+config.Socket)
+	}
+	if config.Fallback != "" {
+		env = append(env, "WSXD_SOCKET_FALLBACK="+config.Fallback)
 	}
 	if config.Token != "" {
 		env = append(env, "WSXD_SOCKET_TOKEN="+config.Token)
@@ -164,7 +194,11 @@ func exitOf(state *os.ProcessState) Exit {
 }
 
 // PID is the game's process id.
-func (g *Game) PID() int { return g.process.Pid }
+func (g *Game) PID() int { return g.pid }
+
+// Doomed closes when the system is about to end wsxd, whatever the game does:
+// Windows allows some five seconds after the console was closed.
+func (g *Game) Doomed() <-chan struct{} { return g.doomed }
 
 // Done closes when the game has exited and its output is copied. A process
 // that it left behind does not hold that up.
@@ -179,13 +213,17 @@ func (g *Game) Wait() Exit {
 // Stop asks the game to end, kills it after grace, and waits. Windows has no
 // way to ask, so there it is killed at once.
 func (g *Game) Stop(grace time.Duration) Exit {
-	if g.process.Signal(syscall.SIGTERM) == nil {
+	if g.tree != nil {
+		g.tree.Stop(grace)
+		return g.Wait()
+	}
+	if g.signal(syscall.SIGTERM) == nil {
 		select {
 		case <-g.done:
 		case <-time.After(grace):
 		}
 	}
-	_ = g.process.Kill() // fails if it has ended
+	_ = g.signal(os.Kill) // fails if it has ended
 	return g.Wait()
 }
 

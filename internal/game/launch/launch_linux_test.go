@@ -7,6 +7,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"strconv"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -184,5 +186,37 @@ func TestStopKillsAGameThatWillNotEnd(t *testing.T) {
 	await(t, "the game is ready", holds(ready, "ready"))
 	if exit := game.Stop(time.Millisecond); exit != (Exit{Code: 137, Signal: "killed"}) {
 		t.Errorf("got %+v", exit)
+	}
+}
+
+func TestAStoppedSidecarCostsOnlyLinesOfItsLog(t *testing.T) {
+	const lines = 2_000_000 // 15 MB
+	s := startSidecar(t, "sh", "-c", fmt.Sprintf(`read -r line; seq %d`, lines))
+	await(t, "the launch is complete", holds(s.log, "started"))
+	_ = s.Process.Signal(syscall.SIGSTOP)
+	await(t, "wsxd is stopped", holds(fmt.Sprintf("/proc/%d/status", s.Process.Pid), "State:\tT"))
+	fmt.Fprintln(s.stdin)
+	for n := 1; n <= lines; n++ {
+		if got, err := s.lines.ReadString('\n'); got != strconv.Itoa(n)+"\n" {
+			t.Fatalf("line %d is %q, %v", n, got, err)
+		}
+	}
+	_ = s.Process.Signal(syscall.SIGCONT)
+	s.expectExit(0)
+
+	// Every line is either whole in the log, or counted where it is missing.
+	log, _ := os.ReadFile(s.log)
+	next := 1
+	for line := range strings.Lines(strings.TrimPrefix(string(log), "started\n")) {
+		missing := 1
+		if line != strconv.Itoa(next)+"\n" {
+			if _, err := fmt.Sscanf(line, "(%d lines were left out", &missing); err != nil {
+				t.Fatalf("the log has %q for line %d", line, next)
+			}
+		}
+		next += missing
+	}
+	if next != lines+1 || len(log) > 3*maxBacklog || !strings.HasSuffix(string(log), fmt.Sprintln(lines)) {
+		t.Errorf("the log has %d bytes, and accounts for %d lines", len(log), next-1)
 	}
 }

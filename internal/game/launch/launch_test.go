@@ -1,8 +1,10 @@
 package launch
 
 import (
+	"errors"
 	"fmt"
 	"io"
+	"net"
 	"os"
 	"os/exec"
 	"os/signal"
@@ -29,6 +31,23 @@ func TestMain(m *testing.M) {
 		typed, _ := io.ReadAll(os.Stdin)
 		fmt.Printf("%q %s", os.Args[2:], typed)
 		os.Exit(42)
+	case "both":
+		for range 100 {
+			fmt.Println("out")
+			fmt.Fprintln(os.Stderr, "err")
+		}
+		os.Exit(0)
+	case "launcher":
+		if exec.Command(os.Args[0], "stubborn", os.Args[2]).Start() != nil {
+			os.Exit(1)
+		}
+		os.Exit(0)
+	case "stubborn":
+		signal.Notify(make(chan os.Signal, 1), syscall.SIGINT, syscall.SIGTERM)
+		if conn, err := net.Dial("tcp", os.Args[2]); err == nil {
+			_, _ = io.ReadAll(conn)
+		}
+		os.Exit(0)
 	case "report-signals":
 		signals := make(chan os.Signal, 8)
 		signal.Notify(signals, syscall.SIGINT, syscall.SIGTERM, syscall.SIGQUIT)
@@ -80,5 +99,65 @@ func TestTheGameInheritsNoSecret(t *testing.T) {
 		Config{Socket: "unix:/s", Env: []string{"WSXD_REPLAY=1"}, Secrets: []string{"", "hush"}})
 	if want := []string{"PATH=/bin", "WSXD_SEED=1", "WSXD_SOCKET=unix:/s", "WSXD_REPLAY=1"}; !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
+	}
+}
+
+func TestTwoPipesStayApartAndOneStaysInOrder(t *testing.T) {
+	for _, shared := range []bool{false, true} {
+		var out, errs strings.Builder
+		command := exec.Command(os.Args[0], "sidecar", filepath.Join(t.TempDir(), "log"), os.Args[0], "both")
+		command.Stdout, command.Stderr = &out, &errs
+		want := strings.Repeat("out\n", 100) + "|" + strings.Repeat("err\n", 100)
+		if shared {
+			command.Stderr, want = &out, strings.Repeat("out\nerr\n", 100)+"|"
+		}
+		if err := command.Run(); err != nil || out.String()+"|"+errs.String() != want {
+			t.Errorf("%v: got %q and %q", err, &out, &errs)
+		}
+	}
+}
+
+func TestStopEndsWhatAContainedLauncherLeft(t *testing.T) {
+	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer listener.Close()
+	game, err := Start(Config{Args: []string{os.Args[0], "launcher", listener.Addr().String()}, NoStdin: true, Contained: true})
+	if err != nil {
+		t.Fatal(err)
+	}
+	child, err := listener.Accept()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer child.Close()
+	game.Wait()
+	game.Stop(time.Millisecond)
+	_ = child.SetReadDeadline(time.Now().Add(30 * time.Second))
+	if _, err := child.Read(make([]byte, 1)); errors.Is(err, os.ErrDeadlineExceeded) {
+		t.Error("the launcher's child lives on")
+	}
+}
+
+func TestWhatIsASteamGame(t *testing.T) {
+	t.Setenv("SteamAppId", "")
+	for files, want := range map[string]bool{
+		"a[1]/game.exe a[1]/steam_api64.dll":                   true,
+		"game.exe game_Data/Plugins/x86_64/steam_api64.dll":    true,
+		"game.exe lib64/libsteam_api.so":                       true,
+		"SteamApps/common/g/game.exe":                          true,
+		"not-steamapps/game.exe not-steamapps/steam-notes.txt": false,
+	} {
+		dir, names := t.TempDir(), strings.Fields(files)
+		for _, name := range names {
+			path := filepath.Join(dir, name)
+			if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, nil, 0o700)); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if IsSteamGame([]string{filepath.Join(dir, names[0])}) != want {
+			t.Errorf("%s: want %v", files, want)
+		}
 	}
 }

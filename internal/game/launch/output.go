@@ -1,188 +1,138 @@
 package launch
 
 import (
-	"bytes"
-	"fmt"
+	"bufio"
+	"cmp"
 	"io"
 	"os"
+	"os/exec"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
-const (
-	copyBufferSize = 32 << 10
-	// A longer line is left out of Copy: a cut could halve an identifier, which redaction would miss.
-	longestLine = 256 << 10
-
-	// After the game's exit, what it wrote is within one pipe's capacity. A
-	// stream is left when it has been quiet, or has given more than that.
-	quietLooks     = 10
-	quietLookEvery = 20 * time.Millisecond
-	pipeCapacity   = 1 << 20
-	longestTail    = 2 * time.Second
-)
+const relayStartPatience = 10 * time.Second
 
 // output stands between the game and our standard output and error.
 type output struct {
 	// stdout and stderr are what the game gets.
 	stdout, stderr *os.File
 	streams        []*stream
+	logLock        sync.Mutex
 }
 
-// stream copies from a pipe or pseudo-terminal to one of our outputs.
+// stream is wsxd's end of one relay.
 type stream struct {
-	read, write *os.File
-	target      *os.File
-	// terminal is nil for a pipe.
-	terminal *terminal
-	standIn  *standIn
-	lines    lineWriter
-
-	waiting atomic.Bool
-	copied  atomic.Int64
-	left    atomic.Bool
-	done    chan struct{}
+	// write is the game's, and lifeline ours until we exit.
+	write, lifeline *os.File
+	logged, shown   chan struct{}
 }
 
-func openOutput(stdout, stderr *os.File, log io.Writer) (*output, error) {
-	o := &output{stdout: stdout, stderr: stderr}
-	if log == nil {
-		return o, nil
+func openOutput(config Config) *output {
+	o := &output{stdout: cmp.Or(config.Stdout, os.Stdout), stderr: cmp.Or(config.Stderr, os.Stderr)}
+	switch {
+	case config.Copy == nil:
+	case sameFile(o.stdout, o.stderr): // one stream keeps their order
+		o.stdout = o.relayed(o.stdout, config)
+		o.stderr = o.stdout
+	default:
+		o.stdout, o.stderr = o.relayed(o.stdout, config), o.relayed(o.stderr, config)
 	}
-	targets := []*os.File{stdout, stderr}
-	if sameFile(stdout, stderr) {
-		targets = targets[:1] // one stream keeps their order
+	return o
+}
+
+// relayed returns what the game gets in place of target. If no relay starts,
+// that is target itself: the game matters more than its log.
+func (o *output) relayed(target *os.File, config Config) *os.File {
+	s := &stream{logged: make(chan struct{}), shown: make(chan struct{})}
+	read, write := openTerminal(target)
+	var readErr error
+	if read == nil {
+		read, write, readErr = os.Pipe()
 	}
-	logLock := new(sync.Mutex)
-	for _, target := range targets {
-		s := &stream{target: target, lines: lineWriter{out: log, lock: logLock}, done: make(chan struct{})}
-		if s.read, s.write, s.terminal = openTerminal(target); s.terminal == nil {
-			var err error
-			if s.read, s.write, err = os.Pipe(); err != nil {
-				o.abandon()
-				return nil, err
-			}
+	watched, lifeline, lifelineErr := os.Pipe()
+	log, logEnd, logErr := os.Pipe()
+	screen, screenEnd, screenErr := os.Pipe()
+	command := &exec.Cmd{Args: []string{"output-relay", relayCommand, direct}, Env: environment(os.Environ(), Config{Secrets: config.Secrets})}
+	command.Stdin, command.Stdout = read, target
+	if isConsole(target) {
+		command.Args[2], command.Stdout = throughWsxd, screenEnd
+	}
+	err := cmp.Or(readErr, lifelineErr, logErr, screenErr)
+	if err == nil {
+		err = startRelay(command, watched, logEnd)
+	}
+	closeAll(read, watched, logEnd, screenEnd)
+	if err == nil {
+		giveUp := time.AfterFunc(relayStartPatience, func() { _ = command.Process.Kill() })
+		if _, err = log.Read(make([]byte, 1)); !giveUp.Stop() {
+			err = os.ErrDeadlineExceeded
 		}
-		o.streams = append(o.streams, s)
+		go func() {
+			_ = command.Wait() // it has nothing to tell
+			lifeline.Close()
+		}()
 	}
-	o.stdout, o.stderr = o.streams[0].write, o.streams[len(o.streams)-1].write
-	return o, nil
+	if err != nil {
+		closeAll(write, lifeline, log, screen)
+		return target
+	}
+	go func() {
+		defer close(s.logged)
+		defer log.Close()
+		o.copyLines(config.Copy, log)
+	}()
+	go func() {
+		defer close(s.shown)
+		defer screen.Close()
+		_, _ = io.Copy(target, screen) // fails when the console has gone
+	}()
+	s.write, s.lifeline = write, lifeline
+	o.streams = append(o.streams, s)
+	return write
 }
 
-func sameFile(a, b *os.File) bool {
-	infoA, errA := a.Stat()
-	infoB, errB := b.Stat()
-	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
-}
-
-func (o *output) abandon() {
-	for _, s := range o.streams {
-		s.terminal.close()
-		s.read.Close()
-		s.write.Close()
+func closeAll(files ...*os.File) {
+	for _, file := range files {
+		file.Close()
 	}
 }
 
-func (o *output) start() {
-	for _, s := range o.streams {
-		s.write.Close()
-		s.standIn = startStandIn(s.read, s.target)
-		go s.copy()
-	}
-}
-
-func (o *output) finish() {
-	var streams sync.WaitGroup
-	for _, s := range o.streams {
-		streams.Go(s.finish)
-	}
-	streams.Wait()
-}
-
-func (s *stream) copy() {
-	defer close(s.done)
-	defer s.read.Close()
-	defer s.standIn.dismiss()
-	buffer := make([]byte, copyBufferSize)
-	for {
-		s.waiting.Store(true)
-		n, err := s.read.Read(buffer)
-		s.waiting.Store(false)
+// copyLines keeps the lines of two streams from mixing. The relay bounds their length.
+func (o *output) copyLines(to io.Writer, from io.Reader) {
+	for lines := bufio.NewReaderSize(from, copyBufferSize); ; {
+		line, err := lines.ReadBytes('\n')
 		if err != nil {
 			return
 		}
-		s.copied.Add(int64(n))
-		if !s.left.Load() {
-			s.lines.write(buffer[:n])
-			s.terminal.passOnModes()
-		}
-		// When our reader has gone, the game learns it as it would have without
-		// us. After any other failure, such as a full disk, its log goes on.
-		if _, err := s.target.Write(buffer[:n]); isBrokenPipe(err) {
-			return
-		}
+		o.logLock.Lock()
+		_, _ = to.Write(line) // a failing log must not stop the game
+		o.logLock.Unlock()
 	}
 }
 
-// finish waits for the rest of the game's output, but not for a process that
-// inherited the stream.
-func (s *stream) finish() {
-	defer s.terminal.close()
-	defer s.lines.flush()
-	defer s.left.Store(true)
-	atExit, deadline := s.copied.Load(), time.Now().Add(longestTail)
-	for quiet, seen := 0, atExit; quiet < quietLooks && seen-atExit <= pipeCapacity; {
+// handOver leaves the streams to the game alone.
+func (o *output) handOver() {
+	for _, s := range o.streams {
+		s.write.Close()
+	}
+}
+
+// finish tells the relays that the game has exited, and waits for the rest of its output.
+func (o *output) finish() {
+	for _, s := range o.streams {
+		_, _ = s.lifeline.WriteString("\n") // fails if the relay has ended
+	}
+	for _, s := range o.streams {
+		<-s.logged
 		select {
-		case <-s.done:
-			return
-		case <-time.After(quietLookEvery):
+		case <-s.shown:
+		case <-time.After(longestTail): // a paused console must not hold up the bundles
 		}
-		copied := s.copied.Load()
-		if s.waiting.Load() && (copied == seen || time.Now().After(deadline)) {
-			quiet++
-		} else if time.Now().Before(deadline) {
-			quiet = 0
-		}
-		seen = copied
-	}
-	s.standIn.letGoOfPipe()
-}
-
-// lineWriter keeps the lines of two streams from mixing, and a secret from
-// being split between two writes.
-type lineWriter struct {
-	out     io.Writer
-	lock    *sync.Mutex
-	pending []byte
-	// skipping is set within a line that was left out.
-	skipping bool
-}
-
-func (w *lineWriter) write(text []byte) {
-	w.lock.Lock()
-	defer w.lock.Unlock()
-	if w.skipping {
-		_, rest, ended := bytes.Cut(text, []byte("\n"))
-		text, w.skipping = rest, !ended
-	}
-	w.pending = append(w.pending, text...)
-	end := bytes.LastIndexByte(w.pending, '\n') + 1
-	if len(w.pending)-end > longestLine {
-		w.pending = fmt.Appendf(w.pending[:end], "(a line of more than %d KiB was left out)\n", longestLine>>10)
-		end, w.skipping = len(w.pending), true
-	}
-	if end > 0 {
-		_, _ = w.out.Write(w.pending[:end]) // a failing log must not stop the game
-		w.pending = append(w.pending[:0], w.pending[end:]...)
 	}
 }
 
-func (w *lineWriter) flush() {
-	w.lock.Lock()
-	defer w.lock.Unlock()
-	if len(w.pending) > 0 {
-		_, _ = w.out.Write(append(w.pending, '\n'))
-		w.pending = nil
-	}
+func sameOnDisk(a, b *os.File) bool {
+	infoA, errA := a.Stat()
+	infoB, errB := b.Stat()
+	return errA == nil && errB == nil && os.SameFile(infoA, infoB)
 }

@@ -3,7 +3,6 @@ package launch
 import (
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 )
 
@@ -11,7 +10,7 @@ func TestALongLineIsKeptOrLeftOutButNeverSplit(t *testing.T) {
 	const id = "76561198000000042 "
 	kept := strings.Repeat(id, 100<<10/len(id)) + "\n"
 	var log strings.Builder
-	lines := lineWriter{out: &log, lock: new(sync.Mutex)}
+	lines := lineWriter{out: &log}
 	for piece := range slices.Chunk([]byte(kept+strings.Repeat(id, 1<<20/len(id))+"\nlast"), copyBufferSize) {
 		lines.write(piece)
 	}

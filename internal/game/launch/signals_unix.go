@@ -15,10 +15,12 @@ import (
 // wsxd. Ignoring the signal would do too, but the game would inherit that.
 var catchBrokenPipes = sync.OnceFunc(func() { signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE) })
 
+var forwarded = []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2}
+
 func catchSignals() chan os.Signal {
 	catchBrokenPipes()
 	signals := make(chan os.Signal, 16)
-	for _, s := range []os.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2} {
+	for _, s := range forwarded {
 		if !signal.Ignored(s) { // under nohup, the game ignores it too
 			signal.Notify(signals, s)
 		}
@@ -43,7 +45,7 @@ func (g *Game) forward(signals chan os.Signal) (stop func()) {
 				watching = startWitness()
 			}
 			if group, err := syscall.Getpgid(g.PID()); seen != s || err == nil && group != syscall.Getpgrp() {
-				_ = g.process.Signal(s) // fails if it has ended
+				_ = g.signal(s) // fails if it has ended
 			}
 		}
 		watching.dismiss()

@@ -3,6 +3,7 @@ package launch
 import (
 	"os"
 	"os/signal"
+	"sync"
 	"syscall"
 )
 
@@ -13,10 +14,22 @@ func catchSignals() chan os.Signal {
 }
 
 // forward has nothing to send: Windows gives Ctrl-C, Ctrl-Break and the closing
-// of a console to every process on it. wsxd only has to outlive the game.
+// of a console to every process on it. Go reports the last as SIGTERM, and no
+// process on the console outlives it, though a game with a window does.
 func (g *Game) forward(signals chan os.Signal) (stop func()) {
+	stopped := make(chan struct{})
+	doom := sync.OnceFunc(func() { close(g.doomed) })
+	go func() {
+		defer close(stopped)
+		for s := range signals {
+			if g.interrupted.Store(true); s == syscall.SIGTERM {
+				doom()
+			}
+		}
+	}()
 	return func() {
 		signal.Stop(signals)
-		g.interrupted.Store(len(signals) > 0)
+		close(signals)
+		<-stopped
 	}
 }

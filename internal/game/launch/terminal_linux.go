@@ -25,29 +25,35 @@ type terminal struct {
 }
 
 // openTerminal returns nothing if target is no terminal, or none can be made.
-func openTerminal(target *os.File) (read, write *os.File, t *terminal) {
+func openTerminal(target *os.File) (read, write *os.File) {
 	modes, err := unix.IoctlGetTermios(int(target.Fd()), unix.TCGETS)
 	if err != nil {
-		return nil, nil, nil
+		return nil, nil
 	}
-	read, write, err = openPseudoTerminal()
-	if err != nil {
-		return nil, nil, nil
+	if read, write, err = openPseudoTerminal(); err != nil {
+		return nil, nil
 	}
 	// The real terminal expands line feeds; doing so twice would double the returns.
 	modes.Oflag &^= unix.OPOST
+	_ = unix.IoctlSetTermios(int(read.Fd()), unix.TCSETS, modes) // the defaults work too
+	return read, write
+}
+
+// followTerminal returns nil unless read came from openTerminal.
+func followTerminal(read, target *os.File) *terminal {
+	modes, err := unix.IoctlGetTermios(int(read.Fd()), unix.TCGETS)
+	if err != nil {
+		return nil
+	}
 	// A descriptor of its own stays valid after the copier has closed the other.
 	master, err := unix.FcntlInt(read.Fd(), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
-		read.Close()
-		write.Close()
-		return nil, nil, nil
+		return nil
 	}
-	t = &terminal{real: int(target.Fd()), master: master, modes: *modes, stop: make(chan struct{})}
-	_ = unix.IoctlSetTermios(master, unix.TCSETS, modes) // the defaults work too
+	t := &terminal{real: int(target.Fd()), master: master, modes: *modes, stop: make(chan struct{})}
 	t.passOnSize()
 	go t.follow()
-	return read, write, t
+	return t
 }
 
 func openPseudoTerminal() (master, slave *os.File, err error) {

@@ -12,6 +12,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/wsxd/wsxd/internal/proctree"
 )
 
 // Command describes a Process.
@@ -28,6 +30,7 @@ type Command struct {
 type Process struct {
 	input  io.WriteCloser // nil unless held
 	cmd    *exec.Cmd
+	tree   *proctree.Tree
 	output string
 	exited chan struct{}
 }
@@ -43,13 +46,13 @@ func Start(c Command) (*Process, error) {
 	// The user's own settings must not send our bundles to their hub, or our daemons to their lobby.
 	inherited := slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(strings.ToUpper(entry), "WSXD_") })
 	p.cmd.Env = append(inherited, c.Env...)
-	p.cmd.Stdout, p.cmd.Stderr, p.cmd.SysProcAttr = file, file, childAttributes()
+	p.cmd.Stdout, p.cmd.Stderr = file, file
 	if c.Held {
 		if p.input, err = p.cmd.StdinPipe(); err != nil {
 			return nil, err
 		}
 	}
-	if err := p.cmd.Start(); err != nil {
+	if p.tree, err = proctree.Start(p.cmd); err != nil {
 		return nil, err
 	}
 	go func() {
@@ -93,13 +96,7 @@ func (p *Process) Stop(grace time.Duration) {
 	if p.input != nil {
 		p.input.Close()
 	}
-	if grace > 0 && p.Running() && terminate(p.cmd.Process) == nil {
-		select {
-		case <-p.exited:
-		case <-time.After(grace):
-		}
-	}
-	kill(p.cmd.Process)
+	p.tree.Stop(grace)
 	<-p.exited
 }
 
