@@ -12,33 +12,36 @@ import (
 
 const maxAddressFile = 8 << 10
 
-// findDaemon returns an empty address when nothing names a daemon.
-func findDaemon(options Options) (address, token string) {
+// findDaemon returns an empty address when nothing names a daemon. The fallback
+// is for a sandbox that hides the address.
+func findDaemon(options Options) (address, fallback, token string) {
 	if options.Address != "" {
-		return options.Address, options.Token
+		return options.Address, "", options.Token
 	}
 	if address = os.Getenv("WSXD_SOCKET"); address != "" {
-		return address, os.Getenv("WSXD_SOCKET_TOKEN")
+		return address, os.Getenv("WSXD_SOCKET_FALLBACK"), os.Getenv("WSXD_SOCKET_TOKEN")
 	}
 	file, err := os.Open(addressFile())
 	if err != nil {
-		return "", ""
+		return "", "", ""
 	}
 	defer file.Close()
 	text, _ := io.ReadAll(io.LimitReader(file, maxAddressFile)) // an unreadable file names no daemon
 	return parseAddressFile(string(text))
 }
 
-func parseAddressFile(text string) (address, token string) {
+func parseAddressFile(text string) (address, fallback, token string) {
 	for line := range strings.Lines(strings.TrimPrefix(text, "\ufeff")) {
 		switch key, value, _ := strings.Cut(strings.TrimRight(line, "\r\n"), "="); key {
 		case "socket":
 			address = value
+		case "fallback":
+			fallback = value
 		case "token":
 			token = value
 		}
 	}
-	return address, token
+	return address, fallback, token
 }
 
 func addressFile() string {

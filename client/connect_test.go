@@ -90,6 +90,16 @@ func TestFindingTheDaemon(t *testing.T) {
 			t.Setenv("WSXD_SOCKET_TOKEN", "variable")
 			expect("", "variable")
 			expect(strings.Replace(daemon.address, "tcp:127.0.0.1", "TCP:LocalHost", 1)+" given", "given")
+
+			// A sandbox hides the Unix socket.
+			hidden := "unix:" + socketPath(t)
+			t.Setenv("WSXD_SOCKET", hidden)
+			t.Setenv("WSXD_SOCKET_FALLBACK", daemon.address)
+			expect("", "variable")
+			t.Setenv("WSXD_SOCKET", "")
+			t.Setenv("WSXD_SOCKET_FALLBACK", "")
+			t.Setenv("WSXD_ADDRESS_FILE", addressFile("file\nsocket="+hidden+"\nfallback="+daemon.address, home))
+			expect("", "file")
 		})
 	}
 }

@@ -21,7 +21,7 @@ func FuzzAddressFile(f *testing.F) {
 	f.Add("format=1\nsocket=tcp:127.0.0.1:1\ntoken=t\n")
 	f.Add("socket=tcp:[::1]:1")
 	f.Fuzz(func(t *testing.T, text string) {
-		address, _ := parseAddressFile(text)
+		address, _, _ := parseAddressFile(text)
 		network, target, err := parseAddress(address)
 		if err == nil && network != "unix" && !strings.Contains(target, "127.") && !strings.HasPrefix(target, "[::1") {
 			t.Errorf("%q is not loopback", target)

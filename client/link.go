@@ -39,7 +39,15 @@ type link struct {
 
 // dial returns nil and no error when there is no daemon.
 func dial(options Options, timeout time.Duration) (*link, error) {
-	address, token := findDaemon(options)
+	address, fallback, token := findDaemon(options)
+	l, err := dialAt(address, token, options, timeout)
+	if l == nil && err == nil {
+		return dialAt(fallback, token, options, timeout)
+	}
+	return l, err
+}
+
+func dialAt(address, token string, options Options, timeout time.Duration) (*link, error) {
 	if address == "" {
 		return nil, nil
 	}

@@ -1776,16 +1776,19 @@ static void wsxd__file_value(const char *text, const char *key, char value[WSXD_
     }
 }
 
-/* Sets the address, empty if nothing names a daemon, and the client's token. */
-static void wsxd__find_daemon(wsxd *w, char address[WSXD__MAX_PATH]) {
+/* Sets the address, empty if nothing names a daemon, the fallback for a sandbox that hides it, and the client's token. */
+static void wsxd__find_daemon(wsxd *w, char address[WSXD__MAX_PATH], char fallback[WSXD__MAX_PATH]) {
     char text[8 << 10];
+    fallback[0] = 0;
     if (w->address[0]) {
         memcpy(address, w->address, WSXD__MAX_PATH);
     } else if (wsxd__getenv("WSXD_SOCKET", address)) {
+        if (!wsxd__getenv("WSXD_SOCKET_FALLBACK", fallback)) fallback[0] = 0;
         wsxd__getenv("WSXD_SOCKET_TOKEN", w->token);
     } else {
         text[wsxd__address_file(address) ? wsxd__read_file(address, text, sizeof text - 1) : 0] = 0;
         wsxd__file_value(text, "socket=", address);
+        wsxd__file_value(text, "fallback=", fallback);
         wsxd__file_value(text, "token=", w->token);
     }
 }
@@ -1871,12 +1874,9 @@ static void wsxd__finish_dial(wsxd *w, int ms) {
 }
 
 /* Returns 0 for an address that is not valid. */
-static int wsxd__dial(wsxd *w, int ms) {
-    char text[WSXD__MAX_PATH];
+static int wsxd__dial_at(wsxd *w, const char *text, int ms) {
     wsxd__address address;
     wsxd__length size;
-    w->last_dial = wsxd__now_ms();
-    wsxd__find_daemon(w, text);
     if ((size = wsxd__parse_address(text, &address)) == 0) return text[0] == 0;
     if ((w->fd = socket(address.any.sa_family, SOCK_STREAM, 0)) == WSXD__NO_SOCKET) return 1;
     if (address.any.sa_family == AF_INET) wsxd__set_option(w->fd, IPPROTO_TCP, TCP_NODELAY, 1);
@@ -1888,6 +1888,13 @@ static int wsxd__dial(wsxd *w, int ms) {
         wsxd__detach(w);
     }
     return 1;
+}
+
+static int wsxd__dial(wsxd *w, int ms) {
+    char address[WSXD__MAX_PATH], fallback[WSXD__MAX_PATH];
+    w->last_dial = wsxd__now_ms();
+    wsxd__find_daemon(w, address, fallback);
+    return wsxd__dial_at(w, address, ms) && (w->fd != WSXD__NO_SOCKET || wsxd__dial_at(w, fallback, ms));
 }
 
 static void wsxd__redial(wsxd *w) {
@@ -1912,7 +1919,9 @@ static const char *const wsxd__compiler_env[] = {
 #else
     "cc.fast-math", "off",
 #endif
-#if defined(__FMA__) || defined(__ARM_FEATURE_FMA) || defined(_M_FP_CONTRACT)
+/* MSVC has no macro for FMA: it comes with /arch:AVX2 and with ARM64. */
+#if defined(__FMA__) || defined(__ARM_FEATURE_FMA) || \
+    (defined(_MSC_VER) && !defined(__clang__) && (defined(__AVX2__) || defined(_M_ARM64) || defined(_M_ARM64EC)))
     "cc.fma", "on",
 #else
     "cc.fma", "off",

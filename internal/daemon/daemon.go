@@ -157,7 +157,7 @@ func (d *Daemon) open() (err error) {
 		return err
 	}
 	d.privacy.noteSecret(d.socket.Token())
-	d.address = userdir.Address{Socket: d.socket.Address(), Token: d.socket.Token(), PID: os.Getpid()}
+	d.address = userdir.Address{Socket: d.socket.Address(), Fallback: d.socket.Fallback(), Token: d.socket.Token(), PID: os.Getpid()}
 	for _, part := range []struct {
 		lost  string
 		start func() error

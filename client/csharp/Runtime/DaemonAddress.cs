@@ -13,14 +13,18 @@ namespace Wsxd
     {
         const int MaxFileBytes = 8 << 10;
 
-        /// <summary>Replaces an empty address, and the token, by those in the environment or the address file.</summary>
-        public static void Find(ref string address, ref string token)
+        /// <summary>
+        /// Replaces an empty address, and the token, by those in the environment or the address file.
+        /// The fallback is for a sandbox that hides the address.
+        /// </summary>
+        public static void Find(ref string address, ref string fallback, ref string token)
         {
             if (!string.IsNullOrEmpty(address)) return;
             address = Variable("WSXD_SOCKET");
+            fallback = Variable("WSXD_SOCKET_FALLBACK");
             token = Variable("WSXD_SOCKET_TOKEN");
             if (address != null) return;
-            token = null;
+            fallback = token = null;
             string path = Variable("WSXD_ADDRESS_FILE") ?? DefaultFile();
             if (!File.Exists(path)) return;
             // The daemon must be able to replace the file while it is open here.
@@ -30,6 +34,7 @@ namespace Wsxd
                 foreach (string line in new StreamReader(file).ReadToEnd().Split('\r', '\n'))
                 {
                     if (line.StartsWith("socket=", StringComparison.Ordinal)) address = line.Substring("socket=".Length);
+                    if (line.StartsWith("fallback=", StringComparison.Ordinal)) fallback = line.Substring("fallback=".Length);
                     if (line.StartsWith("token=", StringComparison.Ordinal)) token = line.Substring("token=".Length);
                 }
             }

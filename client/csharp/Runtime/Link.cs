@@ -36,11 +36,25 @@ namespace Wsxd
         /// <summary>Returns null when there is no daemon, with a complaint if the address is not valid.</summary>
         public static Link Dial(string address, string token, int socketBuffer, int timeoutMs, out string complaint)
         {
+            string fallback = null;
+            try
+            {
+                DaemonAddress.Find(ref address, ref fallback, ref token);
+            }
+            catch (Exception)
+            {
+                // An unreadable file names no daemon.
+            }
+            Link link = DialAt(address, token, socketBuffer, timeoutMs, out complaint);
+            return link != null || complaint != null ? link : DialAt(fallback, token, socketBuffer, timeoutMs, out complaint);
+        }
+
+        static Link DialAt(string address, string token, int socketBuffer, int timeoutMs, out string complaint)
+        {
             Socket socket = null;
             complaint = null;
             try
             {
-                DaemonAddress.Find(ref address, ref token);
                 if (string.IsNullOrEmpty(address)) return null;
                 EndPoint endPoint = DaemonAddress.Parse(address);
                 if (endPoint == null)
@@ -56,7 +70,7 @@ namespace Wsxd
             }
             catch (Exception)
             {
-                // A refusal, an unreadable file and a platform without sockets all mean: no daemon.
+                // A refusal and a platform without such sockets both mean: no daemon.
             }
             socket?.Close();
             return null;

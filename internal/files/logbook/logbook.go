@@ -12,6 +12,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/wsxd/wsxd/internal/files/private"
 	"github.com/wsxd/wsxd/internal/files/retain"
 )
 
@@ -91,7 +92,7 @@ func Open(config Config) *Book {
 }
 
 func makeFolder(logs string, now time.Time) (string, error) {
-	if err := os.MkdirAll(logs, 0o700); err != nil {
+	if err := private.MkdirAll(logs); err != nil {
 		return "", err
 	}
 	_, _ = retain.Prune(logs, now, retention) // What cannot be removed now is tried at the next launch.

@@ -9,6 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
+
+	"github.com/wsxd/wsxd/internal/files/private"
 )
 
 const tempPattern = ".wsxd-*.tmp"
@@ -29,15 +31,19 @@ func Replace(path string, content []byte) error {
 
 // Temp creates a file in dir that Prune removes if a crash leaves it behind.
 func Temp(dir string) (*os.File, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := private.MkdirAll(dir); err != nil {
 		return nil, err
 	}
-	return os.CreateTemp(dir, tempPattern)
+	file, err := os.CreateTemp(dir, tempPattern)
+	if err == nil {
+		_ = private.Restrict(file.Name()) // FAT has no owners
+	}
+	return file, err
 }
 
 // TempDir is Temp for a folder.
 func TempDir(dir string) (string, error) {
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := private.MkdirAll(dir); err != nil {
 		return "", err
 	}
 	return os.MkdirTemp(dir, tempPattern)

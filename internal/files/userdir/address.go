@@ -9,10 +9,12 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"time"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
+	"github.com/wsxd/wsxd/internal/files/private"
 	"github.com/wsxd/wsxd/internal/files/retain"
 )
 
@@ -25,7 +27,9 @@ const (
 // daemon is. Its file has one key=value a line.
 type Address struct {
 	Socket, Token, HTTP string
-	PID                 int
+	// Fallback is loopback TCP beside a Unix socket.
+	Fallback string
+	PID      int
 }
 
 // AddressFile is $WSXD_ADDRESS_FILE, or "address" in the default folder.
@@ -54,14 +58,33 @@ func WriteAddress(path string, address Address) error {
 	if err != nil {
 		return err
 	}
-	if strings.ContainsAny(address.Socket+address.Token+address.HTTP, "\r\n") {
+	if strings.ContainsAny(address.Socket+address.Fallback+address.Token+address.HTTP, "\r\n") {
 		return errors.New("the address file cannot hold a socket or token with a line break")
 	}
 	if info, err := os.Stat(path); err == nil && !info.Mode().IsRegular() {
 		return fmt.Errorf("the address file %s is not a regular file", path)
 	}
-	return retain.Replace(path, fmt.Appendf(nil, "format=%s\nsocket=%s\ntoken=%s\nhttp=%s\npid=%d\n",
-		addressFormat, address.Socket, address.Token, address.HTTP, address.PID))
+	content := fmt.Appendf(nil, "format=%s\nsocket=%s\ntoken=%s\nhttp=%s\npid=%d\n",
+		addressFormat, address.Socket, address.Token, address.HTTP, address.PID)
+	if address.Fallback != "" {
+		content = fmt.Appendf(content, "fallback=%s\n", address.Fallback)
+	}
+	err = outlastReaders(func() error { return retain.Replace(path, content) })
+	// A reader that keeps the file open mostly still lets it be written.
+	if mayBeOpen(err) && private.Restrict(path) == nil {
+		return os.WriteFile(path, content, 0o600)
+	}
+	return err
+}
+
+// outlastReaders repeats a change that failed because the file was open, for half a second.
+func outlastReaders(change func() error) error {
+	err := change()
+	for tries := 0; mayBeOpen(err) && tries < 20; tries++ {
+		time.Sleep(25 * time.Millisecond)
+		err = change()
+	}
+	return err
 }
 
 // ReadAddress reads the file. Without a daemon the error is fs.ErrNotExist.
@@ -97,7 +120,7 @@ func parseAddress(content []byte) (Address, error) {
 		return Address{}, fmt.Errorf("not an address file of format %s (its format is %q)", addressFormat, format)
 	}
 	pid, _ := strconv.Atoi(values["pid"]) // only informative
-	return Address{Socket: values["socket"], Token: values["token"], HTTP: values["http"], PID: pid}, nil
+	return Address{Socket: values["socket"], Fallback: values["fallback"], Token: values["token"], HTTP: values["http"], PID: pid}, nil
 }
 
 // RemoveAddress removes the file unless a later daemon has taken it over.
@@ -108,7 +131,7 @@ func RemoveAddress(path string, address Address) error {
 	}
 	current, err := ReadAddress(path)
 	if err == nil && current == address {
-		err = os.Remove(path)
+		err = outlastReaders(func() error { return os.Remove(path) })
 	}
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil

@@ -15,6 +15,7 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/wsxd/wsxd/internal/files/private"
 	"github.com/wsxd/wsxd/internal/files/retain"
 )
 
@@ -52,7 +53,7 @@ func NewPlayer() *Player {
 // preference one that had this role. It is ours until Release or the end of the process.
 func ClaimPlayer(dir, role string) (*Player, error) {
 	dir = filepath.Join(dir, "players")
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := private.MkdirAll(dir); err != nil {
 		return nil, err
 	}
 	var ours, others []string

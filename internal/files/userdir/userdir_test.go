@@ -31,7 +31,7 @@ func TestFormat1(t *testing.T) {
 func TestTheFileIsPrivateAndBelongsToTheLatestDaemon(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "new", "address")
 	t.Setenv("WSXD_ADDRESS_FILE", path)
-	later := Address{Socket: "unix:/a b/s", PID: 7}
+	later := Address{Socket: "unix:/a b/s", Fallback: "tcp:127.0.0.1:1", PID: 7}
 	if err := errors.Join(WriteAddress("", example), WriteAddress("", later), RemoveAddress("", example)); err != nil {
 		t.Fatal(err)
 	}
@@ -46,6 +46,24 @@ func TestTheFileIsPrivateAndBelongsToTheLatestDaemon(t *testing.T) {
 	}
 	if _, err := ReadAddress(""); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestTheFileIsReplacedWhileSomeoneReadsIt(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "address")
+	if err := WriteAddress(path, Address{Socket: "old"}); err != nil {
+		t.Fatal(err)
+	}
+	reader, err := os.Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer reader.Close()
+	if err := WriteAddress(path, example); err != nil {
+		t.Fatal(err)
+	}
+	if got, err := ReadAddress(path); got != example || err != nil {
+		t.Errorf("got %+v, %v", got, err)
 	}
 }
 

@@ -12,6 +12,8 @@ import (
 	"strings"
 	"syscall"
 	"time"
+
+	"github.com/wsxd/wsxd/internal/files/private"
 )
 
 const maxSocketPath = len(syscall.RawSockaddrUnix{}.Path) - 1
@@ -69,7 +71,7 @@ func listenUnix(path string) (listener, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := restrict(path); err != nil {
+	if err := private.Restrict(path); err != nil {
 		return nil, errors.Join(err, socket.Close())
 	}
 	return socket.(*net.UnixListener), nil

@@ -3,7 +3,6 @@
 package gamesock
 
 import (
-	"os"
 	"syscall"
 )
 
@@ -13,9 +12,7 @@ const (
 )
 
 // makePrivate runs before bind. Linux gives the file the socket's mode, so it
-// is never open to others; other systems refuse, and rely on restrict.
+// is never open to others; other systems refuse, and rely on private.Restrict.
 func makePrivate(_, _ string, socket syscall.RawConn) error {
 	return socket.Control(func(fd uintptr) { _ = syscall.Fchmod(int(fd), 0o600) })
 }
-
-func restrict(path string) error { return os.Chmod(path, 0o600) }

@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/wsxd/wsxd/internal/files/userdir"
@@ -49,20 +50,29 @@ type Batch struct {
 
 // Server accepts games and reads their lines.
 type Server struct {
-	config   Config
-	listener listener
-	batches  chan Batch
-	stopped  chan struct{}
-	stop     func() error
-	workers  sync.WaitGroup
+	config Config
+	// doors holds the configured socket and then, beside a Unix socket, one on TCP.
+	doors   []*door
+	batches chan Batch
+	stopped chan struct{}
+	stop    func() error
+	workers sync.WaitGroup
 
 	mu        sync.Mutex
 	conns     map[*Conn]bool
 	strangers []*Conn
 	// games holds the connected game, then those that wait for their turn.
-	games  []*Conn
-	drains []chan struct{}
+	games []*Conn
 }
+
+// door is one listening socket.
+type door struct {
+	listener
+	// drains are called once its backlog has been read. The server's lock guards them.
+	drains []func()
+}
+
+func (d *door) address() string { return d.Addr().Network() + ":" + d.Addr().String() }
 
 // Listen opens the socket and starts to serve it.
 func Listen(config Config) (*Server, error) {
@@ -76,23 +86,37 @@ func Listen(config Config) (*Server, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the game's socket %s: %w", config.Address, err)
 	}
-	network := socket.Addr().Network()
-	config.Address = network + ":" + socket.Addr().String()
-	if network == "unix" {
-		config.Token = ""
-	} else if config.Token == "" {
+	doors := []*door{{listener: socket}}
+	if socket.Addr().Network() == "unix" {
+		// A machine without loopback still has the Unix socket.
+		if fallback, err := listenTCP("127.0.0.1:0"); err == nil {
+			doors = append(doors, &door{listener: fallback})
+		}
+	}
+	if config.Token == "" {
 		config.Token = rand.Text()
 	}
-	s := &Server{config: config, listener: socket, batches: make(chan Batch), stopped: make(chan struct{}), conns: map[*Conn]bool{}}
+	s := &Server{config: config, doors: doors, batches: make(chan Batch), stopped: make(chan struct{}), conns: map[*Conn]bool{}}
 	s.stop = sync.OnceValue(s.shutDown)
-	s.workers.Go(s.accept)
+	for _, d := range doors {
+		s.workers.Go(func() { s.accept(d) })
+	}
 	return s, nil
 }
 
 // Address is the value of WSXD_SOCKET, with the real port.
-func (s *Server) Address() string { return s.config.Address }
+func (s *Server) Address() string { return s.doors[0].address() }
 
-// Token is the value of WSXD_SOCKET_TOKEN, empty on a Unix socket.
+// Fallback is the value of WSXD_SOCKET_FALLBACK: loopback TCP for a game whose
+// sandbox hides the Unix socket. It is empty if Address is on TCP.
+func (s *Server) Fallback() string {
+	if len(s.doors) == 1 {
+		return ""
+	}
+	return s.doors[1].address()
+}
+
+// Token is the value of WSXD_SOCKET_TOKEN.
 func (s *Server) Token() string { return s.config.Token }
 
 // Batches delivers each connection's messages from Hello to Closed, and only
@@ -106,8 +130,16 @@ func (s *Server) Drained() <-chan struct{} {
 	drained := make(chan struct{})
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.drains = append(s.drains, drained)
-	_ = s.listener.SetDeadline(time.Now()) // wakes accept; fails only after Close
+	var left atomic.Int32
+	left.Store(int32(len(s.doors)))
+	for _, d := range s.doors {
+		d.drains = append(d.drains, func() {
+			if left.Add(-1) == 0 {
+				close(drained)
+			}
+		})
+		_ = d.SetDeadline(time.Now()) // wakes accept; fails only after Close
+	}
 	return drained
 }
 
@@ -116,7 +148,10 @@ func (s *Server) Drained() <-chan struct{} {
 func (s *Server) Close() error { return s.stop() }
 
 func (s *Server) shutDown() error {
-	err := s.listener.Close()
+	var err error
+	for _, d := range s.doors {
+		err = errors.Join(err, d.Close())
+	}
 	s.mu.Lock()
 	close(s.stopped)
 	for conn := range s.conns {
@@ -127,33 +162,33 @@ func (s *Server) shutDown() error {
 	return err
 }
 
-func (s *Server) accept() {
+func (s *Server) accept(d *door) {
 	for {
-		socket, err := s.listener.Accept()
+		socket, err := d.Accept()
 		switch {
 		case err == nil:
 			s.admit(socket)
 		case errors.Is(err, net.ErrClosed):
 			return
 		case errors.Is(err, os.ErrDeadlineExceeded):
-			s.drain()
+			s.drain(d)
 		default: // out of descriptors, say
 			time.Sleep(acceptPause)
 		}
 	}
 }
 
-// drain empties the listener's backlog, then answers the callers of Drained.
-func (s *Server) drain() {
+// drain empties a door's backlog, then answers the callers of Drained.
+func (s *Server) drain(d *door) {
 	s.mu.Lock()
-	drains := s.drains
-	s.drains = nil
+	drains := d.drains
+	d.drains = nil
 	s.mu.Unlock()
 
 	// Twice, since on a busy machine a deadline can pass before Accept has looked.
 	for empty, tries := 0, 0; empty < 2 && tries < maxStrangers; tries++ {
-		_ = s.listener.SetDeadline(time.Now().Add(acceptPause))
-		if socket, err := s.listener.Accept(); err == nil {
+		_ = d.SetDeadline(time.Now().Add(acceptPause))
+		if socket, err := d.Accept(); err == nil {
 			s.admit(socket)
 		} else {
 			empty++
@@ -162,14 +197,14 @@ func (s *Server) drain() {
 
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if len(s.drains) == 0 {
-		_ = s.listener.SetDeadline(time.Time{})
+	if len(d.drains) == 0 {
+		_ = d.SetDeadline(time.Time{})
 	}
 	conns, strangers := slices.Collect(maps.Keys(s.conns)), slices.Clone(s.strangers)
 	s.workers.Go(func() {
 		s.awaitEnd(conns, strangers)
 		for _, drained := range drains {
-			close(drained)
+			drained()
 		}
 	})
 }

@@ -82,7 +82,12 @@ type game struct {
 
 func (d *daemon) dial(text string) *game {
 	d.t.Helper()
-	network, address, _ := strings.Cut(d.Address(), ":")
+	return d.dialAt(d.Address(), text)
+}
+
+func (d *daemon) dialAt(address, text string) *game {
+	d.t.Helper()
+	network, address, _ := strings.Cut(address, ":")
 	conn, err := net.Dial(network, address)
 	if err != nil {
 		d.t.Fatal(err)
@@ -280,8 +285,8 @@ func TestUnixSocketFiles(t *testing.T) {
 	}
 	t.Chdir(t.TempDir())
 	d := startDaemon(t, "unix:new/s")
-	if info, err := os.Stat("new/s"); err != nil || info.Mode().Perm() != 0o600 || d.Token() != "" {
-		t.Errorf("mode %v, %v, token %q", info, err, d.Token())
+	if info, err := os.Stat("new/s"); err != nil || info.Mode().Perm() != 0o600 {
+		t.Errorf("mode %v, %v", info, err)
 	}
 
 	stale, err := net.ListenUnix("unix", &net.UnixAddr{Name: "stale"})
@@ -312,6 +317,28 @@ func TestUnixSocketFiles(t *testing.T) {
 		}
 	}
 	d.dial(helloLine).expect("welcome")
+}
+
+func TestBesideAUnixSocketTCPTakesTheToken(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("the default socket is on TCP")
+	}
+	const tokenless = `{"type":"hello","protocol":1,"game":"pong"}` + "\n"
+	d := startDaemon(t, "")
+	d.dialAt(d.Fallback(), tokenless).expect("the token is missing or wrong")
+	for address, hello := range map[string]string{d.Address(): tokenless, d.Fallback(): helloLine} {
+		d.dialAt(address, hello+endLine).Close()
+		drained := d.Drained()
+		select {
+		case <-drained:
+			t.Fatalf("%s counts as drained before it was read", address)
+		case <-time.After(5 * acceptPause):
+		}
+		expect[*Hello](d)
+		expect[*End](d)
+		expect[*Closed](d)
+		<-drained
+	}
 }
 
 func TestTCPMakesUpAToken(t *testing.T) {

@@ -10,7 +10,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"slices"
 	"sync"
@@ -19,6 +18,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/files/private"
 )
 
 // ErrNotFound is for a bundle, incident, bug or tester that the store does not have.
@@ -55,7 +55,7 @@ type Store struct {
 
 // Open migrates the database and brings the index in line with the zips.
 func Open(config Config) (*Store, error) {
-	if err := os.MkdirAll(config.Dir, 0o700); err != nil {
+	if err := private.MkdirAll(config.Dir); err != nil {
 		return nil, err
 	}
 	lock, err := lockFolder(config.Dir)

@@ -16,6 +16,7 @@ import (
 
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/daemon/status"
+	"github.com/wsxd/wsxd/internal/files/private"
 	"github.com/wsxd/wsxd/internal/lab/launcher"
 	"github.com/wsxd/wsxd/internal/lab/samplegame"
 )
@@ -92,7 +93,7 @@ func (c *Config) prepare() (err error) {
 		return err
 	}
 	if c.Dir, err = filepath.Abs(c.Dir); err == nil {
-		err = os.MkdirAll(c.Dir, 0o700)
+		err = private.MkdirAll(c.Dir)
 	}
 	if err != nil {
 		return fmt.Errorf("cannot use the folder for bundles: %w; name another with --dir", err)

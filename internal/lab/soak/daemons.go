@@ -13,6 +13,7 @@ import (
 
 	"github.com/wsxd/wsxd/internal/daemon/panel"
 	"github.com/wsxd/wsxd/internal/daemon/status"
+	"github.com/wsxd/wsxd/internal/files/private"
 	"github.com/wsxd/wsxd/internal/files/userdir"
 	"github.com/wsxd/wsxd/internal/lab/launcher"
 	"github.com/wsxd/wsxd/lobby"
@@ -45,7 +46,7 @@ func (s *soak) startDaemons(ctx context.Context) error {
 		n.Dir = filepath.Join(s.Dir, n.label())
 		n.AddressFile = filepath.Join(n.Dir, "address")
 		n.Address = userdir.Address{HTTP: launcher.AnyPort, Socket: s.socketFor(n.label()), Token: lobby.NewSecret()}
-		if err := os.MkdirAll(n.Dir, 0o700); err != nil {
+		if err := private.MkdirAll(n.Dir); err != nil {
 			return err
 		}
 		s.nodes = append(s.nodes, n)

@@ -13,6 +13,7 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/wsxd/wsxd/internal/files/private"
 	"github.com/wsxd/wsxd/internal/files/retain"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
 )
@@ -113,7 +114,7 @@ func (f *file) open(create createFunc) {
 // create never overwrites: daemons in two containers can share a folder and a pid.
 func (f *file) create(create createFunc) (path string, err error) {
 	const attempts = 100
-	if err := os.MkdirAll(f.cfg.Dir, 0o700); err != nil {
+	if err := private.MkdirAll(f.cfg.Dir); err != nil {
 		return "", err
 	}
 	started := time.Unix(f.cfg.Header.StartUnix, 0).UTC().Format("20060102-150405")

@@ -1,0 +1,5 @@
+//go:build unix
+
+package userdir
+
+func mayBeOpen(error) bool { return false }
