@@ -15,6 +15,7 @@ import (
 	"github.com/alecthomas/kong"
 
 	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/game/launch"
 	"github.com/wsxd/wsxd/internal/render/term"
 	"github.com/wsxd/wsxd/internal/version"
 )
@@ -68,6 +69,7 @@ func main() {
 	var code exitCode
 	if err != nil && !errors.As(err, &code) {
 		printError(err)
+		launch.HoldWindow()
 		code = exitTrouble
 	}
 	os.Exit(int(code))

@@ -80,7 +80,8 @@ func (c *runCmd) runAround(starting context.Context, sidecar *daemon.Daemon) err
 	}
 	address := sidecar.Address()
 	game, err := launch.Start(launch.Config{
-		Args: c.Game, Socket: address.Socket, Token: address.Token, Secrets: []string{c.Secret, c.HubToken}, Copy: sidecar.GameOutput(),
+		Args: c.Game, Socket: address.Socket, Fallback: address.Fallback, Token: address.Token,
+		Secrets: []string{c.Secret, c.HubToken}, Copy: sidecar.GameOutput(),
 	})
 	if err != nil {
 		sidecar.Close()
@@ -90,11 +91,22 @@ func (c *runCmd) runAround(starting context.Context, sidecar *daemon.Daemon) err
 	if starting.Err() != nil {
 		game.Stop(interruptedLinger)
 	}
+	launched := time.Now()
+	select {
+	case <-game.Done():
+	case <-game.Doomed():
+		sidecar.Log().Warn("the console was closed; writing the bundles that are due, and checking nothing more")
+		return c.conclude(sidecar.Close(), launch.Exit{Code: int(exitInterrupted), Interrupted: true})
+	}
 	exit := game.Wait()
+	handedOver := exit == launch.Exit{} && time.Since(launched) < quickExit
 	sidecar.Log().Info("game exited", zap.Stringer("how", exit))
 	interrupted, stop := interruptContext()
 	defer stop()
 	sidecar.Drain(interrupted)
+	if handedOver {
+		c.awaitRelaunch(interrupted, sidecar)
+	}
 	if exit.Interrupted {
 		lingerBriefly(sidecar)
 	} else {

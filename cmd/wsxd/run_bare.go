@@ -97,5 +97,6 @@ func launchFailure(err error, check bool) error {
 		return err
 	}
 	printError(err)
+	launch.HoldWindow()
 	return exitCode(launch.FailureCode(err))
 }

@@ -17,9 +17,10 @@ import (
 const maxBatchTicks = 1000
 
 type runCmd struct {
-	Socket      string `group:"The game" placeholder:"ADDR" help:"The game's socket: unix:PATH or tcp:127.0.0.1:PORT. Default: a private one."`
-	SocketToken string `group:"The game" placeholder:"TOKEN" help:"What a game on TCP must send in hello. Default: made up."`
-	AddressFile string `group:"The game" placeholder:"PATH" help:"Where a game that wsxd did not launch finds the socket. Default: 'address' in the default folder."`
+	Socket      string        `group:"The game" placeholder:"ADDR" help:"The game's socket: unix:PATH or tcp:127.0.0.1:PORT. Default: a private one."`
+	SocketToken string        `group:"The game" placeholder:"TOKEN" help:"What a game on TCP must send in hello. Default: made up."`
+	AddressFile string        `group:"The game" placeholder:"PATH" help:"Where a game that wsxd did not launch finds the socket. Default: 'address' in the default folder."`
+	SteamWait   time.Duration `group:"The game" default:"1m" help:"How long to wait for Steam to start again a game that exited at once."`
 
 	Host       string   `group:"The lobby" placeholder:"ADDR" help:"Serve a lobby at host:port and enter it."`
 	Join       string   `group:"The lobby" placeholder:"ADDR" help:"Enter the lobby at host:port, a URL or an invite."`

@@ -105,16 +105,15 @@ func (a *attempt) run(ctx context.Context) error {
 	defer a.session.Close()
 	a.token = server.Token()
 	launched, err := a.start(launch.Config{
-		Args: a.Game, Socket: server.Address(), Token: a.token, Env: []string{"WSXD_REPLAY=1"},
-		Copy: &a.gameLog, Stdout: os.Stderr, NoStdin: a.Commands != nil,
+		Args: a.Game, Socket: server.Address(), Fallback: server.Fallback(), Token: a.token, Env: []string{"WSXD_REPLAY=1"},
+		Copy: &a.gameLog, Stdout: os.Stderr, NoStdin: a.Commands != nil, Contained: true,
 	})
 	if err != nil {
 		return err
 	}
 	a.loop(ctx, server, launched)
-	if a.exit == nil {
-		launched.Stop(stopGrace)
-	} else if a.exit.Interrupted {
+	launched.Stop(stopGrace) // after its exit too, for what a launcher left running
+	if a.exit != nil && a.exit.Interrupted {
 		a.halt = haltedByUser
 	}
 	if !a.restart {

@@ -92,7 +92,9 @@ func (g *fakeGame) Wait() launch.Exit {
 }
 
 func (g *fakeGame) Stop(time.Duration) launch.Exit {
-	g.conn.Close()
+	if g.conn != nil {
+		g.conn.Close()
+	}
 	return g.Wait()
 }
 
