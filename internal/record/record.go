@@ -1,0 +1,107 @@
+// Package record is the compact form in which the clients keep and send a
+// state. docs/state-stream.md has the layout. The Go client links it.
+package record
+
+import "encoding/binary"
+
+// Kind is the first byte of a field. Except for End, a length byte and the name follow, and then the value.
+type Kind byte
+
+// The kinds, each with its value.
+const (
+	End        Kind = iota // closes an Object, Array or Watch
+	Object                 // none
+	Array                  // none
+	Int                    // a zigzag varint
+	Uint                   // a varint
+	Bool                   // a varint, 0 or 1
+	Float32                // 4 bytes
+	Float64                // 8 bytes
+	String                 // a varint, and that many bytes
+	Bytes                  // the same
+	Watch                  // none; at the top level, it opens members of the watch
+	DetailJSON             // as String; at the top level, the whole detail as the game wrote it
+	WatchJSON              // the same for the watch
+)
+
+const (
+	// MaxJSON bounds a detail and a watch, each.
+	MaxJSON = 16 << 20
+	// MaxSize bounds a record. In base64 it still fits a line of the socket.
+	MaxSize = 17 << 20
+	// MaxDepth bounds the containers that are open at once.
+	MaxDepth = 250
+
+	maxName = 255
+)
+
+// Append appends a field. A float is given by its bits, and text by its length:
+// the caller appends that.
+func Append(record []byte, k Kind, name string, value uint64) []byte {
+	name = name[:min(len(name), maxName)]
+	record = append(append(record, byte(k), byte(len(name))), name...)
+	switch k {
+	case Object, Array, Watch:
+		return record
+	case Float32:
+		return binary.LittleEndian.AppendUint32(record, uint32(value))
+	case Float64:
+		return binary.LittleEndian.AppendUint64(record, value)
+	case Int:
+		return binary.AppendVarint(record, int64(value))
+	}
+	return binary.AppendUvarint(record, value)
+}
+
+// Field is what Append was given.
+type Field struct {
+	Kind       Kind
+	Name, Text []byte
+	Value      uint64
+}
+
+// Read reads the field that a record starts with, and returns its size, or 0 if there is none.
+func (f *Field) Read(record []byte) int {
+	if len(record) > 0 && Kind(record[0]) == End {
+		f.Kind = End
+		return 1
+	}
+	if len(record) < 2 || len(record) < 2+int(record[1]) || Kind(record[0]) > WatchJSON {
+		return 0
+	}
+	at := 2 + int(record[1])
+	f.Kind, f.Name = Kind(record[0]), record[2:at]
+	rest := record[at:]
+	switch f.Kind {
+	case Object, Array, Watch:
+		return at
+	case Float32:
+		if len(rest) < 4 {
+			return 0
+		}
+		f.Value = uint64(binary.LittleEndian.Uint32(rest))
+		return at + 4
+	case Float64:
+		if len(rest) < 8 {
+			return 0
+		}
+		f.Value = binary.LittleEndian.Uint64(rest)
+		return at + 8
+	}
+	value, n := binary.Uvarint(rest)
+	if n <= 0 {
+		return 0
+	}
+	f.Value = value
+	switch f.Kind {
+	case Int:
+		f.Value = value>>1 ^ -(value & 1)
+	case String, Bytes, DetailJSON, WatchJSON:
+		if value > uint64(len(rest)-n) {
+			return 0
+		}
+		f.Text = rest[n : n+int(value)]
+		n += len(f.Text)
+	}
+	return at + n
+}
