@@ -32,6 +32,8 @@ const (
 	MaxEnvironment = 64 << 10
 	// MaxEvidence is the largest packed evidence that is sent or accepted.
 	MaxEvidence = 24 << 20
+	// MaxQuestion is the longest question that Ask takes.
+	MaxQuestion = proto.ChunkSize
 	// Never is the Deadline of a detector that waits for nothing.
 	Never = time.Duration(math.MaxInt64)
 )
@@ -64,6 +66,9 @@ type Config struct {
 	// Linger is how long an ended match is still compared and served. Zero means
 	// not at all, which loses the last ticks of slower peers.
 	Linger time.Duration
+	// Questions says that the host answers a Want with a Question, and takes the
+	// events Fetch and Answer. They occur only between two such hosts.
+	Questions bool
 }
 
 // Member is another member of the lobby.

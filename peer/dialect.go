@@ -1,10 +1,6 @@
 package peer
 
-import (
-	"time"
-
-	"github.com/wsxd/wsxd/proto"
-)
+import "github.com/wsxd/wsxd/proto"
 
 // dialect is all that depends on what a member speaks: WSX1 alone (plainPeer), or
 // wsxd's extension too (extendedPeer). Its methods come in four groups: the HELLOs,
@@ -43,7 +39,9 @@ type dialect interface {
 	// askState asks for the peer's state at one of our ticks and arms retry. It
 	// reports false when asking is of no more use.
 	askState(tick uint32, retry *backoff) bool
-	askEvidence(tick uint32, giveUpAt time.Duration)
+	askEvidence(tick uint32)
+	// mayAskAbout reports whether the peer may yet want our evidence for a finding.
+	mayAskAbout(*mismatch) bool
 
 	// elsewhere reports whether the peer seems to be in another match.
 	elsewhere() bool

@@ -42,19 +42,26 @@ func (p *transfers) repeatNow() {
 // with fetched ticks, a piece is asked for again only when a later one proves
 // it lost, so a slow lane never fills with copies.
 type download struct {
-	item            proto.Item
-	askedAt, dataAt time.Duration
-	data            []byte
-	total, checksum uint32
-	done            bool
+	item proto.Item
+	// signAt is the peer's latest sign that it is working on it, be that data or not.
+	askedAt, signAt, dataAt time.Duration
+	data                    []byte
+	total, checksum         uint32
+	done                    bool
 	// failure is why it was given up, and trouble why it may yet fail.
 	failure, trouble string
 
 	round uint16
 	limit uint32
 	probe backoff
-	// giveUpAt is the latest time at which a refused request is worth repeating.
-	giveUpAt time.Duration
+
+	// byQuestions marks evidence that the host fetches, with these open questions.
+	byQuestions bool
+	questions   []*download
+	// A question has its fetch, its text, and the number of calls of Ask that await it.
+	fetch    *download
+	question string
+	askers   int
 
 	// bare marks a DETAIL record; chunks has a bit for each one that came.
 	bare   bool
@@ -70,19 +77,57 @@ func (t *download) fail(why string) {
 }
 
 func (t *download) movingUntil() time.Duration {
-	if !t.active() || len(t.data) == 0 || t.item == profileItem {
+	if !t.active() || len(t.data) == 0 && t.dataAt == 0 || t.item == profileItem {
 		return 0
 	}
 	return t.dataAt + movingFor
 }
 
+// awaitedUntil returns how long a vote that opened at some time waits for it.
+func (t *download) awaitedUntil(openedAt time.Duration) time.Duration {
+	switch {
+	case !t.active():
+		return 0
+	case t.bare:
+		return min(t.movingUntil(), openedAt+longestWait)
+	case t.withHost():
+		return openedAt + longestTransfer
+	}
+	return min(t.signAt+transferPatience, openedAt+longestTransfer)
+}
+
+// aloneUntil returns when another member with the same state is worth asking too.
+func (t *download) aloneUntil() time.Duration {
+	if t.withHost() {
+		return Never
+	}
+	until := max(t.askedAt+holderPatience, t.movingUntil())
+	if t.signAt > t.askedAt {
+		until = max(until, t.askedAt+reportWait)
+	}
+	return min(until, t.askedAt+longestWait)
+}
+
+// noteSign takes a sign of life, which also stands for the question's fetch.
+func (t *download) noteSign(now time.Duration, trouble string) {
+	t.signAt, t.trouble = now, trouble
+	if t.fetch != nil {
+		t.fetch.signAt, t.fetch.dataAt = now, max(t.fetch.dataAt, t.dataAt)
+	}
+}
+
 func (t *download) whyAbsent() string {
+	if t.active() && len(t.questions) > 0 {
+		return t.questions[0].whyAbsent()
+	}
 	fallback := "the peer did not answer in time"
 	switch {
 	case len(t.data) > 0 && t.bare:
 		fallback = "only a part of the peer's detail arrived in time"
 	case len(t.data) > 0:
 		fallback = fmt.Sprintf("only %d of %d bytes arrived in time", len(t.data), t.total)
+	case t.withHost():
+		fallback = "the peer's detail was still being put together"
 	case t.bare:
 		fallback += ": it has no detail for this tick, or one above 64 KB, or has given its four a minute"
 	}
@@ -98,14 +143,19 @@ func (p *transfers) download(item proto.Item) *download {
 	return nil
 }
 
-func (p *transfers) startDownload(item proto.Item, giveUpAt time.Duration) {
-	t := &download{item: item, askedAt: p.d.now, limit: transferWindow, giveUpAt: giveUpAt}
+func (p *transfers) startDownload(item proto.Item) { p.start(&download{item: item}) }
+
+func (p *transfers) start(t *download) {
+	t.askedAt, t.signAt, t.limit = p.d.now, p.d.now, transferWindow
 	p.downloads = append(p.downloads, t)
-	p.sendGet(t)
+	p.sendGet(t, t.question)
 }
 
-func (p *transfers) sendGet(t *download) {
-	p.send(reliable, &proto.Get{MatchKey: p.dialect.key(), Item: t.item, Round: t.round, Have: uint32(len(t.data)), Limit: t.limit})
+// sendGet needs the question only where the peer may not know of the transfer.
+func (p *transfers) sendGet(t *download, question string) {
+	p.send(reliable, &proto.Get{
+		MatchKey: p.dialect.key(), Item: t.item, Round: t.round, Have: uint32(len(t.data)), Limit: t.limit, Question: question,
+	})
 	t.probe.arm(p.d.now, probeAfter, 4*probeAfter)
 	p.d.wakeAt(t.probe.at)
 }
@@ -116,12 +166,16 @@ func (p *transfers) sendFinished(item proto.Item) {
 
 // cancelDownload stops a transfer that has not ended.
 func (p *transfers) cancelDownload(item proto.Item) {
-	if t := p.download(item); t != nil && t.active() {
-		t.fail("the transfer was cancelled")
-		if !t.bare {
-			p.sendFinished(item)
-		}
+	t := p.download(item)
+	if t == nil || !t.active() {
+		return
 	}
+	if t.byQuestions {
+		p.cancelQuestions(t)
+	} else if !t.bare {
+		p.sendFinished(item)
+	}
+	t.fail("the transfer was cancelled")
 }
 
 func (p *transfers) dropDownload(item proto.Item) {
@@ -140,6 +194,7 @@ func (p *transfers) abandon() {
 			t.fail("the peer left before its detail arrived")
 		}
 	}
+	p.serviceQuestions()
 }
 
 func (p *transfers) awaitingProfile() bool {
@@ -152,11 +207,12 @@ func (p *transfers) awaitingProfile() bool {
 
 func (p *transfers) service() {
 	if p.listening && p.awaitingProfile() && p.download(profileItem) == nil {
-		p.startDownload(profileItem, Never)
+		p.startDownload(profileItem)
 	}
+	p.serviceQuestions()
 	for _, t := range p.downloads {
-		if t.active() && !t.bare && p.d.due(t.probe.at) {
-			p.sendGet(t)
+		if t.active() && !t.bare && !t.byQuestions && p.d.due(t.probe.at) {
+			p.sendGet(t, t.question)
 		}
 	}
 	if len(p.uploads) > 0 {
@@ -165,7 +221,7 @@ func (p *transfers) service() {
 }
 
 func (p *transfers) activeDownload(item proto.Item, bare bool) *download {
-	if t := p.download(item); t != nil && t.active() && t.bare == bare {
+	if t := p.download(item); t != nil && t.active() && t.bare == bare && !t.byQuestions {
 		return t
 	}
 	p.d.dropped[dropUnasked]++
@@ -175,6 +231,10 @@ func (p *transfers) activeDownload(item proto.Item, bare bool) *download {
 func (p *transfers) onPiece(piece *proto.Piece) {
 	t := p.activeDownload(piece.Item, false)
 	if t == nil {
+		return
+	}
+	if piece.Total == 0 {
+		t.noteSign(p.d.now, "the peer was still packing its detail, or waiting for its game to give it")
 		return
 	}
 	if piece.Total != t.total || piece.Checksum != t.checksum {
@@ -190,7 +250,7 @@ func (p *transfers) onPiece(piece *proto.Piece) {
 	case piece.Offset > have && piece.Round == t.round:
 		t.round++
 		t.limit = have + transferWindow
-		p.sendGet(t)
+		p.sendGet(t, "")
 	case piece.Offset == have && len(piece.Data) > 0:
 		p.appendPiece(t, piece.Data)
 	}
@@ -198,12 +258,13 @@ func (p *transfers) onPiece(piece *proto.Piece) {
 
 func (p *transfers) appendPiece(t *download, data []byte) {
 	t.data, t.dataAt = append(t.data, data...), p.d.now
+	t.noteSign(p.d.now, "")
 	t.probe = backoff{at: p.d.now + probeAfter}
 	have := uint32(len(t.data))
 	if have < t.total {
 		if have+transferWindow*3/4 >= t.limit {
 			t.limit = have + transferWindow
-			p.sendGet(t)
+			p.sendGet(t, "")
 		}
 		return
 	}
@@ -257,8 +318,12 @@ func (p *transfers) onRefusal(refusal *proto.Refusal) {
 		t.fail("the peer does not have the detail of this tick: its game gave none, or it is no longer kept")
 		return
 	}
-	t.trouble = "the peer has given its four details a minute"
-	if t.probe.at = p.d.now + time.Duration(refusal.RetryMs)*time.Millisecond; t.probe.at >= t.giveUpAt {
-		t.fail(t.trouble)
+	// 0.1.0 gives four details a minute, and has closed the match before a long wait is over.
+	wait := time.Duration(refusal.RetryMs) * time.Millisecond
+	if wait >= reportWait {
+		t.fail("the peer has given its four details a minute")
+		return
 	}
+	t.noteSign(p.d.now, "the peer had reached its limit on evidence")
+	t.probe.at = p.d.now + wait
 }

@@ -9,14 +9,16 @@ type Packet struct {
 	Data     []byte
 }
 
-// Event is a Pin, Want, Environment, Verdict, Report or Closed. Each names its
-// match by the serial that Begin returned.
+// Event is a Pin, Want, Environment, Verdict, Fetch, Answer, Report or Closed.
+// Each names its match by the serial that Begin returned.
 type Event interface{ event() }
 
 func (Pin) event()         {}
 func (Want) event()        {}
 func (Environment) event() {}
 func (Verdict) event()     {}
+func (Fetch) event()       {}
+func (Answer) event()      {}
 func (Closed) event()      {}
 
 // Pin says that a mismatch was seen, so the evidence of its tick should be
@@ -35,6 +37,27 @@ type Want struct {
 	Tick   uint32
 	// Bare asks for the detail's JSON alone, rather than the packed evidence.
 	Bare bool
+	// Question, unless empty, is what a peer passed to Ask, and asks for the answer
+	// to that. It comes from a stranger. Peers with the same question share one Want.
+	Question string
+}
+
+// Fetch says that the host should get a peer's evidence by calls of Ask, and then
+// call Fetched. The Report waits for that. A fetch can also end by itself, as when
+// the peer leaves or another member's evidence comes first; every Answer is then absent.
+type Fetch struct {
+	Serial int
+	Tick   uint32
+	Peer   uint64
+}
+
+// Answer is the result of one call of Ask.
+type Answer struct {
+	Fetch    Fetch
+	Question []byte
+	// Data is what the peer's host provided, or else Absent says why there is none.
+	Data   []byte
+	Absent string
 }
 
 // Environment delivers an extended peer's Match.Environment.
@@ -95,7 +118,8 @@ type Group struct {
 	Players, Spectators int
 	Ours                bool
 	Members             []uint64
-	// Evidence is what member From provided. Our own group has none.
+	// Evidence is what member From provided. Our own group has none. Neither has one
+	// whose Fetch from that member succeeded: the host has it, and Absent is empty.
 	Evidence []byte
 	From     uint64
 	// Bare says that Evidence is a detail's JSON alone.

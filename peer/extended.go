@@ -1,10 +1,6 @@
 package peer
 
-import (
-	"time"
-
-	"github.com/wsxd/wsxd/proto"
-)
+import "github.com/wsxd/wsxd/proto"
 
 // extendedPeer is the dialect of another wsxd. Its packets name their match, it
 // says which ticks it has, and whatever is lost is fetched again.
@@ -83,8 +79,12 @@ func (p *extendedPeer) close() {
 	}
 }
 
-func (p *extendedPeer) askEvidence(tick uint32, giveUpAt time.Duration) {
-	p.transfers.startDownload(evidenceItem(tick), giveUpAt)
+func (p *extendedPeer) askEvidence(tick uint32) {
+	if p.d.config.Questions && p.progress.questions {
+		p.transfers.startFetch(tick)
+	} else {
+		p.transfers.startDownload(evidenceItem(tick))
+	}
 }
 
 func (p *extendedPeer) elsewhere() bool         { return p.otherKey && p.theirs.ended && !p.match.ended }
@@ -123,6 +123,10 @@ func (p *extendedPeer) released() bool {
 	hasAllOfOurs := !h.started() || g.theirNeed > uint64(h.newest)
 	hasAllItCanUse := p.theirs.ended && (!p.theirs.started || g.theirNeed > uint64(p.theirs.newest))
 	return hasAllOfOurs || hasAllItCanUse
+}
+
+func (p *extendedPeer) mayAskAbout(m *mismatch) bool {
+	return p.progress.theyAreBusy || p.progress.theirNeed <= uint64(m.Tick)
 }
 
 // busy reports whether we may still ask the peer for anything but ticks.

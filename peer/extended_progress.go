@@ -19,6 +19,8 @@ type progress struct {
 	hadThrough  uint64
 	theirNeed   uint64
 	theyAreBusy bool
+	// questions says that the peer answers them.
+	questions bool
 
 	told         standing
 	toldFrontier index
@@ -94,7 +96,7 @@ func (p *extendedPeer) sendProgress(on lane, served uint16, reply bool) {
 	packet := proto.Progress{
 		MatchKey: m.extendedKey, Instance: d.config.Instance, Sequence: d.sequence,
 		Started: h.started(), Ended: m.ended, Spectator: m.Spectator, Resumed: m.Resumed, Busy: p.busy(), Reply: reply, Closed: m.closed,
-		First: h.first, Oldest: h.newest, Newest: h.newest, Need: p.need(), Served: served, Lossy: m.lossy,
+		First: h.first, Oldest: h.newest, Newest: h.newest, Need: p.need(), Served: served, Lossy: m.lossy, Questions: d.config.Questions,
 	}
 	if h.size() > 0 {
 		packet.Oldest = h.tick(h.base)
@@ -116,7 +118,7 @@ func (p *extendedPeer) onProgress(packet *proto.Progress) {
 	}
 	if !g.heard || int32(packet.Sequence-g.sequence) > 0 {
 		g.heard, g.heardAt, g.instance, g.sequence = true, p.d.now, packet.Instance, packet.Sequence
-		g.theirNeed, g.theyAreBusy = packet.Need, packet.Busy
+		g.theirNeed, g.theyAreBusy, g.questions = packet.Need, packet.Busy, packet.Questions
 		p.spectator, p.theirs.ended, p.theirs.resumed = packet.Spectator, packet.Ended, packet.Resumed
 		if p.theirs.closed && !packet.Closed {
 			p.remote.repeatNow()

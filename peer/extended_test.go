@@ -28,13 +28,20 @@ func newDuo(t *testing.T, config Config) *duo {
 	return u
 }
 
+func (u *duo) answer(want Want) []byte {
+	if u.evidence == nil {
+		return nil
+	}
+	return append(slices.Clip(u.evidence), want.Question...)
+}
+
 func (u *duo) exchange() {
 	for moved := true; moved; {
 		moved = false
 		for _, ends := range [][2]*rig{{u.a, u.b}, {u.b, u.a}} {
 			from, to := ends[0], ends[1]
 			for _, want := range eventsOf[Want](from.seen) {
-				from.Provide(from.clock, want, u.evidence)
+				from.Provide(from.clock, want, u.answer(want))
 			}
 			from.seen = slices.DeleteFunc(from.seen, func(e Event) bool { _, is := e.(Want); return is })
 			from.drain()
@@ -287,15 +294,15 @@ func TestAbsentEvidenceHasItsReason(t *testing.T) {
 			u.passes = blackout
 		},
 		"four details a minute": func(u *duo) {
-			for tick := range uint32(4) {
-				u.b.hear(&proto.Get{MatchKey: u.b.key, Item: evidenceItem(1 + tick), Limit: 100})
-			}
+			u.evidence = make([]byte, 1<<20)
+			u.wait(time.Second)
+			u.a.hear(&proto.Refusal{MatchKey: u.a.key, Item: evidenceItem(5), RetryMs: 50_000}) // as 0.1.0 does
 		},
 	} {
 		u := newDuo(t, Config{})
 		u.play(healthy, healthy.from(5, breakEngine), 1, 10)
 		disturb(u)
-		u.wait(16 * time.Second)
+		u.wait(transferPatience + time.Second)
 		if got := only[Report](t, u.a.seen).Groups[1].Absent; !strings.Contains(got, reason) {
 			t.Errorf("got %q, want %q", got, reason)
 		}

@@ -23,7 +23,9 @@ type member struct {
 	// compsAsked mirrors the member's limit on answering us.
 	compsAsked *ratelimit.Window
 	replies    *ratelimit.Bucket
-	pace       *pace
+	// uploadStarts and uploadBytes stand in for detailAnswers with an extended member.
+	uploadStarts, uploadBytes *ratelimit.Bucket
+	pace                      *pace
 
 	counters
 }
@@ -37,6 +39,8 @@ func newMember(id uint64) *member {
 		wants:         ratelimit.NewWindow(wantsPerSpan, answerSpan),
 		compsAsked:    ratelimit.NewWindow(compsPerSpan, answerSpan+clockSlack),
 		replies:       ratelimit.NewBucket(repliesPerSecond, 2*repliesPerSecond),
+		uploadStarts:  ratelimit.NewBucket(requestsPerSecond, 4*requestsPerSecond),
+		uploadBytes:   ratelimit.NewBucket(bytesPerSpan/int(answerSpan/time.Second), bytesPerSpan),
 	}
 }
 

@@ -104,6 +104,8 @@ func (p *plainPeer) repaired() bool          { return true }
 func (p *plainPeer) oldestUncompared() index { return max(p.match.history.base, p.lastCommon.index+1) }
 func (p *plainPeer) oldestUnsent() index     { return max(p.match.history.base, p.unsent) }
 
+func (p *plainPeer) mayAskAbout(m *mismatch) bool { return p.d.now < m.seenAt+reportWait }
+
 // missedOpen stops at the last common tick, since an old match's packets can overstate how far the peer is.
 func (p *plainPeer) missedOpen(from index) uint64 { return p.marks.countOpen(from, p.lastCommon.index) }
 

@@ -2,7 +2,6 @@ package peer
 
 import (
 	"slices"
-	"time"
 
 	"github.com/wsxd/wsxd/proto"
 )
@@ -67,7 +66,7 @@ func (p *plainPeer) onComps(comps *proto.Comps) {
 
 func (p *plainPeer) roleKnown() bool { return true }
 
-func (p *plainPeer) askEvidence(tick uint32, _ time.Duration) { p.transfers.askDetail(tick) }
+func (p *plainPeer) askEvidence(tick uint32) { p.transfers.askDetail(tick) }
 
 func (p *plainPeer) askState(tick uint32, retry *backoff) bool {
 	const tries = 3

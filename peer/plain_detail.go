@@ -38,8 +38,9 @@ func (p *transfers) onDetail(chunk *proto.Detail) {
 }
 
 func (p *transfers) onDetailRequest(tick uint32) {
-	if _, found := p.match.history.find(tick); found && p.mayWantEvidence() {
-		p.activeAt = p.d.now
+	m, now := p.member, p.d.now
+	if _, found := p.match.history.find(tick); found && (m.detailAnswers.Wait(now) == 0 && m.wants.Allow(now) || p.count(requestDetail, false)) {
+		p.activeAt = now
 		p.startUpload(&upload{item: evidenceItem(tick), bare: true})
 	}
 }

@@ -204,7 +204,7 @@ func TestUnknownTicksAndLargeDetails(t *testing.T) {
 	equal(t, "have", take[*proto.Comps](r)[0].Have, false)
 	for tick, c := range []struct{ size, chunks int }{{100, 0}, {0, 0}, {proto.MaxDetail + 1, 0}, {proto.MaxDetail, 64}} {
 		r.hear(&proto.DetailRequest{MatchKey: r.key, Tick: uint32(tick)})
-		r.Provide(r.clock, Want{r.serial, uint32(tick), true}, make([]byte, c.size))
+		r.Provide(r.clock, Want{Serial: r.serial, Tick: uint32(tick), Bare: true}, make([]byte, c.size))
 		r.drain()
 		equal(t, "chunks", len(take[*proto.Detail](r)), c.chunks)
 	}

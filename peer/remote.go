@@ -30,7 +30,8 @@ type remote struct {
 	// lossy says that the peer lacks ticks that its game played.
 	lossy bool
 	// activeAt is when the peer last showed that it may need more of us.
-	activeAt time.Duration
+	activeAt   time.Duration
+	enrolledAt time.Duration
 
 	handshake
 	dialect   dialect
@@ -70,7 +71,7 @@ func (e *extent) endedBefore(tick uint32) bool { return e.ended && (!e.started |
 func (e *extent) startsAfter(tick uint32) bool { return e.firstKnown && e.first > tick }
 
 func newRemote(m *match, member *member) *remote {
-	p := &remote{d: m.d, match: m, member: member, frontier: m.history.base}
+	p := &remote{d: m.d, match: m, member: member, frontier: m.history.base, enrolledAt: m.d.now}
 	p.lastCommon.index = noIndex
 	p.marks.dropBefore(m.history.base)
 	if h := &m.history; h.base > 0 && h.size() > 0 {

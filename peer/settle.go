@@ -93,6 +93,51 @@ func (d *Detector) OldestUncompared() (tick uint32, ok bool) {
 	return m.history.tick(oldest), true
 }
 
+// OldestNeeded returns the oldest tick of a match whose evidence may yet be needed:
+// the one before the first that a member may still dispute or ask about, or else the
+// newest. It can move back when a member joins. A match without ticks, or closed, has none.
+func (d *Detector) OldestNeeded(serial int) (tick uint32, ok bool) {
+	m := d.matchOf(serial)
+	if m == nil || m.closed || m.history.size() == 0 {
+		return 0, false
+	}
+	oldest := m.history.end
+	for _, v := range m.votes {
+		if !v.reported {
+			oldest = min(oldest, v.index)
+		}
+	}
+	for _, p := range m.remotes {
+		if p.live() {
+			oldest = min(oldest, p.oldestNeeded())
+		}
+	}
+	return m.history.tick(max(oldest-1, m.history.base)), true
+}
+
+func (p *remote) oldestNeeded() index {
+	h := &p.match.history
+	oldest := h.end
+	switch found := p.dispute.finding; {
+	case found != nil:
+		if found.index != noIndex && p.dialect.mayAskAbout(found) {
+			oldest = found.index
+		}
+	case p.established || p.d.now < p.enrolledAt+longestWait:
+		// One that has not begun may be loading, but may also sit the match out.
+		oldest = p.oldestUncompared()
+	}
+	if m := p.dispute.pending(); m != nil {
+		oldest = min(oldest, m.index)
+	}
+	for _, u := range p.transfers.uploads {
+		if u.item != profileItem {
+			oldest = min(oldest, h.search(uint64(u.item.Tick)))
+		}
+	}
+	return oldest
+}
+
 func (p *remote) oldestUncompared() index {
 	if p.state() == VersionMismatch || p.comparedToItsEnd() {
 		return p.match.history.end

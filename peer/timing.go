@@ -43,6 +43,13 @@ const (
 	// holderPatience is how long one member may keep us waiting for evidence
 	// before another with the same state is asked too.
 	holderPatience = 3 * time.Second
+	// transferPatience is how long an extended peer may be silent about a transfer. It
+	// outlasts a blackout of 20 s, and the link's recovery from that.
+	transferPatience = 45 * time.Second
+	// longestTransfer bounds the wait for an extended peer that trickles, or packs for ever.
+	longestTransfer = 30 * time.Minute
+	// longestRefusal is the longest that we put off a peer's request at a time.
+	longestRefusal = 10 * time.Second
 	// movingFor is how long after its last byte a transfer counts as under way.
 	// QUIC can be silent for seconds under heavy loss.
 	movingFor = 10 * time.Second
@@ -83,8 +90,19 @@ const (
 	transferWindow = 48 << 10
 	// evidenceBytes bounds the evidence held for sending, and that being received.
 	evidenceBytes = 96 << 20
-	// wantsPerSpan bounds how often one peer makes us look for evidence.
+	// spareBlobs bounds the answers that are kept in case another peer has the same question.
+	spareBlobs = 256
+	// wantsPerSpan bounds how often one peer makes us look for evidence. An extended
+	// one is held to it only for ticks that are not in dispute.
 	wantsPerSpan = 16
+	// What an extended peer may have of us: bytes of evidence at once and for each
+	// answerSpan, new requests a second, and open ones.
+	bytesPerSpan      = 96 << 20
+	requestsPerSecond = 25
+	maxUploads        = 16
+	// A fetch has at most maxQuestions open, of which questionWindow are with the peer.
+	maxQuestions   = 256
+	questionWindow = 4
 	// repliesPerSecond bounds the small answers of the extension, for each peer.
 	repliesPerSecond = 50
 

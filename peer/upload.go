@@ -8,9 +8,11 @@ import (
 	"github.com/wsxd/wsxd/proto"
 )
 
-// blob is our profile, or our evidence for one tick, shared by all who ask.
+// blob is our profile, our evidence for one tick or an answer, shared by all who ask.
 type blob struct {
-	want     Want
+	want Want
+	// wantedBy is who asked first.
+	wantedBy *member
 	data     []byte
 	checksum uint32
 	usedAt   time.Duration
@@ -22,10 +24,11 @@ func (b *blob) fill(data []byte) { b.data, b.checksum = data, crc32.ChecksumIEEE
 
 // upload is a peer's request for a blob.
 type upload struct {
-	to   *transfers
-	item proto.Item
-	bare bool
-	blob *blob
+	to       *transfers
+	item     proto.Item
+	bare     bool
+	question string
+	blob     *blob
 	// admitted: it has been counted as an answer. over: it has been removed.
 	admitted, over, queued bool
 
@@ -42,12 +45,6 @@ func (u *upload) sendable() bool {
 		u.sentBytes < 2*len(u.blob.data)+slack
 }
 
-// mayWantEvidence applies the limits that can be seen before the evidence is.
-func (p *transfers) mayWantEvidence() bool {
-	m, now := p.member, p.d.now
-	return m.detailAnswers.Wait(now) == 0 && m.wants.Allow(now) || p.count(requestDetail, false)
-}
-
 func (p *transfers) onGet(get *proto.Get) {
 	at := slices.IndexFunc(p.uploads, func(u *upload) bool { return u.item == get.Item && !u.bare })
 	switch {
@@ -61,26 +58,59 @@ func (p *transfers) onGet(get *proto.Get) {
 }
 
 func (p *transfers) onNewGet(get *proto.Get) {
-	m, now := p.member, p.d.now
-	u := &upload{item: get.Item, round: get.Round, cursor: get.Have, limit: get.Limit}
+	u := &upload{item: get.Item, question: get.Question, round: get.Round, cursor: get.Have, limit: get.Limit}
 	_, known := p.match.history.find(get.Item.Tick)
+	answerable := get.Item.Subject == proto.SubjectAnswer && p.d.config.Questions
 	switch {
 	case get.Item == profileItem:
-		if p.count(requestProfile, m.replies.Take(now, 1)) {
+		if p.count(requestProfile, p.member.replies.Take(p.d.now, 1)) {
 			p.startUpload(u)
 		}
-	case get.Item.Subject != proto.SubjectEvidence || !known:
+	case get.Item.Subject != proto.SubjectEvidence && !answerable || !known:
 		p.refuse(get.Item, 0)
-	case p.mayWantEvidence():
-		p.startUpload(u)
+	case answerable && get.Question == "":
+		// We have forgotten the transfer. The peer's next probe has the question.
 	default:
-		p.refuse(get.Item, max(m.detailAnswers.Wait(now), m.wants.Wait(now)))
+		if wait := p.chargeRequest(get.Item.Tick); wait > 0 {
+			p.count(requestDetail, false)
+			p.refuse(get.Item, wait)
+		} else {
+			p.startUpload(u)
+		}
 	}
+}
+
+// chargeRequest applies the limits that can be seen before the evidence is, and
+// returns how long a request beyond them has to wait.
+func (p *transfers) chargeRequest(tick uint32) (wait time.Duration) {
+	m, now := p.member, p.d.now
+	if len(p.uploads) >= maxUploads || p.d.openWants(m) >= maxUploads || !m.uploadStarts.Take(now, 1) {
+		return probeAfter
+	}
+	// Any other tick may have to be pulled from the game.
+	atHand := slices.Contains(p.match.pinned, tick) ||
+		slices.ContainsFunc(p.match.blobs, func(b *blob) bool { return b.want.Tick == tick && b.want.Question != "" })
+	if atHand || m.wants.Allow(now) {
+		return 0
+	}
+	return m.wants.Wait(now)
+}
+
+// openWants counts what the host is still packing because of a member.
+func (d *Detector) openWants(by *member) (count int) {
+	for _, m := range d.matches {
+		for _, b := range m.blobs {
+			if b.wantedBy == by && !b.ready() {
+				count++
+			}
+		}
+	}
+	return count
 }
 
 func (p *transfers) refuse(item proto.Item, retryAfter time.Duration) {
 	if p.member.replies.Take(p.d.now, 1) {
-		retryMs := (retryAfter + time.Millisecond - 1).Milliseconds()
+		retryMs := (min(retryAfter, longestRefusal) + time.Millisecond - 1).Milliseconds()
 		p.send(reliable, &proto.Refusal{MatchKey: p.dialect.key(), Item: item, RetryMs: uint32(retryMs)})
 	}
 }
@@ -88,7 +118,7 @@ func (p *transfers) refuse(item proto.Item, retryAfter time.Duration) {
 func (p *transfers) startUpload(u *upload) {
 	u.to, u.activeAt, u.blob = p, p.d.now, p.match.profile
 	if u.item != profileItem {
-		u.blob = p.match.blobFor(Want{p.match.serial, u.item.Tick, u.bare})
+		u.blob = p.match.blobFor(Want{p.match.serial, u.item.Tick, u.bare, u.question}, p.member)
 	}
 	p.uploads = append(p.uploads, u)
 	if u.blob.ready() {
@@ -97,17 +127,17 @@ func (p *transfers) startUpload(u *upload) {
 }
 
 // blobFor returns the blob for a want, and asks for it if it is new.
-func (m *match) blobFor(want Want) *blob {
+func (m *match) blobFor(want Want, by *member) *blob {
 	at := slices.IndexFunc(m.blobs, func(b *blob) bool { return b.want == want })
 	if at < 0 {
-		at, m.blobs = len(m.blobs), append(m.blobs, &blob{want: want})
+		at, m.blobs = len(m.blobs), append(m.blobs, &blob{want: want, wantedBy: by})
 		m.d.emit(want)
 	}
 	m.blobs[at].usedAt = m.d.now
 	return m.blobs[at]
 }
 
-// Provide answers a Want. The detector keeps data; nil says that there is none.
+// Provide answers a Want. The detector keeps data; none says that there is no such thing.
 func (d *Detector) Provide(now time.Duration, want Want, data []byte) {
 	d.now = now
 	m := d.matchOf(want.Serial)
@@ -118,53 +148,89 @@ func (d *Detector) Provide(now time.Duration, want Want, data []byte) {
 	if at < 0 {
 		return
 	}
-	b, room := m.blobs[at], min(MaxEvidence, evidenceBytes-d.blobBytes())
+	b, largest := m.blobs[at], MaxEvidence
 	if want.Bare {
-		room = min(room, proto.MaxDetail)
+		largest = proto.MaxDetail
 	}
-	if len(data) > 0 && len(data) <= room {
+	var retryAfter time.Duration
+	switch {
+	case len(data) == 0 || len(data) > largest:
+	case d.makeBlobRoom(len(data)):
 		b.fill(data)
-	} else {
-		m.blobs = slices.Delete(m.blobs, at, at+1)
+		b.usedAt = now
+	default:
+		retryAfter = longestRefusal
+	}
+	if !b.ready() {
+		m.blobs = slices.DeleteFunc(m.blobs, func(other *blob) bool { return other == b })
 	}
 	for _, p := range m.remotes {
 		for _, u := range slices.Clone(p.transfers.uploads) {
-			if u.blob == b {
+			if u.blob == b && b.ready() {
 				u.admit()
+			} else if u.blob == b {
+				u.turnAway(retryAfter)
 			}
 		}
 	}
 	d.serviceAll()
 }
 
-func (d *Detector) blobBytes() (total int) {
+// makeBlobRoom reports whether so many more bytes can be held, if need be in
+// place of the blobs that nobody is fetching.
+func (d *Detector) makeBlobRoom(size int) bool {
+	held, count := size, 0
 	for _, m := range d.matches {
 		for _, b := range m.blobs {
-			total += len(b.data)
+			held, count = held+len(b.data), count+1
 		}
 	}
-	return total
+	for _, m := range d.matches {
+		m.blobs = slices.DeleteFunc(m.blobs, func(b *blob) bool {
+			spare := (held > evidenceBytes || count > spareBlobs) && b.ready() && !m.uploading(b)
+			if spare {
+				held, count = held-len(b.data), count-1
+			}
+			return spare
+		})
+	}
+	return held <= evidenceBytes
 }
 
-// admit answers or refuses an upload whose blob has been looked for. The limit
-// is charged here, at the answer, so that slow lookups cannot bunch answers up.
+func (m *match) uploading(b *blob) bool {
+	return slices.ContainsFunc(m.remotes, func(p *remote) bool {
+		return slices.ContainsFunc(p.transfers.uploads, func(u *upload) bool { return u.blob == b })
+	})
+}
+
+// admit answers or refuses an upload whose blob is ready. The limit is charged
+// here, at the answer, so that slow lookups cannot bunch answers up.
 func (u *upload) admit() {
-	p, now := u.to, u.to.d.now
-	u.admitted = u.blob.ready() && (u.item == profileItem || p.count(requestDetail, p.member.detailAnswers.Allow(now)))
+	p, m, now, size := u.to, u.to.member, u.to.d.now, len(u.blob.data)
 	switch {
-	case u.admitted && !u.bare:
+	case u.item == profileItem:
+		u.admitted = true
+	case u.bare:
+		u.admitted = p.count(requestDetail, m.detailAnswers.Allow(now))
+	default:
+		u.admitted = p.count(requestDetail, m.uploadBytes.Take(now, size))
+	}
+	switch {
+	case !u.admitted:
+		u.turnAway(m.uploadBytes.Wait(now, size))
+	case u.bare:
+		u.sendDetail()
+	default:
 		u.activeAt = now
 		u.enqueue()
-		return
-	case u.admitted:
-		u.sendDetail()
-		return
-	case !u.bare && u.blob.ready():
-		p.refuse(u.item, p.member.detailAnswers.Wait(now))
-	case !u.bare:
-		p.refuse(u.item, 0)
 	}
-	p.removeUpload(u)
+}
+
+func (u *upload) turnAway(retryAfter time.Duration) {
+	if !u.bare {
+		u.to.refuse(u.item, retryAfter)
+	}
+	u.to.removeUpload(u)
 }
 
 func (p *transfers) continueUpload(u *upload, get *proto.Get) {
@@ -172,10 +238,10 @@ func (p *transfers) continueUpload(u *upload, get *proto.Get) {
 	if get.Round != u.round || get.Have > u.cursor {
 		u.round, u.cursor = get.Round, get.Have
 	}
-	if u.limit = get.Limit; !probe {
-		u.activeAt = p.d.now
+	if u.limit = get.Limit; !probe || !u.admitted {
+		u.activeAt, u.blob.usedAt = p.d.now, p.d.now
 	}
-	if probe && u.admitted && !u.sendable() && p.member.replies.Take(p.d.now, 1) {
+	if probe && !u.sendable() && p.member.replies.Take(p.d.now, 1) {
 		u.sendPiece(0)
 	}
 	u.enqueue()

@@ -137,7 +137,7 @@ func (v *vote) service() {
 		complete = v.collect(c) && complete
 		for _, p := range c.members {
 			if t := p.transfers.download(evidenceItem(v.tick)); t != nil {
-				deadline = max(deadline, min(t.movingUntil(), v.openedAt+longestWait))
+				deadline = max(deadline, t.awaitedUntil(v.openedAt))
 			}
 		}
 	}
@@ -171,11 +171,11 @@ func (v *vote) collect(c *stateGroup) bool {
 		case t == nil && unasked == nil && p.live():
 			unasked = p
 		case t != nil && t.active():
-			waiting, patientUntil = true, max(patientUntil, t.askedAt+holderPatience, t.movingUntil())
+			waiting, patientUntil = true, max(patientUntil, t.aloneUntil())
 		}
 	}
 	if unasked != nil && d.due(patientUntil) {
-		unasked.dialect.askEvidence(v.tick, v.openedAt+reportWait)
+		unasked.dialect.askEvidence(v.tick)
 		d.wakeAt(d.now + holderPatience)
 	}
 	return !waiting && unasked == nil

@@ -9,25 +9,41 @@ const (
 	SubjectProfile Subject = iota
 	// SubjectEvidence is the detail, traces and inputs of a tick, packed.
 	SubjectEvidence
+	// SubjectAnswer is the answer to a question about a tick. It is only for
+	// peers whose Progress has Questions.
+	SubjectAnswer
 )
 
 // Item names one transfer within a match.
 type Item struct {
 	Tick    uint32
 	Subject Subject
+	// QuestionHash is the FNV of the question. It is a u64 after the subject,
+	// for SubjectAnswer only.
+	QuestionHash uint64
 }
 
 func beginItem(dst []byte, kind Kind, key uint64, item Item) writer {
 	w := beginAt(dst, kind, key, item.Tick)
 	w.u8(uint8(item.Subject))
+	if item.Subject == SubjectAnswer {
+		w.u64(item.QuestionHash)
+	}
 	return w
 }
 
-func (r *reader) item() Item { return Item{r.u32(), Subject(r.u8())} }
+func (r *reader) item() Item {
+	item := Item{Tick: r.u32(), Subject: Subject(r.u8())}
+	if item.Subject == SubjectAnswer {
+		item.QuestionHash = r.u64()
+	}
+	return item
+}
 
 // Get starts a transfer, or lets it go on:
 //
-//	u64 matchKey, u32 tick, u8 subject, u16 round, u32 have, u32 limit
+//	u64 matchKey, u32 tick, u8 subject, u16 round, u32 have, u32 limit,
+//	and for SubjectAnswer u16 len, question
 type Get struct {
 	MatchKey uint64
 	Item     Item
@@ -35,6 +51,8 @@ type Get struct {
 	Round uint16
 	// Have is how many bytes have arrived; the sender may send up to Limit.
 	Have, Limit uint32
+	// Question has at most ChunkSize bytes. A Get that only moves Limit leaves it out.
+	Question string
 }
 
 // Kind implements Packet.
@@ -49,15 +67,22 @@ func (p *Get) Append(dst []byte) []byte {
 	w.u16(p.Round)
 	w.u32(p.Have)
 	w.u32(p.Limit)
+	if p.Item.Subject == SubjectAnswer {
+		w.chunk([]byte(p.Question))
+	}
 	return w.finish()
 }
 
 func (p *Get) parse(r *reader) {
 	p.MatchKey, p.Item, p.Round, p.Have, p.Limit = r.u64(), r.item(), r.u16(), r.u32(), r.u32()
-	r.require(p.Have <= p.Limit)
+	if p.Question = ""; p.Item.Subject == SubjectAnswer {
+		p.Question = string(r.chunk())
+	}
+	r.require(p.Have <= p.Limit && (p.Question == "" || FNV(p.Question) == p.Item.QuestionHash))
 }
 
-// Piece is a part of a transfer. One without data only shows how far the sender is:
+// Piece is a part of a transfer. One without data only shows how far the sender
+// is, or with a total of 0 that it is still packing:
 //
 //	u64 matchKey, u32 tick, u8 subject, u16 round, u32 total, u32 checksum,
 //	u32 offset, u16 len, bytes
