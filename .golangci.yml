@@ -27,9 +27,17 @@ linters:
     depguard:
       rules:
         leaves:
-          files: ["${base-path}/proto/*.go", "${base-path}/ratelimit/*.go", "${base-path}/client/*.go", "!$test"]
+          files: ["${base-path}/proto/*.go", "${base-path}/ratelimit/*.go", "${base-path}/internal/patch/*.go", "!$test"]
           list-mode: strict
           allow: [$gostd]
+        client:
+          files: ["${base-path}/client/*.go", "${base-path}/internal/record/*.go", "${base-path}/internal/laxjson/*.go", "!$test"]
+          list-mode: strict
+          allow:
+            - $gostd
+            - github.com/wsxd/wsxd/internal/laxjson
+            - github.com/wsxd/wsxd/internal/patch
+            - github.com/wsxd/wsxd/internal/record
         core:
           files: ["${base-path}/peer/*.go", "${base-path}/internal/model/*.go", "${base-path}/internal/rules/*.go", "!$test"]
           list-mode: strict

@@ -31,7 +31,7 @@ type Options struct {
 	// WSXD_SOCKET_TOKEN, or else from the daemon's address file.
 	Address, Token string
 	// BufferBytes bounds what is queued for a slow daemon. Details may fill
-	// three quarters of it. Zero means 8 MiB.
+	// three quarters of it, and one large state may come on top. Zero means 8 MiB.
 	BufferBytes int
 	// Wait makes calls wait for a slow daemon instead of shedding, for headless
 	// runs. An absent daemon is never waited for. A replay always waits.
@@ -68,6 +68,8 @@ type Client struct {
 	queue     queue
 	unflushed int
 	line      []byte // scratch for the line being built
+	own       []byte // scratch for the record of the game's own JSON
+	stream    stream
 	stats     Stats
 	complaint string // a misuse that the next Poll reports
 
@@ -85,7 +87,7 @@ func Open(options Options) *Client {
 	c := &Client{options: options, sites: map[uintptr]string{}, replaying: os.Getenv("WSXD_REPLAY") == "1"}
 	c.options.Wait = options.Wait || c.replaying
 	c.options.BufferBytes = max(cmp.Or(options.BufferBytes, defaultBufferBytes), minBufferBytes)
-	c.state.client = c
+	c.state.client, c.queue.capacity = c, c.options.BufferBytes
 	timeout := 250 * time.Millisecond
 	if c.options.Wait {
 		timeout = 5 * time.Second
@@ -131,7 +133,9 @@ func (c *Client) Close() error {
 		if !c.options.Wait {
 			deadline = time.Now().Add(closeTimeout)
 		}
-		c.settleRollback(urgent)
+		if c.settleRollback(urgent) && c.match.open {
+			c.handOver()
+		}
 		if c.match.open && c.match.shed > 0 {
 			// No end will tell of the last ones, and a daemon of any version takes a log line.
 			c.send(append(c.match.appendShed([]byte(`{"type":"log","text":"the wsxd client shed ticks"`)), lineEnd...), urgent)
@@ -156,9 +160,8 @@ func (c *Client) attach(l *link) {
 	}
 	c.link, c.writable = l, true
 	c.stats.Connections++
-	if c.queue.ring == nil {
-		c.queue.ring = make([]byte, c.options.BufferBytes)
-	}
+	c.queue.grow(c.queue.capacity)
+	c.stream.offered, c.stream.base = false, c.stream.base[:0]
 	c.sendControl(helloLine(c.options, l.token))
 	c.sendControl(c.joinLine)
 	c.sendControl(c.membersLine)

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/hex"
 	"encoding/json"
+	"slices"
 	"strconv"
 	"time"
 )
@@ -23,6 +24,12 @@ const (
 	EventReplay                            // Match, Setup, Tick (the first), LastTick, TickMs: call Begin
 	EventInput                             // Tick, Input, Data: run that tick
 	EventReplayEnd                         // none: call End and exit
+)
+
+// The client handles these itself.
+const (
+	eventWantWhole EventKind = -1 - iota
+	eventKeep
 )
 
 // Event is a message from the daemon.
@@ -121,7 +128,15 @@ func (c *Client) deliver(event *Event, open bool) bool {
 	case !open:
 		c.detach()
 		event.Kind = EventDisconnected
-	case event.Kind == EventWantDetail && c.match.history.slots != nil:
+	case event.Kind == EventConnected:
+		c.stream.offered = c.link.streams.Load()
+	case event.Kind == eventWantWhole:
+		c.stream.base = c.stream.base[:0]
+		return false
+	case event.Kind == eventKeep:
+		c.match.history.keepFrom = int64(event.Tick)
+		return false
+	case event.Kind == EventWantDetail && c.match.history.used:
 		c.answer(event.Tick, c.match.history.find(event.Tick))
 		return false
 	}
@@ -130,7 +145,7 @@ func (c *Client) deliver(event *Event, open bool) bool {
 
 var eventKinds = map[string]EventKind{
 	"welcome": EventConnected, "error": EventError, "desync": EventDesync, "bundle": EventBundle,
-	"want-detail": EventWantDetail, "packet": EventPacket,
+	"want-detail": EventWantDetail, "packet": EventPacket, "want-whole": eventWantWhole, "keep": eventKeep,
 	"replay": EventReplay, "input": EventInput, "replay-end": EventReplayEnd,
 }
 
@@ -169,6 +184,11 @@ func parseEvent(line []byte) (Event, bool) {
 		}
 	}
 	return event, true
+}
+
+func offersStream(welcome []byte) bool {
+	var m struct{ Features []string }
+	return json.Unmarshal(welcome, &m) == nil && slices.Contains(m.Features, "stream")
 }
 
 func unlessNull(raw json.RawMessage) []byte {

@@ -1,10 +1,8 @@
 package client
 
 import (
-	"encoding/json"
 	"strings"
 	"testing"
-	"unicode/utf8"
 )
 
 func FuzzParseEvent(f *testing.F) {
@@ -25,17 +23,6 @@ func FuzzAddressFile(f *testing.F) {
 		network, target, err := parseAddress(address)
 		if err == nil && network != "unix" && !strings.Contains(target, "127.") && !strings.HasPrefix(target, "[::1") {
 			t.Errorf("%q is not loopback", target)
-		}
-	})
-}
-
-func FuzzQuoting(f *testing.F) {
-	f.Add("a\"\\\n\xff€")
-	f.Fuzz(func(t *testing.T, text string) {
-		var back string
-		quoted := appendQuoted(nil, text)
-		if err := json.Unmarshal(quoted, &back); err != nil || !utf8.Valid(quoted) || utf8.ValidString(text) && back != text {
-			t.Errorf("%q became %s (%v)", text, quoted, err)
 		}
 	})
 }

@@ -1,94 +1,149 @@
 package client
 
-// evidence is a tick's detail, as a record or as JSON, and its trace.
-type evidence struct {
-	record, json []byte
-	trace        []byte
+import (
+	"encoding/binary"
+	"math"
+
+	"github.com/wsxd/wsxd/internal/patch"
+	"github.com/wsxd/wsxd/internal/record"
+)
+
+// A label stands before and after each entry of the history, so that it can be walked both ways.
+type label struct {
+	tick         uint32
+	patch, trace int // their sizes
 	traced       bool
 }
 
-func (e *evidence) hasDetail() bool { return len(e.record)+len(e.json) > 0 }
+const (
+	labelSize   = 13
+	noKeep      = math.MaxInt64
+	minimumRing = 64 << 10
+)
 
-func (e *evidence) bytes() int { return cap(e.record) + cap(e.json) + cap(e.trace) }
+func (l label) entrySize() int { return l.patch + l.trace + 2*labelSize }
 
-// appendTo puts the detail last, where a game's broken JSON harms nothing else.
-func (e *evidence) appendTo(line []byte) []byte {
-	if e.traced {
-		line = appendTrace(append(line, `,"trace":`...), e.trace)
-	}
-	switch {
-	case len(e.record) > 0:
-		line = appendRecord(append(line, `,"detail":`...), e.record)
-	case len(e.json) > 0:
-		line = appendRaw(append(line, `,"detail":`...), e.json)
-	}
-	return line
-}
-
-type keptTick struct {
-	tick uint32
-	evidence
-}
-
-// history is the ring of recent states for pulled details. Buffers are reused,
-// so a full ring allocates nothing.
+// history keeps states for pulled details: the newest whole, and each older one
+// as its trace and a patch from the one after it. So the oldest can simply go.
 type history struct {
-	slots        []keptTick
-	first, count int
-	bytes        int
+	maxTicks, maxBytes int
+	keepFrom           int64 // the daemon may still ask for the ticks from here on
+	used               bool  // the game leaves its states to the client
+
+	tick   uint32
+	newest evidence // without a record if there is none
+	older  ring
+	count  int // of the older ones
+
+	differ       patch.Differ
+	entry        []byte
+	found, spare []byte // records
 }
 
-func (h *history) at(i int) *keptTick { return &h.slots[(h.first+i)%len(h.slots)] }
+func (h *history) labelAt(offset int) label {
+	var buffer [labelSize]byte
+	b, order := h.older.read(buffer[:0], offset, labelSize), binary.LittleEndian
+	return label{order.Uint32(b), int(order.Uint32(b[4:])), int(order.Uint32(b[8:])), b[12] != 0}
+}
+
+func (h *history) pushLabel(l label) {
+	var b [labelSize]byte
+	binary.LittleEndian.PutUint32(b[:], l.tick)
+	binary.LittleEndian.PutUint32(b[4:], uint32(l.patch))
+	binary.LittleEndian.PutUint32(b[8:], uint32(l.trace))
+	if l.traced {
+		b[12] = 1
+	}
+	h.older.push(b[:])
+}
+
+// before reads the entry that ends at an offset. Its patch and evidence hold until the next call.
+func (h *history) before(end int) (l label, changes []byte, e evidence) {
+	l = h.labelAt(end - labelSize)
+	h.entry = h.older.read(h.entry[:0], end-l.entrySize()+labelSize, l.patch+l.trace)
+	return l, h.entry[:l.patch], evidence{trace: h.entry[l.patch:], traced: l.traced}
+}
+
+// undo turns a record into the one before it.
+func (h *history) undo(state, changes []byte) []byte {
+	earlier, _ := patch.Reapply(h.spare[:0], state, changes, record.MaxSize) // an error would give no state
+	h.spare = state
+	return earlier
+}
+
+func (h *history) setNewest(tick uint32, e evidence) {
+	h.tick, h.newest.trace, h.newest.traced = tick, append(h.newest.trace[:0], e.trace...), e.traced
+}
 
 func (h *history) forgetFrom(tick int64) {
-	for h.count > 0 && int64(h.at(h.count-1).tick) >= tick {
+	for len(h.newest.record) > 0 && int64(h.tick) >= tick {
+		if h.count == 0 || int64(h.labelAt(0).tick) >= tick {
+			h.newest.record, h.older.size, h.count = h.newest.record[:0], 0, 0
+			return
+		}
+		l, changes, e := h.before(h.older.size)
+		h.newest.record = h.undo(h.newest.record, changes)
+		h.setNewest(l.tick, e)
+		h.older.size -= l.entrySize()
 		h.count--
 	}
 }
 
 // keep stores a copy of e, and forgets the versions that a rollback has undone.
-func (h *history) keep(tick uint32, e evidence, maxTicks, maxBytes int) {
+func (h *history) keep(tick uint32, e evidence) {
 	h.forgetFrom(int64(tick))
-	if !e.hasDetail() {
+	if len(e.record) == 0 || len(e.record) > record.MaxSize {
 		return
 	}
-	if h.count == len(h.slots) && h.count < maxTicks {
-		grown := make([]keptTick, min(2*h.count+256, maxTicks))
-		copy(grown[copy(grown, h.slots[h.first:]):], h.slots[:h.first])
-		h.slots, h.first = grown, 0
+	if len(h.newest.record) > 0 {
+		h.entry = h.differ.Make(h.entry[:0], e.record, h.newest.record)
+		h.pushOlder(label{h.tick, len(h.entry), len(h.newest.trace), h.newest.traced}, h.maxBytes-len(e.record)-len(e.trace))
 	}
-	slot := h.at(h.count)
-	if h.count == len(h.slots) {
-		h.dropOldest()
-	} else if h.count > 0 && slot.bytes() == 0 && h.bytes+len(e.record)+len(e.json)+len(e.trace) > maxBytes {
-		*slot, *h.at(0) = *h.at(0), *slot
-		h.dropOldest()
-	}
-	h.bytes -= slot.bytes()
-	slot.tick, slot.traced = tick, e.traced
-	slot.record = append(slot.record[:0], e.record...)
-	slot.json = append(slot.json[:0], e.json...)
-	slot.trace = append(slot.trace[:0], e.trace...)
-	h.bytes += slot.bytes()
-	h.count++
-	for h.bytes > maxBytes && h.count > 1 {
-		h.bytes -= h.at(0).bytes()
-		*h.at(0) = keptTick{}
-		h.dropOldest()
-	}
+	h.used, h.newest.record = true, append(h.newest.record[:0], e.record...)
+	h.setNewest(tick, e)
 }
 
-func (h *history) dropOldest() {
-	h.first = (h.first + 1) % len(h.slots)
-	h.count--
+func (h *history) pushOlder(l label, room int) {
+	fits := func(size int) bool { return size+l.entrySize() <= room }
+	for h.count > 0 {
+		oldest := h.labelAt(0)
+		if fits(h.older.size) && (h.count+2 <= h.maxTicks || int64(oldest.tick) >= h.keepFrom) {
+			break
+		}
+		h.older.discard(oldest.entrySize())
+		h.count--
+	}
+	if !fits(h.older.size) {
+		return
+	}
+	if size := h.older.size + l.entrySize(); size > len(h.older.bytes) {
+		h.older.grow(min(max(2*size, minimumRing), h.maxBytes))
+	}
+	h.pushLabel(l)
+	h.older.push(h.entry)
+	h.older.push(h.newest.trace)
+	h.pushLabel(l)
+	h.count++
 }
 
 // find returns no evidence for a tick that is not kept.
 func (h *history) find(tick uint32) evidence {
-	for i := range h.count {
-		if slot := h.at(i); slot.tick == tick {
-			return slot.evidence
-		}
+	if tick == h.tick {
+		return h.newest
 	}
-	return evidence{}
+	if tick > h.tick || h.count == 0 || tick < h.labelAt(0).tick {
+		return evidence{}
+	}
+	h.found = append(h.found[:0], h.newest.record...)
+	for end := h.older.size; ; {
+		l, changes, e := h.before(end)
+		if l.tick < tick {
+			return evidence{}
+		}
+		if h.found = h.undo(h.found, changes); l.tick == tick {
+			e.record = h.found
+			return e
+		}
+		end -= l.entrySize()
+	}
 }

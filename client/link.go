@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"errors"
 	"net"
+	"sync/atomic"
 	"syscall"
 	"time"
 )
@@ -24,10 +25,11 @@ type socket interface {
 // link is one connection. A goroutine reads and parses. The game's goroutine
 // writes, so that a crash of the game loses nothing that it flushed.
 type link struct {
-	socket socket
-	token  string
-	events chan Event // closed when the connection has ended
-	done   chan struct{}
+	socket  socket
+	token   string
+	events  chan Event // closed when the connection has ended
+	done    chan struct{}
+	streams atomic.Bool // the daemon offers the state stream
 
 	// The arguments and results of attempt, kept here so that a write allocates nothing.
 	raw      syscall.RawConn
@@ -91,6 +93,9 @@ func (l *link) read() {
 		event, ok := parseEvent(lines.Bytes())
 		if !ok {
 			continue
+		}
+		if event.Kind == EventConnected {
+			l.streams.Store(offersStream(event.Line))
 		}
 		select {
 		case l.events <- event:

@@ -19,8 +19,8 @@ type DetailMode int
 const (
 	// PushDetails sends it with every tick, so that it outlives a crash.
 	PushDetails DetailMode = iota
-	// PullDetails keeps recent states in compact form and turns one into JSON
-	// only when the daemon asks. It suits large states.
+	// PullDetails keeps recent states in the game, and sends one when the
+	// daemon asks. It spares the daemon, but a crash loses them.
 	PullDetails
 	// NoDetails sends no state.
 	NoDetails
@@ -50,9 +50,9 @@ type Match struct {
 	Resume bool
 	// Details chooses how states reach the daemon.
 	Details DetailMode
-	// KeepTicks and KeepBytes bound the states kept for PullDetails. Zero means
-	// five seconds of ticks, and 64 MiB. Raise KeepTicks, at most to 262,144,
-	// when running fast.
+	// KeepTicks are kept for PullDetails, and beyond them all that the daemon
+	// may still ask for, within KeepBytes. Zero means five seconds of ticks, and
+	// 64 MiB. KeepTicks is at most 262,144.
 	KeepTicks, KeepBytes int
 	// OwnerID and LobbyID are the platform's ids, for games that carry the packets themselves.
 	OwnerID, LobbyID uint64
@@ -76,6 +76,7 @@ type match struct {
 	warned  bool   // of a tick too large for the queue
 
 	input     []byte // JSON, for the next tick
+	watch     []byte // likewise
 	trace     []byte // a record, for the next tick
 	traced    bool   // the game traces, so an empty trace says something
 	traceLost bool
@@ -85,6 +86,7 @@ type match struct {
 	// Ticks, or noTick. See rollback.go.
 	described, queued     int64
 	confirmed, confirmOut int64
+	final                 int64 // the last that was confirmed on any connection
 	rewindTick            int64
 	rewindLine            []byte
 }
@@ -103,7 +105,8 @@ func (c *Client) Begin(m Match) {
 	}
 	m.KeepTicks = min(m.KeepTicks, maxKeptTicks)
 	m.KeepBytes = cmp.Or(m.KeepBytes, 64<<20)
-	c.match = match{Match: m, open: true}
+	c.match = match{Match: m, open: true, confirmed: noTick, final: noTick}
+	c.match.history = history{maxTicks: m.KeepTicks, maxBytes: m.KeepBytes, keepFrom: noKeep}
 	c.state.active = false
 	c.announceMatch()
 }
@@ -112,9 +115,7 @@ func (c *Client) Begin(m Match) {
 // unconfirmed tick of an earlier one.
 func (c *Client) announceMatch() {
 	m := &c.match
-	if m.Rollback {
-		m.history.forgetFrom(m.confirmed + 1) // they may have been simulated again unseen
-	}
+	m.forgetUnconfirmed() // they may have been simulated again unseen
 	m.described, m.queued, m.confirmed, m.confirmOut, m.rewindTick = noTick, noTick, noTick, noTick, noTick
 	if c.writable {
 		m.started = true
@@ -122,9 +123,15 @@ func (c *Client) announceMatch() {
 	}
 }
 
+func (m *match) forgetUnconfirmed() {
+	if m.final = max(m.final, m.confirmed); m.Rollback {
+		m.history.forgetFrom(m.final + 1)
+	}
+}
+
 // End says that the match is over. Without it, the recording notes a crash.
 // Ticks that were not confirmed are discarded. Keep calling Poll for a moment
-// if details are pulled or the game carries the packets.
+// if the game answers EventWantDetail itself or carries the packets.
 func (c *Client) End() {
 	if !c.match.open {
 		return
@@ -132,6 +139,7 @@ func (c *Client) End() {
 	if !c.settleRollback(urgent) && c.writable {
 		c.abandonLink()
 	}
+	c.handOver()
 	c.match.open = false
 	c.sendControl(append(c.match.appendShed([]byte(`{"type":"end"`)), lineEnd...))
 	c.Flush()

@@ -4,6 +4,8 @@ import (
 	"encoding/hex"
 	"encoding/json"
 	"strconv"
+
+	"github.com/wsxd/wsxd/internal/record"
 )
 
 // Reason is one cause of a failed Check.
@@ -35,7 +37,7 @@ func (c *Client) Check(tick uint32, ok bool, reasons ...Reason) {
 // Log adds a line to the game's log in bundles.
 func (c *Client) Log(text string) {
 	if c.writable {
-		c.line = appendQuoted(append(c.line[:0], `{"type":"log","text":`...), text)
+		c.line = record.AppendQuoted(append(c.line[:0], `{"type":"log","text":`...), text)
 		c.sendOther(optional)
 	}
 }
@@ -110,16 +112,16 @@ func beginLine(m *Match) []byte {
 	// The rest is what encoding/json might refuse, and the daemon takes or explains.
 	line = line[:len(line)-1]
 	if m.TickMs != 0 {
-		line = appendFloat(append(line, `,"tickMs":`...), m.TickMs, 64)
+		line = record.AppendFloat(append(line, `,"tickMs":`...), m.TickMs, 64)
 	}
 	if m.Details == PullDetails {
 		line = append(line, `,"detailMode":"pull"`...)
 	}
 	if len(m.ModList) > 0 {
-		line = appendRaw(append(line, `,"modList":`...), m.ModList)
+		line = record.AppendRaw(append(line, `,"modList":`...), m.ModList)
 	}
 	if len(m.Setup) > 0 {
-		line = appendRaw(append(line, `,"setup":`...), m.Setup)
+		line = record.AppendRaw(append(line, `,"setup":`...), m.Setup)
 	}
 	if m.Resume {
 		line = append(line, `,"resume":true`...)

@@ -14,36 +14,26 @@ const (
 	urgent    priority = 16 // lines that give the others their meaning
 )
 
-// queue is a ring of bytes. Lines enter whole, so the daemon always sees a
-// prefix of what was queued.
+// queue holds lines. They enter whole, so the daemon always sees a prefix of what was queued.
 type queue struct {
-	ring        []byte
-	start, size int
+	ring
+	capacity int
+	excess   int // the bytes of one large line, which do not count
 }
 
-func (q *queue) limit(p priority) int { return len(q.ring) / 16 * int(p) }
+func (q *queue) limit(p priority) int { return q.capacity / 16 * int(p) }
 
-func (q *queue) fits(n int, p priority) bool { return q.size+n <= q.limit(p) }
-
-func (q *queue) push(data []byte) {
-	end := q.start + q.size
-	if end >= len(q.ring) {
-		end -= len(q.ring)
-	}
-	if n := copy(q.ring[end:], data); n < len(data) {
-		copy(q.ring, data[n:])
-	}
-	q.size += len(data)
-}
-
-func (q *queue) front() []byte { return q.ring[q.start:min(q.start+q.size, len(q.ring))] }
+func (q *queue) fits(n int, p priority) bool { return q.size-q.excess+n <= q.limit(p) }
 
 func (q *queue) discard(n int) {
-	q.start += n
-	q.size -= n
-	if q.size == 0 || q.start == len(q.ring) {
-		q.start = 0 // so that a healthy connection touches few pages
-	}
+	q.ring.discard(n)
+	q.excess = max(q.excess-n, 0)
+}
+
+// mayExceed reports whether a line may be the one beyond the capacity. That is
+// worth its delay where the states after it are small patches.
+func (c *Client) mayExceed(n int) bool {
+	return c.stream.offered && c.queue.excess == 0 && n > c.queue.limit(optional)/2 && n <= maxLine
 }
 
 // send reports whether the line was taken.
@@ -52,7 +42,13 @@ func (c *Client) send(line []byte, p priority) bool {
 		return false
 	}
 	if !c.queue.fits(len(line), p) {
-		return c.options.Wait && c.sendWaiting(line)
+		if c.options.Wait || !c.mayExceed(len(line)) {
+			return c.options.Wait && c.sendWaiting(line)
+		}
+		c.queue.excess = len(line)
+		if len(c.queue.bytes) < c.queue.capacity+len(line) {
+			c.queue.grow(c.queue.capacity + len(line) + len(line)/8)
+		}
 	}
 	c.queue.push(line)
 	if c.unflushed += len(line); c.unflushed >= flushAfter {
@@ -75,7 +71,7 @@ func (c *Client) sendWaiting(line []byte) bool {
 // the next one starts from the present.
 func (c *Client) sendControl(line []byte) {
 	if line != nil && c.writable && !c.send(line, urgent) {
-		if len(line) > len(c.queue.ring) {
+		if len(line) > c.queue.capacity {
 			c.complaint = "the match's setup is larger than the client's buffer: raise BufferBytes"
 		}
 		c.abandonLink()

@@ -20,7 +20,7 @@ func (c *Client) shedTick(tick uint32, line []byte) {
 	m := &c.match
 	c.stats.ShedTicks++
 	m.shed++
-	neverFits := !c.options.Wait && len(line) > c.queue.limit(essential)
+	neverFits := !c.options.Wait && len(line) > c.queue.limit(essential) && (!c.stream.offered || len(line) > maxLine)
 	if neverFits && !m.warned {
 		c.complaint, m.warned = "a tick is too large for the client's buffer: raise BufferBytes", true
 	}

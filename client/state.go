@@ -1,9 +1,10 @@
 package client
 
 import (
-	"encoding/binary"
 	"math"
 	"slices"
+
+	"github.com/wsxd/wsxd/internal/record"
 )
 
 // Indexes into State.hashes.
@@ -27,6 +28,7 @@ type State struct {
 	active    bool
 	recording bool // the record is wanted, and is whole so far
 	oversize  bool
+	watched   bool
 	tick      uint32
 	depth     int
 	part      int
@@ -41,7 +43,7 @@ func (c *Client) State(tick uint32) *State {
 	s := &c.state
 	s.tick, s.active = tick, c.recording()
 	if s.active {
-		s.recording, s.oversize = c.match.Details != NoDetails, false
+		s.recording, s.oversize, s.watched = c.match.Details != NoDetails, false, false
 		s.depth, s.part, s.record = 0, localPart, s.record[:0]
 		s.written = [partCount]bool{}
 	}
@@ -70,14 +72,35 @@ func (s *State) contributorIndex(name string) int {
 
 // Object opens an object, until End.
 func (s *State) Object(name string) {
-	s.add(kindObject, name, objectMark)
+	s.add(record.Object, name, objectMark)
 	s.depth++
 }
 
 // Array opens an array, until End.
 func (s *State) Array(name string) {
-	s.add(kindArray, name, arrayMark)
+	s.add(record.Array, name, arrayMark)
 	s.depth++
+}
+
+// Watch closes what is open, and opens the watch, until End. That is an object
+// of state which is not hashed and raises no alarm, but is compared, back in
+// time, once there is a desync.
+func (s *State) Watch() {
+	if !s.active {
+		return
+	}
+	s.closeAll()
+	s.switchPart(localPart)
+	if s.hasRoom(0) {
+		s.record = record.Append(s.record, record.Watch, "", 0)
+	}
+	s.depth, s.watched = 1, true
+}
+
+func (s *State) closeAll() {
+	for s.depth > 0 {
+		s.End()
+	}
 }
 
 // End closes the innermost object or array.
@@ -86,16 +109,16 @@ func (s *State) End() {
 		s.depth--
 		s.hash = mix(s.hash, endMark)
 		if s.recording {
-			s.record = append(s.record, byte(kindEnd))
+			s.record = append(s.record, byte(record.End))
 		}
 	}
 }
 
 // Int writes a signed integer.
-func (s *State) Int(name string, v int64) { s.add(kindInt, name, uint64(v)) }
+func (s *State) Int(name string, v int64) { s.add(record.Int, name, uint64(v)) }
 
 // Uint writes an unsigned integer. It hashes like an Int of the same bits.
-func (s *State) Uint(name string, v uint64) { s.add(kindUint, name, v) }
+func (s *State) Uint(name string, v uint64) { s.add(record.Uint, name, v) }
 
 // Bool writes true or false.
 func (s *State) Bool(name string, v bool) {
@@ -103,7 +126,7 @@ func (s *State) Bool(name string, v bool) {
 	if v {
 		bit = 1
 	}
-	s.add(kindBool, name, bit)
+	s.add(record.Bool, name, bit)
 }
 
 // Float32 writes a single-precision number.
@@ -112,7 +135,7 @@ func (s *State) Float32(name string, v float32) {
 	if bits<<1 > 0xff<<24 {
 		bits = canonicalNaN32
 	}
-	s.add(kindFloat32, name, uint64(bits))
+	s.add(record.Float32, name, uint64(bits))
 }
 
 // Float64 writes a double-precision number.
@@ -121,27 +144,29 @@ func (s *State) Float64(name string, v float64) {
 	if math.IsNaN(v) {
 		bits = canonicalNaN
 	}
-	s.add(kindFloat64, name, bits)
+	s.add(record.Float64, name, bits)
 }
 
 // String writes text.
-func (s *State) String(name, v string) { addText(s, kindString, name, v) }
+func (s *State) String(name, v string) { addText(s, record.String, name, v) }
 
 // Bytes writes a block of memory, which the detail shows as hex digits.
-func (s *State) Bytes(name string, v []byte) { addText(s, kindBytes, name, v) }
+func (s *State) Bytes(name string, v []byte) { addText(s, record.Bytes, name, v) }
 
-func addText[T string | []byte](s *State, k kind, name string, v T) {
+func addText[T string | []byte](s *State, k record.Kind, name string, v T) {
 	if !s.active {
 		return
 	}
-	s.add(k, name, hashText(v))
+	if s.depth == 0 {
+		s.enterPart(name)
+	}
+	s.hash = mix(s.hash, hashText(v)^hashText(name))
 	if s.hasRoom(len(v)) {
-		binary.LittleEndian.PutUint64(s.record[len(s.record)-8:], uint64(len(v))) // in place of the hash
-		s.record = append(s.record, v...)
+		s.record = append(record.Append(s.record, k, name, uint64(len(v))), v...)
 	}
 }
 
-func (s *State) add(k kind, name string, value uint64) {
+func (s *State) add(k record.Kind, name string, value uint64) {
 	if !s.active {
 		return
 	}
@@ -150,30 +175,33 @@ func (s *State) add(k kind, name string, value uint64) {
 	}
 	s.hash = mix(s.hash, value^hashText(name))
 	if s.hasRoom(0) {
-		s.record = appendField(s.record, k, name, value)
+		s.record = record.Append(s.record, k, name, value)
 	}
 }
 
 func (s *State) hasRoom(n int) bool {
-	if s.recording && (len(s.record)+n > maxDetail || s.depth >= maxDepth) {
+	if s.recording && (len(s.record)+n > record.MaxSize || s.depth >= record.MaxDepth) {
 		s.recording, s.oversize = false, true
 	}
 	return s.recording
 }
 
 func (s *State) enterPart(name string) {
-	s.hashes[s.part] = s.hash
 	if i := slices.Index(s.client.match.Components, name); i >= 0 {
-		s.part = i
+		s.switchPart(i)
 	} else if i := s.contributorIndex(name); i >= 0 {
-		s.part = firstContributor + i
+		s.switchPart(firstContributor + i)
 	} else if name == "local" {
-		s.part = localPart
+		s.switchPart(localPart)
 	} else {
-		s.part = undeclaredPart
+		s.switchPart(undeclaredPart)
 	}
-	s.hash = s.partHash(s.part)
-	s.written[s.part] = true
+}
+
+func (s *State) switchPart(part int) {
+	s.hashes[s.part] = s.hash
+	s.part, s.hash = part, s.partHash(part)
+	s.written[part] = true
 }
 
 func (s *State) partHash(part int) uint64 {
@@ -191,9 +219,7 @@ func (s *State) Send() {
 		c.skipTick()
 		return
 	}
-	for s.depth > 0 {
-		s.End()
-	}
+	s.closeAll()
 	s.active = false
 	t := s.finish()
 	if s.oversize {
@@ -202,7 +228,10 @@ func (s *State) Send() {
 	if !s.recording {
 		s.record = s.record[:0]
 	}
-	c.sendTick(&t, s.record)
+	if s.watched {
+		c.match.watch = c.match.watch[:0]
+	}
+	c.sendTick(&t, &s.record)
 }
 
 func (s *State) finish() Tick {

@@ -210,7 +210,7 @@ func TestPulledDetails(t *testing.T) {
 
 		d.Do("begin bounded p %% %% %% 0 10000")
 		for tick := range 50 {
-			d.Do("state %d; zeros pad %d; send", tick, 2000+tick)
+			d.Do("state %d; bytes pad %s; send", tick, strings.Repeat(string(rune('A'+tick)), 2000+tick))
 		}
 		equal(t, "beyond the byte limit", pull(44), "null")
 		equal(t, "within it", len(pull(48)), len(`{"pad":""}`)+2*2048)

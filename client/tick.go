@@ -1,8 +1,10 @@
 package client
 
-import "encoding/hex"
+import (
+	"encoding/hex"
 
-const maxDetail = 16 << 20
+	"github.com/wsxd/wsxd/internal/record"
+)
 
 // Tick is a tick whose hashes or JSON the game made itself. It needs at least
 // one of Engine, Components and Detail. Most games use Client.State instead.
@@ -21,7 +23,7 @@ type Tick struct {
 // A replay hands it back in Event.Input.
 func (c *Client) Input(json []byte) {
 	if c.match.open {
-		c.match.input = appendRaw(c.match.input[:0], json)
+		c.match.input = record.AppendRaw(c.match.input[:0], json)
 	}
 }
 
@@ -32,17 +34,36 @@ func (c *Client) InputBytes(data []byte) {
 	}
 }
 
-// Tick queues a tick, with the input and trace given since the last one.
-func (c *Client) Tick(t Tick) { c.sendTick(&t, nil) }
+// WatchJSON sets the watch, as JSON, of the tick that is sent next; see
+// State.Watch, which takes its place.
+func (c *Client) WatchJSON(json []byte) {
+	if c.match.open {
+		c.match.watch = record.AppendRaw(c.match.watch[:0], json)
+	}
+}
 
-// sendTick takes the detail from the record, if there is one.
-func (c *Client) sendTick(t *Tick, record []byte) {
+// Tick queues a tick, with the input and trace given since the last one.
+func (c *Client) Tick(t Tick) {
+	if c.recording() {
+		c.ownRecord(t.Detail)
+	}
+	c.sendTick(&t, &c.own)
+}
+
+// sendTick takes the detail from a record, to which it adds the watch.
+func (c *Client) sendTick(t *Tick, state *[]byte) {
 	if !c.recording() {
 		c.skipTick()
 		return
 	}
-	c.queueTick(t, record)
-	c.match.nextTick()
+	m, detailSize := &c.match, len(*state)
+	*state = appendOwn(*state, record.WatchJSON, m.watch)
+	c.stream.offered = c.stream.offered || c.link.streams.Load() // the game need not have polled yet
+	c.queueTick(t, *state, detailSize)
+	if c.stream.offered && m.Details == PushDetails && len(*state) > 0 {
+		c.writeQueue() // the game may crash before it polls
+	}
+	m.nextTick()
 }
 
 // skipTick counts a tick that had no daemon to go to.
@@ -56,14 +77,14 @@ func (c *Client) skipTick() {
 
 func (m *match) nextTick() {
 	m.started = true
-	m.input, m.trace, m.traceLost = m.input[:0], m.trace[:0], false
+	m.input, m.watch, m.trace, m.traceLost = m.input[:0], m.watch[:0], m.trace[:0], false
 }
 
-func (c *Client) queueTick(t *Tick, record []byte) {
+func (c *Client) queueTick(t *Tick, state []byte, detailSize int) {
 	m := &c.match
 	m.described = int64(t.Number)
 	settled := !m.Rollback || c.settleRollback(essential)
-	e := evidence{record: record, json: t.Detail, trace: m.trace, traced: m.traced && !m.traceLost}
+	e := evidence{trace: m.trace, traced: m.traced && !m.traceLost}
 	detailIsHash := t.Engine == 0 && len(t.Components) == 0 && len(t.Detail) > 0
 	c.line = appendHashes(m.appendShed(startLine(c.line, "tick", t.Number)), t, detailIsHash)
 	if len(m.input) > 0 {
@@ -71,16 +92,22 @@ func (c *Client) queueTick(t *Tick, record []byte) {
 		c.line = append(append(c.line, `,"input":`...), m.input...)
 	}
 	if detailIsHash {
-		c.line = appendRaw(append(c.line, `,"detail":`...), t.Detail)
+		c.line = record.AppendRaw(append(c.line, `,"detail":`...), t.Detail)
+	}
+	if detailSize > 0 {
+		e.record = state
 	}
 	if m.Details == PullDetails {
-		m.history.keep(t.Number, e, m.KeepTicks, m.KeepBytes)
+		m.history.keep(t.Number, e)
 	}
-	if detailIsHash || m.Details == NoDetails {
-		e.record, e.json = nil, nil
+	pushing := m.Details == PushDetails
+	if detailSize == 0 || detailIsHash || m.Details == NoDetails {
+		// No detail will be asked of the client, so the trace and the watch go now.
+		if e.record, e.plain = state[detailSize:], detailIsHash; m.Details == NoDetails {
+			e.record = nil
+		}
+		pushing = e.traced || len(e.record) > 0
 	}
-	// With pulled details, only a game that keeps its own states needs its trace pushed.
-	pushing := e.hasDetail() && m.Details == PushDetails || !e.hasDetail() && e.traced
 	if settled && pushing && c.sendWithEvidence(e) {
 		m.queued = m.described
 		return
@@ -97,18 +124,13 @@ func (c *Client) queueTick(t *Tick, record []byte) {
 }
 
 // sendWithEvidence completes c.line and sends it, or leaves it as it was.
-func (c *Client) sendWithEvidence(e evidence) bool {
-	m, bare := &c.match, len(c.line)
-	if !c.options.Wait && c.queue.size > c.unflushed && !c.queue.fits(m.lastExtra, optional) {
-		return false // while the socket refuses bytes, this spares the game making JSON that has no room
+func (c *Client) sendWithEvidence(e evidence) (sent bool) {
+	m := &c.match
+	if !c.options.Wait && c.queue.size > c.unflushed && !c.queue.fits(m.lastExtra, optional) && !c.mayExceed(m.lastExtra) {
+		return false // while the socket refuses bytes, this spares the game making a line that has no room
 	}
-	c.line = append(e.appendTo(c.line), lineEnd...)
-	m.lastExtra = len(c.line) - bare
-	if m.lastExtra <= maxDetail && c.send(c.line, optional) {
-		return true
-	}
-	c.line = c.line[:bare]
-	return false
+	sent, m.lastExtra = c.sendEvidence(e)
+	return sent
 }
 
 func appendHashes(line []byte, t *Tick, detailIsHash bool) []byte {
@@ -123,15 +145,17 @@ func appendHashes(line []byte, t *Tick, detailIsHash bool) []byte {
 }
 
 // Detail answers EventWantDetail with the state at that tick, or with nil if it is gone.
-func (c *Client) Detail(tick uint32, json []byte) { c.answer(tick, evidence{json: json}) }
+func (c *Client) Detail(tick uint32, json []byte) {
+	c.answer(tick, evidence{record: c.ownRecord(json)})
+}
 
 func (c *Client) answer(tick uint32, e evidence) {
 	if !c.writable {
 		return
 	}
-	if e.hasDetail() {
-		c.line = append(e.appendTo(startLine(c.line, "detail", tick)), lineEnd...)
-		if len(c.line) <= maxDetail && c.send(c.line, optional) {
+	if len(e.record) > 0 {
+		c.line = startLine(c.line, "detail", tick)
+		if sent, _ := c.sendEvidence(e); sent {
 			return
 		}
 		c.stats.ShedDetails++

@@ -4,9 +4,15 @@ import (
 	"path"
 	"runtime"
 	"strconv"
+
+	"github.com/wsxd/wsxd/internal/record"
 )
 
-const maxTrace = 1 << 20
+// A trace is kept as the fields of a record, named by their sites.
+const (
+	maxTrace                = 1 << 20
+	sharedEntry, localEntry = record.Int, record.Uint
+)
 
 // Trace notes a value, such as a random draw, with the file and line of this
 // call. A bundle names the first entry of a tick that differs between players.
@@ -35,11 +41,11 @@ func (c *Client) TraceAt(site string, value int64, local bool) {
 		m.traceLost = true // a cut trace would look like a difference
 		return
 	}
-	k := kindTrace
+	k := sharedEntry
 	if local {
-		k = kindLocalTrace
+		k = localEntry
 	}
-	m.trace = appendField(m.trace, k, site, uint64(value))
+	m.trace = record.Append(m.trace, k, site, uint64(value))
 }
 
 // callSite leaves out the folder, which differs between builds and may name a user.
@@ -53,4 +59,24 @@ func (c *Client) callSite(skip int) string {
 		c.sites[pc[0]] = site
 	}
 	return site
+}
+
+func appendTrace(line []byte, e evidence) []byte {
+	if !e.traced {
+		return line
+	}
+	line = append(line, `,"trace":[`...)
+	var f record.Field
+	for rest := e.trace; len(rest) > 0; {
+		rest = rest[f.Read(rest):]
+		line = record.AppendQuoted(append(line, `{"site":`...), f.Name)
+		line = strconv.AppendInt(append(line, `,"value":`...), int64(f.Value), 10)
+		if f.Kind == localEntry {
+			line = append(line, `,"local":true`...)
+		}
+		if line = append(line, '}'); len(rest) > 0 {
+			line = append(line, ',')
+		}
+	}
+	return append(line, ']')
 }

@@ -56,7 +56,7 @@ func AppendMembers(line, record []byte) ([]byte, error) {
 
 func appendMember(line []byte, key string, record []byte, wanted part) ([]byte, bool, error) {
 	out, hasWatch, err := render(append(line, key...), record, wanted, func(out, json []byte) ([]byte, error) {
-		return AppendRaw(out, json), nil
+		return append(out, json...), nil
 	})
 	if len(out) == len(line)+len(key) {
 		out = out[:len(line)]

@@ -76,6 +76,8 @@ func (d *goDriver) describe(w words) bool {
 		s.Object(name)
 	case "array":
 		s.Array(name)
+	case "watch":
+		s.Watch()
 	case "pop":
 		s.End()
 	case "int": // NAME DECIMAL
@@ -117,6 +119,8 @@ func (d *goDriver) run(w words) {
 		c.Tick(client.Tick{Number: tick, Engine: w.hex(2), Mods: w.hex(3), Components: w.hashes(4), Contributors: w.hashes(5), Detail: w.bytes(6)})
 	case "input":
 		c.Input(w.bytes(1))
+	case "watchjson":
+		c.WatchJSON(w.bytes(1))
 	case "inputbytes":
 		c.InputBytes(w.bytes(1))
 	case "trace": // SITE VALUE LOCAL
