@@ -50,6 +50,9 @@ type Config struct {
 	// BatchTicks is how many ticks go to extended peers at a time. Fewer give an
 	// earlier verdict for more packets. Zero means DefaultBatchTicks.
 	BatchTicks int
+	// QuickBatches sends a batch about ten times a second, where that is sooner,
+	// unless the lobby is large or many batches are lost.
+	QuickBatches bool
 	// HistoryTicks is how many ticks are kept, over all matches: 20 bytes each,
 	// or 68 with components. It is how far a peer can lag and still be compared
 	// in full. Zero means DefaultHistoryTicks.
@@ -67,7 +70,9 @@ type Config struct {
 	// not at all, which loses the last ticks of slower peers.
 	Linger time.Duration
 	// Questions says that the host answers a Want with a Question, and takes the
-	// events Fetch and Answer. They occur only between two such hosts.
+	// events Fetch and Answer. They occur only between two such hosts. Such a host
+	// is also patient: evidence that is being packed, or whose link is down for a while,
+	// is waited for beyond Linger, with any extended peer and for 30 minutes at most.
 	Questions bool
 }
 

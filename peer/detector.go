@@ -31,6 +31,7 @@ type Detector struct {
 	// repairTurns and uploadTurns hold who is waiting for those rates.
 	repairTurns []*extendedPeer
 	uploadTurns []*upload
+	piecesSent  uint
 
 	decoder proto.Decoder
 	scratch scratch

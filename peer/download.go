@@ -76,38 +76,6 @@ func (t *download) fail(why string) {
 	}
 }
 
-func (t *download) movingUntil() time.Duration {
-	if !t.active() || len(t.data) == 0 && t.dataAt == 0 || t.item == profileItem {
-		return 0
-	}
-	return t.dataAt + movingFor
-}
-
-// awaitedUntil returns how long a vote that opened at some time waits for it.
-func (t *download) awaitedUntil(openedAt time.Duration) time.Duration {
-	switch {
-	case !t.active():
-		return 0
-	case t.bare:
-		return min(t.movingUntil(), openedAt+longestWait)
-	case t.withHost():
-		return openedAt + longestTransfer
-	}
-	return min(t.signAt+transferPatience, openedAt+longestTransfer)
-}
-
-// aloneUntil returns when another member with the same state is worth asking too.
-func (t *download) aloneUntil() time.Duration {
-	if t.withHost() {
-		return Never
-	}
-	until := max(t.askedAt+holderPatience, t.movingUntil())
-	if t.signAt > t.askedAt {
-		until = max(until, t.askedAt+reportWait)
-	}
-	return min(until, t.askedAt+longestWait)
-}
-
 // noteSign takes a sign of life, which also stands for the question's fetch.
 func (t *download) noteSign(now time.Duration, trouble string) {
 	t.signAt, t.trouble = now, trouble

@@ -16,8 +16,10 @@ type progress struct {
 	retired    uint32
 	hasRetired bool
 	// hadThrough is the newest tick that an earlier instance had, plus one.
-	hadThrough  uint64
-	theirNeed   uint64
+	hadThrough uint64
+	theirNeed  uint64
+	// needAt is when theirNeed last moved.
+	needAt      time.Duration
 	theyAreBusy bool
 	// questions says that the peer answers them.
 	questions bool
@@ -118,6 +120,9 @@ func (p *extendedPeer) onProgress(packet *proto.Progress) {
 	}
 	if !g.heard || int32(packet.Sequence-g.sequence) > 0 {
 		g.heard, g.heardAt, g.instance, g.sequence = true, p.d.now, packet.Instance, packet.Sequence
+		if packet.Need > g.theirNeed {
+			g.needAt = p.d.now
+		}
 		g.theirNeed, g.theyAreBusy, g.questions = packet.Need, packet.Busy, packet.Questions
 		p.spectator, p.theirs.ended, p.theirs.resumed = packet.Spectator, packet.Ended, packet.Resumed
 		if p.theirs.closed && !packet.Closed {

@@ -21,7 +21,7 @@ type job struct {
 }
 
 func (p *extendedPeer) onFetch(packet *proto.Fetch) {
-	s := &p.repairs
+	s, h := &p.repairs, &p.match.history
 	if !p.count(requestRepair, len(s.jobs) < 2*fetchWindow) {
 		return
 	}
@@ -30,6 +30,9 @@ func (p *extendedPeer) onFetch(packet *proto.Fetch) {
 	switch {
 	case j.serial != 0:
 		s.jobs = append(s.jobs, j)
+		for _, wanted := range packet.Ranges {
+			p.match.stream.fetched += int(h.search(uint64(wanted.To)+1) - h.search(uint64(wanted.From)))
+		}
 	case len(s.jobs) > 0 && s.jobs[0].serial == 0:
 		s.jobs[0] = j
 	default:

@@ -16,6 +16,33 @@ type stream struct {
 	// unsentAt is when the oldest unsent tick came.
 	unsentAt time.Duration
 	stalled  bool
+
+	// quick says that batches go out by age, and without overlap.
+	quick bool
+	// Since index judgedAt the peers have fetched so many ticks, which their batches
+	// should have brought. congested is the verdict on the stretch before.
+	judgedAt  index
+	fetched   int
+	congested bool
+}
+
+// choosePace decides whether the next batch is a quick one.
+func (m *match) choosePace() {
+	s, peers := &m.stream, 0
+	for _, p := range m.remotes {
+		if p.established && p.member.extended && p.live() {
+			peers++
+		}
+	}
+	if ticks := int(m.history.end - s.judgedAt); ticks >= lossTicks {
+		// From a third on, repairs cost more than the overlap of long batches, which then halves them.
+		oneIn := 3
+		if !s.quick {
+			oneIn = 6
+		}
+		s.judgedAt, s.fetched, s.congested = m.history.end, 0, s.fetched*oneIn > ticks*peers
+	}
+	s.quick = peers > 0 && peers <= quickPeers && !s.congested
 }
 
 // Flush sends the unsent ticks to extended peers without waiting for a full batch.
@@ -35,7 +62,8 @@ func (m *match) streamTick(i index, tick uint32) {
 	if i == s.unsent {
 		s.unsentAt = d.now
 	}
-	if uint64(tick) >= s.batchDue || d.now-s.unsentAt >= batchAge && d.config.BatchTicks <= DefaultBatchTicks {
+	age := d.now - s.unsentAt
+	if uint64(tick) >= s.batchDue || age >= quickAge && s.quick || age >= batchAge && d.config.BatchTicks <= DefaultBatchTicks {
 		m.sendBatch()
 	}
 }
@@ -61,7 +89,7 @@ func (m *match) sendBatch() {
 	from := h.tick(h.base)
 	if s.unsent > h.base {
 		next := h.tick(s.unsent-1) + 1
-		if d.config.BatchTicks >= DefaultBatchTicks {
+		if d.config.BatchTicks >= DefaultBatchTicks && !s.quick {
 			next -= min(next, overlap)
 		}
 		from = max(from, next)
@@ -79,6 +107,9 @@ func (m *match) sendBatch() {
 	}
 	if len(d.packets) == 0 {
 		d.buffer = d.buffer[:0]
+	}
+	if d.config.QuickBatches {
+		m.choosePace()
 	}
 }
 

@@ -302,7 +302,7 @@ func TestAbsentEvidenceHasItsReason(t *testing.T) {
 		u := newDuo(t, Config{})
 		u.play(healthy, healthy.from(5, breakEngine), 1, 10)
 		disturb(u)
-		u.wait(transferPatience + time.Second)
+		u.wait(16 * time.Second)
 		if got := only[Report](t, u.a.seen).Groups[1].Absent; !strings.Contains(got, reason) {
 			t.Errorf("got %q, want %q", got, reason)
 		}

@@ -235,11 +235,6 @@ func (m *match) service() {
 	}
 }
 
-// closingTime is the end of the linger, put off while evidence is moving.
-func (m *match) closingTime() time.Duration {
-	return max(m.endedAt+m.d.config.Linger, min(m.movingUntil(), m.endedAt+longestWait))
-}
-
 func (m *match) close() {
 	if m.closed {
 		return

@@ -54,19 +54,21 @@ func (p *pace) admitsBatch(now time.Duration, size int) bool {
 	return p == nil || now >= p.roomAt(3) && p.live.Take(now, size)
 }
 
-// admitsBulk reports whether a packet of that kind may go to a member, and otherwise asks
+// hasRoom reports whether a packet of that kind may go to a member, and otherwise asks
 // to be woken when it may. The kind that was not served last comes first, so the two alternate.
-func (d *Detector) admitsBulk(m *member, kind bulk) bool {
+func (d *Detector) hasRoom(m *member, kind bulk) bool {
 	p, headStart := m.pace, 0
-	if p == nil {
-		return true
-	}
-	if kind != p.lastBulk {
+	if p != nil && kind != p.lastBulk {
 		headStart = 1
 	}
-	if !d.due(p.roomAt(headStart)) {
-		return false
+	return p == nil || d.due(p.roomAt(headStart))
+}
+
+// admitsBulk is hasRoom for a packet that is then sent.
+func (d *Detector) admitsBulk(m *member, kind bulk) bool {
+	room := d.hasRoom(m, kind)
+	if room && m.pace != nil {
+		m.pace.lastBulk = kind
 	}
-	p.lastBulk = kind
-	return true
+	return room
 }

@@ -46,6 +46,9 @@ func (d *Detector) Receive(now time.Duration, from uint64, data []byte) {
 	p.service()
 	p.match.serviceVotes()
 	d.pump()
+	if p.match.ended {
+		d.wakeAt(max(now, p.match.closingTime())) // the packet may have been what it stayed for
+	}
 }
 
 func (d *Detector) refuse(sender *member, data []byte, err error) {

@@ -1,13 +1,10 @@
 package peer
 
-import (
-	"slices"
-	"time"
-)
+import "slices"
 
 // Settled reports whether every match has ended and neither we nor any member
-// needs anything more. That is so at the latest when the linger is over, and
-// there is a Deadline at every moment at which it can change by itself.
+// needs anything more. That is so at the latest when the linger is over and no evidence
+// is moving, and there is a Deadline at every moment at which it can change by itself.
 func (d *Detector) Settled() bool {
 	return !slices.ContainsFunc(d.matches, func(m *match) bool { return !m.settled() })
 }
@@ -32,26 +29,6 @@ func (p *remote) settled() bool {
 		return p.state() == VersionMismatch
 	}
 	return p.dialect.done()
-}
-
-// EvidenceMoving reports whether a transfer of evidence, in either direction,
-// is unfinished and has moved in the last few seconds.
-func (d *Detector) EvidenceMoving(now time.Duration) bool {
-	return slices.ContainsFunc(d.matches, func(m *match) bool { return now < m.movingUntil() })
-}
-
-func (m *match) movingUntil() (until time.Duration) {
-	for _, p := range m.remotes {
-		for _, t := range p.transfers.downloads {
-			until = max(until, t.movingUntil())
-		}
-		for _, u := range p.transfers.uploads {
-			if u.admitted && u.item != profileItem {
-				until = max(until, u.activeAt+movingFor)
-			}
-		}
-	}
-	return until
 }
 
 // Headroom returns how many more ticks can be taken before one is dropped that

@@ -24,6 +24,8 @@ const (
 	stallAfter = 250 * time.Millisecond
 	// batchAge is the longest that a slow game's tick waits for its batch.
 	batchAge = time.Second
+	// quickAge takes its place for quick batches: five ticks of 20 ms span just more.
+	quickAge = 70 * time.Millisecond
 	// progressIdle is the beat of Progress while there is nothing to tell.
 	progressIdle = 2 * time.Second
 	// retryAfter is the first wait for an answer on the unreliable lane.
@@ -54,7 +56,7 @@ const (
 	// QUIC can be silent for seconds under heavy loss.
 	movingFor = 10 * time.Second
 	// uploadIdle is how long an abandoned transfer is kept.
-	uploadIdle = 30 * time.Second
+	uploadIdle = transferPatience
 	// plainQuiet is how long a plain peer, which cannot say that it is done, is
 	// given to ask for more.
 	plainQuiet = 1500 * time.Millisecond
@@ -105,6 +107,13 @@ const (
 	questionWindow = 4
 	// repliesPerSecond bounds the small answers of the extension, for each peer.
 	repliesPerSecond = 50
+
+	// quickPeers is the most extended peers that get quick batches, which cost a system
+	// call each. Their loss is judged anew after lossTicks.
+	quickPeers = 7
+	lossTicks  = 400
+	// One piece in fairShare goes to the transfer that has waited longest.
+	fairShare = 4
 
 	uncappedRate = 128 << 20
 	// batchesPerSecond bounds what is sent unasked. A faster game's ticks are

@@ -254,17 +254,34 @@ func (u *upload) enqueue() {
 	}
 }
 
-// pumpUploads serves the open transfers in turn, a piece each.
+// nextUpload picks whose piece goes next, or -1. Equal shares would have all finish
+// last, so most go to the one that lacks least; the rest keep the others alive.
+func (d *Detector) nextUpload() int {
+	best := -1
+	for at, u := range d.uploadTurns {
+		if (best < 0 || u.remaining() < d.uploadTurns[best].remaining()) && d.hasRoom(u.to.member, bulkEvidence) {
+			if best = at; d.piecesSent%fairShare == 0 {
+				break
+			}
+		}
+	}
+	return best
+}
+
+func (u *upload) remaining() int { return len(u.blob.data) - int(u.cursor) }
+
+// pumpUploads serves the open transfers, a piece at a time.
 func (d *Detector) pumpUploads() {
 	for len(d.uploadTurns) > 0 && d.ready(d.evidenceBytes) {
-		at := slices.IndexFunc(d.uploadTurns, func(u *upload) bool { return d.admitsBulk(u.to.member, bulkEvidence) })
+		at := d.nextUpload()
 		if at < 0 {
 			return
 		}
 		u := d.uploadTurns[at]
 		d.uploadTurns, u.queued = slices.Delete(d.uploadTurns, at, at+1), false
-		if u.sendable() {
+		if u.sendable() && d.admitsBulk(u.to.member, bulkEvidence) {
 			before := len(d.buffer)
+			d.piecesSent++
 			if u.bare {
 				u.sendChunk()
 			} else {

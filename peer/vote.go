@@ -137,7 +137,7 @@ func (v *vote) service() {
 		complete = v.collect(c) && complete
 		for _, p := range c.members {
 			if t := p.transfers.download(evidenceItem(v.tick)); t != nil {
-				deadline = max(deadline, t.awaitedUntil(v.openedAt))
+				deadline = max(deadline, d.awaitedUntil(t, v.openedAt))
 			}
 		}
 	}
@@ -171,7 +171,7 @@ func (v *vote) collect(c *stateGroup) bool {
 		case t == nil && unasked == nil && p.live():
 			unasked = p
 		case t != nil && t.active():
-			waiting, patientUntil = true, max(patientUntil, t.aloneUntil())
+			waiting, patientUntil = true, max(patientUntil, d.aloneUntil(t))
 		}
 	}
 	if unasked != nil && d.due(patientUntil) {

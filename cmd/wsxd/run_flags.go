@@ -34,7 +34,7 @@ type runCmd struct {
 	NoExchange bool     `group:"The lobby" help:"Record only, and exchange nothing."`
 	Impair     string   `group:"The lobby" placeholder:"SPEC" help:"Damage our UDP packets, as in loss=10%,delay=40ms,jitter=10ms."`
 
-	BatchTicks   int           `group:"Comparing" default:"25" help:"Ticks between hash packets; fewer gives a quicker verdict."`
+	BatchTicks   int           `group:"Comparing" placeholder:"N" help:"Ticks between hash packets; fewer gives a quicker verdict. By default chosen by the lobby's size and loss, 25 at most."`
 	OnDesync     string        `group:"Comparing" default:"notify" help:"notify, or bundle-only: no message for the player's screen."`
 	DesyncTest   *uint32       `group:"Comparing" placeholder:"TICK" help:"Corrupt our engine hash once, at the first tick from TICK on."`
 	Linger       time.Duration `group:"Comparing" default:"15s" help:"Longest wait, after a match or the game, for last comparisons, bundles and uploads."`
@@ -121,8 +121,8 @@ func (c *runCmd) checkCombination(gameCarries bool) error {
 		return errors.New("--transport game has no lobby of its own; leave out --host and --join")
 	case gameCarries && c.Impair != "":
 		return errors.New("--impair damages wsxd's own UDP packets, and --transport game has none")
-	case c.BatchTicks < 1 || c.BatchTicks > maxBatchTicks:
-		return fmt.Errorf("--batch-ticks must be from 1 to %d", maxBatchTicks)
+	case c.BatchTicks < 0 || c.BatchTicks > maxBatchTicks:
+		return fmt.Errorf("--batch-ticks must be from 1 to %d, or 0 to let wsxd choose", maxBatchTicks)
 	case c.DetailMemory == 0 || c.EvidenceRate != nil && *c.EvidenceRate == 0 || c.RecordMaxSize == 0:
 		return errors.New("--detail-memory, --evidence-rate and --record-max-size must be above 0")
 	case c.ExpectPeers < 0 || c.Linger < 0 || c.RecordMaxAge < 0:

@@ -36,8 +36,9 @@ type Config struct {
 	// GameCarriesPackets replaces the lobby and the network with the game's own.
 	GameCarriesPackets bool
 
-	// BatchTicks trades time to a verdict against packets a second; zero is WSX1's 25.
-	BatchTicks int
+	// BatchTicks trades time to a verdict against packets a second; zero lets the detector choose.
+	BatchTicks   int
+	quickBatches bool
 	// HistoryTicks trades memory against how far apart games may run; zero is 360,000.
 	HistoryTicks int
 	// DetailMemory bounds pushed details, traces and inputs; zero is DefaultDetailMemory.

@@ -97,7 +97,7 @@ func assemble(cfg Config) *Daemon {
 	c.privacy = newPrivacy(c.book, &cfg)
 	c.detector = peer.New(peer.Config{
 		Self: rand.Uint64(), Instance: rand.Uint32(), Version: version.Number, BatchTicks: cfg.BatchTicks, HistoryTicks: cfg.HistoryTicks,
-		HashRate: peer.DefaultHashRate, EvidenceRate: cfg.EvidenceRate, LinkRate: cfg.linkRate(), Linger: cfg.Linger,
+		HashRate: peer.DefaultHashRate, EvidenceRate: cfg.EvidenceRate, LinkRate: cfg.linkRate(), Linger: cfg.Linger, QuickBatches: cfg.quickBatches,
 	})
 	packer := c.loop.startWorker()
 	d.network = newNetwork(c)
@@ -134,6 +134,7 @@ func (c *core) sessionConfig() game.Config {
 }
 
 func (c *Config) applyDefaults() (err error) {
+	c.quickBatches = c.BatchTicks == 0
 	c.BatchTicks = cmp.Or(c.BatchTicks, peer.DefaultBatchTicks)
 	c.HistoryTicks = cmp.Or(c.HistoryTicks, peer.DefaultHistoryTicks)
 	c.DetailMemory = cmp.Or(c.DetailMemory, DefaultDetailMemory)

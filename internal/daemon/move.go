@@ -11,6 +11,7 @@ import (
 	"github.com/wsxd/wsxd/internal/game/gamesock"
 	"github.com/wsxd/wsxd/internal/game/live"
 	"github.com/wsxd/wsxd/lobby"
+	"github.com/wsxd/wsxd/peer"
 )
 
 const (
@@ -98,8 +99,11 @@ func (n *network) moveWhenDue() (waiting bool) {
 
 func (n *network) stillNeedsLobby(m *move) bool {
 	waited, limit := n.loop.now-m.askedAt, n.cfg.Linger
-	if m.to != nil && !n.detector.EvidenceMoving(n.loop.now) {
+	switch moving := n.detector.EvidenceMoving(n.loop.now); {
+	case m.to != nil && !moving:
 		limit = min(limit, longestJoinDelay)
+	case m.to == nil && moving:
+		limit = peer.Never // no game waits for a leave, and the detector bounds the transfer
 	}
 	return waited < limit && slices.ContainsFunc(n.comparer.Matches, func(played *live.Match) bool {
 		stage, summary := n.session.Stage(played.Match), played.Summary()

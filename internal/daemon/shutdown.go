@@ -15,8 +15,6 @@ import (
 )
 
 const (
-	// longestLinger bounds the wait while evidence is still moving.
-	longestLinger = 120 * time.Second
 	// drainPatience bounds the wait for a connection that a child of the game keeps open.
 	drainPatience = 2 * time.Second
 	// lastWritePatience bounds the wait for bundles at exit.
@@ -83,7 +81,7 @@ func (d *Daemon) Drain(ctx context.Context) {
 }
 
 // Linger ends the match and waits for last comparisons, bundles and uploads:
-// for Config.Linger at most, unless evidence is still moving.
+// for Config.Linger at most, unless evidence is still moving, which the detector bounds.
 func (d *Daemon) Linger(ctx context.Context) {
 	var since time.Duration
 	d.loop.await(ctx, func() {
@@ -95,7 +93,7 @@ func (d *Daemon) Linger(ctx context.Context) {
 	}, func() bool {
 		waited := d.loop.now - since
 		if waited >= d.cfg.Linger {
-			return waited >= longestLinger || !d.detector.EvidenceMoving(d.loop.now)
+			return !d.detector.EvidenceMoving(d.loop.now)
 		}
 		return d.finished()
 	})

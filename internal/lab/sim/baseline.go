@@ -4,6 +4,8 @@ import (
 	"math/rand/v2"
 	"slices"
 	"time"
+
+	"github.com/wsxd/wsxd/peer"
 )
 
 // The conditions under which Melange's detector was measured.
@@ -29,7 +31,7 @@ func Conditions() []Condition {
 // Baseline returns a match under the baseline's conditions, with no fault yet.
 func Baseline(seed uint64, players int) *Scenario {
 	s := &Scenario{
-		Seed: seed, DetailBytes: 2400, HashRate: 256 << 10, Linger: 15 * time.Second,
+		Seed: seed, BatchTicks: peer.DefaultBatchTicks, DetailBytes: 2400, HashRate: 256 << 10, Linger: 15 * time.Second,
 		Network: Network{Delay: baselineDelay},
 	}
 	for range players {
@@ -61,13 +63,16 @@ type Figures struct {
 	BytesPerSecond float64
 	// BundlesInEight is the mean for one wrong player among eight.
 	BundlesInEight float64
+	// These are Median, P99 and BytesPerSecond for that match.
+	MedianInEight, P99InEight time.Duration
+	BytesInEight              float64
 }
 
-// Measure plays a column's matches. The eight-player ones are a fortieth as many.
+// Measure plays a column's matches; batchTicks of 0 is the default. The eight-player ones are a fortieth as many.
 func (c Condition) Measure(matches, batchTicks int) (Figures, error) {
 	var f Figures
 	var failure error
-	var delays []time.Duration
+	var delays, delaysInEight []time.Duration
 	play := func(count, players int, kind FaultKind, from, ticks uint32, each func(*Scenario, []Outcome, int)) {
 		for seed := range uint64(count) {
 			s := c.scenario(seed, players, kind, from, ticks)
@@ -103,7 +108,10 @@ func (c Condition) Measure(matches, batchTicks int) (Figures, error) {
 	})
 	eights := max(1, matches/40)
 	play(eights, 8, Lasting, 1000, 1000, func(_ *Scenario, outcomes []Outcome, side int) {
-		f.BundlesInEight += float64(len(outcomes[side].Matches[0].Reports))
+		m := &outcomes[side].Matches[0]
+		f.BundlesInEight += float64(len(m.Reports))
+		f.BytesInEight += float64(outcomes[side].BytesSent)
+		delaysInEight = append(delaysInEight, m.VerdictAt-outcomes[0].Matches[0].FaultAt)
 	})
 
 	sides := float64(2 * matches)
@@ -111,8 +119,15 @@ func (c Condition) Measure(matches, batchTicks int) (Figures, error) {
 	f.Compared = 100 * f.Compared / (sides * baselineTicks)
 	f.BytesPerSecond /= sides * (baselineTicks * baselinePace).Seconds()
 	f.BundlesInEight /= float64(eights)
-	if slices.Sort(delays); len(delays) > 0 {
-		f.Median, f.P99 = delays[len(delays)/2], delays[len(delays)*99/100]
-	}
+	f.BytesInEight /= float64(eights*8*7) * (baselineTicks * baselinePace).Seconds()
+	f.Median, f.P99 = medianAndP99(delays)
+	f.MedianInEight, f.P99InEight = medianAndP99(delaysInEight)
 	return f, failure
+}
+
+func medianAndP99(delays []time.Duration) (median, p99 time.Duration) {
+	if slices.Sort(delays); len(delays) == 0 {
+		return 0, 0
+	}
+	return delays[len(delays)/2], delays[len(delays)*99/100]
 }

@@ -106,7 +106,7 @@ func MeasureCost(peers int, kind Kind, echo bool, ticks, historyTicks int) Cost 
 	var empty, before, after runtime.MemStats
 	runtime.GC()
 	runtime.ReadMemStats(&empty)
-	mesh := NewMesh(peers, kind, echo, peer.Config{HistoryTicks: historyTicks})
+	mesh := NewMesh(peers, kind, echo, peer.Config{HistoryTicks: historyTicks, QuickBatches: true})
 	mesh.Play(ticks)
 	times := make([]time.Duration, rounds)
 	runtime.GC()

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"bytes"
+	"cmp"
 	"time"
 
 	"github.com/wsxd/wsxd/peer"
@@ -19,9 +20,10 @@ type machine struct {
 	number  int
 	outcome *Outcome
 
-	detector *peer.Detector
-	inLobby  bool
-	hashCap  *ratelimit.Bucket
+	detector             *peer.Detector
+	inLobby              bool
+	hashCap, evidenceCap *ratelimit.Bucket
+	fetches              map[peer.Fetch]*fetch
 	// serialBase is the number of the match that the detector calls 1.
 	serialBase int
 	timerAt    time.Duration
@@ -54,7 +56,11 @@ func (m *machine) startDaemon() {
 	m.detector = peer.New(peer.Config{
 		Self: ID(m.number), Instance: m.random.Uint32(), Version: "0.12.0",
 		BatchTicks: m.BatchTicks, HistoryTicks: m.HistoryTicks, HashRate: m.HashRate, Linger: m.Linger,
+		QuickBatches: m.BatchTicks == 0, EvidenceRate: m.EvidenceRate, Questions: m.Questions,
 	})
+	evidenceRate := cmp.Or(m.EvidenceRate, peer.DefaultEvidenceRate)
+	m.evidenceCap = ratelimit.NewBucket(evidenceRate, evidenceRate/4)
+	m.fetches = map[peer.Fetch]*fetch{}
 	m.serialBase, m.timerAt = m.match, peer.Never
 	if m.HashRate > 0 {
 		m.hashCap = ratelimit.NewBucket(m.HashRate, m.HashRate)
@@ -188,6 +194,7 @@ func (m *machine) stop() {
 		for _, e := range d.Events() {
 			m.handle(e)
 		}
+		m.checkAllAnswered()
 	}
 }
 
@@ -253,13 +260,11 @@ func (m *machine) handle(e peer.Event) {
 		outcome.pinned = append(outcome.pinned, e.Tick)
 	case peer.Want:
 		match, _ := of(e.Serial)
-		asked := m.detector
-		m.at(m.now+time.Duration(m.random.Int64N(int64(30*time.Millisecond))), func() {
-			if asked != nil && m.detector == asked {
-				asked.Provide(m.now, e, m.evidence(m.number, match, e.Tick))
-				m.drain()
-			}
-		})
+		m.provide(match, e)
+	case peer.Fetch:
+		m.beginFetch(e)
+	case peer.Answer:
+		m.takeAnswer(e)
 	case peer.Verdict:
 		match, outcome := of(e.Serial)
 		if len(outcome.Verdicts) == 0 {
@@ -269,6 +274,9 @@ func (m *machine) handle(e peer.Event) {
 		outcome.Verdicts, outcome.alarmed = append(outcome.Verdicts, e), true
 	case peer.Report:
 		match, outcome := of(e.Serial)
+		if m.addFetched(&e); len(outcome.Reports) == 0 {
+			outcome.ReportAt = m.now
+		}
 		m.checkReport(match, outcome, e)
 		outcome.Reports = append(outcome.Reports, e)
 	case peer.Closed:

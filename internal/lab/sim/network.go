@@ -11,9 +11,9 @@ import (
 
 const (
 	resendDelay = 100 * time.Millisecond
-	// mostQueued is how much may wait on a reliable lane: a window of evidence, a
-	// window of repairs, a plain peer's details, and small change.
-	mostQueued = 256 << 10
+	// mostQueued is how much may wait on a reliable lane: the windows of four answers,
+	// a window of repairs, a plain peer's details, and small change.
+	mostQueued = 400 << 10
 )
 
 // link is the way from one player to another.
@@ -24,17 +24,10 @@ type link struct {
 	queued     int
 	// comps and details hold the sender to the protocol's limits.
 	comps, details *ratelimit.Window
-	// transfers are those of which a piece has been seen.
-	transfers []transfer
-}
-
-type transfer struct {
-	key  uint64
-	tick uint32
 }
 
 func (l *link) resetLimits() {
-	l.comps, l.details, l.transfers = ratelimit.NewWindow(8, time.Minute), ratelimit.NewWindow(4, time.Minute), nil
+	l.comps, l.details = ratelimit.NewWindow(8, time.Minute), ratelimit.NewWindow(4, time.Minute)
 }
 
 func (w *world) lose(l *link) bool {
@@ -119,11 +112,10 @@ func (w *world) inspect(from, to *machine, l *link, sent peer.Packet) {
 		lawful = lawful && l.comps.Allow(w.now)
 	case *proto.Detail:
 		lawful = lawful && (packet.Index > 0 || l.details.Allow(w.now))
+	case *proto.Get:
+		lawful = lawful && (packet.Item.Subject != proto.SubjectAnswer || from.Questions && to.Questions)
 	case *proto.Piece:
-		if t := (transfer{packet.MatchKey, packet.Item.Tick}); packet.Item.Subject == proto.SubjectEvidence && !slices.Contains(l.transfers, t) {
-			l.transfers = append(l.transfers, t)
-			lawful = lawful && l.details.Allow(w.now)
-		}
+		lawful = lawful && from.evidenceCap.Take(w.now, len(packet.Data))
 	}
 	if !lawful {
 		w.failf("at %v player %d broke a rule with a %v packet to %d", w.now, from.number, packet.Kind(), to.number)

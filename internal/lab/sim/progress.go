@@ -76,14 +76,12 @@ func (s *Scenario) checkPair(outcome *MatchOutcome, a, b, match int) error {
 		return nil
 	case status.DivergedTick == nil:
 		return fmt.Errorf("the desync at tick %d went unnoticed", *first)
-	case !s.briefOutages():
-		return nil
-	case *status.DivergedTick != *first:
+	case s.briefOutages() && *status.DivergedTick != *first:
 		return fmt.Errorf("the desync at tick %d was put at %d", *first, *status.DivergedTick)
 	}
-	at := slices.IndexFunc(outcome.Reports, func(r peer.Report) bool { return r.Tick == *first })
+	at := slices.IndexFunc(outcome.Reports, func(r peer.Report) bool { return r.Tick == *status.DivergedTick })
 	if at < 0 {
-		if len(outcome.Reports) < 3 && !s.joinedAfterDesync(a, b, match, *first) && !s.joinedAfterDesync(b, a, match, *first) {
+		if s.briefOutages() && len(outcome.Reports) < 3 && !s.joinedAfterDesync(a, b, match, *first) && !s.joinedAfterDesync(b, a, match, *first) {
 			return fmt.Errorf("the desync at tick %d was not reported", *first)
 		}
 		return nil
@@ -110,11 +108,12 @@ func (s *Scenario) firstTick(player int) uint32 {
 	return tick
 }
 
-// checkEvidence holds a report to having its evidence, unless the limit of four
-// a minute or a slow network can be the reason.
+// checkEvidence holds a report to having its evidence. Where all are patient that is so
+// whatever the outages; otherwise a slow network or many askers can be a reason against.
 func (s *Scenario) checkEvidence(r peer.Report, b int) error {
 	unsteady := slices.ContainsFunc(s.Players, func(p Player) bool { return !p.steady() })
-	if unsteady || len(s.Players) > 4 || s.matches() > 1 || len(r.Unheard) > 0 {
+	patient := !slices.ContainsFunc(s.Players, func(p Player) bool { return !p.Questions })
+	if unsteady || len(r.Unheard) > 0 || !patient && (len(s.Players) > 4 || !s.briefOutages()) {
 		return nil
 	}
 	for _, g := range r.Groups[1:] {

@@ -29,7 +29,7 @@ func Random(seed uint64) *Scenario {
 		Matches:     pick(d, 1, 1, 1, 2, 3),
 		Pause:       pick(d, 0, d.upTo(3*time.Second)),
 		DetailBytes: pick(d, 1, 1024, 2400, 2400, 2400, 2400, 2400, 70_000),
-		BatchTicks:  pick(d, 25, 25, 25, 5, 1+d.IntN(80)),
+		BatchTicks:  pick(d, 0, 0, 25, 5, 1+d.IntN(80)),
 		HashRate:    pick(d, 0, peer.DefaultHashRate),
 		Linger:      2 * time.Minute,
 		Contributors: pick(d, nil, nil,
@@ -64,6 +64,13 @@ func Random(seed uint64) *Scenario {
 		s.Players[n].Exits = s.Players[n].Exits && !lateJoiner && duration > 2*time.Second && s.Players[n].Last-s.Players[n].First == span
 	}
 	s.Network = d.network(players, duration*time.Duration(s.Matches))
+	inTen := pick(d, 10, 10, 5, 0)
+	for n := range s.Players {
+		s.Players[n].Questions = d.IntN(10) < inTen
+	}
+	if inTen == 10 {
+		s.PackTime = pick(d, 0, 0, 0, time.Second, time.Minute)
+	}
 	return s
 }
 

@@ -28,8 +28,12 @@ type Scenario struct {
 	// DetailBytes is the size of each piece of evidence.
 	DetailBytes int
 
-	BatchTicks, HistoryTicks, HashRate int
-	Linger                             time.Duration
+	// PackTime is the longest that a daemon takes to provide something, beyond a moment.
+	PackTime time.Duration
+
+	// BatchTicks of 0 lets the detectors choose.
+	BatchTicks, HistoryTicks, HashRate, EvidenceRate int
+	Linger                                           time.Duration
 }
 
 // Kind is what a player's machine speaks.
@@ -56,6 +60,8 @@ type Player struct {
 	Kind      Kind
 	Spectator bool
 	OtherMods bool
+	// Questions makes its daemon fetch and serve evidence by questions, and be patient.
+	Questions bool
 	// The game runs every Stride-th tick from First to Last; 0 means each one.
 	// It also skips about one tick in SkipOneIn, of its own choice.
 	First, Last, Stride uint32

@@ -61,11 +61,11 @@ func TestTheChecksCanFail(t *testing.T) {
 
 func TestTargetsInEveryColumn(t *testing.T) {
 	for _, c := range Conditions() {
-		for batch, slowest := range map[int]time.Duration{peer.DefaultBatchTicks: 320 * time.Millisecond, 5: 130 * time.Millisecond} {
+		for batch, slowest := range map[int]time.Duration{peer.DefaultBatchTicks: 320 * time.Millisecond, 0: 101 * time.Millisecond} {
 			f, err := c.Measure(30, batch)
 			exact := f.TrueTick == 100 && f.OneTickNoticed == 100 && f.Compared == 100 && f.LastTicksNoticed == 100 && f.BundlesInEight == 8
 			lossless := c.Loss == 0 && !c.Blackout
-			if err != nil || !exact || lossless && (f.Median > slowest || f.BytesPerSecond > 1400) {
+			if err != nil || !exact || lossless && (f.Median > slowest || f.BytesPerSecond > 1400 || batch == 0 && f.BytesInEight > 1400) {
 				t.Errorf("loss %s, batches of %d: %+v, %v", c.Name, batch, f, err)
 			}
 		}

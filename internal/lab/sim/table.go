@@ -13,7 +13,7 @@ type row struct {
 	title   string
 	melange []string
 	format  func(Figures) string
-	// bothBatches also shows the figure at five ticks a batch.
+	// bothBatches also shows the figure at WSX1's 25 ticks a batch.
 	bothBatches bool
 }
 
@@ -41,6 +41,12 @@ var rows = []row{
 		func(f Figures) string { return fmt.Sprintf("%d / %d", f.Median.Milliseconds(), f.P99.Milliseconds()) }, true},
 	{"Bytes a second to a peer", []string{"1335", "1336", "1335", "1331", "1335"},
 		func(f Figures) string { return fmt.Sprintf("%.0f", f.BytesPerSecond) }, true},
+	{"Eight players: fault to verdict, median / p99 ms", nil,
+		func(f Figures) string {
+			return fmt.Sprintf("%d / %d", f.MedianInEight.Milliseconds(), f.P99InEight.Milliseconds())
+		}, true},
+	{"Eight players: bytes a second to a peer", nil,
+		func(f Figures) string { return fmt.Sprintf("%.0f", f.BytesInEight) }, true},
 }
 
 func line(out io.Writer, cells ...string) { fmt.Fprintf(out, "| %s |\n", strings.Join(cells, " | ")) }
@@ -56,7 +62,7 @@ func PrintAccuracy(out io.Writer, matches int) error {
 	titles, measured := []string{"Loss each way", "Detector"}, map[int][]Figures{}
 	for _, c := range Conditions() {
 		titles = append(titles, c.Name)
-		for _, batch := range []int{peer.DefaultBatchTicks, 5} {
+		for _, batch := range []int{0, peer.DefaultBatchTicks} {
 			f, err := c.Measure(matches, batch)
 			if err != nil {
 				return err
@@ -73,11 +79,15 @@ func PrintAccuracy(out io.Writer, matches int) error {
 			}
 			return cells
 		}
-		line(out, append([]string{r.title, "Melange"}, r.melange...)...)
-		usual, small := cells("wsxd", peer.DefaultBatchTicks), cells("wsxd, `--batch-ticks 5`", 5)
+		usual, long := cells("wsxd", 0), cells("wsxd, `--batch-ticks 25`", peer.DefaultBatchTicks)
+		if r.melange == nil {
+			usual[0] = r.title
+		} else {
+			line(out, append([]string{r.title, "Melange"}, r.melange...)...)
+		}
 		line(out, usual...)
-		if r.bothBatches || strings.Join(usual[2:], " ") != strings.Join(small[2:], " ") {
-			line(out, small...)
+		if r.bothBatches || strings.Join(usual[2:], " ") != strings.Join(long[2:], " ") {
+			line(out, long...)
 		}
 	}
 	return nil

@@ -28,8 +28,11 @@ type MatchOutcome struct {
 	Verdicts []peer.Verdict
 	// VerdictAt is the time of the first verdict.
 	VerdictAt time.Duration
-	Reports   []peer.Report
-	Members   []peer.Status
+	// Reports have the Evidence of a group that was fetched by questions filled in.
+	Reports []peer.Report
+	// ReportAt is the time of the first report.
+	ReportAt time.Duration
+	Members  []peer.Status
 	// alarmed says that a verdict was given, be it before a restart.
 	alarmed bool
 	pinned  []uint32
@@ -59,7 +62,19 @@ type world struct {
 	failure  error
 	// playing counts the games that have not reached their last tick.
 	playing int
-	stopAt  time.Duration
+	// The run ends at stopAt, or while evidence is moving at lastStopAt.
+	stopAt, lastStopAt time.Duration
+}
+
+// longestTransfer is the protocol's bound on the wait for evidence.
+const longestTransfer = 30 * time.Minute
+
+func (w *world) over() bool {
+	moving := func(m *machine) bool { return m.detector != nil && m.detector.EvidenceMoving(w.now) }
+	if w.now >= w.stopAt && w.now < w.lastStopAt && slices.ContainsFunc(w.machines, moving) {
+		w.stopAt = min(w.now+time.Minute, w.lastStopAt)
+	}
+	return w.now >= w.stopAt
 }
 
 // Run plays a scenario and returns each player's outcome. The error is the first
@@ -79,7 +94,7 @@ func Run(s *Scenario, trace Tracer) ([]Outcome, error) {
 			w.at(o.End, func() { w.reconnect(o) })
 		}
 	}
-	for w.failure == nil && w.now < w.stopAt && len(w.heap) > 0 {
+	for w.failure == nil && !w.over() && len(w.heap) > 0 {
 		w.step()
 	}
 	for _, m := range w.machines {
@@ -105,6 +120,7 @@ func (w *world) failf(format string, args ...any) {
 func (w *world) gameOver() {
 	if w.playing--; w.playing == 0 {
 		w.stopAt = w.now + max(w.Linger, 2*time.Minute) + time.Second
+		w.lastStopAt = w.now + longestTransfer + time.Second
 	}
 }
 
