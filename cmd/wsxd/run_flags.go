@@ -38,7 +38,7 @@ type runCmd struct {
 	OnDesync     string        `group:"Comparing" default:"notify" help:"notify, or bundle-only: no message for the player's screen."`
 	DesyncTest   *uint32       `group:"Comparing" placeholder:"TICK" help:"Corrupt our engine hash once, at the first tick from TICK on."`
 	Linger       time.Duration `group:"Comparing" default:"15s" help:"Longest wait, after a match or the game, for last comparisons, bundles and uploads."`
-	DetailMemory byteSize      `group:"Comparing" default:"64MiB" help:"Memory for pushed details, traces and inputs."`
+	DetailMemory byteSize      `group:"Comparing" default:"64MiB" help:"Memory for the history of states, traces and inputs."`
 	EvidenceRate *byteSize     `group:"Comparing" placeholder:"SIZE" help:"Bytes a second for sending details to peers. Default: 256KiB; with --transport game, 64KiB to each, hashes included."`
 	Epsilon      epsilon       `group:"Comparing" default:"${epsilon}" help:"Floats closer than this are called drift."`
 
@@ -51,6 +51,7 @@ type runCmd struct {
 	HTTP             string        `group:"Output" placeholder:"ADDR" help:"Address of /metrics, /status, /healthz and the page, or off. Default: 127.0.0.1:9405 or the next free port."`
 	LogFile          []string      `group:"Output" sep:"none" placeholder:"PATH" help:"A game log whose end goes into bundles; repeatable."`
 	NoRecord         bool          `group:"Output" help:"Write no recordings."`
+	RecordStates     bool          `group:"Output" help:"Keep the state of every tick in recordings, as its changes."`
 	RecordMaxAge     time.Duration `group:"Output" default:"720h" help:"Remove recordings older than this."`
 	RecordMaxSize    byteSize      `group:"Output" default:"2GiB" help:"Remove the oldest recordings beyond this."`
 	Upload           string        `group:"Output" placeholder:"URL" help:"Send bundles to this hub."`
@@ -83,7 +84,7 @@ func (c *runCmd) daemonConfig() (daemon.Config, error) {
 		BatchTicks: c.BatchTicks, DetailMemory: c.DetailMemory.int(),
 		Linger: c.Linger, Epsilon: float64(c.Epsilon), TestTick: c.DesyncTest, Check: c.Check, ExpectPeers: c.ExpectPeers,
 		BestEffort: len(c.Game) > 0 && !c.Check,
-		NoRecord:   c.NoRecord, RecordMaxAge: c.RecordMaxAge, RecordMaxBytes: int64(c.RecordMaxSize), LogFiles: c.LogFile,
+		NoRecord:   c.NoRecord, RecordStates: c.RecordStates, RecordMaxAge: c.RecordMaxAge, RecordMaxBytes: int64(c.RecordMaxSize), LogFiles: c.LogFile,
 		Upload: c.Upload, HubToken: c.HubToken, AllowInsecureHub: c.AllowInsecureHub,
 		Console: os.Stderr, OnInvite: c.printInvite,
 	}
@@ -125,6 +126,8 @@ func (c *runCmd) checkCombination(gameCarries bool) error {
 		return fmt.Errorf("--batch-ticks must be from 1 to %d, or 0 to let wsxd choose", maxBatchTicks)
 	case c.DetailMemory == 0 || c.EvidenceRate != nil && *c.EvidenceRate == 0 || c.RecordMaxSize == 0:
 		return errors.New("--detail-memory, --evidence-rate and --record-max-size must be above 0")
+	case c.NoRecord && c.RecordStates:
+		return errors.New("--record-states needs the recordings that --no-record turns off; leave out one")
 	case c.ExpectPeers < 0 || c.Linger < 0 || c.RecordMaxAge < 0:
 		return errors.New("--expect-peers, --linger and --record-max-age cannot be negative")
 	}

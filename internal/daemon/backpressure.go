@@ -8,6 +8,7 @@ import (
 
 	"github.com/wsxd/wsxd/internal/game"
 	"github.com/wsxd/wsxd/internal/game/gamesock"
+	"github.com/wsxd/wsxd/internal/game/live"
 	"github.com/wsxd/wsxd/peer"
 )
 
@@ -82,21 +83,21 @@ func (b *backpressure) wouldLose() bool {
 	if b.detector.Headroom() < margin {
 		return true
 	}
-	going, anyGoes := b.session.Recent.NextToGo(2*gamesock.MaxBatchBytes + b.comparer.LastDetail)
-	if earlier := b.comparer.Find(going.Serial); anyGoes && earlier != nil && earlier != m && b.session.Stage(earlier.Match) != game.Finished {
+	if len(m.Members) < b.cfg.ExpectPeers && m.Summary().Ticks+uint64(margin) > uint64(b.cfg.HistoryTicks) {
 		return true
 	}
-	anyGoes = anyGoes && going.Serial == m.Serial
-	if len(m.Members) < b.cfg.ExpectPeers {
-		return anyGoes || m.Summary().Ticks+uint64(margin) > uint64(b.cfg.HistoryTicks)
+	coming := 2*gamesock.MaxBatchBytes + b.comparer.LastDetail
+	if b.session.Kept.MakeRoom(coming) {
+		return false
 	}
-	return anyGoes && b.stillNeeded(going)
+	b.comparer.UpdateHolds()
+	return !b.session.Kept.MakeRoom(coming) && b.waitingFreesRoom(m)
 }
 
-// stillNeeded reports whether a tick could yet be the first differing or the last agreed one.
-func (b *backpressure) stillNeeded(key game.Key) bool {
-	if oldest, open := b.detector.OldestUncompared(); open && uint64(oldest) <= uint64(key.Tick)+1 {
-		return true
-	}
-	return slices.ContainsFunc(b.detector.Peers(key.Serial), func(p peer.Status) bool { return p.State == peer.Waiting && !p.Left })
+// waitingFreesRoom reports whether anything is held for a comparison that is still to come.
+func (b *backpressure) waitingFreesRoom(m *live.Match) bool {
+	_, uncompared := b.detector.OldestUncompared()
+	unmet := len(m.Members) < b.cfg.ExpectPeers || slices.ContainsFunc(m.Peers(), func(p peer.Status) bool { return p.State == peer.Waiting && !p.Left })
+	return uncompared || unmet && b.session.Kept.Bytes() > 0 ||
+		slices.ContainsFunc(b.session.Matches, func(earlier *game.Match) bool { return earlier != m.Match && b.session.Stage(earlier) != game.Finished })
 }

@@ -41,7 +41,7 @@ type Config struct {
 	quickBatches bool
 	// HistoryTicks trades memory against how far apart games may run; zero is 360,000.
 	HistoryTicks int
-	// DetailMemory bounds pushed details, traces and inputs; zero is DefaultDetailMemory.
+	// DetailMemory bounds the history of states, traces and inputs; zero is DefaultDetailMemory.
 	DetailMemory int
 	// EvidenceRate trades time to a bundle against the player's link, in bytes a second; zero is 256 KiB/s,
 	// and a quarter of that to each peer if the game carries the packets.
@@ -60,6 +60,7 @@ type Config struct {
 	BestEffort bool
 
 	NoRecord       bool
+	RecordStates   bool
 	RecordMaxAge   time.Duration
 	RecordMaxBytes int64
 	LogFiles       []string

@@ -31,7 +31,7 @@ import (
 
 const (
 	addressCheckEvery = 2 * time.Second
-	// pullPatience is shorter than a bundle's wait, so that the bundle can say what happened.
+	// pullPatience is how long a game may play on without answering want-detail.
 	pullPatience = 10 * time.Second
 )
 
@@ -122,10 +122,12 @@ func (c *core) sessionConfig() game.Config {
 	cfg := game.Config{
 		Now: func() time.Duration { return c.loop.now }, Log: c.log, GameLog: c.book.GameLine,
 		Machine: sysinfo.Collect(), DetailMemory: c.cfg.DetailMemory, PullPatience: pullPatience,
+		Background: c.loop.startWorker().submit,
 	}
 	if !c.cfg.NoRecord {
 		cfg.Recording = &recorder.Config{
 			Dir: filepath.Join(c.cfg.Dir, "recordings"), Limits: recorder.Limits{MaxAge: c.cfg.RecordMaxAge, MaxBytes: c.cfg.RecordMaxBytes},
+			States:   c.cfg.RecordStates,
 			OnCreate: c.book.NoteRecording,
 			OnError:  func(err error) { c.loop.post(func() { c.troubles.add("the recording is incomplete", err) }) },
 		}

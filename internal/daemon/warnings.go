@@ -75,7 +75,7 @@ func (mon *monitor) watchMatch() {
 		mon.log.Warn("nothing compared: the game is ticking, but no desync would be noticed",
 			zap.Duration("for", quietLimit), zap.String("cause", mon.whyNothingCompared(m)))
 	}
-	if kept, full := mon.session.Recent.Span(); !w.shortSpan && full && summary.Running && summary.Ticks > uint64(kept) && kept < 2*mon.cfg.BatchTicks {
+	if kept, full := mon.session.Kept.Reach(m.Serial); !w.shortSpan && full && summary.Running && summary.Ticks > uint64(kept) && kept < 2*mon.cfg.BatchTicks {
 		w.shortSpan = true
 		mon.log.Warn(shortSpanWarning, zap.Int("ticks", kept), zap.Int("batchTicks", mon.cfg.BatchTicks))
 	}

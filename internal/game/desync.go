@@ -1,6 +1,7 @@
 package game
 
 import (
+	"bytes"
 	"context"
 	"io"
 	"os"
@@ -32,12 +33,8 @@ func (s *Session) Announce(m *Match, desync gamesock.Desync, test bool) {
 
 // pinWindow returns an empty pin for an agreed tick that there is not.
 func (s *Session) pinWindow(m *Match, window model.Window) (differing, agreed *Pin) {
-	differing, agreed = s.Pin(m, window.Tick), new(Pin)
-	differing.forBundle = true
-	if window.LastAgreedTick != nil {
-		agreed = s.Pin(m, *window.LastAgreedTick)
-		agreed.forBundle = true
-	}
+	differing, agreed = s.Secure(m, window.Tick, window.LastAgreedTick)
+	differing.forBundle, agreed.forBundle = true, true
 	return differing, agreed
 }
 
@@ -72,8 +69,8 @@ func (s *Session) Collect(m *Match, window model.Window, ours *model.State, then
 	}}
 	differing.WhenReady(func() {
 		agreed.WhenReady(func() {
-			agreed.Record(m)
-			differing.Record(m)
+			agreed.keepOnRecord(m)
+			differing.keepOnRecord(m)
 			differing.Fill(&draft.Local)
 			draft.Agreed, draft.Checks, draft.recorder = agreed.Detail, m.checks(), m.Recorder
 			if agreed.NoDetail != "" {
@@ -82,13 +79,6 @@ func (s *Session) Collect(m *Match, window model.Window, ours *model.State, then
 			then(draft)
 		})
 	})
-}
-
-// Record adds the pin's detail, if it has one, to the match's recording.
-func (p *Pin) Record(m *Match) {
-	if p.Detail != nil {
-		m.Recorder.Detail(p.Tick, p.Detail, p.Trace())
-	}
 }
 
 // Fill makes the evidence that of a bundle's side.
@@ -110,12 +100,23 @@ func (d *Draft) AddRecording() {
 	snapshot, err := d.recorder.Snapshot(ctx)
 	if err == nil {
 		defer snapshot.Close()
-		// More than a whole bundle's limit could never be included.
-		d.Recording, err = io.ReadAll(io.LimitReader(snapshot, bundle.MaxSize+1))
+		d.Recording, err = d.readRecording(snapshot)
 	}
 	if err != nil {
 		d.Reasons[bundle.EntryRecording] = err.Error()
 	}
+}
+
+// readRecording stops beyond a whole bundle's limit, which the states of every tick must not use up.
+func (d *Draft) readRecording(snapshot io.Reader) ([]byte, error) {
+	if !d.recorder.KeepsStates() {
+		return io.ReadAll(io.LimitReader(snapshot, bundle.MaxSize+1))
+	}
+	var excerpt bytes.Buffer
+	if err := wsr.Excerpt(&excerpt, snapshot, d.Tick, bundle.MaxSize); err != nil {
+		return nil, err
+	}
+	return excerpt.Bytes(), nil
 }
 
 // BundleDone follows each Announce. A bundle that was not written has no Path.

@@ -8,6 +8,7 @@ import (
 
 	"github.com/wsxd/wsxd/internal/game/gamesock"
 	"github.com/wsxd/wsxd/internal/rules"
+	"github.com/wsxd/wsxd/internal/states"
 	"github.com/wsxd/wsxd/proto"
 )
 
@@ -25,10 +26,7 @@ var errBackwards = errors.New("ticks must rise")
 type Frame struct {
 	Tick uint32
 	proto.State
-	// Detail, Trace and Input are strict JSON, or nil.
-	Detail, Trace, Input []byte
-	// NoDetail says why a detail that the game sent was refused.
-	NoDetail string
+	Sent states.Sent
 
 	// doubt concerns the ticks just before this one.
 	doubt doubt
@@ -36,7 +34,27 @@ type Frame struct {
 	lostFrom *uint32
 }
 
-func (f *Frame) size() int { return len(f.Detail) + len(f.Trace) + len(f.Input) }
+// load counts the memory of what was sent with some ticks.
+type load struct {
+	ledger states.Ledger
+	steps  int
+}
+
+// add reports false, and adds nothing, beyond maxUnconfirmedBytes.
+func (l *load) add(sent states.Sent) bool {
+	l.ledger.Add(sent.State)
+	l.steps += len(sent.Trace) + len(sent.Input)
+	fits := l.ledger.Bytes()+l.steps <= maxUnconfirmedBytes
+	if !fits {
+		l.remove(sent)
+	}
+	return fits
+}
+
+func (l *load) remove(sent states.Sent) {
+	l.ledger.Remove(sent.State)
+	l.steps -= len(sent.Trace) + len(sent.Input)
+}
 
 // finalizer turns what a game sends during one match into final ticks. The
 // frames that its methods return are valid until the next call.
@@ -51,9 +69,9 @@ type finalizer struct {
 	// confirmed is the tick of the latest confirm, if there was one.
 	confirmed *uint32
 
-	unconfirmed      []Frame
-	unconfirmedBytes int
-	final            []Frame
+	unconfirmed []Frame
+	load        load
+	final       []Frame
 
 	losses
 	// doubt concerns what follows the newest tick.
@@ -135,9 +153,9 @@ func (f *finalizer) refuseOld(tick uint32) error {
 
 func (f *finalizer) fill(tick *gamesock.Tick) (Frame, error) {
 	frame := Frame{
-		Tick:   tick.Tick,
-		State:  proto.State{Engine: tick.Engine, Mods: tick.Mods, Components: tick.Components, Contributors: tick.Contributors},
-		Detail: tick.Detail, Trace: tick.Trace, Input: tick.Input, NoDetail: tick.DetailError,
+		Tick:  tick.Tick,
+		State: proto.State{Engine: tick.Engine, Mods: tick.Mods, Components: tick.Components, Contributors: tick.Contributors},
+		Sent:  states.Sent{State: cmp.Or(tick.State, states.Whole(tick.Detail, tick.Watch)), Trace: tick.Trace, Input: tick.Input, NoDetail: tick.DetailError},
 	}
 	if sent := len(tick.Contributors); sent > 0 && sent != len(f.Begin.Contributors) {
 		return Frame{}, fmt.Errorf("tick %d has %d contributor hashes, but begin listed %d contributors; send one for each, in that order, and 0 for one that was not computed",
@@ -159,33 +177,34 @@ func (f *finalizer) fill(tick *gamesock.Tick) (Frame, error) {
 func (f *finalizer) hold(frame Frame) (err error) {
 	if len(f.unconfirmed) == maxUnconfirmed {
 		err = fmt.Errorf("tick %d was dropped: the limit is %d unconfirmed ticks; send confirm as ticks become final", f.unconfirmed[0].Tick, maxUnconfirmed)
-		f.unconfirmedBytes -= f.unconfirmed[0].size()
+		f.load.remove(f.unconfirmed[0].Sent)
 		f.unconfirmed[1].doubt.add(f.unconfirmed[0].doubt)
 		f.unconfirmed[1].doubt.add(doubt{ticks: 1, from: f.unconfirmed[0].Tick})
 		f.unconfirmed[0] = Frame{}
 		f.unconfirmed = f.unconfirmed[1:]
 	}
-	if f.unconfirmedBytes+frame.size() > maxUnconfirmedBytes {
-		frame.Detail, frame.Trace, frame.Input = nil, nil, nil
-		frame.NoDetail = "unconfirmed ticks already held the limit of 128 MiB"
+	if !f.load.add(frame.Sent) {
+		frame.Sent = states.Sent{NoDetail: "unconfirmed ticks already held the limit of 128 MiB"}
 	}
 	f.unconfirmed = append(f.unconfirmed, frame)
-	f.unconfirmedBytes += frame.size()
 	return err
 }
 
-// attach gives an unconfirmed tick the detail that came on a line of its own.
-func (f *finalizer) attach(message *gamesock.Detail) {
-	at, found := slices.BinarySearchFunc(f.unconfirmed, message.Tick, func(frame Frame, tick uint32) int { return cmp.Compare(frame.Tick, tick) })
-	if !found || f.unconfirmedBytes+len(message.Detail)+len(message.Trace) > maxUnconfirmedBytes {
+// attach gives an unconfirmed tick the state that came on a line of its own.
+func (f *finalizer) attach(tick uint32, late states.Sent) {
+	at, found := slices.BinarySearchFunc(f.unconfirmed, tick, func(frame Frame, tick uint32) int { return cmp.Compare(frame.Tick, tick) })
+	if !found {
 		return
 	}
 	frame := &f.unconfirmed[at]
-	f.unconfirmedBytes -= frame.size()
-	if frame.Detail, frame.NoDetail = message.Detail, ""; message.Trace != nil {
-		frame.Trace = message.Trace
+	joined := frame.Sent
+	if joined.State = states.Join(joined.State, late.State); late.Trace != nil {
+		joined.Trace = late.Trace
 	}
-	f.unconfirmedBytes += frame.size()
+	if f.load.add(joined) {
+		f.load.remove(frame.Sent)
+		frame.Sent = joined
+	}
 }
 
 // confirm returns the frames that are now final. It covers only ticks that have
@@ -197,7 +216,7 @@ func (f *finalizer) confirm(tick uint32) []Frame {
 	*f.confirmed = tick
 	count := 0
 	for count < len(f.unconfirmed) && f.unconfirmed[count].Tick <= tick {
-		f.unconfirmedBytes -= f.unconfirmed[count].size()
+		f.load.remove(f.unconfirmed[count].Sent)
 		f.finalize(&f.unconfirmed[count])
 		count++
 	}
@@ -238,7 +257,7 @@ func (f *finalizer) checkResume(again *gamesock.Begin) error {
 // discard forgets the unconfirmed ticks from this one on.
 func (f *finalizer) discard(from uint32) {
 	for n := len(f.unconfirmed); n > 0 && f.unconfirmed[n-1].Tick >= from; n-- {
-		f.unconfirmedBytes -= f.unconfirmed[n-1].size()
+		f.load.remove(f.unconfirmed[n-1].Sent)
 		f.doubt.add(f.unconfirmed[n-1].doubt)
 		f.unconfirmed[n-1] = Frame{}
 		f.unconfirmed = f.unconfirmed[:n-1]

@@ -117,53 +117,6 @@ func TestUnconfirmedTicksAreBounded(t *testing.T) {
 	}
 }
 
-func TestRecentStaysWithinItsLimitAndKeepsTheNewest(t *testing.T) {
-	rapid.Check(t, func(t *rapid.T) {
-		const limit = 8000
-		recent := NewRecent(limit)
-		for number := range uint32(rapid.IntRange(1, 100).Draw(t, "ticks")) {
-			frame := Frame{Tick: number, Detail: make([]byte, rapid.IntRange(1, 3000).Draw(t, "detail")), Input: make([]byte, rapid.IntRange(1, 300).Draw(t, "input"))}
-			recent.Add(1, &frame)
-			if held := recent.details.bytes + recent.steps.bytes; held > limit {
-				t.Fatalf("holds %d bytes", held)
-			}
-			detail, _ := recent.Detail(Key{1, number})
-			steps := recent.Steps(Key{1, number}, 3, limit)
-			if len(detail) != len(frame.Detail) || len(steps) != min(3, int(number)+1) || steps[len(steps)-1].Tick != number {
-				t.Fatalf("tick %d: %d bytes of detail, steps %v", number, len(detail), steps)
-			}
-		}
-	})
-}
-
-func TestRecentSaysWhyADetailIsMissing(t *testing.T) {
-	recent := NewRecent(1000)
-	for _, frame := range []Frame{{Tick: 1, Detail: make([]byte, 600)}, {Tick: 2, Detail: make([]byte, 600)}, {Tick: 3}, {Tick: 4, NoDetail: "not JSON"}} {
-		recent.Add(1, &frame)
-	}
-	for key, want := range map[Key]string{{1, 1}: "--detail-memory", {1, 3}: "sent no detail", {1, 4}: "not JSON", {2, 2}: "sent no detail"} {
-		if detail, absent := recent.Detail(key); detail != nil || !strings.Contains(absent, want) {
-			t.Errorf("%v: %q, want %q", key, absent, want)
-		}
-	}
-}
-
-func TestRecentForgetsOneMatchOnly(t *testing.T) {
-	recent := NewRecent(1 << 20)
-	for serial := 1; serial <= 3; serial++ {
-		recent.Add(serial, &Frame{Tick: 0, Detail: []byte("1"), Input: []byte("2")})
-	}
-	recent.Forget(2)
-	for serial, want := range map[int]int{1: 1, 2: 0, 3: 1} {
-		if detail, _ := recent.Detail(Key{serial, 0}); len(detail) != want || len(recent.Steps(Key{serial, 0}, 5, 1000)) != want {
-			t.Errorf("match %d has the detail %q", serial, detail)
-		}
-	}
-	if held := recent.details.bytes + recent.steps.bytes; held != 4*(entryOverhead+1) {
-		t.Errorf("%d bytes are accounted for", held)
-	}
-}
-
 func TestAConfirmAheadOfItsTicksCountsAtTheEnd(t *testing.T) {
 	m := newFinalizer(&gamesock.Begin{Rollback: true})
 	m.confirm(1<<32 - 1)

@@ -29,6 +29,8 @@ type Match struct {
 	// EndReason is one of wsr's End constants, or empty while the match runs.
 	EndReason string
 	EndedAt   time.Duration
+	// Played is the time up to the latest tick, without that in which the game stood still.
+	Played time.Duration
 	// TickLines also counts the ticks that were refused or never confirmed.
 	TickLines uint64
 	// FailedChecks holds the first failures of the game's own check, since later ones follow from them.
@@ -47,6 +49,8 @@ type Match struct {
 	finalCoverage  model.Coverage
 	passedChecks   []model.Check
 	pins           map[model.Tick]*Pin
+	tickAt         time.Duration
+	holds          holds
 	// firstDesync is the earliest tick announced, and unwritten counts the bundles still to come.
 	firstDesync *model.Tick
 	unwritten   int
@@ -94,6 +98,9 @@ func (s *Session) begin(begin *gamesock.Begin) error {
 	}
 	m.doubt, s.strays = s.strays, doubt{}
 	s.Matches = append(s.Matches, m)
+	if begin.Pull && s.cfg.Recording != nil && s.cfg.Recording.States {
+		s.cfg.Log.Warn("--record-states keeps only the states that a game sends, and this one waits to be asked for each")
+	}
 	s.comparer.Begin(m)
 	s.retireMatches()
 	return nil
@@ -126,7 +133,7 @@ func (s *Session) resume(m *Match, again *gamesock.Begin) error {
 	for _, reply := range m.untold {
 		s.reply(reply)
 	}
-	m.untold = nil
+	m.untold, m.holds.told = nil, nil
 	s.cfg.Log.Info("match resumed", zap.String("match", m.Begin.Match))
 	return nil
 }

@@ -9,17 +9,23 @@ import (
 	"github.com/wsxd/wsxd/internal/game/gamesock"
 	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
+	"github.com/wsxd/wsxd/internal/states"
 )
 
 const (
 	// StepsKept and stepBytesKept bound the steps of one Pin.
-	StepsKept     = 128
+	StepsKept     = states.LeadingSteps
 	stepBytesKept = 2 << 20
 	// A match pins at most so many ticks and bytes, apart from those of its verdicts and those being pulled.
 	pinsKept     = 48
 	pinBytesKept = 128 << 20
 	// maxPins bounds the requests to a game that does not answer them.
 	maxPins = 1024
+
+	// largeState is the size from which rebuilding a state would hold up the Session's goroutine.
+	largeState = 256 << 10
+	// longestTick is the most that the time between two ticks counts as play: the rest was a pause or a breakpoint.
+	longestTick = time.Second
 
 	// detailGrace is how long the newest tick's pushed detail may follow on a line of its own.
 	detailGrace = 250 * time.Millisecond
@@ -45,17 +51,22 @@ type Pin struct {
 	// Packed is for the Comparer to keep its form of the evidence in. It is dropped when that changes.
 	Packed []byte
 
-	at time.Duration
+	// at is when it was made, and played the match's time of play by then.
+	at, played time.Duration
+	match      *Match
+	state      *states.State
+	// wantedOnRecord is set for a mismatch, and recorded once the recorder has taken it.
+	wantedOnRecord, recorded bool
 	// forBundle protects the pin from eviction.
 	forBundle bool
-	// waiters run once the game has answered want-detail, or failed to; there are some only until then.
-	waiters []func()
-	pulling bool
+	// waiters run once the game has answered want-detail, or failed to, and the state is rebuilt.
+	waiters             []func()
+	pulling, rebuilding bool
 }
 
-// WhenReady calls then at once, or when the wait for the game's detail is over.
+// WhenReady calls then at once, or when the evidence is complete. Until then it must not be read.
 func (p *Pin) WhenReady(then func()) {
-	if p.pulling {
+	if p.pulling || p.rebuilding {
 		p.waiters = append(p.waiters, then)
 	} else {
 		then()
@@ -79,11 +90,38 @@ func (p *Pin) setTrace(trace []byte) {
 	p.Steps[len(p.Steps)-1].Trace = trace
 }
 
-func (p *Pin) finishPull(detail []byte, noDetail string) {
-	waiters := p.waiters
-	p.Detail, p.NoDetail, p.Packed, p.pulling, p.waiters = detail, noDetail, nil, false, nil
-	for _, then := range waiters {
-		then()
+// keepOnRecord hands the state to the recorder as soon as there is one.
+func (p *Pin) keepOnRecord(m *Match) {
+	if p.wantedOnRecord = true; !p.recorded && p.state.HasDetail() {
+		p.recorded = m.Recorder.Detail(p.Tick, p.state, p.Trace())
+	}
+}
+
+// complete ends any wait for the game, and makes JSON of what there is.
+func (s *Session) complete(p *Pin, noDetail string) {
+	if p.pulling, p.rebuilding = false, true; p.wantedOnRecord {
+		p.keepOnRecord(p.match)
+	}
+	var moment model.Moment
+	state := p.state
+	rebuild := func() error {
+		moment = new(states.Reader).Moment(p.Tick, state, noDetail)
+		return nil
+	}
+	done := func(err error) {
+		if err != nil {
+			moment = model.Moment{NoDetail: "the state was not rebuilt: " + err.Error()}
+		}
+		waiters := p.waiters
+		p.Detail, p.Watch, p.NoDetail, p.Packed, p.rebuilding, p.waiters = moment.Detail, moment.Watch, moment.NoDetail, nil, false, nil
+		for _, then := range waiters {
+			then()
+		}
+	}
+	if s.cfg.Background == nil || state.Size() < largeState {
+		done(rebuild())
+	} else {
+		s.cfg.Background(rebuild, done)
 	}
 }
 
@@ -93,12 +131,12 @@ func (s *Session) Pin(m *Match, tick model.Tick) *Pin {
 		return p
 	}
 	m.makeRoomForPin()
-	key, p := Key{Serial: m.Serial, Tick: tick}, &Pin{Tick: tick, at: s.cfg.Now()}
+	key, p := Key{Serial: m.Serial, Tick: tick}, &Pin{Tick: tick, match: m, at: s.cfg.Now(), played: m.Played}
 	m.pins[tick] = p
-	p.Detail, p.NoDetail = s.Recent.Detail(key)
-	p.Steps = s.Recent.Steps(key, StepsKept, stepBytesKept)
+	p.state, p.NoDetail = s.Kept.State(key)
+	p.Steps = s.Kept.Steps(key, stepBytesKept)
 	switch {
-	case p.Detail != nil:
+	case p.state.HasDetail():
 	case !m.Begin.Pull:
 		if m == s.Running() && m.started && tick == m.last && !m.Begin.Rollback {
 			s.awaited, p.pulling = p, true
@@ -116,6 +154,9 @@ func (s *Session) Pin(m *Match, tick model.Tick) *Pin {
 	default:
 		p.pulling = true
 	}
+	if !p.pulling {
+		s.complete(p, p.NoDetail)
+	}
 	return p
 }
 
@@ -124,8 +165,8 @@ func (m *Match) makeRoomForPin() {
 		var oldest *Pin
 		size := 0
 		for _, p := range m.pins {
-			size += len(p.Detail) + len(p.Packed)
-			if !p.forBundle && !p.pulling && (oldest == nil || cmp.Or(cmp.Compare(p.at, oldest.at), cmp.Compare(p.Tick, oldest.Tick)) < 0) {
+			size += len(p.Detail) + len(p.Watch) + len(p.Packed) + p.state.Size()
+			if !p.forBundle && !p.pulling && !p.rebuilding && (oldest == nil || cmp.Or(cmp.Compare(p.at, oldest.at), cmp.Compare(p.Tick, oldest.Tick)) < 0) {
 				oldest = p
 			}
 		}
@@ -141,11 +182,19 @@ func (s *Session) takeDetail(message *gamesock.Detail) {
 	if m == nil {
 		return
 	}
-	p := m.pins[message.Tick]
-	if message.Detail != nil && (p == nil || !m.Begin.Pull) {
-		s.takePushedDetail(m, message)
+	sent := states.Sent{State: cmp.Or(message.State, states.Whole(message.Detail, message.Watch)), Trace: message.Trace}
+	switch {
+	case sent.State == nil:
+	case !m.started || message.Tick > m.last:
+		m.attach(message.Tick, sent)
+	default:
+		if !m.released || m.EndReason == wsr.EndCrash {
+			s.Kept.Add(Key{Serial: m.Serial, Tick: message.Tick}, sent)
+		}
+		m.Recorder.Late(message.Tick, sent, !m.Begin.Pull || m.pins[message.Tick] == nil)
 	}
-	if p == nil || p.Detail != nil {
+	p := m.pins[message.Tick]
+	if p == nil || p.state.HasDetail() || p.rebuilding {
 		return
 	}
 	if p == s.awaited {
@@ -155,27 +204,17 @@ func (s *Session) takeDetail(message *gamesock.Detail) {
 		p.setTrace(message.Trace)
 	}
 	noDetail := ""
-	if message.Detail == nil {
+	if p.state = states.Join(p.state, sent.State); !p.state.HasDetail() {
 		noDetail = cmp.Or(message.DetailError, "the game no longer had the state of this tick")
 	}
-	p.finishPull(message.Detail, noDetail)
-}
-
-// takePushedDetail is for games that push a tick's detail on a line of its own.
-func (s *Session) takePushedDetail(m *Match, message *gamesock.Detail) {
-	if !m.started || message.Tick > m.last {
-		m.attach(message)
-		return
-	}
-	s.Recent.Add(m.Serial, &Frame{Tick: message.Tick, Detail: message.Detail, Trace: message.Trace})
-	m.Recorder.Sample(wsr.Detail{Tick: message.Tick, State: message.Detail, Trace: message.Trace})
+	s.complete(p, noDetail)
 }
 
 // stopAwaiting concludes that the newest tick has no detail.
 func (s *Session) stopAwaiting() {
 	if p := s.awaited; p != nil {
 		s.awaited = nil
-		p.finishPull(nil, p.NoDetail)
+		s.complete(p, p.NoDetail)
 	}
 }
 
@@ -195,6 +234,19 @@ func (s *Session) pulls() (waiting []*Pin) {
 // Pulling reports whether the game owes a detail.
 func (s *Session) Pulling() bool { return len(s.pulls()) > 0 }
 
+func (m *Match) noteTick(now time.Duration) {
+	m.Played, m.tickAt = m.Played+min(now-m.tickAt, longestTick), now
+}
+
+// waited leaves out the time in which the game stood still in mid-match.
+func (p *Pin) waited(now time.Duration) time.Duration {
+	waited := p.match.Played - p.played
+	if p.match.EndReason != "" {
+		waited += now - max(p.at, p.match.EndedAt)
+	}
+	return waited
+}
+
 func (s *Session) expirePulls() {
 	if s.awaited != nil && s.cfg.Now()-s.awaited.at >= detailGrace {
 		s.stopAwaiting()
@@ -202,9 +254,9 @@ func (s *Session) expirePulls() {
 	for _, p := range s.pulls() {
 		switch patience := s.cfg.PullPatience; {
 		case s.conn == nil && !s.mayResume(s.Latest()):
-			p.finishPull(nil, gameGone)
-		case patience > 0 && s.cfg.Now()-p.at >= patience:
-			p.finishPull(nil, fmt.Sprintf("the game did not answer want-detail within %g s", patience.Seconds()))
+			s.complete(p, gameGone)
+		case patience > 0 && p.waited(s.cfg.Now()) >= patience:
+			s.complete(p, fmt.Sprintf("the game did not answer want-detail within %g s", patience.Seconds()))
 		}
 	}
 }
@@ -213,6 +265,6 @@ func (s *Session) expirePulls() {
 func (s *Session) AbandonPulls(reason string) {
 	s.stopAwaiting()
 	for _, p := range s.pulls() {
-		p.finishPull(nil, reason)
+		s.complete(p, reason)
 	}
 }

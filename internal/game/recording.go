@@ -37,7 +37,7 @@ func (m *Match) record(frame *Frame) {
 		m.Recorder.Lost(*frame.lostFrom)
 	}
 	m.rejoining = false
-	m.Recorder.Tick(&wsr.Tick{Tick: frame.Tick, State: frame.State}, frame.Input, frame.Detail, frame.Trace)
+	m.Recorder.Tick(&wsr.Tick{Tick: frame.Tick, State: frame.State}, frame.Sent)
 }
 
 // recordLastLosses is for those that no final tick has shown.

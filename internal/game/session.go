@@ -16,6 +16,7 @@ import (
 	"github.com/wsxd/wsxd/internal/game/gamesock"
 	"github.com/wsxd/wsxd/internal/recording/recorder"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
+	"github.com/wsxd/wsxd/internal/states"
 )
 
 // verdictGrace outlasts the wait for a plain peer's components.
@@ -53,10 +54,12 @@ type Config struct {
 	// Player is our name, and Machine the facts of this machine.
 	Player  string
 	Machine map[string]string
-	// DetailMemory bounds pushed details, traces and inputs.
+	// DetailMemory bounds the history of states, traces and inputs.
 	DetailMemory int
-	// PullPatience is how long the game may take to answer want-detail; zero is no limit.
+	// PullPatience is how long the game may play on, or stay after its match, without answering want-detail; zero is no limit.
 	PullPatience time.Duration
+	// Background runs a slow job elsewhere, and then always calls done on the Session's goroutine. Nil runs it at once.
+	Background func(job func() error, done func(error))
 	// Recording is completed for each match; nil records nothing.
 	Recording *recorder.Config
 }
@@ -76,7 +79,8 @@ type Session struct {
 	// Hello is nil until a game has connected, and outlasts the connection.
 	Hello  *gamesock.Hello
 	Totals Totals
-	Recent *Recent
+	// Kept is the history of all matches.
+	Kept *states.History
 	// Matches holds the latest last.
 	Matches []*Match
 
@@ -99,7 +103,7 @@ type Session struct {
 
 // NewSession waits for a game's hello.
 func NewSession(cfg Config, comparer Comparer) *Session {
-	return &Session{cfg: cfg, comparer: comparer, Recent: NewRecent(cfg.DetailMemory)}
+	return &Session{cfg: cfg, comparer: comparer, Kept: states.NewHistory(cfg.DetailMemory)}
 }
 
 // Handle takes a message, and answers it with an error if it is refused. Those
@@ -191,6 +195,7 @@ func (s *Session) Advance() (impatient bool) {
 		s.hangUp()
 	}
 	s.expirePulls()
+	s.tendHolds()
 	s.retireMatches()
 	return s.hangUpBy > 0 || s.awaited != nil
 }
@@ -214,6 +219,7 @@ func (s *Session) Stopped() bool { return s.stopped }
 func (s *Session) takeTick(tick *gamesock.Tick) error {
 	if m := s.Running(); m != nil {
 		m.TickLines++
+		m.noteTick(s.cfg.Now())
 		frames, err := m.add(tick)
 		if s.refusedBegin == nil || !errors.Is(err, errBackwards) {
 			if s.refusedBegin = nil; errors.Is(err, errBackwards) {
@@ -280,7 +286,7 @@ func (s *Session) takeFrames(m *Match, frames []Frame) {
 			s.openRecording(m, m.MissedStart)
 		}
 		m.record(frame)
-		s.Recent.Add(m.Serial, frame)
+		s.Kept.Add(Key{Serial: m.Serial, Tick: frame.Tick}, frame.Sent)
 		s.Totals.Ticks++
 		s.comparer.Tick(m, frame)
 	}

@@ -69,9 +69,10 @@ func (s *Session) mayResume(m *Match) bool {
 func (s *Session) Release(m *Match) {
 	m.released = true
 	maps.DeleteFunc(m.pins, func(_ model.Tick, p *Pin) bool { return !p.pulling })
+	s.Kept.Hold(m.Serial, 0, false)
 	// A game that lost its connection may yet resume, and peers may then ask for earlier ticks.
 	if m.EndReason != wsr.EndCrash {
-		s.Recent.Forget(m.Serial)
+		s.Kept.Forget(m.Serial)
 	}
 }
 
@@ -84,7 +85,7 @@ func (s *Session) retireMatches() {
 			continue
 		}
 		if s.endRecording(m); gone {
-			s.Recent.Forget(m.Serial)
+			s.Kept.Forget(m.Serial)
 			s.comparer.Forget(m)
 			s.Matches = slices.Delete(s.Matches, i, i+1)
 			i--

@@ -3,6 +3,7 @@ package replay
 import (
 	"context"
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -27,9 +28,8 @@ const (
 	stopGrace = 2 * time.Second
 
 	detailMemory = 64 << 20
-	// States take up to half of recordingBytes, and stop at maxStates, which leaves the file's index room for the ticks.
+	// States take up to half of recordingBytes.
 	recordingBytes = 512 << 20
-	maxStates      = 200_000
 )
 
 // halt is why wsxd ended a run itself.
@@ -59,6 +59,8 @@ type attempt struct {
 	// recordingDir is temporary. It holds this run's recording, for its bundle and for comparing repeats.
 	recordingDir string
 	recordingErr error
+	// recordedStates lists, from a divergence on, the ticks whose state the recording has.
+	recordedStates []uint32
 
 	heardAt   time.Time
 	doneAt    time.Time // when nothing was left to compare
@@ -80,7 +82,7 @@ func (r *replayer) newAttempt(allStates bool) (a *attempt, err error) {
 		Now: func() time.Duration { return time.Since(r.startedAt) }, Log: zap.NewNop(), Machine: r.machine, DetailMemory: detailMemory,
 		GameLog: func(text string) { fmt.Fprintln(&a.gameLog, text) },
 		Recording: &recorder.Config{
-			Dir: a.recordingDir, Limits: recorder.Limits{MaxBytes: recordingBytes}, OnError: func(err error) { a.recordingErr = err },
+			Dir: a.recordingDir, Limits: recorder.Limits{MaxBytes: recordingBytes}, States: allStates, OnError: a.noteRecordingError,
 		},
 	}, a)
 	if a.checker, err = newChecker(r.Recording, r.playable); err != nil {
@@ -92,6 +94,13 @@ func (r *replayer) newAttempt(allStates bool) (a *attempt, err error) {
 	}
 	a.feeder = newFeeder(inputs, r.playable.last)
 	return a, nil
+}
+
+// noteRecordingError passes over missing states, since the ticks can be compared without.
+func (a *attempt) noteRecordingError(err error) {
+	if !errors.Is(err, recorder.ErrStatesMissing) {
+		a.recordingErr = err
+	}
 }
 
 func (a *attempt) discard() { os.RemoveAll(a.recordingDir) }

@@ -31,11 +31,8 @@ func (a *attempt) Tick(m *game.Match, frame *game.Frame) {
 		a.checker.skipTo(frame.Tick)
 		return
 	}
-	if a.allStates && a.session.Totals.Ticks <= maxStates {
-		a.withState(frame.Tick, func(p *game.Pin) {
-			m.Recorder.CatchUp()
-			p.Record(m)
-		})
+	if a.allStates && !frame.Sent.State.HasDetail() && m.Begin.Pull {
+		a.session.Pin(m, frame.Tick) // the answer is recorded
 	}
 	if slices.Contains(a.DumpAt, frame.Tick) && !a.hasDump(frame.Tick) {
 		a.dump(frame.Tick, a.DumpTo)

@@ -24,6 +24,11 @@ const leadingSteps = 32
 func (a *attempt) diverge() {
 	p, ours, theirs := a.checker.Divergence, &a.checker.Mismatch.Ours, &a.checker.Mismatch.Theirs
 	a.result.Divergence = &Divergence{Divergence: *p}
+	if a.recordedStates = a.summary.DetailTicks; a.summary.States > 0 {
+		if moment, err := a.Recording.Moment(p.Tick); err == nil {
+			a.recordedStates = moment.DetailTicks
+		}
+	}
 	a.notify("the game and the recording differ %s; the replay goes on", render.Where(p.Window))
 	a.session.Announce(a.match, gamesock.Desync{
 		Source: bundle.SourceReplay, Tick: p.Tick, Exact: p.Exact, LastAgreedTick: p.LastAgreedTick, Differing: p.Differing, Contrib: p.Contrib,
@@ -42,14 +47,14 @@ func (a *attempt) diverge() {
 	a.session.BundleDone(a.match, gamesock.Bundle{})
 }
 
-// diffWithRecording names the differing fields at the first chance: the
-// recording keeps few states, so that may be some ticks after the divergence.
+// diffWithRecording names the differing fields at the first chance: if the
+// recording keeps few states, that may be some ticks after the divergence.
 func (a *attempt) diffWithRecording(tick uint32) {
 	d := a.result.Divergence
 	if d == nil || a.diffTried {
 		return
 	}
-	if _, a.diffTried = slices.BinarySearch(a.summary.DetailTicks, tick); !a.diffTried {
+	if _, a.diffTried = slices.BinarySearch(a.recordedStates, tick); !a.diffTried {
 		return
 	}
 	a.withState(tick, func(ours *game.Pin) {

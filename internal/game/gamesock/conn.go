@@ -47,7 +47,7 @@ func (c *Conn) Send(reply Reply) bool {
 	}
 	room := maxQueue
 	switch reply.(type) {
-	case Error, SendPacket:
+	case Error, SendPacket, Keep, wantWhole:
 		room = sheddableQueue
 	}
 	text, err := encode(reply)

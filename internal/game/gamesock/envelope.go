@@ -19,8 +19,10 @@ const (
 	fieldComponents
 	fieldContributors
 	fieldDetail
+	fieldWatch
 	fieldTrace
 	fieldInput
+	fieldState
 	fieldProtocol
 	fieldGame
 	fieldBuild
@@ -61,7 +63,7 @@ const (
 var fieldNames = [fieldUnknown]string{
 	fieldType: "type", fieldTick: "tick", fieldEngine: "engine", fieldMods: "mods",
 	fieldComponents: "components", fieldContributors: "contributors",
-	fieldDetail: "detail", fieldTrace: "trace", fieldInput: "input",
+	fieldDetail: "detail", fieldTrace: "trace", fieldInput: "input", fieldWatch: "watch", fieldState: "state",
 	fieldProtocol: "protocol", fieldGame: "game", fieldBuild: "build", fieldToken: "token", fieldEnv: "env",
 	fieldLobby: "lobby", fieldSecret: "secret", fieldServer: "server",
 	fieldMatch: "match", fieldResume: "resume", fieldHashVersion: "hashVersion", fieldTickMs: "tickMs",

@@ -2,7 +2,10 @@
 // It knows each line's syntax; rules that span lines are package game's.
 package gamesock
 
-import "github.com/wsxd/wsxd/internal/model"
+import (
+	"github.com/wsxd/wsxd/internal/model"
+	"github.com/wsxd/wsxd/internal/states"
+)
 
 // Protocol is the version that hello and welcome name.
 const Protocol = 1
@@ -103,10 +106,12 @@ type Tick struct {
 	NumComponents    int
 	Components       [MaxComponents]uint64
 	Contributors     []uint64
-	// Detail, Trace and Input are strict JSON, each its own allocation, or nil
+	// State takes the place of Detail and Watch in what a Server delivers.
+	State *states.State
+	// Detail, Watch, Trace and Input are strict JSON, each its own allocation, or nil
 	// if absent, null or bad. Trace is an array.
-	Detail, Trace, Input []byte
-	// DetailError says why Detail is nil although the game sent one.
+	Detail, Watch, Trace, Input []byte
+	// DetailError says why there is no detail although the game sent one.
 	DetailError string
 	// Shed counts the ticks of this match that the client has had to drop so far.
 	Shed uint64
@@ -121,9 +126,10 @@ type Confirm struct {
 // Detail answers WantDetail. Its fields are as in Tick.
 type Detail struct {
 	Origin
-	Tick          uint32
-	Detail, Trace []byte
-	DetailError   string
+	Tick                 uint32
+	State                *states.State
+	Detail, Watch, Trace []byte
+	DetailError          string
 }
 
 // Check is the result of the game's own sync check. A numeric code arrives as its digits.

@@ -25,6 +25,9 @@ type parser struct {
 	origin Origin
 	// partial is the fault of a payload whose line was used without it.
 	partial error
+	// stream is nil before hello, and streamed is what it made of this line.
+	stream   *stream
+	streamed streamed
 	// contributors is scratch space.
 	contributors [MaxContributors]uint64
 }
@@ -38,7 +41,7 @@ func (p *parser) parse(messages []Message, in line) []Message {
 	}
 	// A line without its line feed may have been cut by a crash, hashes and all.
 	err := p.split(text, in.terminated)
-	if in.limit > 0 {
+	if p.readState(); in.limit > 0 {
 		return append(messages, p.badLine(fmt.Errorf(
 			"the line is longer than the limit of %d MiB and was dropped; send less in one line", in.limit>>20)))
 	}
@@ -101,7 +104,7 @@ func (p *parser) decode() Message {
 		return p.decodePacket()
 	case "detail":
 		detail := &Detail{Origin: p.origin, Tick: p.tick()}
-		detail.Detail, detail.DetailError = p.payload(fieldDetail)
+		detail.State, detail.Detail, detail.Watch, detail.DetailError = p.state()
 		detail.Trace, _ = p.payload(fieldTrace)
 		return detail
 	case "hello":
@@ -141,12 +144,16 @@ func (p *parser) payload(f field) (document []byte, fault string) {
 	if err == nil {
 		return document, ""
 	}
+	p.notePartial(err)
+	return nil, err.Error()
+}
+
+func (p *parser) notePartial(err error) {
 	if p.partial == nil {
 		p.partial = err
 	} else {
 		p.partial = fmt.Errorf("%w; and %w", p.partial, err)
 	}
-	return nil, err.Error()
 }
 
 func (p *parser) decodeTick() *Tick {
@@ -160,7 +167,7 @@ func (p *parser) decodeTick() *Tick {
 	if p.has(fieldContributors) {
 		tick.Contributors = append([]uint64(nil), p.hashes(p.contributors[:0], fieldContributors)...)
 	}
-	tick.Detail, tick.DetailError = p.payload(fieldDetail)
+	tick.State, tick.Detail, tick.Watch, tick.DetailError = p.state()
 	tick.Trace, _ = p.payload(fieldTrace)
 	tick.Input, _ = p.payload(fieldInput)
 	if !tick.HasEngine && tick.NumComponents == 0 {
@@ -204,6 +211,9 @@ func (p *parser) hashDetail(tick *Tick) {
 			p.detailHash, _ = laxjson.Hash(p.values[fieldDetail].Text) // already checked
 		}
 		tick.Engine, tick.HasEngine, tick.EngineFromDetail = p.detailHash, true, true
+	case p.streamed.detail != nil:
+		tick.Engine, _ = laxjson.Hash(p.streamed.detail) // already checked
+		tick.HasEngine, tick.EngineFromDetail = true, true
 	case tick.DetailError != "":
 		p.failf(`%s, so the tick has nothing to hash; correct the detail, or send "engine" too`, tick.DetailError)
 	default:

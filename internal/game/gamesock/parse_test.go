@@ -236,7 +236,9 @@ func TestEveryReply(t *testing.T) {
 		reply Reply
 		want  string
 	}{
-		{welcome{Protocol: 1, Version: "1.0"}, `{"type":"welcome","protocol":1,"version":"1.0","keys":{}}`},
+		{welcome{Protocol: 1, Version: "1.0"}, `{"type":"welcome","protocol":1,"version":"1.0","keys":{},"features":["stream","watch"]}`},
+		{Keep{9}, `{"type":"keep","tick":9}`},
+		{wantWhole{}, `{"type":"want-whole"}`},
 		{Error{3, "a <b>\n"}, `{"type":"error","line":3,"message":"a <b>\n"}`},
 		{WantDetail{9}, `{"type":"want-detail","tick":9}`},
 		{Desync{Source: "peer"}, `{"type":"desync","source":"peer","tick":0,"exact":false,"lastAgreedTick":null,"peers":[],` +

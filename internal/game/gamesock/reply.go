@@ -34,12 +34,14 @@ type welcome struct {
 	Protocol int               `json:"protocol"`
 	Version  string            `json:"version"`
 	Keys     map[string]string `json:"keys"`
+	Features []string          `json:"features"`
 }
 
 func (w welcome) wire() (string, any) {
 	if w.Keys == nil {
 		w.Keys = map[string]string{}
 	}
+	w.Features = []string{"stream", "watch"}
 	return "welcome", w
 }
 
@@ -57,6 +59,18 @@ type WantDetail struct {
 }
 
 func (w WantDetail) wire() (string, any) { return "want-detail", w }
+
+// wantWhole asks for a state that builds on nothing.
+type wantWhole struct{}
+
+func (w wantWhole) wire() (string, any) { return "want-whole", w }
+
+// Keep tells a game that pulls from which tick on its states may still be asked for.
+type Keep struct {
+	Tick uint32 `json:"tick"`
+}
+
+func (k Keep) wire() (string, any) { return "keep", k }
 
 // HashPair is one hash on both sides.
 type HashPair struct{ Ours, Theirs uint64 }

@@ -59,7 +59,9 @@ func (s *Server) serve(conn *Conn) {
 		game.refuse(err)
 		return
 	}
-	conn.Send(welcome{Protocol, s.config.Version, s.config.Keys})
+	conn.Send(welcome{Protocol: Protocol, Version: s.config.Version, Keys: s.config.Keys})
+	began := time.Now()
+	game.parser.stream = newStream(func() time.Duration { return time.Since(began) }, func() { conn.Send(wantWhole{}) })
 	game.relay(hello)
 }
 
@@ -159,6 +161,7 @@ func (g *session) relay(hello *Hello) {
 				messages[before] = g.parser.badLine(errSecondHello)
 			}
 		}
+		size += g.parser.streamed.state.Size()
 		if err != nil {
 			// A game that exits with replies unread resets the connection.
 			if errors.Is(err, io.EOF) || errors.Is(err, net.ErrClosed) || errors.Is(err, errConnectionReset) {

@@ -17,6 +17,13 @@ import (
 // testCorruption is what --desync-test flips in the engine hash.
 const testCorruption = 0xdeadbeef
 
+const (
+	// holdEvery paces UpdateHolds.
+	holdEvery = 250 * time.Millisecond
+	// firstPeerPatience is how long a match's start is held for a peer that has not even reached the lobby.
+	firstPeerPatience = 2 * time.Minute
+)
+
 // Network is where the peers are.
 type Network interface {
 	Send(peer.Packet)
@@ -63,7 +70,7 @@ type Comparer struct {
 	Session *game.Session
 	// Matches are the Session's.
 	Matches []*Match
-	// LastDetail is the size of the latest pushed detail.
+	// LastDetail is the size of the latest pushed state.
 	LastDetail int
 
 	cfg      Config
@@ -75,6 +82,7 @@ type Comparer struct {
 	tested   bool
 	// unflushed counts the bytes of details whose hashes may not have been sent.
 	unflushed int
+	holdsAt   time.Duration
 	// packing holds who waits for the evidence that is being packed.
 	packing map[*game.Pin][]peer.Want
 }
@@ -114,6 +122,7 @@ func (c *Comparer) Begin(begun *game.Match) {
 	c.Matches = append(c.Matches, m)
 	m.enrol(c.present)
 	m.Online = len(m.Members) > 0
+	c.UpdateHolds()
 	c.log.Info("match began", zap.String("match", begin.Match), zap.Int("serial", m.Serial), zap.Int("members", len(m.Members)))
 	// The detector may have closed an old match to make room.
 	c.Drain()
@@ -132,8 +141,9 @@ func (c *Comparer) Tick(m *game.Match, frame *game.Frame) {
 	c.shareLosses(m)
 	c.arrivals.note(game.Key{Serial: m.Serial, Tick: frame.Tick}, c.now())
 	c.detector.Tick(c.now(), frame.Tick, &frame.State)
-	if frame.Detail != nil {
-		c.paceDetails(len(frame.Detail))
+	if state := frame.Sent.State; state != nil {
+		c.LastDetail = state.Size()
+		c.paceDetails(state.Weight())
 	}
 }
 
@@ -148,11 +158,25 @@ func (c *Comparer) shareLosses(m *game.Match) {
 // paceDetails sends hashes early when details are so large that they would
 // leave the memory before a full batch had been compared.
 func (c *Comparer) paceDetails(size int) {
-	c.LastDetail = size
 	c.unflushed += size
-	if share := c.cfg.Game.DetailMemory / 8; c.unflushed > share && size*c.cfg.BatchTicks > share {
-		c.unflushed = 0
-		c.detector.Flush(c.now())
+	if share := c.cfg.Game.DetailMemory / 8; c.unflushed > share {
+		if c.unflushed = 0; size*c.cfg.BatchTicks > share {
+			c.detector.Flush(c.now())
+		}
+		c.UpdateHolds()
+	}
+}
+
+// UpdateHolds tells the Session which ticks peers may still dispute.
+func (c *Comparer) UpdateHolds() {
+	c.holdsAt = c.now() + holdEvery
+	for _, m := range c.Matches {
+		from, open := c.detector.OldestNeeded(m.Serial)
+		missing := c.cfg.Check && len(m.Members) < c.cfg.ExpectPeers || len(m.Members) == 0 && m.Played < firstPeerPatience
+		if missing && c.cfg.Network.ExpectsPeers() || !open && m.Summary().Ticks == 0 && len(m.Members) > 0 {
+			from, open = 0, true
+		}
+		c.Session.Hold(m.Match, from, open)
 	}
 }
 
@@ -197,6 +221,9 @@ func (c *Comparer) Close() {
 func (c *Comparer) Advance() (impatient bool) {
 	c.Drain()
 	defer c.Drain()
+	if c.now() >= c.holdsAt {
+		c.UpdateHolds()
+	}
 	return c.Session.Advance()
 }
 
@@ -221,10 +248,7 @@ func (c *Comparer) handle(event peer.Event) {
 	switch event := event.(type) {
 	case peer.Pin:
 		if m := c.Find(event.Serial); m != nil {
-			c.Session.Pin(m.Match, event.Tick)
-			if event.Agreed != nil {
-				c.Session.Pin(m.Match, *event.Agreed)
-			}
+			c.Session.Secure(m.Match, event.Tick, event.Agreed)
 		}
 	case peer.Want:
 		c.provide(event)

@@ -16,6 +16,7 @@ import (
 	"github.com/wsxd/wsxd/internal/files/private"
 	"github.com/wsxd/wsxd/internal/files/retain"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
+	"github.com/wsxd/wsxd/internal/states"
 )
 
 const (
@@ -59,6 +60,8 @@ type file struct {
 	writer      *wsr.Writer // nil once writing has failed
 	full        bool
 	detailBytes int64
+	reader      states.Reader
+	lacksStates bool
 	syncing     atomic.Bool
 	syncs       sync.WaitGroup
 
@@ -158,11 +161,39 @@ func (f *file) writeOptional(step func(*wsr.Writer) error) {
 }
 
 // writeDetail leaves at least half of the file to the ticks.
-func (f *file) writeDetail(d wsr.Detail) {
-	if f.detailBytes < min(f.maxBytes(), wsr.MaxFileSize)/2 {
+func (f *file) writeDetail(d detail) {
+	if f.writer == nil || f.detailBytes >= min(f.maxBytes(), wsr.MaxFileSize)/2 {
+		return
+	}
+	// A record that the game wrote badly is no state.
+	if state, _, _ := new(states.Reader).JSON(d.state); state != nil {
 		before := f.progress().size
-		f.writeOptional(func(w *wsr.Writer) error { return w.Detail(d) })
+		f.writeOptional(func(w *wsr.Writer) error { return w.Detail(wsr.Detail{Tick: d.tick, State: state, Trace: d.trace}) })
 		f.detailBytes += f.progress().size - before
+	}
+}
+
+func (f *file) writeState(d detail) {
+	f.writeOptional(func(w *wsr.Writer) error {
+		text, err := f.reader.Text(d.state)
+		if err != nil {
+			return w.MarkStatesMissing()
+		}
+		return w.State(d.tick, text, d.trace)
+	})
+}
+
+func (f *file) flushStates() {
+	if f.write((*wsr.Writer).FlushStates); f.writer != nil && f.writer.StatesMissing() {
+		f.lackStates("they have filled half of the file's limit")
+	}
+}
+
+func (f *file) lackStates(cause string) {
+	if !f.lacksStates {
+		f.lacksStates = true
+		f.write((*wsr.Writer).MarkStatesMissing)
+		f.report(fmt.Errorf("%w: %s", ErrStatesMissing, cause))
 	}
 }
 
@@ -184,6 +215,8 @@ func (f *file) finish(reason string, lostFrom *uint32) {
 	if f.out == nil {
 		return
 	}
+	f.flushStates()
+	f.reader = states.Reader{}
 	f.write(func(w *wsr.Writer) error { return w.Finish(wsr.Marks{Cut: f.full, LostFrom: lostFrom}, reason) })
 	f.syncs.Wait()
 	f.startSync()

@@ -11,6 +11,7 @@ import (
 
 	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
+	"github.com/wsxd/wsxd/internal/states"
 )
 
 const (
@@ -20,8 +21,10 @@ const (
 	batchBytes = 256 << 10
 	// maxQueuedBytes bounds ticks and events that wait for the disk.
 	maxQueuedBytes = 8 << 20
-	// maxQueuedDetailBytes has room for the two largest states around a desync.
+	// maxQueuedDetailBytes bounds the states that wait for the disk. The two around a desync may take as much again.
 	maxQueuedDetailBytes = 40 << 20
+	// stateWorkRatio is how many bytes of a whole state count as one in that queue.
+	stateWorkRatio = 64
 	// eventBytes is what an event is taken to weigh in the queue, without its texts.
 	eventBytes = 256
 	// freeChecks passed and failed checks are recorded; later ones are thinned out.
@@ -31,6 +34,9 @@ const (
 // ErrOff is a nil Recorder's answer to Snapshot.
 var ErrOff = errors.New("recording is turned off")
 
+// ErrStatesMissing is reported of a recording that was to keep every state. Its ticks are unharmed.
+var ErrStatesMissing = errors.New("not all states are recorded")
+
 // Config describes one match's recording.
 type Config struct {
 	Dir    string
@@ -39,6 +45,8 @@ type Config struct {
 	Header wsr.Header
 	Setup  []byte
 	Limits Limits
+	// States keeps the state of every tick.
+	States bool
 
 	// OnCreate and OnError are optional, and are called on the recorder's
 	// goroutine. Each kind of error is reported once.
@@ -61,6 +69,8 @@ type Recorder struct {
 	queue       []job
 	queued      int
 	queuedState int
+	ledger      states.Ledger
+	lostStates  bool
 	nextTick    int64
 	dropping    bool
 	lostFrom    *uint32
@@ -73,6 +83,7 @@ type Recorder struct {
 type job struct {
 	run               func(*file)
 	bytes, stateBytes int
+	state             *states.State
 }
 
 // Start begins a recording. It does no I/O itself.
@@ -103,9 +114,8 @@ func (r *Recorder) accepting() bool {
 }
 
 // Tick records a final tick, unless it lies before an earlier one. It copies t
-// and input. It keeps few of the details and traces, by reference: they must
-// never change.
-func (r *Recorder) Tick(t *wsr.Tick, input, detail, trace []byte) {
+// and the input. It keeps the trace by reference: that must never change.
+func (r *Recorder) Tick(t *wsr.Tick, sent states.Sent) {
 	if !r.accepting() {
 		return
 	}
@@ -118,12 +128,12 @@ func (r *Recorder) Tick(t *wsr.Tick, input, detail, trace []byte) {
 		r.drop(t.Tick)
 		return
 	}
-	r.encoder.Add(t, input)
+	r.encoder.Add(t, sent.Input)
 	if r.encoder.Size() >= batchBytes {
 		r.seal()
 	}
 	r.armFlush()
-	r.sample(wsr.Detail{Tick: t.Tick, State: detail, Trace: trace})
+	r.takeState(detail{t.Tick, sent.State, sent.Trace}, true)
 }
 
 // Lost records that the game played ticks, from this one on, that Tick is not given.
@@ -134,28 +144,36 @@ func (r *Recorder) Lost(from uint32) {
 	}
 }
 
-// Sample treats a detail that followed its tick as if Tick had been given it.
-func (r *Recorder) Sample(d wsr.Detail) {
+// Late takes a state that followed its tick. One that was not pushed is kept only if all are.
+func (r *Recorder) Late(tick uint32, sent states.Sent, pushed bool) {
 	if r.accepting() {
 		defer r.mu.Unlock()
-		r.sample(d)
+		r.takeState(detail{tick, sent.State, sent.Trace}, pushed)
 	}
 }
 
-func (r *Recorder) sample(d wsr.Detail) {
-	if len(d.State) > 0 && r.sampler.wants(d) {
-		r.pushDetail(d)
+func (r *Recorder) takeState(d detail, pushed bool) {
+	if pushed && d.state.HasDetail() && r.sampler.wants(d) {
+		r.pushState(d, maxQueuedDetailBytes, (*file).writeDetail)
 	}
+	if d.state == nil || !r.file.cfg.States || r.pushState(d, maxQueuedDetailBytes, (*file).writeState) || r.lostStates {
+		return
+	}
+	r.lostStates = true
+	r.push(job{run: func(f *file) { f.lackStates(fmt.Sprintf("the disk or the processor was too slow at tick %d", d.tick)) }})
 }
 
-// Detail records a state in any case, such as those around a desync. It keeps
-// detail and trace by reference.
-func (r *Recorder) Detail(tick uint32, detail, trace []byte) {
-	if len(detail)+len(trace) > 0 && r.accepting() {
-		defer r.mu.Unlock()
-		r.pushDetail(wsr.Detail{Tick: tick, State: detail, Trace: trace})
+// Detail records a state in any case, such as those around a desync, unless it reports a full queue.
+func (r *Recorder) Detail(tick uint32, state *states.State, trace []byte) bool {
+	if !r.accepting() {
+		return false
 	}
+	defer r.mu.Unlock()
+	return r.pushState(detail{tick, state, trace}, 2*maxQueuedDetailBytes, (*file).writeDetail)
 }
+
+// KeepsStates reports whether that of every tick is recorded.
+func (r *Recorder) KeepsStates() bool { return r != nil && r.file.cfg.States }
 
 // Divergence records a desync.
 func (r *Recorder) Divergence(d wsr.Divergence) {
@@ -190,14 +208,14 @@ func (r *Recorder) Backlogged() bool {
 		return false
 	}
 	defer r.mu.Unlock()
-	return r.queued >= maxQueuedBytes/2
+	return r.queued >= maxQueuedBytes/2 || r.file.cfg.States && r.stateBacklog() >= maxQueuedDetailBytes/2
 }
 
 // CatchUp waits until there is room for what comes next, for a caller that would rather wait than lose anything.
 func (r *Recorder) CatchUp() {
 	if r.accepting() {
 		defer r.mu.Unlock()
-		for r.queued >= maxQueuedBytes/2 || r.queuedState >= maxQueuedDetailBytes/8 {
+		for r.queued >= maxQueuedBytes/2 || r.stateBacklog() >= maxQueuedDetailBytes/8 {
 			r.wrote.Wait()
 		}
 	}
@@ -213,7 +231,7 @@ func (r *Recorder) End(reason string) {
 	r.flushTimer.Stop()
 	r.seal()
 	if last, ok := r.sampler.takeLast(); ok {
-		r.pushDetail(last)
+		r.pushState(last, maxQueuedDetailBytes, (*file).writeDetail)
 	}
 	if r.ending = reason; reason == "" {
 		r.ending = wsr.EndStopped
@@ -254,7 +272,10 @@ func (r *Recorder) Snapshot(ctx context.Context) (io.ReadCloser, error) {
 	if r.accepting() {
 		written = make(chan struct{})
 		r.seal()
-		r.push(job{run: func(*file) { close(written) }})
+		r.push(job{run: func(f *file) {
+			f.flushStates()
+			close(written)
+		}})
 		r.mu.Unlock()
 	}
 	select {
@@ -306,6 +327,7 @@ func (r *Recorder) flush() {
 		defer r.mu.Unlock()
 		r.flushArmed = false
 		r.seal()
+		r.push(job{run: (*file).flushStates})
 		r.push(job{run: (*file).startSync})
 	}
 }
@@ -324,15 +346,22 @@ func (r *Recorder) pushEvent(size int, write func(*wsr.Writer) error) {
 	}
 }
 
-func (r *Recorder) pushDetail(d wsr.Detail) {
-	if size := eventBytes + len(d.State) + len(d.Trace); r.queuedState+size <= maxQueuedDetailBytes {
-		r.push(job{stateBytes: size, run: func(f *file) { f.writeDetail(d) }})
-		r.armFlush()
+// stateBacklog is the memory of the states that wait.
+func (r *Recorder) stateBacklog() int { return r.queuedState + r.ledger.Bytes() }
+
+func (r *Recorder) pushState(d detail, room int, write func(*file, detail)) bool {
+	if r.stateBacklog() >= room {
+		return false
 	}
+	// However little a state takes here, it is work to rebuild, which a bundle must not wait for without end.
+	r.push(job{stateBytes: eventBytes + len(d.trace) + d.state.Size()/stateWorkRatio, state: d.state, run: func(f *file) { write(f, d) }})
+	r.armFlush()
+	return true
 }
 
 func (r *Recorder) push(j job) {
 	r.queue = append(r.queue, j)
+	r.ledger.Add(j.state)
 	r.queued, r.queuedState = r.queued+j.bytes, r.queuedState+j.stateBytes
 	r.signal()
 }
@@ -357,6 +386,7 @@ func (r *Recorder) run(create createFunc) {
 			jobs[i] = job{}
 			r.mu.Lock()
 			r.queued, r.queuedState = r.queued-j.bytes, r.queuedState-j.stateBytes
+			r.ledger.Remove(j.state)
 			r.wrote.Broadcast()
 			r.mu.Unlock()
 		}

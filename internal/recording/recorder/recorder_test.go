@@ -18,6 +18,7 @@ import (
 
 	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
+	"github.com/wsxd/wsxd/internal/states"
 )
 
 func randomTick(rng *rand.Rand, tick uint32) wsr.Tick {
@@ -32,7 +33,7 @@ func play(r *Recorder, from, to uint32, detail []byte) {
 	rng := rand.New(rand.NewPCG(uint64(from), 0))
 	for tick := from; tick <= to; tick++ {
 		t := randomTick(rng, tick)
-		r.Tick(&t, nil, detail, nil)
+		r.Tick(&t, states.Sent{State: states.Whole(detail, nil)})
 	}
 }
 
@@ -74,7 +75,7 @@ func TestAMatchIsRecorded(t *testing.T) {
 	r := Start(Config{Dir: filepath.Join(t.TempDir(), "new"), Serial: 2, Setup: []byte(`{"seed":1}`)})
 	play(r, 10, 600, []byte(`{"x":1}`))
 	play(r, 5, 5, nil)
-	r.Detail(300, []byte(`{}`), nil)
+	r.Detail(300, states.Whole([]byte(`{}`), nil), nil)
 	r.Divergence(wsr.Divergence{Window: model.Window{Tick: 300}})
 	for tick := range uint32(5000) {
 		r.Check(model.Check{Tick: tick, OK: tick != 4000})
@@ -225,7 +226,7 @@ func BenchmarkRecord(b *testing.B) {
 			r, rng := Start(Config{Dir: b.TempDir()}), rand.New(rand.NewPCG(1, 0))
 			for i := range b.N {
 				t := randomTick(rng, uint32(i))
-				r.Tick(&t, nil, detail, nil)
+				r.Tick(&t, states.Sent{State: states.Whole(detail, nil)})
 				for i%1024 == 0 && r.Backlogged() {
 					time.Sleep(time.Millisecond)
 				}

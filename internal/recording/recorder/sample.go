@@ -3,7 +3,7 @@ package recorder
 import (
 	"math/bits"
 
-	"github.com/wsxd/wsxd/internal/recording/wsr"
+	"github.com/wsxd/wsxd/internal/states"
 )
 
 const (
@@ -13,29 +13,39 @@ const (
 	stateBytesPerTick = 64
 )
 
+// detail is a state on its way to the file.
+type detail struct {
+	tick  uint32
+	state *states.State
+	trace []byte
+}
+
 // sampler picks the pushed details to keep. Strides are powers of two, so the
 // machines of a match share ticks even if their states differ in size.
 type sampler struct {
 	seen     bool
 	previous uint32
-	unkept   wsr.Detail
+	unkept   detail
 }
 
-func (s *sampler) wants(d wsr.Detail) bool {
-	shift := bits.Len(uint(max(minStride, (len(d.State)+len(d.Trace))/stateBytesPerTick) - 1))
-	keep := !s.seen || d.Tick>>shift != s.previous>>shift
-	s.seen, s.previous, s.unkept = true, d.Tick, d
+func (s *sampler) wants(d detail) bool {
+	if s.seen && d.tick < s.previous {
+		return false
+	}
+	shift := bits.Len(uint(max(minStride, (d.state.Size()+len(d.trace))/stateBytesPerTick) - 1))
+	keep := !s.seen || d.tick>>shift != s.previous>>shift
+	s.seen, s.previous, s.unkept = true, d.tick, d
 	if keep {
-		s.unkept = wsr.Detail{}
+		s.unkept = detail{}
 	}
 	return keep
 }
 
 // takeLast returns the latest detail, unless it was kept already.
-func (s *sampler) takeLast() (wsr.Detail, bool) {
+func (s *sampler) takeLast() (detail, bool) {
 	last := s.unkept
-	s.unkept = wsr.Detail{}
-	return last, last.State != nil
+	s.unkept = detail{}
+	return last, last.state != nil
 }
 
 // thinner admits freeChecks events, and then one in every minStride ticks.

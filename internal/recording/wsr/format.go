@@ -51,6 +51,7 @@ const (
 	tagInputs = "WINP"
 	tagDetail = "WDET"
 	tagMarks  = "WMRK"
+	tagStates = "WSTA"
 
 	// Melange's, which are only counted.
 	tagSeeds         = "SEED"
@@ -60,7 +61,7 @@ const (
 
 var knownTags = []string{
 	tagTicks, tagInputs, tagContributors, tagDetail, tagHeader, tagSetup, tagDivergence, tagCheck, tagEnding,
-	tagIndex, tagMarks, tagSeeds, tagDraws, tagMelangeInputs, "DETL", "RMTI", "DISP",
+	tagIndex, tagMarks, tagStates, tagSeeds, tagDraws, tagMelangeInputs, "DETL", "RMTI", "DISP",
 }
 
 var le = binary.LittleEndian
@@ -159,6 +160,8 @@ type Marks struct {
 	LostFrom *uint32 `json:"lostFrom,omitempty"`
 	// Cut means that the match went on beyond a limit on the file's size.
 	Cut bool `json:"cut,omitempty"`
+	// StatesMissing means that the file was to keep every state, and lacks some.
+	StatesMissing bool `json:"statesMissing,omitempty"`
 	// SourceDamaged marks a whole copy of what was left of a damaged file.
 	SourceDamaged bool `json:"sourceDamaged,omitempty"`
 }
@@ -180,6 +183,9 @@ func (m Marks) Caveats() (caveats []string) {
 	}
 	if m.Cut {
 		caveats = append(caveats, "The recording stops before its match did, at a size limit.")
+	}
+	if m.StatesMissing {
+		caveats = append(caveats, "The recording has the states of only some ticks, for lack of room or time.")
 	}
 	if m.SourceDamaged {
 		caveats = append(caveats, "The recording is incomplete: it is a copy of a damaged file.")

@@ -34,6 +34,13 @@ func Lookup(src io.Reader, tick uint32) (*Moment, error) {
 			if inputsPassed = !ok || first.Tick > tick; !inputsPassed {
 				inputChunks = append(inputChunks[max(0, len(inputChunks)-1):], bytes.Clone(payload))
 			}
+		case s.tag == tagStates:
+			s.eachState(func(state *storedState) error {
+				if state.hasDetail() {
+					m.DetailTicks = append(m.DetailTicks, state.tick)
+				}
+				return nil
+			})
 		case s.tag == tagDetail:
 			if detail, ok := s.detail(); ok && detail.State != nil {
 				m.DetailTicks = append(m.DetailTicks, detail.Tick)
@@ -59,12 +66,28 @@ func Details(src io.Reader, ticks ...uint32) (map[uint32]Detail, error) {
 		return nil, err
 	}
 	found := map[uint32]Detail{}
-	for s.next() {
-		if s.tag != tagDetail {
-			continue
+	wanted := func(tick uint32) bool { return slices.Contains(ticks, tick) && found[tick].State == nil }
+	var reader stateReader
+	tried := map[uint32]bool{}
+	readState := func(stored *storedState) error {
+		if reader.take(stored); !stored.hasDetail() || !wanted(stored.tick) || tried[stored.tick] {
+			return nil
 		}
-		if d, ok := s.detail(); ok && slices.Contains(ticks, d.Tick) && found[d.Tick].State == nil {
-			found[d.Tick] = Detail{d.Tick, bytes.Clone(d.State), bytes.Clone(d.Trace)}
+		tried[stored.tick] = true
+		text, err := reader.rebuild(stored)
+		if state, _, _ := text.JSON(); state != nil { // a record that the game wrote badly is no state
+			found[stored.tick] = Detail{stored.tick, state, bytes.Clone(stored.trace)}
+		}
+		return err
+	}
+	for slices.ContainsFunc(ticks, wanted) && s.next() {
+		switch s.tag {
+		case tagStates:
+			s.eachState(readState)
+		case tagDetail:
+			if d, ok := s.detail(); ok && wanted(d.Tick) {
+				found[d.Tick] = Detail{d.Tick, bytes.Clone(d.State), bytes.Clone(d.Trace)}
+			}
 		}
 	}
 	return found, nil

@@ -10,7 +10,11 @@ import (
 
 	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/redact"
+	"github.com/wsxd/wsxd/internal/states"
 )
+
+// maxStatesRedacted bounds the JSON of the every-tick states in one copy, and so the time that it takes.
+const maxStatesRedacted = 2 << 30
 
 // Redaction says what Redact did.
 type Redaction struct {
@@ -21,6 +25,8 @@ type Redaction struct {
 	LastTick uint32
 	// LeftOut lists the tags of chunks that could not be redacted or did not fit.
 	LeftOut []string
+	// StatesMissing reports that the copy has only some of the states that were kept of every tick.
+	StatesMissing bool
 	// Source holds the marks that the original had.
 	Source Marks
 }
@@ -39,6 +45,9 @@ func (r Redaction) Absent(reached uint32) string {
 	}
 	if r.Source.LostFrom != nil {
 		parts = append(parts, fmt.Sprintf("ticks from %d on were lost before they were recorded", *r.Source.LostFrom))
+	}
+	if r.StatesMissing {
+		parts = append(parts, "only some of the states of every tick are included")
 	}
 	if len(r.LeftOut) > 0 {
 		parts = append(parts, "chunks that could not be redacted or did not fit were left out: "+strings.Join(r.LeftOut, ", "))
@@ -66,6 +75,10 @@ func Redact(dst io.Writer, src io.Reader, r *redact.Redactor, maxBytes int64) (R
 			return c.result, err
 		}
 	}
+	if err := w.FlushStates(); err != nil {
+		return c.result, err
+	}
+	c.result.StatesMissing = w.statesMissing || c.result.Source.StatesMissing
 	return c.result, w.Finish(Marks{Cut: c.result.Cut, SourceDamaged: s.damage != nil}, c.ending.Reason)
 }
 
@@ -101,6 +114,9 @@ type copier struct {
 	to     *Writer
 	result Redaction
 	ending ending
+	states stateReader
+	// stateBytes counts the states that were unpacked.
+	stateBytes int64
 }
 
 // copyChunk returns only errors of writing. A bad chunk ends the scan.
@@ -127,6 +143,8 @@ func (c *copier) copyChunk() error {
 		return c.copyInputs()
 	case tagDetail:
 		return c.copyDetail()
+	case tagStates:
+		return c.copyStates()
 	case tagDivergence, tagCheck, tagMarks:
 		return c.copyEvent()
 	case tagEnding:
@@ -209,6 +227,34 @@ func (c *copier) copyDetail() error {
 		return nil
 	}
 	return err
+}
+
+// copyStates makes new patches between the redacted states, so that nothing of the old ones gets out.
+func (c *copier) copyStates() (writeErr error) {
+	c.from.eachState(func(stored *storedState) error {
+		if writeErr != nil {
+			return nil
+		}
+		if c.to.states.cut || c.stateBytes > maxStatesRedacted {
+			writeErr = c.to.MarkStatesMissing()
+			return nil
+		}
+		c.states.take(stored)
+		text, err := c.states.rebuild(stored)
+		if err != nil {
+			return err
+		}
+		detail, watch, err := text.JSON()
+		if c.stateBytes += int64(max(len(text.Bytes), len(detail)+len(watch))); err != nil {
+			c.leaveOut()
+		} else if text = states.TextOf(c.json(detail, 0), c.json(watch, 0)); len(text.Bytes) > states.MaxText {
+			c.leaveOut()
+		} else {
+			writeErr = c.to.State(stored.tick, text, c.json(stored.trace, 1))
+		}
+		return nil
+	})
+	return writeErr
 }
 
 func (c *copier) copyEvent() error {

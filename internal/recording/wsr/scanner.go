@@ -29,6 +29,7 @@ type scanner struct {
 	src      *bufio.Reader
 	nextAt   int64
 	nextTick int64
+	run      run    // of WSTA
 	listed   uint32 // CRC of the tags and offsets that the index must list
 	stored   bytes.Reader
 	inflater io.ReadCloser

@@ -26,8 +26,10 @@ type Summary struct {
 	Ticks               int64
 	FirstTick, LastTick uint32
 	// Inputs counts ticks with an input that wsxd can replay.
-	Inputs       int64
-	DetailTicks  []uint32
+	Inputs      int64
+	DetailTicks []uint32
+	// States counts those that were kept of every tick, apart from DetailTicks.
+	States       int64
 	Divergences  []Divergence
 	ChecksPassed int
 	ChecksFailed []model.Check
@@ -92,6 +94,13 @@ func (sum *Summary) add(s *scanner) bool {
 			sum.DetailTicks = appendBounded(sum.DetailTicks, detail.Tick)
 		}
 		return ok
+	case tagStates:
+		return s.eachState(func(state *storedState) error {
+			if state.hasDetail() {
+				sum.States++
+			}
+			return nil
+		})
 	case tagMarks:
 		return s.decode(&sum.Marks)
 	case tagDivergence, tagCheck, tagEnding:

@@ -39,6 +39,9 @@ type Writer struct {
 	deflater *flate.Writer
 	buffer   bytes.Buffer
 	cut      bool
+
+	states        stateWriter
+	statesMissing bool
 }
 
 // NewWriter writes the header. The finished file has at most limit bytes, or

@@ -1,0 +1,102 @@
+package states
+
+import (
+	"bytes"
+
+	"github.com/wsxd/wsxd/internal/patch"
+	"github.com/wsxd/wsxd/internal/record"
+)
+
+const (
+	// longestRun bounds the patches that it takes to rebuild a state.
+	longestRun = 64
+	// A JSON text below smallText gains nothing from a patch.
+	smallText = 128
+	// restAfterMiss is how many JSON texts are kept whole after one that had little in common with the last.
+	restAfterMiss = 15
+)
+
+// chain decides how each of a series of states is kept: whole, as a key; as a
+// patch for the one before; or, to start a new run, as a patch for the key.
+type chain struct {
+	key, last *State
+	// run and runBytes count the patches since the key was last built on, and restartBytes those that did build on it.
+	run, runBytes, restartBytes int
+	differ                      patch.Differ
+	scratch                     []byte
+}
+
+// add takes a text and, if there is one, its patch for the last. It keeps neither by reference, unless the text is owned.
+func (c *chain) add(text Text, change []byte, owned bool) *State {
+	size, base := len(text.Bytes), c.last
+	switch {
+	case base == nil || change == nil || len(change) > size/2 || c.runBytes > 2*size:
+		base = nil
+	case c.run < longestRun:
+		c.run, c.runBytes = c.run+1, c.runBytes+len(change)
+	default:
+		c.scratch = c.differ.Make(c.scratch[:0], c.key.data, text.Bytes)
+		base, change = c.key, c.scratch
+		// A new key is due once doing without has cost as much.
+		if c.run, c.runBytes, c.restartBytes = 0, 0, c.restartBytes+len(change); c.restartBytes > size {
+			base = nil
+		}
+	}
+	if base != nil {
+		c.last = newState(text, base, bytes.Clone(change))
+		return c.last
+	}
+	if !owned {
+		text.Bytes = bytes.Clone(text.Bytes)
+	}
+	c.last = newState(text, nil, text.Bytes)
+	c.key, c.run, c.runBytes, c.restartBytes = c.last, 0, 0, 0
+	return c.last
+}
+
+// Stream makes States of what one connection sends. Its zero value is ready.
+type Stream struct {
+	records     chain
+	base, spare []byte
+
+	texts    chain
+	lastText []byte
+	change   []byte
+	resting  int
+}
+
+// Base is the record that the next patch builds on. It is valid until then.
+func (s *Stream) Base() []byte { return s.base }
+
+// Patch moves the base on. After an error the base is empty. An empty record is no state.
+func (s *Stream) Patch(change []byte) (*State, error) {
+	next, err := patch.Apply(s.spare[:0], s.base, change, record.MaxSize)
+	if err != nil || len(next) == 0 {
+		s.Reset()
+		return nil, err
+	}
+	s.base, s.spare = next, s.base
+	return s.records.add(Text{Record: true, Bytes: next}, change, false), nil
+}
+
+// Reset empties the base.
+func (s *Stream) Reset() { s.base, s.records.last = s.base[:0], nil }
+
+// JSON takes strict JSON, which must never change. It returns nil for nothing.
+func (s *Stream) JSON(detail, watch []byte) *State {
+	if detail == nil && watch == nil {
+		return nil
+	}
+	text := TextOf(detail, watch)
+	var change []byte
+	if s.resting > 0 {
+		s.resting--
+	} else if s.lastText != nil && len(text.Bytes) >= smallText {
+		s.change = s.texts.differ.Make(s.change[:0], s.lastText, text.Bytes)
+		if change = s.change; len(change) > len(text.Bytes)/3 {
+			s.resting = restAfterMiss
+		}
+	}
+	s.lastText = text.Bytes
+	return s.texts.add(text, change, true)
+}
