@@ -27,6 +27,7 @@ type recordingFacts struct {
 	Setup        json.RawMessage  `json:"setup"`
 	Marks        wsr.Marks        `json:"marks"`
 	DetailTicks  []uint32         `json:"detailTicks"`
+	States       int64            `json:"states"`
 	Divergences  []wsr.Divergence `json:"divergences"`
 	ChecksPassed int              `json:"checksPassed"`
 	ChecksFailed []model.Check    `json:"checksFailed"`
@@ -60,7 +61,7 @@ func inspectRecording(path string, asJSON bool) error {
 func factsOfRecording(sum *wsr.Summary) recordingFacts {
 	facts := recordingFacts{
 		Kind: "recording", Complete: sum.Complete, Problem: sum.Problem, Ending: sum.Ending,
-		Ticks: sum.Ticks, MissingTicks: sum.MissingTicks(), Inputs: sum.Inputs, Header: sum.Header, Marks: sum.Marks,
+		Ticks: sum.Ticks, MissingTicks: sum.MissingTicks(), Inputs: sum.Inputs, States: sum.States, Header: sum.Header, Marks: sum.Marks,
 		DetailTicks: append([]uint32{}, sum.DetailTicks...), Divergences: append([]wsr.Divergence{}, sum.Divergences...),
 		ChecksPassed: sum.ChecksPassed, ChecksFailed: append([]model.Check{}, sum.ChecksFailed...), Chunks: sum.Chunks,
 	}
@@ -116,7 +117,9 @@ func (s verdictSheet) recordingContent(sum *wsr.Summary) {
 	} else {
 		s.row("inputs", "%d", sum.Inputs)
 	}
-	if n := len(sum.DetailTicks); n > shown {
+	if n := len(sum.DetailTicks); sum.States > 0 {
+		s.row("states", "%d, kept as their changes", sum.States)
+	} else if n > shown {
 		s.row("states", "%d, from tick %d to %d", n, sum.DetailTicks[0], sum.DetailTicks[n-1])
 	} else if n > 0 {
 		s.row("states", "at ticks %s", strings.Trim(fmt.Sprint(sum.DetailTicks), "[]"))

@@ -42,6 +42,9 @@ func (s *Session) Hold(m *Match, from model.Tick, open bool) {
 	}
 }
 
+// Held returns the last that Hold was given.
+func (m *Match) Held() (from model.Tick, open bool) { return m.holds.from, m.holds.open }
+
 // Secure pins a mismatch and the tick that agreed before it, writes both to the recording, and
 // holds the history around them. It returns an empty pin for an agreed tick that there is not.
 func (s *Session) Secure(m *Match, tick model.Tick, lastAgreed *model.Tick) (differing, agreed *Pin) {

@@ -240,7 +240,13 @@ func TestAGameThatResumesIsAskedAndToldAgain(t *testing.T) {
 
 func TestEveryPullEndsAndSaysWhy(t *testing.T) {
 	for want, happen := range map[string]func(*rig){
-		"within 10 s":   func(r *rig) { r.wait(10 * time.Second) },
+		"within 10 s": func(r *rig) { r.send(end); r.wait(10 * time.Second) },
+		"did not answer": func(r *rig) {
+			for number := range uint32(10) {
+				r.wait(time.Second)
+				r.send(tick(3+number, 1))
+			}
+		},
 		"had gone":      func(r *rig) { r.send(hungUp); r.wait(ReconnectGrace) },
 		"another match": func(r *rig) { r.send(&gamesock.Begin{Match: "b"}) },
 		"no longer had": func(r *rig) { r.send(&gamesock.Detail{Tick: 1}, &gamesock.Detail{Tick: 2}) },

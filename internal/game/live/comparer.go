@@ -171,13 +171,24 @@ func (c *Comparer) paceDetails(size int) {
 func (c *Comparer) UpdateHolds() {
 	c.holdsAt = c.now() + holdEvery
 	for _, m := range c.Matches {
+		if m.TickLines > 0 && !m.Begin.Pull && c.Session.Kept.Bytes() == 0 {
+			continue // hashes alone
+		}
 		from, open := c.detector.OldestNeeded(m.Serial)
+		if before, held := m.Held(); open && held && slices.ContainsFunc(m.Peers(), mayReturn) {
+			from = min(from, before)
+		}
 		missing := c.cfg.Check && len(m.Members) < c.cfg.ExpectPeers || len(m.Members) == 0 && m.Played < firstPeerPatience
 		if missing && c.cfg.Network.ExpectsPeers() || !open && m.Summary().Ticks == 0 && len(m.Members) > 0 {
 			from, open = 0, true
 		}
 		c.Session.Hold(m.Match, from, open)
 	}
+}
+
+// mayReturn is true of a member that went in mid-match, perhaps only because its link is down.
+func mayReturn(p peer.Status) bool {
+	return p.Left && p.Extended && !p.Ended && p.Compared > 0 && p.DivergedTick == nil
 }
 
 // End implements game.Comparer.

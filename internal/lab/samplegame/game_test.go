@@ -12,6 +12,7 @@ import (
 
 	"github.com/wsxd/wsxd/client"
 	"github.com/wsxd/wsxd/internal/game/gamesock"
+	"github.com/wsxd/wsxd/internal/states"
 )
 
 // heard is what a daemon would keep of a match.
@@ -179,7 +180,8 @@ func TestRaceEndsDifferentlyFromRunToRun(t *testing.T) {
 func TestStateBytesPadsTheState(t *testing.T) {
 	const want = 100_000
 	match := play(t, Options{Seed: 1, Players: 8, LastTick: 50, StateBytes: want}, nil)
-	if got := len(match.ticks[49].Detail); got < want*0.98 || got > want*1.02 {
+	detail, _, _ := new(states.Reader).JSON(match.ticks[49].State)
+	if got := len(detail); got < want*0.98 || got > want*1.02 {
 		t.Errorf("the state has %d bytes", got)
 	}
 }
