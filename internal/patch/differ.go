@@ -9,14 +9,16 @@ import (
 
 // The C and C# clients take the same steps, and client/testdata/stream.txt pins them.
 const (
-	nearby    = 20  // how far a changed value is followed, on each side
-	window    = 8   // the bytes of an entry of the index
-	stride    = 4   // the distance between entries
-	debtLimit = 128 // the index is built once changes have cost this much more than matches repaid
-	repayment = 32  // this many matching bytes repay one
-	reach     = 16  // the index covers this many bytes on each side for each byte of debt
-	probeGap  = 24  // the least distance between two searches of the index
-	sample    = 32  // the bytes over which two places are compared
+	nearby     = 20  // how far a changed value is followed, on each side
+	window     = 8   // the bytes of an entry of the index
+	stride     = 4   // the distance between entries
+	debtLimit  = 128 // the index is built once changes have cost this much more than matches repaid
+	repayment  = 32  // this many matching bytes repay one
+	reach      = 16  // the index covers this many bytes on each side for each byte of debt
+	probeGap   = 24  // the least distance between two searches of the index
+	sample     = 32  // the bytes over which two places are compared
+	stepWorth  = 6   // a step is worth its time if it copies this much more than it inserts
+	wasteLimit = 256 // once steps have fallen short by this much, a stretch is passed over
 )
 
 // Differ makes patches, and keeps its memory from one to the next.
@@ -45,12 +47,19 @@ func Make(dst, base, target []byte) []byte {
 func (d *Differ) Make(dst, base, target []byte) []byte {
 	d.base, d.target, d.indexed = base, target, 0
 	w := NewWriter(dst, target)
-	var written, t, b, debt, nextProbe int
+	var written, t, b, debt, nextProbe, waste, wasteFrom int
 	for len(base) > 0 && t < len(target) {
 		if n := commonPrefix(target[t:], base[b:]); n > 0 {
 			w.step(target[written:t], b, n)
 			debt = max(debt+t-written+2-n/repayment, 0)
+			waste += min(t-written, nearby) + stepWorth - n
 			t, b, written = t+n, b+n, t+n
+		}
+		if waste <= 0 {
+			waste, wasteFrom = 0, t
+		} else if waste > wasteLimit {
+			// Nearly everything changes. Passing over as much again at most doubles the cost.
+			t, b, waste = min(2*t-wasteFrom, len(target)), min(b+t-wasteFrom, len(base)), wasteLimit/2
 		}
 		nextT, nextB, found := d.realign(t, b)
 		if debt > debtLimit {
