@@ -49,6 +49,7 @@ type fakeDaemon struct {
 	listener net.Listener
 	conn     net.Conn
 	lines    *bufio.Reader
+	base     []byte // of the state stream
 }
 
 func socketPath(t testing.TB) string {
@@ -81,11 +82,12 @@ func connect(t *testing.T, d *clienttest.Driver, options string) *fakeDaemon {
 }
 
 type message struct {
-	Type, Match, Token, Engine string
-	Tick, Shed                 int
-	Resume                     bool
-	Env                        map[string]string
-	Detail, Trace, Input       json.RawMessage
+	Type, Match, Token, Engine  string
+	Tick, Shed                  int
+	Resume                      bool
+	Env                         map[string]string
+	Detail, Watch, Trace, Input json.RawMessage
+	State                       []byte
 }
 
 // accept returns the hello of the next connection.
@@ -100,7 +102,7 @@ func (f *fakeDaemon) accept() message {
 		f.t.Fatal(err)
 	}
 	f.t.Cleanup(func() { conn.Close() })
-	f.conn, f.lines = conn, bufio.NewReader(conn)
+	f.conn, f.lines, f.base = conn, bufio.NewReader(conn), nil
 	return f.expect("hello")
 }
 
@@ -118,6 +120,7 @@ func (f *fakeDaemon) parse(line string) (m message) {
 	if err := json.Unmarshal([]byte(line), &m); err != nil {
 		f.t.Fatalf("%v in %.200q", err, line)
 	}
+	f.rebuild(&m)
 	return m
 }
 

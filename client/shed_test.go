@@ -227,7 +227,7 @@ func TestCWithoutMemory(t *testing.T) {
 		for period := 1; period <= 24; period++ {
 			d.Do("starve 0; open %s; starve %d", clienttest.Word(daemon.address), period)
 			daemon.accept()
-			daemon.say(events[0].line + "\n")
+			daemon.say([]string{events[0].line, welcome}[period%2] + "\n")
 			received := daemon.thaw()
 			d.Do("%s; begin m %s a", everyCall, flags)
 			for tick := range 12 {

@@ -29,15 +29,19 @@ func TestVectorsInCWithADecimalComma(t *testing.T) {
 	checkVectors(t, clienttest.Run(t, driver))
 }
 
-func checkVectors(t *testing.T, d *clienttest.Driver) {
+func checkVectors(t *testing.T, d *clienttest.Driver) { checkScript(t, d, "vectors.txt") }
+
+func checkScript(t *testing.T, d *clienttest.Driver, name string) {
 	daemon := connect(t, d, "0 0")
-	vectors, err := os.ReadFile("testdata/vectors.txt")
+	vectors, err := os.ReadFile("testdata/" + name)
 	if err != nil {
 		t.Fatal(err)
 	}
 	for i, line := range regexp.MustCompile("\r?\n").Split(string(vectors), -1) {
 		if want, ok := strings.CutPrefix(line, ">"); ok {
-			equal(t, fmt.Sprint("vectors.txt:", i+1), daemon.line(), strings.TrimSpace(want))
+			equal(t, fmt.Sprint(name, ":", i+1), daemon.line(), strings.TrimSpace(want))
+		} else if said, ok := strings.CutPrefix(line, "< "); ok {
+			daemon.tell(d, said)
 		} else if !strings.HasPrefix(line, "#") {
 			d.Do("%s; flush", line)
 		}

@@ -48,7 +48,8 @@ typedef struct wsxd_options {
     /* "unix:PATH" or "tcp:127.0.0.1:PORT", and the socket's token. Without an address, both come
      * from WSXD_SOCKET and WSXD_SOCKET_TOKEN, or else from the daemon's address file. */
     const char *address, *token;
-    /* Bounds what is queued for a slow daemon; details may fill three quarters. 0 means 8 MiB. */
+    /* Bounds what is queued for a slow daemon; details may fill three quarters, and one large state
+     * may come on top. 0 means 8 MiB. */
     size_t buffer_bytes;
     /* Wait for a slow daemon instead of shedding, for headless runs. A replay always waits. */
     int wait;
@@ -79,7 +80,7 @@ wsxd_stats wsxd_get_stats(const wsxd *w);
 
 typedef enum wsxd_detail_mode {
     WSXD_PUSH_DETAILS, /* the state goes out with every tick, and so outlives a crash */
-    WSXD_PULL_DETAILS, /* recent states are kept compact, and become JSON only when asked for */
+    WSXD_PULL_DETAILS, /* recent states stay in the game until asked for; a crash loses them */
     WSXD_NO_DETAILS
 } wsxd_detail_mode;
 
@@ -104,14 +105,15 @@ typedef struct wsxd_match {
     int spectator;         /* compared, but has no vote on who is wrong */
     int resume;            /* goes on with a match that an earlier process began */
     wsxd_detail_mode details;
-    size_t keep_ticks, keep_bytes; /* for pulled details; 0 means 5 s of ticks, and 64 MiB */
+    /* For pulled details, keep_ticks are kept, and beyond them all that the daemon may still ask for. */
+    size_t keep_ticks, keep_bytes; /* 0 means 5 s of ticks, and 64 MiB in all */
     uint64_t owner_id, lobby_id;   /* the platform's ids, for games that carry the packets */
 } wsxd_match;
 
 /* Starts a match, and ends the last one if that is still open. */
 void wsxd_begin(wsxd *w, const wsxd_match *match);
 /* Without this call, the recording notes a crash. Unconfirmed ticks are discarded.
- * Keep polling for a moment if details are pulled or the game carries the packets. */
+ * Keep polling for a moment if the game answers WSXD_EVENT_WANT_DETAIL itself or carries the packets. */
 void wsxd_end(wsxd *w);
 /* With rollback: all ticks sent so far, up to this one, are final. */
 void wsxd_confirm(wsxd *w, uint32_t tick);
@@ -153,6 +155,9 @@ int wsxd_due(const wsxd_state *s, const char *contributor);
 
 WSXD__INLINE void wsxd_object(wsxd_state *s, const char *name);
 WSXD__INLINE void wsxd_array(wsxd_state *s, const char *name);
+/* Closes what is open, and opens the watch, until wsxd_pop. That is an object of state which is not
+ * hashed and raises no alarm, but is compared, back in time, once there is a desync. */
+void wsxd_watch(wsxd_state *s);
 WSXD__INLINE void wsxd_pop(wsxd_state *s); /* closes the innermost object or array */
 WSXD__INLINE void wsxd_int(wsxd_state *s, const char *name, int64_t value);
 WSXD__INLINE void wsxd_uint(wsxd_state *s, const char *name, uint64_t value);
@@ -174,6 +179,8 @@ typedef struct wsxd_hashes {
     const char *detail; /* JSON: the state at the end of the tick */
 } wsxd_hashes;
 void wsxd_tick(wsxd *w, uint32_t tick, const wsxd_hashes *hashes);
+/* The watch of the tick that is sent next; see wsxd_watch, which takes its place. */
+void wsxd_watch_json(wsxd *w, const char *json);
 /* Answers WSXD_EVENT_WANT_DETAIL with the state at that tick, or NULL if it is gone. */
 void wsxd_detail(wsxd *w, uint32_t tick, const char *json);
 
@@ -229,13 +236,13 @@ void wsxd_flush(wsxd *w);
 
 /* ==== The state writer's inline part. With literal names, the compiler hashes them. ==== */
 
-/* A record is a state or a trace in compact form. Each field is a kind, a length byte, the name
- * and a u64. For text and bytes the u64 is a length, and that many bytes follow. An end stands alone. */
+/* The kinds of a record's fields; see docs/state-stream.md. A trace is kept as fields too, named by their sites. */
 enum {
     WSXD__END, WSXD__OBJECT, WSXD__ARRAY, WSXD__INT, WSXD__UINT, WSXD__BOOL, WSXD__FLOAT,
-    WSXD__DOUBLE, WSXD__STRING, WSXD__BYTES, WSXD__TRACE, WSXD__LOCAL_TRACE
+    WSXD__DOUBLE, WSXD__STRING, WSXD__BYTES, WSXD__WATCH, WSXD__DETAIL_JSON, WSXD__WATCH_JSON,
+    WSXD__TRACE = WSXD__INT, WSXD__LOCAL_TRACE = WSXD__UINT
 };
-enum { WSXD__MAX_NAME = 255, WSXD__MAX_FIELD = 2 + WSXD__MAX_NAME + 8, WSXD__MAX_DEPTH = 250 };
+enum { WSXD__MAX_NAME = 255, WSXD__MAX_FIELD = 2 + WSXD__MAX_NAME + 10, WSXD__MAX_DEPTH = 250 };
 
 struct wsxd_state {
     uint64_t hash;    /* of the current part */
@@ -281,13 +288,28 @@ WSXD__INLINE uint64_t wsxd__hash_text(const char *text, size_t size) {
     return wsxd__mix(hash, last);
 }
 
+WSXD__INLINE char *wsxd__put_varint(char *at, uint64_t value) {
+    for (; value >= 0x80; value >>= 7) *at++ = (char)(value | 0x80);
+    *at = (char)value;
+    return at + 1;
+}
+
+WSXD__INLINE uint64_t wsxd__zigzag(uint64_t bits) { return bits << 1 ^ (0 - (bits >> 63)); }
+
+WSXD__INLINE int wsxd__opens(int kind) { return kind == WSXD__OBJECT || kind == WSXD__ARRAY || kind == WSXD__WATCH; }
+
+/* For text, the value is its length, and the caller adds the text. */
 WSXD__INLINE char *wsxd__put_field(char *at, int kind, const char *name, size_t size, uint64_t value) {
     if (size > WSXD__MAX_NAME) size = WSXD__MAX_NAME;
     at[0] = (char)kind;
     at[1] = (char)size;
     memcpy(at + 2, name, size);
-    memcpy(at + 2 + size, &value, 8);
-    return at + 10 + size;
+    at += 2 + size;
+    if (wsxd__opens(kind)) return at;
+    if (kind != WSXD__FLOAT && kind != WSXD__DOUBLE) return wsxd__put_varint(at, kind == WSXD__INT ? wsxd__zigzag(value) : value);
+    value = wsxd__little_endian((const char *)&value, 8);
+    memcpy(at, &value, 8);
+    return at + (kind == WSXD__FLOAT ? 4 : 8);
 }
 
 /* Writing bytes could change *s, for all the compiler knows. Reading the hash and the position
@@ -537,7 +559,7 @@ static int wsxd__ms_until(int64_t deadline) {
 
 /* ==== Buffers and JSON text ==== */
 
-enum { WSXD__MAX_LINE = 24 << 20, WSXD__MAX_DETAIL = 16 << 20, WSXD__MAX_TRACE = 1 << 20 };
+enum { WSXD__MAX_LINE = 24 << 20, WSXD__MAX_RECORD = 17 << 20, WSXD__MAX_DETAIL = 16 << 20, WSXD__MAX_TRACE = 1 << 20 };
 
 /* Once failed, for want of memory or at the limit of a line, its content must not be used. */
 typedef struct {
@@ -878,7 +900,7 @@ typedef struct {
 
 typedef struct {
     int kind;
-    wsxd__view name;
+    wsxd__view name, text;
     uint64_t value;
 } wsxd__field;
 
@@ -889,52 +911,112 @@ static wsxd__view wsxd__view_of(const wsxd__buffer *b) {
     return view;
 }
 
+static void wsxd__copy_view(wsxd__buffer *b, wsxd__view view) { wsxd__copy(b, view.data, view.size); }
+
+static const char *wsxd__read_varint(const char *at, uint64_t *value) {
+    int shift = 0;
+    for (*value = 0; *at & 0x80; shift += 7) *value |= (uint64_t)(*at++ & 0x7f) << shift;
+    *value |= (uint64_t)*at << shift;
+    return at + 1;
+}
+
+static uint64_t wsxd__unzigzag(uint64_t value) { return value >> 1 ^ (0 - (value & 1)); }
+
+/* Returns the next field. Only records that this client wrote are read. */
 static const char *wsxd__read_field(const char *at, wsxd__field *field) {
-    field->kind = at[0];
-    field->name.size = (unsigned char)at[1];
-    field->name.data = at + 2;
-    memcpy(&field->value, at + 2 + field->name.size, 8);
-    return at + 10 + field->name.size;
-}
-
-static void wsxd__put_record(wsxd__buffer *b, wsxd__powers *powers, wsxd__view record) {
-    char closers[WSXD__MAX_DEPTH + 1] = {'}'};
-    const char *at = record.data;
-    wsxd__field field;
-    int depth = 0;
-    wsxd__put_char(b, '{');
-    while (at < record.data + record.size && !b->failed) {
-        if (*at == WSXD__END) {
-            wsxd__put_char(b, closers[depth--]);
-            at++;
-            continue;
-        }
-        at = wsxd__read_field(at, &field);
-        wsxd__next_item(b);
-        if (closers[depth] == '}') {
-            wsxd__put_quoted(b, field.name.data, field.name.size);
-            wsxd__put_char(b, ':');
-        }
-        switch (field.kind) {
-        case WSXD__OBJECT: wsxd__put_char(b, '{'); closers[++depth] = '}'; break;
-        case WSXD__ARRAY: wsxd__put_char(b, '['); closers[++depth] = ']'; break;
-        case WSXD__INT: wsxd__put_int(b, field.value); break;
-        case WSXD__UINT: wsxd__put_uint(b, field.value); break;
-        case WSXD__BOOL: wsxd__put_text(b, field.value ? "true" : "false"); break;
-        case WSXD__STRING: wsxd__put_quoted(b, at, (size_t)field.value); at += field.value; break;
-        case WSXD__BYTES: wsxd__put_hex(b, at, (size_t)field.value); at += field.value; break;
-        default: wsxd__put_float(b, powers, field.value, field.kind == WSXD__DOUBLE);
-        }
+    int kind = field->kind = *at++;
+    if (kind == WSXD__END) return at;
+    field->name.size = (unsigned char)*at++;
+    field->name.data = at;
+    at += field->name.size;
+    if (wsxd__opens(kind)) return at;
+    if (kind == WSXD__FLOAT || kind == WSXD__DOUBLE) {
+        field->value = kind == WSXD__FLOAT ? wsxd__little_endian(at, 4) : wsxd__little_endian(at, 8);
+        return at + (kind == WSXD__FLOAT ? 4 : 8);
     }
-    wsxd__put_char(b, '}');
+    field->text.data = at = wsxd__read_varint(at, &field->value);
+    if (kind == WSXD__INT) field->value = wsxd__unzigzag(field->value);
+    field->text.size = kind >= WSXD__STRING ? (size_t)field->value : 0;
+    return at + field->text.size;
 }
 
-static void wsxd__put_trace(wsxd__buffer *b, wsxd__view trace) {
+static void wsxd__put_value(wsxd__buffer *b, wsxd__powers *powers, const wsxd__field *field) {
+    switch (field->kind) {
+    case WSXD__OBJECT: wsxd__put_char(b, '{'); break;
+    case WSXD__ARRAY: wsxd__put_char(b, '['); break;
+    case WSXD__INT: wsxd__put_int(b, field->value); break;
+    case WSXD__UINT: wsxd__put_uint(b, field->value); break;
+    case WSXD__BOOL: wsxd__put_text(b, field->value ? "true" : "false"); break;
+    case WSXD__STRING: wsxd__put_quoted(b, field->text.data, field->text.size); break;
+    case WSXD__BYTES: wsxd__put_hex(b, field->text.data, field->text.size); break;
+    default: wsxd__put_float(b, powers, field->value, field->kind == WSXD__DOUBLE);
+    }
+}
+
+/* Adds a record's detail or its watch to a line, if it has that. Returns whether it has a watch. */
+static int wsxd__put_part(wsxd__buffer *b, wsxd__powers *powers, wsxd__view record, int watch) {
+    char closers[WSXD__MAX_DEPTH + 1] = {'}'};
+    size_t offset = 0, start = 0;
+    int depth = 0, in_watch = 0, has_watch = 0, own = 0;
+    wsxd__field field;
+    memset(&field, 0, sizeof field);
+    while (offset < record.size && !b->failed) {
+        offset = (size_t)(wsxd__read_field(record.data + offset, &field) - record.data);
+        if (depth == 0) has_watch |= in_watch = field.kind == WSXD__WATCH || field.kind == WSXD__WATCH_JSON;
+        if (in_watch == watch && !start) {
+            wsxd__put_key(b, watch ? "watch" : "detail");
+            start = b->size;
+            if ((own = field.kind > WSXD__WATCH) != 0) wsxd__put(b, field.text.data, field.text.size);
+            else wsxd__put_char(b, '{');
+        }
+        if (field.kind == WSXD__END) {
+            if (in_watch == watch && (!watch || depth > 1)) wsxd__put_char(b, closers[depth]);
+            depth--;
+        } else if (in_watch == watch && field.kind < WSXD__WATCH) {
+            wsxd__next_item(b);
+            if (closers[depth] == '}') {
+                wsxd__put_quoted(b, field.name.data, field.name.size);
+                wsxd__put_char(b, ':');
+            }
+            wsxd__put_value(b, powers, &field);
+        }
+        if (wsxd__opens(field.kind)) closers[++depth] = field.kind == WSXD__ARRAY ? ']' : '}';
+    }
+    if (start && !own) wsxd__put_char(b, '}');
+    if (start && b->size - start > WSXD__MAX_DETAIL) b->failed = 1;
+    return has_watch;
+}
+
+/* Adds the game's own JSON, if there is any, to a record. */
+static void wsxd__put_own(wsxd__buffer *record, int kind, const wsxd__buffer *json) {
+    record->failed |= json->failed;
+    if (json->size == 0 || !wsxd__reserve(record, WSXD__MAX_FIELD)) return;
+    record->size = (size_t)(wsxd__put_field(record->data + record->size, kind, "", 0, json->size) - record->data);
+    wsxd__put(record, json->data, json->size);
+}
+
+/* A tick's detail and watch, as a record, and its trace. */
+typedef struct {
+    wsxd__view record, trace;
+    int traced;
+    int plain; /* the line has a detail already, so it cannot have a state */
+} wsxd__evidence;
+
+static wsxd__evidence wsxd__evidence_of(const wsxd__buffer *record) {
+    wsxd__evidence evidence;
+    memset(&evidence, 0, sizeof evidence);
+    if (record) evidence.record = wsxd__view_of(record);
+    return evidence;
+}
+
+static void wsxd__put_trace(wsxd__buffer *b, const wsxd__evidence *e) {
     size_t offset = 0;
     wsxd__field field;
-    wsxd__put_char(b, '[');
-    while (offset < trace.size) {
-        offset = (size_t)(wsxd__read_field(trace.data + offset, &field) - trace.data);
+    if (!e->traced) return;
+    memset(&field, 0, sizeof field);
+    wsxd__put_text(b, ",\"trace\":[");
+    while (offset < e->trace.size) {
+        offset = (size_t)(wsxd__read_field(e->trace.data + offset, &field) - e->trace.data);
         wsxd__next_item(b);
         wsxd__put_text(b, "{\"site\":");
         wsxd__put_quoted(b, field.name.data, field.name.size);
@@ -945,123 +1027,438 @@ static void wsxd__put_trace(wsxd__buffer *b, wsxd__view trace) {
     wsxd__put_char(b, ']');
 }
 
-/* A tick's detail, as a record or as the game's JSON with its NUL, and its trace. */
-typedef struct {
-    wsxd__view detail, trace;
-    int is_json, traced;
-} wsxd__evidence;
+/* ==== Patches. These are the steps of internal/patch/differ.go, which explains them. ==== */
 
-static wsxd__evidence wsxd__json_evidence(const char *json) {
-    wsxd__evidence evidence;
-    memset(&evidence, 0, sizeof evidence);
-    evidence.is_json = 1;
-    evidence.detail.data = json;
-    evidence.detail.size = wsxd__given(json) ? strlen(json) + 1 : 0;
-    return evidence;
+enum {
+    WSXD__NEARBY = 20, WSXD__WINDOW = 8, WSXD__STRIDE = 4, WSXD__DEBT_LIMIT = 128, WSXD__REPAYMENT = 32,
+    WSXD__REACH = 16, WSXD__PROBE_GAP = 24, WSXD__SAMPLE = 32, WSXD__STEP_WORTH = 6, WSXD__WASTE_LIMIT = 256
+};
+#define WSXD__PRIME1 UINT32_C(2654435761)
+#define WSXD__PRIME2 UINT32_C(2246822519)
+#define WSXD__PRIME3 UINT32_C(3266489917)
+#define WSXD__PRIME4 UINT32_C(668265263)
+#define WSXD__PRIME5 UINT32_C(374761393)
+
+typedef struct {
+    const char *base, *target;
+    int32_t base_size, target_size, indexed, cursor;
+    int shift;
+    wsxd__buffer table; /* of int32_t */
+    wsxd__buffer patch;
+} wsxd__differ;
+
+typedef struct { int32_t t, b; } wsxd__place; /* in the target and in the base */
+
+WSXD__INLINE int32_t wsxd__least(int32_t a, int32_t b) { return a < b ? a : b; }
+WSXD__INLINE int32_t wsxd__most(int32_t a, int32_t b) { return a > b ? a : b; }
+WSXD__INLINE uint32_t wsxd__load32(const char *at) { return (uint32_t)wsxd__little_endian(at, 4); }
+WSXD__INLINE uint64_t wsxd__load64(const char *at) { return wsxd__little_endian(at, 8); }
+WSXD__INLINE uint32_t wsxd__rotate(uint32_t x, int n) { return x << n | x >> (32 - n); }
+
+WSXD__INLINE uint32_t wsxd__round(uint32_t lane, const char *at) {
+    lane = wsxd__rotate(lane + wsxd__load32(at) * WSXD__PRIME2, 13) * WSXD__PRIME1;
+#if defined(__GNUC__) && !defined(__EMSCRIPTEN__)
+    __asm__("" : "+r"(lane)); /* vectorized, this is several times slower */
+#endif
+    return lane;
 }
 
-/* The detail comes last, where a game's broken JSON harms nothing else. */
-static void wsxd__put_evidence(wsxd__buffer *b, wsxd__powers *powers, const wsxd__evidence *e) {
-    if (e->traced) {
-        wsxd__put_key(b, "trace");
-        wsxd__put_trace(b, e->trace);
+/* XXH32 with seed 0. */
+static uint32_t wsxd__checksum(const char *data, size_t size) {
+    uint32_t a = WSXD__PRIME1 + WSXD__PRIME2, b = WSXD__PRIME2, c = 0, d = 0 - WSXD__PRIME1, h = WSXD__PRIME5;
+    size_t i;
+    for (i = 0; i + 16 <= size; i += 16) {
+        a = wsxd__round(a, data + i);
+        b = wsxd__round(b, data + i + 4);
+        c = wsxd__round(c, data + i + 8);
+        d = wsxd__round(d, data + i + 12);
     }
-    if (e->detail.size == 0) return;
-    wsxd__put_key(b, "detail");
-    if (e->is_json) wsxd__put_raw(b, e->detail.data);
-    else wsxd__put_record(b, powers, e->detail);
+    if (i > 0) h = wsxd__rotate(a, 1) + wsxd__rotate(b, 7) + wsxd__rotate(c, 12) + wsxd__rotate(d, 18);
+    for (h += (uint32_t)size; i + 4 <= size; i += 4) h = wsxd__rotate(h + wsxd__load32(data + i) * WSXD__PRIME3, 17) * WSXD__PRIME4;
+    for (; i < size; i++) h = wsxd__rotate(h + (unsigned char)data[i] * WSXD__PRIME5, 11) * WSXD__PRIME1;
+    h = (h ^ h >> 15) * WSXD__PRIME2;
+    h = (h ^ h >> 13) * WSXD__PRIME3;
+    return h ^ h >> 16;
 }
 
-/* ==== The ring of recent states, for pulled details. Buffers are reused. ==== */
+/* Inserts the target from written up to at.t, and copies n bytes from at.b. */
+WSXD__INLINE void wsxd__step(wsxd__differ *d, int32_t written, wsxd__place at, int32_t n) {
+    size_t literal = (size_t)(at.t - written);
+    int64_t seek = n > 0 ? (int64_t)at.b - d->cursor - (int64_t)literal : 0;
+    char *out;
+    if (!wsxd__reserve(&d->patch, literal + 15)) return;
+    out = wsxd__put_varint(d->patch.data + d->patch.size, literal << 1 | (seek != 0));
+    memcpy(out, d->target + written, literal);
+    out += literal;
+    if (seek) out = wsxd__put_varint(out, wsxd__zigzag((uint64_t)seek));
+    d->patch.size = (size_t)(wsxd__put_varint(out, (uint64_t)n) - d->patch.data);
+    d->cursor = at.b + n;
+}
+
+WSXD__INLINE int32_t wsxd__common_prefix(const char *a, const char *b, int32_t size) {
+    int32_t n = 0;
+    while (n + 8 <= size && wsxd__load64(a + n) == wsxd__load64(b + n)) n += 8;
+    while (n < size && a[n] == b[n]) n++;
+    return n;
+}
+
+WSXD__INLINE int wsxd__move_place(wsxd__place *at, int32_t t, int32_t b) {
+    at->t += t;
+    at->b += b;
+    return 1;
+}
+
+WSXD__INLINE int wsxd__realign(const wsxd__differ *d, wsxd__place *at) {
+    const char *target = d->target + at->t, *base = d->base + at->b;
+    int32_t i, j, last = wsxd__least(WSXD__NEARBY, wsxd__least(d->target_size - at->t, d->base_size - at->b) - 4);
+    for (i = 1; i <= last; i++)
+        if (wsxd__load32(target + i) == wsxd__load32(base + i)) return wsxd__move_place(at, i, i);
+    for (i = 1; i <= last; i++) {
+        for (j = i - 1; j >= 0; j--) {
+            if (wsxd__load32(target + i) == wsxd__load32(base + j)) return wsxd__move_place(at, i, j);
+            if (wsxd__load32(base + i) == wsxd__load32(target + j)) return wsxd__move_place(at, j, i);
+        }
+    }
+    return 0;
+}
+
+WSXD__INLINE int32_t *wsxd__slot(char *table, int shift, const char *window) {
+    return (int32_t *)(void *)table + ((wsxd__load32(window) * WSXD__PRIME1 + wsxd__load32(window + 4)) * WSXD__PRIME2 >> shift);
+}
+
+static void wsxd__index(wsxd__differ *d, int32_t b, int32_t debt) {
+    int32_t span = wsxd__least(debt, d->base_size / WSXD__REACH + 1) * WSXD__REACH;
+    int32_t at = wsxd__most(d->indexed, wsxd__most(b - span, 0) / WSXD__STRIDE * WSXD__STRIDE);
+    int32_t end = wsxd__least(b + span, d->base_size - WSXD__WINDOW);
+    int shift = d->shift;
+    if (d->indexed == 0) memset(d->table.data, 0, sizeof(int32_t) << (32 - shift));
+    for (; at <= end; at += WSXD__STRIDE) *wsxd__slot(d->table.data, shift, d->base + at) = at;
+    d->indexed = wsxd__most(at, WSXD__STRIDE);
+}
+
+WSXD__INLINE int wsxd__same_window(const wsxd__differ *d, int32_t t, int32_t b) {
+    return b + WSXD__WINDOW <= d->base_size && wsxd__load64(d->base + b) == wsxd__load64(d->target + t);
+}
+
+static wsxd__place wsxd__scan(wsxd__differ *d, wsxd__place start, int32_t debt) {
+    wsxd__place at;
+    for (at.t = start.t; at.t + WSXD__WINDOW <= d->target_size; at.t += 1 + (at.t - start.t) / 256 * 2) {
+        at.b = start.b + at.t - start.t;
+        if (!wsxd__same_window(d, at.t, at.b)) {
+            wsxd__index(d, start.b, debt + at.t - start.t + WSXD__DEBT_LIMIT);
+            at.b = *wsxd__slot(d->table.data, d->shift, d->target + at.t);
+            if (!wsxd__same_window(d, at.t, at.b)) continue;
+        }
+        while (at.t > start.t && at.b > 0 && d->target[at.t - 1] == d->base[at.b - 1]) wsxd__move_place(&at, -1, -1);
+        return at;
+    }
+    start.t = d->target_size;
+    return start;
+}
+
+static int wsxd__likeness(const wsxd__differ *d, int32_t t, int32_t b) {
+    int i, equal = 0;
+    if (b < 0 || b + WSXD__SAMPLE > d->base_size || t + WSXD__SAMPLE > d->target_size) return 0;
+    for (i = 0; i < WSXD__SAMPLE; i++) equal += d->target[t + i] == d->base[b + i];
+    return equal;
+}
+
+static int32_t wsxd__probe(const wsxd__differ *d, int32_t t) {
+    int32_t at, best = -1;
+    int n, most = 0;
+    for (at = wsxd__most(t - WSXD__WINDOW + 1, 0); at <= t && at + WSXD__WINDOW <= d->target_size; at++) {
+        int32_t from = *wsxd__slot(d->table.data, d->shift, d->target + at);
+        if (!wsxd__same_window(d, at, from) || (n = wsxd__likeness(d, t, from + t - at)) <= most) continue;
+        best = from + t - at;
+        most = n;
+    }
+    return best;
+}
+
+static wsxd__place wsxd__next_place(wsxd__differ *d, wsxd__place at, int32_t debt, int32_t *next_probe) {
+    wsxd__place next = at;
+    int found = wsxd__realign(d, &next);
+    if (debt > WSXD__DEBT_LIMIT) wsxd__index(d, at.b, debt);
+    if (!found) return wsxd__scan(d, at, debt);
+    if (at.b >= d->indexed || at.t < *next_probe) return next;
+    *next_probe = at.t + WSXD__PROBE_GAP;
+    at.b = wsxd__probe(d, at.t);
+    return at.b >= 0 && wsxd__likeness(d, at.t, at.b) > wsxd__likeness(d, at.t, next.b - (next.t - at.t)) + 1 ? at : next;
+}
+
+static void wsxd__start_patch(wsxd__differ *d, wsxd__view base, wsxd__view target) {
+    char head[16] = {1}, *at = wsxd__put_varint(head + 1, target.size);
+    uint32_t sum = wsxd__checksum(target.data, target.size);
+    int i;
+    for (i = 0; i < 32; i += 8) *at++ = (char)(sum >> i);
+    wsxd__copy(&d->patch, head, (size_t)(at - head));
+    d->shift = 24;
+    while (base.size / 8 >> (32 - d->shift)) d->shift--;
+    wsxd__cut(&d->table, 0);
+    if (base.size > 0 && !wsxd__reserve(&d->table, sizeof(int32_t) << (32 - d->shift))) base.size = 0;
+    d->base = base.data;
+    d->base_size = (int32_t)base.size;
+    d->target = target.data;
+    d->target_size = (int32_t)target.size;
+    d->indexed = d->cursor = 0;
+}
+
+/* Returns the patch, which holds until the next one. It is empty for want of memory. */
+static wsxd__view wsxd__make_patch(wsxd__differ *d, wsxd__view base, wsxd__view target) {
+    wsxd__place at = {0, 0};
+    int32_t written = 0, debt = 0, next_probe = 0, waste = 0, waste_from = 0;
+    wsxd__start_patch(d, base, target);
+    while (d->base_size > 0 && at.t < d->target_size) {
+        int32_t n = wsxd__common_prefix(d->target + at.t, d->base + at.b, wsxd__least(d->target_size - at.t, d->base_size - at.b));
+        if (n > 0) {
+            wsxd__step(d, written, at, n);
+            debt = wsxd__most(debt + at.t - written + 2 - n / WSXD__REPAYMENT, 0);
+            waste += wsxd__least(at.t - written, WSXD__NEARBY) + WSXD__STEP_WORTH - n;
+            wsxd__move_place(&at, n, n);
+            written = at.t;
+        }
+        if (waste <= 0) {
+            waste = 0;
+            waste_from = at.t;
+        } else if (waste > WSXD__WASTE_LIMIT) {
+            at.b = wsxd__least(at.b + at.t - waste_from, d->base_size);
+            at.t = wsxd__least(2 * at.t - waste_from, d->target_size);
+            waste = WSXD__WASTE_LIMIT / 2;
+        }
+        at = wsxd__next_place(d, at, debt, &next_probe);
+    }
+    at.t = d->target_size;
+    if (written < at.t) wsxd__step(d, written, at, 0);
+    return wsxd__view_of(&d->patch);
+}
+
+/* Only patches that this client made from this base are applied. */
+static void wsxd__apply_patch(wsxd__buffer *out, const char *base, wsxd__view patch) {
+    uint64_t head, n, cursor = 0;
+    const char *at = wsxd__read_varint(patch.data + 1, &n) + 4;
+    wsxd__cut(out, 0);
+    if (!wsxd__reserve(out, (size_t)n)) return;
+    while (at < patch.data + patch.size) {
+        at = wsxd__read_varint(at, &head);
+        wsxd__put(out, at, (size_t)(head >> 1));
+        at += head >> 1;
+        n = 0;
+        if (head & 1) at = wsxd__read_varint(at, &n);
+        cursor += (head >> 1) + wsxd__unzigzag(n);
+        at = wsxd__read_varint(at, &n);
+        if (n > 0) wsxd__put(out, base + cursor, (size_t)n);
+        cursor += n;
+    }
+}
+
+/* Adds a patch to a line, in base64. */
+static void wsxd__put_state(wsxd__buffer *b, wsxd__view patch) {
+    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+    const unsigned char *bytes = (const unsigned char *)patch.data;
+    size_t i;
+    char *at;
+    wsxd__put_text(b, ",\"state\":\"");
+    b->failed |= patch.size == 0;
+    if (!wsxd__reserve(b, patch.size / 3 * 4 + 5)) return;
+    for (at = b->data + b->size, i = 0; i < patch.size; i += 3, at += 4) {
+        uint32_t group = (uint32_t)bytes[i] << 16;
+        if (i + 1 < patch.size) group |= (uint32_t)bytes[i + 1] << 8;
+        if (i + 2 < patch.size) group |= bytes[i + 2];
+        at[0] = digits[group >> 18];
+        at[1] = digits[group >> 12 & 63];
+        at[2] = digits[group >> 6 & 63];
+        at[3] = digits[group & 63];
+    }
+    memset(at - (i - patch.size), '=', i - patch.size);
+    *at++ = '"';
+    b->size = (size_t)(at - b->data);
+}
+
+/* ==== A queue of bytes. Its user sees to it that there is room. ==== */
 
 typedef struct {
-    wsxd__buffer bytes; /* the detail, then the trace */
-    size_t detail_size;
+    char *data;
+    size_t capacity, start, size;
+} wsxd__ring;
+
+static size_t wsxd__ring_index(const wsxd__ring *r, size_t offset) {
+    return r->start + offset < r->capacity ? r->start + offset : r->start + offset - r->capacity;
+}
+
+static void wsxd__ring_read(const wsxd__ring *r, size_t offset, void *out, size_t size) {
+    size_t at = wsxd__ring_index(r, offset), first = size < r->capacity - at ? size : r->capacity - at;
+    if (size == 0) return;
+    memcpy(out, r->data + at, first);
+    memcpy((char *)out + first, r->data, size - first);
+}
+
+WSXD__INLINE void wsxd__ring_push(wsxd__ring *r, const void *data, size_t size) {
+    size_t at = wsxd__ring_index(r, r->size), first = size < r->capacity - at ? size : r->capacity - at;
+    if (size == 0) return;
+    memcpy(r->data + at, data, first);
+    if (size > first) memcpy(r->data, (const char *)data + first, size - first);
+    r->size += size;
+}
+
+static void wsxd__ring_discard(wsxd__ring *r, size_t size) {
+    /* Starting over keeps a healthy connection to a few pages. */
+    r->start = size == r->size ? 0 : wsxd__ring_index(r, size);
+    r->size -= size;
+}
+
+/* Returns whether there was memory. */
+static int wsxd__ring_grow(wsxd__ring *r, size_t capacity) {
+    char *data = (char *)WSXD_REALLOC(NULL, capacity);
+    if (!data) return 0;
+    wsxd__ring_read(r, 0, data, r->size);
+    WSXD_FREE(r->data);
+    r->data = data;
+    r->capacity = capacity;
+    r->start = 0;
+    return 1;
+}
+
+/* ==== The states kept for pulled details ====
+ * The newest is whole, and each older one is its trace and a patch from the one after it. So the
+ * oldest can simply go. A label stands before and after each, so that they can be walked both ways. */
+
+#define WSXD__NO_KEEP INT64_MAX
+
+typedef struct { uint32_t tick, patch_size, trace_size, traced; } wsxd__label;
+
+typedef struct {
+    size_t max_ticks, max_bytes;
+    int64_t keep_from; /* the daemon may still ask for the ticks from here on */
+    int used;          /* the game leaves its states to the client */
     uint32_t tick;
-    int is_json, traced;
-} wsxd__kept_tick;
-
-typedef struct {
-    wsxd__kept_tick *kept; /* not "slots", which Qt defines */
-    size_t first, count, capacity, bytes, max_ticks, max_bytes;
+    int traced;
+    wsxd__buffer newest, trace; /* newest is empty if there is no state */
+    wsxd__ring older;
+    size_t count; /* of the older ones */
+    wsxd__buffer entry, found, spare;
 } wsxd__history;
 
-static wsxd__kept_tick *wsxd__slot(const wsxd__history *h, size_t i) { return &h->kept[(h->first + i) % h->capacity]; }
+static size_t wsxd__entry_size(wsxd__label label) { return label.patch_size + label.trace_size + 2 * sizeof label; }
 
-static void wsxd__drop_oldest(wsxd__history *h) {
-    h->first = (h->first + 1) % h->capacity;
-    h->count--;
+static wsxd__label wsxd__label_at(const wsxd__history *h, size_t offset) {
+    wsxd__label label;
+    wsxd__ring_read(&h->older, offset, &label, sizeof label);
+    return label;
 }
+
+static void wsxd__forget_all(wsxd__history *h) { wsxd__cut(&h->newest, h->older.size = h->count = 0); }
 
 static void wsxd__clear_history(wsxd__history *h) {
+    wsxd__buffer *buffers[] = {&h->newest, &h->trace, &h->entry, &h->found, &h->spare};
     size_t i;
-    for (i = 0; i < h->capacity; i++) wsxd__release(&h->kept[i].bytes);
-    WSXD_FREE(h->kept);
-    h->kept = NULL;
-    h->first = h->count = h->capacity = h->bytes = 0;
+    for (i = 0; i < sizeof buffers / sizeof *buffers; i++) wsxd__release(buffers[i]);
+    WSXD_FREE(h->older.data);
+    memset(h, 0, sizeof *h);
 }
 
-static void wsxd__grow_history(wsxd__history *h) {
-    size_t i, capacity = 2 * h->capacity + 256 < h->max_ticks ? 2 * h->capacity + 256 : h->max_ticks;
-    wsxd__kept_tick *kept = (wsxd__kept_tick *)WSXD_REALLOC(NULL, capacity * sizeof *kept);
-    if (!kept) return;
-    memset(kept, 0, capacity * sizeof *kept);
-    for (i = 0; i < h->capacity; i++) kept[i] = *wsxd__slot(h, i);
-    WSXD_FREE(h->kept);
-    h->kept = kept;
-    h->capacity = capacity;
-    h->first = 0;
+/* Reads the entry that ends at *end, and moves that to its start. The entry holds until the next
+ * call, and has its patch in place of a record. Returns its tick, or -1 for want of memory. */
+static int64_t wsxd__step_back(wsxd__history *h, size_t *end, wsxd__evidence *e) {
+    wsxd__label label = wsxd__label_at(h, *end - sizeof label);
+    *e = wsxd__evidence_of(NULL);
+    *end -= wsxd__entry_size(label);
+    wsxd__cut(&h->entry, 0);
+    if (!wsxd__reserve(&h->entry, label.patch_size + label.trace_size)) return -1;
+    wsxd__ring_read(&h->older, *end + sizeof label, h->entry.data, label.patch_size + label.trace_size);
+    e->record.data = h->entry.data;
+    e->record.size = label.patch_size;
+    e->trace.data = h->entry.data + label.patch_size;
+    e->trace.size = label.trace_size;
+    e->traced = (int)label.traced;
+    return label.tick;
+}
+
+/* Turns a record into the one before it. Returns whether there was memory. */
+static int wsxd__undo(wsxd__history *h, wsxd__buffer *state, wsxd__view patch) {
+    wsxd__buffer later = *state;
+    wsxd__apply_patch(&h->spare, later.data, patch);
+    *state = h->spare;
+    h->spare = later;
+    return !state->failed;
+}
+
+static void wsxd__set_newest(wsxd__history *h, uint32_t tick, const wsxd__evidence *e) {
+    wsxd__copy_view(&h->trace, e->trace);
+    h->tick = tick;
+    h->traced = e->traced && !h->trace.failed;
+}
+
+static wsxd__evidence wsxd__newest(const wsxd__history *h) {
+    wsxd__evidence e = wsxd__evidence_of(&h->newest);
+    e.trace = wsxd__view_of(&h->trace);
+    e.traced = h->traced;
+    return e;
 }
 
 static void wsxd__forget_from(wsxd__history *h, int64_t tick) {
-    while (h->count > 0 && wsxd__slot(h, h->count - 1)->tick >= tick) h->count--;
+    while (h->newest.size > 0 && h->tick >= tick) {
+        wsxd__evidence e;
+        int64_t earlier = h->count > 0 && wsxd__label_at(h, 0).tick < tick ? wsxd__step_back(h, &h->older.size, &e) : -1;
+        if (earlier < 0 || !wsxd__undo(h, &h->newest, e.record)) {
+            wsxd__forget_all(h);
+            return;
+        }
+        wsxd__set_newest(h, (uint32_t)earlier, &e);
+        h->count--;
+    }
+}
+
+/* Returns whether there was room, with so many bytes taken by the state that follows. */
+static int wsxd__push_older(wsxd__history *h, wsxd__view patch, size_t taken) {
+    wsxd__label label;
+    size_t size;
+    label.tick = h->tick;
+    label.patch_size = (uint32_t)patch.size;
+    label.trace_size = (uint32_t)h->trace.size;
+    label.traced = (uint32_t)h->traced;
+    taken += wsxd__entry_size(label);
+    for (; h->count > 0; h->count--) {
+        wsxd__label oldest = wsxd__label_at(h, 0);
+        if (h->older.size + taken <= h->max_bytes && (h->count + 2 <= h->max_ticks || oldest.tick >= h->keep_from)) break;
+        wsxd__ring_discard(&h->older, wsxd__entry_size(oldest));
+    }
+    if (patch.size == 0 || h->older.size + taken > h->max_bytes) return 0;
+    if ((size = h->older.size + wsxd__entry_size(label)) > h->older.capacity) {
+        size = size > 32 << 10 ? 2 * size : 64 << 10;
+        if (!wsxd__ring_grow(&h->older, size < h->max_bytes ? size : h->max_bytes)) return 0;
+    }
+    wsxd__ring_push(&h->older, &label, sizeof label);
+    wsxd__ring_push(&h->older, patch.data, patch.size);
+    wsxd__ring_push(&h->older, h->trace.data, h->trace.size);
+    wsxd__ring_push(&h->older, &label, sizeof label);
+    h->count++;
+    return 1;
 }
 
 /* Stores a copy, and forgets the versions that a rollback has undone. */
-static void wsxd__keep(wsxd__history *h, uint32_t tick, const wsxd__evidence *e) {
-    size_t size = e->detail.size + e->trace.size;
-    wsxd__kept_tick *slot;
+static void wsxd__keep(wsxd__history *h, wsxd__differ *d, uint32_t tick, const wsxd__evidence *e) {
     wsxd__forget_from(h, tick);
-    if (e->detail.size == 0) return;
-    if (h->count == h->capacity && h->count < h->max_ticks) wsxd__grow_history(h);
-    if (!h->kept) return;
-    slot = wsxd__slot(h, h->count);
-    if (h->count == h->capacity) {
-        wsxd__drop_oldest(h);
-    } else if (h->count > 0 && !slot->bytes.data && h->bytes + size + size / 4 > h->max_bytes) {
-        *slot = *wsxd__slot(h, 0);
-        memset(wsxd__slot(h, 0), 0, sizeof *slot);
-        wsxd__drop_oldest(h);
-    }
-    h->bytes -= slot->bytes.capacity;
-    wsxd__copy(&slot->bytes, e->detail.data, e->detail.size);
-    wsxd__put(&slot->bytes, e->trace.data, e->trace.size);
-    h->bytes += slot->bytes.capacity;
-    slot->detail_size = e->detail.size;
-    slot->tick = tick;
-    slot->is_json = e->is_json;
-    slot->traced = e->traced;
-    if (!slot->bytes.failed) h->count++;
-    while (h->bytes > h->max_bytes && h->count > 1) {
-        h->bytes -= wsxd__slot(h, 0)->bytes.capacity;
-        wsxd__release(&wsxd__slot(h, 0)->bytes);
-        wsxd__drop_oldest(h);
-    }
+    if (e->record.size == 0 || e->record.size > WSXD__MAX_RECORD) return;
+    if (h->newest.size > 0 && !wsxd__push_older(h, wsxd__make_patch(d, e->record, wsxd__view_of(&h->newest)), e->record.size + e->trace.size))
+        wsxd__forget_all(h);
+    h->used = 1;
+    wsxd__copy_view(&h->newest, e->record);
+    wsxd__set_newest(h, tick, e);
+    if (h->newest.failed) wsxd__forget_all(h);
 }
 
-static wsxd__evidence wsxd__recall(const wsxd__history *h, uint32_t tick) {
-    wsxd__evidence e = wsxd__json_evidence(NULL);
-    size_t i;
-    for (i = 0; i < h->count; i++) {
-        const wsxd__kept_tick *slot = wsxd__slot(h, i);
-        if (slot->tick != tick) continue;
-        e.detail.data = slot->bytes.data;
-        e.detail.size = slot->detail_size;
-        e.trace.data = slot->bytes.data + slot->detail_size;
-        e.trace.size = slot->bytes.size - slot->detail_size;
-        e.is_json = slot->is_json;
-        e.traced = slot->traced;
-    }
+static wsxd__evidence wsxd__recall(wsxd__history *h, uint32_t tick) {
+    wsxd__evidence e;
+    size_t end = h->older.size;
+    int64_t reached;
+    if (tick == h->tick) return wsxd__newest(h);
+    if (tick > h->tick || h->count == 0 || tick < wsxd__label_at(h, 0).tick) return wsxd__evidence_of(NULL);
+    wsxd__copy(&h->found, h->newest.data, h->newest.size);
+    do {
+        reached = wsxd__step_back(h, &end, &e);
+        if (reached < tick || h->found.failed || !wsxd__undo(h, &h->found, e.record)) return wsxd__evidence_of(NULL);
+    } while (reached > tick);
+    e.record = wsxd__view_of(&h->found);
     return e;
 }
 
@@ -1093,12 +1490,13 @@ typedef struct {
     uint32_t every[WSXD_MAX_CONTRIBUTORS];
     size_t last_extra; /* the size of the last pushed trace and detail */
     int64_t described, queued, confirmed, confirm_out, rewind_tick; /* ticks; see "Rollback" */
+    int64_t settled; /* the last tick that was confirmed on any connection */
     uint64_t shed; /* ticks, which the daemon is told of, since it cannot tell them from those that a game leaves out */
 } wsxd__match;
 
 struct wsxd {
     wsxd_state state;
-    int describing, part, record_lost;
+    int describing, part, record_lost, watched;
     uint32_t state_tick;
     uint64_t part_hashes[WSXD__PART_COUNT];
     char part_written[WSXD__PART_COUNT];
@@ -1112,13 +1510,17 @@ struct wsxd {
     const char *complaint; /* a misuse that the next poll reports */
     wsxd_stats stats;
 
-    /* A ring. Lines enter whole, so the daemon always sees a prefix of what was queued. */
-    char *queue;
-    size_t queue_capacity, queue_start, queue_size, unflushed;
+    wsxd__ring queue; /* lines enter whole, so the daemon always sees a prefix of what was queued */
+    size_t queue_capacity, unflushed;
+    size_t excess; /* the bytes of one large line, which do not count */
+
+    int welcomed, streams; /* the daemon's first line was seen, and it offers the state stream */
+    wsxd__buffer base;     /* the record of the last state that was queued */
+    wsxd__differ differ;
 
     wsxd__match match;
     wsxd__history history;
-    wsxd__buffer line, record, input, trace, rewind, part_names;
+    wsxd__buffer line, record, own, input, watch, trace, rewind, part_names;
     wsxd__buffer hello, begin;    /* without their ends; sent on each new connection */
     wsxd__buffer join, members;   /* whole lines; likewise */
     wsxd__buffer inbox, decoded;  /* from the daemon, and the strings of the last event */
@@ -1143,8 +1545,8 @@ enum { WSXD__FLUSH_AFTER = 64 << 10 };
 static void wsxd__break_link(wsxd *w) {
     if (w->link != WSXD__UP) return;
     w->link = WSXD__BROKEN;
-    w->stats.lost_bytes += w->queue_size;
-    w->queue_start = w->queue_size = 0;
+    w->stats.lost_bytes += w->queue.size;
+    w->queue.start = w->queue.size = w->excess = 0;
 }
 
 /* Gives up a connection on which a line that cannot be skipped was lost. The next starts from the present. */
@@ -1156,7 +1558,12 @@ static void wsxd__abandon_link(wsxd *w) {
 }
 
 static int wsxd__fits(const wsxd *w, size_t size, wsxd__priority priority) {
-    return w->queue_size + size <= w->queue_capacity / 16 * (size_t)priority;
+    return w->queue.size - w->excess + size <= w->queue_capacity / 16 * (size_t)priority;
+}
+
+/* Whether a line may be the one beyond the capacity. That is worth its delay where the states after it are small patches. */
+static int wsxd__may_exceed(const wsxd *w, size_t size) {
+    return w->streams && w->excess == 0 && size > w->queue_capacity / 16 * WSXD__OPTIONAL / 2 && size <= WSXD__MAX_LINE;
 }
 
 /* Writes until the deadline: 0 for no waiting. Returns how much the socket took. */
@@ -1177,13 +1584,12 @@ static size_t wsxd__write(wsxd *w, const char *data, size_t size, int64_t deadli
 
 static void wsxd__drain(wsxd *w, int64_t deadline) {
     w->unflushed = 0;
-    while (w->queue_size > 0) {
-        size_t to_end = w->queue_capacity - w->queue_start, size = w->queue_size < to_end ? w->queue_size : to_end;
-        size_t done = wsxd__write(w, w->queue + w->queue_start, size, deadline);
+    while (w->queue.size > 0) {
+        size_t to_end = w->queue.capacity - w->queue.start, size = w->queue.size < to_end ? w->queue.size : to_end;
+        size_t done = wsxd__write(w, w->queue.data + w->queue.start, size, deadline);
         if (w->link != WSXD__UP) return;
-        w->queue_size -= done;
-        /* Starting over keeps a healthy connection to a few pages. */
-        w->queue_start = w->queue_size == 0 || done == to_end ? 0 : w->queue_start + done;
+        wsxd__ring_discard(&w->queue, done);
+        w->excess -= done < w->excess ? done : w->excess;
         if (done < size) return;
     }
 }
@@ -1192,19 +1598,18 @@ static void wsxd__write_queue(wsxd *w) { wsxd__drain(w, w->wait ? WSXD__FOR_EVER
 
 /* Returns whether the line was taken. */
 static int wsxd__send(wsxd *w, const wsxd__buffer *line, wsxd__priority priority) {
-    size_t end, to_end;
     if (w->link != WSXD__UP || line->failed) return 0;
     if (!wsxd__fits(w, line->size, priority)) {
-        if (!w->wait) return 0;
-        wsxd__write_queue(w);
-        return w->link == WSXD__UP && wsxd__write(w, line->data, line->size, WSXD__FOR_EVER) == line->size;
+        size_t capacity = w->queue_capacity + line->size;
+        if (w->wait) {
+            wsxd__write_queue(w);
+            return w->link == WSXD__UP && wsxd__write(w, line->data, line->size, WSXD__FOR_EVER) == line->size;
+        }
+        if (!wsxd__may_exceed(w, line->size)) return 0;
+        if (capacity > w->queue.capacity && !wsxd__ring_grow(&w->queue, capacity + line->size / 8)) return 0;
+        w->excess = line->size;
     }
-    end = w->queue_start + w->queue_size;
-    if (end >= w->queue_capacity) end -= w->queue_capacity;
-    to_end = w->queue_capacity - end;
-    memcpy(w->queue + end, line->data, line->size < to_end ? line->size : to_end);
-    if (line->size > to_end) memcpy(w->queue, line->data + to_end, line->size - to_end);
-    w->queue_size += line->size;
+    wsxd__ring_push(&w->queue, line->data, line->size);
     if ((w->unflushed += line->size) >= WSXD__FLUSH_AFTER) wsxd__write_queue(w);
     return 1;
 }
@@ -1257,7 +1662,7 @@ static int wsxd__settle(wsxd *w, wsxd__priority priority) {
 
 static void wsxd__shed_tick(wsxd *w) {
     wsxd__match *m = &w->match;
-    int never_fits = !w->wait && w->line.size > w->queue_capacity / 16 * WSXD__ESSENTIAL;
+    int never_fits = !w->wait && w->line.size > w->queue_capacity / 16 * WSXD__ESSENTIAL && (!w->streams || w->line.size > WSXD__MAX_LINE);
     w->stats.shed_ticks++;
     m->shed++;
     if (never_fits && !m->warned) w->complaint = "a tick is too large for the client's buffer: raise buffer_bytes";
@@ -1284,6 +1689,70 @@ void wsxd_flush(wsxd *w) {
     if (wsxd__owed(&w->match) && wsxd__settle(w, WSXD__ESSENTIAL)) wsxd__write_queue(w);
 }
 
+/* ==== The state stream ==== */
+
+/* Up to this size the game's own JSON goes as it is, so that the daemon reports a fault in it at once. */
+enum { WSXD__MAX_PLAIN = 16 << 10 };
+
+static void wsxd__take_welcome(wsxd *w, const char *line);
+
+/* The game need not have polled yet. */
+static void wsxd__peek_welcome(wsxd *w) {
+    char text[1024];
+    int64_t n = recv(w->fd, text, sizeof text - 1, MSG_PEEK);
+    text[n > 0 ? n : 0] = 0;
+    if (strchr(text, '\n')) wsxd__take_welcome(w, text);
+}
+
+static int wsxd__finish_optional(wsxd *w) {
+    wsxd__end_line(&w->line);
+    return w->line.size <= WSXD__MAX_LINE && wsxd__send(w, &w->line, WSXD__OPTIONAL);
+}
+
+/* Completes the line and sends it, or leaves it as it was. *extra is how much that added. The
+ * detail comes after the trace, where a game's broken JSON harms less. */
+static int wsxd__send_evidence(wsxd *w, const wsxd__evidence *e, size_t *extra) {
+    size_t bare = w->line.size;
+    int sent, streamed = w->streams && !e->plain && e->record.size > 0 && (e->record.data[0] <= WSXD__WATCH || e->record.size > WSXD__MAX_PLAIN);
+    *extra = e->record.size;
+    if (w->line.failed || e->record.size > WSXD__MAX_RECORD) return 0;
+    wsxd__put_trace(&w->line, e);
+    if (streamed) wsxd__put_state(&w->line, wsxd__make_patch(&w->differ, wsxd__view_of(&w->base), e->record));
+    else if (wsxd__put_part(&w->line, &w->powers, e->record, 0)) wsxd__put_part(&w->line, &w->powers, e->record, 1);
+    sent = wsxd__finish_optional(w);
+    *extra = sent && streamed ? 0 : w->line.size - bare; /* the next patch may be far smaller */
+    if (!sent) wsxd__cut(&w->line, bare);
+    else if (streamed) wsxd__copy_view(&w->base, e->record);
+    return sent;
+}
+
+static void wsxd__forget_unconfirmed(wsxd *w) {
+    wsxd__match *m = &w->match;
+    if (m->confirmed > m->settled) m->settled = m->confirmed;
+    if (m->rollback) wsxd__forget_from(&w->history, m->settled + 1);
+}
+
+/* Sends the kept states that the daemon may still ask for, since the game may exit before it does. */
+static void wsxd__hand_over(wsxd *w) {
+    wsxd__history *h = &w->history;
+    int64_t tick, first = h->keep_from == WSXD__NO_KEEP ? 0 : h->keep_from;
+    wsxd__evidence e;
+    size_t end;
+    if (w->link != WSXD__UP || !w->streams) return;
+    wsxd__forget_unconfirmed(w);
+    if (h->newest.size == 0 || h->tick < first) return;
+    /* The history's patches will do as they are, once the newest state is the daemon's base. */
+    e = wsxd__newest(h);
+    e.record = wsxd__make_patch(&w->differ, wsxd__view_of(&w->base), e.record);
+    wsxd__cut(&w->base, 0);
+    for (tick = h->tick, end = h->older.size; tick >= first; tick = wsxd__step_back(h, &end, &e)) {
+        wsxd__start_tick_line(&w->line, "detail", (uint32_t)tick);
+        wsxd__put_trace(&w->line, &e);
+        wsxd__put_state(&w->line, e.record);
+        if (!wsxd__finish_optional(w) || end == 0) return;
+    }
+}
+
 /* ==== Matches ==== */
 
 static void wsxd__copy_to_line(wsxd *w, const wsxd__buffer *start) {
@@ -1294,7 +1763,7 @@ static void wsxd__copy_to_line(wsxd *w, const wsxd__buffer *start) {
 /* Starts the match on this connection. The daemon holds no unconfirmed tick of an earlier one. */
 static void wsxd__announce_match(wsxd *w) {
     wsxd__match *m = &w->match;
-    if (m->rollback) wsxd__forget_from(&w->history, m->confirmed + 1); /* they may have been simulated again unseen */
+    wsxd__forget_unconfirmed(w); /* they may have been simulated again unseen */
     m->described = m->queued = m->confirmed = m->confirm_out = m->rewind_tick = WSXD__NO_TICK;
     if (w->link != WSXD__UP) return;
     wsxd__copy_to_line(w, &w->begin);
@@ -1356,6 +1825,7 @@ static void wsxd__describe_match(wsxd *w, const wsxd_match *match) {
 
 static void wsxd__next_tick(wsxd *w) {
     wsxd__cut(&w->input, 0);
+    wsxd__cut(&w->watch, 0);
     wsxd__cut(&w->trace, 0);
 }
 
@@ -1377,18 +1847,21 @@ void wsxd_begin(wsxd *w, const wsxd_match *match) {
     w->match.rollback = match->rollback;
     w->match.resume = match->resume;
     w->match.details = match->details;
+    w->match.confirmed = w->match.settled = WSXD__NO_TICK;
     w->describing = 0;
     wsxd__next_tick(w);
     wsxd__clear_history(&w->history);
     wsxd__announce_match(w);
     keep_ticks = match->keep_ticks ? match->keep_ticks : match->tick_ms >= 1 ? (size_t)(5000 / match->tick_ms) + 1 : 250;
     w->history.max_ticks = keep_ticks < (1 << 18) ? keep_ticks : (1 << 18);
+    w->history.keep_from = WSXD__NO_KEEP;
     w->history.max_bytes = match->keep_bytes ? match->keep_bytes : 64 << 20;
 }
 
 void wsxd_end(wsxd *w) {
     if (!w || !w->match.open) return;
     if (!wsxd__settle(w, WSXD__URGENT)) wsxd__abandon_link(w);
+    wsxd__hand_over(w);
     w->match.open = 0;
     wsxd__start_line(&w->line, "end");
     wsxd__put_uint_if(&w->line, "shed", w->match.shed);
@@ -1409,6 +1882,12 @@ void wsxd_input_bytes(wsxd *w, const void *data, size_t size) {
     if (!w || !w->match.open) return;
     wsxd__cut(&w->input, 0);
     wsxd__put_hex(&w->input, data, size);
+}
+
+void wsxd_watch_json(wsxd *w, const char *json) {
+    if (!w || !w->match.open) return;
+    wsxd__cut(&w->watch, 0);
+    if (json) wsxd__put_raw(&w->watch, json);
 }
 
 void wsxd_trace_at(wsxd *w, const char *file, int line, int64_t value, int local) {
@@ -1464,32 +1943,30 @@ static void wsxd__put_essentials(wsxd *w, uint32_t tick, const wsxd_hashes *h, i
     if (detail_is_hash) wsxd__put_raw_if(b, "detail", h->detail);
 }
 
-/* Completes the line and sends it, or leaves it as it was. */
 static int wsxd__send_with_evidence(wsxd *w, const wsxd__evidence *e) {
-    size_t bare = w->line.size;
-    if (w->line.failed) return 0;
-    /* While the socket refuses bytes, this spares the game making JSON that has no room. */
-    if (!w->wait && w->queue_size > w->unflushed && !wsxd__fits(w, w->match.last_extra, WSXD__OPTIONAL)) return 0;
-    wsxd__put_evidence(&w->line, &w->powers, e);
-    wsxd__end_line(&w->line);
-    w->match.last_extra = w->line.size - bare;
-    if (w->match.last_extra <= WSXD__MAX_DETAIL && wsxd__send(w, &w->line, WSXD__OPTIONAL)) return 1;
-    wsxd__cut(&w->line, bare);
-    return 0;
+    size_t *last = &w->match.last_extra;
+    /* While the socket refuses bytes, this spares the game making a line that has no room. */
+    if (!w->wait && w->queue.size > w->unflushed && !wsxd__fits(w, *last, WSXD__OPTIONAL) && !wsxd__may_exceed(w, *last)) return 0;
+    return wsxd__send_evidence(w, e, last);
 }
 
-static void wsxd__queue_tick(wsxd *w, uint32_t tick, const wsxd_hashes *h, wsxd__evidence *e) {
+static void wsxd__queue_tick(wsxd *w, uint32_t tick, const wsxd_hashes *h, wsxd__evidence *e, size_t detail_size) {
     wsxd__match *m = &w->match;
     int detail_is_hash = !h->engine && h->component_count == 0 && wsxd__given(h->detail);
-    int settled = !m->rollback || wsxd__settle(w, WSXD__ESSENTIAL), pushing;
+    int settled = !m->rollback || wsxd__settle(w, WSXD__ESSENTIAL), pushing = m->details == WSXD_PUSH_DETAILS;
     m->described = tick;
     e->trace = wsxd__view_of(&w->trace);
     e->traced = m->traced && !w->trace.failed;
     wsxd__put_essentials(w, tick, h, detail_is_hash);
-    if (m->details == WSXD_PULL_DETAILS) wsxd__keep(&w->history, tick, e);
-    if (detail_is_hash || m->details == WSXD_NO_DETAILS) e->detail.size = 0;
-    /* With pulled details, only a game that keeps its own states needs its trace pushed. */
-    pushing = e->detail.size > 0 ? m->details == WSXD_PUSH_DETAILS : e->traced;
+    if (m->details == WSXD_PULL_DETAILS && detail_size > 0) wsxd__keep(&w->history, &w->differ, tick, e);
+    else if (m->details == WSXD_PULL_DETAILS) wsxd__forget_from(&w->history, tick);
+    if (detail_size == 0 || detail_is_hash || m->details == WSXD_NO_DETAILS) {
+        /* No detail will be asked of the client, so the trace and the watch go now. */
+        e->record.size = m->details == WSXD_NO_DETAILS ? 0 : e->record.size - detail_size;
+        if (detail_size > 0) e->record.data += detail_size;
+        e->plain = detail_is_hash;
+        pushing = e->traced || e->record.size > 0;
+    }
     if (!(settled && pushing && wsxd__send_with_evidence(w, e))) {
         wsxd__end_line(&w->line);
         if (!settled || !wsxd__send(w, &w->line, WSXD__ESSENTIAL)) {
@@ -1510,24 +1987,42 @@ static void wsxd__skip_tick(wsxd *w) {
     wsxd__next_tick(w);
 }
 
-void wsxd_tick(wsxd *w, uint32_t tick, const wsxd_hashes *hashes) {
+/* Takes the detail from a record, to which it adds the watch. */
+static void wsxd__send_tick(wsxd *w, uint32_t tick, const wsxd_hashes *hashes, wsxd__buffer *record) {
+    size_t detail_size = record->size;
     wsxd__evidence evidence;
-    if (!wsxd__recording(w)) {
-        wsxd__skip_tick(w);
-        return;
+    wsxd__put_own(record, WSXD__WATCH_JSON, &w->watch);
+    if (record->failed) {
+        w->stats.shed_details++;
+        wsxd__cut(record, detail_size = 0);
     }
-    evidence = wsxd__json_evidence(hashes->detail);
-    wsxd__queue_tick(w, tick, hashes, &evidence);
+    if (!w->welcomed && record->size > 0) wsxd__peek_welcome(w);
+    evidence = wsxd__evidence_of(record);
+    wsxd__queue_tick(w, tick, hashes, &evidence, detail_size);
+    if (w->streams && w->match.details == WSXD_PUSH_DETAILS && record->size > 0) wsxd__write_queue(w); /* the game may crash before it polls */
     wsxd__next_tick(w);
 }
 
+static wsxd__buffer *wsxd__own_record(wsxd *w, const char *json) {
+    wsxd__cut(&w->own, 0);
+    if (!json) return &w->own;
+    wsxd__cut(&w->line, 0);
+    wsxd__put_raw(&w->line, json);
+    wsxd__put_own(&w->own, WSXD__DETAIL_JSON, &w->line);
+    return &w->own;
+}
+
+void wsxd_tick(wsxd *w, uint32_t tick, const wsxd_hashes *hashes) {
+    if (wsxd__recording(w)) wsxd__send_tick(w, tick, hashes, wsxd__own_record(w, hashes->detail));
+    else wsxd__skip_tick(w);
+}
+
 static void wsxd__answer(wsxd *w, uint32_t tick, wsxd__evidence evidence) {
-    if (!w || w->link != WSXD__UP) return;
-    if (evidence.detail.size > 0) {
+    size_t extra;
+    if (w->link != WSXD__UP) return;
+    if (evidence.record.size > 0) {
         wsxd__start_tick_line(&w->line, "detail", tick);
-        wsxd__put_evidence(&w->line, &w->powers, &evidence);
-        wsxd__end_line(&w->line);
-        if (w->line.size <= WSXD__MAX_DETAIL && wsxd__send(w, &w->line, WSXD__OPTIONAL)) return;
+        if (wsxd__send_evidence(w, &evidence, &extra)) return;
         w->stats.shed_details++;
     }
     wsxd__start_tick_line(&w->line, "detail", tick);
@@ -1535,7 +2030,9 @@ static void wsxd__answer(wsxd *w, uint32_t tick, wsxd__evidence evidence) {
     wsxd__send(w, &w->line, WSXD__ESSENTIAL);
 }
 
-void wsxd_detail(wsxd *w, uint32_t tick, const char *json) { wsxd__answer(w, tick, wsxd__json_evidence(json)); }
+void wsxd_detail(wsxd *w, uint32_t tick, const char *json) {
+    if (w) wsxd__answer(w, tick, wsxd__evidence_of(wsxd__own_record(w, json)));
+}
 
 /* ==== The state writer's other part ==== */
 
@@ -1548,7 +2045,7 @@ void wsxd__drop_record(wsxd_state *s) {
 static char *wsxd__open_record(wsxd_state *s, size_t size, size_t extra) {
     wsxd__buffer *record = &s->client->record;
     wsxd__cut(record, size);
-    if (extra > WSXD__MAX_DETAIL || size + extra > WSXD__MAX_DETAIL || !wsxd__reserve(record, extra + WSXD__MAX_FIELD)) {
+    if (extra > WSXD__MAX_RECORD || size + extra > WSXD__MAX_RECORD || !wsxd__reserve(record, extra + WSXD__MAX_FIELD)) {
         s->client->record_lost = 1;
         return s->at = s->limit = NULL;
     }
@@ -1567,7 +2064,7 @@ wsxd_state *wsxd_state_begin(wsxd *w, uint32_t tick) {
     w->describing = 1;
     w->state_tick = tick;
     w->part = WSXD__LOCAL_PART;
-    w->record_lost = w->state.depth = 0;
+    w->record_lost = w->watched = w->state.depth = 0;
     w->state.at = w->state.limit = NULL;
     memset(w->part_written, 0, sizeof w->part_written);
     if (w->match.details != WSXD_NO_DETAILS) wsxd__open_record(&w->state, 0, 0);
@@ -1586,14 +2083,26 @@ static uint64_t wsxd__part_hash(const wsxd *w, int part) {
     return w->part_written[part] ? w->part_hashes[part] : UINT64_C(0x243f6a8885a308d3);
 }
 
+static void wsxd__switch_part(wsxd *w, int part) {
+    w->part_hashes[w->part] = w->state.hash;
+    w->state.hash = wsxd__part_hash(w, part);
+    w->part_written[w->part = part] = 1;
+}
+
 void wsxd__enter_part(wsxd_state *s, const char *name) {
     wsxd *w = s->client;
     int part = wsxd__find_part(w, 0, w->match.component_count, name);
     if (part < 0) part = wsxd__find_part(w, WSXD__FIRST_CONTRIBUTOR, w->match.contributor_count, name);
     if (part < 0) part = strcmp(name, "local") == 0 ? WSXD__LOCAL_PART : WSXD__UNDECLARED_PART;
-    w->part_hashes[w->part] = s->hash;
-    s->hash = wsxd__part_hash(w, part);
-    w->part_written[w->part = part] = 1;
+    wsxd__switch_part(w, part);
+}
+
+void wsxd_watch(wsxd_state *s) {
+    if (!s) return;
+    while (s->depth > 0) wsxd_pop(s);
+    wsxd__switch_part(s->client, WSXD__LOCAL_PART);
+    wsxd__write_field(s, WSXD__WATCH, "", 0, 0, 0);
+    s->depth = s->client->watched = 1;
 }
 
 static int wsxd__part_due(const wsxd *w, int part) { return w->state_tick % w->match.every[part - WSXD__FIRST_CONTRIBUTOR] == 0; }
@@ -1654,7 +2163,6 @@ static wsxd_hashes wsxd__finish_parts(wsxd *w) {
 
 void wsxd_state_send(wsxd_state *s) {
     wsxd *w = s ? s->client : NULL;
-    wsxd__evidence evidence;
     wsxd_hashes hashes;
     if (!w || !w->describing) return;
     w->describing = 0;
@@ -1664,12 +2172,11 @@ void wsxd_state_send(wsxd_state *s) {
     }
     while (s->depth > 0) wsxd_pop(s);
     hashes = wsxd__finish_parts(w);
-    memset(&evidence, 0, sizeof evidence);
-    evidence.detail.data = w->record.data;
-    evidence.detail.size = s->at ? (size_t)(s->at - w->record.data) : 0;
+    wsxd__cut(&w->record, s->at ? (size_t)(s->at - w->record.data) : 0);
+    s->at = s->limit = NULL; /* the watch may move the record */
     if (w->record_lost) w->stats.shed_details++;
-    wsxd__queue_tick(w, w->state_tick, &hashes, &evidence);
-    wsxd__next_tick(w);
+    if (w->watched) wsxd__cut(&w->watch, 0);
+    wsxd__send_tick(w, w->state_tick, &hashes, &w->record);
 }
 
 /* ==== Other messages ==== */
@@ -1845,13 +2352,14 @@ static void wsxd__detach(wsxd *w) {
 }
 
 static void wsxd__attach(wsxd *w) {
-    if (!w->queue) w->queue = (char *)WSXD_REALLOC(NULL, w->queue_capacity);
-    if (!w->queue) {
+    if (!w->queue.data && !wsxd__ring_grow(&w->queue, w->queue_capacity)) {
         wsxd__detach(w);
         return;
     }
     w->link = WSXD__UP;
     w->stats.connections++;
+    w->welcomed = w->streams = 0;
+    wsxd__cut(&w->base, 0);
     wsxd__copy_to_line(w, &w->hello);
     wsxd__put_string_if(&w->line, "token", w->token);
     wsxd__end_line(&w->line);
@@ -1991,11 +2499,12 @@ static void wsxd__await_end(wsxd *w, int64_t deadline) {
 
 static void wsxd__free(wsxd *w) {
     wsxd__buffer *buffers[] = {&w->line,  &w->record, &w->input, &w->trace,   &w->rewind, &w->part_names,
-                               &w->hello, &w->begin,  &w->join,  &w->members, &w->inbox,  &w->decoded};
+                               &w->hello, &w->begin,  &w->join,  &w->members, &w->inbox,  &w->decoded,
+                               &w->own,   &w->watch,  &w->base,  &w->differ.table, &w->differ.patch};
     size_t i;
     for (i = 0; i < sizeof buffers / sizeof *buffers; i++) wsxd__release(buffers[i]);
     wsxd__clear_history(&w->history);
-    WSXD_FREE(w->queue);
+    WSXD_FREE(w->queue.data);
     WSXD_FREE(w);
 #ifdef _WIN32
     WSACleanup();
@@ -2007,7 +2516,7 @@ int wsxd_close(wsxd *w) {
     int lost;
     if (!w) return 0;
     deadline = w->wait ? WSXD__FOR_EVER : wsxd__now_ms() + 2000;
-    wsxd__settle(w, WSXD__URGENT);
+    if (wsxd__settle(w, WSXD__URGENT) && w->match.open) wsxd__hand_over(w);
     if (w->match.open && w->match.shed > 0) {
         /* No end will tell of the last ones, and a daemon of any version takes a log line. */
         wsxd__start_line(&w->line, "log");
@@ -2017,7 +2526,7 @@ int wsxd_close(wsxd *w) {
         wsxd__send(w, &w->line, WSXD__URGENT);
     }
     wsxd__drain(w, deadline);
-    if (w->link == WSXD__UP && w->queue_size == 0) wsxd__await_end(w, deadline);
+    if (w->link == WSXD__UP && w->queue.size == 0) wsxd__await_end(w, deadline);
     wsxd__detach(w);
     lost = w->stats.connections > 0 && w->stats.shed_ticks + w->stats.lost_bytes > 0;
     wsxd__free(w);
@@ -2032,7 +2541,7 @@ wsxd_stats wsxd_get_stats(const wsxd *w) {
     memset(&stats, 0, sizeof stats);
     if (w) {
         stats = w->stats;
-        stats.queued_bytes = w->queue_size;
+        stats.queued_bytes = w->queue.size;
     }
     return stats;
 }
@@ -2221,6 +2730,21 @@ static int wsxd__parse_event(wsxd__buffer *decoded, const char *line, wsxd_event
 
 /* ==== Polling ==== */
 
+static void wsxd__take_welcome(wsxd *w, const char *line) {
+    const char *features = wsxd__member(line, "features"), *stream = strstr(features, "\"stream\"");
+    w->welcomed = 1;
+    w->streams = *features == '[' && stream && stream < wsxd__skip_value(features);
+}
+
+/* Handles the lines that are for the client alone, and returns whether this was one. */
+static int wsxd__steer_stream(wsxd *w, const char *line) {
+    const char *type = wsxd__member(line, "type");
+    if (wsxd__take_prefix(&type, "\"want-whole\"")) wsxd__cut(&w->base, 0);
+    else if (wsxd__take_prefix(&type, "\"keep\"")) w->history.keep_from = (uint32_t)wsxd__decode_uint(wsxd__member(line, "tick"));
+    else return 0;
+    return 1;
+}
+
 static const char *wsxd__take_line(wsxd *w) {
     char *line, *end = NULL;
     if (w->inbox_scanned < w->inbox.size) end = (char *)memchr(w->inbox.data + w->inbox_scanned, '\n', w->inbox.size - w->inbox_scanned);
@@ -2252,8 +2776,9 @@ int wsxd_poll(wsxd *w, wsxd_event *event) {
             wsxd__blank_event(event, WSXD_EVENT_DISCONNECTED);
             return 1;
         }
-        if (!line || !wsxd__parse_event(&w->decoded, line, event)) continue;
-        if (event->kind != WSXD_EVENT_WANT_DETAIL || !w->history.kept) return 1;
+        if (!line || wsxd__steer_stream(w, line) || !wsxd__parse_event(&w->decoded, line, event)) continue;
+        if (event->kind == WSXD_EVENT_CONNECTED) wsxd__take_welcome(w, line);
+        if (event->kind != WSXD_EVENT_WANT_DETAIL || !w->history.used) return 1;
         wsxd__answer(w, event->tick, wsxd__recall(&w->history, event->tick));
         wsxd_flush(w);
     }
@@ -2264,7 +2789,7 @@ int wsxd_next(wsxd *w, wsxd_event *event, int timeout_ms) {
     while (!wsxd_poll(w, event)) {
         int ms = wsxd__ms_until(deadline), connected = wsxd_connected(w);
         if (ms == 0 || (timeout_ms < 0 && !connected)) return 0;
-        if (connected) wsxd__wait_for(w->fd, WSXD__READABLE | (w->queue_size > 0 ? WSXD__WRITABLE : 0), ms);
+        if (connected) wsxd__wait_for(w->fd, WSXD__READABLE | (w->queue.size > 0 ? WSXD__WRITABLE : 0), ms);
         else wsxd__wait_for(WSXD__NO_SOCKET, 0, ms < 100 ? ms : 100);
     }
     return 1;

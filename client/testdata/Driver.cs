@@ -84,6 +84,7 @@ static class Driver
             case "state": state = client.State((uint)Number(1)); break;
             case "object": state.Object(Text(1)); break;
             case "array": state.Array(Text(1)); break;
+            case "watch": state.Watch(); break;
             case "pop": state.End(); break;
             case "int": state.Int(Text(1), Number(2)); break;
             case "uint": state.UInt(Text(1), Hex(2)); break;
@@ -107,6 +108,7 @@ static class Driver
                 client.Tick((uint)Number(1), new WsxdHashes { Engine = Hex(2), Mods = Hex(3), Components = Hashes(4), Contributors = Hashes(5), Detail = Text(6) });
                 break;
             case "input": client.Input(Text(1)); break;
+            case "watchjson": client.WatchJson(Text(1)); break;
             case "inputbytes": client.InputBytes(Bytes(1)); break;
             case "trace": client.Trace(Number(2), Number(3) != 0, Text(1), 0); break;
             case "tracehere": client.Trace(Number(1)); break;

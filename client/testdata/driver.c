@@ -126,6 +126,7 @@ static int describe(void) {
     else if (is("state")) state = wsxd_state_begin(client, (uint32_t)number(1));
     else if (is("object")) wsxd_object(state, name);
     else if (is("array")) wsxd_array(state, name);
+    else if (is("watch")) wsxd_watch(state);
     else if (is("pop")) wsxd_pop(state);
     else if (is("int")) wsxd_int(state, name, number(2));
     else if (is("uint")) wsxd_uint(state, name, hex(2));
@@ -152,6 +153,7 @@ static void run(void) {
     else if (is("begin")) begin();
     else if (is("tick")) tick();
     else if (is("input")) wsxd_input(client, words[1]);
+    else if (is("watchjson")) wsxd_watch_json(client, words[1]);
     else if (is("inputbytes")) wsxd_input_bytes(client, words[1], sizes[1]);
     else if (is("trace")) wsxd_trace_at(client, words[1], 0, number(2), (int)number(3));
     else if (is("tracehere")) wsxd_trace(client, number(1));

@@ -9,6 +9,7 @@ namespace Wsxd
     internal sealed class ByteBuffer
     {
         const string HexDigits = "0123456789abcdef";
+        static readonly byte[] Base64Digits = Encoding.ASCII.GetBytes("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/");
 
         public byte[] Data = Array.Empty<byte>();
         public int Size;
@@ -59,6 +60,47 @@ namespace Wsxd
             Reserve(3 * (text.Length - i));
             Size += Encoding.UTF8.GetBytes(text, i, text.Length - i, Data, Size);
             return this;
+        }
+
+        /// <summary>Appends the low count bytes, little-endian.</summary>
+        public ByteBuffer PutWord(ulong word, int count)
+        {
+            for (Reserve(count); count-- > 0; word >>= 8) Data[Size++] = (byte)(word & 0xff);
+            return this;
+        }
+
+        public ByteBuffer PutVarint(ulong value)
+        {
+            for (Reserve(10); value >= 0x80; value >>= 7) Data[Size++] = (byte)(value & 0x7f | 0x80);
+            Data[Size++] = (byte)value;
+            return this;
+        }
+
+        public ulong ReadVarint(ref int at)
+        {
+            ulong value = 0;
+            for (int shift = 0; ; shift += 7)
+            {
+                value |= (ulong)(Data[at] & 0x7f) << shift;
+                if (Data[at++] < 0x80) return value;
+            }
+        }
+
+        public ByteBuffer PutBase64(ByteBuffer other)
+        {
+            Put('"').Reserve(other.Size / 3 * 4 + 4);
+            byte[] data = Data, bytes = other.Data, digits = Base64Digits;
+            int at = Size, count = other.Size, i = 0;
+            for (; i < count; i += 3, at += 4)
+            {
+                int group = bytes[i] << 16 | (i + 1 < count ? bytes[i + 1] << 8 : 0) | (i + 2 < count ? bytes[i + 2] : 0);
+                data[at] = digits[group >> 18];
+                data[at + 1] = digits[group >> 12 & 63];
+                data[at + 2] = digits[group >> 6 & 63];
+                data[at + 3] = digits[group & 63];
+            }
+            for (Size = at; i > count; i--) data[--at] = (byte)'=';
+            return Put('"');
         }
 
         public ByteBuffer PutUInt(ulong value)

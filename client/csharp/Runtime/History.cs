@@ -2,95 +2,156 @@ using System;
 
 namespace Wsxd
 {
-    /// <summary>A tick's detail, as a record or as JSON, and its trace.</summary>
+    /// <summary>A tick's detail and watch, as a record, and its trace.</summary>
     internal struct Evidence
     {
-        public ByteBuffer Detail, Trace;
-        public bool IsJson, Traced;
+        public ByteBuffer State, Trace;
+        public bool Traced;
+        public bool Plain; // the line has a detail already, so it cannot have a state
 
-        public bool HasDetail => Detail != null && Detail.Size > 0;
-        public long Bytes => Detail == null ? 0 : Detail.Data.Length + Trace.Data.Length;
+        public int Size => State == null ? 0 : State.Size;
     }
 
-    /// <summary>The ring of recent states for pulled details. Buffers are reused, so a full ring allocates nothing.</summary>
+    /// <summary>
+    /// The states kept for pulled details: the newest whole, and each older one as its trace and a patch from the one
+    /// after it. So the oldest can simply go. A label stands before and after each, so that they can be walked both ways.
+    /// </summary>
     internal sealed class History
     {
-        readonly int maxTicks;
-        readonly long maxBytes;
-        Evidence[] slots = { };
-        uint[] ticks = { };
-        int first, count;
-        long bytes;
+        public const long NoKeep = long.MaxValue;
+        const int LabelSize = 13;
 
-        public History(int maxTicks, long maxBytes)
+        struct Label
+        {
+            public uint Tick;
+            public int Patch, Trace;
+            public bool Traced;
+
+            public int EntrySize => Patch + Trace + 2 * LabelSize;
+        }
+
+        readonly int maxTicks, maxBytes;
+        readonly Differ differ;
+        readonly ByteRing older = new ByteRing();
+        readonly ByteBuffer labelBytes = new ByteBuffer(), entryPatch = new ByteBuffer(), entryTrace = new ByteBuffer();
+        ByteBuffer found = new ByteBuffer(), spare = new ByteBuffer();
+        int count; // of the older ones
+
+        /// <summary>The daemon may still ask for the ticks from here on.</summary>
+        public long KeepFrom = NoKeep;
+        /// <summary>Whether the game leaves its states to the client.</summary>
+        public bool InUse;
+        public uint NewestTick;
+        /// <summary>Its size is 0 if there is none.</summary>
+        public Evidence Newest = new Evidence { State = new ByteBuffer(), Trace = new ByteBuffer() };
+
+        public History(int maxTicks, int maxBytes, Differ differ)
         {
             this.maxTicks = maxTicks;
             this.maxBytes = maxBytes;
+            this.differ = differ;
         }
 
-        /// <summary>Whether the game leaves its states to the client.</summary>
-        public bool InUse => bytes > 0;
+        /// <summary>Where the last older entry ends.</summary>
+        public int End => older.Size;
 
-        int Slot(int i) => (first + i) % slots.Length;
-
-        void DropOldest()
+        Label LabelAt(int offset)
         {
-            first = Slot(1);
-            count--;
+            older.Read(offset, labelBytes, LabelSize);
+            return new Label { Tick = LabelWord(0), Patch = (int)LabelWord(4), Trace = (int)LabelWord(8), Traced = labelBytes.Data[12] != 0 };
         }
 
-        void Grow()
+        uint LabelWord(int at) => (uint)Record.ReadWord(labelBytes.Data, at, 4);
+
+        /// <summary>
+        /// Reads the entry that ends there, moves end to its start, and returns its tick.
+        /// The entry holds until the next call, and has its patch in place of a record.
+        /// </summary>
+        public uint StepBack(ref int end, out Evidence entry)
         {
-            var moreSlots = new Evidence[Math.Min(2 * count + 256, maxTicks)];
-            var moreTicks = new uint[moreSlots.Length];
-            for (int i = 0; i < count; i++)
-            {
-                moreSlots[i] = slots[Slot(i)];
-                moreTicks[i] = ticks[Slot(i)];
-            }
-            slots = moreSlots;
-            ticks = moreTicks;
-            first = 0;
+            Label label = LabelAt(end - LabelSize);
+            end -= label.EntrySize;
+            older.Read(end + LabelSize, entryPatch, label.Patch);
+            older.Read(end + LabelSize + label.Patch, entryTrace, label.Trace);
+            entry = new Evidence { State = entryPatch, Trace = entryTrace, Traced = label.Traced };
+            return label.Tick;
+        }
+
+        // Turns a record into the one before it.
+        void Undo(ref ByteBuffer state, ByteBuffer patch)
+        {
+            ByteBuffer later = state;
+            Differ.Apply(state = spare, later, patch);
+            spare = later;
+        }
+
+        void SetNewest(uint tick, Evidence evidence)
+        {
+            NewestTick = tick;
+            Newest.Trace.Clear().Put(evidence.Trace);
+            Newest.Traced = evidence.Traced;
         }
 
         public void ForgetFrom(long tick)
         {
-            while (count > 0 && ticks[Slot(count - 1)] >= tick) count--;
+            for (; Newest.Size > 0 && NewestTick >= tick; count--)
+            {
+                if (count == 0 || LabelAt(0).Tick >= tick)
+                {
+                    Newest.State.Size = older.Size = count = 0;
+                    return;
+                }
+                Evidence entry;
+                SetNewest(StepBack(ref older.Size, out entry), entry);
+                Undo(ref Newest.State, entry.State);
+            }
         }
 
         /// <summary>Stores a copy, and forgets the versions that a rollback has undone.</summary>
         public void Keep(uint tick, Evidence evidence)
         {
             ForgetFrom(tick);
-            if (!evidence.HasDetail) return;
-            if (count == slots.Length && count < maxTicks) Grow();
-            int slot = Slot(count);
-            if (count == slots.Length) DropOldest();
-            else if (count > 0 && slots[slot].Detail == null && bytes + evidence.Bytes > maxBytes)
+            if (evidence.Size == 0 || evidence.Size > Record.MaxSize) return;
+            if (Newest.Size > 0) PushOlder(differ.Make(evidence.State, Newest.State), (long)maxBytes - evidence.Size - evidence.Trace.Size);
+            InUse = true;
+            Newest.State.Clear().Put(evidence.State);
+            SetNewest(tick, evidence);
+        }
+
+        void PushOlder(ByteBuffer patch, long room)
+        {
+            int size = new Label { Patch = patch.Size, Trace = Newest.Trace.Size }.EntrySize;
+            for (room -= size; count > 0; count--)
             {
-                slots[slot] = slots[first];
-                slots[first] = default(Evidence);
-                DropOldest();
+                Label oldest = LabelAt(0);
+                if (older.Size <= room && (count + 2 <= maxTicks || oldest.Tick >= KeepFrom)) break;
+                older.Discard(oldest.EntrySize);
             }
-            bytes -= slots[slot].Bytes;
-            evidence.Detail = (slots[slot].Detail ?? new ByteBuffer()).Clear().Put(evidence.Detail);
-            evidence.Trace = (slots[slot].Trace ?? new ByteBuffer()).Clear().Put(evidence.Trace);
-            slots[slot] = evidence;
-            ticks[slot] = tick;
-            bytes += evidence.Bytes;
-            for (count++; bytes > maxBytes && count > 1; DropOldest())
-            {
-                bytes -= slots[first].Bytes;
-                slots[first] = default(Evidence);
-            }
+            if (older.Size > room) return;
+            if (older.Size + size > older.Data.Length) older.Grow((int)Math.Min(Math.Max(2L * (older.Size + size), 64 << 10), maxBytes));
+            labelBytes.Clear().PutWord(NewestTick, 4).PutWord((ulong)patch.Size, 4).PutWord((ulong)Newest.Trace.Size, 4).PutWord(Newest.Traced ? 1UL : 0, 1);
+            older.Push(labelBytes);
+            older.Push(patch);
+            older.Push(Newest.Trace);
+            older.Push(labelBytes);
+            count++;
         }
 
         /// <summary>Returns no evidence for a tick that is not kept.</summary>
         public Evidence Find(uint tick)
         {
-            for (int i = 0; i < count; i++)
-                if (ticks[Slot(i)] == tick) return slots[Slot(i)];
-            return default(Evidence);
+            if (tick == NewestTick) return Newest;
+            if (tick > NewestTick || count == 0 || tick < LabelAt(0).Tick) return default(Evidence);
+            found.Clear().Put(Newest.State);
+            for (int end = older.Size; ;)
+            {
+                Evidence entry;
+                uint reached = StepBack(ref end, out entry);
+                if (reached < tick) return default(Evidence);
+                Undo(ref found, entry.State);
+                entry.State = found;
+                if (reached == tick) return entry;
+            }
         }
     }
 }

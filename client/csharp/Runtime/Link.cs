@@ -10,12 +10,12 @@ namespace Wsxd
     internal sealed class Link
     {
         public const long NoWait = 0, ForEver = long.MaxValue;
-        const int MaxLine = 24 << 20;
+        public const int MaxLine = 24 << 20;
 
         readonly Socket socket;
         readonly ByteBuffer inbox = new ByteBuffer();
         readonly ArraySegment<byte>[] segment = new ArraySegment<byte>[1];
-        int used, scanned;
+        int used, scanned, lineStart;
 
         public readonly string Token;
 
@@ -146,10 +146,19 @@ namespace Wsxd
                 scanned = end < 0 ? inbox.Size : end + 1;
                 if (end < 0) continue;
                 string line = Encoding.UTF8.GetString(inbox.Data, used, end - used);
+                lineStart = used;
                 used = scanned;
                 return line;
             } while (Receive());
             return null;
+        }
+
+        /// <summary>ReadLine that leaves the line to be read.</summary>
+        public string PeekLine()
+        {
+            string line = ReadLine();
+            if (line != null) scanned = used = lineStart;
+            return line;
         }
 
         bool Receive()

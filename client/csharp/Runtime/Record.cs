@@ -1,42 +1,75 @@
 using System;
+using System.Runtime.CompilerServices;
 
 namespace Wsxd
 {
-    internal enum FieldKind : byte { End, Object, Array, Int, UInt, Bool, Float, Double, String, Bytes, Trace, LocalTrace }
+    internal enum FieldKind : byte
+    {
+        End, Object, Array, Int, UInt, Bool, Float, Double, String, Bytes, Watch, DetailJson, WatchJson,
+        Trace = Int, LocalTrace = UInt,
+    }
 
     /// <summary>
-    /// A record is a state or a trace in compact form. Each field is a kind, a length byte, the name and a u64.
-    /// For text and bytes the u64 is a length, and that many bytes follow. An end stands alone.
+    /// A record is a state in compact form; see docs/state-stream.md. A trace is kept as fields too, named by their sites.
     /// </summary>
     internal sealed class Record
     {
-        public const int MaxDepth = 250, MaxDetail = 16 << 20;
+        public const int MaxDepth = 250, MaxSize = 17 << 20;
+        const int MaxJson = 16 << 20;
 
         readonly char[] closers = new char[MaxDepth + 1];
         public readonly FloatText Floats = new FloatText();
 
+        struct Field
+        {
+            public FieldKind Kind;
+            public int Name, NameSize, Text;
+            public ulong Value;
+        }
+
+        [MethodImpl(MethodImplOptions.AggressiveInlining)]
+        public static ulong Zigzag(long value) => unchecked((ulong)(value << 1 ^ value >> 63));
+
+        public static long Unzigzag(ulong value) => (long)(value >> 1) ^ -(long)(value & 1);
+
+        [MethodImpl(MethodImplOptions.AggressiveInlining)]
+        static bool Opens(FieldKind kind) => kind == FieldKind.Object || kind == FieldKind.Array || kind == FieldKind.Watch;
+
+        /// <summary>For text, the value is its length, and the caller adds the text.</summary>
         public static void PutField(ByteBuffer record, FieldKind kind, ByteBuffer name, ulong value)
         {
-            int length = Math.Min(name.Size, 255);
-            record.Reserve(length + 10);
-            byte[] data = record.Data, text = name.Data;
-            int at = record.Size;
-            data[at++] = (byte)kind;
-            data[at++] = (byte)length;
-            for (int i = 0; i < length; i++) data[at++] = text[i];
             unchecked
             {
-                data[at + 7] = (byte)(value >> 56);
-                data[at + 6] = (byte)(value >> 48);
-                data[at + 5] = (byte)(value >> 40);
-                data[at + 4] = (byte)(value >> 32);
-                data[at + 3] = (byte)(value >> 24);
-                data[at + 2] = (byte)(value >> 16);
-                data[at + 1] = (byte)(value >> 8);
-                data[at] = (byte)value;
+                int length = name.Size < 255 ? name.Size : 255;
+                record.Reserve(length + 12);
+                byte[] data = record.Data, text = name.Data;
+                int at = record.Size;
+                data[at++] = (byte)kind;
+                data[at++] = (byte)length;
+                for (int i = 0; i < length; i++) data[at++] = text[i];
+                if (kind == FieldKind.Float || kind == FieldKind.Double)
+                {
+                    for (int end = at + (kind == FieldKind.Float ? 4 : 8); at < end; at += 4, value >>= 32)
+                    {
+                        data[at + 3] = (byte)(value >> 24);
+                        data[at + 2] = (byte)(value >> 16);
+                        data[at + 1] = (byte)(value >> 8);
+                        data[at] = (byte)value;
+                    }
+                }
+                else if (!Opens(kind))
+                {
+                    if (kind == FieldKind.Int) value = Zigzag((long)value);
+                    for (; value >= 0x80; value >>= 7) data[at++] = (byte)(value | 0x80);
+                    data[at++] = (byte)value;
+                }
+                record.Size = at;
             }
-            record.Size = at + 8;
         }
+
+        /// <summary>Adds the game's own JSON, if there is any.</summary>
+        public static ByteBuffer PutOwn(ByteBuffer record, FieldKind kind, ByteBuffer json) =>
+            json.Size == 0 ? record : record.Put((char)kind).Put('\0').PutVarint((ulong)json.Size).Put(json);
 
         public static ulong ReadWord(byte[] data, int at, int count)
         {
@@ -45,61 +78,89 @@ namespace Wsxd
             return word;
         }
 
-        /// <summary>The detail comes last, where a game's broken JSON harms nothing else.</summary>
-        public ByteBuffer PutEvidence(ByteBuffer line, Evidence evidence)
+        static void ReadField(ByteBuffer record, ref int at, ref Field field)
         {
-            if (evidence.Traced) PutTrace(line.PutKey("trace"), evidence.Trace);
-            if (!evidence.HasDetail) return line;
-            if (evidence.IsJson) return line.PutKey("detail").Put(evidence.Detail);
-            PutState(line.PutKey("detail"), evidence.Detail);
-            return line;
+            FieldKind kind = field.Kind = (FieldKind)record.Data[at++];
+            if (kind == FieldKind.End) return;
+            field.NameSize = record.Data[at];
+            field.Name = at + 1;
+            at += 1 + field.NameSize;
+            if (Opens(kind)) return;
+            int width = kind == FieldKind.Float ? 4 : kind == FieldKind.Double ? 8 : 0;
+            field.Value = width > 0 ? ReadWord(record.Data, at, width) : record.ReadVarint(ref at);
+            field.Text = at;
+            at += kind >= FieldKind.String ? (int)field.Value : width;
         }
 
-        void PutState(ByteBuffer line, ByteBuffer record)
+        /// <summary>Adds a record's detail and watch to a line. Returns false if one is too large.</summary>
+        public bool PutMembers(ByteBuffer line, ByteBuffer record)
         {
-            byte[] data = record.Data;
-            int depth = 0;
+            bool hasWatch = false;
+            return PutPart(line, record, false, ref hasWatch) && (!hasWatch || PutPart(line, record, true, ref hasWatch));
+        }
+
+        bool PutPart(ByteBuffer line, ByteBuffer record, bool watch, ref bool hasWatch)
+        {
+            var field = default(Field);
+            int depth = 0, start = 0;
+            bool inWatch = false, own = false;
             closers[0] = '}';
-            line.Put('{');
             for (int at = 0; at < record.Size;)
             {
-                var kind = (FieldKind)data[at++];
-                if (kind == FieldKind.End)
+                ReadField(record, ref at, ref field);
+                if (depth == 0) hasWatch |= inWatch = field.Kind == FieldKind.Watch || field.Kind == FieldKind.WatchJson;
+                if (inWatch == watch && start == 0)
                 {
-                    line.Put(closers[depth--]);
-                    continue;
+                    start = line.PutKey(watch ? "watch" : "detail").Size;
+                    own = field.Kind > FieldKind.Watch;
+                    if (own) line.Put(record.Data, field.Text, (int)field.Value);
+                    else line.Put('{');
                 }
-                int nameLength = data[at++];
-                line.NextItem();
-                if (closers[depth] == '}') line.PutQuoted(data, at, nameLength).Put(':');
-                ulong value = ReadWord(data, at + nameLength, 8);
-                at += nameLength + 8;
-                switch (kind)
+                if (field.Kind == FieldKind.End)
                 {
-                    case FieldKind.Object: line.Put('{'); closers[++depth] = '}'; break;
-                    case FieldKind.Array: line.Put('['); closers[++depth] = ']'; break;
-                    case FieldKind.Int: line.PutInt(unchecked((long)value)); break;
-                    case FieldKind.UInt: line.PutUInt(value); break;
-                    case FieldKind.Bool: line.Put(value != 0 ? "true" : "false"); break;
-                    case FieldKind.String: line.PutQuoted(data, at, (int)value); at += (int)value; break;
-                    case FieldKind.Bytes: line.PutHex(data, at, (int)value); at += (int)value; break;
-                    default: Floats.Put(line, value, kind == FieldKind.Double); break;
+                    if (inWatch == watch && (!watch || depth > 1)) line.Put(closers[depth]);
+                    depth--;
                 }
+                else if (inWatch == watch && field.Kind < FieldKind.Watch)
+                {
+                    line.NextItem();
+                    if (closers[depth] == '}') line.PutQuoted(record.Data, field.Name, field.NameSize).Put(':');
+                    PutValue(line, record.Data, ref field);
+                }
+                if (Opens(field.Kind)) closers[++depth] = field.Kind == FieldKind.Array ? ']' : '}';
             }
-            line.Put('}');
+            if (start > 0 && !own) line.Put('}');
+            return start == 0 || line.Size - start <= MaxJson;
         }
 
-        static void PutTrace(ByteBuffer line, ByteBuffer record)
+        void PutValue(ByteBuffer line, byte[] data, ref Field field)
         {
-            byte[] data = record.Data;
-            line.Put('[');
-            for (int at = 0; at < record.Size; at += data[at + 1] + 10)
+            switch (field.Kind)
             {
-                line.NextItem().Put("{\"site\":").PutQuoted(data, at + 2, data[at + 1]);
-                line.PutKey("value").PutInt(unchecked((long)ReadWord(data, at + 2 + data[at + 1], 8)));
-                line.PutTrueIf("local", (FieldKind)data[at] == FieldKind.LocalTrace).Put('}');
+                case FieldKind.Object: line.Put('{'); break;
+                case FieldKind.Array: line.Put('['); break;
+                case FieldKind.Int: line.PutInt(Unzigzag(field.Value)); break;
+                case FieldKind.UInt: line.PutUInt(field.Value); break;
+                case FieldKind.Bool: line.Put(field.Value != 0 ? "true" : "false"); break;
+                case FieldKind.String: line.PutQuoted(data, field.Text, (int)field.Value); break;
+                case FieldKind.Bytes: line.PutHex(data, field.Text, (int)field.Value); break;
+                default: Floats.Put(line, field.Value, field.Kind == FieldKind.Double); break;
             }
-            line.Put(']');
+        }
+
+        public static ByteBuffer PutTrace(ByteBuffer line, Evidence evidence)
+        {
+            if (!evidence.Traced) return line;
+            var field = default(Field);
+            line.PutKey("trace").Put('[');
+            for (int at = 0; at < evidence.Trace.Size;)
+            {
+                ReadField(evidence.Trace, ref at, ref field);
+                bool local = field.Kind == FieldKind.LocalTrace;
+                line.NextItem().Put("{\"site\":").PutQuoted(evidence.Trace.Data, field.Name, field.NameSize);
+                line.PutKey("value").PutInt(local ? unchecked((long)field.Value) : Unzigzag(field.Value)).PutTrueIf("local", local).Put('}');
+            }
+            return line.Put(']');
         }
     }
 }

@@ -16,10 +16,13 @@ namespace Wsxd
         const int FlushAfter = 64 << 10;
 
         readonly bool wait;
-        byte[] ring;
-        int start, unflushed;
+        readonly ByteRing ring = new ByteRing();
+        int unflushed;
+        int excess; // the bytes of one large line, which do not count
 
         public readonly int Capacity;
+        /// <summary>Whether the daemon offers the state stream.</summary>
+        public bool Streams;
 
         public SendQueue(int capacity, bool wait)
         {
@@ -29,7 +32,7 @@ namespace Wsxd
 
         /// <summary>Null without a daemon.</summary>
         public Link Link { get; private set; }
-        public int Size { get; private set; }
+        public int Size => ring.Size;
         public long LostBytes { get; private set; }
         public bool Writable => Link != null && !Link.Broken;
         /// <summary>Whether the socket refused bytes at the last flush.</summary>
@@ -37,7 +40,8 @@ namespace Wsxd
 
         public void Attach(Link link)
         {
-            ring = ring ?? new byte[Capacity];
+            ring.Grow(Capacity);
+            Streams = false;
             Link = link;
         }
 
@@ -46,12 +50,17 @@ namespace Wsxd
             Link.Close();
             Link = null;
             LostBytes += Size;
-            Size = start = 0;
+            ring.Size = ring.Start = excess = 0;
         }
 
         public int Limit(Priority priority) => Capacity / 16 * (int)priority;
 
-        public bool Fits(int count, Priority priority) => count <= Limit(priority) - Size;
+        public bool Fits(int count, Priority priority) => count <= Limit(priority) - (Size - excess);
+
+        /// <summary>
+        /// Whether a line may be the one beyond the capacity. That is worth its delay where the states after it are small patches.
+        /// </summary>
+        public bool MayExceed(int count) => Streams && excess == 0 && count > Limit(Priority.Optional) / 2 && count <= Link.MaxLine;
 
         /// <summary>Returns whether the line was taken.</summary>
         public bool Send(ByteBuffer line, Priority priority)
@@ -59,14 +68,16 @@ namespace Wsxd
             if (!Writable) return false;
             if (!Fits(line.Size, priority))
             {
-                if (!wait) return false;
-                Flush();
-                return Link.Write(line.Data, 0, line.Size, Link.ForEver) == line.Size;
+                if (wait)
+                {
+                    Flush();
+                    return Link.Write(line.Data, 0, line.Size, Link.ForEver) == line.Size;
+                }
+                if (!MayExceed(line.Size)) return false;
+                excess = line.Size;
+                if (ring.Data.Length - Capacity < excess) ring.Grow(Capacity + excess + excess / 8);
             }
-            int end = start < Capacity - Size ? start + Size : start - (Capacity - Size), head = Math.Min(line.Size, Capacity - end);
-            Buffer.BlockCopy(line.Data, 0, ring, end, head);
-            if (head < line.Size) Buffer.BlockCopy(line.Data, head, ring, 0, line.Size - head);
-            Size += line.Size;
+            ring.Push(line);
             if ((unflushed += line.Size) >= FlushAfter) Flush();
             return true;
         }
@@ -78,9 +89,9 @@ namespace Wsxd
             unflushed = 0;
             while (Size > 0)
             {
-                int count = Math.Min(Size, Capacity - start), done = Link.Write(ring, start, count, deadline);
-                Size -= done;
-                start = Size == 0 || start + done == Capacity ? 0 : start + done;
+                int count = Math.Min(Size, ring.Data.Length - ring.Start), done = Link.Write(ring.Data, ring.Start, count, deadline);
+                ring.Discard(done);
+                excess = Math.Max(excess - done, 0);
                 if (done < count) return;
             }
         }

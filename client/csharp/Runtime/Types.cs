@@ -15,7 +15,7 @@ namespace Wsxd
         public string Address;
         /// <summary>The token that goes with Address.</summary>
         public string Token;
-        /// <summary>Bounds what is queued for a slow daemon; details may fill three quarters. Zero means 8 MiB.</summary>
+        /// <summary>Bounds what is queued for a slow daemon; details may fill three quarters, and one large state may come on top. Zero means 8 MiB.</summary>
         public int BufferBytes;
         /// <summary>Wait for a slow daemon instead of shedding, for headless runs. A replay always waits.</summary>
         public bool Wait;
@@ -26,7 +26,7 @@ namespace Wsxd
     {
         /// <summary>With every tick, so that it outlives a crash.</summary>
         Push,
-        /// <summary>Recent states are kept compact, and become JSON only when asked for.</summary>
+        /// <summary>Recent states stay in the game until asked for. A crash loses them.</summary>
         Pull,
         /// <summary>Never.</summary>
         None,
@@ -59,7 +59,7 @@ namespace Wsxd
         public bool Resume;
         /// <summary>How states reach the daemon.</summary>
         public WsxdDetails Details;
-        /// <summary>How many states are kept for pulling. Zero means five seconds of ticks.</summary>
+        /// <summary>How many states are kept for pulling, beside those that the daemon may still ask for. Zero means five seconds of ticks.</summary>
         public int KeepTicks;
         /// <summary>How much memory they may take. Zero means 64 MiB.</summary>
         public int KeepBytes;

@@ -17,6 +17,7 @@ namespace Wsxd
         readonly Record records = new Record();
         readonly ByteBuffer begin = new ByteBuffer(); // lacks its end
         readonly ByteBuffer input = new ByteBuffer(), trace = new ByteBuffer(), rewind = new ByteBuffer(), scratch = new ByteBuffer();
+        readonly ByteBuffer watch = new ByteBuffer(), own = new ByteBuffer();
         History history; // null unless details are pulled
         WsxdDetails details;
         bool open, rollback;
@@ -27,6 +28,7 @@ namespace Wsxd
         int lastExtra; // the size of the last pushed trace and detail
         ulong shed; // ticks, which the daemon is told of, since it cannot tell them from those that a game leaves out
         long described, queued, confirmed, confirmOut, rewindTick;
+        long final; // the last tick that was confirmed on any connection
 
         bool Recording => open && queue.Writable;
 
@@ -51,8 +53,9 @@ namespace Wsxd
             traced = warned = false;
             lastExtra = 0;
             shed = 0;
+            confirmed = final = NoTick;
             int keepTicks = match.KeepTicks > 0 ? Math.Min(match.KeepTicks, 1 << 18) : match.TickMs >= 1 ? (int)(5000 / match.TickMs) + 1 : 250;
-            history = details == WsxdDetails.Pull ? new History(keepTicks, match.KeepBytes > 0 ? match.KeepBytes : 64 << 20) : null;
+            history = details == WsxdDetails.Pull ? new History(keepTicks, match.KeepBytes > 0 ? match.KeepBytes : 64 << 20, differ) : null;
             state.Declare(components, contributors, details != WsxdDetails.None);
             DescribeMatch(match, components, contributors);
             NextTick();
@@ -61,12 +64,13 @@ namespace Wsxd
 
         /// <summary>
         /// Says that the match is over. Without it, the recording notes a crash. Unconfirmed ticks are discarded.
-        /// Keep polling for a moment if details are pulled or the game carries the packets.
+        /// Keep polling for a moment if the game answers WantDetail itself or carries the packets.
         /// </summary>
         public void End()
         {
             if (!open) return;
             if (!Settle(Priority.Urgent)) queue.Link?.Close();
+            HandOver();
             open = false;
             SendControl(line.StartLine("end").PutUIntIf("shed", shed).EndLine());
             Flush();
@@ -76,7 +80,7 @@ namespace Wsxd
         public WsxdState State(uint tick) => state.Start(tick, Recording);
 
         /// <summary>Queues a tick whose hashes or JSON the game made itself. Most games use <see cref="State"/> instead.</summary>
-        public void Tick(uint tick, WsxdHashes hashes) => SendTick(tick, hashes, JsonEvidence(Recording ? hashes.Detail : null), false);
+        public void Tick(uint tick, WsxdHashes hashes) => SendTick(tick, hashes, OwnRecord(Recording ? hashes.Detail : null), false);
 
         /// <summary>With rollback: all ticks sent so far, up to this one, are final.</summary>
         public void Confirm(uint tick)
@@ -88,6 +92,9 @@ namespace Wsxd
 
         /// <summary>Sets the players' input, as JSON, of the tick that is sent next. A replay hands it back.</summary>
         public void Input(string json) => input.Clear().PutRaw(json);
+
+        /// <summary>Sets the watch, as JSON, of the tick that is sent next; see <see cref="WsxdState.Watch"/>, which takes its place.</summary>
+        public void WatchJson(string json) => watch.Clear().PutRaw(json);
 
         /// <summary>Input for plain bytes: the first count, by default all. A replay hands them back in Data.</summary>
         public void InputBytes(byte[] data, int count = -1) => input.Clear().PutHex(data, 0, Count(data, count));
@@ -110,9 +117,9 @@ namespace Wsxd
         }
 
         /// <summary>Answers a WantDetail event with the state at that tick, or with null if it is gone.</summary>
-        public void Detail(uint tick, string json) => Answer(tick, JsonEvidence(json));
+        public void Detail(uint tick, string json) => Answer(tick, new Evidence { State = OwnRecord(json) });
 
-        Evidence JsonEvidence(string json) => new Evidence { Detail = scratch.Clear().PutRaw(json), IsJson = true };
+        ByteBuffer OwnRecord(string json) => Record.PutOwn(own.Clear(), FieldKind.DetailJson, scratch.Clear().PutRaw(json));
 
         void DescribeMatch(WsxdMatch match, string[] components, WsxdContributor[] contributors)
         {
@@ -131,7 +138,7 @@ namespace Wsxd
         // Starts the match on this connection. The daemon holds no unconfirmed tick of an earlier one.
         void AnnounceMatch()
         {
-            if (rollback) history?.ForgetFrom(confirmed + 1); // they may have been simulated again unseen
+            ForgetUnconfirmed(); // they may have been simulated again unseen
             described = queued = confirmed = confirmOut = rewindTick = NoTick;
             if (!queue.Writable) return;
             SendControl(line.Clear().Put(begin).PutTrueIf("resume", resume).EndLine());
@@ -141,6 +148,7 @@ namespace Wsxd
         void NextTick()
         {
             input.Clear();
+            watch.Clear();
             trace.Clear();
             traceLost = false;
         }
@@ -155,7 +163,8 @@ namespace Wsxd
             NextTick();
         }
 
-        internal void SendTick(uint tick, WsxdHashes hashes, Evidence evidence, bool detailLost)
+        // Takes the detail from a record, to which it adds the watch.
+        internal void SendTick(uint tick, WsxdHashes hashes, ByteBuffer record, bool detailLost)
         {
             if (!Recording)
             {
@@ -163,31 +172,36 @@ namespace Wsxd
                 return;
             }
             if (detailLost) stats.ShedDetails++;
-            bool settled = Settle(Priority.Essential);
-            bool detailIsHash = hashes.Engine == 0 && (hashes.Components?.Length ?? 0) == 0 && evidence.HasDetail;
+            bool settled = Settle(Priority.Essential), hasDetail = record.Size > 0;
+            bool detailIsHash = hashes.Engine == 0 && (hashes.Components?.Length ?? 0) == 0 && hasDetail;
+            bool pushing = details == WsxdDetails.Push, hasState = Record.PutOwn(record, FieldKind.WatchJson, watch).Size > 0;
+            if (!welcomed && hasState) TakeWelcome(queue.Link.PeekLine()); // the game need not have polled yet
             described = tick;
-            evidence.Trace = trace;
-            evidence.Traced = traced && !traceLost;
-            PutEssentials(tick, hashes, detailIsHash ? evidence.Detail : null);
+            var evidence = new Evidence { State = hasDetail ? record : null, Trace = trace, Traced = traced && !traceLost, Plain = detailIsHash };
+            PutEssentials(tick, hashes, detailIsHash);
             history?.Keep(tick, evidence);
-            if (detailIsHash || details == WsxdDetails.None) evidence.Detail = null;
-            // With pulled details, only a game that keeps its own states needs its trace pushed.
-            bool pushing = evidence.HasDetail ? details == WsxdDetails.Push : evidence.Traced;
+            if (!hasDetail || detailIsHash || details == WsxdDetails.None)
+            {
+                // No detail will be asked of the client, so the trace and the watch go now.
+                evidence.State = details == WsxdDetails.None ? null : Record.PutOwn(own.Clear(), FieldKind.WatchJson, watch);
+                pushing = evidence.Traced || evidence.Size > 0;
+            }
             if (settled && pushing && SendWithEvidence(evidence)) queued = tick;
             else SendEssentials(settled, pushing);
+            if (queue.Streams && details == WsxdDetails.Push && hasState) queue.Flush(); // the game may crash before it polls
             NextTick();
         }
 
         // All of a tick that is never shed alone. A replay would run a tick without its input.
-        void PutEssentials(uint tick, WsxdHashes hashes, ByteBuffer detailAsHash)
+        void PutEssentials(uint tick, WsxdHashes hashes, bool detailIsHash)
         {
             line.StartLine("tick", tick).PutUIntIf("shed", shed);
-            if (hashes.Engine != 0 || (hashes.Components?.Length ?? 0) == 0 && detailAsHash == null) line.PutKey("engine").PutHash(hashes.Engine);
+            if (hashes.Engine != 0 || (hashes.Components?.Length ?? 0) == 0 && !detailIsHash) line.PutKey("engine").PutHash(hashes.Engine);
             if (hashes.Mods != 0) line.PutKey("mods").PutHash(hashes.Mods);
             PutHashList("components", hashes.Components);
             PutHashList("contributors", hashes.Contributors);
             if (input.Size > 0) line.PutKey("input").Put(input);
-            if (detailAsHash != null) line.PutKey("detail").Put(detailAsHash);
+            if (detailIsHash) line.PutRawIf("detail", hashes.Detail);
         }
 
         void PutHashList(string key, ulong[] hashes)
@@ -201,13 +215,9 @@ namespace Wsxd
         // Completes the line and sends it, or leaves it as it was.
         bool SendWithEvidence(Evidence evidence)
         {
-            // Spares the game making JSON that has no room.
-            if (!wait && queue.Backlogged && !queue.Fits(lastExtra, Priority.Optional)) return false;
-            int bare = line.Size;
-            lastExtra = records.PutEvidence(line, evidence).EndLine().Size - bare;
-            if (lastExtra <= Record.MaxDetail && queue.Send(line, Priority.Optional)) return true;
-            line.Size = bare;
-            return false;
+            // Spares the game making a line that has no room.
+            if (!wait && queue.Backlogged && !queue.Fits(lastExtra, Priority.Optional) && !queue.MayExceed(lastExtra)) return false;
+            return SendEvidence(evidence, out lastExtra);
         }
 
         void SendEssentials(bool settled, bool withoutEvidence)
@@ -221,7 +231,7 @@ namespace Wsxd
             }
             stats.ShedTicks++;
             shed++;
-            bool neverFits = !wait && line.Size > queue.Limit(Priority.Essential);
+            bool neverFits = !wait && line.Size > queue.Limit(Priority.Essential) && (!queue.Streams || line.Size > Link.MaxLine);
             if (neverFits && !warned) complaint = "a tick is too large for the client's buffer: raise BufferBytes";
             warned |= neverFits;
             if (!rollback || described > queued || rewindTick != NoTick && described > rewindTick) return;
@@ -253,10 +263,11 @@ namespace Wsxd
         void Answer(uint tick, Evidence evidence)
         {
             if (!queue.Writable) return;
-            if (evidence.HasDetail)
+            if (evidence.Size > 0)
             {
-                records.PutEvidence(line.StartLine("detail", tick), evidence).EndLine();
-                if (line.Size <= Record.MaxDetail && queue.Send(line, Priority.Optional)) return;
+                int extra;
+                line.StartLine("detail", tick);
+                if (SendEvidence(evidence, out extra)) return;
                 stats.ShedDetails++;
             }
             queue.Send(line.StartLine("detail", tick).Put(",\"detail\":null").EndLine(), Priority.Essential);

@@ -34,7 +34,7 @@ namespace Wsxd
             token = options.Token;
             Replaying = DaemonAddress.Variable("WSXD_REPLAY") == "1";
             wait = options.Wait || Replaying;
-            queue = new SendQueue(options.BufferBytes == 0 ? 8 << 20 : Math.Max(options.BufferBytes, 16 << 10), wait);
+            queue = new SendQueue(options.BufferBytes == 0 ? 8 << 20 : Math.Min(Math.Max(options.BufferBytes, 16 << 10), 1 << 30), wait);
             state = new WsxdState(this);
             hello.StartLine("hello").PutUIntIf("protocol", 1).PutStringIf("game", options.Game).PutStringIf("build", options.Build).PutPairs("env", options.Env);
             Attach(Link.Dial(address, token, SocketBuffer, wait ? 5000 : DialMs, out complaint));
@@ -80,9 +80,7 @@ namespace Wsxd
                 string text = queue.Link.ReadLine();
                 if (text == null) return queue.Link.Ended ? Detach() : null;
                 WsxdEvent message = WsxdEvent.Parse(text);
-                if (message == null) continue;
-                if (message.Kind != WsxdEventKind.WantDetail || history == null || !history.InUse) return message;
-                Answer(message.Tick, history.Find(message.Tick));
+                if (message != null && Deliver(message)) return message;
             }
             return null;
         }
@@ -113,7 +111,7 @@ namespace Wsxd
             if (Connected)
             {
                 long deadline = wait ? Link.ForEver : Link.NowMs + CloseMs;
-                Settle(Priority.Urgent);
+                if (Settle(Priority.Urgent) && open) HandOver();
                 // No end will tell of the last ones, and a daemon of any version takes a log line.
                 if (open && shed > 0) queue.Send(line.StartLine("log").PutStringIf("text", "the wsxd client shed ticks").PutUIntIf("shed", shed).EndLine(), Priority.Urgent);
                 queue.Drain(deadline);
@@ -195,6 +193,8 @@ namespace Wsxd
             if (link == null) return;
             queue.Attach(link);
             stats.Connections++;
+            welcomed = false;
+            streamBase.Clear();
             SendControl(line.Clear().Put(hello).PutStringIf("token", link.Token).EndLine());
             SendControl(join);
             SendControl(members);

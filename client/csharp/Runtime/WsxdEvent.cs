@@ -32,6 +32,9 @@ namespace Wsxd
     /// <summary>A message from the daemon. What it lacks is empty, never null.</summary>
     public sealed class WsxdEvent
     {
+        // The client handles these itself.
+        internal const WsxdEventKind WantWhole = (WsxdEventKind)(-1), Keep = (WsxdEventKind)(-2);
+
         /// <summary>Which of the other fields are set.</summary>
         public readonly WsxdEventKind Kind;
         /// <summary>The tick in question, or the first of a replay.</summary>
@@ -111,6 +114,8 @@ namespace Wsxd
                 case "desync": kind = WsxdEventKind.Desync; break;
                 case "bundle": kind = WsxdEventKind.Bundle; break;
                 case "want-detail": kind = WsxdEventKind.WantDetail; break;
+                case "want-whole": kind = WantWhole; break;
+                case "keep": kind = Keep; break;
                 case "packet": kind = WsxdEventKind.Packet; break;
                 case "replay": kind = WsxdEventKind.Replay; break;
                 case "input": kind = WsxdEventKind.Input; break;

@@ -26,7 +26,7 @@ namespace Wsxd
         string[] components;
         WsxdContributor[] contributors;
         WsxdHashes result;
-        bool wantsRecord, recording;
+        bool wantsRecord, recording, watched;
         uint tick;
         int depth, part;
         ulong hash; // of the current part
@@ -51,6 +51,7 @@ namespace Wsxd
             if (!active) return this;
             tick = number;
             recording = wantsRecord;
+            watched = false;
             depth = 0;
             part = LocalPart;
             record.Clear();
@@ -77,6 +78,20 @@ namespace Wsxd
         {
             Add(FieldKind.Array, name, ArrayMark);
             depth++;
+        }
+
+        /// <summary>
+        /// Closes what is open, and opens the watch, until <see cref="End"/>. That is an object of state which is not
+        /// hashed and raises no alarm, but is compared, back in time, once there is a desync.
+        /// </summary>
+        public void Watch()
+        {
+            if (!Active) return;
+            while (depth > 0) End();
+            SwitchPart(LocalPart);
+            if (HasRoom(0)) record.Put((char)FieldKind.Watch).Put('\0');
+            depth = 1;
+            watched = true;
         }
 
         /// <summary>Closes the innermost object or array.</summary>
@@ -130,7 +145,8 @@ namespace Wsxd
             while (depth > 0) End();
             Active = false;
             FinishParts();
-            client.SendTick(tick, result, new Evidence { Detail = recording ? record : null }, wantsRecord && !recording);
+            if (watched) client.WatchJson(null);
+            client.SendTick(tick, result, recording ? record : record.Clear(), wantsRecord && !recording);
         }
 
         void Add(FieldKind kind, string name, ulong value)
@@ -169,14 +185,18 @@ namespace Wsxd
             return name;
         }
 
-        bool HasRoom(int count) => recording = recording && count <= Record.MaxDetail - record.Size && depth < Record.MaxDepth;
+        bool HasRoom(int count) => recording = recording && count <= Record.MaxSize - record.Size && depth < Record.MaxDepth;
 
         void EnterPart(string name)
         {
-            hashes[part] = hash;
             int component = System.Array.IndexOf(components, name), contributor = ContributorIndex(name);
-            part = component >= 0 ? component : contributor >= 0 ? FirstContributor + contributor : name == "local" ? LocalPart : UndeclaredPart;
-            hash = PartHash(part);
+            SwitchPart(component >= 0 ? component : contributor >= 0 ? FirstContributor + contributor : name == "local" ? LocalPart : UndeclaredPart);
+        }
+
+        void SwitchPart(int next)
+        {
+            hashes[part] = hash;
+            hash = PartHash(part = next);
             written[part] = true;
         }
 
