@@ -75,11 +75,63 @@ func TestAPlayerCalledLikeAWordOfTheGameChangesNoSignature(t *testing.T) {
 	t.Run("sample", func(t *testing.T) { check(t, betweenSessions(t, "names-as-words")) })
 }
 
+func TestANestedKeyLikeAPlayersOrAUsersNameChangesNoSignature(t *testing.T) {
+	for _, state := range []string{
+		`{"army":{"tank":{"hp":%d},"gold":5}}`, `{"army":{"Tank":{"hp":%d},"gold":5}}`, `{"army":{"tank":%d}}`,
+		`{"tank":%d,"round":1}`, `{"teams":[{"tank":%d,"gold":5}]}`, `{"tank":%d`,
+	} {
+		d := between(fmt.Sprintf(state, 1), fmt.Sprintf(state, 2))
+		want := signedWith(t, d, 0, "Ann", "Bob").Signature
+		for _, name := range []string{"tank", "Tank"} {
+			if got := signedWith(t, d, 0, name, "Bob").Signature; got != want {
+				t.Errorf("%s is signed otherwise with a player called %s", state, name)
+			}
+		}
+		for _, users := range [][2]string{{"tank", "kim"}, {"kim", "tank"}, {"tank", "tank"}} {
+			e := d.seenBy(0)
+			e.Components, e.Identities.Users = []string{"rng", "tank"}, users[:1]
+			if sent, err := redact.Outbound(Identities{Users: users[1:]}).JSON(e.Members[0].Detail); err == nil {
+				e.Members[0].Detail = sent
+			}
+			if write(t, e).Signature != want {
+				t.Errorf("%s is signed otherwise between the users %q", state, users)
+			}
+		}
+	}
+}
+
+func TestAPeersValueLikeOurUsersNameChangesNoSignature(t *testing.T) {
+	e := between(`{"type":"Ghost"}`, `{"type":"Tank"}`).seenBy(0)
+	want := write(t, e).Signature
+	if e.Identities.Users = []string{"tank"}; write(t, e).Signature != want {
+		t.Error("the user's name changes the signature")
+	}
+}
+
+func TestATableOfUsersIsSignedWithoutTheirNames(t *testing.T) {
+	signature := func(us, them string) string {
+		const state = `{"score":{"%s":%d,"%s":0,"bot":0}}`
+		sent, err := redact.Outbound(Identities{Users: []string{them}}).JSON(fmt.Appendf(nil, state, us, 2, them))
+		must(t, err)
+		e := between(fmt.Sprintf(state, us, 1, them), string(sent)).seenBy(0)
+		e.Identities.Users = []string{us}
+		return write(t, e).Signature
+	}
+	if signature("kim", "lee") != signature("ann", "bob") {
+		t.Error("the users' names change the signature")
+	}
+}
+
 func TestATableOfPlayersIsSignedWithoutTheirNames(t *testing.T) {
-	for _, state := range []string{`{"score":{"%s":%d,"%s":0,"bot":0}}`, `{"%s":%d,"%s":0,"round":0}`} {
+	for _, state := range [][2]string{
+		{`{"score":{"%s":1,"%s":0,"bot":0}}`, `{"score":{"%s":2,"%s":0,"bot":0}}`},
+		{`{"%s":1,"%s":0,"round":0}`, `{"%s":2,"%s":0,"round":0}`},
+		{`{"score":{"%[1]s":1,"bot":0}}`, `{"score":{"%s":2,"%s":0,"bot":0}}`},
+		{`{"stunned":{"%[2]s":1}}`, `{"stunned":{"%[2]s":2}}`},
+	} {
 		var signatures []string
 		for _, names := range [][]string{{"Ann", "Bob"}, {"ghost", "Orc"}} {
-			d := between(fmt.Sprintf(state, names[0], 1, names[1]), fmt.Sprintf(state, names[0], 2, names[1]))
+			d := between(fmt.Sprintf(state[0], names[0], names[1]), fmt.Sprintf(state[1], names[0], names[1]))
 			signatures = append(signatures, signedWith(t, d, 0, names...).Signature)
 		}
 		if signatures[0] != signatures[1] {

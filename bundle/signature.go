@@ -1,18 +1,18 @@
 package bundle
 
 import (
-	"bytes"
 	"slices"
 
 	"github.com/wsxd/wsxd/internal/analysis"
+	"github.com/wsxd/wsxd/internal/laxjson"
 	"github.com/wsxd/wsxd/internal/redact"
 )
 
-// signWithoutNames signs the evidence anew if a player's name may have replaced
+// signWithoutNames signs the evidence anew if a player's or a user's name may have replaced
 // one of the game's own words. Of that second reading only the cause and the digest are kept.
 func (b *builder) signWithoutNames() {
 	hasToken := func(s analysis.Side) bool {
-		return bytes.Contains(s.Detail, []byte("hash:")) || bytes.Contains(s.Trace, []byte("hash:"))
+		return redact.HasPlaceholder(string(s.Detail)) || redact.HasPlaceholder(string(s.Trace))
 	}
 	sides := append([]analysis.Side{b.redacted.Ours, b.redacted.Theirs}, b.redacted.Further...)
 	if !slices.ContainsFunc(sides, hasToken) && !slices.ContainsFunc(b.report.Differing, redact.HasPlaceholder) && !redact.HasPlaceholder(b.report.Contrib) {
@@ -20,7 +20,13 @@ func (b *builder) signWithoutNames() {
 	}
 	evidence := *b.Evidence
 	evidence.Logs, evidence.Agreed = nil, nil
-	signer := &builder{Evidence: &evidence, redactor: b.redactor.ForSignature()}
+	var states [][]byte
+	for _, side := range b.sides() {
+		if state, err := laxjson.Strict(side.Detail); err == nil {
+			states = append(states, state)
+		}
+	}
+	signer := &builder{Evidence: &evidence, redactor: b.redactor.ForSignature(states...)}
 	signer.admit()
 	signer.redacted.Analyze()
 	b.report.Cause, b.report.Signature = signer.report.Cause, signer.report.Signature

@@ -134,9 +134,21 @@ func (s *search) findAroundColons() {
 		if hasWordBefore(s.text, colon, "http") || hasWordBefore(s.text, colon, "https") {
 			s.tryProfileURL(colon)
 		}
+		if hasWordAt(s.text, colon, "://") {
+			s.tryLogin(colon + len("://"))
+		}
 		if colon >= examined {
 			examined = s.tryIPv6(colon)
 		}
+	}
+}
+
+// tryLogin finds the name and password that stand before a URL's host.
+func (s *search) tryLogin(start int) {
+	const longest = 256
+	rest := s.text[start:min(len(s.text), start+longest)]
+	if end := bytes.IndexAny(rest, "@/ \t\r\n\","); end > 0 && rest[end] == '@' && bytes.IndexByte(rest[:end], ':') >= 0 {
+		s.mark(start, start+end, kindSecret)
 	}
 }
 

@@ -34,7 +34,7 @@ var classes = func() (table [256]class) {
 		classHex:        "0123456789abcdefABCDEF",
 		classColon:      ":",
 		classBlank:      " \t",
-		classAfterLabel: " \t:=,>]\"'\\%&",
+		classAfterLabel: " \t\r\n:=,>[](\"'\\%&",
 		classSeparator:  `/\`,
 		classAt:         "@",
 		classPercent:    "%",

@@ -82,13 +82,14 @@ func (w *jsonWalk) container(isObject bool, outerKey []byte, depth int) {
 	if isObject {
 		w.objects++
 	}
-	key := outerKey
+	key, amongVersions := outerKey, listsVersions(outerKey)
 	for name := range w.it.Entries() {
 		if isObject {
 			key = w.doc[name.Start+1 : name.End-1]
 			w.member(name.Start, name.End)
 		}
 		start := w.it.At
+		w.amongVersions = amongVersions
 		if w.walk(key, depth); w.err != nil {
 			return
 		}
@@ -103,7 +104,7 @@ func (w *jsonWalk) container(isObject bool, outerKey []byte, depth int) {
 		}
 	}
 	if isObject {
-		w.closeObject(firstKey)
+		w.closeObject(outerKey, firstKey)
 	}
 }
 
@@ -122,7 +123,7 @@ func (w *jsonWalk) inOwnObject() bool { return w.objects <= w.keyDepth }
 func (w *jsonWalk) member(start, end int) {
 	key := edit{start: start, end: end}
 	text := w.unquote(start, end)
-	w.key = nil
+	w.key, w.amongVersions = nil, false
 	// Under another name, what a state keeps as local would be diffed.
 	isLocal := w.objects == 1 && string(text) == "local"
 	if !w.inOwnObject() && !isLocal && w.find(text, true) {
@@ -155,20 +156,20 @@ func (w *jsonWalk) number(start, end int, key []byte) {
 	case skip(digits, 0, classDigit) < len(digits):
 	case l != nil && l.content == password && len(digits) > 1:
 		w.edits = append(w.edits, edit{start, end, []byte(SecretPlaceholder)})
-	case w.tokens != nil && (w.isID(digits) || l != nil && l.content == accountID && !l.textOnly && l.fits(digits)):
+	case w.tokens != nil && (w.isID(digits) || l != nil && l.content == accountID && !l.textOnly && l.fits(digits, l.least)):
 		w.edits = append(w.edits, edit{start, end, w.tokens.append(nil, digits)})
 	}
 }
 
 // closeObject keeps the object's keys distinct, or a reader would drop a member.
-func (w *jsonWalk) closeObject(first int) {
+func (w *jsonWalk) closeObject(outerKey []byte, first int) {
 	keys := w.keys[first:]
 	w.keys, w.objects = w.keys[:first], w.objects-1
 	if !slices.ContainsFunc(keys, func(key edit) bool { return key.text != nil }) {
 		return
 	}
-	if w.signing {
-		w.spareFields(keys)
+	if w.signing != nil {
+		w.spareFields(outerKey, keys)
 	}
 	uses := make(map[string]int, len(keys))
 	for i, key := range keys {

@@ -2,6 +2,7 @@ package redact
 
 import (
 	"bytes"
+	"math"
 	"slices"
 	"strings"
 )
@@ -30,6 +31,8 @@ type label struct {
 	textOnly bool
 	// phrase labels need no more than a space before their value.
 	phrase bool
+	// spaced labels announce names that may be several words in lower case.
+	spaced bool
 	// One of after must stand shortly before the label.
 	after []string
 }
@@ -39,21 +42,26 @@ var mojangProfiles = []string{"GameProfile", "selectedProfile", "availableProfil
 // labelsByEnding finds the labels by their last two letters. The first that matches counts.
 var labelsByEnding = func() (index [1 << 10][]label) {
 	for _, group := range []label{
+		{words: "public key token", content: credential, least: math.MaxInt}, // part of a .NET assembly's name
 		{words: "password,passwd,pass phrase", content: password, least: 1},
 		{words: "access token,auth token,refresh token,session token,login token,id token,client secret,api key,auth ticket,session ticket", content: credential, least: 8},
-		{words: "token,secret,ticket,jwt,cookie,credential,credentials,authorization,auth code,authorization code,exchange code," +
-			"session key,secret key,private key,access key,auth key,license key", content: credential, least: 16},
+		{words: "token,tokens,secret,ticket,jwt,cookie,credential,credentials,authorization,auth code,authorization code,exchange code," +
+			"session key,secret key,private key,access key,auth key,license key,steam login secure,set steam account", content: credential, least: 16},
+		{words: "?key,&key,-session", content: credential, least: 16, textOnly: true},
 		{words: "bearer", content: credential, least: 16, phrase: true},
-		{words: "user name,account name,persona name,display name,player name,login name,steam name,screen name,real name,nick name," +
-			"gamer tag,auth login,computer name,machine name,setting user,player connected,player disconnected,player spawned", content: accountName},
-		{words: "logged in as,signed in as,uuid of player", content: accountName, phrase: true},
-		{words: "user,account,persona,computer,gtg", content: accountName, whole: true, textOnly: true},
-		{words: "name", content: accountName, whole: true, textOnly: true, after: mojangProfiles},
+		{words: "persona name,steam persona,display name,steam name,real name,gamer tag", content: accountName, spaced: true},
+		{words: "user name,account name,player name,login name,screen name,nick name,auth login,login user,steam user,steam app user," +
+			"computer name,machine name,setting user,player connected,player disconnected,player spawned,join succeeded", content: accountName},
+		{words: "logged in as,signed in as,authenticated as,logged in user,uuid of player", content: accountName, phrase: true},
+		{words: "user,account,persona,nick,computer,host name,gtg", content: accountName, whole: true, textOnly: true},
+		{words: "?name", content: accountName, textOnly: true},
+		{words: "name", content: accountName, whole: true, textOnly: true, after: append([]string{"SteamID", "SteamId", "Steam ID", "steamid"}, mojangProfiles...)},
 		{words: "account id,steam id", content: accountID, least: 5},
 		{words: "user id,xuid,xbox id,epic id,login id,persona id,play fab id,machine id,machine guid,hardware id,hwid,mac address", content: accountID, least: 8},
-		{words: "puid,xid,uhs", content: accountID, least: 8, whole: true},
+		{words: "puid,pfid,xid,uhs", content: accountID, least: 8, whole: true},
 		{words: "player id,player uuid,profile id,client id,session id,device id,device token,install id,installation id,unique identifier,user hash", content: accountID, least: 16},
 		{words: "uuid,unique id", content: accountID, least: 16, textOnly: true},
+		{words: "remote addr", content: accountID, least: 32, textOnly: true}, // over Epic's relay, an account's id
 		{words: "id", content: accountID, least: 16, whole: true, textOnly: true, after: mojangProfiles},
 		{words: "is", content: accountID, least: 16, whole: true, textOnly: true, after: []string{"UUID of player"}},
 		{words: "avatar,avatar url,avatar full,avatar medium,avatar hash,profile url,gamer pic", content: avatar, least: 16},
@@ -105,15 +113,30 @@ func (l *label) kind() kind {
 }
 
 // noValues are what programs print for a value that they do not have.
-var noValues = []string{"null", "nil", "none", "true", "false", "unknown", "undefined", "unused", "n/a"}
+var noValues = []string{"null", "nil", "none", "true", "false", "unknown", "undefined", "unused", "n/a", "player"}
+
+// leastAfter returns the length of the shortest value after this label, which ends at end.
+// No game passes its own tokens on a command line, and few print them.
+func (l *label) leastAfter(text []byte, end int, isKey bool) int {
+	const leastInFlag, leastInText = 4, 12
+	switch {
+	case l.content != credential || l.textOnly || l.least > leastGenerated:
+		return l.least
+	case isFlag(text, end):
+		return leastInFlag
+	case isKey:
+		return l.least
+	}
+	return min(l.least, leastInText)
+}
 
 // fits reports whether value can be what the label announces.
-func (l *label) fits(value []byte) bool {
-	if len(value) < max(l.least, 1) || placeholderLen(value) == len(value) {
+func (l *label) fits(value []byte, least int) bool {
+	if len(value) < max(least, 1) || placeholderLen(value) == len(value) {
 		return false
 	}
 	if l.content == password {
-		return true
+		return !isOneOf(value, []string{"true", "false", "null"})
 	}
 	if isOneOf(value, noValues) {
 		return false
@@ -147,7 +170,7 @@ func isFlag(text []byte, end int) bool {
 
 // findUnder marks the whole text if the key or flag that it belongs to says that it is private.
 func (s *search) findUnder(key []byte) {
-	if l := labelBefore(key, len(key)); l != nil && (!l.textOnly || isFlag(key, len(key))) && l.fits(s.text) {
+	if l := labelBefore(key, len(key)); l != nil && (!l.textOnly || isFlag(key, len(key))) && l.fits(s.text, l.leastAfter(key, len(key), true)) {
 		s.mark(0, len(s.text), l.kind())
 	}
 }
@@ -161,10 +184,39 @@ func (s *search) findLabelled() {
 		}
 		if l := labelBefore(text, i); l != nil {
 			if start, end := l.valueAfter(text, i); start < end {
-				s.mark(start, end, l.kind())
-				s.labelled = append(s.labelled, span{start, end, l.kind()})
+				s.markLabelled(start, end, l.kind())
+				if l.spaced {
+					// The words in lower case may as well be the rest of a sentence.
+					s.markLabelled(start, start+lastFolderLen(text[start:end], false), l.kind())
+				}
 				i = end
 			}
+		}
+	}
+}
+
+func (s *search) markLabelled(start, end int, k kind) {
+	s.mark(start, end, k)
+	s.labelled = append(s.labelled, span{start, end, k})
+}
+
+// findMinecraftNames finds the players whom a Minecraft log names without a label.
+func (s *search) findMinecraftNames() {
+	const longest = 16
+	text := s.text
+	for _, event := range []string{" joined the game", " left the game", " lost connection: ", "[/", "[local:"} {
+		for end := range occurrences(text, []byte(event)) {
+			from := max(0, end-longest)
+			start := from + skipBack(text[from:], end-from, classFileName)
+			if end-start >= minNameChars && (hasWordBefore(text, start, "info]: ") || hasWordBefore(text, start, "server]: ") || hasWordBefore(text, start, "[chat] ")) {
+				s.markLabelled(start, end, kindHashed)
+			}
+		}
+	}
+	for at := range occurrences(text, []byte("['")) {
+		start := at + len("['")
+		if end := skip(text, start, classFileName); end > start && hasWordAt(text, end, "'/") && bytes.Contains(text[max(0, at-longest):at], []byte("Player")) {
+			s.markLabelled(start, end, kindHashed)
 		}
 	}
 }

@@ -29,6 +29,20 @@ func TestLabelledValuesAreReplaced(t *testing.T) {
 		"accessToken, abcdefghijklmnop, [Token]: abcdefghijklmnopq":       "accessToken, %SECRET%, [Token]: %SECRET%",
 		`{"selectedProfile":{"id":"` + id + `","name":"Jo"}}`:             `{"selectedProfile":{"id":"#","name":"#"}}`,
 		"203.0.113.1-203.0.113.9 peer-203.0.113.9.log 1234@163.com":       "#-# peer-#.log #",
+
+		"Join request: /Maps/A?Name=Jo?Split=1\nJoin succeeded: Al":        "Join request: /Maps/A?Name=#?Split=1\nJoin succeeded: #",
+		"RemoteAddr: " + id + ":7777, RemoteAddr: 203.0.113.200:7777":      "RemoteAddr: #, RemoteAddr: #:7777",
+		"Logging in user 'jo' to Steam\nSteam ID: 0, Name: Jo":             "Logging in user '#' to Steam\nSteam ID: 0, Name: #",
+		"PersonaName: Fenn the red\nbye Fenn, Hostname: jo-box":            "PersonaName: #\nbye #, Hostname: #",
+		`Steam\userdata\12345678\480 /v2/?key=` + id:                       `Steam\userdata\#\480 /v2/?key=%SECRET%`,
+		"[main/INFO]: Fenn joined the game\n[LocalPlayer['Jo_2'/7]] Fenn":  "[main/INFO]: # joined the game\n[LocalPlayer['#'/7]] #",
+		"XBL3.0 Authorization: XBL3.0 x=123456;abcdefghij ok":              "XBL3.0 Authorization: XBL3.0 %SECRET% ok",
+		"a/xuid(2535412345678901)/b pfid: 0123456789abcdef":                "a/xuid(#)/b pfid: #",
+		"--token, abcdef, token=abcdefghijkl token abcdefghijklmnopqrstuv": "--token, %SECRET%, token=%SECRET% token %SECRET%",
+		"--accessToken\nabcdefghijklmnop\n--username\nLogInit: up":         "--accessToken\n%SECRET%\n--username\nLogInit: up",
+		"wss://jo:pw@localhost/x":                                          "wss://%SECRET%@localhost/x",
+		"Version: 3, peer_203.0.113.9.json cpe-203.0.113.9.isp.example":    "Version: 3, peer_#.json cpe-#.isp.example",
+		"Driver: GameNetDriver 203.0.113.9 Driver: lost 203.0.113.9":       "Driver: GameNetDriver # Driver: lost #",
 	} {
 		if got, _ := r.Log([]byte(text), false); masked(string(got)) != want {
 			t.Errorf("%s\n got %s\nwant %s", text, masked(string(got)), want)
@@ -43,6 +57,7 @@ func TestWordsThatLookLikeLabelsHideNothing(t *testing.T) {
 		"[--version, 1.20.1.3]", "| jei | 4.16.1.30 | jei-4.16.1.30.jar |", "at jei@15.2.0.27/a.B$C.<init>(B.java:3)", "Context 22.20.27.09.230330",
 		`"browser":"Brave 1.2.3.7", on .NET 4.0.30.42`, `["ticket","0a1b2c3d4e5f6a7b8c9d"]`,
 		"Mozilla/5.0 Chrome/120.0.0.0 Edg/120.0.1.2", "forge 1.12.2-14.23.5.2", "mask 255.255.255.0, ::ffff:127.0.0.1", "OpenGL 4.6.1.2 BepInEx 5.4.23.2",
+		"mscorlib, PublicKeyToken=b77a5c561934e089", "hasPassword: false", "LoadMap: /Maps/A?Name=Player", "Version mismatch: 1.2.3.7 vs 1.2.3.8",
 	} {
 		if got := New(Identities{}).String(text); got != text {
 			t.Errorf("%q became %q", text, got)
@@ -53,9 +68,11 @@ func TestWordsThatLookLikeLabelsHideNothing(t *testing.T) {
 func TestAKeyOrFlagSaysWhatAValueIs(t *testing.T) {
 	const (
 		doc = `{"args":[ "--uuid", "0123456789abcdef" , "--accessToken","abcdefghijkl","next"],"xuid":2535412345678901,"userId":3,"password":1234,` +
-			`"uuid":"0123456789abcdef","gamertag":"Big Jo","gpuDriver":"Studio 31.0.15.2","versions":["1.2.3.5"],"runtime":{"host":"1.2.3.5"}}`
+			`"uuid":"0123456789abcdef","gamertag":"Big Jo","gpuDriver":"Studio 31.0.15.2","versions":["1.2.3.5"],"runtime":{"host":"1.2.3.5"},` +
+			`"drivers":{"nv":"31.0.15.2","host":"1.2.3.5"},"token":"red_knight_2"}`
 		want = `{"args":[ "--uuid", "#" , "--accessToken","%SECRET%","next"],"xuid":"#","userId":3,"password":"%SECRET%",` +
-			`"uuid":"0123456789abcdef","gamertag":"#","gpuDriver":"Studio 31.0.15.2","versions":["1.2.3.5"],"runtime":{"host":"#"}}`
+			`"uuid":"0123456789abcdef","gamertag":"#","gpuDriver":"Studio 31.0.15.2","versions":["1.2.3.5"],"runtime":{"host":"#"},` +
+			`"drivers":{"nv":"31.0.15.2","host":"#"},"token":"red_knight_2"}`
 	)
 	r := New(Identities{})
 	if got, err := r.JSON([]byte(doc)); err != nil || masked(string(got)) != want {

@@ -173,7 +173,7 @@ func (s *search) tryNames(start int, first rune) {
 		case joinsWord(first) && !startsWord(s.text, start):
 		case wordEndsAt(s.text, end) && wordContinuesAt(s.text, end):
 		case n.numeric && inFloat(s.text, start, end):
-		case s.signing && n.kind == kindHashed && s.isGamesWord(start, end):
+		case s.signing != nil && s.isGamesWord(start, end, n.kind):
 		default:
 			s.mark(start, end, n.kind)
 		}

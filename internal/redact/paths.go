@@ -14,6 +14,13 @@ func (s *search) findHomePaths() {
 	text := s.text
 	for _, separator := range [][]byte{{'/'}, {'\\'}} {
 		for i := range occurrences(text, separator) {
+			if after := i + len("/userdata"); hasWordAt(text, i+1, "userdata") && is(text, after, classSeparator) {
+				// Steam names the folder in it by the account's id.
+				start := skip(text, after, classSeparator)
+				if end := skip(text, start, classDigit); end-start >= 5 && !wordContinuesAt(text, end) {
+					s.mark(start, end, kindHashed)
+				}
+			}
 			for _, parent := range []string{"home", "users", "documents and settings"} {
 				if after := i + 1 + len(parent); hasWordAt(text, i+1, parent) && is(text, after, classSeparator) && !inRelativePath(text, i) {
 					s.markHomeFolder(i, skip(text, after, classSeparator))

@@ -51,16 +51,16 @@ func randomLabelled(rng *rand.Rand) (text, want string) {
 	var label, value string
 	switch rng.IntN(4) {
 	case 0:
-		label, value = pick(rng, "accessToken", "access_token", "auth-token", "TOKEN", "clientSecret", "api_key"), randomText(rng, letters, 16+rng.IntN(400))
+		label, value = pick(rng, "accessToken", "access_token", "auth-token", "TOKEN", "clientSecret", "api_key", "steamLoginSecure"), randomText(rng, letters, 16+rng.IntN(400))
 	case 1:
 		label, value = pick(rng, "password", "AUTH_PASSWORD"), randomText(rng, letters+"0123456789!$", 1+rng.IntN(20))
 	case 2:
-		label, value = pick(rng, "username", "epicusername", "PersonaName", "Gamertag", "account_name", "DisplayName"), randomText(rng, letters, 10)
+		label, value = pick(rng, "username", "epicusername", "PersonaName", "Gamertag", "account_name", "DisplayName", "SteamUser", "hostname"), randomText(rng, letters, 10)
 	default:
-		label, value = pick(rng, "epicuserid", "MachineId", "xuid", "AccountID", "device_id", "uuid", "ProductUserId"), "1"+randomText(rng, "0123456789abcdef", 31)
+		label, value = pick(rng, "epicuserid", "MachineId", "xuid", "AccountID", "device_id", "uuid", "ProductUserId", "pfid", "LoginId"), "1"+randomText(rng, "0123456789abcdef", 31)
 	}
 	form := pick(rng, `%s=%s,`, `%s: %s;`, `-%s=%s -x,`, `--%s %s --x,`, `[--%s, %s, --x]`, `["--%s","%s"]`, `['--%s', '%s']`,
-		`{"%s":"%s"}`, `{"%s" : "%s"}`, "\"%s\"\t\t\"%s\"", `<%s>%s</x>`, `?%s=%s&x`, `%%22%s%%22%%3A%%22%s%%22`, `{\u0022%s\u0022:\u0022%s\u0022}`)
+		"[\"--%s\",\n\t\"%s\"]", "{\"%s\":\n\t\"%s\"}", `%s '%s'`, `{"%s":"%s"}`, `{"%s" : "%s"}`, "\"%s\"\t\t\"%s\"", `<%s>%s</x>`, `?%s=%s&x`, `%%22%s%%22%%3A%%22%s%%22`, `{\u0022%s\u0022:\u0022%s\u0022}`)
 	text, want = fmt.Sprintf(form, label, value), fmt.Sprintf(form, label, "#")
 	for depth := rng.IntN(4); depth > 0 && form[0] == '{'; depth-- {
 		text, want = fmt.Sprintf(`{"data":%q}`, text), fmt.Sprintf(`{"data":%q}`, want)
@@ -68,10 +68,23 @@ func randomLabelled(rng *rand.Rand) (text, want string) {
 	return text, want
 }
 
+// randomNamed is randomLabelled for the sentences and paths in which one platform names an account.
+func randomNamed(rng *rand.Rand) (text, want string) {
+	form, value := pick(rng, "Setting user: %s,", "[Server thread/INFO]: %s joined the game", "[Server thread/INFO]: %s left the game", "LocalPlayer['%s'/7]",
+		"Join request: /A?Name=%s?B=1,", "Join succeeded: %s,", "Player connected: %s,", "Logged in as %s,", "Logging in user '%s'", "GameProfile[name=%s,"),
+		"N"+randomText(rng, "abcdefghijklmnopqrstuvwxyz0123456789_", 11)
+	if rng.IntN(3) == 0 {
+		form, value = pick(rng, `Steam\userdata\%s\480`, "xuid(%s)", "wss://jo:%s@localhost"), fmt.Sprint(1e9+rng.IntN(1e9))
+	}
+	return fmt.Sprintf(form, value), strings.Replace(fmt.Sprintf(form, "#"), "jo:#", "#", 1)
+}
+
 // randomVersion returns four numbers that could be an address, in a place that shows them to be none.
 func randomVersion(rng *rand.Rand) string {
 	form := pick(rng, "mod-%s.jar", "Mod_1.12.2-%s-universal.zip", "libx.so.%s", "lib/%[1]s/lib-%[1]s.jar", "v%s", "ver. %s", "Set GameVersion to %s",
-		`{"gpuDriver":"%s"}`, `{\"runtime_version\": \"%s\"}`, "Driver: Adrenalin %s", "Mono %s", "Chrome/%s", "%s-beta", "at mod@%s/a.B.c(B.java)")
+		`{"gpuDriver":"%s"}`, `{\"runtime_version\": \"%s\"}`, "Driver: Adrenalin %s", "Mono %s", "Chrome/%s", "%s-beta", "at mod@%s/a.B.c(B.java)",
+		"textures_%s.png", "Driver: Intel(R) UHD Graphics %s", "Driver Version: %[1]s (internal:%[1]s)", "[Info : BepInEx] Loading [Big Mod %s]",
+		"Mozilla/5.0 (X11) Vivaldi/%s", "versions {%s}", "Libs_%s_x64", "VERSION_ID=%s")
 	return fmt.Sprintf(form, fmt.Sprintf("%d.%d.%d.%d", 1+rng.IntN(99), rng.IntN(99), rng.IntN(99), rng.IntN(256)))
 }
 
@@ -83,6 +96,9 @@ func TestPlantedLabelledValuesVanishAndPlantedVersionsSurvive(t *testing.T) {
 		var text, want string
 		for range 6 {
 			private, hidden := randomLabelled(rng)
+			if rng.IntN(4) == 0 {
+				private, hidden = randomNamed(rng)
+			}
 			kept := pick(rng, " ", "\n") + pick(rng, randomVersion(rng), pick(rng, evidence...)) + pick(rng, " from ", ", ", "\n")
 			text += fmt.Sprintf("%s%s203.0.113.%d\n", private, kept, rng.IntN(256))
 			want += hidden + kept + "#\n"
@@ -179,7 +195,7 @@ func BenchmarkText(b *testing.B) {
 
 // Text made of one finder's favourite bytes must not cost quadratic time.
 func BenchmarkRepetitiveText(b *testing.B) {
-	for _, unit := range []string{"a@", "1.", "a:", "::", "/home/a ", "/", "%40", "max ", "token=", "userid=", `user:"`, "user=a ", "token \\", "1.2.3.5 ", "eyJ.", "http:", "[1;", "a1"} {
+	for _, unit := range []string{"a@", "1.", "a:", "::", "/home/a ", "/", "%40", "max ", "token=", "userid=", `user:"`, "user=a ", "token \\", "1.2.3.5 ", "eyJ.", "http:", "a://", "--token\n", "['", "version 1.2.3.5 ", "[1;", "a1"} {
 		b.Run(strings.ReplaceAll(unit, "/", "|"), func(b *testing.B) {
 			text := bytes.Repeat([]byte(unit), 1<<20/len(unit))
 			b.SetBytes(int64(len(text)))

@@ -23,7 +23,7 @@ type Redactor struct {
 	keep      [][]byte
 	tokens    *tokenTable // nil in an outbound redactor
 	players   []string
-	signing   bool
+	signing   *signing // nil unless it is for a signature
 }
 
 // New returns the redactor for one zip, under a fresh random key.
@@ -126,6 +126,8 @@ type search struct {
 	// key is what the text is the value of, if anything.
 	key           []byte
 	isLog, inJSON bool
+	// amongVersions says that the text is in a table of versions, such as "drivers".
+	amongVersions bool
 	// labelled are those of the spans that a label in the text announced.
 	spans, labelled []span
 }
@@ -154,6 +156,7 @@ func (s *search) find(text []byte, isKey bool) bool {
 		s.findLabelled()
 	}
 	if s.isLog {
+		s.findMinecraftNames()
 		s.findRepeats()
 	}
 	if len(text) >= minWebToken {

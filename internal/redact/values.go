@@ -40,7 +40,7 @@ func prefixLen(text []byte, i int, words []string) int {
 // valueAfter returns the place of the private value after a label that ends at i. It is empty if there is none.
 func (l *label) valueAfter(text []byte, i int) (start, end int) {
 	start, joined := valueStart(text, i)
-	if start == i || byteAt(text, start) == ':' || hasWordAt(text, start, "--") {
+	if start == i && !joined || byteAt(text, start) == ':' || hasWordAt(text, start, "--") {
 		return 0, 0
 	}
 	var closing []byte
@@ -60,7 +60,7 @@ func (l *label) valueAfter(text []byte, i int) (start, end int) {
 	const judged = 256
 	value := text[start:min(len(text), start+judged)]
 	value = value[:l.valueLen(value, closing)]
-	if !l.fits(value) || !joined && !l.claimsNextWord(text[i], value) {
+	if !l.fits(value, l.leastAfter(text, i, false)) || !joined && !l.claimsNextWord(text, i, value) {
 		return 0, 0
 	}
 	return start, start + l.valueLen(text[start:], closing)
@@ -75,26 +75,56 @@ func valueStart(text []byte, labelEnd int) (start int, joined bool) {
 	at := skip(text, closed, classBlank)
 	switch n := prefixLen(text, at, assignments); {
 	case n > 0:
+		if next := skipLayout(text, at+n); closed > labelEnd && quoteAt(text, next) != nil {
+			return next, true
+		}
 		return skip(text, at+n, classBlank), true
+	case byteAt(text, labelEnd) == '(':
+		return labelEnd, hasWordBefore(text, labelEnd, "xuid")
 	case byteAt(text, labelEnd) == '>':
 		return labelEnd + 1, byteAt(text, skipBack(text, labelEnd, classFileName)-1) == '<'
 	case byteAt(text, at) == ',':
-		return skip(text, at+1, classBlank), isFlag(text, labelEnd)
+		if isFlag(text, labelEnd) {
+			return skipLayout(text, at+1), true
+		}
+		return skip(text, at+1, classBlank), false
+	case skipLayout(text, at) > at && isFlag(text, labelEnd):
+		return skipLayout(text, at), false // one argument on each line, or the end of a command line
 	case at == closed:
 		return labelEnd, false
 	case hasWordAt(text, at, "is "):
 		return at + len("is "), false
 	}
-	return at, isFlag(text, labelEnd) || closed > labelEnd && quoteAt(text, at) != nil
+	quote := len(quoteAt(text, at))
+	opens := quote > 0 && (closed > labelEnd || strings.IndexByte(" \r\n,;.)]}", byteAt(text, at+quote)) < 0)
+	return at, opens || isFlag(text, labelEnd)
 }
 
-// claimsNextWord judges a value that nothing but gap, a space or a comma, joins to the label.
-func (l *label) claimsNextWord(gap byte, value []byte) bool {
+// skipLayout passes over blanks and line breaks, also those that JSON has escaped.
+func skipLayout(text []byte, i int) int {
+	for {
+		switch after := skip(text, i, classSeparator); {
+		case is(text, i, classBlank) || byteAt(text, i) == '\n' || byteAt(text, i) == '\r':
+			i++
+		case byteAt(text, i) == '\\' && strings.IndexByte("nrt", byteAt(text, after)) >= 0:
+			i = after + 1
+		default:
+			return i
+		}
+	}
+}
+
+// claimsNextWord judges a value that only a space or a comma joins to the label, which ends at end.
+func (l *label) claimsNextWord(text []byte, end int, value []byte) bool {
+	const longestWord = 20
+	gap := text[end]
 	switch {
 	case l.phrase:
 		return gap == ' '
 	case l.content == credential && l.least < leastGenerated:
 		return len(value) >= leastGenerated
+	case l.content == credential && gap == ' ' && startsWord(text, end-len(l.words)) && skip(value, 0, classAlnum) > longestWord:
+		return true
 	}
 	return gap == ' ' && l.content != password && l.content != accountName && looksGenerated(value)
 }
@@ -124,7 +154,9 @@ func (l *label) valueLen(rest, closing []byte) int {
 	}
 	ends := ` "'&,;<>`
 	if l.content == accountName {
-		ends = `"&,;<>=:(`
+		ends = `"&,;<>=:(?`
+	} else if hasWordAt(rest, 0, "x=") {
+		ends = ` "'&,<>` // Xbox joins a user's hash and a token with a semicolon
 	}
 	n := placeholderLen(rest)
 	for n < len(rest) && rest[n] >= ' ' && strings.IndexByte(ends, rest[n]) < 0 && !endsAtEscape(rest, n) {
@@ -140,7 +172,7 @@ func (l *label) valueLen(rest, closing []byte) int {
 			n = space // the next label
 		}
 	}
-	return lastFolderLen(rest[:min(n, longestFolder)], false)
+	return lastFolderLen(rest[:min(n, longestFolder)], l.spaced)
 }
 
 // endsAtEscape reports whether the escape at i, if there is one, stands for something that ends a bare value.

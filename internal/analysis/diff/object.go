@@ -21,6 +21,12 @@ func (c *comparison) objects(ours, theirs node) {
 	c.pairMaskedKeys(a, b, partners)
 	taken := takenBy(partners, len(b))
 	keyedByID := (len(c.trail) > 1 || max(len(a), len(b)) > sectionsMost) && (c.ours.keyedByID(a) || c.theirs.keyedByID(b))
+	maskedPairs := 0
+	for i, j := range partners {
+		if j != unpaired && a[i].key.hash != b[j].key.hash {
+			maskedPairs++
+		}
+	}
 
 	for i, m := range a {
 		if partners[i] == unpaired {
@@ -34,7 +40,11 @@ func (c *comparison) objects(ours, theirs node) {
 		if c.same(m.value, other.value.hash) && !masked {
 			continue
 		}
-		c.enterMember(c.ours, m, keyedByID || masked)
+		if m.key.hash != other.key.hash && maskedPairs == 1 && !keyedByID {
+			c.enterField(m, other)
+		} else {
+			c.enterMember(c.ours, m, keyedByID || masked)
+		}
 		if masked {
 			c.hide()
 		}

@@ -60,6 +60,17 @@ func (c *comparison) enterMember(d *document, m member, isID bool) {
 	c.enter(step{key: key, keyHash: m.key.hash}, general)
 }
 
+// enterField is for the one key of an object that redaction replaced on one side,
+// since a user there is called like the field. The other side still has its name.
+func (c *comparison) enterField(ours, theirs member) {
+	key := c.ours.bytes(ours.key)
+	name := key
+	if c.isMasked(key) {
+		name = c.theirs.bytes(theirs.key)
+	}
+	c.enter(step{key: key, keyHash: ours.key.hash}, generalKey(textOf(name), isContainer(c.ours.bytes(ours.value))))
+}
+
 func (c *comparison) enter(s step, general string) {
 	parent := c.trail[len(c.trail)-1].pattern
 	s.pattern = parent.children[general]

@@ -290,3 +290,12 @@ func BenchmarkMillionTicks(b *testing.B) {
 		})
 	}
 }
+
+func TestFieldsThatRedactionMayHideAreNamed(t *testing.T) {
+	const state = `{"hp":1,"target":"/home/%USERNAME%/a"}`
+	result, err := Recordings(save(t, run{states: map[uint32]string{40: state}}, run{change: brokenFrom(40, 1), states: map[uint32]string{40: state}}), Options{})
+	must(t, err)
+	if d := result.Divergence; !slices.Equal(d.Diff.Hidden, []string{"target"}) || !strings.Contains(d.next(), "Redaction may hide the difference, as in target") {
+		t.Errorf("hidden: %q; next: %s", d.Diff.Hidden, d.next())
+	}
+}
