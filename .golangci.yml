@@ -104,6 +104,7 @@ linters:
             - github.com/wsxd/wsxd/internal/files/retain
             - github.com/wsxd/wsxd/internal/render
             - github.com/wsxd/wsxd/internal/recording/wsr
+            - github.com/wsxd/wsxd/internal/timeline
           deny: [{pkg: github.com/wsxd/wsxd, desc: bundle knows nothing of the network or the daemon}]
   exclusions:
     presets: [std-error-handling]

@@ -38,6 +38,10 @@ type builder struct {
 	report   *Report
 	redacted analysis.Evidence
 	files    []file
+	// states are the members whose states the bundle has.
+	states []int
+	// known holds the states as they came and redacted, since the history has some of them again.
+	known [][2][]byte
 }
 
 func newBuilder(e *Evidence) *builder {
@@ -75,7 +79,7 @@ func versionsIn(modList []byte) (versions []string) {
 // admit fills the report and the redacted evidence, and returns the entries, the most valuable first.
 func (b *builder) admit() []file {
 	states := b.distinctStates()
-	b.report = b.describe(states)
+	b.states, b.report = states, b.describe(states)
 	b.redacted.Report, b.redacted.SignedGame = b.report, b.Game
 
 	var theirSteps steps
@@ -178,15 +182,26 @@ func (b *builder) json(entry string, document []byte, ifEmpty string) []byte {
 		b.absent(entry, ifEmpty)
 		return nil
 	}
-	document, err := laxjson.Strict(document)
-	if err == nil {
-		document, err = b.redactor.JSON(document)
-	}
+	redacted, err := b.redactJSON(document)
 	if err != nil {
 		b.absent(entry, "it is not valid JSON, so it could not be redacted: "+b.text(err.Error()))
 		return nil
 	}
-	return document
+	b.known = append(b.known, [2][]byte{document, redacted})
+	return redacted
+}
+
+func (b *builder) redactJSON(document []byte) ([]byte, error) {
+	for _, known := range b.known {
+		if bytes.Equal(known[0], document) {
+			return known[1], nil
+		}
+	}
+	document, err := laxjson.Strict(document)
+	if err != nil {
+		return nil, err
+	}
+	return b.redactor.JSON(document)
 }
 
 // text redacts a string, and only then shortens it, since half an identifier would go unrecognised.

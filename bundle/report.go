@@ -38,7 +38,7 @@ const (
 //   - The hashes: HashVersion, Engine, Mods, Components, CompMask, Differing, Contributors, Contrib, ContributorsMatch.
 //   - The states: Differences (the first of DifferenceCount), Hidden (the first of HiddenCount), Epsilon, Trace, Input.
 //   - The game's own check: Checks, Correlation.
-//   - The other entries: Detail, Recording, Absent.
+//   - The other entries: Detail, Recording, History, Absent.
 type Report = analysis.Report
 
 // Difference is one differing field: its Path, the values Ours, Theirs and

@@ -12,6 +12,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/klauspost/compress/flate"
@@ -45,29 +46,60 @@ var fileName = regexp.MustCompile(`^desync-\d{8}-\d{6}-p\d+-m\d+-t\d+\.zip$`)
 // creates if need be. The file appears whole or not at all, and never replaces
 // another. What does not fit the limits is listed in the report as absent.
 func Write(dir string, evidence Evidence) (path string, report *Report, err error) {
+	packed, err := Pack(evidence)
+	if err == nil {
+		path, err = packed.Write(dir)
+	}
+	if err != nil {
+		return "", nil, err
+	}
+	return path, packed.Report, nil
+}
+
+// Packed is a bundle in memory. If writing it fails, that can be tried again at little cost.
+type Packed struct {
+	Report *Report
+	// Size is about that of the file.
+	Size int64
+
+	archive *archive
+	// suffix is the file's name after its time.
+	suffix string
+}
+
+// Pack is the slow part of the function Write, without the disk.
+func Pack(evidence Evidence) (*Packed, error) {
 	if evidence.At.IsZero() {
 		evidence.At = time.Now()
 	}
-	packed, report, err := pack(&evidence, MaxSize, MaxUnpackedSize)
+	a, report, err := pack(&evidence, MaxSize, MaxUnpackedSize)
 	if err != nil {
-		return "", nil, fmt.Errorf("cannot make the bundle: %w", err)
+		return nil, fmt.Errorf("cannot make the bundle: %w", err)
 	}
+	p := &Packed{Report: report, archive: a, suffix: fmt.Sprintf("-p%d-m%d-t%d.zip", evidence.PID, evidence.Serial, evidence.Tick)}
+	for _, entry := range a.entries {
+		p.Size += int64(len(entry.stored))
+	}
+	return p, nil
+}
+
+// Write is the rest of the function Write.
+func (p *Packed) Write(dir string) (path string, err error) {
 	for attempt := range nameAttempts {
-		stamp := evidence.At.UTC().Add(time.Duration(attempt) * time.Second).Format("20060102-150405")
-		path = filepath.Join(dir, fmt.Sprintf("desync-%s-p%d-m%d-t%d.zip", stamp, evidence.PID, evidence.Serial, evidence.Tick))
+		path = filepath.Join(dir, "desync-"+p.archive.at.Add(time.Duration(attempt)*time.Second).Format("20060102-150405")+p.suffix)
 		if _, err = os.Lstat(path); err == nil {
 			err = fs.ErrExist
 		} else {
-			err = retain.WriteNew(path, packed.writeTo)
+			err = retain.WriteNew(path, p.archive.writeTo)
 		}
 		if !errors.Is(err, fs.ErrExist) {
 			break
 		}
 	}
 	if err != nil {
-		return "", nil, fmt.Errorf("cannot write the bundle to %s: %w", dir, err)
+		return "", fmt.Errorf("cannot write the bundle to %s: %w", dir, err)
 	}
-	return path, report, nil
+	return path, nil
 }
 
 // Prune removes from dir the bundles older than 30 days and the oldest beyond
@@ -90,6 +122,7 @@ func pack(evidence *Evidence, maxSize, maxUnpacked int64) (*archive, *Report, er
 				maxSize>>20, maxUnpacked>>20, maxEntrySize>>20))
 		}
 	}
+	b.addHistories(a)
 	b.addRecording(a)
 
 	text := diffText(found)
@@ -192,6 +225,10 @@ func (a *archive) add(f file) (fits bool) {
 	a.unpackedRoom -= size
 	a.entries = append(a.entries, entry)
 	return true
+}
+
+func (a *archive) has(name string) bool {
+	return slices.ContainsFunc(a.entries, func(entry packedEntry) bool { return entry.header.Name == name })
 }
 
 func (a *archive) compress(f file) packedEntry {

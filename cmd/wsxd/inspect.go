@@ -7,6 +7,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -18,6 +19,7 @@ import (
 	"github.com/wsxd/wsxd/internal/recording/wsr"
 	"github.com/wsxd/wsxd/internal/render"
 	"github.com/wsxd/wsxd/internal/render/term"
+	"github.com/wsxd/wsxd/internal/timeline"
 )
 
 type inspectCmd struct {
@@ -72,6 +74,7 @@ func inspectBundle(b *bundle.Bundle) (*inspection, error) {
 	if err := b.Verify(); err != nil {
 		return nil, err
 	}
+	verifyHistories(b)
 	text, err := b.ReadEntry(bundle.EntryDiff)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
@@ -89,6 +92,20 @@ func inspectBundle(b *bundle.Bundle) (*inspection, error) {
 		}
 	}
 	return found, nil
+}
+
+// verifyHistories rebuilds every kept tick. One that fails moves from the report's history to what is absent.
+func verifyHistories(b *bundle.Bundle) {
+	const most = 8 // wsxd writes half as many, and each can take a second
+	b.Report.History = slices.DeleteFunc(b.Report.History[:min(len(b.Report.History), most)], func(history analysis.History) bool {
+		for _, err := range timeline.Open(history.Entry, history.Base, b.ReadEntry) {
+			if err != nil {
+				b.Report.Absent = append(b.Report.Absent, bundle.Absence{Entry: history.Entry, Reason: "it cannot be read: " + err.Error()})
+				return true
+			}
+		}
+		return false
+	})
 }
 
 func (i *inspection) print(palette term.Palette) error {
@@ -115,6 +132,12 @@ func (i *inspection) print(palette term.Palette) error {
 	}
 	for _, entry := range i.Entries {
 		fmt.Fprintf(table, "%s\t%s\t%d bytes\n", palette.Dim("entry"), term.Safe(entry.Name), entry.Size)
+	}
+	for _, history := range i.History {
+		row("history", render.History(history))
+		if history.Search != nil {
+			row("", render.Search(*history.Search))
+		}
 	}
 	for _, absence := range i.Absent {
 		fmt.Fprintf(table, "%s\t%s\t%s\n", palette.Dim("absent"), term.Safe(absence.Entry), term.Safe(absence.Reason))

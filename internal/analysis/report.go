@@ -87,6 +87,7 @@ type Report struct {
 
 	Detail    Details   `json:"detail"`
 	Recording string    `json:"recording"`
+	History   []History `json:"history,omitempty"`
 	Absent    []Absence `json:"absent"`
 
 	// unreadable is why Analyze could not compare two states. Those that wsxd packs are always valid.
@@ -155,6 +156,19 @@ type Peer struct {
 type Details struct {
 	Local bool `json:"local"`
 	Peer  bool `json:"peer"`
+}
+
+// History describes an entry with one side's states over time.
+type History struct {
+	Entry string `json:"entry"`
+	// Base is the entry from which its first change starts, or empty.
+	Base string `json:"base"`
+	// Ticks counts those that it holds, which may leave gaps between From and To.
+	Ticks int        `json:"ticks"`
+	From  model.Tick `json:"from"`
+	To    model.Tick `json:"to"`
+	// Search says where this side first differed from ours.
+	Search *model.Search `json:"search,omitempty"`
 }
 
 // Absence explains an entry that is missing or was cut.

@@ -97,7 +97,7 @@ func assemble(cfg Config) *Daemon {
 	c.privacy = newPrivacy(c.book, &cfg)
 	c.detector = peer.New(peer.Config{
 		Self: rand.Uint64(), Instance: rand.Uint32(), Version: version.Number, BatchTicks: cfg.BatchTicks, HistoryTicks: cfg.HistoryTicks,
-		HashRate: peer.DefaultHashRate, EvidenceRate: cfg.EvidenceRate, LinkRate: cfg.linkRate(), Linger: cfg.Linger, QuickBatches: cfg.quickBatches,
+		HashRate: peer.DefaultHashRate, EvidenceRate: cfg.EvidenceRate, LinkRate: cfg.linkRate(), Linger: cfg.Linger, Questions: true, QuickBatches: cfg.quickBatches,
 	})
 	packer := c.loop.startWorker()
 	d.network = newNetwork(c)

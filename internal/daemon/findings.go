@@ -30,6 +30,7 @@ type findings struct {
 	list                           []*status.Finding
 	desyncs, bundles, bundleErrors uint64
 	timeToVerdict                  status.Histogram
+	unwritten
 }
 
 // first returns a match's earliest desync, or nil.
@@ -95,7 +96,7 @@ func describeDesync(f *status.Finding) string {
 
 // collect writes the bundle once our own side of the evidence is in too.
 func (f *findings) collect(m *live.Match, report *peer.Report) {
-	f.comparer.Collect(m, report, func(draft *game.Draft) {
+	f.comparer.Collect(m, report, func(draft *live.Draft) {
 		draft.At, draft.Identities, draft.Epsilon = f.loop.wallClock(f.loop.now), f.privacy.identities(), f.cfg.Epsilon
 		draft.Local.ID = f.network.memberID()
 		links := f.network.stats().Links
@@ -103,16 +104,23 @@ func (f *findings) collect(m *live.Match, report *peer.Report) {
 			draft.Members[i].Link = (*bundle.Link)(linkStatus(links, member.ID))
 		}
 		now := time.Now()
-		var path string
-		var written *bundle.Report
+		w := &writing{match: m, tick: report.Tick}
 		f.bundler.submit(func() (err error) {
-			live.UnpackEvidence(&draft.Evidence, report)
+			draft.Unpack()
 			addLogs(&draft.Evidence, f.book.Recent(now))
 			draft.AddRecording()
-			path, written, err = outbox.Box(f.cfg.bundleDir()).Write(draft.Evidence, f.uploads.Hub())
-			return err
-		}, func(err error) { f.bundleDone(m, report.Tick, path, written, err) })
+			if w.packed, err = bundle.Pack(draft.Evidence); err != nil {
+				return err
+			}
+			return f.store(w)
+		}, func(err error) { f.bundleDone(w, err) })
 	})
+}
+
+// store runs on the bundler.
+func (f *findings) store(w *writing) (err error) {
+	w.path, err = outbox.Box(f.cfg.bundleDir()).Store(w.packed, f.uploads.Hub())
+	return err
 }
 
 func addLogs(evidence *bundle.Evidence, logs []logbook.Log) {
@@ -126,29 +134,38 @@ func addLogs(evidence *bundle.Evidence, logs []logbook.Log) {
 	}
 }
 
-func (f *findings) bundleDone(m *live.Match, tick uint32, path string, report *bundle.Report, err error) {
-	finding := new(status.Finding)
+// bundleDone lets the match finish, also if its bundle has to wait for the disk.
+func (f *findings) bundleDone(w *writing, err error) {
+	w.finding = new(status.Finding)
 	for _, known := range f.list {
-		if known.Serial == m.Serial && known.Tick == tick && known.BundleAt == nil {
-			finding = known
+		if known.Serial == w.match.Serial && known.Tick == w.tick && known.BundleAt == nil {
+			w.finding = known
 		}
 	}
-	finding.BundleAt = new(f.loop.wallClock(f.loop.now))
+	w.finding.BundleAt = new(f.loop.wallClock(f.loop.now))
 	if err != nil {
 		f.bundleErrors++
-		finding.Error = err.Error()
-		f.troubles.add("a bundle could not be written", err)
+		w.finding.Error = err.Error()
+		f.troubles.add(troubleWriting, err)
+		f.postpone(w)
 	} else {
-		f.bundles++
-		finding.Bundle, finding.Suspect, finding.Headline, finding.Test = path, report.Suspect, report.Headline, report.Test
-		f.book.NoteBundle(path)
-		f.log.Info("bundle written", zap.String("path", path), zap.String("suspect", report.Suspect), zap.String("finding", report.Headline))
-		if f.uploads != nil {
-			f.uploads.Kick()
-		}
+		f.written(w)
 	}
-	f.session.BundleDone(m.Match, gamesock.Bundle{Tick: tick, Path: finding.Bundle, Suspect: finding.Suspect})
+	f.session.BundleDone(w.match.Match, gamesock.Bundle{})
 	f.pruneBundles()
+}
+
+func (f *findings) written(w *writing) {
+	finding, report := w.finding, w.packed.Report
+	f.bundles++
+	finding.Bundle, finding.Suspect, finding.Headline, finding.Test = w.path, report.Suspect, report.Headline, report.Test
+	finding.BundleAt, finding.Error = new(f.loop.wallClock(f.loop.now)), ""
+	f.book.NoteBundle(w.path)
+	f.log.Info("bundle written", zap.String("path", w.path), zap.String("suspect", report.Suspect), zap.String("finding", report.Headline))
+	if f.uploads != nil {
+		f.uploads.Kick()
+	}
+	f.session.Tell(w.match.Match, gamesock.Bundle{Match: w.match.Begin.Match, Tick: w.tick, Path: w.path, Suspect: report.Suspect})
 }
 
 // pruneBundles removes old bundles in the background.

@@ -63,6 +63,7 @@ func (d *Daemon) serve() error {
 			upkeepAt = loop.now + upkeepEvery
 			d.network.dropSilentMembers()
 			d.monitor.watchMatch()
+			d.findings.retry()
 		}
 		impatient := d.advance()
 		next := min(d.detector.Deadline(), upkeepAt)

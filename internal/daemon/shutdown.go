@@ -116,6 +116,7 @@ func (d *Daemon) Close() Outcome {
 		d.comparer.Close()
 		d.session.AbandonPulls("wsxd was stopped before the game answered want-detail")
 	}, func() bool { return !slices.ContainsFunc(d.session.Matches, (*game.Match).Writing) })
+	d.loop.await(ctx, d.findings.retryOnceMore, d.findings.noneWait)
 	close(d.loop.stop)
 	<-d.loop.stopped
 

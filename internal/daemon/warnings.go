@@ -30,7 +30,12 @@ type trouble struct{ what, cause string }
 // add reports a failure that stops nothing else. what is one of a few fixed texts.
 func (t *troubles) add(what string, err error) {
 	t.log.Warn(what, zap.Error(err))
-	t.list = append(slices.DeleteFunc(t.list, func(known trouble) bool { return known.what == what }), trouble{what, err.Error()})
+	t.remove(what)
+	t.list = append(t.list, trouble{what, err.Error()})
+}
+
+func (t *troubles) remove(what string) {
+	t.list = slices.DeleteFunc(t.list, func(known trouble) bool { return known.what == what })
 }
 
 // watch follows whether the latest match is really being checked.

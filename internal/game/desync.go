@@ -12,6 +12,7 @@ import (
 	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/recording/recorder"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
+	"github.com/wsxd/wsxd/internal/timeline"
 	"github.com/wsxd/wsxd/internal/version"
 )
 
@@ -28,7 +29,7 @@ func (s *Session) Announce(m *Match, desync gamesock.Desync, test bool) {
 		Source: desync.Source, Window: window, Peers: desync.Peers, Differing: desync.Differing, Contrib: desync.Contrib, Test: test,
 	})
 	desync.Match = m.Begin.Match
-	s.tell(m, desync)
+	s.Tell(m, desync)
 }
 
 // pinWindow returns an empty pin for an agreed tick that there is not.
@@ -38,8 +39,8 @@ func (s *Session) pinWindow(m *Match, window model.Window) (differing, agreed *P
 	return differing, agreed
 }
 
-// tell keeps a reply for a game that has lost its connection; there are two for each of a match's three bundles at most.
-func (s *Session) tell(m *Match, reply gamesock.Reply) {
+// Tell keeps a reply for a game that has lost its connection; there are two for each of a match's three bundles at most.
+func (s *Session) Tell(m *Match, reply gamesock.Reply) {
 	if m == s.Latest() && m.EndReason == wsr.EndCrash {
 		m.untold = append(m.untold, reply)
 		if s.hangUpBy == 0 {
@@ -72,6 +73,7 @@ func (s *Session) Collect(m *Match, window model.Window, ours *model.State, then
 			agreed.keepOnRecord(m)
 			differing.keepOnRecord(m)
 			differing.Fill(&draft.Local)
+			draft.Local.History = &bundle.History{Kept: timeline.Layers{differing.Kept(), s.History(m)}}
 			draft.Agreed, draft.Checks, draft.recorder = agreed.Detail, m.checks(), m.Recorder
 			if agreed.NoDetail != "" {
 				draft.Reasons[bundle.EntryDetailAgreed] = agreed.NoDetail
@@ -79,6 +81,18 @@ func (s *Session) Collect(m *Match, window model.Window, ours *model.State, then
 			then(draft)
 		})
 	})
+}
+
+// Kept is the pinned tick as a history of its own, which outlasts the match's.
+func (p *Pin) Kept() timeline.List {
+	if p.Detail == nil {
+		return nil
+	}
+	m := model.Moment{Tick: p.Tick, Detail: p.Detail, Watch: p.Watch}
+	if n := len(p.Steps); n > 0 && p.Steps[n-1].Tick == p.Tick {
+		m.Trace, m.Input = p.Steps[n-1].Trace, p.Steps[n-1].Input
+	}
+	return timeline.List{m}
 }
 
 // Fill makes the evidence that of a bundle's side.
@@ -123,6 +137,6 @@ func (d *Draft) readRecording(snapshot io.Reader) ([]byte, error) {
 func (s *Session) BundleDone(m *Match, written gamesock.Bundle) {
 	m.unwritten--
 	if written.Match = m.Begin.Match; written.Path != "" {
-		s.tell(m, written)
+		s.Tell(m, written)
 	}
 }

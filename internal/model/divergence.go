@@ -77,3 +77,17 @@ type Coverage struct {
 	// LostBy names another machine that says that it lost ticks.
 	LostBy string
 }
+
+// Search is the outcome of looking back from a desync for the first tick at which two
+// machines' redacted states or watch differed. Only ticks that both kept can be compared.
+type Search struct {
+	// First is the earliest tick found to differ, or nil.
+	First *Tick `json:"first"`
+	// LastEqual is the latest tick before First that was found equal, or nil.
+	LastEqual *Tick `json:"lastEqual"`
+	// Proven says that every tick that both kept before First, or up to the desync if there is no First, was found equal.
+	Proven bool `json:"proven"`
+	// Compared counts the ticks, and From is the earliest of them.
+	Compared int  `json:"compared"`
+	From     Tick `json:"from"`
+}

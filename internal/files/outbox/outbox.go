@@ -48,24 +48,34 @@ func (b Box) mark(name, suffix string) string {
 
 // Write stores a bundle as bundle.Write does, bound to a hub before any daemon can see it.
 func (b Box) Write(evidence bundle.Evidence, to Hub) (path string, report *bundle.Report, err error) {
+	packed, err := bundle.Pack(evidence)
+	if err != nil {
+		return "", nil, err
+	}
+	path, err = b.Store(packed, to)
+	return path, packed.Report, err
+}
+
+// Store is Write for a bundle that is already packed.
+func (b Box) Store(packed *bundle.Packed, to Hub) (path string, err error) {
 	staging, err := retain.TempDir(string(b))
 	if err != nil {
-		return "", nil, fmt.Errorf("cannot write the bundle to %s: %w", b, err)
+		return "", fmt.Errorf("cannot write the bundle to %s: %w", b, err)
 	}
 	defer os.RemoveAll(staging)
 	defer b.Tidy()
 	for range nameAttempts {
 		// A name that proved taken stays in staging, so the next try picks another.
-		if path, report, err = bundle.Write(staging, evidence); err != nil {
-			return "", nil, err
+		if path, err = packed.Write(staging); err != nil {
+			return "", err
 		}
 		if err = b.admit(path, to); err == nil {
-			return filepath.Join(string(b), filepath.Base(path)), report, nil
+			return filepath.Join(string(b), filepath.Base(path)), nil
 		} else if !errors.Is(err, fs.ErrExist) {
 			break
 		}
 	}
-	return "", nil, fmt.Errorf("cannot write the bundle to %s: %w", b, err)
+	return "", fmt.Errorf("cannot write the bundle to %s: %w", b, err)
 }
 
 func (b Box) admit(staged string, to Hub) error {

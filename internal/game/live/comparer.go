@@ -85,6 +85,7 @@ type Comparer struct {
 	holdsAt   time.Duration
 	// packing holds who waits for the evidence that is being packed.
 	packing map[*game.Pin][]peer.Want
+	questions
 }
 
 // New returns a Comparer with a Session of its own.
@@ -235,6 +236,7 @@ func (c *Comparer) Advance() (impatient bool) {
 	if c.now() >= c.holdsAt {
 		c.UpdateHolds()
 	}
+	c.expireQuestions()
 	return c.Session.Advance()
 }
 
@@ -263,6 +265,10 @@ func (c *Comparer) handle(event peer.Event) {
 		}
 	case peer.Want:
 		c.provide(event)
+	case peer.Fetch:
+		c.beginFetch(event)
+	case peer.Answer:
+		c.takeAnswer(event)
 	case peer.Environment:
 		if m := c.Find(event.Serial); m != nil {
 			c.learnEnvironment(m, event)
@@ -276,6 +282,7 @@ func (c *Comparer) handle(event peer.Event) {
 			c.cfg.OnReport(m, &event)
 		}
 	case peer.Closed:
+		c.forgetQuestions(event.Serial)
 		if m := c.Find(event.Serial); m != nil {
 			c.release(m, event)
 		}

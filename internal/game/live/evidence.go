@@ -6,15 +6,30 @@ import (
 
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/game"
+	"github.com/wsxd/wsxd/internal/game/fetch"
 	"github.com/wsxd/wsxd/internal/model"
+	"github.com/wsxd/wsxd/internal/timeline"
 	"github.com/wsxd/wsxd/peer"
 )
 
-// Collect calls then once our own side of a report's evidence is in. The draft
-// has the vote and the members, and lacks what UnpackEvidence adds.
-func (c *Comparer) Collect(m *Match, report *peer.Report, then func(*game.Draft)) {
+// Draft is a bundle's evidence with the vote and the members, before Unpack. It may pass to another goroutine.
+type Draft struct {
+	*game.Draft
+	report  *peer.Report
+	fetched map[uint64]fetch.Result
+}
+
+// Collect calls then once our own side of a report's evidence is in.
+func (c *Comparer) Collect(m *Match, report *peer.Report, then func(*Draft)) {
 	window := model.Window{Tick: report.Tick, Exact: report.Exact, LastAgreedTick: report.LastAgreed}
+	fetched := c.dropFetches(func(f *fetching) bool { return f.Serial == m.Serial && f.Tick == report.Tick })
+	// By now the match's history may have dropped the first differing tick.
+	earlier := timeline.Layers{c.Session.History(m.Match)}
+	if s := c.findSubject(game.Key{Serial: m.Serial, Tick: report.Tick}); s != nil {
+		earlier = append(earlier, s.span)
+	}
 	c.Session.Collect(m.Match, window, &report.Ours, func(draft *game.Draft) {
+		draft.Local.History.Kept = append(timeline.Layers{draft.Local.History.Kept}, earlier...)
 		draft.Test, draft.Contrib = m.CausedByTest(&report.Verdict), report.Contributor
 		draft.Suspect, draft.Incident, draft.Members = report.Suspect, report.Incident, m.bundleMembers(report)
 		draft.Unheard = len(report.Unheard)
@@ -23,7 +38,7 @@ func (c *Comparer) Collect(m *Match, report *peer.Report, then func(*game.Draft)
 				Engine: model.Hash(g.Engine), Mods: model.Hash(g.Mods), Players: g.Players, Spectators: g.Spectators, Ours: g.Ours,
 			})
 		}
-		then(draft)
+		then(&Draft{draft, report, fetched})
 	})
 }
 
@@ -70,33 +85,50 @@ func memberHashes(report *peer.Report, p *peer.Status) *bundle.Hashes {
 	return hashes
 }
 
-// UnpackEvidence adds what the peers sent. It is slow, and safe on any goroutine.
-func UnpackEvidence(evidence *bundle.Evidence, report *peer.Report) {
-	for _, group := range report.Groups {
+// Unpack adds what the peers sent. It is slow.
+func (d *Draft) Unpack() {
+	for _, group := range d.report.Groups {
 		if group.Ours {
 			continue
 		}
-		theirs := groupEvidence(&group)
-		evidence.Test = evidence.Test || theirs.test
-		for i := range evidence.Members {
-			m := &evidence.Members[i]
-			if m.ID == group.From && group.Evidence != nil || theirs.Detail == nil && theirs.Steps == nil && slices.Contains(group.Members, m.ID) {
+		from, theirs, history := d.evidenceOf(&group)
+		d.Test = d.Test || theirs.test
+		for i := range d.Members {
+			m := &d.Members[i]
+			if m.ID == from {
+				m.History = history
+			}
+			if m.ID == from || theirs.Detail == nil && theirs.Steps == nil && slices.Contains(group.Members, m.ID) {
 				theirs.Fill(&m.Side)
 			}
 		}
 	}
 }
 
-func groupEvidence(group *peer.Group) (evidence sharedEvidence) {
+// evidenceOf also takes the state from a fetch that ended before the history was in.
+func (d *Draft) evidenceOf(group *peer.Group) (from uint64, evidence sharedEvidence, history *bundle.History) {
 	var err error
-	if group.Evidence == nil {
-		evidence.NoDetail = group.Absent
-	} else if group.Bare {
-		evidence.TickEvidence = bareEvidence(group.Evidence)
-	} else if evidence, err = unpack(group.Evidence); err != nil {
+	switch from = group.From; {
+	case group.Evidence != nil && group.Bare:
+		return from, sharedEvidence{TickEvidence: bareEvidence(group.Evidence)}, nil
+	case group.Evidence != nil:
+		evidence, err = unpack(group.Evidence)
+	default:
+		candidates := append([]uint64{from}, group.Members...)
+		at := slices.IndexFunc(candidates, func(id uint64) bool { return d.fetched[id].State != nil })
+		if at < 0 {
+			evidence.NoDetail = group.Absent
+			return from, evidence, nil
+		}
+		from = candidates[at]
+		result := d.fetched[from]
+		evidence, err = parseNotes(result.Notes)
+		evidence.Detail, history = result.State.Detail, &result.History
+	}
+	if err != nil {
 		evidence.NoDetail = "the peer's evidence cannot be read: " + err.Error()
 	} else if evidence.Detail == nil {
 		evidence.NoDetail = "on the peer's machine, " + cmp.Or(evidence.NoDetail, "there was no detail")
 	}
-	return evidence
+	return from, evidence, history
 }

@@ -34,9 +34,9 @@ func TestADraftHasTheVoteAndTheDescribedPeerFirst(t *testing.T) {
 		Groups:  []peer.Group{{Ours: true, Players: 1}, {Players: 1, Members: []uint64{7}, Absent: "it left"}},
 		Members: []peer.Status{{ID: 8}, {ID: 7}, {ID: 9}}, Unheard: []uint64{8, 9},
 	}
-	var draft *game.Draft
-	c.Collect(c.Latest(), report, func(d *game.Draft) { draft = d })
-	UnpackEvidence(&draft.Evidence, report)
+	var draft *Draft
+	c.Collect(c.Latest(), report, func(d *Draft) { draft = d })
+	draft.Unpack()
 	if first := draft.Members[0]; draft.Unheard != 2 || len(draft.Groups) != 2 || first.Name != "seven" || !first.Differs || first.NoDetail != "it left" {
 		t.Errorf("%+v", draft.Evidence)
 	}

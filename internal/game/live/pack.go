@@ -6,10 +6,10 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-
-	"github.com/klauspost/compress/zstd"
+	"slices"
 
 	"github.com/wsxd/wsxd/internal/game"
+	"github.com/wsxd/wsxd/internal/game/fetch"
 	"github.com/wsxd/wsxd/internal/game/gamesock"
 	"github.com/wsxd/wsxd/internal/laxjson"
 	"github.com/wsxd/wsxd/internal/model"
@@ -44,36 +44,36 @@ type packedStep struct {
 	Input json.RawMessage `json:"input,omitempty"`
 }
 
-// pack redacts and compresses. What cannot be redacted stays on this machine.
-func (e sharedEvidence) pack(redactor *redact.Redactor) ([]byte, error) {
+// notes is the packedHead: all but the detail, redacted. What cannot be redacted stays on this machine.
+func (e sharedEvidence) notes(redactor *redact.Redactor) []byte {
 	head := packedHead{NoDetail: redactor.String(e.NoDetail), Test: e.test}
+	for _, step := range e.Steps {
+		head.Steps = append(head.Steps, packedStep{Tick: step.Tick, Trace: redactTrace(redactor, step.Trace), Input: redactJSON(redactor, step.Input)})
+	}
+	var text bytes.Buffer
+	encoder := json.NewEncoder(&text)
+	encoder.SetEscapeHTML(false)
+	_ = encoder.Encode(head) // the redactor has checked the JSON, and a peer refuses empty notes
+	return text.Bytes()
+}
+
+// pack redacts and compresses.
+func (e sharedEvidence) pack(redactor *redact.Redactor) ([]byte, error) {
 	detail := redactJSON(redactor, e.Detail)
 	if detail == nil && e.Detail != nil {
-		head.NoDetail = "its detail could not be redacted"
+		e.NoDetail = "its detail could not be redacted"
 	}
-	for _, step := range e.Steps {
-		packed := packedStep{Tick: step.Tick, Input: redactJSON(redactor, step.Input)}
-		if step.Trace != nil {
-			packed.Trace, _ = redactor.JSONValues(step.Trace, 1) // nil on an error
-		}
-		head.Steps = append(head.Steps, packed)
-	}
-	var headText bytes.Buffer
-	encoder := json.NewEncoder(&headText)
-	encoder.SetEscapeHTML(false)
-	if err := encoder.Encode(head); err != nil {
-		return nil, err
-	}
-	content := binary.LittleEndian.AppendUint32(make([]byte, 0, 4+headText.Len()+len(detail)), uint32(headText.Len()))
-	content = append(append(content, headText.Bytes()...), detail...)
+	notes := e.notes(redactor)
+	content := slices.Concat(binary.LittleEndian.AppendUint32(nil, uint32(len(notes))), notes, detail)
 	if len(content) > maxUnpacked {
 		return nil, fmt.Errorf("the evidence is larger than the limit of %d MiB", maxUnpacked>>20)
 	}
-	compressor, err := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20), zstd.WithLowerEncoderMem(true))
-	if err != nil {
-		return nil, err
-	}
-	return compressor.EncodeAll(content, []byte{packFormat}), nil
+	return fetch.Compress([]byte{packFormat}, content), nil
+}
+
+func redactTrace(redactor *redact.Redactor, trace []byte) []byte {
+	redacted, _ := redactor.JSONValues(trace, 1) // nil on an error
+	return redacted
 }
 
 func redactJSON(redactor *redact.Redactor, document []byte) []byte {
@@ -91,27 +91,28 @@ func unpack(packed []byte) (sharedEvidence, error) {
 	if len(packed) == 0 || packed[0] != packFormat {
 		return sharedEvidence{}, errors.New("its format is not known to this version of wsxd")
 	}
-	decompressor, err := zstd.NewReader(nil, zstd.WithDecoderConcurrency(1), zstd.WithDecoderMaxMemory(maxUnpacked))
+	content, err := fetch.Decompress(packed[1:], maxUnpacked)
 	if err != nil {
 		return sharedEvidence{}, err
-	}
-	defer decompressor.Close()
-	content, err := decompressor.DecodeAll(packed[1:], nil)
-	if err != nil {
-		return sharedEvidence{}, fmt.Errorf("it is damaged, or unpacks to more than the limit of %d MiB: %w", maxUnpacked>>20, err)
 	}
 	if len(content) < 4 || uint64(binary.LittleEndian.Uint32(content)) > uint64(len(content)-4) {
 		return sharedEvidence{}, errors.New("it is cut short")
 	}
 	detailStart := 4 + int(binary.LittleEndian.Uint32(content))
+	e, err := parseNotes(content[4:detailStart])
+	if err == nil && detailStart < len(content) {
+		bare := bareEvidence(content[detailStart:])
+		e.Detail, e.NoDetail = bare.Detail, bare.NoDetail
+	}
+	return e, err
+}
+
+func parseNotes(notes []byte) (sharedEvidence, error) {
 	var head packedHead
-	if err := json.Unmarshal(content[4:detailStart], &head); err != nil {
+	if err := json.Unmarshal(notes, &head); err != nil {
 		return sharedEvidence{}, err
 	}
 	e := sharedEvidence{game.TickEvidence{NoDetail: fmt.Sprintf("%.300s", head.NoDetail)}, head.Test}
-	if detailStart < len(content) {
-		e.TickEvidence = bareEvidence(content[detailStart:])
-	}
 	for _, step := range head.Steps[max(0, len(head.Steps)-game.StepsKept):] {
 		e.Steps = append(e.Steps, model.Step{Tick: step.Tick, Trace: strictOrNil(step.Trace), Input: strictOrNil(step.Input)})
 	}

@@ -18,6 +18,8 @@ func (c *Comparer) provide(want peer.Want) {
 	p := c.Session.Pin(m.Match, want.Tick)
 	p.WhenReady(func() {
 		switch {
+		case want.Question != "":
+			c.answer(m, p, want)
 		case want.Bare && len(p.Detail) > proto.MaxDetail:
 			c.detector.Provide(c.now(), want, nil)
 		case want.Bare:
@@ -30,12 +32,16 @@ func (c *Comparer) provide(want peer.Want) {
 	})
 }
 
+func (m *Match) shared(p *game.Pin) sharedEvidence {
+	return sharedEvidence{p.TickEvidence, m.testTick != nil && *m.testTick == p.Tick}
+}
+
 // packFor packs a pin once, however many peers are waiting for it.
 func (c *Comparer) packFor(m *Match, p *game.Pin, want peer.Want) {
 	if c.packing[p] = append(c.packing[p], want); len(c.packing[p]) > 1 {
 		return
 	}
-	evidence, redactor := sharedEvidence{p.TickEvidence, m.testTick != nil && *m.testTick == p.Tick}, c.cfg.Privacy.Outbound()
+	evidence, redactor := m.shared(p), c.cfg.Privacy.Outbound()
 	var packed []byte
 	c.cfg.Background(func() (err error) {
 		packed, err = evidence.pack(redactor)

@@ -1,0 +1,34 @@
+package render
+
+import (
+	"fmt"
+
+	"github.com/wsxd/wsxd/internal/analysis"
+	"github.com/wsxd/wsxd/internal/model"
+)
+
+// History says what an entry with one side's past holds.
+func History(h analysis.History) string {
+	if h.From == h.To {
+		return fmt.Sprintf("%s: tick %d", h.Entry, h.From)
+	}
+	return fmt.Sprintf("%s: %d ticks, from %d to %d", h.Entry, h.Ticks, h.From, h.To)
+}
+
+// Search says where the kept states first differed, and how far that is known.
+func Search(s model.Search) string {
+	var text string
+	switch {
+	case s.First == nil && s.Proven:
+		text = "up to the desync it equals ours on every tick that both kept"
+	case s.First == nil:
+		text = "no difference from ours was found, but not everything could be compared"
+	case !s.Proven:
+		text = fmt.Sprintf("it differs from ours at tick %d, and may have earlier: not everything could be compared", *s.First)
+	case s.LastEqual == nil:
+		text = fmt.Sprintf("it differs from ours at tick %d, and may have earlier: no earlier tick was kept by both", *s.First)
+	default:
+		text = fmt.Sprintf("of the ticks that both kept, it first differs from ours at tick %d", *s.First)
+	}
+	return fmt.Sprintf("%s (%d compared, from tick %d)", text, s.Compared, s.From)
+}

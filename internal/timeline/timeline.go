@@ -1,0 +1,182 @@
+// Package timeline picks the ticks that tell most about a desync, and stores
+// them as changes. Bundles hold that form, and peers send it to each other.
+package timeline
+
+import (
+	"cmp"
+	"slices"
+
+	"github.com/wsxd/wsxd/internal/model"
+)
+
+const (
+	// RunUp kept ticks come before the first differing one, and Aftermath follow the verdict's.
+	RunUp     = 120
+	Aftermath = 10
+	// MaxText bounds the JSON of a stretch, unless its essential ticks alone have more.
+	MaxText = 32 << 20
+	// MaxTicks bounds its ticks.
+	MaxTicks = 1 << 14
+)
+
+// Kept is what one machine has of a match.
+type Kept interface {
+	// Ticks lists those with a state or a watch, rising.
+	Ticks() []model.Tick
+	At(model.Tick) model.Moment
+}
+
+// History is one side's past, as evidence.
+type History struct {
+	Kept Kept
+	// Search is nil for our own side, and where there was none.
+	Search *model.Search
+	// Cut says why Kept has less than that machine kept of the stretch.
+	Cut string
+}
+
+// List is Kept as moments whose ticks rise.
+type List []model.Moment
+
+// Ticks implements Kept.
+func (l List) Ticks() []model.Tick {
+	ticks := make([]model.Tick, len(l))
+	for i, m := range l {
+		ticks[i] = m.Tick
+	}
+	return ticks
+}
+
+// At implements Kept.
+func (l List) At(tick model.Tick) model.Moment {
+	if i, found := l.search(tick); found {
+		return l[i]
+	}
+	return model.Moment{Tick: tick}
+}
+
+// With returns a copy that has m in place of anything else of its tick.
+func (l List) With(m model.Moment) List {
+	i, found := l.search(m.Tick)
+	if found {
+		return slices.Concat(l[:i], List{m}, l[i+1:])
+	}
+	return slices.Concat(l[:i], List{m}, l[i:])
+}
+
+func (l List) search(tick model.Tick) (int, bool) {
+	return slices.BinarySearchFunc(l, tick, func(m model.Moment, tick model.Tick) int { return cmp.Compare(m.Tick, tick) })
+}
+
+// Layers is Kept from several sources. A tick comes from the first that has a state or a watch for it.
+type Layers []Kept
+
+// Ticks implements Kept.
+func (l Layers) Ticks() (ticks []model.Tick) {
+	for _, layer := range l {
+		ticks = append(ticks, layer.Ticks()...)
+	}
+	slices.Sort(ticks)
+	return slices.Compact(ticks)
+}
+
+// At implements Kept.
+func (l Layers) At(tick model.Tick) (m model.Moment) {
+	for _, layer := range l {
+		if m = layer.At(tick); m.Detail != nil || m.Watch != nil {
+			break
+		}
+	}
+	return m
+}
+
+func partsOf(m *model.Moment) []*[]byte { return []*[]byte{&m.Detail, &m.Watch, &m.Trace, &m.Input} }
+
+// Size is the length of a moment's JSON.
+func Size(m model.Moment) int { return len(m.Detail) + len(m.Watch) + len(m.Trace) + len(m.Input) }
+
+// Redacted passes each part through redact. A part that it refuses is left out.
+func Redacted(m model.Moment, redact func([]byte) ([]byte, error)) model.Moment {
+	m.NoDetail = ""
+	for _, part := range partsOf(&m) {
+		if len(*part) == 0 {
+			continue
+		}
+		var err error
+		if *part, err = redact(*part); err != nil {
+			*part = nil
+		}
+	}
+	return m
+}
+
+// Stretch is the part of a history that was picked.
+type Stretch struct {
+	// ranked has the most telling first, and begins with the essential ones.
+	ranked    []model.Moment
+	essential int
+	// Wanted counts the kept ticks from the run-up to the aftermath.
+	Wanted int
+}
+
+// Gather loads the ticks from the run-up to the aftermath, as far as MaxText allows.
+// The verdict's, the first differing one and the one before that are essential; the others
+// follow by their distance from those, so that a long stretch loses its middle.
+func Gather(kept []model.Tick, first, verdict model.Tick, load func(model.Tick) model.Moment) Stretch {
+	start, _ := slices.BinarySearch(kept, min(first, verdict))
+	end, hasVerdict := slices.BinarySearch(kept, verdict)
+	past := end
+	if hasVerdict {
+		past++
+	}
+	distance := func(i int) int {
+		const runUpWeight = 4 // it shows no difference
+		switch {
+		case kept[i] == first || kept[i] == verdict || i == start-1:
+			return 0
+		case i < start:
+			return runUpWeight * (start - 1 - i)
+		case i >= past:
+			return i - past + 1
+		}
+		return max(1, min(i-start, end-i))
+	}
+	var places []int
+	for i := max(0, start-RunUp); i < min(len(kept), past+Aftermath); i++ {
+		places = append(places, i)
+	}
+	slices.SortStableFunc(places, func(a, b int) int { return distance(a) - distance(b) })
+
+	s, total, latest := Stretch{Wanted: len(places)}, 0, 0
+	for _, i := range places[:min(len(places), MaxTicks)] {
+		essential := distance(i) == 0
+		if !essential && total+latest > MaxText {
+			break // spares loading what is unlikely to fit
+		}
+		m := load(kept[i])
+		latest = Size(m)
+		if total += latest; !essential && total > MaxText {
+			break
+		}
+		if m.Detail == nil && m.Watch == nil || latest+len(partsOf(&m)) > MaxMoment {
+			continue
+		}
+		if s.ranked = append(s.ranked, m); essential {
+			s.essential++
+		}
+	}
+	return s
+}
+
+// Store returns the stored form and its ticks. It leaves out the least telling until
+// that is within limit bytes, or only the essential ones are left.
+func (s Stretch) Store(base []byte, limit int) (stored []byte, ticks []model.Tick) {
+	for count := len(s.ranked); ; {
+		rising := slices.SortedFunc(slices.Values(s.ranked[:count]), func(a, b model.Moment) int { return cmp.Compare(a.Tick, b.Tick) })
+		if stored = encode(base, rising); len(stored) <= limit || count == s.essential {
+			return stored, List(rising).Ticks()
+		}
+		// Aiming lower than in proportion keeps the attempts few.
+		count = max(s.essential, int(0.8*float64(count)*float64(limit)/float64(len(stored))))
+	}
+}
