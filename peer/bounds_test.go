@@ -2,6 +2,7 @@ package peer
 
 import (
 	"fmt"
+	"hash/crc32"
 	"math/rand/v2"
 	"runtime"
 	"testing"
@@ -100,6 +101,35 @@ func TestEveryAnswerOfTheExtensionIsLimited(t *testing.T) {
 	}
 }
 
+func TestAFloodOfQuestionsIsLimited(t *testing.T) {
+	u, _ := fetchingDuo(t)
+	r := u.a
+	flood := func(round int) []Want {
+		r.seen = nil
+		for n := range 1000 {
+			question := fmt.Sprint(round, n)
+			item := proto.Item{Tick: 5, Subject: proto.SubjectAnswer, QuestionHash: proto.FNV(question)}
+			r.hear(&proto.Get{MatchKey: r.key, Item: item, Question: question}, &proto.Get{MatchKey: r.key, Item: item, Have: finished, Limit: finished})
+		}
+		return eventsOf[Want](r.seen)
+	}
+	for round := range 50 {
+		wants := flood(round)
+		equal(t, "wants at a time", len(wants), maxUploads)
+		for _, want := range wants {
+			r.Provide(r.clock, want, make([]byte, 1<<(round%22)))
+		}
+		r.wait(700 * ms)
+		held := 0
+		for _, b := range r.latest().blobs {
+			held += len(b.data)
+		}
+		if count := len(r.latest().blobs); held > evidenceBytes || count > spareBlobs {
+			t.Fatalf("%d answers of %d bytes are held", count, held)
+		}
+	}
+}
+
 func TestHistoryAndMarksAgreeWithAPlainModel(t *testing.T) {
 	for seed := range uint64(20) {
 		random := rand.New(rand.NewPCG(seed, 0))
@@ -150,11 +180,12 @@ func FuzzDetector(f *testing.F) {
 	f.Fuzz(func(t *testing.T, seed uint64) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		keys := []map[string]string{plainKeys, extendedKeys, extendedKeys, nil}
-		r := newRig(t, Config{HistoryTicks: 1 + random.IntN(2000), HashRate: random.IntN(2) << 16}, keys[seed%2])
+		r := newRig(t, Config{HistoryTicks: 1 + random.IntN(2000), HashRate: random.IntN(2) << 16, Questions: seed%4 > 1, QuickBatches: seed%8 > 3}, keys[seed%2])
 		r.begin("0")
 		now := uint32(random.IntN(2)) * (1<<32 - 3000)
+		asked := 0
 		for range 300 {
-			switch random.IntN(40) {
+			switch random.IntN(44) {
 			case 0:
 				r.begin(fmt.Sprint(random.IntN(3)))
 			case 1:
@@ -174,29 +205,46 @@ func FuzzDetector(f *testing.F) {
 				for _, want := range eventsOf[Want](r.seen) {
 					r.Provide(r.clock, want, make([]byte, random.IntN(3000)))
 				}
+			case 12, 13, 14, 15:
+				for _, fetch := range eventsOf[Fetch](r.seen) {
+					if random.IntN(8) == 0 {
+						r.Fetched(r.clock, fetch, random.IntN(2) == 0)
+					} else {
+						asked++
+						r.Ask(r.clock, fetch, []byte(randomQuestion(random)))
+					}
+				}
 			default:
-				r.hear(randomPacket(random, r.key, now))
+				r.hear(randomPacket(random, r.key, now, eventsOf[Verdict](r.seen)))
 			}
 			r.drain()
 			r.Peers(r.serial)
 			r.Headroom()
 			r.OldestUncompared()
+			r.OldestNeeded(r.serial)
 			r.Totals()
 			r.sent = nil
 		}
 		r.Close(r.clock)
 		r.drain()
 		equal(t, "reports", len(eventsOf[Report](r.seen)), len(eventsOf[Verdict](r.seen)))
+		equal(t, "answers", len(eventsOf[Answer](r.seen)), asked)
 	})
 }
 
-func randomPacket(random *rand.Rand, key uint64, now uint32) proto.Packet {
+func randomQuestion(random *rand.Rand) string { return "abcdef"[:random.IntN(7)] }
+
+func randomPacket(random *rand.Rand, key uint64, now uint32, verdicts []Verdict) proto.Packet {
 	near := func() uint32 { return now + 5 - random.Uint32N(1<<random.IntN(13)) }
 	flip := func() bool { return random.IntN(2) == 0 }
 	small := func() uint32 { return random.Uint32N(3) }
 	tick := near()
 	g := []game{healthy, healthy, healthy.from(near(), breakEngine), healthy.from(near(), breakProbe)}[random.IntN(4)]
 	state, item := g(tick), proto.Item{Tick: tick * small(), Subject: proto.Subject(small())}
+	question := randomQuestion(random)
+	if item.QuestionHash = proto.FNV(question); len(verdicts) > 0 && flip() {
+		item.Tick = verdicts[len(verdicts)-1].Tick
+	}
 	state.Contributors = state.Contributors[:small()]
 	var ticks []uint32
 	var pairs []proto.Pair
@@ -214,12 +262,13 @@ func randomPacket(random *rand.Rand, key uint64, now uint32) proto.Packet {
 		&proto.DetailRequest{MatchKey: key, Tick: tick},
 		&proto.Detail{MatchKey: key, Tick: tick, Count: 1, Total: small(), Data: make([]byte, small())},
 		&proto.Progress{
-			MatchKey: key, Instance: small() / 2, Sequence: random.Uint32(), Started: flip(), Ended: flip(), Busy: flip(), Reply: flip(),
+			MatchKey: key, Instance: small() / 2, Sequence: random.Uint32(), Started: flip(), Ended: flip(), Busy: flip(), Reply: flip(), Questions: small() > 0,
 			First: tick * small() / 2, Oldest: tick, Newest: near(), Unsent: small(), Need: uint64(near()), Served: uint16(small()),
 		},
 		&proto.Fetch{MatchKey: key, Serial: uint16(small()), Ranges: []proto.Range{{From: tick, To: near()}, {From: 0, To: 1<<32 - 1}}},
-		&proto.Get{MatchKey: key, Item: item, Round: uint16(small()), Have: small() << 10, Limit: random.Uint32()},
+		&proto.Get{MatchKey: key, Item: item, Round: uint16(small()), Have: small() << 10, Limit: random.Uint32(), Question: question},
 		&proto.Piece{MatchKey: key, Item: item, Total: small() << random.IntN(31), Offset: small(), Data: make([]byte, small())},
+		&proto.Piece{MatchKey: key, Item: item, Total: 1, Checksum: crc32.ChecksumIEEE([]byte{0}), Data: []byte{0}},
 		&proto.Refusal{MatchKey: key, Item: item, RetryMs: small() << random.IntN(31)},
 	}
 	return packets[random.IntN(len(packets))]

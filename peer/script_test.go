@@ -1,6 +1,7 @@
 package peer
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -18,7 +19,9 @@ import (
 // `go test ./peer -run Scripts -rewrite` records what they print. Machines are
 // single letters, and the commands are:
 //
-//	join a b [plain] [spectator]   enter the lobby
+//	join a b [plain] [spectator] [questions] [rate=KB]   enter the lobby; rate is that of evidence
+//	pack a [size=KB] [takes=3m]    its answers have that size, and come that much later
+//	think a takes=3m               it asks that long after a Fetch
 //	leave a
 //	begin a b [match=ID] [every=N] begin a match; the probe contributor has period N
 //	missed-start a                 its first ticks never reached its daemon
@@ -31,6 +34,7 @@ import (
 //	wait for=20s
 //	watch a b                      print the packets from a to b
 //	status a
+//	timed                          from now on reports and closed matches are printed with their time
 func TestScripts(t *testing.T) {
 	datadriven.Walk(t, "testdata", func(t *testing.T, path string) {
 		l := &scriptLobby{T: t, machines: map[string]*scriptMachine{}, cut: map[string]bool{}}
@@ -43,17 +47,28 @@ type scriptLobby struct {
 	machines map[string]*scriptMachine
 	cut      map[string]bool
 	watched  string
-	clock    time.Duration
-	out      strings.Builder
+	timed    bool
+	// steps are what the hosts have yet to do.
+	steps []scriptStep
+	clock time.Duration
+	out   strings.Builder
+}
+
+type scriptStep struct {
+	at time.Duration
+	do func()
 }
 
 type scriptMachine struct {
 	*Detector
-	name             string
-	plain, spectator bool
-	match            Match
-	serial           int
-	changes          []func(tick uint32, s *proto.State)
+	name                string
+	plain, spectator    bool
+	config              Config
+	evidence            []byte
+	packTime, thinkTime time.Duration
+	match               Match
+	serial              int
+	changes             []func(tick uint32, s *proto.State)
 }
 
 func idOf(name string) uint64 { return uint64(name[0]) }
@@ -97,6 +112,8 @@ func (l *scriptLobby) run(t *testing.T, d *datadriven.TestData) string {
 		l.wait(span)
 	case "cut", "mend":
 		l.cut[names[0]+names[1]], l.cut[names[1]+names[0]] = d.Cmd == "cut", d.Cmd == "cut"
+	case "timed":
+		l.timed = true
 	case "watch":
 		l.watched = strings.Join(names, "")
 	default:
@@ -112,8 +129,20 @@ func (l *scriptLobby) runOn(name string, d *datadriven.TestData) {
 	m := l.machines[name]
 	switch d.Cmd {
 	case "join":
-		l.machines[name] = &scriptMachine{name: name, plain: d.HasArg("plain"), spectator: d.HasArg("spectator")}
-		l.startDaemon(l.machines[name])
+		m = &scriptMachine{name: name, plain: d.HasArg("plain"), spectator: d.HasArg("spectator"), evidence: []byte("{}")}
+		var kilobytes int
+		d.MaybeScanArgs(l, "rate", &kilobytes)
+		m.config = Config{Self: idOf(name), Linger: 15 * time.Second, Questions: d.HasArg("questions"), EvidenceRate: kilobytes << 10}
+		l.machines[name] = m
+		l.startDaemon(m)
+	case "pack":
+		var kilobytes int
+		if d.MaybeScanArgs(l, "size", &kilobytes) {
+			m.evidence = make([]byte, kilobytes<<10)
+		}
+		d.MaybeScanArgs(l, "takes", &m.packTime)
+	case "think":
+		d.ScanArgs(l, "takes", &m.thinkTime)
 	case "leave":
 		delete(l.machines, name)
 		l.announceMembers()
@@ -173,7 +202,8 @@ func (m *scriptMachine) state(tick uint32) *proto.State {
 }
 
 func (l *scriptLobby) startDaemon(m *scriptMachine) {
-	m.Detector = New(Config{Self: idOf(m.name), Instance: uint32(l.clock / ms), Linger: 15 * time.Second})
+	m.config.Instance = uint32(l.clock / ms)
+	m.Detector = New(m.config)
 	l.announceMembers()
 }
 
@@ -195,7 +225,20 @@ func (l *scriptLobby) wait(span time.Duration) {
 	for range span / (10 * ms) {
 		l.exchange()
 		l.clock += 10 * ms
+		for len(l.steps) > 0 && l.steps[0].at <= l.clock {
+			l.steps[0].do()
+			l.steps = l.steps[1:]
+		}
 	}
+}
+
+func (l *scriptLobby) after(span time.Duration, do func()) {
+	if span == 0 {
+		do()
+		return
+	}
+	l.steps = append(l.steps, scriptStep{l.clock + span, do})
+	slices.SortStableFunc(l.steps, func(a, b scriptStep) int { return cmp.Compare(a.at, b.at) })
 }
 
 func (l *scriptLobby) exchange() {
@@ -232,7 +275,15 @@ func (l *scriptLobby) deliver(from *scriptMachine, p Packet) {
 func (l *scriptLobby) handle(m *scriptMachine, e Event) {
 	switch e := e.(type) {
 	case Want:
-		m.Provide(l.clock, e, []byte("{}"))
+		l.after(m.packTime, func() { m.Provide(l.clock, e, m.evidence) })
+	case Fetch:
+		l.after(m.thinkTime, func() { m.Ask(l.clock, e, []byte("state?")) })
+	case Answer:
+		m.Fetched(l.clock, e.Fetch, e.Data != nil)
+	case Closed:
+		if l.timed {
+			fmt.Fprintf(&l.out, "%v: %s closes\n", l.clock.Truncate(time.Second), m.name)
+		}
 	case Report:
 		where := "exact"
 		switch {
@@ -243,6 +294,9 @@ func (l *scriptLobby) handle(m *scriptMachine, e Event) {
 		case !e.Exact:
 			where = "after " + strconv.Itoa(int(*e.LastAgreed))
 		}
+		if l.timed {
+			fmt.Fprintf(&l.out, "%v: ", l.clock.Truncate(time.Second))
+		}
 		fmt.Fprintf(&l.out, "%s reports tick %d (%s) against %s, suspect %s", m.name, e.Tick, where, namesOf(e.Peers), e.Suspect)
 		if e.Contributor != "" {
 			fmt.Fprintf(&l.out, ", in %s", e.Contributor)
@@ -250,8 +304,11 @@ func (l *scriptLobby) handle(m *scriptMachine, e Event) {
 		if len(e.Unheard) > 0 {
 			fmt.Fprintf(&l.out, ", unheard %s", namesOf(e.Unheard))
 		}
-		if e.Groups[1].Evidence == nil {
-			l.out.WriteString(", without evidence")
+		switch g := e.Groups[1]; {
+		case g.Absent != "":
+			l.out.WriteString(", without evidence: " + g.Absent)
+		case g.Evidence == nil:
+			fmt.Fprintf(&l.out, ", by questions to %c", g.From)
 		}
 		l.out.WriteByte('\n')
 	}

@@ -95,17 +95,19 @@ func (d *Detector) OldestNeeded(serial int) (tick uint32, ok bool) {
 func (p *remote) oldestNeeded() index {
 	h := &p.match.history
 	oldest := h.end
+	// The cause of a mismatch may lie anywhere after the last agreement.
+	include := func(m *mismatch) { oldest = min(oldest, p.marks.lastAgreed(h.base, m.index)+1) }
 	switch found := p.dispute.finding; {
 	case found != nil:
 		if found.index != noIndex && p.dialect.mayAskAbout(found) {
-			oldest = found.index
+			include(found)
 		}
 	case p.established || p.d.now < p.enrolledAt+longestWait:
 		// One that has not begun may be loading, but may also sit the match out.
 		oldest = p.oldestUncompared()
 	}
 	if m := p.dispute.pending(); m != nil {
-		oldest = min(oldest, m.index)
+		include(m)
 	}
 	for _, u := range p.transfers.uploads {
 		if u.item != profileItem {

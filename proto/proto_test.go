@@ -35,6 +35,19 @@ func samples() []Packet {
 	}
 }
 
+// questionSamples has the forms that came with questions.
+func questionSamples() []Packet {
+	item := Item{Tick: 2, Subject: SubjectAnswer, QuestionHash: FNV("why")}
+	return []Packet{
+		&Get{MatchKey: 1, Item: item, Round: 3, Have: 4, Limit: 5, Question: "why"},
+		&Get{MatchKey: 1, Item: item, Round: 3, Have: 4, Limit: 5},
+		&Piece{MatchKey: 1, Item: item, Round: 3, Total: 9, Checksum: 5, Offset: 6, Data: []byte("abc")},
+		&Refusal{MatchKey: 1, Item: item, RetryMs: 3},
+	}
+}
+
+var offersQuestions = &Progress{MatchKey: 1, Served: 9, Questions: true}
+
 // resized returns the packet cut or padded to size, with its length field to match.
 func resized(data []byte, size int) []byte {
 	data = append(slices.Clone(data), 0)[:size]
@@ -54,15 +67,36 @@ func TestWireFormatIsFixed(t *testing.T) {
 	fmt.Fprintf(&got, "profile %x\n", (&Profile{list, []byte("{}")}).Append(nil))
 	fmt.Fprintf(&got, "extended-match-key %x\n", ExtendedMatchKey(MatchKey(1001, 2002), "match-7f3a9c"))
 	fmt.Fprintf(&got, "extended-list-hash %x\n", ExtendedListHash(list))
-	want, err := os.ReadFile("testdata/wire-1.txt")
-	if err != nil || got.String() != strings.ReplaceAll(string(want), "\r\n", "\n") {
-		t.Errorf("the wire format has changed (%v):\n%s", err, &got)
+	wantFixture(t, "testdata/wire-1.txt", got.String())
+
+	got.Reset()
+	for _, packet := range append(questionSamples(), offersQuestions) {
+		fmt.Fprintf(&got, "%s %x\n", packet.Kind(), packet.Append(nil))
+	}
+	wantFixture(t, "testdata/wire-1-questions.txt", got.String())
+}
+
+func wantFixture(t *testing.T, path, got string) {
+	t.Helper()
+	want, err := os.ReadFile(path)
+	if err != nil || got != strings.ReplaceAll(string(want), "\r\n", "\n") {
+		t.Errorf("the wire format has changed (%v):\n%s", err, got)
+	}
+}
+
+func TestAProgressWithoutOffersHasNone(t *testing.T) {
+	var decoder Decoder
+	data := offersQuestions.Append(nil)
+	for _, size := range []int{len(data), len(data) - 1} {
+		if got, err := decoder.Decode(resized(data, size)); err != nil || got.(*Progress).Questions != (size == len(data)) {
+			t.Errorf("%d bytes: got %+v, %v", size, got, err)
+		}
 	}
 }
 
 func TestPacketsRoundTripAndAreRefusedWhenCut(t *testing.T) {
 	var decoder Decoder
-	for _, packet := range samples() {
+	for _, packet := range append(samples(), questionSamples()...) {
 		data := packet.Append([]byte("prefix"))[len("prefix"):]
 		if got, err := decoder.Decode(data); err != nil || fmt.Sprint(got) != fmt.Sprint(packet) || got.Key() != 1 {
 			t.Errorf("%v: got %+v, %v", packet.Kind(), got, err)
@@ -103,6 +137,7 @@ func TestContradictoryExtensionPacketsAreMalformed(t *testing.T) {
 		&Sparse{Range: Range{1, 9}, Ticks: []uint32{3, 3}, Pairs: make([]Pair, 2)},
 		&Sparse{Range: Range{1, 9}, Ticks: []uint32{10}, Pairs: make([]Pair, 1)},
 		&Get{Have: 2, Limit: 1},
+		&Get{Item: Item{Subject: SubjectAnswer, QuestionHash: FNV("why")}, Question: "how"},
 		&Piece{Total: 4, Offset: math.MaxUint32, Data: []byte("ab")},
 	} {
 		if _, err := new(Decoder).Decode(packet.Append(nil)); !errors.Is(err, ErrMalformed) {
@@ -135,7 +170,7 @@ func TestHashesLeaveOutTheTickTheyCannotCarry(t *testing.T) {
 }
 
 func FuzzDecode(f *testing.F) {
-	for _, packet := range samples() {
+	for _, packet := range slices.Concat(samples(), questionSamples(), []Packet{offersQuestions}) {
 		f.Add(packet.Append(nil))
 	}
 	f.Fuzz(func(t *testing.T, data []byte) {

@@ -2,7 +2,6 @@ package sim
 
 import (
 	"bytes"
-	"cmp"
 	"time"
 
 	"github.com/wsxd/wsxd/peer"
@@ -20,7 +19,9 @@ type machine struct {
 	number  int
 	outcome *Outcome
 
-	detector             *peer.Detector
+	detector *peer.Detector
+	// known counts the members that the detector has been told of.
+	known                int
 	inLobby              bool
 	hashCap, evidenceCap *ratelimit.Bucket
 	fetches              map[peer.Fetch]*fetch
@@ -56,10 +57,9 @@ func (m *machine) startDaemon() {
 	m.detector = peer.New(peer.Config{
 		Self: ID(m.number), Instance: m.random.Uint32(), Version: "0.12.0",
 		BatchTicks: m.BatchTicks, HistoryTicks: m.HistoryTicks, HashRate: m.HashRate, Linger: m.Linger,
-		QuickBatches: m.BatchTicks == 0, EvidenceRate: m.EvidenceRate, Questions: m.Questions,
+		QuickBatches: m.BatchTicks == 0, Questions: m.Questions,
 	})
-	evidenceRate := cmp.Or(m.EvidenceRate, peer.DefaultEvidenceRate)
-	m.evidenceCap = ratelimit.NewBucket(evidenceRate, evidenceRate/4)
+	m.evidenceCap = ratelimit.NewBucket(peer.DefaultEvidenceRate, peer.DefaultEvidenceRate/4)
 	m.fetches = map[peer.Fetch]*fetch{}
 	m.serialBase, m.timerAt = m.match, peer.Never
 	if m.HashRate > 0 {
@@ -87,6 +87,7 @@ func (m *machine) learnMembers() {
 		// A plain machine is a detector that never sees the extension's key.
 		members = append(members, peer.Member{ID: ID(other.number), Keys: max(other.Kind, m.Kind).keys()})
 	}
+	m.known = len(members)
 	m.detector.SetMembers(m.now, members)
 	m.drain()
 }
@@ -133,6 +134,11 @@ func (m *machine) tick() {
 		m.failf("player %d: tick %d was refused", m.number, tick)
 	}
 	m.drain()
+	if m.known == len(m.Players)-1 && tick%16 == 0 {
+		outcome := &m.outcome.Matches[m.match]
+		oldest, _ := m.detector.OldestNeeded(m.match - m.serialBase + 1)
+		outcome.released = max(outcome.released, oldest)
+	}
 	m.at(m.now+m.tickTime(), m.onTick)
 }
 
@@ -274,9 +280,7 @@ func (m *machine) handle(e peer.Event) {
 		outcome.Verdicts, outcome.alarmed = append(outcome.Verdicts, e), true
 	case peer.Report:
 		match, outcome := of(e.Serial)
-		if m.addFetched(&e); len(outcome.Reports) == 0 {
-			outcome.ReportAt = m.now
-		}
+		m.addFetched(&e)
 		m.checkReport(match, outcome, e)
 		outcome.Reports = append(outcome.Reports, e)
 	case peer.Closed:

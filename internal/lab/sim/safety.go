@@ -46,6 +46,10 @@ func (m *machine) checkVerdict(match int, outcome *MatchOutcome, v peer.Verdict)
 	if !slices.Contains(outcome.pinned, v.Tick) {
 		m.failf("player %d did not pin the evidence of tick %d", m.number, v.Tick)
 	}
+	// A member that restarts or plays a rematch as Melange does can reopen any tick.
+	if m.Kind == Extended && m.Players[playerOf(v.Peers[0])].steady() && v.Tick < outcome.released {
+		m.failf("player %d let go of the ticks before %d, and has a verdict at %d", m.number, outcome.released, v.Tick)
+	}
 	m.checkTruth(match, v)
 }
 

@@ -32,8 +32,8 @@ type Scenario struct {
 	PackTime time.Duration
 
 	// BatchTicks of 0 lets the detectors choose.
-	BatchTicks, HistoryTicks, HashRate, EvidenceRate int
-	Linger                                           time.Duration
+	BatchTicks, HistoryTicks, HashRate int
+	Linger                             time.Duration
 }
 
 // Kind is what a player's machine speaks.

@@ -6,6 +6,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/wsxd/wsxd/internal/testutil/testenv"
 	"github.com/wsxd/wsxd/peer"
 	"github.com/wsxd/wsxd/proto"
 )
@@ -120,6 +121,46 @@ func TestPeersThatAreInTheNextMatchStillVote(t *testing.T) {
 		s.Players[0].Pace, s.Players[0].Fault = 2*baselinePace, Fault{Kind: Lasting, Tick: 150}
 		if r := check(t, s)[0].Matches[0].Reports[0]; r.Groups[1].Players != 3 {
 			t.Errorf("seed %d: groups %+v", seed, r.Groups[1].Members)
+		}
+	}
+}
+
+// TestHugeEvidenceArrivesWhole has daemons that exit as soon as they may.
+func TestHugeEvidenceArrivesWhole(t *testing.T) {
+	testenv.Long(t)
+	for players, loss := range map[int]float64{2: 0.3, 8: 0} {
+		s := Baseline(1, players)
+		s.DetailBytes, s.Network.Loss = 16<<20, loss
+		for n := range s.Players {
+			s.Players[n].Last, s.Players[n].Exits, s.Players[n].Questions = 100, true, true
+		}
+		s.Players[0].Fault = Fault{Kind: Lasting, Tick: 100}
+		for n, outcome := range check(t, s) {
+			if r := outcome.Matches[0].Reports; len(r) != 1 || len(r[0].Groups[1].Evidence) != s.DetailBytes {
+				t.Errorf("player %d of %d has %d reports, or no evidence", n, players, len(r))
+			}
+		}
+	}
+}
+
+func TestLargeOrLossyLobbiesKeepLongBatches(t *testing.T) {
+	for _, c := range []struct {
+		players int
+		loss    float64
+		quick   bool
+	}{{8, 0, true}, {9, 0, false}, {2, 0.1, true}, {2, 0.5, false}} {
+		s := Baseline(1, c.players)
+		s.BatchTicks, s.Network.Loss = 0, c.loss
+		quick, all := 0, 0
+		_, err := Check(s, func(_ time.Duration, _, _ int, reliable bool, packet proto.Packet) {
+			if batch, ok := packet.(*proto.Hashes); ok && !reliable && len(batch.Pairs) == 5 {
+				quick++
+			} else if ok && !reliable && len(batch.Pairs) == 40 {
+				all += 5
+			}
+		})
+		if all += quick; err != nil || c.quick && quick < all*9/10 || !c.quick && quick > all/3 {
+			t.Errorf("%+v: %d of %d ticks were in quick batches; %v", c, 5*quick, 5*all, err)
 		}
 	}
 }

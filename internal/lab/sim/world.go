@@ -30,12 +30,12 @@ type MatchOutcome struct {
 	VerdictAt time.Duration
 	// Reports have the Evidence of a group that was fetched by questions filled in.
 	Reports []peer.Report
-	// ReportAt is the time of the first report.
-	ReportAt time.Duration
-	Members  []peer.Status
+	Members []peer.Status
 	// alarmed says that a verdict was given, be it before a restart.
 	alarmed bool
 	pinned  []uint32
+	// released is the highest tick that the detector has called the oldest needed.
+	released uint32
 }
 
 // Member returns the final figures for another player.
