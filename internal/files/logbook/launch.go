@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strings"
 	"sync"
 	"time"
 
@@ -20,6 +21,7 @@ const (
 	// outdatedFile is what launchFile is renamed to when it cannot be brought up to date, since renaming needs no room.
 	outdatedFile = "launch-outdated.json"
 	launchFormat = 1
+	stampLayout  = "20060102-150405"
 	maxNotes     = 8192 // of each kind; the oldest go
 )
 
@@ -37,6 +39,8 @@ type Launch struct {
 	MemberIDs []uint64 `json:"memberIds"`
 	Keep      []string `json:"keep"`
 	Sealed    []byte   `json:"sealed,omitempty"`
+	// Follows names the earlier launches whose folders sort later, as when the clock was put back.
+	Follows []string `json:"follows,omitempty"`
 
 	// Outdated means that the launch met names or secrets that could not be noted, so its files cannot be redacted.
 	Outdated bool `json:"-"`
@@ -52,8 +56,12 @@ type notes struct {
 	savedNames string
 }
 
-func (n *notes) start(now time.Time) {
+func (n *notes) start(folder string, now time.Time) {
 	n.launch, n.changed = Launch{Format: launchFormat, Started: now.UTC()}, true
+	if folder != "" {
+		names, _ := launchesIn(filepath.Dir(folder))
+		n.launch.Follows = slices.DeleteFunc(names, func(name string) bool { return name <= filepath.Base(folder) })
+	}
 }
 
 func note[T comparable](n *notes, list *[]T, value T) {
@@ -120,29 +128,37 @@ func baseName(path string) string {
 	return name
 }
 
+// launchesIn returns the names of the launches' folders, in order.
+func launchesIn(logs string) (names []string, err error) {
+	entries, err := os.ReadDir(logs)
+	for _, entry := range entries {
+		if launchName.MatchString(entry.Name()) {
+			names = append(names, entry.Name())
+		}
+	}
+	return names, err
+}
+
+func (l *Launch) cameAfter(other *Launch) bool {
+	// Names tell launches apart only to the second, and 0.1.0 noted nothing that it followed.
+	name, second := filepath.Base(other.folder), filepath.Base(l.folder)[:len(stampLayout)]
+	return slices.Contains(l.Follows, name) || strings.HasPrefix(name, second) && l.Started.After(other.Started)
+}
+
 // Last returns the launch that started last under the output folder dir.
 func Last(dir string) (*Launch, error) {
 	logs := filepath.Join(dir, "logs")
-	entries, err := os.ReadDir(logs)
+	names, err := launchesIn(logs)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return nil, err
 	}
 	var last *Launch
-	for _, entry := range slices.Backward(entries) {
-		if !launchName.MatchString(entry.Name()) {
-			continue
-		}
-		// Names tell launches apart only to the second.
-		if last != nil && entry.Name() < filepath.Base(last.folder)[:len("20060102-150405")] {
-			break
-		}
-		launch, err := readLaunch(filepath.Join(logs, entry.Name()))
-		switch {
-		case errors.Is(err, fs.ErrNotExist):
-		case err != nil:
-			return nil, err
-		case last == nil || launch.Started.After(last.Started):
+	for _, name := range slices.Backward(names) {
+		switch launch, err := readLaunch(filepath.Join(logs, name)); {
+		case err == nil && (last == nil || launch.cameAfter(last)):
 			last = launch
+		case last == nil && !errors.Is(err, fs.ErrNotExist):
+			return nil, err
 		}
 	}
 	if last == nil {

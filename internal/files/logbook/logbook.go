@@ -79,7 +79,7 @@ func Open(config Config) *Book {
 	}
 	b.game = newStream(b.folder, GameLog, &b.secrets)
 	b.session = newStream(b.folder, SessionLog, &b.secrets)
-	b.notes.start(now)
+	b.notes.start(b.folder, now)
 	taken := []string{GameLog, SessionLog}
 	for _, path := range config.LogFiles {
 		file := &watchedFile{LogFile: LogFile{Path: absolute(path), Name: freeName(path, taken)}}
@@ -96,7 +96,7 @@ func makeFolder(logs string, now time.Time) (string, error) {
 		return "", err
 	}
 	_, _ = retain.Prune(logs, now, retention) // What cannot be removed now is tried at the next launch.
-	name := fmt.Sprintf("%s-p%d", now.UTC().Format("20060102-150405"), os.Getpid())
+	name := fmt.Sprintf("%s-p%d", now.UTC().Format(stampLayout), os.Getpid())
 	if folder := filepath.Join(logs, name); os.Mkdir(folder, 0o700) == nil {
 		return folder, nil
 	}

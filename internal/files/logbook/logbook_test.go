@@ -235,6 +235,37 @@ func TestLastLaunchHoldsWhatWasNoted(t *testing.T) {
 	}
 }
 
+func TestTheLastLaunchIsFoundAfterTheClockWasPutBack(t *testing.T) {
+	dir := t.TempDir()
+	for i, hour := range []time.Duration{1, 9, 5, 2, 7, 10, 3} {
+		synctest.Test(t, func(t *testing.T) { // Each starts the clock anew.
+			time.Sleep(hour * time.Hour)
+			book := Open(Config{Dir: dir})
+			book.GameLine(fmt.Sprint(i))
+			book.Close()
+		})
+		launch, err := Last(dir)
+		if err != nil {
+			t.Fatal(err)
+		}
+		wantText(t, launch.Logs()[0], fmt.Sprintln(i))
+		if i > 0 { // An old launch that is damaged is in nobody's way.
+			first, _ := filepath.Glob(filepath.Join(dir, "logs", "20000101-01*", launchFile))
+			appendTo(t, first[0], "junk")
+		}
+	}
+}
+
+func TestAnEarlierRunsLogIsNotRecentAfterTheClockWasPutBack(t *testing.T) {
+	dir := t.TempDir()
+	appendTo(t, filepath.Join(dir, "Player-prev.log"), "earlier\n")
+	appendTo(t, filepath.Join(dir, "Player.log"), "now\n")
+	book := Open(Config{LogFiles: []string{filepath.Join(dir, "Player.log")}})
+	defer book.Close()
+	wantText(t, book.Recent(time.Now())[2], "earlier\nnow\n")
+	wantText(t, book.Recent(time.Now().Add(-time.Hour))[2], "now\n")
+}
+
 func TestUnusableFolderLeavesMemory(t *testing.T) {
 	file := filepath.Join(t.TempDir(), "file")
 	appendTo(t, file, "x")

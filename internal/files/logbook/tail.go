@@ -125,7 +125,7 @@ func rotatedWithin(path string, now time.Time) string {
 	ext := filepath.Ext(path)
 	stem := strings.TrimSuffix(path, ext)
 	for _, name := range []string{path + ".1", path + ".0", path + ".old", stem + ".1" + ext, stem + "-prev" + ext} {
-		if info, err := os.Stat(name); err == nil && now.Sub(info.ModTime()) <= window {
+		if info, err := os.Stat(name); err == nil && now.Sub(info.ModTime()).Abs() <= window {
 			return name
 		}
 	}
