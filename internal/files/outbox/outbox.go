@@ -62,13 +62,14 @@ func (b Box) Store(packed *bundle.Packed, to Hub) (path string, err error) {
 	if err != nil {
 		return "", fmt.Errorf("cannot write the bundle to %s: %w", b, err)
 	}
-	defer os.RemoveAll(staging)
+	defer os.Remove(staging) // RemoveAll fails under Wine 8.
 	defer b.Tidy()
 	for range nameAttempts {
 		// A name that proved taken stays in staging, so the next try picks another.
 		if path, err = packed.Write(staging); err != nil {
 			return "", err
 		}
+		defer os.Remove(path)
 		if err = b.admit(path, to); err == nil {
 			return filepath.Join(string(b), filepath.Base(path)), nil
 		} else if !errors.Is(err, fs.ErrExist) {
@@ -83,7 +84,7 @@ func (b Box) admit(staged string, to Hub) error {
 	if !b.Gone(name) {
 		return fs.ErrExist
 	}
-	// Where no mark can be written the evidence is still kept, and counts as one of 0.1.0.
+	// Where this mark cannot be written the evidence is still kept. The other needs no room, and binds it to no hub.
 	if err := retain.WriteNew(b.mark(name, forSuffix), func(w io.Writer) error {
 		_, err := io.WriteString(w, strings.TrimSpace(to.address+"\n"+to.account))
 		return err
@@ -110,7 +111,7 @@ func (b Box) Belongs(name string, to Hub, game string) bool {
 		lines := strings.Split(string(binding), "\n")
 		return to != Hub{} && (slices.Contains(lines, to.address) || slices.Contains(lines, to.account))
 	}
-	if game == "" {
+	if _, err := os.Lstat(b.mark(name, sentSuffix)); err == nil || game == "" {
 		return false
 	}
 	unbound, err := bundle.Open(filepath.Join(string(b), name))

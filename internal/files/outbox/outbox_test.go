@@ -63,6 +63,15 @@ func TestAnUnboundBundleGoesOnlyWithItsGame(t *testing.T) {
 	}
 }
 
+func TestABundleWhoseBindingFoundNoRoomGoesNowhere(t *testing.T) {
+	box := newBox(t)
+	name := write(t, box, Hub{})
+	os.Remove(box.mark(name, forSuffix))
+	if box.Belongs(name, hubAt("https://a.example", "one"), "chess") {
+		t.Error("it passes for one of 0.1.0")
+	}
+}
+
 func TestWritersOfOneNameKeepTheirOwnHubs(t *testing.T) {
 	box := newBox(t)
 	var writers sync.WaitGroup
