@@ -121,6 +121,10 @@ func TestHubPagesInChromium(t *testing.T) {
 		drop += fmt.Sprintf(`dataTransfer.items.add(new File([Uint8Array.from(atob(%q), c => c.charCodeAt(0))], "a.zip"));`, base64.StdEncoding.EncodeToString(zip))
 	}
 	tab.until("not a usable bundle", drop+`document.querySelector(".drop").dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true, cancelable: true})) }`)
+	mustContain(t, tab.run("uploads.innerText"), "Stored")
+	for _, answer := range []string{"{}", `{sha256: "00"}`} {
+		tab.until("not the hub's receipt", `uploads.querySelector("ul").replaceChildren(); fetch = async () => Response.json(`+answer+`); upload([new File(["zip"], "b.zip")])`)
+	}
 	tab.until("<i>gold</i>", click("#uploads a"))
 	tab.run(`{ const menu = document.querySelector("[name=build]"); menu.value = "2.0"; menu.dispatchEvent(new Event("change", {bubbles: true})) }`)
 	waitFor(t, "the filter", func() bool { return strings.Contains(tab.run("location.search"), "build=2.0") })

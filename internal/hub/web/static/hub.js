@@ -13,13 +13,24 @@ async function send(file) {
   try {
     const response = await fetch(root + "upload", { method: "POST", headers: { "X-CSRF-Token": csrf }, body: file });
     if (response.status === 401 || response.status === 403) return ["bad", "Sign in again"];
-    /** @type {{error?: string, duplicate?: boolean}} */
+    /** @type {{error?: string, duplicate?: boolean, sha256?: string}} */
     const answer = await response.json();
     if (!response.ok) return ["bad", answer.error ?? response.statusText];
+    if (!(await isReceiptFor(file, answer.sha256))) return ["bad", "Not stored: the answer is not the hub's receipt for this file"];
     return ["good", answer.duplicate ? "Already stored" : "Stored"];
   } catch {
     return ["bad", "Not sent: it cannot be read, or the hub cannot be reached"];
   }
+}
+
+/**
+ * @param {File} file
+ * @param {string | undefined} sha256
+ */
+async function isReceiptFor(file, sha256) {
+  if (!crypto.subtle) return Boolean(sha256); // A page without TLS may not hash.
+  const digest = new Uint8Array(await crypto.subtle.digest("SHA-256", await file.arrayBuffer()));
+  return sha256 === Array.from(digest, (byte) => byte.toString(16).padStart(2, "0")).join("");
 }
 
 /** @param {File[]} files */
