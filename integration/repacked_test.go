@@ -46,7 +46,7 @@ func TestWhatWasPackedAgainOpensAndIsStoredOnce(t *testing.T) {
 		mustContain(t, runWsxd(t, 0, "inspect", again), "120")
 		runWsxd(t, 1, "compare", again, theirs)
 		zipped, _ := os.ReadFile(again)
-		wrapped := packAgain(t, map[string]string{"desync-1.zip": string(zipped)}, folder)
+		wrapped := packAgain(t, map[string]string{"desync-1 (2).ZIP": string(zipped)}, folder)
 		mustContain(t, upload(again, packAgain(t, exported, folder), wrapped), "0 stored, 3 already there")
 	}
 

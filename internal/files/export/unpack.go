@@ -33,7 +33,7 @@ func UnpackBundles(file, dir string) (paths []string, err error) {
 	var total uint64
 	for _, entry := range entries {
 		folder, name := path.Split(entry.Name)
-		if isBundle := isExport && folder == KindBundle+"s/" || strings.HasPrefix(name, "desync-"); !isBundle || path.Ext(name) != ".zip" || !filepath.IsLocal(name) {
+		if isBundle := isExport && folder == KindBundle+"s/" || strings.HasPrefix(name, "desync-"); !isBundle || !strings.EqualFold(path.Ext(name), ".zip") || !filepath.IsLocal(name) {
 			continue
 		}
 		if total += entry.File.UncompressedSize64; entry.File.UncompressedSize64 > bundle.MaxSize || total > maxUnpacked || len(paths) == maxBundles {

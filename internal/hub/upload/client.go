@@ -112,11 +112,14 @@ type HubError struct {
 }
 
 func (e *HubError) Error() string {
-	who := "the hub"
+	who, advice := "the hub", ""
 	if e.foreign {
 		who = "the hub's address, or a proxy there,"
+		if slices.Contains([]int{http.StatusForbidden, http.StatusNotFound, http.StatusMethodNotAllowed}, e.Status) {
+			advice = checkAddress
+		}
 	}
-	return fmt.Sprintf("%s answered %d: %s", who, e.Status, cmp.Or(e.Message, http.StatusText(e.Status)))
+	return fmt.Sprintf("%s answered %d: %s%s", who, e.Status, cmp.Or(e.Message, http.StatusText(e.Status)), advice)
 }
 
 // Refused reports whether sending the same file again is pointless.
@@ -158,9 +161,11 @@ func (c *Client) Send(ctx context.Context, path string, sent func(bytes int)) (R
 	return receipt, err
 }
 
+const checkAddress = "; check the address, and the prefix if it is behind a proxy"
+
 // notAHub is the error for a success that lacks what a hub would have said.
 func (c *Client) notAHub() error {
-	return fmt.Errorf("%s answered, but not as a hub does; check the address, and the prefix if it is behind a proxy", c.Hub)
+	return fmt.Errorf("%s answered, but not as a hub does%s", c.Hub, checkAddress)
 }
 
 // Call sends request, unless it is nil, as JSON and decodes the answer into reply.

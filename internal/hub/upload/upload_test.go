@@ -138,6 +138,17 @@ func TestSuccessFromAnotherServerIsNoAnswer(t *testing.T) {
 	}
 }
 
+func TestOnlyAnotherServersRefusalCastsDoubtOnTheAddress(t *testing.T) {
+	for body, want := range map[string]bool{"": true, "no such page": true, `{"error":"there is no such tester"}`: false} {
+		server := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { http.Error(w, body, http.StatusNotFound) }))
+		client, _ := NewClient(server.URL, "token", false)
+		if err := client.Call(t.Context(), http.MethodGet, "api/v1/testers", nil, nil); err == nil || strings.Contains(err.Error(), "prefix") != want {
+			t.Errorf("%q gave %v", body, err)
+		}
+		server.Close()
+	}
+}
+
 // net/http reads the proxy's variables once, and never applies them to loopback.
 func TestMain(m *testing.M) {
 	for name, value := range map[string]string{"HTTP_PROXY": "127.0.0.1:3", "HTTPS_PROXY": "127.0.0.1:3", "NO_PROXY": "", "no_proxy": ""} {
