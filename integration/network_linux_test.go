@@ -292,7 +292,9 @@ func TestLabRevokingEndsRelayedLinks(t *testing.T) {
 	server, hidden, leaver := l.host(), l.host(), l.host()
 	hub := server.runHub("http://127.0.0.1:9400", nil, "--listen", ":9400")
 	at := server.v4() + ":9400"
-	m := playInLab(t, hidden.player(append(joinHub(at, hub.tester("stays")), "--relay-only")...), leaver.player(joinHub(at, hub.tester("leaves"))...))
+	// Without TLS a proxy would read the token, so this dead one must not be tried.
+	proxy := []string{"HTTP_PROXY=http://127.0.0.1:3", "NO_PROXY=", "no_proxy="}
+	m := playInLab(t, hidden.playerWithEnv(proxy, append(joinHub(at, hub.tester("stays")), "--relay-only")...), leaver.player(joinHub(at, hub.tester("leaves"))...))
 	hub.manage("revoke", "leaves")
 	before := m.ticks
 	m.play(100)
