@@ -237,9 +237,9 @@ func TestLastLaunchHoldsWhatWasNoted(t *testing.T) {
 
 func TestTheLastLaunchIsFoundAfterTheClockWasPutBack(t *testing.T) {
 	dir := t.TempDir()
-	for i, hour := range []time.Duration{1, 9, 5, 2, 7, 10, 3} {
-		synctest.Test(t, func(t *testing.T) { // Each starts the clock anew.
-			time.Sleep(hour * time.Hour)
+	for i, hour := range []int{1, 9, 5, 2, 7, 10, 3} {
+		synctest.Test(t, func(*testing.T) { // Each starts the clock anew.
+			time.Sleep(time.Duration(hour) * time.Hour)
 			book := Open(Config{Dir: dir})
 			book.GameLine(fmt.Sprint(i))
 			book.Close()
