@@ -23,6 +23,7 @@ import (
 	"github.com/wsxd/wsxd/internal/recording/recorder"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
 	"github.com/wsxd/wsxd/internal/redact"
+	"github.com/wsxd/wsxd/internal/states"
 )
 
 const planted = "quillon brisk-otter 9000000000000000123 203.0.113.9 open-sesame"
@@ -47,7 +48,7 @@ func launch(t *testing.T, dir string) (zipped []byte) {
 	book.GameLine(planted + " build 1.2.3.4")
 	fmt.Fprintf(book.Session(), `{"msg":"joined","who":%q}`+"\n", planted)
 	match := recorder.Start(recorder.Config{Dir: filepath.Join(dir, "recordings"), Header: wsr.Header{Match: planted}, OnCreate: book.NoteRecording})
-	match.Tick(&wsr.Tick{Tick: 1, State: model.State{Engine: 5}}, nil, nil, nil)
+	match.Tick(&wsr.Tick{Tick: 1, State: model.State{Engine: 5}}, states.Sent{})
 	match.End(wsr.EndMatch)
 	_ = match.Wait(context.Background())
 	return zipped
