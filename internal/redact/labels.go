@@ -200,23 +200,25 @@ func (s *search) markLabelled(start, end int, k kind) {
 	s.labelled = append(s.labelled, span{start, end, k})
 }
 
+var minecraftEvents = []string{" joined the game", " left the game", " lost connection: ", "[/", "[local:"}
+
 // findMinecraftNames finds the players whom a Minecraft log names without a label.
 func (s *search) findMinecraftNames() {
-	const longest = 16
 	text := s.text
-	for _, event := range []string{" joined the game", " left the game", " lost connection: ", "[/", "[local:"} {
-		for end := range occurrences(text, []byte(event)) {
-			from := max(0, end-longest)
-			start := from + skipBack(text[from:], end-from, classFileName)
-			if end-start >= minNameChars && (hasWordBefore(text, start, "info]: ") || hasWordBefore(text, start, "server]: ") || hasWordBefore(text, start, "[chat] ")) {
-				s.markLabelled(start, end, kindHashed)
-			}
+	for at := range occurrences(text, []byte{']'}) {
+		if !hasWordBefore(text, at, "info") && !hasWordBefore(text, at, "server") && !hasWordBefore(text, at, "[chat") {
+			continue
+		}
+		start := skip(text, at+1, classColon|classBlank)
+		if end := skip(text, start, classFileName); end-start >= minNameChars && prefixLen(text, end, minecraftEvents) > 0 {
+			s.markLabelled(start, end, kindHashed)
 		}
 	}
-	for at := range occurrences(text, []byte("['")) {
-		start := at + len("['")
-		if end := skip(text, start, classFileName); end > start && hasWordAt(text, end, "'/") && bytes.Contains(text[max(0, at-longest):at], []byte("Player")) {
-			s.markLabelled(start, end, kindHashed)
+	const longestClass = 16
+	for at := range occurrences(text, []byte("'/")) {
+		start := skipBack(text, at, classFileName)
+		if start < at && hasWordBefore(text, start, "['") && bytes.Contains(text[max(0, start-longestClass):start], []byte("Player")) {
+			s.markLabelled(start, at, kindHashed)
 		}
 	}
 }
