@@ -179,7 +179,8 @@ func (m *Match) makeRoomForPin() {
 
 func (s *Session) takeDetail(message *gamesock.Detail) {
 	m := s.Latest()
-	if m == nil {
+	// After a refused begin, the game's states are those of a match that we do not know.
+	if m == nil || s.refusedBegin != nil {
 		return
 	}
 	sent := states.Sent{State: cmp.Or(message.State, states.Whole(message.Detail, message.Watch)), Trace: message.Trace}

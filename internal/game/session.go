@@ -22,7 +22,10 @@ import (
 // verdictGrace outlasts the wait for a plain peer's components.
 const verdictGrace = 1500 * time.Millisecond
 
-var errNoMatch = errors.New("no match is running; send begin first")
+var (
+	errNoMatch = errors.New("no match is running; send begin first")
+	errStopped = errors.New("wsxd is stopping")
+)
 
 // Comparer is a Session's back end. Its methods may call back into the Session.
 type Comparer interface {
@@ -114,6 +117,9 @@ func (s *Session) Handle(conn Conn, message gamesock.Message) {
 
 func (s *Session) dispatch(conn Conn, message gamesock.Message) error {
 	if s.stopped && playsOn(message) {
+		if begin, ok := message.(*gamesock.Begin); ok && s.Latest() != nil && begin.Match != s.Latest().Begin.Match {
+			s.refusedBegin = errStopped
+		}
 		return nil
 	}
 	switch message := message.(type) {

@@ -167,7 +167,8 @@ func (l *lane) dropHeld(gone func(Key)) {
 	if n := len(l.aside); len(l.recent) > 0 {
 		e = l.shift()
 	} else {
-		e, l.aside = l.aside[n-1], slices.Delete(l.aside, n-1, n)
+		e = l.aside[n-1]
+		l.aside = slices.Delete(l.aside, n-1, n)
 		l.setAside.remove(e)
 	}
 	l.all.remove(e)
