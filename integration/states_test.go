@@ -54,7 +54,7 @@ func TestRecordedStatesLeaveTheMachineRedacted(t *testing.T) {
 	games := connectAll(all, `"match":"m"`)
 	playStreamed(games[0], 100)
 	playStreamed(games[1], 37)
-	copies := []string{readZip(t, all[0].waitBundle())["recording.wsr"]}
+	copies := []string{readZip(t, all[0].waitBundle())["match.wsr"]}
 	all[0].interrupt()
 	exported := filepath.Join(t.TempDir(), "export.zip")
 	runWsxd(t, 0, "export", "--dir", all[0].dir, "--out", exported)
