@@ -102,6 +102,8 @@ func TestWindowsUnderWine(t *testing.T) {
 		mustContain(t, strings.ReplaceAll(string(result), " ", ""), `"ticks":200`)
 	})
 
+	w.testGameComesFirst(t)
+
 	t.Run("the exit code is the game's and no daemon is left", func(t *testing.T) {
 		cmd := w.run(t, "--", game)
 		cmd.Stdin = strings.NewReader("open\nbegin m\ntick 1 1\nflush\nexit 42\n")

@@ -99,10 +99,12 @@ func (c *runCmd) runAround(starting context.Context, sidecar *daemon.Daemon) err
 		return c.conclude(sidecar.Close(), launch.Exit{Code: int(exitInterrupted), Interrupted: true})
 	}
 	exit := game.Wait()
-	handedOver := exit == launch.Exit{} && time.Since(launched) < quickExit
 	sidecar.Log().Info("game exited", zap.Stringer("how", exit))
 	interrupted, stop := interruptContext()
 	defer stop()
+	// A closing console can end the game before it tells us.
+	exit.Interrupted = exit.Interrupted || starting.Err() != nil
+	handedOver := exit == launch.Exit{} && time.Since(launched) < quickExit
 	sidecar.Drain(interrupted)
 	if handedOver {
 		c.awaitRelaunch(interrupted, sidecar)

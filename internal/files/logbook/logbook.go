@@ -121,11 +121,11 @@ func freeName(path string, taken []string) string {
 }
 
 // Session returns a writer for the daemon's JSON log. It never blocks or fails.
-func (b *Book) Session() io.Writer { return b.session.writer() }
+func (b *Book) Session() io.Writer { return &lineWriter{stream: b.session} }
 
 // Game returns a new writer for one stream of the game's output, in any pieces.
 // It never blocks or fails.
-func (b *Book) Game() io.Writer { return b.game.writer() }
+func (b *Book) Game() io.Writer { return &lineWriter{stream: b.game} }
 
 // GameLine takes the text of a `log` message.
 func (b *Book) GameLine(text string) {
@@ -189,8 +189,6 @@ func (b *Book) run() {
 		select {
 		case <-ticker.C:
 		case <-b.stop:
-			b.game.finish()
-			b.session.finish()
 			b.flush()
 			b.saveLogFiles()
 			return

@@ -94,13 +94,13 @@ func TestSecretsGoHoweverTheOutputIsSplit(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		book := Open(Config{Secrets: []string{"hunter-two", "ab"}})
 		defer book.Close()
-		out, rest := book.Game(), "key=hunter-two\r\n\x1b[32mab\x1b[0m about caf\xe9\nw\x00i\x00d\x00e\x00\nlast words"
+		out, rest := book.Game(), "key=hunter-two\r\n\x1b[32mab\x1b[0m about caf\xe9\nw\x00i\x00d\x00e\x00\nkey=hunter-t"
 		for rest != "" {
 			n := rapid.IntRange(1, len(rest)).Draw(t, "piece")
 			_, _ = io.WriteString(out, rest[:n])
 			rest = rest[n:]
 		}
-		if got := string(book.Recent(time.Now())[0].Text); got != "key=%SECRET%\n%SECRET% about caf\ufffd\n"+unreadableLine+"last words\n" {
+		if got := string(book.Recent(time.Now())[0].Text); got != "key=%SECRET%\n%SECRET% about caf\ufffd\n"+unreadableLine {
 			t.Fatalf("got %q", got)
 		}
 	})
@@ -212,7 +212,7 @@ func TestLastLaunchHoldsWhatWasNoted(t *testing.T) {
 		book.NoteBundle(filepath.Join(dir, "bundles", fmt.Sprint(i, ".zip")))
 		book.NoteMember(7, "otter")
 		book.NoteMember(7, "")
-		fmt.Fprint(book.Game(), "run ", i, " open-sesame")
+		fmt.Fprint(book.Game(), "run ", i, " open-sesame\n")
 		appendTo(t, path, "open-sesame\n")
 		if book.Close(); book.Err() != nil {
 			t.Fatal(book.Err())

@@ -37,7 +37,6 @@ type stream struct {
 	size    int
 	lastCut time.Time // of the newest line that had to make room
 	unsaved []byte
-	writers []*lineWriter
 }
 
 func newStream(folder, name string, known *secrets) *stream {
@@ -46,14 +45,6 @@ func newStream(folder, name string, known *secrets) *stream {
 		s.path = filepath.Join(folder, name)
 	}
 	return s
-}
-
-func (s *stream) writer() *lineWriter {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	w := &lineWriter{stream: s}
-	s.writers = append(s.writers, w)
-	return w
 }
 
 // add takes ownership of a line that ends in a newline.
@@ -83,11 +74,6 @@ func (s *stream) clean(text []byte) []byte {
 func (s *stream) recent(now time.Time) Log {
 	s.mu.Lock()
 	lines, lastCut := slices.Clone(s.lines), s.lastCut
-	for _, w := range s.writers {
-		if text := w.unfinished(); text != nil {
-			lines = append(lines, line{now, text})
-		}
-	}
 	s.mu.Unlock()
 
 	var text []byte
@@ -103,18 +89,6 @@ func (s *stream) recent(now time.Time) Log {
 		log.Absent = cutForLength
 	}
 	return log
-}
-
-// finish ends the lines that writers have left open.
-func (s *stream) finish() {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	for _, w := range s.writers {
-		if text := w.unfinished(); text != nil {
-			s.add(text)
-		}
-		w.partial, w.length = nil, 0
-	}
 }
 
 func (s *stream) unsavedSize() int {
@@ -161,18 +135,16 @@ func appendWhole(path string, text []byte) error {
 	return errors.Join(err, file.Close())
 }
 
-// lineWriter gathers the pieces of one source into lines. The stream's lock guards it.
+// lineWriter gathers the pieces of one source into lines, and never shows an open one. The stream's lock guards it.
 type lineWriter struct {
 	stream  *stream
 	partial []byte
 	length  int // of the line so far, even when that is too long to keep
-	written int64
 }
 
 func (w *lineWriter) Write(piece []byte) (int, error) {
 	w.stream.mu.Lock()
 	defer w.stream.mu.Unlock()
-	w.written += int64(len(piece))
 	w.split(piece)
 	return len(piece), nil
 }
@@ -192,15 +164,3 @@ func (w *lineWriter) split(piece []byte) {
 		w.partial, w.length = nil, 0
 	}
 }
-
-// unfinished returns the open line, often a crashed game's last words, unless it may have been cut.
-func (w *lineWriter) unfinished() []byte {
-	if w.length == 0 || w.length > maxLine || endsWithBuffer(w.written) {
-		return nil
-	}
-	return append(slices.Clone(w.partial), '\n')
-}
-
-// endsWithBuffer guesses whether output of this size stops where a writer's
-// buffer was full, which may be in the middle of a name or an address.
-func endsWithBuffer(size int64) bool { return size%512 == 0 }

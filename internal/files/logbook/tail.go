@@ -170,3 +170,7 @@ func readLines(path string, from, limit int64) (text []byte, cut bool, err error
 	}
 	return text, start > 0 && size-limit > from, nil
 }
+
+// endsWithBuffer guesses whether output of this size stops where a writer's
+// buffer was full, which may be in the middle of a name or an address.
+func endsWithBuffer(size int64) bool { return size%512 == 0 }

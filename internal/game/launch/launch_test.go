@@ -29,7 +29,7 @@ func TestMain(m *testing.M) {
 		os.Exit(game.Wait().Code)
 	case "echo":
 		typed, _ := io.ReadAll(os.Stdin)
-		fmt.Printf("%q %s", os.Args[2:], typed)
+		fmt.Printf("%q %s\n", os.Args[2:], typed)
 		os.Exit(42)
 	case "both":
 		for range 100 {
@@ -88,7 +88,7 @@ func TestAwkwardPathsAndArguments(t *testing.T) {
 	command := exec.Command(os.Args[0], append([]string{"sidecar", log, game, "echo"}, args...)...)
 	command.Stdin = strings.NewReader("typed")
 	got, err := command.Output()
-	if want := fmt.Sprintf("%q typed", args); string(got) != want || command.ProcessState.ExitCode() != 42 || !holds(log, want)() {
+	if want := fmt.Sprintf("%q typed\n", args); string(got) != want || command.ProcessState.ExitCode() != 42 || !holds(log, want)() {
 		t.Errorf("got %s, %v; want %s", got, err, want)
 	}
 }

@@ -42,12 +42,13 @@ func (w *lineWriter) write(text []byte) {
 	}
 }
 
-// flush ends the copy: what follows might be the second half of a line.
+// flush ends the copy. An open line is left out: a crash can cut it anywhere,
+// and redaction would miss half an address, name or secret.
 func (w *lineWriter) flush() {
 	w.lock.Lock()
 	defer w.lock.Unlock()
-	if len(w.pending) > 0 {
-		_, _ = w.out.Write(append(w.pending, '\n'))
+	if len(bytes.TrimSpace(w.pending)) > 0 {
+		fmt.Fprintf(w.out, "(an unfinished line of %d bytes was left out)\n", len(w.pending))
 	}
 	w.pending, w.out = nil, io.Discard
 }
