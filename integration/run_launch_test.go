@@ -181,3 +181,15 @@ func TestAGivenSecretIsNeverShownOrStored(t *testing.T) {
 		}
 	}
 }
+
+func TestACrashInMidLineLeavesHalfAnAddressOnlyInTheOutput(t *testing.T) {
+	t.Parallel()
+	dir := t.TempDir()
+	p := startWsxd(t, "run", "--http", "off", "--dir", dir, "--", "sh", "-c", `printf 'whole\npeer 203.0.11'; kill -KILL $$`)
+	p.mustExit(137)
+	logs, _ := filepath.Glob(filepath.Join(dir, "logs", "*", "game.log"))
+	kept, err := os.ReadFile(strings.Join(logs, ""))
+	if p.stdout.String() != "whole\npeer 203.0.11" || string(kept) != "whole\n(an unfinished line of 13 bytes was left out)\n" {
+		t.Errorf("printed %q and kept %q, %v", p.stdout.String(), kept, err)
+	}
+}
