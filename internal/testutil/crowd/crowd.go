@@ -1,8 +1,9 @@
 // Package crowd is the state that the benchmarks of the state stream share:
-// entities of 17 fields, some of which move. client/testdata has its twins for C and C#.
+// entities of 17 fields, some of which move.
 package crowd
 
 import (
+	"encoding/binary"
 	"math"
 	"math/rand/v2"
 
@@ -95,4 +96,13 @@ func (c *Crowd) Record(dst []byte) []byte {
 		dst = append(dst, byte(record.End))
 	}
 	return append(dst, byte(record.End))
+}
+
+// Values appends each entity's integers and then its floats, as a C program holds them.
+func (c *Crowd) Values(dst []byte) []byte {
+	for i := range c.entities {
+		dst, _ = binary.Append(dst, binary.NativeEndian, c.entities[i].ints[:]) // these types cannot fail
+		dst, _ = binary.Append(dst, binary.NativeEndian, c.entities[i].floats[:])
+	}
+	return dst
 }
