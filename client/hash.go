@@ -27,16 +27,19 @@ func hashText[T string | []byte](text T) uint64 {
 		h = mix(h, uint64(text[0])|uint64(text[1])<<8|uint64(text[2])<<16|uint64(text[3])<<24|
 			uint64(text[4])<<32|uint64(text[5])<<40|uint64(text[6])<<48|uint64(text[7])<<56)
 	}
-	// The reads overlap, which spares a loop.
-	var last uint64
+	return mix(h, shortWord(text))
+}
+
+// shortWord reads up to seven bytes. The reads overlap, which spares a loop.
+func shortWord[T string | []byte](text T) (word uint64) {
 	if n := len(text); n >= 4 {
 		tail := text[n-4:]
-		last = uint64(text[0]) | uint64(text[1])<<8 | uint64(text[2])<<16 | uint64(text[3])<<24 |
+		word = uint64(text[0]) | uint64(text[1])<<8 | uint64(text[2])<<16 | uint64(text[3])<<24 |
 			(uint64(tail[0])|uint64(tail[1])<<8|uint64(tail[2])<<16|uint64(tail[3])<<24)<<(8*(n-4)&63)
 	} else if n > 0 {
-		last = uint64(text[0]) | uint64(text[n/2])<<(8*(n/2)&63) | uint64(text[n-1])<<(8*(n-1)&63)
+		word = uint64(text[0]) | uint64(text[n/2])<<(8*(n/2)&63) | uint64(text[n-1])<<(8*(n-1)&63)
 	}
-	return mix(h, last)
+	return word
 }
 
 // finishHash never returns 0, which means "not computed".

@@ -173,9 +173,16 @@ func (s *State) add(k record.Kind, name string, value uint64) {
 	if s.depth == 0 {
 		s.enterPart(name)
 	}
-	s.hash = mix(s.hash, value^hashText(name))
-	if s.hasRoom(0) {
-		s.record = record.Append(s.record, k, name, value)
+	if len(name) >= 8 {
+		if s.hash = mix(s.hash, value^hashText(name)); s.hasRoom(0) {
+			s.record = record.Append(s.record, k, name, value)
+		}
+		return
+	}
+	// Most names fit a word, which then serves both the hash and the record.
+	word := shortWord(name)
+	if s.hash = mix(s.hash, value^mix(uint64(len(name))*hashCarry, word)); s.hasRoom(0) {
+		s.record = record.AppendShort(s.record, k, len(name), word, value)
 	}
 }
 

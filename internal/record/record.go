@@ -2,7 +2,10 @@
 // state. docs/state-stream.md has the layout. The Go client links it.
 package record
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"slices"
+)
 
 // Kind is the first byte of a field. Except for End, a length byte and the name follow, and then the value.
 type Kind byte
@@ -39,18 +42,36 @@ const (
 // the caller appends that.
 func Append(record []byte, k Kind, name string, value uint64) []byte {
 	name = name[:min(len(name), maxName)]
-	record = append(append(record, byte(k), byte(len(name))), name...)
+	record = slices.Grow(append(append(record, byte(k), byte(len(name))), name...), binary.MaxVarintLen64)
+	return record[:len(record)+putValue(record[len(record):cap(record)], k, value)]
+}
+
+// AppendShort is Append for a name of less than 8 bytes, given as a little-endian word.
+func AppendShort(record []byte, k Kind, nameSize int, name, value uint64) []byte {
+	const most = 2 + 7 + binary.MaxVarintLen64
+	record = slices.Grow(record, most)
+	field := record[len(record) : len(record)+most]
+	field[0], field[1] = byte(k), byte(nameSize)
+	binary.LittleEndian.PutUint64(field[2:], name)
+	return record[:len(record)+2+nameSize+putValue(field[2+nameSize&7:], k, value)]
+}
+
+func putValue(room []byte, k Kind, value uint64) (size int) {
 	switch k {
 	case Object, Array, Watch:
-		return record
-	case Float32:
-		return binary.LittleEndian.AppendUint32(record, uint32(value))
-	case Float64:
-		return binary.LittleEndian.AppendUint64(record, value)
+		return 0
+	case Float32, Float64:
+		binary.LittleEndian.PutUint64(room, value)
+		return 4 << (k - Float32)
 	case Int:
-		return binary.AppendVarint(record, int64(value))
+		value = value<<1 ^ -(value >> 63)
 	}
-	return binary.AppendUvarint(record, value)
+	for ; value >= 0x80; value >>= 7 {
+		room[size] = byte(value) | 0x80
+		size++
+	}
+	room[size] = byte(value)
+	return size + 1
 }
 
 // Field is what Append was given.
