@@ -25,6 +25,7 @@ import (
 //	hash-ns      a tick of 1,000 entities of 8 fields, without details
 //	pull-ns      the same, kept for pulling
 //	push-ns      the same, pushed as JSON
+//	stream-ns    the same, streamed and flushed, with one entity changed
 //
 // The socket is read between the timed batches, on the same thread.
 func BenchmarkClients(b *testing.B) {
@@ -194,6 +195,14 @@ func measureGo(t testing.TB, rounds int) map[string]float64 {
 		c.Begin(client.Match{ID: name, Components: []string{"entities"}, Details: details})
 		g.measure(name, func() { tick.Number++; describe(c.State(tick.Number), entities) }, 1, nil)
 	}
+	_, _ = syscall.Write(g.readers[0], []byte(welcome+"\n"))
+	c.Next(-1)
+	c.Begin(client.Match{ID: "stream", Components: []string{"entities"}})
+	g.measure("stream-ns", func() {
+		tick.Number++
+		entities[tick.Number%1000].x++
+		describe(c.State(tick.Number), entities)
+	}, 1, nil)
 	g.figures["shed"] = float64(c.Stats().ShedTicks + c.Stats().ShedDetails)
 	return g.figures
 }

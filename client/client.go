@@ -9,6 +9,7 @@ package client
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"os"
 	"time"
 )
@@ -133,6 +134,7 @@ func (c *Client) Close() error {
 		if !c.options.Wait {
 			deadline = time.Now().Add(closeTimeout)
 		}
+		c.serve(math.MaxInt)
 		if c.settleRollback(urgent) && c.match.open {
 			c.handOver()
 		}

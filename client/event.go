@@ -76,6 +76,7 @@ func (c *Client) Poll() (Event, bool) {
 	if c.link == nil {
 		c.redial()
 	}
+	c.serve(searchBytes)
 	for c.link != nil {
 		c.Flush()
 		select {
@@ -99,8 +100,8 @@ func (c *Client) Next(timeout time.Duration) (Event, bool) {
 			return event, true
 		}
 		pause := 100 * time.Millisecond
-		if c.queue.size > 0 {
-			pause = time.Millisecond // until the socket may take more
+		if c.queue.size > 0 || len(c.match.history.wanted) > 0 {
+			pause = time.Millisecond // until the socket may take more, or the search goes on
 		}
 		if timeout >= 0 {
 			pause = min(pause, timeout-time.Since(start))
@@ -137,7 +138,7 @@ func (c *Client) deliver(event *Event, open bool) bool {
 		c.match.history.keepFrom = int64(event.Tick)
 		return false
 	case event.Kind == EventWantDetail && c.match.history.used:
-		c.answer(event.Tick, c.match.history.find(event.Tick))
+		c.want(event.Tick)
 		return false
 	}
 	return true

@@ -19,6 +19,10 @@ const (
 	labelSize   = 13
 	noKeep      = math.MaxInt64
 	minimumRing = 64 << 10
+	// A search copies the state once for each tick that it goes back. After this
+	// many bytes it rests until the next Poll, so that the game's frame goes on.
+	searchBytes = 32 << 20
+	maxWanted   = 64
 )
 
 func (l label) entrySize() int { return l.patch + l.trace + 2*labelSize }
@@ -34,6 +38,9 @@ type history struct {
 	newest evidence // without a record if there is none
 	older  ring
 	count  int // of the older ones
+
+	wanted []uint32 // ticks that the daemon waits for
+	cursor int      // in older: where the search for the first of them rests, or 0
 
 	differ       patch.Differ
 	entry        []byte
@@ -78,13 +85,15 @@ func (h *history) setNewest(tick uint32, e evidence) {
 func (h *history) forgetFrom(tick int64) {
 	for len(h.newest.record) > 0 && int64(h.tick) >= tick {
 		if h.count == 0 || int64(h.labelAt(0).tick) >= tick {
-			h.newest.record, h.older.size, h.count = h.newest.record[:0], 0, 0
+			h.newest.record, h.older.size, h.count, h.cursor = h.newest.record[:0], 0, 0, 0
 			return
 		}
 		l, changes, e := h.before(h.older.size)
 		h.newest.record = h.undo(h.newest.record, changes)
 		h.setNewest(l.tick, e)
-		h.older.size -= l.entrySize()
+		if h.older.size -= l.entrySize(); h.older.size < h.cursor {
+			h.cursor = 0
+		}
 		h.count--
 	}
 }
@@ -111,6 +120,7 @@ func (h *history) pushOlder(l label, room int) {
 			break
 		}
 		h.older.discard(oldest.entrySize())
+		h.cursor = max(h.cursor-oldest.entrySize(), 0)
 		h.count--
 	}
 	if !fits(h.older.size) {
@@ -126,24 +136,26 @@ func (h *history) pushOlder(l label, room int) {
 	h.count++
 }
 
-// find returns no evidence for a tick that is not kept.
-func (h *history) find(tick uint32) evidence {
-	if tick == h.tick {
-		return h.newest
-	}
-	if tick > h.tick || h.count == 0 || tick < h.labelAt(0).tick {
-		return evidence{}
-	}
-	h.found = append(h.found[:0], h.newest.record...)
-	for end := h.older.size; ; {
-		l, changes, e := h.before(end)
-		if l.tick < tick {
-			return evidence{}
+// search goes on looking for a tick. When done, it has no evidence for one that is not kept.
+func (h *history) search(tick uint32, budget *int) (e evidence, done bool) {
+	if tick >= h.tick || h.count == 0 || tick < h.labelAt(0).tick {
+		if h.cursor = 0; tick == h.tick {
+			e = h.newest
 		}
-		if h.found = h.undo(h.found, changes); l.tick == tick {
-			e.record = h.found
-			return e
-		}
-		end -= l.entrySize()
+		return e, true
 	}
+	if h.cursor == 0 {
+		h.found, h.cursor = append(h.found[:0], h.newest.record...), h.older.size
+	}
+	for ; *budget > 0; *budget -= len(h.found) {
+		l, changes, e := h.before(h.cursor)
+		h.found, h.cursor = h.undo(h.found, changes), h.cursor-l.entrySize()
+		if l.tick <= tick {
+			if h.cursor = 0; l.tick == tick {
+				e.record = h.found
+			}
+			return e, true
+		}
+	}
+	return evidence{}, false
 }

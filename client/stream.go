@@ -2,6 +2,7 @@ package client
 
 import (
 	"encoding/base64"
+	"slices"
 
 	"github.com/wsxd/wsxd/internal/patch"
 	"github.com/wsxd/wsxd/internal/record"
@@ -73,6 +74,26 @@ func (c *Client) sendEvidence(e evidence) (sent bool, extra int) {
 
 func appendState(line, changes []byte) []byte {
 	return append(base64.StdEncoding.AppendEncode(append(line, `,"state":"`...), changes), '"')
+}
+
+// want notes that the daemon asks for a kept state.
+func (c *Client) want(tick uint32) {
+	if h := &c.match.history; len(h.wanted) < maxWanted {
+		h.wanted = append(h.wanted, tick)
+		c.serve(searchBytes)
+	} else {
+		c.answer(tick, evidence{})
+	}
+}
+
+func (c *Client) serve(budget int) {
+	for h := &c.match.history; len(h.wanted) > 0; h.wanted = slices.Delete(h.wanted, 0, 1) {
+		e, done := h.search(h.wanted[0], &budget)
+		if !done {
+			return
+		}
+		c.answer(h.wanted[0], e)
+	}
 }
 
 // handOver sends the kept states that the daemon may still ask for, since the game may exit before it does.

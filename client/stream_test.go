@@ -273,3 +273,27 @@ func TestPulledStatesLastWhileTheDaemonMayAsk(t *testing.T) {
 		daemon.thaw()
 	})
 }
+
+// Going back 99 ticks copies more than one Poll may, and a rollback then undoes the place that it had reached.
+func TestALongSearchLetsTheGameGoOn(t *testing.T) {
+	const zeros = 400_000
+	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
+		daemon := connect(t, d, "0 0")
+		daemon.tell(d, welcome)
+		d.Do("begin m rp")
+		for tick := range 100 {
+			d.Do("state %d; zeros pad %d; int x %[1]d; send; flush", tick, zeros)
+		}
+		d.Stats()
+		daemon.say(aboutTick("want-detail", 0) + "\n" + `{"type":"replay-end"}` + "\n")
+		equal(t, "event", d.Ask("next -1"), "replay-end")
+		d.Do("state 3; int x -3; send")
+		daemon.tell(d)
+		m := daemon.expect("begin")
+		for m.Type != "detail" {
+			m = daemon.parse(daemon.line())
+		}
+		equal(t, "the state", string(m.Detail), `{"pad":"`+strings.Repeat("00", zeros)+`","x":0}`)
+		daemon.thaw()
+	})
+}

@@ -1323,6 +1323,9 @@ static int wsxd__ring_grow(wsxd__ring *r, size_t capacity) {
  * oldest can simply go. A label stands before and after each, so that they can be walked both ways. */
 
 #define WSXD__NO_KEEP INT64_MAX
+/* A search copies the state once for each tick that it goes back. After this many bytes it rests
+ * until the next poll, so that the game's frame goes on. */
+enum { WSXD__SEARCH_BYTES = 32 << 20, WSXD__MAX_WANTED = 64 };
 
 typedef struct { uint32_t tick, patch_size, trace_size, traced; } wsxd__label;
 
@@ -1335,6 +1338,9 @@ typedef struct {
     wsxd__buffer newest, trace; /* newest is empty if there is no state */
     wsxd__ring older;
     size_t count; /* of the older ones */
+    uint32_t wanted[WSXD__MAX_WANTED]; /* ticks that the daemon waits for */
+    size_t wanted_count;
+    size_t cursor; /* in older: where the search for the first of them rests, or 0 */
     wsxd__buffer entry, found, spare;
 } wsxd__history;
 
@@ -1346,7 +1352,7 @@ static wsxd__label wsxd__label_at(const wsxd__history *h, size_t offset) {
     return label;
 }
 
-static void wsxd__forget_all(wsxd__history *h) { wsxd__cut(&h->newest, h->older.size = h->count = 0); }
+static void wsxd__forget_all(wsxd__history *h) { wsxd__cut(&h->newest, h->older.size = h->count = h->cursor = 0); }
 
 static void wsxd__clear_history(wsxd__history *h) {
     wsxd__buffer *buffers[] = {&h->newest, &h->trace, &h->entry, &h->found, &h->spare};
@@ -1404,6 +1410,7 @@ static void wsxd__forget_from(wsxd__history *h, int64_t tick) {
             return;
         }
         wsxd__set_newest(h, (uint32_t)earlier, &e);
+        if (h->older.size < h->cursor) h->cursor = 0;
         h->count--;
     }
 }
@@ -1421,6 +1428,7 @@ static int wsxd__push_older(wsxd__history *h, wsxd__view patch, size_t taken) {
         wsxd__label oldest = wsxd__label_at(h, 0);
         if (h->older.size + taken <= h->max_bytes && (h->count + 2 <= h->max_ticks || oldest.tick >= h->keep_from)) break;
         wsxd__ring_discard(&h->older, wsxd__entry_size(oldest));
+        h->cursor -= h->cursor < wsxd__entry_size(oldest) ? h->cursor : wsxd__entry_size(oldest);
     }
     if (patch.size == 0 || h->older.size + taken > h->max_bytes) return 0;
     if ((size = h->older.size + wsxd__entry_size(label)) > h->older.capacity) {
@@ -1447,19 +1455,25 @@ static void wsxd__keep(wsxd__history *h, wsxd__differ *d, uint32_t tick, const w
     if (h->newest.failed) wsxd__forget_all(h);
 }
 
-static wsxd__evidence wsxd__recall(wsxd__history *h, uint32_t tick) {
-    wsxd__evidence e;
-    size_t end = h->older.size;
-    int64_t reached;
-    if (tick == h->tick) return wsxd__newest(h);
-    if (tick > h->tick || h->count == 0 || tick < wsxd__label_at(h, 0).tick) return wsxd__evidence_of(NULL);
-    wsxd__copy(&h->found, h->newest.data, h->newest.size);
-    do {
-        reached = wsxd__step_back(h, &end, &e);
-        if (reached < tick || h->found.failed || !wsxd__undo(h, &h->found, e.record)) return wsxd__evidence_of(NULL);
-    } while (reached > tick);
-    e.record = wsxd__view_of(&h->found);
-    return e;
+/* Goes on looking for a tick, and returns whether it is done. *e is then empty if the tick is not kept. */
+static int wsxd__search(wsxd__history *h, uint32_t tick, int64_t *budget, wsxd__evidence *e) {
+    int64_t reached = h->tick;
+    *e = wsxd__newest(h);
+    if (tick < h->tick && h->count > 0 && tick >= wsxd__label_at(h, 0).tick) {
+        if (h->cursor == 0) {
+            wsxd__copy(&h->found, h->newest.data, h->newest.size);
+            h->cursor = h->older.size;
+        }
+        for (; reached > tick; *budget -= (int64_t)h->found.size) {
+            if (*budget <= 0) return 0;
+            reached = wsxd__step_back(h, &h->cursor, e);
+            if (reached < 0 || h->found.failed || !wsxd__undo(h, &h->found, e->record)) reached = -1;
+        }
+        e->record = wsxd__view_of(&h->found);
+    }
+    if (reached != tick) e->record.size = 0;
+    h->cursor = 0;
+    return 1;
 }
 
 /* ==== The client ==== */
@@ -2030,6 +2044,22 @@ static void wsxd__answer(wsxd *w, uint32_t tick, wsxd__evidence evidence) {
     wsxd__send(w, &w->line, WSXD__ESSENTIAL);
 }
 
+static void wsxd__serve(wsxd *w, int64_t budget) {
+    wsxd__history *h = &w->history;
+    wsxd__evidence e;
+    while (h->wanted_count > 0 && wsxd__search(h, h->wanted[0], &budget, &e)) {
+        wsxd__answer(w, h->wanted[0], e);
+        memmove(h->wanted, h->wanted + 1, --h->wanted_count * sizeof *h->wanted);
+    }
+}
+
+/* Notes that the daemon asks for a kept state. */
+static void wsxd__want(wsxd *w, uint32_t tick) {
+    if (w->history.wanted_count == WSXD__MAX_WANTED) wsxd__answer(w, tick, wsxd__evidence_of(NULL));
+    else w->history.wanted[w->history.wanted_count++] = tick;
+    wsxd__serve(w, WSXD__SEARCH_BYTES);
+}
+
 void wsxd_detail(wsxd *w, uint32_t tick, const char *json) {
     if (w) wsxd__answer(w, tick, wsxd__evidence_of(wsxd__own_record(w, json)));
 }
@@ -2516,6 +2546,7 @@ int wsxd_close(wsxd *w) {
     int lost;
     if (!w) return 0;
     deadline = w->wait ? WSXD__FOR_EVER : wsxd__now_ms() + 2000;
+    wsxd__serve(w, INT64_MAX);
     if (wsxd__settle(w, WSXD__URGENT) && w->match.open) wsxd__hand_over(w);
     if (w->match.open && w->match.shed > 0) {
         /* No end will tell of the last ones, and a daemon of any version takes a log line. */
@@ -2765,6 +2796,7 @@ int wsxd_poll(wsxd *w, wsxd_event *event) {
         return 1;
     }
     if (!wsxd_connected(w)) wsxd__redial(w);
+    wsxd__serve(w, WSXD__SEARCH_BYTES);
     if (!wsxd_connected(w)) return 0;
     wsxd_flush(w);
     for (;;) {
@@ -2779,7 +2811,7 @@ int wsxd_poll(wsxd *w, wsxd_event *event) {
         if (!line || wsxd__steer_stream(w, line) || !wsxd__parse_event(&w->decoded, line, event)) continue;
         if (event->kind == WSXD_EVENT_CONNECTED) wsxd__take_welcome(w, line);
         if (event->kind != WSXD_EVENT_WANT_DETAIL || !w->history.used) return 1;
-        wsxd__answer(w, event->tick, wsxd__recall(&w->history, event->tick));
+        wsxd__want(w, event->tick);
         wsxd_flush(w);
     }
 }
@@ -2789,7 +2821,7 @@ int wsxd_next(wsxd *w, wsxd_event *event, int timeout_ms) {
     while (!wsxd_poll(w, event)) {
         int ms = wsxd__ms_until(deadline), connected = wsxd_connected(w);
         if (ms == 0 || (timeout_ms < 0 && !connected)) return 0;
-        if (connected) wsxd__wait_for(w->fd, WSXD__READABLE | (w->queue.size > 0 ? WSXD__WRITABLE : 0), ms);
+        if (connected) wsxd__wait_for(w->fd, WSXD__READABLE | (w->queue.size + w->history.wanted_count > 0 ? WSXD__WRITABLE : 0), ms);
         else wsxd__wait_for(WSXD__NO_SOCKET, 0, ms < 100 ? ms : 100);
     }
     return 1;

@@ -63,6 +63,11 @@ static void describe_to(wsxd *w) {
 
 static void describe(void) { describe_to(client); }
 
+static void move_and_describe(void) {
+    entities[tick % ENTITIES].x++;
+    describe();
+}
+
 static void frame_without_daemon(void) {
     wsxd_event event;
     describe_to(absent);
@@ -101,6 +106,7 @@ static long measure_state(const char *name, wsxd_detail_mode details) {
 
 int main(int argc, char **argv) {
     struct sockaddr_un address = {.sun_family = AF_UNIX};
+    const char *welcome = "{\"type\":\"welcome\",\"features\":[\"stream\"]}\n";
     char name[200];
     int listener = socket(AF_UNIX, SOCK_STREAM, 0);
     long total = 0;
@@ -129,6 +135,8 @@ int main(int argc, char **argv) {
     total += measure_state("hash-ns", WSXD_NO_DETAILS);
     total += measure_state("pull-ns", WSXD_PULL_DETAILS);
     total += measure_state("push-ns", WSXD_PUSH_DETAILS);
+    if (send(daemon_fd, welcome, strlen(welcome), 0) < 0) return 2;
+    total += measure("stream-ns", move_and_describe, 1, NULL);
     printf("allocations %ld\nshed %lu\n", total, (unsigned long)(wsxd_get_stats(client).shed_ticks + wsxd_get_stats(client).shed_details));
     close(daemon_fd);
     wsxd_close(absent);

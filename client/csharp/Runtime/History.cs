@@ -1,4 +1,5 @@
 using System;
+using System.Collections.Generic;
 
 namespace Wsxd
 {
@@ -36,7 +37,10 @@ namespace Wsxd
         readonly ByteBuffer labelBytes = new ByteBuffer(), entryPatch = new ByteBuffer(), entryTrace = new ByteBuffer();
         ByteBuffer found = new ByteBuffer(), spare = new ByteBuffer();
         int count; // of the older ones
+        int cursor; // in older: where the search for the first wanted tick rests, or 0
 
+        /// <summary>Ticks that the daemon waits for.</summary>
+        public readonly Queue<uint> Wanted = new Queue<uint>();
         /// <summary>The daemon may still ask for the ticks from here on.</summary>
         public long KeepFrom = NoKeep;
         /// <summary>Whether the game leaves its states to the client.</summary>
@@ -98,12 +102,13 @@ namespace Wsxd
             {
                 if (count == 0 || LabelAt(0).Tick >= tick)
                 {
-                    Newest.State.Size = older.Size = count = 0;
+                    Newest.State.Size = older.Size = count = cursor = 0;
                     return;
                 }
                 Evidence entry;
                 SetNewest(StepBack(ref older.Size, out entry), entry);
                 Undo(ref Newest.State, entry.State);
+                if (older.Size < cursor) cursor = 0;
             }
         }
 
@@ -126,6 +131,7 @@ namespace Wsxd
                 Label oldest = LabelAt(0);
                 if (older.Size <= room && (count + 2 <= maxTicks || oldest.Tick >= KeepFrom)) break;
                 older.Discard(oldest.EntrySize);
+                cursor = Math.Max(cursor - oldest.EntrySize, 0);
             }
             if (older.Size > room) return;
             if (older.Size + size > older.Data.Length) older.Grow((int)Math.Min(Math.Max(2L * (older.Size + size), 64 << 10), maxBytes));
@@ -137,21 +143,29 @@ namespace Wsxd
             count++;
         }
 
-        /// <summary>Returns no evidence for a tick that is not kept.</summary>
-        public Evidence Find(uint tick)
+        /// <summary>Goes on looking for a tick, and returns whether it is done. There is no evidence for one that is not kept.</summary>
+        public bool Search(uint tick, ref long budget, out Evidence evidence)
         {
-            if (tick == NewestTick) return Newest;
-            if (tick > NewestTick || count == 0 || tick < LabelAt(0).Tick) return default(Evidence);
-            found.Clear().Put(Newest.State);
-            for (int end = older.Size; ;)
+            uint reached = NewestTick;
+            evidence = Newest;
+            if (tick < NewestTick && count > 0 && tick >= LabelAt(0).Tick)
             {
-                Evidence entry;
-                uint reached = StepBack(ref end, out entry);
-                if (reached < tick) return default(Evidence);
-                Undo(ref found, entry.State);
-                entry.State = found;
-                if (reached == tick) return entry;
+                if (cursor == 0)
+                {
+                    found.Clear().Put(Newest.State);
+                    cursor = older.Size;
+                }
+                for (; reached > tick; budget -= found.Size)
+                {
+                    if (budget <= 0) return false;
+                    reached = StepBack(ref cursor, out evidence);
+                    Undo(ref found, evidence.State);
+                }
+                evidence.State = found;
             }
+            if (reached != tick) evidence.State = null;
+            cursor = 0;
+            return true;
         }
     }
 }

@@ -7,6 +7,9 @@ namespace Wsxd
     {
         // Up to this size the game's own JSON goes as it is, so that the daemon reports a fault in it at once.
         const int MaxPlain = 16 << 10;
+        // A search copies the state once for each tick that it goes back. After this many bytes it rests until the
+        // next Poll, so that the game's frame goes on.
+        const int SearchBytes = 32 << 20, MaxWanted = 64;
 
         readonly Differ differ = new Differ();
         readonly ByteBuffer streamBase = new ByteBuffer(); // the record of the last state that was queued
@@ -26,8 +29,18 @@ namespace Wsxd
             if (message.Kind == WsxdEvent.WantWhole) streamBase.Clear();
             if (message.Kind == WsxdEvent.Keep && history != null) history.KeepFrom = message.Tick;
             if (message.Kind != WsxdEventKind.WantDetail || history == null || !history.InUse) return message.Kind > 0;
-            Answer(message.Tick, history.Find(message.Tick));
+            if (history.Wanted.Count < MaxWanted) history.Wanted.Enqueue(message.Tick);
+            else Answer(message.Tick, default(Evidence));
+            Serve(SearchBytes);
             return false;
+        }
+
+        bool Searching => history != null && history.Wanted.Count > 0;
+
+        void Serve(long budget)
+        {
+            Evidence evidence;
+            while (Searching && history.Search(history.Wanted.Peek(), ref budget, out evidence)) Answer(history.Wanted.Dequeue(), evidence);
         }
 
         bool FinishOptional() => line.EndLine().Size <= Link.MaxLine && queue.Send(line, Priority.Optional);

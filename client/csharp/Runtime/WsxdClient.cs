@@ -74,6 +74,7 @@ namespace Wsxd
                 return error;
             }
             if (!Connected) Redial();
+            Serve(SearchBytes);
             while (Connected)
             {
                 Flush();
@@ -94,7 +95,7 @@ namespace Wsxd
                 WsxdEvent message = Poll();
                 long left = deadline - Link.NowMs;
                 if (message != null || left <= 0 || timeoutMs < 0 && !Connected) return message;
-                if (Connected) queue.Link.WaitFor(SelectMode.SelectRead, queue.Size > 0 ? Link.NowMs + 2 : deadline);
+                if (Connected) queue.Link.WaitFor(SelectMode.SelectRead, queue.Size > 0 || Searching ? Link.NowMs + 2 : deadline);
                 else Thread.Sleep((int)Math.Min(left, 100));
             }
         }
@@ -111,6 +112,7 @@ namespace Wsxd
             if (Connected)
             {
                 long deadline = wait ? Link.ForEver : Link.NowMs + CloseMs;
+                Serve(long.MaxValue);
                 if (Settle(Priority.Urgent) && open) HandOver();
                 // No end will tell of the last ones, and a daemon of any version takes a log line.
                 if (open && shed > 0) queue.Send(line.StartLine("log").PutStringIf("text", "the wsxd client shed ticks").PutUIntIf("shed", shed).EndLine(), Priority.Urgent);
