@@ -153,9 +153,10 @@ func TestClientsCarryPacketsAndAnswerForPulledDetails(t *testing.T) {
 // The game that pulls is gone before the other has played, so nothing can be asked of it.
 func TestClientsLeaveTheirStatesWhenTheyExitRightAfterTheEnd(t *testing.T) {
 	eachClientLanguage(t, func(t *testing.T, start func() *clienttest.Driver) {
+		games := [2]*clienttest.Driver{start(), start()}
 		all := startLobby(t, 2)
 		for i, details := range []string{"p", "%"} {
-			game := start()
+			game := games[i]
 			all[i].openClient(game, "0 0")
 			game.Do("begin m %s worms", details)
 			for tick := 1; tick <= 75; tick++ {

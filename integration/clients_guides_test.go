@@ -63,9 +63,12 @@ func mustAgree(t *testing.T, s *sidecar, ticks uint64) {
 
 func TestGuidesInThreeLanguagesAgreeInOneLobby(t *testing.T) {
 	t.Parallel()
-	daemons := startLobby(t, len(clienttest.Languages))
-	for i, language := range clienttest.Languages {
-		game := guideGame(t, language)
+	var games [][]string // built first, since a daemon does not wait long for the others to play
+	for _, language := range clienttest.Languages {
+		games = append(games, guideGame(t, language))
+	}
+	daemons := startLobby(t, len(games))
+	for i, game := range games {
 		daemons[i].startGame(game[0], game[1:]...).mustExit(0)
 	}
 	for _, s := range daemons {
