@@ -13,8 +13,7 @@ const lookEvery = 10 * time.Millisecond
 
 // Tree is a process and its descendants.
 type Tree struct {
-	pid      int
-	job      uintptr // on Windows
+	group
 	stopping sync.Once
 }
 

@@ -8,6 +8,8 @@ import (
 	"syscall"
 )
 
+type group struct{ pid int }
+
 // Start starts the command. The caller must Stop the tree.
 func Start(command *exec.Cmd) (*Tree, error) {
 	command.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
@@ -15,7 +17,7 @@ func Start(command *exec.Cmd) (*Tree, error) {
 	if err := command.Start(); err != nil {
 		return nil, err
 	}
-	return &Tree{pid: command.Process.Pid}, nil
+	return &Tree{group: group{pid: command.Process.Pid}}, nil
 }
 
 // Signal reaches the whole tree.

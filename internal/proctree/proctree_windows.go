@@ -13,6 +13,11 @@ import (
 
 var resumeProcess = windows.NewLazySystemDLL("ntdll.dll").NewProc("NtResumeProcess")
 
+type group struct {
+	pid int
+	job windows.Handle
+}
+
 // Start starts the command. The caller must Stop the tree, which also ends if this process does.
 func Start(command *exec.Cmd) (*Tree, error) {
 	job, err := windows.CreateJobObject(nil, nil)
@@ -43,7 +48,7 @@ func Start(command *exec.Cmd) (*Tree, error) {
 		windows.CloseHandle(job)
 		return nil, fmt.Errorf("cannot run %s in a job object: %w", command.Path, err)
 	}
-	return &Tree{pid: command.Process.Pid, job: uintptr(job)}, nil
+	return &Tree{group: group{pid: command.Process.Pid, job: job}}, nil
 }
 
 // Signal is Ctrl-Break for those of the tree that share our console, since Windows has no other.
@@ -57,12 +62,12 @@ func (t *Tree) alive() bool {
 		_               [4]int64
 		_, _, active, _ uint32
 	}
-	err := windows.QueryInformationJobObject(windows.Handle(t.job), windows.JobObjectBasicAccountingInformation,
+	err := windows.QueryInformationJobObject(t.job, windows.JobObjectBasicAccountingInformation,
 		uintptr(unsafe.Pointer(&counts)), uint32(unsafe.Sizeof(counts)), nil)
 	return err != nil || counts.active > 0
 }
 
 func (t *Tree) kill() {
-	_ = windows.TerminateJobObject(windows.Handle(t.job), 1) // closing it does the same
-	windows.CloseHandle(windows.Handle(t.job))
+	_ = windows.TerminateJobObject(t.job, 1) // closing it does the same
+	windows.CloseHandle(t.job)
 }
