@@ -13,8 +13,10 @@ import (
 	"testing"
 	"unicode/utf16"
 
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
 	"github.com/wsxd/wsxd/internal/redact"
+	"github.com/wsxd/wsxd/internal/timeline"
 )
 
 // identifier is something planted, and the part of it that must not survive.
@@ -96,6 +98,11 @@ func TestNoPlantedIdentifierSurvivesAnywhere(t *testing.T) {
 			s.Detail, s.NoDetail = state(), text()
 			s.Environment["cpu"], s.Environment["env."+bare()] = text(), text()
 			s.Steps[8] = Step{Tick: 130, Trace: fmt.Appendf(nil, `[{"site":%s,"value":%s,%s:1},%s]`, quote(text()), state(), quote(bare()), quote(text())), Input: state()}
+			var kept timeline.List
+			for _, tick := range []uint32{128, 130, 131} {
+				kept = append(kept, model.Moment{Tick: tick, Detail: state(), Watch: state(), Trace: fmt.Appendf(nil, `[{%s:%s}]`, quote(bare()), state()), Input: state()})
+			}
+			s.History = &History{Kept: kept, Cut: text()}
 		}
 		// Only its key shows this to be a secret, so it is planted nowhere else.
 		password := "4" + noise(random, 20)
@@ -120,9 +127,16 @@ func TestNoPlantedIdentifierSurvivesAnywhere(t *testing.T) {
 		if _, err := wsr.Summarize(strings.NewReader(w.entries[EntryRecording])); err != nil {
 			t.Fatalf("seed %d: %v", seed, err)
 		}
+		if last := w.unpacked(t, "history-peer.wsh").At(131); last.Watch == nil || last.Trace == nil || len(w.History) < 2 {
+			t.Fatalf("seed %d: there is no history to search: %v", seed, w.Absent)
+		}
 		for name, content := range w.entries {
 			if name == EntryRecording {
 				content = chunksOf(t, []byte(content))
+			} else if strings.HasSuffix(name, ".wsh") {
+				for _, m := range w.unpacked(t, name) {
+					content += string(timeline.Join(nil, m))
+				}
 			} else if strings.HasSuffix(name, ".json") && !json.Valid([]byte(content)) {
 				t.Errorf("seed %d: %s is no longer JSON", seed, name)
 			}
