@@ -53,6 +53,7 @@ type jsonWalk struct {
 	keys    []edit // of all open objects
 	objects int    // how many are open
 	scratch []byte
+	labels  map[string]*label
 }
 
 // walk passes over one value, which belongs to key if that is not nil.
@@ -144,8 +145,27 @@ func (w *jsonWalk) value(start, end int, key []byte) {
 	}
 }
 
+// labelOf remembers its answers, since many labels end like the key "id", which every entity has.
+func (w *jsonWalk) labelOf(key []byte) *label {
+	const remembered = 256
+	if len(key) < 2 || labelsByEnding[ending(key[len(key)-2], key[len(key)-1])] == nil {
+		return nil
+	}
+	l, known := w.labels[string(key)]
+	if known {
+		return l
+	}
+	if l = labelBefore(key, len(key)); w.labels == nil {
+		w.labels = map[string]*label{}
+	}
+	if len(w.labels) < remembered {
+		w.labels[string(key)] = l
+	}
+	return l
+}
+
 func (w *jsonWalk) number(start, end int, key []byte) {
-	l := labelBefore(key, len(key))
+	l := w.labelOf(key)
 	if l == nil && end-start < minIDDigits {
 		return
 	}

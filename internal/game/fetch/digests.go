@@ -34,9 +34,6 @@ func (s *Side) digestsAt(tick model.Tick, blind bool) digests {
 		return d
 	}
 	m := s.moment(tick)
-	if s.Tick-tick <= 1 && s.documents[tick] == nil {
-		s.keep(m) // it is nearly always fetched too
-	}
 	d.size = timeline.Size(m) + tickOverhead
 	for i, text := range compared(m) {
 		if blind {
@@ -45,6 +42,12 @@ func (s *Side) digestsAt(tick model.Tick, blind bool) digests {
 		if hash, err := laxjson.Hash(text); err == nil {
 			d.has, d.parts[i] = d.has|1<<i, shorten(hash)
 		}
+	}
+	if m.Detail == nil {
+		return d // a game that pulls may yet supply it
+	}
+	if s.Tick-tick <= 1 && s.documents[tick] == nil {
+		s.keep(m) // it is nearly always fetched too
 	}
 	if s.digests == nil || len(s.digests) >= 4*maxCompared {
 		s.digests = map[digestKey]digests{}
@@ -120,13 +123,18 @@ func (d digests) against(other digests) (shared, differs bool) {
 
 // reallyDiffer is false for a difference that redaction alone may have made:
 // each machine replaces its own user's name, and not the other's.
-func reallyDiffer(ours, theirs model.Moment) bool {
-	for i, our := range compared(ours) {
+func (s *Side) reallyDiffer(theirs model.Moment) bool {
+	for i, our := range compared(s.moment(theirs.Tick)) {
 		their := compared(theirs)[i]
 		if our == nil || their == nil {
 			continue
 		}
-		if result, err := diff.Compare(our, their, diff.Options{}); err == nil && result.Total > 0 {
+		if !bytes.ContainsRune(our, '%') && !bytes.ContainsRune(their, '%') {
+			// Without a placeholder the hash decides, at a fraction of the cost.
+			if hash, err := laxjson.Hash(their); err == nil && shorten(hash) != s.digestsAt(theirs.Tick, false).parts[i] {
+				return true
+			}
+		} else if result, err := diff.Compare(our, their, diff.Options{}); err == nil && result.Total > 0 {
 			return true
 		}
 	}

@@ -157,7 +157,7 @@ func (f *Fetcher) findFirst(atVerdict []byte) (first model.Tick, text []byte, er
 				return 0, nil, err
 			}
 		}
-		if reallyDiffer(f.ours.moment(first), theirs) {
+		if f.ours.reallyDiffer(theirs) {
 			f.add(theirs)
 			f.History.Search = found
 			return first, text, nil

@@ -221,7 +221,12 @@ func (c *copier) copyDetail() error {
 	if !ok {
 		return nil
 	}
-	err := c.to.Detail(Detail{d.Tick, c.json(d.State, 0), c.json(d.Trace, 1)})
+	var err error
+	if redacted := (Detail{d.Tick, c.json(d.State, 0), c.json(d.Trace, 1)}); bytes.Equal(redacted.State, d.State) && bytes.Equal(redacted.Trace, d.Trace) {
+		err = c.to.writeWhole(tagDetail, tickRange{d.Tick, d.Tick}, c.from.whole)
+	} else {
+		err = c.to.Detail(redacted)
+	}
 	if errors.Is(err, ErrFull) { // later ticks may still fit
 		c.leaveOut()
 		return nil
