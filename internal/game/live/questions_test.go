@@ -1,6 +1,7 @@
 package live
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -21,9 +22,8 @@ type machine struct {
 	sent []peer.Packet
 	jobs []func()
 	// failing makes jobs end in an error without running, and stuck keeps them waiting.
-	failing int
-	stuck   bool
-	draft   *Draft
+	failing, stuck bool
+	draft          *Draft
 }
 
 func (m *machine) Send(packet peer.Packet) { m.sent = append(m.sent, packet) }
@@ -38,8 +38,8 @@ func playApart(t *testing.T, eachRound func(ours, theirs *machine)) (draft *Draf
 			Detector: peer.New(peer.Config{Self: uint64(i + 1), Instance: 1, Questions: true}), Network: m, Privacy: alone{},
 			Background: func(job func() error, done func(error)) {
 				m.jobs = append(m.jobs, func() {
-					if m.failing--; m.failing >= 0 {
-						done(fmt.Errorf("failed on purpose"))
+					if m.failing {
+						done(errors.New("failed on purpose"))
 					} else {
 						done(job())
 					}
@@ -90,12 +90,7 @@ func TestAHistoryThatStallsCostsTheBundleOnlyAWait(t *testing.T) {
 }
 
 func TestAFetchThatFailsGetsThePackedEvidence(t *testing.T) {
-	failed := false
-	draft, _ := playApart(t, func(ours, _ *machine) {
-		if !failed && len(ours.fetches) > 0 {
-			failed, ours.failing = true, 1
-		}
-	})
+	draft, _ := playApart(t, func(ours, _ *machine) { ours.failing = true })
 	if theirs := draft.Members[0]; string(theirs.Detail) != `{"hp":1}` || theirs.History != nil {
 		t.Errorf("%s, %+v", theirs.Detail, theirs.History)
 	}
