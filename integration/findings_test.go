@@ -43,7 +43,7 @@ func TestEverySampleBugIsNamedFromTheEvidence(t *testing.T) {
 	}
 }
 
-// checkBug has a lobby of its own, since a peer gives out only four details a minute.
+// checkBug has a lobby of its own.
 func checkBug(t *testing.T, bug string, want []string) (signature string) {
 	players := startLobby(t, 3)
 	for culprit, bugTick := range []int{60, 137} {
