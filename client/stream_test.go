@@ -112,12 +112,21 @@ func TestAllClientsSendTheSamePatches(t *testing.T) {
 				d.Do("%s", script)
 			}
 		}
+		// Changes at every density, down to every byte.
+		d.Do("begin n")
+		random, block := game.random, make([]byte, 3000)
+		for tick := range 100 {
+			for at, gap := random.IntN(len(block)), 1+random.IntN(20); at < len(block); at += 1 + random.IntN(gap) {
+				block[at] = byte(random.IntN(256))
+			}
+			d.Do("state %d; bytes b %s; send", tick, clienttest.Word(string(block[random.IntN(2)*random.IntN(len(block)):])))
+		}
 		d.Ask("close")
 		messages := received()
 		if first == nil {
 			first = messages
 		}
-		equal(t, "lines", len(messages), 3+3*30)
+		equal(t, "lines", len(messages), 5+3*30+100)
 		if !slices.EqualFunc(first, messages, func(a, b message) bool { return bytes.Equal(a.State, b.State) }) {
 			t.Errorf("%s sends other patches than Go", language)
 		}

@@ -76,12 +76,12 @@ func render(out, record []byte, wanted part, own func(out, json []byte) ([]byte,
 	)
 	start := len(out)
 	closers[0] = '}'
-	for at, n := 0, 0; at < len(record); at += n {
-		n = f.Read(record[at:])
+	for at := 0; at < len(record); {
+		n := f.Read(record[at:])
 		if n == 0 || depth == 0 && f.Kind == End || depth > 0 && f.Kind >= Watch {
 			return out, hasWatch, fmt.Errorf("the state's record is damaged at byte %d", at)
 		}
-		if depth == 0 {
+		if at += n; depth == 0 {
 			inside = f.Kind == Watch || f.Kind == WatchJSON
 			hasWatch = hasWatch || inside == watchPart
 		}

@@ -68,7 +68,7 @@ func FuzzJSON(f *testing.F) {
 	f.Fuzz(func(t *testing.T, record []byte) {
 		detail, watch, _ := JSON(record)
 		for _, part := range [][]byte{detail, watch} {
-			if part != nil && !(json.Valid(part) && utf8.Valid(part)) {
+			if part != nil && (!json.Valid(part) || !utf8.Valid(part)) {
 				t.Errorf("got %q", part)
 			}
 		}

@@ -11,7 +11,7 @@ import (
 	"github.com/wsxd/wsxd/internal/record"
 )
 
-// Everything, as movingEvery, changes every field of every entity on every tick.
+// Everything as movingEvery changes every field of every entity on every tick.
 const Everything = 0
 
 var (
