@@ -222,10 +222,11 @@ func TestAGameStreamsWithoutPolling(t *testing.T) {
 	})
 }
 
-func TestTheLargestStateGetsThroughTheDefaultBuffer(t *testing.T) {
+// A client asks for a socket buffer of half its own, which Linux doubles: so this is the usual one.
+func TestTheLargestStateGetsThroughASmallBuffer(t *testing.T) {
 	const zeros = (record.MaxJSON - len(`{"pad":"","x":1}`)) / 2
 	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
-		daemon := connect(t, d, "0 0")
+		daemon := connect(t, d, "212992 0")
 		daemon.tell(d, welcome)
 		d.Do("begin m")
 		for tick := 1; tick <= 2; tick++ {
