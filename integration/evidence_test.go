@@ -40,7 +40,9 @@ func TestBundlesReachBackToWhereWatchFirstDiffered(t *testing.T) {
 	const written, verdict, last = 20, 211, 240
 	all := startLobby(t, 2)
 	games := connectAll(all, `"match":"m"`)
-	radius := func(player int, tick model.Tick) string { return fmt.Sprintf(`{"radius":%d}`, 16+player*int(min(tick/written, 1))) }
+	radius := func(player int, tick model.Tick) string {
+		return fmt.Sprintf(`{"radius":%d}`, 16+player*int(min(tick/written, 1)))
+	}
 	for player, game := range games {
 		for tick := model.Tick(1); tick <= last; tick++ {
 			x := int(tick) + player*int(tick/verdict)

@@ -41,8 +41,8 @@ func startMatch(b *testing.B, binary string, daemons int, args ...string) (*side
 	return all[daemons-1], connectAll(all, `"match":"m"`)
 }
 
-// BenchmarkDaemonStates reports a daemon's CPU time for each tick of a crowd at 50 ticks a second,
-// while the last release plays the same match.
+// BenchmarkDaemonStates reports a daemon's CPU time for each tick of a crowd at 50 ticks a second, where
+// waking up is much of it, and flat out. The last release plays the same match.
 func BenchmarkDaemonStates(b *testing.B) {
 	present := edition{testenv.ModuleRoot(b), wsxdBinary(b)}
 	old, err := buildRelease(present, releases[len(releases)-1].commit)
@@ -69,24 +69,41 @@ func BenchmarkDaemonStates(b *testing.B) {
 			released, releasedGames := startMatch(b, old.binary, row.daemons)
 			now, games := startMatch(b, present.binary, row.daemons, row.args...)
 			lines := crowdLines{Crowd: crowd.New(row.entities, row.movingEvery)}
+			next := func() (forReleased, forPresent []byte) {
+				switch asJSON, asStream, hashesAlone := lines.next(); row.form {
+				case hashes:
+					return hashesAlone, hashesAlone
+				case json:
+					return asJSON, asJSON
+				default:
+					return asJSON, asStream
+				}
+			}
 			play := func(ticks int, every time.Duration) {
 				clock := time.NewTicker(every)
 				defer clock.Stop()
 				for range ticks {
-					asJSON, asStream, hashesAlone := lines.next()
-					if row.form == hashes {
-						asJSON, asStream = hashesAlone, hashesAlone
-					} else if row.form == json {
-						asStream = asJSON
-					}
+					forReleased, forPresent := next()
 					<-clock.C
-					feedAll(games, asStream)
+					feedAll(games, forPresent)
 					time.Sleep(every / 2)
-					feedAll(releasedGames, asJSON)
+					feedAll(releasedGames, forReleased)
 				}
 			}
-			play(400_000/max(row.entities, 400), time.Millisecond) // fills the release's memory
-			time.Sleep(2 * time.Second)
+			// This also fills the release's memory.
+			var burst [2][]byte
+			for range 400_000 / max(row.entities, 400) {
+				forReleased, forPresent := next()
+				burst[0], burst[1] = append(burst[0], forReleased...), append(burst[1], forPresent...)
+			}
+			flatOut := func(s *sidecar, games []*rawGame, burst []byte) float64 {
+				before := s.cpuTime()
+				feedAll(games, burst)
+				time.Sleep(time.Second)
+				s.waitStatus("every tick", func(s *status.Status) bool { return s.Totals.Ticks == uint64(lines.tick) })
+				return (s.cpuTime() - before).Seconds() * 1e6 / float64(lines.tick)
+			}
+			thenFlatOut, nowFlatOut := flatOut(released, releasedGames, burst[0]), flatOut(now, games, burst[1])
 			before, from := [2]time.Duration{released.cpuTime(), now.cpuTime()}, lines.tick
 			for b.Loop() {
 				play(400, 20*time.Millisecond)
@@ -99,6 +116,9 @@ func BenchmarkDaemonStates(b *testing.B) {
 			b.ReportMetric(then, "released-µs")
 			b.ReportMetric(micros, "µs")
 			b.ReportMetric(micros/then, "ratio")
+			b.ReportMetric(thenFlatOut, "released-flat-out-µs")
+			b.ReportMetric(nowFlatOut, "flat-out-µs")
+			b.ReportMetric(nowFlatOut/thenFlatOut, "flat-out-ratio")
 			b.ReportMetric(released.memoryMB("VmRSS"), "released-MB")
 			b.ReportMetric(now.memoryMB("VmRSS"), "MB")
 			last := now.waitStatus("every tick", func(s *status.Status) bool { return s.Totals.Ticks == uint64(lines.tick) })

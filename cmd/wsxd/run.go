@@ -22,7 +22,7 @@ const (
 	interruptedLinger = 2 * time.Second
 	// interruptedDrain is for the lines of a game that has only just ended.
 	interruptedDrain = 250 * time.Millisecond
-	// gcPercent keeps the heap near the history's size; that holds no pointers, so collecting often is cheap.
+	// gcPercent keeps the heap near the history's size; a tick allocates little beyond its changes, so collections are rare.
 	gcPercent = 10
 )
 

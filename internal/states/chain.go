@@ -26,8 +26,8 @@ type chain struct {
 	scratch                     []byte
 }
 
-// add takes a text and, if there is one, its patch for the last. It keeps neither by reference, unless the text is owned.
-func (c *chain) add(text Text, change []byte, owned bool) *State {
+// add takes a text and, if there is one, its patch for the last. It copies what it keeps.
+func (c *chain) add(text Text, change []byte) *State {
 	size, base := len(text.Bytes), c.last
 	switch {
 	case base == nil || change == nil || len(change) > size/2 || c.runBytes > 2*size:
@@ -46,10 +46,7 @@ func (c *chain) add(text Text, change []byte, owned bool) *State {
 		c.last = newState(text, base, bytes.Clone(change))
 		return c.last
 	}
-	if !owned {
-		text.Bytes = bytes.Clone(text.Bytes)
-	}
-	c.last = newState(text, nil, text.Bytes)
+	c.last = newState(text, nil, bytes.Clone(text.Bytes))
 	c.key, c.run, c.runBytes, c.restartBytes = c.last, 0, 0, 0
 	return c.last
 }
@@ -59,7 +56,8 @@ type Stream struct {
 	records     chain
 	base, spare []byte
 
-	texts    chain
+	texts chain
+	// lastText is that of texts.last, unless that is whole.
 	lastText []byte
 	change   []byte
 	resting  int
@@ -76,27 +74,34 @@ func (s *Stream) Patch(change []byte) (*State, error) {
 		return nil, err
 	}
 	s.base, s.spare = next, s.base
-	return s.records.add(Text{Record: true, Bytes: next}, change, false), nil
+	return s.records.add(Text{Record: true, Bytes: next}, change), nil
 }
 
 // Reset empties the base.
 func (s *Stream) Reset() { s.base, s.records.last = s.base[:0], nil }
 
-// JSON takes strict JSON, which must never change. It returns nil for nothing.
+// JSON copies what it keeps of strict JSON. It returns nil for nothing.
 func (s *Stream) JSON(detail, watch []byte) *State {
 	if detail == nil && watch == nil {
 		return nil
 	}
 	text := TextOf(detail, watch)
 	var change []byte
-	if s.resting > 0 {
+	if last := s.texts.last; s.resting > 0 {
 		s.resting--
-	} else if s.lastText != nil && len(text.Bytes) >= smallText {
-		s.change = s.texts.differ.Make(s.change[:0], s.lastText, text.Bytes)
+	} else if last != nil && len(text.Bytes) >= smallText {
+		base := s.lastText
+		if last.base == nil {
+			base = last.data
+		}
+		s.change = s.texts.differ.Make(s.change[:0], base, text.Bytes)
 		if change = s.change; len(change) > len(text.Bytes)/3 {
 			s.resting = restAfterMiss
 		}
 	}
-	s.lastText = text.Bytes
-	return s.texts.add(text, change, true)
+	state := s.texts.add(text, change)
+	if state.base != nil {
+		s.lastText = append(s.lastText[:0], text.Bytes...)
+	}
+	return state
 }

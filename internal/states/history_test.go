@@ -133,7 +133,7 @@ func fill(tb testing.TB, h *History, entities, movingEvery int, asJSON bool) (re
 		if asJSON {
 			var detail []byte
 			detail, _, err = record.JSON(next)
-			state = stream.JSON(bytes.Clone(detail), nil)
+			state = stream.JSON(detail, nil)
 		} else {
 			change = patch.Make(change[:0], base, next)
 			state, err = stream.Patch(change)

@@ -110,7 +110,9 @@ func TestTheFirstDifferingTickIsFoundByMeaning(t *testing.T) {
 		// The sides may differ for a while, in the state or in watch, and meet again.
 		from, length, inWatch := random.Uint32N(verdict), random.Uint32N(9), seed%2 == 0
 		odd := func(tick model.Tick) bool { return tick == verdict || tick-from < length }
-		ours := played{some(), func(tick model.Tick) (string, string) { return fmt.Sprintf(`{"t":%d,"v":1,"local":1}`, tick), `{"w":1}` }}
+		ours := played{some(), func(tick model.Tick) (string, string) {
+			return fmt.Sprintf(`{"t":%d,"v":1,"local":1}`, tick), `{"w":1}`
+		}}
 		theirs := played{some(), func(tick model.Tick) (string, string) {
 			v := map[bool]string{false: "1.0", true: "2"}
 			return fmt.Sprintf(`{"local":2, "v":%s,"t":%d}`, v[odd(tick) && !inWatch], tick), `{"w":` + v[odd(tick) && inWatch] + "}"
@@ -233,7 +235,9 @@ func TestChunksThatShareADigestAreFetchedAgain(t *testing.T) {
 func TestQuestionsUseUpTheHistorysShareFirstAndThenAreFree(t *testing.T) {
 	_, side := samplePair()
 	server := new(Server)
-	refuses := func(now time.Duration, kind byte) bool { return server.Answer(now, side, question(kind, 5))[0] == refused }
+	refuses := func(now time.Duration, kind byte) bool {
+		return server.Answer(now, side, question(kind, 5))[0] == refused
+	}
 	for _, kind := range []byte{askStretch, askManifest} {
 		if refuses(0, kind) {
 			t.Fatalf("question %d is refused early", kind)

@@ -23,6 +23,8 @@ const (
 type decoder struct {
 	envelope
 	err error
+	// lendsDetail spares the copy of a detail that is used before the next line.
+	lendsDetail bool
 }
 
 func (d *decoder) failf(format string, args ...any) {
@@ -214,6 +216,9 @@ func (d *decoder) document(f field) ([]byte, error) {
 			return nil, nil
 		}
 		return nil, fmt.Errorf(`%q must be an array, such as [{"site":"spawn","value":7}]`, f)
+	}
+	if f == fieldDetail && d.lendsDetail && !d.values[f].Lax {
+		return d.values[f].Text, nil
 	}
 	return d.values[f].Strict(), nil
 }

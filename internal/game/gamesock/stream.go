@@ -108,6 +108,7 @@ func (p *parser) readState() {
 
 // state reads a line's detail and watch, in whichever form they came.
 func (p *parser) state() (state *states.State, detail, watch []byte, fault string) {
+	p.lendsDetail = p.stream != nil
 	detail, fault = p.payload(fieldDetail)
 	watch, _ = p.payload(fieldWatch)
 	if err := p.streamed.err; err != nil {
