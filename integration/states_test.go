@@ -5,6 +5,7 @@ import (
 	"encoding/base64"
 	"fmt"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 
@@ -73,5 +74,36 @@ func TestRecordedStatesLeaveTheMachineRedacted(t *testing.T) {
 				t.Errorf("tick %d: %s, %v", tick, state, err)
 			}
 		}
+	}
+}
+
+func TestTheFirstMismatchIsKeptHoweverFarAPeerFallsBehind(t *testing.T) {
+	t.Parallel()
+	for _, cause := range []string{"lag", "absence"} {
+		t.Run(cause, func(t *testing.T) {
+			t.Parallel()
+			all := startLobby(t, 2, "--detail-memory", "128KiB")
+			ahead, games := all[0], connectAll(all, `"match":"m"`)
+			games[0].play(1, 50, 0)
+			games[1].play(1, 50, 0)
+			ahead.waitCompared("player-2", 50)
+			if cause == "absence" {
+				all[1].kill()
+				ahead.waitStatus("the peer to be gone", func(now *status.Status) bool {
+					return !slices.ContainsFunc(now.Peers, func(p status.Peer) bool { return !p.Left })
+				})
+			}
+			games[0].play(51, 5000, 0) // ten times what the memory holds
+			ahead.waitStatus("every tick", func(now *status.Status) bool { return now.Totals.Ticks == 5000 })
+			if cause == "absence" {
+				games[1] = all[1].startOnSameFolder("--name", "player-2", "--join", ahead.lobbyAddress()).resume("m")
+			}
+			games[1].play(51, 59, 0)
+			games[1].play(60, 100, 1)
+			entries := readZip(t, ahead.waitBundle())
+			for name, score := range map[string]string{"detail-agreed.json": "59", "detail-local.json": "60", "detail-peer.json": "61"} {
+				mustContain(t, entries[name], score)
+			}
+		})
 	}
 }

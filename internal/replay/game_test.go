@@ -18,6 +18,7 @@ import (
 	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/recording/compare"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
+	"github.com/wsxd/wsxd/internal/states"
 )
 
 const lastTick = 600
@@ -32,7 +33,9 @@ func must(t testing.TB, err error) {
 // The recorded game adds up its inputs, and that sum is its hash.
 func inputOf(tick uint32) int { return int(tick % 3) }
 
-func recorded(t testing.TB, marks wsr.Marks) *compare.Recording {
+func recorded(t testing.TB, marks wsr.Marks) *compare.Recording { return record(t, marks, false) }
+
+func record(t testing.TB, marks wsr.Marks, everyState bool) *compare.Recording {
 	var file bytes.Buffer
 	w, err := wsr.NewWriter(&file, wsr.Header{Wsxd: "1", Game: "sum", Build: "b1", Match: "m", HashVersion: 1, TickMs: 20}, 0)
 	must(t, err)
@@ -47,10 +50,13 @@ func recorded(t testing.TB, marks wsr.Marks) *compare.Recording {
 		if encoder.Add(&wsr.Tick{Tick: tick, State: model.State{Engine: uint64(sum)}}, input); tick%100 == 0 {
 			must(t, w.Batch(encoder.Take()))
 		}
-		if tick == 300 {
+		if everyState {
+			must(t, w.State(tick, states.TextOf(fmt.Appendf(nil, `{"sum":%d}`, sum), nil), nil))
+		} else if tick == 300 {
 			must(t, w.Detail(wsr.Detail{Tick: tick, State: fmt.Appendf(nil, `{"sum":%d}`, sum)}))
 		}
 	}
+	must(t, w.FlushStates())
 	must(t, w.Finish(marks, wsr.EndMatch))
 	return opened(t, file.Bytes())
 }

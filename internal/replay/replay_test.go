@@ -117,6 +117,13 @@ func TestFieldsAreNamedAtTheNextKeptState(t *testing.T) {
 	}
 }
 
+func TestFieldsAreNamedAtTheVeryTickIfEveryStateWasRecorded(t *testing.T) {
+	result, _ := replayTo(t, Config{Recording: record(t, wsr.Marks{}, true)}, fakeGame{bugAt: 20})
+	if d := result.Divergence; d.Tick != 20 || *d.DiffTick != 20 || !strings.Contains(d.Finding, "sum 1021 -> 21") {
+		t.Errorf("%+v", d)
+	}
+}
+
 func TestTicksOutsideTheRecordingAreRefused(t *testing.T) {
 	for _, cfg := range []Config{{DumpAt: []uint32{0}}, {Pace: Pace{RunTo: new(uint32(601))}}} {
 		cfg.Recording = recorded(t, wsr.Marks{})
