@@ -98,7 +98,7 @@ type Side struct {
 	// Steps are the ticks leading up to the tick, rising, one for every tick
 	// that was kept, even if it had neither trace nor input.
 	Steps []Step
-	// History holds the ticks around the tick. It is nil if none are known.
+	// History holds the ticks around the tick. It is nil if none are known; without Local's, no other is stored.
 	History *History
 	// Environment has the keys build, content, mods, os, arch, cpu, locale,
 	// timezone and wsxd, and the game's own as env.<key>.

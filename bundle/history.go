@@ -20,6 +20,9 @@ func historyEntry(detailEntry string) string {
 
 // addHistories follows the states, since each history starts from the entry with its side's state.
 func (b *builder) addHistories(a *archive) {
+	if b.Local.History == nil {
+		return // the caller keeps no history at all
+	}
 	first := b.Tick
 	for _, index := range b.states {
 		first = min(first, b.firstDiffering(b.Members[index].History))
@@ -40,6 +43,7 @@ func (b *builder) firstDiffering(h *History) uint32 {
 
 func (b *builder) addHistory(a *archive, h *History, side analysis.Side, first uint32) {
 	if h == nil {
+		b.absent(historyEntry(side.Entry), "none was supplied")
 		return
 	}
 	held := analysis.History{Entry: historyEntry(side.Entry), Search: h.Search}

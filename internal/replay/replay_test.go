@@ -104,6 +104,9 @@ func TestBundleAndDumps(t *testing.T) {
 		if r := b.Report; r.Source != bundle.SourceReplay || r.Trace != nil || r.Input != nil || r.Recording == "" || r.Differences[0].Agreed != "300" {
 			t.Errorf("%+v", r)
 		}
+		if h := b.Report.History; len(h) != 1 || h[0].Entry != "history-local.wsh" || h[0].To < 300 || !game.pull && h[0].From != 180 {
+			t.Errorf("%+v has the history %+v", game, h)
+		}
 		b.Close()
 	}
 }

@@ -16,7 +16,7 @@ import (
 const (
 	workBurst = 1 << 30
 	workRate  = 4 << 20
-	// answerOverhead is charged for setting up the compressor.
+	// answerOverhead is charged for each answer, however small.
 	answerOverhead = 64 << 10
 )
 

@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"sync"
 
 	"github.com/klauspost/compress/zstd"
 
@@ -41,11 +42,14 @@ const (
 
 var errMalformed = errors.New("it is malformed")
 
-// Compress appends a zstd frame. Its small window spares a player's memory.
-func Compress(dst, content []byte) []byte {
-	compressor, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20), zstd.WithLowerEncoderMem(true)) // the options are valid
-	return compressor.EncodeAll(content, dst)
-}
+// compressor is made at the first desync. Its small window spares a player's memory.
+var compressor = sync.OnceValue(func() *zstd.Encoder {
+	encoder, _ := zstd.NewWriter(nil, zstd.WithEncoderConcurrency(1), zstd.WithWindowSize(1<<20), zstd.WithLowerEncoderMem(true)) // the options are valid
+	return encoder
+})
+
+// Compress appends a zstd frame.
+func Compress(dst, content []byte) []byte { return compressor().EncodeAll(content, dst) }
 
 // Decompress unpacks no more than limit bytes.
 func Decompress(frame []byte, limit int) ([]byte, error) {
