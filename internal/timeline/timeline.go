@@ -10,8 +10,9 @@ import (
 )
 
 const (
-	// RunUp kept ticks come before the first differing one, and Aftermath follow the verdict's.
-	RunUp     = 120
+	// RunUp kept ticks come before the first differing one.
+	RunUp = 120
+	// Aftermath kept ticks follow the verdict's.
 	Aftermath = 10
 	// MaxText bounds the JSON of a stretch, unless its essential ticks alone have more.
 	MaxText = 32 << 20
