@@ -189,7 +189,7 @@ func TestACrashInMidLineLeavesHalfAnAddressOnlyInTheOutput(t *testing.T) {
 	p.mustExit(137)
 	logs, _ := filepath.Glob(filepath.Join(dir, "logs", "*", "game.log"))
 	kept, err := os.ReadFile(strings.Join(logs, ""))
-	if p.stdout.String() != "whole\npeer 203.0.11" || string(kept) != "whole\n(an unfinished line of 13 bytes was left out)\n" {
+	if p.stdout.String() != "whole\npeer 203.0.11" || string(kept) != "whole\npeer <cut off>\n" {
 		t.Errorf("printed %q and kept %q, %v", p.stdout.String(), kept, err)
 	}
 }

@@ -44,6 +44,7 @@ var labelsByEnding = func() (index [1 << 10][]label) {
 	for _, group := range []label{
 		{words: "public key token", content: credential, least: math.MaxInt}, // part of a .NET assembly's name
 		{words: "password,passwd,pass phrase", content: password, least: 1},
+		{words: "; pwd,&pwd,?pwd", content: password, least: 1, textOnly: true}, // alone, it is the working folder
 		{words: "access token,auth token,refresh token,session token,login token,id token,client secret,api key,auth ticket,session ticket", content: credential, least: 8},
 		{words: "token,tokens,secret,ticket,jwt,cookie,credential,credentials,authorization,auth code,authorization code,exchange code," +
 			"session key,secret key,private key,access key,auth key,license key,steam login secure,set steam account", content: credential, least: 16},
@@ -200,6 +201,33 @@ func (s *search) markLabelled(start, end int, k kind) {
 	s.labelled = append(s.labelled, span{start, end, k})
 }
 
+// findSteamLogins finds the name and the password in steamcmd's +login NAME PASSWORD.
+func (s *search) findSteamLogins() {
+	const flag = "+login "
+	for at := range occurrences(s.text, []byte(flag)) {
+		text, i := s.text, at+len(flag)
+		for _, k := range []kind{kindHashed, kindSecret} {
+			i = skip(text, i, classBlank)
+			quote := quoteAt(text, i)
+			start := i + len(quote)
+			end := start
+			if quote != nil {
+				end += enclosedLen(text[start:], quote)
+			}
+			for quote == nil && byteAt(text, end) > ' ' && text[end] != '"' && (text[end] != '\\' || !endsAtEscape(text, end)) {
+				end++
+			}
+			if start == end || byteAt(text, i) == '+' || isOneOf(text[start:end], []string{"anonymous"}) {
+				break
+			}
+			s.markLabelled(start, end, k)
+			if i = end + len(quote); !is(text, i, classBlank) {
+				break
+			}
+		}
+	}
+}
+
 var minecraftEvents = []string{" joined the game", " left the game", " lost connection: ", "[/", "[local:"}
 
 // findMinecraftNames finds the players whom a Minecraft log names without a label.
@@ -210,7 +238,7 @@ func (s *search) findMinecraftNames() {
 			continue
 		}
 		start := skip(text, at+1, classColon|classBlank)
-		if end := skip(text, start, classFileName); end-start >= minNameChars && prefixLen(text, end, minecraftEvents) > 0 {
+		if end := skip(text, start, classFileName); end-start >= minNameChars && (prefixLen(text, end, minecraftEvents) > 0 || cutWithin(text, end, minecraftEvents)) {
 			s.markLabelled(start, end, kindHashed)
 		}
 	}
@@ -224,21 +252,22 @@ func (s *search) findMinecraftNames() {
 }
 
 // findRepeats finds what was labelled once wherever else it stands. It spares
-// short values and plain short words, which a label may have caught by mistake.
-func (s *search) findRepeats() {
+// short values and plain short words, which a label may have caught by mistake, and returns the others.
+func (s *search) findRepeats() map[string]kind {
 	const mostValues, leastAny, leastWord, longest = 32, 4, 8, 4096
-	seen := map[string]bool{}
+	seen := map[string]kind{}
 	for _, found := range s.labelled {
 		value := s.text[found.start:found.end]
 		isWord := !bytes.ContainsFunc(value, func(r rune) bool { return r < 'a' || r > 'z' }) || skip(value, 0, classDigit) == len(value)
-		if len(value) < leastAny || len(value) > longest || isWord && len(value) < leastWord || seen[string(value)] || len(seen) == mostValues {
+		if _, again := seen[string(value)]; len(value) < leastAny || len(value) > longest || isWord && len(value) < leastWord || again || len(seen) == mostValues {
 			continue
 		}
-		seen[string(value)] = true
+		seen[string(value)] = found.kind
 		for start := range occurrences(s.text, value) {
 			if end := start + len(value); startsWord(s.text, start) && !wordContinuesAt(s.text, end) && !inFloat(s.text, start, end) {
 				s.mark(start, end, found.kind)
 			}
 		}
 	}
+	return seen
 }

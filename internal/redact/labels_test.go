@@ -40,6 +40,9 @@ func TestLabelledValuesAreReplaced(t *testing.T) {
 		"a/xuid(2535412345678901)/b pfid: 0123456789abcdef":                "a/xuid(#)/b pfid: #",
 		"--token, abcdef, token=abcdefghijkl token abcdefghijklmnopqrstuv": "--token, %SECRET%, token=%SECRET% token %SECRET%",
 		"--accessToken\nabcdefghijklmnop\n--username\nLogInit: up":         "--accessToken\n%SECRET%\n--username\nLogInit: up",
+		"steamcmd +login jo_77 p&ss,1 +quit\n+login \"Jo D\" 'a b' +run":   "steamcmd +login # %SECRET% +quit\n+login \"#\" '%SECRET%' +run",
+		`{"cmd":"+login jo pw","next":"+login jo +quit"}`:                  `{"cmd":"+login # %SECRET%","next":"+login # +quit"}`,
+		"Server=db;Pwd=x1;Port=1 Driver=a; PWD='b c'; /q?pwd=z":            "Server=db;Pwd=%SECRET%;Port=1 Driver=a; PWD='%SECRET%'; /q?pwd=%SECRET%",
 		"wss://jo:pw@localhost/x":                                          "wss://%SECRET%@localhost/x",
 		"Version: 3, peer_203.0.113.9.json cpe-203.0.113.9.isp.example":    "Version: 3, peer_#.json cpe-#.isp.example",
 		"Driver: GameNetDriver 203.0.113.9 Driver: lost 203.0.113.9":       "Driver: GameNetDriver # Driver: lost #",
@@ -57,7 +60,7 @@ func TestWordsThatLookLikeLabelsHideNothing(t *testing.T) {
 		"[--version, 1.20.1.3]", "| jei | 4.16.1.30 | jei-4.16.1.30.jar |", "at jei@15.2.0.27/a.B$C.<init>(B.java:3)", "Context 22.20.27.09.230330",
 		`"browser":"Brave 1.2.3.7", on .NET 4.0.30.42`, `["ticket","0a1b2c3d4e5f6a7b8c9d"]`,
 		"Mozilla/5.0 Chrome/120.0.0.0 Edg/120.0.1.2", "forge 1.12.2-14.23.5.2", "mask 255.255.255.0, ::ffff:127.0.0.1", "OpenGL 4.6.1.2 BepInEx 5.4.23.2",
-		"mscorlib, PublicKeyToken=b77a5c561934e089", "hasPassword: false", "LoadMap: /Maps/A?Name=Player", "Version mismatch: 1.2.3.7 vs 1.2.3.8",
+		"mscorlib, PublicKeyToken=b77a5c561934e089", "hasPassword: false", "+login anonymous +quit", "PWD=/opt/game", "cd x; pwd && ls", "LoadMap: /Maps/A?Name=Player", "Version mismatch: 1.2.3.7 vs 1.2.3.8",
 	} {
 		if got := New(Identities{}).String(text); got != text {
 			t.Errorf("%q became %q", text, got)

@@ -154,10 +154,11 @@ func (s *search) find(text []byte, isKey bool) bool {
 	}
 	if present&classAfterLabel != 0 {
 		s.findLabelled()
+		s.findSteamLogins()
 	}
 	if s.isLog {
 		s.findMinecraftNames()
-		s.findRepeats()
+		s.findCutOff(s.findRepeats())
 	}
 	if len(text) >= minWebToken {
 		s.findWebTokens()

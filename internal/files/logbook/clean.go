@@ -65,7 +65,22 @@ func (s *secrets) longestFirst() []string {
 	return slices.SortedFunc(slices.Values(s.known), func(a, b string) int { return len(b) - len(a) })
 }
 
-func (s *secrets) scrub(text []byte) []byte { return without(text, s.longestFirst()) }
+func (s *secrets) scrub(text []byte) []byte {
+	known := s.longestFirst()
+	text = without(text, known)
+	if !bytes.Contains(text, []byte(redact.CutMark)) {
+		return text
+	}
+	// An unfinished line may have kept a secret's first words.
+	for _, secret := range known {
+		for end := len(secret) - 1; end > 0; end-- {
+			if !inWord([]byte(secret), end-1) {
+				text = bytes.ReplaceAll(text, []byte(secret[:end]+redact.CutMark), []byte(redact.SecretPlaceholder+redact.CutMark))
+			}
+		}
+	}
+	return text
+}
 
 // scrubJSON touches only strings, so that a secret of digits leaves numbers valid.
 func (s *secrets) scrubJSON(text []byte) []byte {

@@ -137,13 +137,13 @@ func TestLogFiles(t *testing.T) {
 		"UTF-16LE":             {content: utf16(unicode.LittleEndian, unicode.UseBOM, text), want: text},
 		"UTF-16BE":             {content: utf16(unicode.BigEndian, unicode.UseBOM, text), want: text},
 		"UTF-16BE, no BOM":     {content: utf16(unicode.BigEndian, unicode.IgnoreBOM, text), want: unreadableLine + unreadableLine},
-		"Windows-1252":         {content: "f\xf6rsta raden\rsecond line", want: "f\ufffdrsta raden\nsecond line\n"},
-		"BOM and a stray byte": {content: "\ufeffcaf\xe9", want: "caf\ufffd\n"},
+		"Windows-1252":         {content: "f\xf6rsta raden\rsecond line\r", want: "f\ufffdrsta raden\nsecond line\n"},
+		"BOM and a stray byte": {content: "\ufeffcaf\xe9\n", want: "caf\ufffd\n"},
 		"rotated":              {rotated: "första raden\n", content: "second line\n", want: text},
 		"dated":                {content: "[2020-01-01 10:00:00] a\n  more\n[2020-01-01 10:04:00] b\n[2020.01.01-10.05.00:123] c\nd\n", want: "[2020-01-01 10:04:00] b\n[2020.01.01-10.05.00:123] c\nd\n"},
 		"past midnight":        {content: "[23:50:00] a\n[23:59:30] b\n[00:00:11] c\n[00:00:10] d\n", want: "[23:59:30] b\n[00:00:11] c\n[00:00:10] d\n"},
 		"dates in passing":     {content: mentions, want: mentions},
-		"cut by a buffer":      {content: text + strings.Repeat(" ", 4096-len(text)-9) + "765611980", want: text},
+		"unfinished":           {content: text + "lost the peer 203.0.11", want: text + "lost the peer <cut off>\n"},
 		"one enormous line":    {content: strings.Repeat("x", maxText+9), absent: "no whole line"},
 		"missing":              {absent: "does not exist"},
 		"rotated, none anew":   {rotated: text, want: text},
@@ -167,6 +167,16 @@ func TestLogFiles(t *testing.T) {
 	}
 }
 
+func TestTheSavedCopyOfALogHoldsNoHalfOfAPassphrase(t *testing.T) {
+	dir, path := t.TempDir(), filepath.Join(t.TempDir(), "x.log")
+	appendTo(t, path, "joining with correct horse bat")
+	book := Open(Config{Dir: dir, Secrets: []string{"correct horse battery"}, LogFiles: []string{path}})
+	book.Close()
+	if saved, err := os.ReadFile(savedCopy(book.folder, "x.log")); string(saved) != "joining with %SECRET%<cut off>\n" {
+		t.Errorf("got %q, %v", saved, err)
+	}
+}
+
 func TestASecretGoesInALegacyCodePageToo(t *testing.T) {
 	book := Open(Config{Secrets: []string{"smörgåsbord-42"}})
 	defer book.Close()
@@ -176,10 +186,10 @@ func TestASecretGoesInALegacyCodePageToo(t *testing.T) {
 	}
 }
 
-func TestALineCutInsideAUnitOfUTF16Goes(t *testing.T) {
+func TestAWordCutInsideAUnitOfUTF16Goes(t *testing.T) {
 	path := filepath.Join(t.TempDir(), "x.log")
 	appendTo(t, path, utf16(unicode.LittleEndian, unicode.UseBOM, "whole\npeer 765611980")+"0")
-	if text, _, err := readLines(path, 0, maxText); string(text) != "whole\n" {
+	if text, _, err := readLines(path, 0, maxText); string(text) != "whole\npeer <cut off>\n" {
 		t.Errorf("got %q, %v", text, err)
 	}
 }

@@ -15,6 +15,8 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
+
+	"github.com/wsxd/wsxd/internal/redact"
 )
 
 // LogFile is a log that the game writes by itself.
@@ -162,15 +164,6 @@ func readLines(path string, from, limit int64) (text []byte, cut bool, err error
 	if start > 0 {
 		_, text, _ = bytes.Cut(text, []byte("\n"))
 	}
-	if whole := bytes.LastIndexByte(text, '\n') + 1; whole < len(text) {
-		endsInsideUnit := size%unit != 0 && (head == [unit]byte{0xff, 0xfe} || head == [unit]byte{0xfe, 0xff})
-		if text = append(text, '\n'); endsWithBuffer(size) || endsInsideUnit {
-			text = text[:whole]
-		}
-	}
-	return text, start > 0 && size-limit > from, nil
+	whole := bytes.LastIndexByte(text, '\n') + 1
+	return append(text[:whole], redact.EndLine(text[whole:])...), start > 0 && size-limit > from, nil
 }
-
-// endsWithBuffer guesses whether output of this size stops where a writer's
-// buffer was full, which may be in the middle of a name or an address.
-func endsWithBuffer(size int64) bool { return size%512 == 0 }

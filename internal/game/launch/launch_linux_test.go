@@ -76,7 +76,7 @@ func TestInputOutputAndExitCode(t *testing.T) {
 		t.Errorf("got %q", got)
 	}
 	s.expectExit(3)
-	if !holds(s.log, "å b\n")() || !holds(s.log, "unfinished line of 4 bytes")() {
+	if !holds(s.log, "å b\n")() || !holds(s.log, "<cut off>")() {
 		t.Error("the copy is incomplete")
 	}
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"io"
 	"sync"
+
+	"github.com/wsxd/wsxd/internal/redact"
 )
 
 const (
@@ -42,14 +44,11 @@ func (w *lineWriter) write(text []byte) {
 	}
 }
 
-// flush ends the copy. An open line is left out: a crash can cut it anywhere,
-// and redaction would miss half an address, name or secret.
+// flush ends the copy, with what is safe of an open line.
 func (w *lineWriter) flush() {
 	w.lock.Lock()
 	defer w.lock.Unlock()
-	if len(bytes.TrimSpace(w.pending)) > 0 {
-		fmt.Fprintf(w.out, "(an unfinished line of %d bytes was left out)\n", len(w.pending))
-	}
+	_, _ = w.out.Write(redact.EndLine(w.pending))
 	w.pending, w.out = nil, io.Discard
 }
 

@@ -1,7 +1,6 @@
 package launch
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -21,16 +20,13 @@ func TestALongLineIsKeptOrLeftOutButNeverSplit(t *testing.T) {
 	}
 }
 
-func TestACrashLeavesNoPartOfALine(t *testing.T) {
-	const first, last = "ready\n", "Jane Doe at 203.0.113.77 sent correct horse battery"
-	for cut := 1; cut <= len(last); cut++ {
-		var log strings.Builder
-		lines := lineWriter{out: &log}
-		lines.write([]byte(first + last[:cut]))
-		lines.flush()
-		lines.write([]byte(last[cut:] + "\n")) // from a process that the game left behind
-		if want := fmt.Sprintf("%s(an unfinished line of %d bytes was left out)\n", first, cut); log.String() != want {
-			t.Fatalf("got %q", &log)
-		}
+func TestACrashLeavesTheLastWordsButNoHalfOfOne(t *testing.T) {
+	var log strings.Builder
+	lines := lineWriter{out: &log}
+	lines.write([]byte("ready\nlost the peer 203.0.11"))
+	lines.flush()
+	lines.write([]byte("3.77\n")) // from a process that the game left behind
+	if log.String() != "ready\nlost the peer <cut off>\n" {
+		t.Errorf("got %q", &log)
 	}
 }
