@@ -83,15 +83,15 @@ func Start(config Config) (*Game, error) {
 	output.handOver()
 	if err != nil {
 		signal.Stop(signals)
-		output.finish()
+		output.finish(func() bool { return true })
 		return nil, fmt.Errorf("cannot launch the game: %w", err)
 	}
 	game := &Game{child: child, done: make(chan struct{}), doomed: make(chan struct{})}
 	stopForwarding := game.forward(signals)
 	go func() {
 		game.exit = child.wait()
+		output.finish(game.interrupted.Load)
 		stopForwarding()
-		output.finish()
 		game.exit.Interrupted = game.interrupted.Load()
 		close(game.done)
 	}()

@@ -157,6 +157,19 @@ func TestASlowReaderLosesNothing(t *testing.T) {
 	s.expectExit(0)
 }
 
+func TestAStalledReaderDoesNotMakeUsDeafToSignals(t *testing.T) {
+	const size = 100_000 // more than one pipe holds, less than two
+	marker := filepath.Join(t.TempDir(), "marker")
+	s := startSidecar(t, "sh", "-c", fmt.Sprintf(`trap '' TERM; head -c %d /dev/zero; echo exited >"$0"`, size), marker)
+	await(t, "the game has exited", holds(marker, "exited"))
+	await(t, "the launch is complete", holds(s.log, "started"))
+	_ = s.Process.Signal(syscall.SIGTERM)
+	s.expectExit(0)
+	if got, _ := io.ReadAll(s.lines); len(got) != size {
+		t.Errorf("got %d bytes", len(got))
+	}
+}
+
 func TestTheGameStillSeesATerminal(t *testing.T) {
 	screen, terminal, err := openPseudoTerminal()
 	if err != nil {

@@ -117,17 +117,28 @@ func (o *output) handOver() {
 	}
 }
 
-// finish tells the relays that the game has exited, and waits for the rest of its output.
-func (o *output) finish() {
+// finish tells the relays that the game has exited, and waits for the rest of its
+// output. A reader that has stalled holds that up, unless we are hurried; the relay serves it without us.
+func (o *output) finish(hurried func() bool) {
 	for _, s := range o.streams {
 		_, _ = s.lifeline.WriteString("\n") // fails if the relay has ended
 	}
 	for _, s := range o.streams {
-		<-s.logged
-		select {
-		case <-s.shown:
-		case <-time.After(longestTail): // a paused console must not hold up the bundles
+		for !closesSoon(s.logged) {
+			if hurried() {
+				return
+			}
 		}
+		closesSoon(s.shown) // a paused console must not hold up the bundles
+	}
+}
+
+func closesSoon(done <-chan struct{}) bool {
+	select {
+	case <-done:
+		return true
+	case <-time.After(longestTail):
+		return false
 	}
 }
 
