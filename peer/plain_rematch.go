@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/wsxd/wsxd/internal/rules"
 	"github.com/wsxd/wsxd/proto"
 )
 
@@ -235,12 +236,17 @@ func (p *plainPeer) repeatsOldFinding(tick uint32, theirs proto.Pair) bool {
 }
 
 // isOldFlag reports whether a FLAG may be from the previous match: it repeats
-// that desync, later ticks agree, or none agrees yet and that match is not known
-// to have been clean.
+// that desync, later ticks agree, that match left the tick uncompared, or none
+// agrees yet and that match is not known to have been clean.
 func (p *plainPeer) isOldFlag(tick uint32, theirs proto.Pair) bool {
 	h, old := &p.match.history, p.previous()
 	return p.repeatsOldFinding(tick, theirs) || p.marks.lastAgreed(h.search(uint64(tick)), h.end) != noIndex ||
-		old != nil && (old.compared == 0 || old.mismatchedAny) && !p.agreedAny
+		old != nil && (old.leftUncompared(tick) || (old.compared == 0 || old.mismatchedAny) && !p.agreedAny)
+}
+
+func (p *plainPeer) leftUncompared(tick uint32) bool {
+	i, found := p.match.history.find(tick)
+	return found && p.marks.get(i) == open
 }
 
 // isOldAnswer tells the previous match's COMPS from that of a repeated match
@@ -274,7 +280,7 @@ func (p *plainPeer) bearOut(confirmed index) {
 // retract drops a mismatch that the peer's own COMPS denies, which shows that
 // its HASHES were from another match.
 func (p *plainPeer) retract(i index, theirs proto.Pair) {
-	if m := p.dispute.pending(); m != nil && m.index == i && !m.doubted && theirs == p.match.history.pair(i) {
+	if m := p.dispute.pending(); m != nil && m.index == i && !m.doubted && !rules.Differ(p.match.history.pair(i), theirs, p.modsCompared()) {
 		p.marks.set(i, agreed)
 		p.dispute.engine, p.dispute.mods, p.dispute.lastDiffering = nil, nil, 0
 		p.doubt, p.search = true, search{}
