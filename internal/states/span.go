@@ -2,7 +2,6 @@ package states
 
 import (
 	"iter"
-	"math"
 
 	"github.com/wsxd/wsxd/internal/model"
 )
@@ -14,15 +13,6 @@ type Span struct {
 	serial        int
 	states, steps []*entry
 	losses
-}
-
-// SpanOf keeps the moments as a History would.
-func SpanOf(moments ...model.Moment) Span {
-	h := NewHistory(math.MaxInt)
-	for _, m := range moments {
-		h.Add(Key{Tick: m.Tick}, Sent{Whole(m.Detail, m.Watch), m.NoDetail, m.Trace, m.Input})
-	}
-	return h.Span(0, 0, math.MaxUint32)
 }
 
 // Ticks lists those with a state or a watch, rising.
