@@ -115,7 +115,7 @@ func readPlayer(path string) (*Player, error) {
 		return nil, err
 	}
 	p := new(Player)
-	if json.Unmarshal(content, p) != nil || len(p.Secret) != playerSecretSize {
+	if json.Unmarshal(content, p) != nil || p.Format != playerFormat || len(p.Secret) != playerSecretSize {
 		return nil, nil
 	}
 	return p, nil

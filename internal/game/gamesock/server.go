@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// maxStrangers bounds the connections that have not said hello. The oldest
-	// gives way, so silent ones cannot lock the game out.
+	// maxStrangers bounds each socket's connections that have not said hello. The
+	// oldest gives way, so silent ones cannot lock the game out.
 	maxStrangers = 32
 	// maxGames bounds the connected game and those that wait for it to finish.
 	maxGames = 8
@@ -242,9 +242,13 @@ func (s *Server) admit(socket net.Conn) {
 		return
 	default:
 	}
-	if len(s.strangers) == maxStrangers {
-		s.strangers[0].closeWithin(0)
-		s.strangers = slices.Delete(s.strangers, 0, 1)
+	// Any local user reaches the TCP socket, and must push nobody off the Unix one.
+	rivals := slices.DeleteFunc(slices.Clone(s.strangers), func(other *Conn) bool {
+		return other.socket.LocalAddr().Network() != socket.LocalAddr().Network()
+	})
+	if len(rivals) == maxStrangers {
+		rivals[0].closeWithin(0)
+		s.strangers = without(s.strangers, rivals[0])
 	}
 	s.conns[conn] = true
 	s.strangers = append(s.strangers, conn)

@@ -174,6 +174,22 @@ func TestSilentConnectionsDoNotLockTheGameOut(t *testing.T) {
 	})
 }
 
+func TestSilentConnectionsOverTCPPushNobodyOffTheUnixSocket(t *testing.T) {
+	d := startDaemon(t, "")
+	if d.Fallback() == "" {
+		t.Skip("the default socket is on TCP here")
+	}
+	slow := d.dial("nonsense\n")
+	slow.expect("hello must come first")
+	oldest := d.dialAt(d.Fallback(), "")
+	for range maxStrangers {
+		d.dialAt(d.Fallback(), "")
+	}
+	oldest.expectClosed()
+	slow.send(helloLine)
+	slow.expect("welcome")
+}
+
 func TestOneGameAtATime(t *testing.T) {
 	onBothSockets(t, func(_ *testing.T, d *daemon) {
 		first := d.dial(helloLine)
