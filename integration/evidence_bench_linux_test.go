@@ -112,7 +112,8 @@ func BenchmarkEvidenceEightPeers(b *testing.B) {
 	})
 }
 
-// BenchmarkEvidenceUnderLoss has the kernel drop 30% of the packets each way.
+// BenchmarkEvidenceUnderLoss has the kernel drop 30% of the packets each way. The lab adds no
+// delay, so QUIC recovers far faster than on a real link: the bytes say more than the time.
 func BenchmarkEvidenceUnderLoss(b *testing.B) {
 	besideTheRelease(b, func(b *testing.B, binary string) {
 		l := newLab(b)
@@ -125,5 +126,6 @@ func BenchmarkEvidenceUnderLoss(b *testing.B) {
 		}
 		largeDesync(b, []*sidecar{players[0].sidecar, players[1].sidecar}, []*rawGame{players[0].game, players[1].game}, 16e6, 2)
 		reportReceived(b, players[0].peers())
+		b.ReportMetric(float64(host.filtered()), "dropped")
 	})
 }
