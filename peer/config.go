@@ -32,8 +32,6 @@ const (
 	MaxEnvironment = 64 << 10
 	// MaxEvidence is the largest packed evidence that is sent or accepted.
 	MaxEvidence = 24 << 20
-	// MaxQuestion is the longest question that Ask takes.
-	MaxQuestion = proto.ChunkSize
 	// Never is the Deadline of a detector that waits for nothing.
 	Never = time.Duration(math.MaxInt64)
 )

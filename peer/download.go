@@ -55,13 +55,12 @@ type download struct {
 	limit uint32
 	probe backoff
 
-	// byQuestions marks evidence that the host fetches, with these open questions.
+	// byQuestions marks evidence that the host fetches, and asking is its open question.
 	byQuestions bool
-	questions   []*download
-	// A question has its fetch, its text, and the number of calls of Ask that await it.
+	asking      *download
+	// A question has its fetch and its text.
 	fetch    *download
 	question string
-	askers   int
 
 	// bare marks a DETAIL record; chunks has a bit for each one that came.
 	bare   bool
@@ -85,8 +84,8 @@ func (t *download) noteSign(now time.Duration, trouble string) {
 }
 
 func (t *download) whyAbsent() string {
-	if t.active() && len(t.questions) > 0 {
-		return t.questions[0].whyAbsent()
+	if t.asking != nil {
+		return t.asking.whyAbsent()
 	}
 	fallback := "the peer did not answer in time"
 	switch {
@@ -139,7 +138,7 @@ func (p *transfers) cancelDownload(item proto.Item) {
 		return
 	}
 	if t.byQuestions {
-		p.cancelQuestions(t)
+		p.cancelQuestion(t, t.whyAbsent())
 	} else if !t.bare {
 		p.sendFinished(item)
 	}
@@ -162,7 +161,7 @@ func (p *transfers) abandon() {
 			t.fail("the peer left before its detail arrived")
 		}
 	}
-	p.serviceQuestions()
+	p.deliverAnswers()
 }
 
 func (p *transfers) awaitingProfile() bool {
@@ -177,7 +176,7 @@ func (p *transfers) service() {
 	if p.listening && p.awaitingProfile() && p.download(profileItem) == nil {
 		p.startDownload(profileItem)
 	}
-	p.serviceQuestions()
+	p.deliverAnswers()
 	for _, t := range p.downloads {
 		if t.active() && !t.bare && !t.byQuestions && p.d.due(t.probe.at) {
 			p.sendGet(t, t.question)

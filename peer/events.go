@@ -53,8 +53,7 @@ type Fetch struct {
 
 // Answer is the result of one call of Ask.
 type Answer struct {
-	Fetch    Fetch
-	Question []byte
+	Fetch Fetch
 	// Data is what the peer's host provided, or else Absent says why there is none.
 	Data   []byte
 	Absent string

@@ -8,7 +8,7 @@ import (
 )
 
 // Between two hosts that take questions, the download of a tick's evidence is a
-// fetch: it has no bytes of its own, and each question is a download under it.
+// fetch: it has no bytes of its own, and its open question is a download under it.
 
 func (p *transfers) startFetch(tick uint32) {
 	t := &download{item: evidenceItem(tick), askedAt: p.d.now, signAt: p.d.now, byQuestions: true}
@@ -17,7 +17,7 @@ func (p *transfers) startFetch(tick uint32) {
 }
 
 // withHost reports a fetch that waits for our host, and not for the peer.
-func (t *download) withHost() bool { return t.byQuestions && len(t.questions) == 0 }
+func (t *download) withHost() bool { return t.byQuestions && t.asking == nil }
 
 // openFetch returns a fetch that has not ended, or nil.
 func (d *Detector) openFetch(fetch Fetch) (*transfers, *download) {
@@ -31,41 +31,27 @@ func (d *Detector) openFetch(fetch Fetch) (*transfers, *download) {
 	return nil, nil
 }
 
-// Ask puts a question of 1 to MaxQuestion bytes to the peer of a Fetch, whose host
-// gets it in a Want. Each call gets exactly one Answer, in any order. A fetch can have
-// 256 questions open.
+// Ask puts a question of 1 to proto.ChunkSize bytes to the peer of a Fetch, whose host gets
+// it in a Want. Each call gets exactly one Answer, which is absent if a further call comes first.
 func (d *Detector) Ask(now time.Duration, fetch Fetch, question []byte) {
 	d.now = now
-	answer := Answer{Fetch: fetch, Question: slices.Clone(question)}
 	p, t := d.openFetch(fetch)
-	switch {
-	case t == nil:
-		answer.Absent = "the fetch from the peer has ended"
-	case len(question) == 0 || len(question) > MaxQuestion:
-		answer.Absent = "the question is empty or too long"
-	case len(t.questions) >= maxQuestions:
-		answer.Absent = "too many questions are open"
-	default:
-		p.ask(t, string(question))
-		d.serviceAll()
+	if t == nil {
+		d.emit(Answer{Fetch: fetch, Absent: "the fetch from the peer has ended"})
 		return
 	}
-	d.emit(answer)
+	p.cancelQuestion(t, "another question took its place")
+	if len(question) == 0 || len(question) > proto.ChunkSize {
+		d.emit(Answer{Fetch: fetch, Absent: "the question is empty or too long"})
+		return
+	}
+	item := proto.Item{Tick: fetch.Tick, Subject: proto.SubjectAnswer, QuestionHash: proto.FNV(string(question))}
+	t.askedAt, t.signAt, t.asking = now, now, &download{item: item, fetch: t, question: string(question)}
+	p.start(t.asking)
+	d.serviceAll()
 }
 
-func (p *transfers) ask(fetch *download, question string) {
-	if fetch.withHost() {
-		fetch.askedAt, fetch.signAt = p.d.now, p.d.now
-	}
-	item := proto.Item{Tick: fetch.item.Tick, Subject: proto.SubjectAnswer, QuestionHash: proto.FNV(question)}
-	if at := slices.IndexFunc(fetch.questions, func(q *download) bool { return q.item == item }); at >= 0 {
-		fetch.questions[at].askers++
-	} else {
-		fetch.questions = append(fetch.questions, &download{item: item, fetch: fetch, question: question, askers: 1})
-	}
-}
-
-// Fetched ends a Fetch, and makes its open questions absent. If it went well, the
+// Fetched ends a Fetch, and makes an open question absent. If it went well, the
 // Report names the peer as From. Otherwise the peer is asked for its packed evidence.
 func (d *Detector) Fetched(now time.Duration, fetch Fetch, ok bool) {
 	d.now = now
@@ -74,7 +60,7 @@ func (d *Detector) Fetched(now time.Duration, fetch Fetch, ok bool) {
 		return
 	}
 	if ok {
-		p.cancelQuestions(t)
+		p.cancelQuestion(t, "the fetch from the peer has ended")
 		t.done = true
 	} else {
 		p.dropDownload(t.item)
@@ -83,47 +69,27 @@ func (d *Detector) Fetched(now time.Duration, fetch Fetch, ok bool) {
 	d.serviceAll()
 }
 
-// serviceQuestions hands over the answers that are in, and sends further questions.
-func (p *transfers) serviceQuestions() {
-	// A fetch precedes its questions, so their coming and going does not move it.
+// deliverAnswers hands over the answers that are in, or will not come.
+func (p *transfers) deliverAnswers() {
+	// A fetch precedes its question, whose going thus does not move it.
 	for n := 0; n < len(p.downloads); n++ {
-		if t := p.downloads[n]; t.byQuestions {
-			p.deliverAnswers(t)
-			p.sendQuestions(t)
+		if t := p.downloads[n]; t.asking != nil && !t.asking.active() {
+			p.deliverAnswer(t)
 		}
 	}
 }
 
-func (p *transfers) sendQuestions(fetch *download) {
-	for _, q := range fetch.questions[:min(len(fetch.questions), questionWindow)] {
-		if p.download(q.item) == nil {
-			p.start(q)
-		}
-	}
+func (p *transfers) deliverAnswer(fetch *download) {
+	q := fetch.asking
+	fetch.asking = nil
+	p.downloads = slices.DeleteFunc(p.downloads, func(t *download) bool { return t == q })
+	p.d.emit(Answer{Fetch{p.match.serial, q.item.Tick, p.member.id}, q.data, q.failure})
 }
 
-func (p *transfers) deliverAnswers(fetch *download) {
-	fetch.questions = slices.DeleteFunc(fetch.questions, func(q *download) bool {
-		if !fetch.active() {
-			q.fail(fetch.failure)
-		}
-		if q.active() {
-			return false
-		}
-		p.downloads = slices.DeleteFunc(p.downloads, func(t *download) bool { return t == q })
-		for range q.askers {
-			p.d.emit(Answer{Fetch{p.match.serial, q.item.Tick, p.member.id}, []byte(q.question), q.data, q.failure})
-		}
-		return true
-	})
-}
-
-func (p *transfers) cancelQuestions(fetch *download) {
-	for _, q := range fetch.questions {
-		if q.active() && p.download(q.item) != nil {
-			p.sendFinished(q.item)
-		}
-		q.fail(q.whyAbsent())
+func (p *transfers) cancelQuestion(fetch *download, why string) {
+	if q := fetch.asking; q != nil {
+		p.sendFinished(q.item)
+		q.fail(why)
+		p.deliverAnswer(fetch)
 	}
-	p.deliverAnswers(fetch)
 }

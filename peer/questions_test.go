@@ -6,6 +6,8 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/wsxd/wsxd/proto"
 )
 
 // fetchingDuo has a desync at tick 5, and returns a's Fetch for it.
@@ -18,24 +20,41 @@ func fetchingDuo(t *testing.T) (*duo, Fetch) {
 func TestEachAskGetsOneAnswerAndTheReportWaitsForFetched(t *testing.T) {
 	u, fetch := fetchingDuo(t)
 	equal(t, "fetch", fetch, Fetch{Serial: 1, Tick: 5, Peer: other})
-	questions := []string{"twice", "twice", strings.Repeat("q", MaxQuestion)}
+	questions := []string{"twice", "twice", strings.Repeat("q", proto.ChunkSize)}
 	for n := range 200 {
-		questions = append(questions, fmt.Sprint(n))
+		questions = append(questions, fmt.Sprint(n)) // more than the peer takes at once
 	}
-	for _, question := range questions {
+	for n, question := range questions {
 		u.a.Ask(u.a.clock, fetch, []byte(question))
+		for start := u.a.clock; len(eventsOf[Answer](u.a.seen)) <= n && u.a.clock < start+transferPatience; {
+			u.wait(10 * ms)
+		}
 	}
 	u.wait(time.Minute)
 	answers := eventsOf[Answer](u.a.seen)
 	equal(t, "answers", len(answers), len(questions))
-	for _, answer := range answers {
-		equal(t, "answer", string(answer.Data)+answer.Absent, "evidence"+string(answer.Question))
+	for n, answer := range answers {
+		equal(t, "answer", string(answer.Data)+answer.Absent, "evidence"+questions[n])
 	}
 	equal(t, "reports before Fetched", len(eventsOf[Report](u.a.seen)), 0)
 	u.a.Fetched(u.a.clock, fetch, true)
 	u.exchange()
 	if g := only[Report](t, u.a.seen).Groups[1]; g.From != other || g.Absent != "" || g.Evidence != nil {
 		t.Errorf("got %+v", g)
+	}
+}
+
+func TestAFurtherQuestionEndsTheOpenOne(t *testing.T) {
+	for _, second := range []string{"first", "second"} {
+		u, fetch := fetchingDuo(t)
+		u.a.Ask(u.a.clock, fetch, []byte("first"))
+		u.a.Ask(u.a.clock, fetch, []byte(second))
+		u.wait(time.Second)
+		var got []string
+		for _, answer := range eventsOf[Answer](u.a.seen) {
+			got = append(got, string(answer.Data)+answer.Absent)
+		}
+		equal(t, "answers", strings.Join(got, ", "), "another question took its place, evidence"+second)
 	}
 }
 
@@ -51,7 +70,7 @@ func TestAFetchThatFailsFallsBackToThePackedEvidence(t *testing.T) {
 func TestAnAbsentAnswerHasItsReason(t *testing.T) {
 	for reason, disturb := range map[string]func(*duo, Fetch) []byte{
 		"does not have":  func(u *duo, _ Fetch) []byte { u.evidence = nil; return []byte("q") },
-		"too long":       func(*duo, Fetch) []byte { return bytes.Repeat([]byte("q"), MaxQuestion+1) },
+		"too long":       func(*duo, Fetch) []byte { return bytes.Repeat([]byte("q"), proto.ChunkSize+1) },
 		"empty":          func(*duo, Fetch) []byte { return nil },
 		"has ended":      func(u *duo, f Fetch) []byte { u.a.Fetched(u.a.clock, f, true); return []byte("q") },
 		"did not answer": func(u *duo, _ Fetch) []byte { u.passes = blackout; return []byte("q") },

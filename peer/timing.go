@@ -102,9 +102,6 @@ const (
 	bytesPerSpan      = 96 << 20
 	requestsPerSecond = 25
 	maxUploads        = 16
-	// A fetch has at most maxQuestions open, of which questionWindow are with the peer.
-	maxQuestions   = 256
-	questionWindow = 4
 	// repliesPerSecond bounds the small answers of the extension, for each peer.
 	repliesPerSecond = 50
 

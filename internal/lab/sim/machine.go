@@ -200,7 +200,9 @@ func (m *machine) stop() {
 		for _, e := range d.Events() {
 			m.handle(e)
 		}
-		m.checkAllAnswered()
+		for _, f := range m.fetches {
+			m.checkAnswered(f)
+		}
 	}
 }
 

@@ -11,9 +11,9 @@ import (
 
 const (
 	resendDelay = 100 * time.Millisecond
-	// mostQueued is how much may wait on a reliable lane: the windows of four answers,
-	// a window of repairs, a plain peer's details, and small change.
-	mostQueued = 400 << 10
+	// mostQueued is how much may wait on a reliable lane: a window of evidence, a
+	// window of repairs, a plain peer's details, and small change.
+	mostQueued = 256 << 10
 )
 
 // link is the way from one player to another.
