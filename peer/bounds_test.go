@@ -130,6 +130,50 @@ func TestAFloodOfQuestionsIsLimited(t *testing.T) {
 	}
 }
 
+func TestBytesThatAreAskedForAgainCountTowardTheLimit(t *testing.T) {
+	u := newDuo(t, Config{EvidenceRate: 1 << 40})
+	u.play(healthy, healthy.from(5, breakEngine), 1, 30)
+	r, get, given := u.a, proto.Get{MatchKey: u.a.key, Item: evidenceItem(6), Limit: 1 << 20}, 0
+	// All but 1 MiB is spent.
+	r.members[other].uploadBytes.Take(r.clock, bytesPerSpan-1<<20)
+	r.hear(&get)
+	r.Provide(r.clock, only[Want](t, r.seen), make([]byte, 100<<10))
+	for get.Round = range uint16(50) {
+		r.hear(&get)
+		for _, piece := range take[*proto.Piece](r) {
+			given += len(piece.Data)
+		}
+	}
+	equal(t, "bytes given", given, 1000<<10)
+	r.wait(time.Second)
+	r.hear(&get)
+	equal(t, "pieces a second later", len(take[*proto.Piece](r)), 100)
+}
+
+func TestCancelledTransfersHoldNoMemoryWhileTheRateIsSpent(t *testing.T) {
+	u := newDuo(t, Config{EvidenceRate: 1})
+	r := u.a
+	for range 40 {
+		r.hear(&proto.Get{MatchKey: r.key, Item: profileItem, Limit: 100}, &proto.Get{MatchKey: r.key, Item: profileItem, Have: finished, Limit: finished})
+	}
+	equal(t, "transfers that wait their turn", len(r.uploadTurns), 0)
+}
+
+func TestOnlyAMismatchLetsAnAskerKeepUsForLong(t *testing.T) {
+	for want, theirs := range map[time.Duration]game{longestWait: healthy, longestTransfer: healthy.from(5, breakEngine)} {
+		u := newDuo(t, Config{Questions: true})
+		u.play(healthy, theirs, 1, 30)
+		u.end()
+		r, endedAt := u.a, u.a.clock
+		for n := uint32(0); len(eventsOf[Closed](r.seen)) == 0 && r.clock < time.Hour; n++ {
+			r.hear(&proto.Get{MatchKey: r.key, Item: evidenceItem(6), Have: n, Limit: n + 1})
+			r.Provide(r.clock, Want{Serial: 1, Tick: 6}, make([]byte, 2000))
+			r.wait(5 * time.Second)
+		}
+		equal(t, "open after the end for", r.clock-endedAt, want)
+	}
+}
+
 func TestHistoryAndMarksAgreeWithAPlainModel(t *testing.T) {
 	for seed := range uint64(20) {
 		random := rand.New(rand.NewPCG(seed, 0))

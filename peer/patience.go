@@ -65,7 +65,7 @@ func (m *match) heldUntil(since time.Duration) (until time.Duration) {
 		for _, u := range p.transfers.uploads {
 			switch {
 			case u.item == profileItem:
-			case d.config.Questions && !u.bare:
+			case d.config.Questions && !u.bare && len(m.pinned) > 0:
 				until = max(until, min(u.activeAt+transferPatience, since+longestTransfer))
 			case u.admitted:
 				until = max(until, min(u.activeAt+movingFor, since+longestWait))

@@ -34,15 +34,11 @@ type upload struct {
 
 	round         uint16
 	cursor, limit uint32
-	sentBytes     int
 	activeAt      time.Duration
 }
 
 func (u *upload) sendable() bool {
-	// A peer that keeps rewinding gets no more than a few copies' worth.
-	const slack = 64 * transferWindow
-	return !u.over && u.admitted && u.cursor < min(u.limit, uint32(len(u.blob.data))) &&
-		u.sentBytes < 2*len(u.blob.data)+slack
+	return !u.over && u.admitted && u.cursor < min(u.limit, uint32(len(u.blob.data)))
 }
 
 func (p *transfers) onGet(get *proto.Get) {
@@ -236,6 +232,11 @@ func (u *upload) turnAway(retryAfter time.Duration) {
 func (p *transfers) continueUpload(u *upload, get *proto.Get) {
 	probe := get.Round == u.round && get.Limit == u.limit
 	if get.Round != u.round || get.Have > u.cursor {
+		// What is sent again counts again. Beyond the limit, a later probe will go back.
+		again := int64(min(u.cursor, uint32(len(u.blob.data)))) - int64(get.Have)
+		if again > 0 && !p.member.uploadBytes.Take(p.d.now, int(again)) {
+			return
+		}
 		u.round, u.cursor = get.Round, get.Have
 	}
 	if u.limit = get.Limit; !probe || !u.admitted {
@@ -272,6 +273,8 @@ func (u *upload) remaining() int { return len(u.blob.data) - int(u.cursor) }
 
 // pumpUploads serves the open transfers, a piece at a time.
 func (d *Detector) pumpUploads() {
+	// One that is over would hold on to its blob until its turn.
+	d.uploadTurns = slices.DeleteFunc(d.uploadTurns, func(u *upload) bool { return u.over })
 	for len(d.uploadTurns) > 0 && d.ready(d.evidenceBytes) {
 		at := d.nextUpload()
 		if at < 0 {
@@ -303,7 +306,6 @@ func (u *upload) sendPiece(size uint32) {
 		Total: total, Checksum: u.blob.checksum, Offset: offset, Data: data,
 	})
 	u.cursor += uint32(len(data))
-	u.sentBytes += len(data)
 }
 
 func (p *transfers) removeUpload(u *upload) {
