@@ -143,6 +143,29 @@ func TestHugeEvidenceArrivesWhole(t *testing.T) {
 	}
 }
 
+func TestVerdictsAreQuickByDefaultUpToEightPlayers(t *testing.T) {
+	for players := 2; players <= 8; players++ {
+		var delays []time.Duration
+		// These faults fall on each place in a batch.
+		for tick := uint32(100); tick < 105; tick++ {
+			s := Baseline(uint64(tick), players)
+			for n := range s.Players {
+				s.Players[n].Last = 150
+			}
+			s.BatchTicks, s.Players[0].Fault = 0, Fault{Kind: Lasting, Tick: tick}
+			outcomes := check(t, s)
+			for _, outcome := range outcomes {
+				delays = append(delays, outcome.Matches[0].VerdictAt-outcomes[0].Matches[0].FaultAt)
+			}
+		}
+		if median, _ := medianAndP99(delays); median <= 0 || median > 101*time.Millisecond {
+			t.Errorf("%d players: the median is %v", players, median)
+		} else {
+			t.Logf("%d players: %v", players, median)
+		}
+	}
+}
+
 func TestLargeOrLossyLobbiesKeepLongBatches(t *testing.T) {
 	for _, c := range []struct {
 		players int
