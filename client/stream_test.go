@@ -121,12 +121,20 @@ func TestAllClientsSendTheSamePatches(t *testing.T) {
 			}
 			d.Do("state %d; bytes b %s; send", tick, clienttest.Word(string(block[random.IntN(2)*random.IntN(len(block)):])))
 		}
+		// Long stretches that agree, between changes that are now rare and now dense.
+		block = make([]byte, 100_000)
+		for tick := 100; tick < 110; tick++ {
+			for at, gap := 0, 8<<(tick%10); at < len(block); at += 1 + random.IntN(gap) {
+				block[at] = byte(random.IntN(256))
+			}
+			d.Do("state %d; bytes b %s; send", tick, clienttest.Word(string(block[random.IntN(100):])))
+		}
 		d.Ask("close")
 		messages := received()
 		if first == nil {
 			first = messages
 		}
-		equal(t, "lines", len(messages), 5+3*30+100)
+		equal(t, "lines", len(messages), 5+3*30+110)
 		if !slices.EqualFunc(first, messages, func(a, b message) bool { return bytes.Equal(a.State, b.State) }) {
 			t.Errorf("%s sends other patches than Go", language)
 		}

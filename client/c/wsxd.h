@@ -1030,8 +1030,8 @@ static void wsxd__put_trace(wsxd__buffer *b, const wsxd__evidence *e) {
 /* ==== Patches. These are the steps of internal/patch/differ.go, which explains them. ==== */
 
 enum {
-    WSXD__NEARBY = 20, WSXD__WINDOW = 8, WSXD__STRIDE = 4, WSXD__DEBT_LIMIT = 128, WSXD__REPAYMENT = 32,
-    WSXD__REACH = 16, WSXD__PROBE_GAP = 24, WSXD__SAMPLE = 32, WSXD__STEP_WORTH = 6, WSXD__WASTE_LIMIT = 256
+    WSXD__NEARBY = 20, WSXD__WINDOW = 8, WSXD__STRIDE = 4, WSXD__DEBT_LIMIT = 128, WSXD__ENTITY_SIZE = 1024, WSXD__REPAYMENT = 8,
+    WSXD__REACH = 16, WSXD__PROBE_GAP = 24, WSXD__IDLE_PROBES = 8192, WSXD__SAMPLE = 32, WSXD__STEP_WORTH = 6, WSXD__WASTE_LIMIT = 256
 };
 #define WSXD__PRIME1 UINT32_C(2654435761)
 #define WSXD__PRIME2 UINT32_C(2246822519)
@@ -1041,7 +1041,7 @@ enum {
 
 typedef struct {
     const char *base, *target;
-    int32_t base_size, target_size, indexed, cursor;
+    int32_t base_size, target_size, indexed, cursor, next_probe, misses;
     int shift;
     wsxd__buffer table; /* of int32_t */
     wsxd__buffer patch;
@@ -1175,15 +1175,17 @@ static int32_t wsxd__probe(const wsxd__differ *d, int32_t t) {
     return best;
 }
 
-static wsxd__place wsxd__next_place(wsxd__differ *d, wsxd__place at, int32_t debt, int32_t *next_probe) {
+static wsxd__place wsxd__next_place(wsxd__differ *d, wsxd__place at, int32_t debt) {
     wsxd__place next = at;
     int found = wsxd__realign(d, &next);
     if (debt > WSXD__DEBT_LIMIT) wsxd__index(d, at.b, debt);
     if (!found) return wsxd__scan(d, at, debt);
-    if (at.b >= d->indexed || at.t < *next_probe) return next;
-    *next_probe = at.t + WSXD__PROBE_GAP;
+    if (at.b >= d->indexed || at.t < d->next_probe) return next;
     at.b = wsxd__probe(d, at.t);
-    return at.b >= 0 && wsxd__likeness(d, at.t, at.b) > wsxd__likeness(d, at.t, next.b - (next.t - at.t)) + 1 ? at : next;
+    found = at.b >= 0 && wsxd__likeness(d, at.t, at.b) > wsxd__likeness(d, at.t, next.b - (next.t - at.t)) + 1;
+    d->misses = found ? 0 : wsxd__least(d->misses + 1, d->base_size / WSXD__IDLE_PROBES);
+    d->next_probe = at.t + WSXD__PROBE_GAP + d->misses;
+    return found ? at : next;
 }
 
 static void wsxd__start_patch(wsxd__differ *d, wsxd__view base, wsxd__view target) {
@@ -1200,19 +1202,19 @@ static void wsxd__start_patch(wsxd__differ *d, wsxd__view base, wsxd__view targe
     d->base_size = (int32_t)base.size;
     d->target = target.data;
     d->target_size = (int32_t)target.size;
-    d->indexed = d->cursor = 0;
+    d->indexed = d->cursor = d->next_probe = d->misses = 0;
 }
 
 /* Returns the patch, which holds until the next one. It is empty for want of memory. */
 static wsxd__view wsxd__make_patch(wsxd__differ *d, wsxd__view base, wsxd__view target) {
     wsxd__place at = {0, 0};
-    int32_t written = 0, debt = 0, next_probe = 0, waste = 0, waste_from = 0;
+    int32_t written = 0, debt = 0, waste = 0, waste_from = 0;
     wsxd__start_patch(d, base, target);
     while (d->base_size > 0 && at.t < d->target_size) {
         int32_t n = wsxd__common_prefix(d->target + at.t, d->base + at.b, wsxd__least(d->target_size - at.t, d->base_size - at.b));
         if (n > 0) {
             wsxd__step(d, written, at, n);
-            debt = wsxd__most(debt + at.t - written + 2 - n / WSXD__REPAYMENT, 0);
+            debt = wsxd__most(debt + at.t - written + 2 - wsxd__most(n - WSXD__ENTITY_SIZE, 0) / WSXD__REPAYMENT, 0);
             waste += wsxd__least(at.t - written, WSXD__NEARBY) + WSXD__STEP_WORTH - n;
             wsxd__move_place(&at, n, n);
             written = at.t;
@@ -1225,7 +1227,7 @@ static wsxd__view wsxd__make_patch(wsxd__differ *d, wsxd__view base, wsxd__view 
             at.t = wsxd__least(2 * at.t - waste_from, d->target_size);
             waste = WSXD__WASTE_LIMIT / 2;
         }
-        at = wsxd__next_place(d, at, debt, &next_probe);
+        at = wsxd__next_place(d, at, debt);
     }
     at.t = d->target_size;
     if (written < at.t) wsxd__step(d, written, at, 0);

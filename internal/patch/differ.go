@@ -9,16 +9,18 @@ import (
 
 // The C and C# clients take the same steps, and client/testdata/stream.txt pins them.
 const (
-	nearby     = 20  // how far a changed value is followed, on each side
-	window     = 8   // the bytes of an entry of the index
-	stride     = 4   // the distance between entries
-	debtLimit  = 128 // the index is built once changes have cost this much more than matches repaid
-	repayment  = 32  // this many matching bytes repay one
-	reach      = 16  // the index covers this many bytes on each side for each byte of debt
-	probeGap   = 24  // the least distance between two searches of the index
-	sample     = 32  // the bytes over which two places are compared
-	stepWorth  = 6   // a step is worth its time if it copies this much more than it inserts
-	wasteLimit = 256 // once steps have fallen short by this much, a stretch is passed over
+	nearby     = 20   // how far a changed value is followed, on each side
+	window     = 8    // the bytes of an entry of the index
+	stride     = 4    // the distance between entries
+	debtLimit  = 128  // the index is built once changes have cost this much more than matches repaid
+	entitySize = 1024 // a match of up to this size repays nothing: it may be with a neighbour that differs by its id
+	repayment  = 8    // beyond that, this many matching bytes repay one
+	reach      = 16   // the index covers this many bytes on each side for each byte of debt
+	probeGap   = 24   // the least distance between two searches of the index
+	idleProbes = 8192 // searches that find nothing spread out, to about this many: in a large index each is slow
+	sample     = 32   // the bytes over which two places are compared
+	stepWorth  = 6    // a step is worth its time if it copies this much more than it inserts
+	wasteLimit = 256  // once steps have fallen short by this much, a stretch is passed over
 )
 
 // Differ makes patches, and keeps its memory from one to the next.
@@ -47,11 +49,11 @@ func Make(dst, base, target []byte) []byte {
 func (d *Differ) Make(dst, base, target []byte) []byte {
 	d.base, d.target, d.indexed = base, target, 0
 	w := NewWriter(dst, target)
-	var written, t, b, debt, nextProbe, waste, wasteFrom int
+	var written, t, b, debt, nextProbe, misses, waste, wasteFrom int
 	for len(base) > 0 && t < len(target) {
 		if n := commonPrefix(target[t:], base[b:]); n > 0 {
 			w.step(target[written:t], b, n)
-			debt = max(debt+t-written+2-n/repayment, 0)
+			debt = max(debt+t-written+2-max(n-entitySize, 0)/repayment, 0)
 			waste += min(t-written, nearby) + stepWorth - n
 			t, b, written = t+n, b+n, t+n
 		}
@@ -66,10 +68,11 @@ func (d *Differ) Make(dst, base, target []byte) []byte {
 			d.index(b, debt)
 		}
 		if found && b < d.indexed && t >= nextProbe {
-			nextProbe = t + probeGap
+			misses = min(misses+1, len(base)/idleProbes)
 			if from := d.probe(t); from >= 0 && d.likeness(t, from) > d.likeness(t, nextB-(nextT-t))+1 {
-				nextT, nextB = t, from
+				nextT, nextB, misses = t, from, 0
 			}
+			nextProbe = t + probeGap + misses
 		}
 		if !found {
 			nextT, nextB = d.scan(t, b, debt)

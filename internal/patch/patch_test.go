@@ -193,6 +193,20 @@ func TestEntitiesThatComeGoAndMoveCostTheirOwnSize(t *testing.T) {
 	}
 }
 
+// Each unit is a near match for its neighbour, which hides that the list has shifted.
+func TestUnitsThatDifferOnlyByIDCostNoMoreInALongList(t *testing.T) {
+	for _, asJSON := range []bool{false, true} {
+		units := make([]unit, 20_000)
+		for i := range units {
+			units[i].id = uint64(i)
+		}
+		base := encode(t, units, asJSON)
+		if cost := len(roundTrip(t, base, encode(t, slices.Delete(units, 3, 4), asJSON))); cost > 1000 {
+			t.Errorf("JSON %v: one that goes costs %d bytes", asJSON, cost)
+		}
+	}
+}
+
 func FuzzMake(f *testing.F) {
 	f.Add([]byte(`{"a":1,"b":[2,3]}`), []byte(`{"a":10,"b":[2,3]}`))
 	f.Add(bytes.Repeat([]byte("abcdefg"), 100), bytes.Repeat([]byte("abcdxfg"), 100))

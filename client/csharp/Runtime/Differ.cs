@@ -6,8 +6,8 @@ namespace Wsxd
     /// <summary>Makes patches, by the steps of internal/patch/differ.go, which explains them.</summary>
     internal sealed class Differ
     {
-        const int Nearby = 20, Window = 8, Stride = 4, DebtLimit = 128, Repayment = 32;
-        const int Reach = 16, ProbeGap = 24, Sample = 32, StepWorth = 6, WasteLimit = 256;
+        const int Nearby = 20, Window = 8, Stride = 4, DebtLimit = 128, EntitySize = 1024, Repayment = 8;
+        const int Reach = 16, ProbeGap = 24, IdleProbes = 8192, Sample = 32, StepWorth = 6, WasteLimit = 256;
         const uint Prime1 = 2654435761, Prime2 = 2246822519, Prime3 = 3266489917, Prime4 = 668265263, Prime5 = 374761393;
 
         readonly ByteBuffer patch = new ByteBuffer();
@@ -16,7 +16,7 @@ namespace Wsxd
         readonly ulong[] ours = new ulong[64], theirs = new ulong[64];
         int[] table = { };
         byte[] source, target;
-        int sourceSize, targetSize, indexed, shift, cursor, nextProbe;
+        int sourceSize, targetSize, indexed, shift, cursor, nextProbe, misses;
         int t, b; // the place in the target and in the source, which is the patch's base
 
         /// <summary>Returns the patch, which holds until the next one.</summary>
@@ -26,7 +26,7 @@ namespace Wsxd
             sourceSize = from.Size;
             target = to.Data;
             targetSize = to.Size;
-            t = b = indexed = cursor = nextProbe = 0;
+            t = b = indexed = cursor = nextProbe = misses = 0;
             patch.Clear().Put('\u0001').PutVarint((ulong)targetSize).PutWord(Checksum(), 4);
             int written = 0, debt = 0, waste = 0, wasteFrom = 0;
             while (sourceSize > 0 && t < targetSize)
@@ -35,7 +35,7 @@ namespace Wsxd
                 if (n > 0)
                 {
                     Step(written, n);
-                    debt = Math.Max(debt + t - written + 2 - n / Repayment, 0);
+                    debt = Math.Max(debt + t - written + 2 - Math.Max(n - EntitySize, 0) / Repayment, 0);
                     waste += Math.Min(t - written, Nearby) + StepWorth - n;
                     Move(n, n);
                     written = t;
@@ -116,9 +116,11 @@ namespace Wsxd
             if (debt > DebtLimit) Index(atB, debt);
             if (!found) Scan(debt);
             if (!found || atB >= indexed || atT < nextProbe) return;
-            nextProbe = atT + ProbeGap;
             int from = Probe(atT);
-            if (from >= 0 && Likeness(atT, from) > Likeness(atT, b - (t - atT)) + 1) Move(atT - t, from - b);
+            bool better = from >= 0 && Likeness(atT, from) > Likeness(atT, b - (t - atT)) + 1;
+            if (better) Move(atT - t, from - b);
+            misses = better ? 0 : Math.Min(misses + 1, sourceSize / IdleProbes);
+            nextProbe = atT + ProbeGap + misses;
         }
 
         [MethodImpl(MethodImplOptions.AggressiveInlining)]
