@@ -9,7 +9,6 @@ package client
 import (
 	"cmp"
 	"fmt"
-	"math"
 	"os"
 	"time"
 )
@@ -134,7 +133,7 @@ func (c *Client) Close() error {
 		if !c.options.Wait {
 			deadline = time.Now().Add(closeTimeout)
 		}
-		c.serve(math.MaxInt)
+		c.serve(maxSearch)
 		if c.settleRollback(urgent) && c.match.open {
 			c.handOver()
 		}

@@ -135,7 +135,7 @@ func (c *Client) deliver(event *Event, open bool) bool {
 		c.stream.base = c.stream.base[:0]
 		return false
 	case event.Kind == eventKeep:
-		c.match.history.keepFrom = int64(event.Tick)
+		c.match.history.keepFrom, c.match.history.full = int64(event.Tick), false
 		return false
 	case event.Kind == EventWantDetail && c.match.history.used:
 		c.want(event.Tick)

@@ -22,7 +22,9 @@ const (
 	// A search copies the state once for each tick that it goes back. After this
 	// many bytes it rests until the next Poll, so that the game's frame goes on.
 	searchBytes = 32 << 20
-	maxWanted   = 64
+	// maxSearch bounds the copying for the oldest tick, so that it is found before the daemon gives up.
+	maxSearch = math.MaxInt32
+	maxWanted = 64
 )
 
 func (l label) entrySize() int { return l.patch + l.trace + 2*labelSize }
@@ -32,6 +34,7 @@ func (l label) entrySize() int { return l.patch + l.trace + 2*labelSize }
 type history struct {
 	maxTicks, maxBytes int
 	keepFrom           int64 // the daemon may still ask for the ticks from here on
+	full               bool  // of such ticks, until keepFrom moves
 	used               bool  // the game leaves its states to the client
 
 	tick   uint32
@@ -99,31 +102,38 @@ func (h *history) forgetFrom(tick int64) {
 }
 
 // keep stores a copy of e, and forgets the versions that a rollback has undone.
-func (h *history) keep(tick uint32, e evidence) {
+// It reports whether e must be pushed instead, since the states that the daemon may ask for leave no room.
+func (h *history) keep(tick uint32, e evidence) (push bool) {
 	h.forgetFrom(int64(tick))
 	if len(e.record) == 0 || len(e.record) > record.MaxSize {
-		return
+		return false
 	}
-	if len(h.newest.record) > 0 {
+	if len(h.newest.record) > 0 && !h.full {
 		h.entry = h.differ.Make(h.entry[:0], e.record, h.newest.record)
-		h.pushOlder(label{h.tick, len(h.entry), len(h.newest.trace), h.newest.traced}, h.maxBytes-len(e.record)-len(e.trace))
+		h.pushOlder(label{h.tick, len(h.entry), len(h.newest.trace), h.newest.traced}, e)
+	}
+	if h.full {
+		return true
 	}
 	h.used, h.newest.record = true, append(h.newest.record[:0], e.record...)
 	h.setNewest(tick, e)
+	return false
 }
 
-func (h *history) pushOlder(l label, room int) {
-	fits := func(size int) bool { return size+l.entrySize() <= room }
+func (h *history) pushOlder(l label, next evidence) {
+	room := h.maxBytes - len(next.record) - len(next.trace) - l.entrySize()
+	fits := func() bool { return h.older.size <= room && h.count < maxSearch/len(next.record) }
 	for h.count > 0 {
 		oldest := h.labelAt(0)
-		if fits(h.older.size) && (h.count+2 <= h.maxTicks || int64(oldest.tick) >= h.keepFrom) {
+		if fits() && h.count+2 <= h.maxTicks || int64(oldest.tick) >= h.keepFrom {
 			break
 		}
 		h.older.discard(oldest.entrySize())
 		h.cursor = max(h.cursor-oldest.entrySize(), 0)
 		h.count--
 	}
-	if !fits(h.older.size) {
+	if !fits() {
+		h.full = int64(h.tick) >= h.keepFrom
 		return
 	}
 	if size := h.older.size + l.entrySize(); size > len(h.older.bytes) {

@@ -51,8 +51,8 @@ type Match struct {
 	// Details chooses how states reach the daemon.
 	Details DetailMode
 	// KeepTicks are kept for PullDetails, and beyond them all that the daemon
-	// may still ask for, within KeepBytes. Zero means five seconds of ticks, and
-	// 64 MiB. KeepTicks is at most 262,144.
+	// may still ask for, within KeepBytes; if those fill it, later states are
+	// pushed. Zero means five seconds of ticks, and 64 MiB. KeepTicks is at most 262,144.
 	KeepTicks, KeepBytes int
 	// OwnerID and LobbyID are the platform's ids, for games that carry the packets themselves.
 	OwnerID, LobbyID uint64

@@ -13,6 +13,7 @@ import (
 	"github.com/wsxd/wsxd/internal/patch"
 	"github.com/wsxd/wsxd/internal/record"
 	"github.com/wsxd/wsxd/internal/testutil/clienttest"
+	"github.com/wsxd/wsxd/internal/testutil/testenv"
 )
 
 const welcome = `{"type":"welcome","protocol":1,"features":["watch","stream"]}`
@@ -290,6 +291,63 @@ func TestPulledStatesLastWhileTheDaemonMayAsk(t *testing.T) {
 		equal(t, "asked after the end", pull(495), state(495))
 		daemon.thaw()
 	})
+}
+
+func TestAFullMemoryKeepsUncomparedStatesAndPushesLaterOnes(t *testing.T) {
+	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
+		daemon := connect(t, d, "0 0")
+		daemon.tell(d, welcome)
+		pad := func(tick int) string { return strings.Repeat(string(rune('A'+tick)), 2000) }
+		play := func(ticks ...int) (pushed []int) {
+			for _, tick := range ticks {
+				d.Do("state %d; string pad %s; send; flush", tick, pad(tick))
+				if m := daemon.expect("tick"); m.Detail != nil {
+					equal(t, "the pushed state", string(m.Detail), `{"pad":"`+pad(tick)+`"}`)
+					pushed = append(pushed, tick)
+				}
+			}
+			return pushed
+		}
+		kept := func() (ticks []int) {
+			for tick := range 12 {
+				daemon.tell(d, aboutTick("want-detail", tick))
+				if detail := string(daemon.expect("detail").Detail); detail != "null" {
+					equal(t, "the kept state", detail, `{"pad":"`+pad(tick)+`"}`)
+					ticks = append(ticks, tick)
+				}
+			}
+			return ticks
+		}
+		d.Ask("begin m rp %% %% %% 0 9000; flush; stats") // room for four
+		daemon.expect("begin")
+		daemon.tell(d, aboutTick("keep", 2))
+		equal(t, "pushed", fmt.Sprint(play(0, 1, 2, 3, 4, 5, 6, 7)), "[6 7]")
+		equal(t, "kept", fmt.Sprint(kept()), "[2 3 4 5]")
+		equal(t, "pushed after a rollback", fmt.Sprint(play(5, 6, 7)), "[5 6 7]")
+		equal(t, "kept after it", fmt.Sprint(kept()), "[2 3 4]")
+		daemon.tell(d, aboutTick("keep", 4))
+		equal(t, "pushed once peers have moved on", fmt.Sprint(play(8, 9, 10, 11)), "[11]")
+		equal(t, "kept then", fmt.Sprint(kept()), "[4 8 9 10]")
+		daemon.thaw()
+	})
+}
+
+// Only Go runs this: it takes the sanitized C client most of a minute.
+func TestNoMoreIsKeptThanCanBeSearchedInTime(t *testing.T) {
+	testenv.Long(t)
+	t.Parallel()
+	d := builder.Start(t, "go")
+	daemon := connect(t, d, "0 1")
+	daemon.tell(d, welcome)
+	d.Ask("begin m p; flush; stats")
+	daemon.expect("begin")
+	daemon.tell(d, aboutTick("keep", 0))
+	const zeros = 8_000_000
+	for tick := range 1<<31/zeros + 2 {
+		d.Do("state %d; zeros pad %d; send; flush", tick, zeros)
+		equal(t, fmt.Sprint("tick ", tick, " is pushed"), daemon.expect("tick").Detail != nil, tick > 1<<31/zeros)
+	}
+	daemon.thaw()
 }
 
 // Going back 99 ticks copies more than one Poll may, and a rollback then undoes the place that it had reached.

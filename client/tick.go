@@ -97,10 +97,10 @@ func (c *Client) queueTick(t *Tick, state []byte, detailSize int) {
 	if detailSize > 0 {
 		e.record = state
 	}
-	if m.Details == PullDetails {
-		m.history.keep(t.Number, e)
-	}
 	pushing := m.Details == PushDetails
+	if m.Details == PullDetails {
+		pushing = m.history.keep(t.Number, e)
+	}
 	if detailSize == 0 || detailIsHash || m.Details == NoDetails {
 		// No detail will be asked of the client, so the trace and the watch go now.
 		if e.record, e.plain = state[detailSize:], detailIsHash; m.Details == NoDetails {

@@ -105,7 +105,8 @@ typedef struct wsxd_match {
     int spectator;         /* compared, but has no vote on who is wrong */
     int resume;            /* goes on with a match that an earlier process began */
     wsxd_detail_mode details;
-    /* For pulled details, keep_ticks are kept, and beyond them all that the daemon may still ask for. */
+    /* For pulled details, keep_ticks are kept, and beyond them all that the daemon may still ask for.
+     * If those fill keep_bytes, later states are pushed. */
     size_t keep_ticks, keep_bytes; /* 0 means 5 s of ticks, and 64 MiB in all */
     uint64_t owner_id, lobby_id;   /* the platform's ids, for games that carry the packets */
 } wsxd_match;
@@ -1328,12 +1329,15 @@ static int wsxd__ring_grow(wsxd__ring *r, size_t capacity) {
 /* A search copies the state once for each tick that it goes back. After this many bytes it rests
  * until the next poll, so that the game's frame goes on. */
 enum { WSXD__SEARCH_BYTES = 32 << 20, WSXD__MAX_WANTED = 64 };
+/* Bounds the copying for the oldest tick, so that it is found before the daemon gives up. */
+#define WSXD__MAX_SEARCH INT32_MAX
 
 typedef struct { uint32_t tick, patch_size, trace_size, traced; } wsxd__label;
 
 typedef struct {
     size_t max_ticks, max_bytes;
     int64_t keep_from; /* the daemon may still ask for the ticks from here on */
+    int full;          /* of such ticks, until keep_from moves */
     int used;          /* the game leaves its states to the client */
     uint32_t tick;
     int traced;
@@ -1417,10 +1421,10 @@ static void wsxd__forget_from(wsxd__history *h, int64_t tick) {
     }
 }
 
-/* Returns whether there was room, with so many bytes taken by the state that follows. */
-static int wsxd__push_older(wsxd__history *h, wsxd__view patch, size_t taken) {
+/* Returns whether there was room. */
+static int wsxd__push_older(wsxd__history *h, wsxd__view patch, const wsxd__evidence *next) {
     wsxd__label label;
-    size_t size;
+    size_t size, taken = next->record.size + next->trace.size, max_count = WSXD__MAX_SEARCH / next->record.size;
     label.tick = h->tick;
     label.patch_size = (uint32_t)patch.size;
     label.trace_size = (uint32_t)h->trace.size;
@@ -1428,11 +1432,12 @@ static int wsxd__push_older(wsxd__history *h, wsxd__view patch, size_t taken) {
     taken += wsxd__entry_size(label);
     for (; h->count > 0; h->count--) {
         wsxd__label oldest = wsxd__label_at(h, 0);
-        if (h->older.size + taken <= h->max_bytes && (h->count + 2 <= h->max_ticks || oldest.tick >= h->keep_from)) break;
+        if (oldest.tick >= h->keep_from) break;
+        if (h->older.size + taken <= h->max_bytes && h->count < max_count && h->count + 2 <= h->max_ticks) break;
         wsxd__ring_discard(&h->older, wsxd__entry_size(oldest));
         h->cursor -= h->cursor < wsxd__entry_size(oldest) ? h->cursor : wsxd__entry_size(oldest);
     }
-    if (patch.size == 0 || h->older.size + taken > h->max_bytes) return 0;
+    if (patch.size == 0 || h->older.size + taken > h->max_bytes || h->count >= max_count) return 0;
     if ((size = h->older.size + wsxd__entry_size(label)) > h->older.capacity) {
         size = size > 32 << 10 ? 2 * size : 64 << 10;
         if (!wsxd__ring_grow(&h->older, size < h->max_bytes ? size : h->max_bytes)) return 0;
@@ -1445,16 +1450,21 @@ static int wsxd__push_older(wsxd__history *h, wsxd__view patch, size_t taken) {
     return 1;
 }
 
-/* Stores a copy, and forgets the versions that a rollback has undone. */
-static void wsxd__keep(wsxd__history *h, wsxd__differ *d, uint32_t tick, const wsxd__evidence *e) {
+/* Stores a copy, and forgets the versions that a rollback has undone. Returns whether the state
+ * must be pushed instead, since those that the daemon may ask for leave no room. */
+static int wsxd__keep(wsxd__history *h, wsxd__differ *d, uint32_t tick, const wsxd__evidence *e) {
     wsxd__forget_from(h, tick);
-    if (e->record.size == 0 || e->record.size > WSXD__MAX_RECORD) return;
-    if (h->newest.size > 0 && !wsxd__push_older(h, wsxd__make_patch(d, e->record, wsxd__view_of(&h->newest)), e->record.size + e->trace.size))
+    if (e->record.size == 0 || e->record.size > WSXD__MAX_RECORD) return 0;
+    if (h->full) return 1;
+    if (h->newest.size > 0 && !wsxd__push_older(h, wsxd__make_patch(d, e->record, wsxd__view_of(&h->newest)), e)) {
+        if (h->tick >= h->keep_from) return h->full = 1;
         wsxd__forget_all(h);
+    }
     h->used = 1;
     wsxd__copy_view(&h->newest, e->record);
     wsxd__set_newest(h, tick, e);
     if (h->newest.failed) wsxd__forget_all(h);
+    return 0;
 }
 
 /* Goes on looking for a tick, and returns whether it is done. *e is then empty if the tick is not kept. */
@@ -1974,7 +1984,7 @@ static void wsxd__queue_tick(wsxd *w, uint32_t tick, const wsxd_hashes *h, wsxd_
     e->trace = wsxd__view_of(&w->trace);
     e->traced = m->traced && !w->trace.failed;
     wsxd__put_essentials(w, tick, h, detail_is_hash);
-    if (m->details == WSXD_PULL_DETAILS && detail_size > 0) wsxd__keep(&w->history, &w->differ, tick, e);
+    if (m->details == WSXD_PULL_DETAILS && detail_size > 0) pushing = wsxd__keep(&w->history, &w->differ, tick, e);
     else if (m->details == WSXD_PULL_DETAILS) wsxd__forget_from(&w->history, tick);
     if (detail_size == 0 || detail_is_hash || m->details == WSXD_NO_DETAILS) {
         /* No detail will be asked of the client, so the trace and the watch go now. */
@@ -2548,7 +2558,7 @@ int wsxd_close(wsxd *w) {
     int lost;
     if (!w) return 0;
     deadline = w->wait ? WSXD__FOR_EVER : wsxd__now_ms() + 2000;
-    wsxd__serve(w, INT64_MAX);
+    wsxd__serve(w, WSXD__MAX_SEARCH);
     if (wsxd__settle(w, WSXD__URGENT) && w->match.open) wsxd__hand_over(w);
     if (w->match.open && w->match.shed > 0) {
         /* No end will tell of the last ones, and a daemon of any version takes a log line. */
@@ -2772,9 +2782,13 @@ static void wsxd__take_welcome(wsxd *w, const char *line) {
 /* Handles the lines that are for the client alone, and returns whether this was one. */
 static int wsxd__steer_stream(wsxd *w, const char *line) {
     const char *type = wsxd__member(line, "type");
-    if (wsxd__take_prefix(&type, "\"want-whole\"")) wsxd__cut(&w->base, 0);
-    else if (wsxd__take_prefix(&type, "\"keep\"")) w->history.keep_from = (uint32_t)wsxd__decode_uint(wsxd__member(line, "tick"));
-    else return 0;
+    if (wsxd__take_prefix(&type, "\"want-whole\"")) {
+        wsxd__cut(&w->base, 0);
+        return 1;
+    }
+    if (!wsxd__take_prefix(&type, "\"keep\"")) return 0;
+    w->history.keep_from = (uint32_t)wsxd__decode_uint(wsxd__member(line, "tick"));
+    w->history.full = 0;
     return 1;
 }
 

@@ -20,6 +20,8 @@ namespace Wsxd
     internal sealed class History
     {
         public const long NoKeep = long.MaxValue;
+        /// <summary>Bounds the copying for the oldest tick, so that it is found before the daemon gives up.</summary>
+        public const int MaxSearch = int.MaxValue;
         const int LabelSize = 13;
 
         struct Label
@@ -38,11 +40,12 @@ namespace Wsxd
         ByteBuffer found = new ByteBuffer(), spare = new ByteBuffer();
         int count; // of the older ones
         int cursor; // in older: where the search for the first wanted tick rests, or 0
+        bool full; // of ticks that the daemon may ask for, until KeepFrom moves
 
         /// <summary>Ticks that the daemon waits for.</summary>
         public readonly Queue<uint> Wanted = new Queue<uint>();
         /// <summary>The daemon may still ask for the ticks from here on.</summary>
-        public long KeepFrom = NoKeep;
+        public long KeepFrom { get; private set; } = NoKeep;
         /// <summary>Whether the game leaves its states to the client.</summary>
         public bool InUse;
         public uint NewestTick;
@@ -112,28 +115,41 @@ namespace Wsxd
             }
         }
 
-        /// <summary>Stores a copy, and forgets the versions that a rollback has undone.</summary>
-        public void Keep(uint tick, Evidence evidence)
+        public void MoveKeep(uint tick)
+        {
+            KeepFrom = tick;
+            full = false;
+        }
+
+        /// <summary>
+        /// Stores a copy, and forgets the versions that a rollback has undone. Returns whether the state must be
+        /// pushed instead, since those that the daemon may ask for leave no room.
+        /// </summary>
+        public bool Keep(uint tick, Evidence evidence)
         {
             ForgetFrom(tick);
-            if (evidence.Size == 0 || evidence.Size > Record.MaxSize) return;
-            if (Newest.Size > 0) PushOlder(differ.Make(evidence.State, Newest.State), (long)maxBytes - evidence.Size - evidence.Trace.Size);
+            if (evidence.Size == 0 || evidence.Size > Record.MaxSize) return false;
+            if (Newest.Size > 0 && !full) full = !PushOlder(differ.Make(evidence.State, Newest.State), evidence) && NewestTick >= KeepFrom;
+            if (full) return true;
             InUse = true;
             Newest.State.Clear().Put(evidence.State);
             SetNewest(tick, evidence);
+            return false;
         }
 
-        void PushOlder(ByteBuffer patch, long room)
+        // Returns whether there was room.
+        bool PushOlder(ByteBuffer patch, Evidence next)
         {
-            int size = new Label { Patch = patch.Size, Trace = Newest.Trace.Size }.EntrySize;
-            for (room -= size; count > 0; count--)
+            int size = new Label { Patch = patch.Size, Trace = Newest.Trace.Size }.EntrySize, maxCount = MaxSearch / next.Size;
+            long room = (long)maxBytes - next.Size - next.Trace.Size - size;
+            for (; count > 0; count--)
             {
                 Label oldest = LabelAt(0);
-                if (older.Size <= room && (count + 2 <= maxTicks || oldest.Tick >= KeepFrom)) break;
+                if (older.Size <= room && count < maxCount && count + 2 <= maxTicks || oldest.Tick >= KeepFrom) break;
                 older.Discard(oldest.EntrySize);
                 cursor = Math.Max(cursor - oldest.EntrySize, 0);
             }
-            if (older.Size > room) return;
+            if (older.Size > room || count >= maxCount) return false;
             if (older.Size + size > older.Data.Length) older.Grow((int)Math.Min(Math.Max(2L * (older.Size + size), 64 << 10), maxBytes));
             labelBytes.Clear().PutWord(NewestTick, 4).PutWord((ulong)patch.Size, 4).PutWord((ulong)Newest.Trace.Size, 4).PutWord(Newest.Traced ? 1UL : 0, 1);
             older.Push(labelBytes);
@@ -141,6 +157,7 @@ namespace Wsxd
             older.Push(Newest.Trace);
             older.Push(labelBytes);
             count++;
+            return true;
         }
 
         /// <summary>Goes on looking for a tick, and returns whether it is done. There is no evidence for one that is not kept.</summary>

@@ -61,7 +61,7 @@ namespace Wsxd
         public WsxdDetails Details;
         /// <summary>How many states are kept for pulling, beside those that the daemon may still ask for. Zero means five seconds of ticks.</summary>
         public int KeepTicks;
-        /// <summary>How much memory they may take. Zero means 64 MiB.</summary>
+        /// <summary>How much memory they may take; if those that may be asked for fill it, later ones are pushed. Zero means 64 MiB.</summary>
         public int KeepBytes;
         /// <summary>The platform's id of the lobby's owner, for games that carry the packets themselves.</summary>
         public ulong OwnerId;

@@ -179,7 +179,7 @@ namespace Wsxd
             described = tick;
             var evidence = new Evidence { State = hasDetail ? record : null, Trace = trace, Traced = traced && !traceLost, Plain = detailIsHash };
             PutEssentials(tick, hashes, detailIsHash);
-            history?.Keep(tick, evidence);
+            if (history != null) pushing = history.Keep(tick, evidence);
             if (!hasDetail || detailIsHash || details == WsxdDetails.None)
             {
                 // No detail will be asked of the client, so the trace and the watch go now.

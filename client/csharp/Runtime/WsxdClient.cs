@@ -112,7 +112,7 @@ namespace Wsxd
             if (Connected)
             {
                 long deadline = wait ? Link.ForEver : Link.NowMs + CloseMs;
-                Serve(long.MaxValue);
+                Serve(History.MaxSearch);
                 if (Settle(Priority.Urgent) && open) HandOver();
                 // No end will tell of the last ones, and a daemon of any version takes a log line.
                 if (open && shed > 0) queue.Send(line.StartLine("log").PutStringIf("text", "the wsxd client shed ticks").PutUIntIf("shed", shed).EndLine(), Priority.Urgent);
