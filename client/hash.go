@@ -27,19 +27,16 @@ func hashText[T string | []byte](text T) uint64 {
 		h = mix(h, uint64(text[0])|uint64(text[1])<<8|uint64(text[2])<<16|uint64(text[3])<<24|
 			uint64(text[4])<<32|uint64(text[5])<<40|uint64(text[6])<<48|uint64(text[7])<<56)
 	}
-	return mix(h, shortWord(text))
+	var last uint64
+	for i := range len(text) {
+		last |= uint64(text[i]) << (8 * i & 63)
+	}
+	return mix(h, last)
 }
 
-// shortWord reads up to seven bytes. The reads overlap, which spares a loop.
-func shortWord[T string | []byte](text T) (word uint64) {
-	if n := len(text); n >= 4 {
-		tail := text[n-4:]
-		word = uint64(text[0]) | uint64(text[1])<<8 | uint64(text[2])<<16 | uint64(text[3])<<24 |
-			(uint64(tail[0])|uint64(tail[1])<<8|uint64(tail[2])<<16|uint64(tail[3])<<24)<<(8*(n-4)&63)
-	} else if n > 0 {
-		word = uint64(text[0]) | uint64(text[n/2])<<(8*(n/2)&63) | uint64(text[n-1])<<(8*(n-1)&63)
-	}
-	return word
+func load32(text string) uint32 {
+	_ = text[3]
+	return uint32(text[0]) | uint32(text[1])<<8 | uint32(text[2])<<16 | uint32(text[3])<<24
 }
 
 // finishHash never returns 0, which means "not computed".

@@ -131,21 +131,11 @@ func (s *State) Bool(name string, v bool) {
 
 // Float32 writes a single-precision number.
 func (s *State) Float32(name string, v float32) {
-	bits := math.Float32bits(v)
-	if bits<<1 > 0xff<<24 {
-		bits = canonicalNaN32
-	}
-	s.add(record.Float32, name, uint64(bits))
+	s.add(record.Float32, name, uint64(math.Float32bits(v)))
 }
 
 // Float64 writes a double-precision number.
-func (s *State) Float64(name string, v float64) {
-	bits := math.Float64bits(v)
-	if math.IsNaN(v) {
-		bits = canonicalNaN
-	}
-	s.add(record.Float64, name, bits)
-}
+func (s *State) Float64(name string, v float64) { s.add(record.Float64, name, math.Float64bits(v)) }
 
 // String writes text.
 func (s *State) String(name, v string) { addText(s, record.String, name, v) }
@@ -166,23 +156,40 @@ func addText[T string | []byte](s *State, k record.Kind, name string, v T) {
 	}
 }
 
+// add is most of a game's cost, so a usual field is written without a further call.
 func (s *State) add(k record.Kind, name string, value uint64) {
 	if !s.active {
 		return
 	}
+	if k == record.Float32 && uint32(value)<<1 > 0xff<<24 {
+		value = canonicalNaN32
+	} else if k == record.Float64 && value<<1 > 0x7ff<<53 {
+		value = canonicalNaN
+	}
+	n, at := len(name), len(s.record)
+	if n >= 8 || s.depth == 0 || s.recording && (at+record.ShortRoom > min(cap(s.record), record.MaxSize) || s.depth >= record.MaxDepth) {
+		s.addAny(k, name, value)
+		return
+	}
+	// The name fits a word, which serves both the hash and the record.
+	var word uint64
+	if n >= 4 {
+		word = uint64(load32(name)) | uint64(load32(name[n-4:]))<<(8*(n-4)&63)
+	} else if n > 0 {
+		word = uint64(name[0]) | uint64(name[n/2])<<(8*(n/2)&63) | uint64(name[n-1])<<(8*(n-1)&63)
+	}
+	if s.hash = mix(s.hash, value^mix(uint64(n)*hashCarry, word)); s.recording {
+		room := record.StartShort(s.record[at:at+record.ShortRoom], k, n, word)
+		s.record = s.record[:at+2+n+record.PutValue(room, k, value)]
+	}
+}
+
+func (s *State) addAny(k record.Kind, name string, value uint64) {
 	if s.depth == 0 {
 		s.enterPart(name)
 	}
-	if len(name) >= 8 {
-		if s.hash = mix(s.hash, value^hashText(name)); s.hasRoom(0) {
-			s.record = record.Append(s.record, k, name, value)
-		}
-		return
-	}
-	// Most names fit a word, which then serves both the hash and the record.
-	word := shortWord(name)
-	if s.hash = mix(s.hash, value^mix(uint64(len(name))*hashCarry, word)); s.hasRoom(0) {
-		s.record = record.AppendShort(s.record, k, len(name), word, value)
+	if s.hash = mix(s.hash, value^hashText(name)); s.hasRoom(0) {
+		s.record = record.Append(s.record, k, name, value)
 	}
 }
 

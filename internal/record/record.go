@@ -43,20 +43,21 @@ const (
 func Append(record []byte, k Kind, name string, value uint64) []byte {
 	name = name[:min(len(name), maxName)]
 	record = slices.Grow(append(append(record, byte(k), byte(len(name))), name...), binary.MaxVarintLen64)
-	return record[:len(record)+putValue(record[len(record):cap(record)], k, value)]
+	return record[:len(record)+PutValue(record[len(record):cap(record)], k, value)]
 }
 
-// AppendShort is Append for a name of less than 8 bytes, given as a little-endian word.
-func AppendShort(record []byte, k Kind, nameSize int, name, value uint64) []byte {
-	const most = 2 + 7 + binary.MaxVarintLen64
-	record = slices.Grow(record, most)
-	field := record[len(record) : len(record)+most]
+// ShortRoom holds any field whose name has less than 8 bytes, but for its text.
+const ShortRoom = 2 + 7 + binary.MaxVarintLen64
+
+// StartShort starts such a field, with the name as a little-endian word, and returns the room for its value.
+func StartShort(field []byte, k Kind, nameSize int, name uint64) []byte {
 	field[0], field[1] = byte(k), byte(nameSize)
 	binary.LittleEndian.PutUint64(field[2:], name)
-	return record[:len(record)+2+nameSize+putValue(field[2+nameSize&7:], k, value)]
+	return field[2+nameSize&7:]
 }
 
-func putValue(room []byte, k Kind, value uint64) (size int) {
+// PutValue writes a field's value into at least ten bytes.
+func PutValue(room []byte, k Kind, value uint64) (size int) {
 	switch k {
 	case Object, Array, Watch:
 		return 0

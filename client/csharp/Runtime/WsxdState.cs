@@ -104,17 +104,23 @@ namespace Wsxd
         }
 
         /// <summary>Writes a signed integer.</summary>
+        [MethodImpl(MethodImplOptions.AggressiveInlining)]
         public void Int(string name, long value) => Add(FieldKind.Int, name, unchecked((ulong)value));
 
         /// <summary>Writes an unsigned integer. It hashes like an Int of the same bits.</summary>
+        [MethodImpl(MethodImplOptions.AggressiveInlining)]
         public void UInt(string name, ulong value) => Add(FieldKind.UInt, name, value);
 
         /// <summary>Writes true or false.</summary>
         public void Bool(string name, bool value) => Add(FieldKind.Bool, name, value ? 1UL : 0);
 
         /// <summary>Writes a single-precision number.</summary>
-        public void Float(string name, float value) =>
-            Add(FieldKind.Float, name, float.IsNaN(value) ? 0x7fc00000 : new FloatBits { Value = value }.Bits);
+        [MethodImpl(MethodImplOptions.AggressiveInlining)]
+        public void Float(string name, float value)
+        {
+            uint bits = new FloatBits { Value = value }.Bits;
+            Add(FieldKind.Float, name, (bits & 0x7fffffff) > 0x7f800000 ? 0x7fc00000 : bits);
+        }
 
         /// <summary>Writes a double-precision number.</summary>
         public void Double(string name, double value) =>
@@ -153,14 +159,16 @@ namespace Wsxd
         {
             if (!Active) return;
             Name known = HashField(name, value);
-            if (recording && HasRoom(0)) Record.PutField(record, kind, known.Utf8, value);
+            if (!recording) return;
+            if (record.Size > Record.MaxSize || depth >= Record.MaxDepth) recording = false;
+            else Record.PutField(record, kind, known.Utf8, known.Head, value);
         }
 
         void AddText(FieldKind kind, string name, byte[] text, int count)
         {
             Name known = HashField(name, HashText(text, count));
             if (!HasRoom(count)) return;
-            Record.PutField(record, kind, known.Utf8, (ulong)count);
+            Record.PutField(record, kind, known.Utf8, known.Head, (ulong)count);
             record.Put(text, 0, count);
         }
 
@@ -182,6 +190,7 @@ namespace Wsxd
             name.Text = text;
             name.Utf8.Clear().Put(text);
             name.Hash = HashText(name.Utf8.Data, name.Utf8.Size);
+            name.Head = Record.Head(name.Utf8);
             return name;
         }
 
@@ -249,7 +258,7 @@ namespace Wsxd
         {
             public readonly ByteBuffer Utf8 = new ByteBuffer();
             public string Text;
-            public ulong Hash;
+            public ulong Hash, Head;
         }
 
         [StructLayout(LayoutKind.Explicit)]
