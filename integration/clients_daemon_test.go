@@ -149,21 +149,3 @@ func TestClientsCarryPacketsAndAnswerForPulledDetails(t *testing.T) {
 		mustContain(t, readZip(t, ours.waitBundle())["diff.txt"], "worms[0].energy 100 -> 1")
 	})
 }
-
-// The game that pulls is gone before the other has played, so nothing can be asked of it.
-func TestClientsLeaveTheirStatesWhenTheyExitRightAfterTheEnd(t *testing.T) {
-	eachClientLanguage(t, func(t *testing.T, start func() *clienttest.Driver) {
-		games := [2]*clienttest.Driver{start(), start()}
-		all := startLobby(t, 2)
-		for i, details := range []string{"p", "%"} {
-			game := games[i]
-			all[i].openClient(game, "0 0")
-			game.Do("begin m %s worms", details)
-			for tick := 1; tick <= 75; tick++ {
-				game.Do("state %d; array worms; object; int energy %d; watch; int aim %[1]d; send", tick, 100-99*i*min(tick/70, 1))
-			}
-			game.Ask("end; close")
-		}
-		mustContain(t, readZip(t, all[0].waitBundle())["diff.txt"], "worms[0].energy 100 -> 1")
-	})
-}

@@ -195,6 +195,14 @@ func (n namespace) player(args ...string) *player { return n.playerWithEnv(nil, 
 
 func (n namespace) playerWithEnv(env []string, args ...string) *player {
 	n.t.Helper()
+	p := n.playerWithoutGame(env, args...)
+	p.game = p.connect()
+	p.game.send(`{"type":"begin","match":"lab"}`)
+	return p
+}
+
+func (n namespace) playerWithoutGame(env []string, args ...string) *player {
+	n.t.Helper()
 	s := &sidecar{dir: n.t.TempDir(), addressFile: filepath.Join(n.t.TempDir(), "address")}
 	cmd := n.command(cmp.Or(n.daemon, wsxdBinary(n.t)), append([]string{
 		"run", "--dir", s.dir, "--address-file", s.addressFile, "--http", "127.0.0.1:0", "--secret", "lab secret", "--log-level", "debug",
@@ -206,9 +214,8 @@ func (n namespace) playerWithEnv(env []string, args ...string) *player {
 		s.address, err = userdir.ReadAddress(s.addressFile)
 		return err == nil || !s.running()
 	})
-	p := &player{sidecar: s, game: s.connect(), web: &http.Client{Transport: &http.Transport{DialContext: n.dial}}}
+	p := &player{sidecar: s, web: &http.Client{Transport: &http.Transport{DialContext: n.dial}}}
 	n.t.Cleanup(p.web.CloseIdleConnections)
-	p.game.send(`{"type":"begin","match":"lab"}`)
 	return p
 }
 

@@ -85,6 +85,8 @@ type Driver struct {
 	t       testing.TB
 	script  io.WriteCloser
 	answers chan string
+	// process is nil for Go's driver, which runs in the test, and once it was killed.
+	process *exec.Cmd
 }
 
 // Start runs a language's driver until the test ends.
@@ -120,15 +122,28 @@ func Run(t testing.TB, cmd *exec.Cmd) *Driver {
 	if err != nil {
 		t.Fatal(err)
 	}
+	d := newDriver(t, script, answers)
+	d.process = cmd
 	t.Cleanup(func() {
-		script.Close()
+		defer answersIn.Close()
+		if script.Close(); d.process == nil {
+			return
+		}
 		defer time.AfterFunc(Patience, func() { _ = cmd.Process.Kill() }).Stop()
 		if err := cmd.Wait(); err != nil {
 			t.Errorf("the driver failed: %v", err)
 		}
-		answersIn.Close()
 	})
-	return newDriver(t, script, answers)
+	return d
+}
+
+// Kill ends a driver that has a process as a crash would, once the commands before it have run.
+func (d *Driver) Kill() {
+	d.t.Helper()
+	d.Stats()
+	_ = d.process.Process.Kill()
+	_ = d.process.Wait()
+	d.process = nil
 }
 
 func newDriver(t testing.TB, script io.WriteCloser, answers io.Reader) *Driver {
