@@ -35,17 +35,23 @@ func (s *stretch) add(tick model.Tick) {
 // losses are the ticks of a match whose states were dropped: for their age, or although they were held.
 type losses struct{ aged, crowded stretch }
 
+// mismatch is the ticks that are held around one.
+type mismatch struct {
+	stretch
+	tick model.Tick
+}
+
 // match is what a History knows of one.
 type match struct {
 	losses
 	uncompared stretch
-	mismatches []stretch
+	mismatches []mismatch
 	// stepped is set once the game has sent a trace or an input: a tick without is then evidence too.
 	stepped bool
 }
 
 // History keeps the states, traces and inputs of all matches within one limit.
-// What is held goes last, and otherwise the oldest first. Traces and inputs are
+// The oldest go first, then those around a mismatch, and last the uncompared. Traces and inputs are
 // sure of a quarter, so that they reach further back than large states do.
 type History struct {
 	limit         int
@@ -89,12 +95,37 @@ func (h *History) Add(key Key, sent Sent) {
 		}
 	}
 	for !h.MakeRoom(0) {
-		if h.steps.all.bytes() > h.limit/4 {
+		switch {
+		case h.narrow():
+		case h.steps.all.bytes() > h.limit/4:
 			h.steps.dropHeld(func(Key) {})
-		} else {
+		default:
 			h.states.dropHeld(func(key Key) { h.matches[key.Serial].crowded.add(key.Tick) })
 		}
 	}
+}
+
+// narrow lets go of the far half of what is held for mismatches alone: of their
+// aftermath first, since the cause lies in the run-up. It reports whether there was any.
+func (h *History) narrow() (some bool) {
+	for _, runUp := range []bool{false, true} {
+		for _, m := range h.matches {
+			for i := range m.mismatches {
+				switch around := &m.mismatches[i]; {
+				case m.uncompared.has(around.from): // it would stay
+				case runUp && around.from < around.tick:
+					around.from, some = around.tick-(around.tick-around.from)/2, true
+				case !runUp && around.to > around.tick && !m.uncompared.has(around.tick):
+					around.to, some = around.tick+(around.to-around.tick)/2, true
+				}
+			}
+		}
+		if some {
+			h.states.unswept, h.steps.unswept = true, true
+			break
+		}
+	}
+	return some
 }
 
 // Bytes is the memory in use.
@@ -129,7 +160,7 @@ func (h *History) holds(key Key, lead model.Tick) bool {
 		return s.has(key.Tick)
 	}
 	m := h.matches[key.Serial]
-	return has(m.uncompared) || slices.ContainsFunc(m.mismatches, has)
+	return has(m.uncompared) || slices.ContainsFunc(m.mismatches, func(around mismatch) bool { return has(around.stretch) })
 }
 
 // Hold says from which tick on a match may still be disputed, if at all.
@@ -143,10 +174,10 @@ func (h *History) Hold(serial int, from model.Tick, open bool) {
 func (h *History) HoldAround(key Key) {
 	m := h.match(key.Serial)
 	end := key.Tick + min(aftermath, math.MaxUint32-key.Tick)
-	if len(m.mismatches) == maxMismatches || slices.ContainsFunc(m.mismatches, func(s stretch) bool { return s.to == end }) {
+	if len(m.mismatches) == maxMismatches || slices.ContainsFunc(m.mismatches, func(around mismatch) bool { return around.tick == key.Tick }) {
 		return
 	}
-	around, room := stretch{key.Tick, end, true}, 0
+	around, room := mismatch{stretch{key.Tick, end, true}, key.Tick}, 0
 	var runUp tally
 	for _, e := range slices.Backward(h.states.between(Key{Serial: key.Serial}, key)) {
 		// The first also pays for the key that the others share.

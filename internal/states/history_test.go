@@ -77,6 +77,21 @@ func TestTheTicksAroundAMismatchStayWhileTheMatchGoesOn(t *testing.T) {
 	}
 }
 
+func TestUncomparedTicksOutlastThoseAroundAMismatch(t *testing.T) {
+	h := NewHistory(512 << 10) // for about four hundred
+	addNoise(h, 1, 1, 400)
+	h.HoldAround(Key{1, 300})
+	addNoise(h, 1, 401, 600)
+	h.Hold(2, 1, true)
+	addNoise(h, 2, 1, 250)
+	wantKept(t, h, 1, map[uint32]string{250: "", 300: "", 310: "", 500: aged})
+	addNoise(h, 2, 251, 380)
+	wantKept(t, h, 1, map[uint32]string{210: aged, 300: "", 310: aged})
+	if kept := len(h.Span(2, 0, math.MaxUint32).Ticks()); kept != 380 {
+		t.Errorf("%d uncompared ticks are kept", kept)
+	}
+}
+
 func TestStepsReachFurtherBackThanLargeStates(t *testing.T) {
 	h := NewHistory(100 << 10)
 	for tick := range uint32(200) {
