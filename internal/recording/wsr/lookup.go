@@ -13,7 +13,8 @@ const leadingInputs = 64
 type Moment struct {
 	// Inputs lead up to the tick, and include its own.
 	Inputs []Input
-	// DetailTicks lists, in order, the ticks of the whole file that have a state.
+	// DetailTicks lists, in order, the ticks of the whole file that have a state. Of
+	// those that were kept of every tick, it has only the next maxListed.
 	DetailTicks []uint32
 }
 
@@ -25,6 +26,7 @@ func Lookup(src io.Reader, tick uint32) (*Moment, error) {
 	}
 	m := &Moment{}
 	var inputsPassed bool
+	var listed [maxListed]bool
 	var inputChunks [][]byte // the last two are enough, and copying each input would be slow
 	for s.next() {
 		switch {
@@ -36,8 +38,8 @@ func Lookup(src io.Reader, tick uint32) (*Moment, error) {
 			}
 		case s.tag == tagStates:
 			s.eachState(func(state *storedState) error {
-				if state.hasDetail() {
-					m.DetailTicks = append(m.DetailTicks, state.tick)
+				if after := int64(state.tick) - int64(tick); state.hasDetail() && after >= 0 && after < maxListed && !listed[after] {
+					m.DetailTicks, listed[after] = append(m.DetailTicks, state.tick), true
 				}
 				return nil
 			})

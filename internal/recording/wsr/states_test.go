@@ -82,6 +82,14 @@ func TestStatesAreFoundAcrossRunsAndUpToACut(t *testing.T) {
 	wantStates(t, file[:len(file)/2], 40, moment.DetailTicks[len(moment.DetailTicks)-1])
 }
 
+func TestALookupListsOnlyTheNextStates(t *testing.T) {
+	moment, err := Lookup(bytes.NewReader(recordStates(t, maxListed+20, 1)), 10)
+	must(t, err)
+	if ticks := moment.DetailTicks; len(ticks) != maxListed || ticks[0] != 10 {
+		t.Errorf("%d ticks, from %d", len(ticks), ticks[0])
+	}
+}
+
 func TestARedactedCopyHasNoNameInAnyStateOrPatch(t *testing.T) {
 	var copied bytes.Buffer
 	result, err := Redact(&copied, bytes.NewReader(recordStates(t, 30, 40)), redact.New(redact.Identities{Players: []string{"alice"}}), 0)
