@@ -77,9 +77,9 @@ var fieldNames = [fieldUnknown]string{
 
 func (f field) String() string { return fieldNames[f] }
 
-// isPayload tells the members that hold the game's own JSON. A fault in one
+// isPayload tells the members that hold the game's own data. A fault in one
 // costs only that member.
-func (f field) isPayload() bool { return f >= fieldDetail && f <= fieldInput }
+func (f field) isPayload() bool { return f >= fieldDetail && f <= fieldState }
 
 // lookUp also knows names in another letter case, as C# serialisers write them.
 // A tick's members come first in fieldNames, so the search is short.
@@ -105,7 +105,7 @@ type envelope struct {
 	present uint64
 	values  [fieldUnknown]laxjson.Value
 	// damage holds the fault of each payload that is not JSON.
-	damage       [fieldInput + 1]error
+	damage       [fieldState + 1]error
 	detailHash   uint64
 	detailHashed bool
 }
@@ -147,9 +147,25 @@ func (e *envelope) readMembers(text []byte, at int) (last member, err error) {
 			f = fieldUnknown
 		}
 		last = member{f, it.At}
-		e.readValue(&it, f)
+		if f != fieldState || !e.skipState(&it, text[it.At:]) {
+			e.readValue(&it, f)
+		}
 	}
 	return last, it.Finish("the end of the line")
+}
+
+// skipState only looks for the end of a string without escapes, since decoding its base64 checks every byte.
+func (e *envelope) skipState(it *laxjson.Iterator, rest []byte) bool {
+	if byteAt(rest, 0) != '"' {
+		return false
+	}
+	token := rest[:bytes.IndexByte(rest[1:], '"')+2]
+	if len(token) < 2 || bytes.IndexByte(token, '\\') >= 0 {
+		return false
+	}
+	e.values[fieldState], e.present = laxjson.Value{Text: token}, e.present|1<<fieldState
+	it.At += len(token)
+	return true
 }
 
 func (e *envelope) readValue(it *laxjson.Iterator, f field) {

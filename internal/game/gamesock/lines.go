@@ -5,11 +5,16 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"slices"
 
 	"golang.org/x/text/encoding/unicode"
 )
 
-const readBufferSize = 128 << 10
+const (
+	readBufferSize = 128 << 10
+	// keptLine is the longest line whose memory serves the next.
+	keptLine = 2 << 20
+)
 
 // line is valid until the next one is read.
 type line struct {
@@ -26,6 +31,7 @@ type lineReader struct {
 	count uint64
 	// skipping is set within a line that was already refused as too long.
 	skipping bool
+	long     []byte
 }
 
 // newLineReader waits for the first two bytes. In UTF-16 they are a BOM or,
@@ -78,11 +84,20 @@ func (r *lineReader) next(limit int) (line, error) {
 
 // readLong joins the pieces of a line that is larger than the buffer.
 func (r *lineReader) readLong(first []byte, limit int) ([]byte, error) {
-	pieces, size, err := [][]byte{bytes.Clone(first)}, len(first), bufio.ErrBufferFull
+	r.long = append(r.long[:0], first...)
+	var pieces [][]byte
+	size, err := len(first), bufio.ErrBufferFull
 	for errors.Is(err, bufio.ErrBufferFull) && size <= limit+len("\r") {
 		var piece []byte
 		piece, err = r.in.ReadSlice('\n')
-		pieces, size = append(pieces, bytes.Clone(piece)), size+len(piece)
+		if size += len(piece); size <= keptLine {
+			r.long = append(r.long, piece...)
+		} else {
+			pieces = append(pieces, bytes.Clone(piece))
+		}
 	}
-	return bytes.Join(pieces, nil), err
+	if pieces == nil {
+		return r.long, err
+	}
+	return bytes.Join(slices.Insert(pieces, 0, r.long), nil), err
 }

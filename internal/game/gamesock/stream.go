@@ -65,11 +65,11 @@ func (s *stream) take(token []byte, wantDetail bool) (got streamed) {
 	if s.begun = s.begun || err == nil && len(s.patch) >= shortestPatch && s.patch[0] == version; !s.begun {
 		return got
 	}
-	now, cost := s.now(), int64(len(s.Base()))
+	cost := int64(len(s.Base()))
 	if wantDetail || !s.checked {
 		cost *= jsonCost
 	}
-	if cost -= freeRatio * int64(len(s.patch)); err == nil && cost > 0 && !s.ration.Take(now, int(cost>>10)) {
+	if cost -= freeRatio * int64(len(s.patch)); err == nil && cost > 0 && !s.ration.Take(s.now(), int(cost>>10)) {
 		err = errTooMuch
 	}
 	if err == nil {
@@ -77,10 +77,7 @@ func (s *stream) take(token []byte, wantDetail bool) (got streamed) {
 	}
 	switch {
 	case err != nil:
-		if s.Reset(); now >= s.askAgainAt {
-			s.askAgainAt = now + askAgainAfter
-			s.wantWhole()
-		}
+		s.lose()
 	case got.state == nil:
 	case wantDetail || !s.checked:
 		// A client that writes bad records should hear of it now. Later ones are checked when they are read.
@@ -94,9 +91,24 @@ func (s *stream) take(token []byte, wantDetail bool) (got streamed) {
 	return got
 }
 
+// lose gives up the base, which the game has moved on without us.
+func (s *stream) lose() {
+	s.Reset()
+	if now := s.now(); now >= s.askAgainAt {
+		s.askAgainAt = now + askAgainAfter
+		s.wantWhole()
+	}
+}
+
 // readState runs for a line that is refused too, since the game has moved its base.
 func (p *parser) readState() {
 	p.streamed = streamed{}
+	if fault := p.damage[fieldState]; fault != nil {
+		if p.streamed.err = fmt.Errorf(`"state" is not valid JSON: %w`, fault); p.stream != nil && p.stream.begun {
+			p.stream.lose()
+		}
+		return
+	}
 	if p.stream == nil || !p.has(fieldState) {
 		return
 	}

@@ -93,6 +93,11 @@ func TestADamagedStreamCostsStatesUntilAWholeOneComes(t *testing.T) {
 	for want, damaged := range map[string]string{
 		"base64":       `"state":"?"`,
 		"not a string": `"state":7`,
+		"of base64":    "\"state\":\"AQ\x00D\"",
+		"an escape":    `"state":"AQ\ID"`,
+		"not valid":    `"state":AQID`,
+		"valid JSON":   `"state":"AQ"ID"`,
+		"closing":      `"state":"AQID`,
 		"cut short":    stateMember(patch.Make(nil, nil, numbered(2))[:9]),
 		"another base": stateMember(patch.Make(nil, bytes.ToUpper(numbered(1)), bytes.ToUpper(numbered(2)))),
 		"limit":        stateMember([]byte{1, 0xff, 0xff, 0xff, 0x7f, 0, 0, 0, 0, 0, 0}),
@@ -110,6 +115,7 @@ func TestADamagedStreamCostsStatesUntilAWholeOneComes(t *testing.T) {
 		}
 	}
 	r := newStreamRig()
+	wantLine(t, r.line(`"state":"AQID`, hashedTick), "not valid JSON", "tick ab ")
 	wantLine(t, r.line(hashedTick, r.change([]byte("no record"))), "record is damaged", "tick ab ")
 	wantLine(t, r.line(hashedTick, r.change(numbered(1))), `tick ab {"n":1}`)
 }
