@@ -98,8 +98,8 @@ type Side struct {
 	// Steps are the ticks leading up to the tick, rising, one for every tick
 	// that was kept, even if it had neither trace nor input.
 	Steps []Step
-	// History holds the ticks around the tick. It is nil if none are known; without Local's, no other is stored.
-	History *History
+	// History is for wsxd's own commands to fill in. Without Local's, no other is stored.
+	History *timeline.History
 	// Environment has the keys build, content, mods, os, arch, cpu, locale,
 	// timezone and wsxd, and the game's own as env.<key>.
 	Environment map[string]string
@@ -114,10 +114,6 @@ type Hashes struct {
 
 // Step is the Trace and the Input of one Tick, as the JSON that the game sent.
 type Step = model.Step
-
-// History gives the states that a side Kept, the Search for the first that differed
-// from ours, and why it is Cut. wsxd's own daemon fills it in. See [timeline.History].
-type History = timeline.History
 
 // Member is another machine in the match.
 type Member struct {

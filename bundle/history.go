@@ -34,14 +34,14 @@ func (b *builder) addHistories(a *archive) {
 	}
 }
 
-func (b *builder) firstDiffering(h *History) uint32 {
+func (b *builder) firstDiffering(h *timeline.History) uint32 {
 	if h == nil || h.Search == nil || h.Search.First == nil {
 		return b.Tick
 	}
 	return *h.Search.First
 }
 
-func (b *builder) addHistory(a *archive, h *History, side analysis.Side, first uint32) {
+func (b *builder) addHistory(a *archive, h *timeline.History, side analysis.Side, first uint32) {
 	if h == nil {
 		b.absent(historyEntry(side.Entry), "none was supplied")
 		return

@@ -25,12 +25,12 @@ func (w written) unpacked(t *testing.T, entry string) (moments timeline.List) {
 	return moments
 }
 
-func historyOf(last uint32, detail func(tick uint32) string) *History {
+func historyOf(last uint32, detail func(tick uint32) string) *timeline.History {
 	var kept timeline.List
 	for tick := range last + 1 {
 		kept = append(kept, model.Moment{Tick: tick, Detail: []byte(detail(tick))})
 	}
-	return &History{Kept: kept}
+	return &timeline.History{Kept: kept}
 }
 
 func TestHistoriesRunFromTheRunUpToTheAftermathWithTheBundlesOwnTokens(t *testing.T) {
@@ -55,7 +55,7 @@ func TestHistoriesRunFromTheRunUpToTheAftermathWithTheBundlesOwnTokens(t *testin
 func TestAHistoryBeyondItsSizeKeepsWhatMattersAndSaysSo(t *testing.T) {
 	e, random := between("", "2").seenBy(0), rand.New(rand.NewPCG(1, 1))
 	e.Local.History = historyOf(140, func(uint32) string { return `"` + noise(random, maxHistorySize/100) + `"` })
-	e.Members[0].History = &History{Kept: timeline.List{}, Search: &model.Search{First: new(uint32(10))}}
+	e.Members[0].History = &timeline.History{Kept: timeline.List{}, Search: &model.Search{First: new(uint32(10))}}
 	w := write(t, e)
 	kept := w.unpacked(t, "history-local.wsh")
 	for _, tick := range []uint32{9, 10, 11, 129, 130, 131} {

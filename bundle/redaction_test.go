@@ -102,7 +102,7 @@ func TestNoPlantedIdentifierSurvivesAnywhere(t *testing.T) {
 			for _, tick := range []uint32{128, 130, 131} {
 				kept = append(kept, model.Moment{Tick: tick, Detail: state(), Watch: state(), Trace: fmt.Appendf(nil, `[{%s:%s}]`, quote(bare()), state()), Input: state()})
 			}
-			s.History = &History{Kept: kept, Cut: text()}
+			s.History = &timeline.History{Kept: kept, Cut: text()}
 		}
 		// Only its key shows this to be a secret, so it is planted nowhere else.
 		password := "4" + noise(random, 20)

@@ -73,7 +73,7 @@ func (s *Session) Collect(m *Match, window model.Window, ours *model.State, then
 			agreed.keepOnRecord(m)
 			differing.keepOnRecord(m)
 			differing.Fill(&draft.Local)
-			draft.Local.History = &bundle.History{Kept: timeline.Layers{differing.Kept(), s.History(m)}}
+			draft.Local.History = &timeline.History{Kept: timeline.Layers{differing.Kept(), s.History(m)}}
 			draft.Agreed, draft.Checks, draft.recorder = agreed.Detail, m.checks(), m.Recorder
 			if agreed.NoDetail != "" {
 				draft.Reasons[bundle.EntryDetailAgreed] = agreed.NoDetail

@@ -4,10 +4,12 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 	"time"
 
 	"golang.org/x/time/rate"
 
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/timeline"
 )
 
@@ -56,25 +58,48 @@ func (s *Side) answer(question []byte, allowance float64) ([]byte, error) {
 		return s.answerDigests(&in, kind == askBlindDigests)
 	}
 	d := s.document(tick)
-	s.work += len(d.text)
 	switch {
 	case len(d.text) > maxDocument:
 		return nil, fmt.Errorf("the evidence is larger than the limit of %d MiB", maxDocument>>20)
-	case kind == askChunks:
-		return d.chosenChunks(in.rest), nil
-	case kind == askManifest:
-		oldest := s.Tick
-		if ticks := s.ticks(); len(ticks) > 0 {
-			oldest = ticks[0]
-		}
-		return d.appendManifest(binary.AppendUvarint(nil, uint64(oldest))), nil
+	case kind == askStretch:
+		return s.answerStretch(tick, d)
+	case d.least != leastChunk(len(d.text)):
+		s.work += len(d.text)
 	}
-	stretch := timeline.Gather(s.ticks(), tick, s.Tick, s.moment)
-	stored, _ := stretch.Store(d.text, maxStretch)
-	if len(stored) > maxStretch {
+	if kind == askChunks {
+		return d.chosenChunks(in.rest), nil
+	}
+	oldest := s.Tick
+	if ticks := s.ticks(); len(ticks) > 0 {
+		oldest = ticks[0]
+	}
+	return d.appendManifest(binary.AppendUvarint(nil, uint64(oldest))), nil
+}
+
+// WantsAftermath reports whether the answer to a question gains from the ticks that follow the verdict's.
+func WantsAftermath(question string) bool { return question != "" && question[0] == askStretch }
+
+// stretch is an answer, with what it was made of. It is empty if it was too large.
+type stretch struct {
+	base      *document
+	aftermath int
+	answer    []byte
+}
+
+func (s *Side) answerStretch(first model.Tick, base *document) ([]byte, error) {
+	ticks := s.ticks()
+	at, _ := slices.BinarySearch(ticks, s.Tick)
+	if aftermath := min(len(ticks)-at, 1+timeline.Aftermath); s.stretch.base != base || s.stretch.aftermath != aftermath {
+		s.stretch, s.work = stretch{base: base, aftermath: aftermath}, s.work+len(base.text)
+		picked := timeline.Gather(ticks, first, s.Tick, s.moment)
+		if stored, _ := picked.Store(base.text, maxStretch); len(stored) <= maxStretch {
+			s.stretch.answer = append(binary.AppendUvarint(nil, uint64(picked.Wanted)), stored...)
+		}
+	}
+	if s.stretch.answer == nil {
 		return nil, fmt.Errorf("the changes from tick to tick are beyond the limit of %d MiB", maxStretch>>20)
 	}
-	return append(binary.AppendUvarint(nil, uint64(stretch.Wanted)), stored...), nil
+	return s.stretch.answer, nil
 }
 
 func (s *Side) ticks() []uint32 {

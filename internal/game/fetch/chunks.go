@@ -36,12 +36,18 @@ func leastChunk(length int) int { return max(smallestChunk, 1<<bits.Len(uint(len
 type document struct {
 	text []byte
 	// chunks are the latest cut, which was for least.
-	chunks [][]byte
+	chunks []chunk
 	least  int
+	sum    []byte
+}
+
+type chunk struct {
+	text []byte
+	digest
 }
 
 // cut splits by content, so that an insertion changes only the chunks around it.
-func (d *document) cut(least int) [][]byte {
+func (d *document) cut(least int) []chunk {
 	if d.least == least {
 		return d.chunks
 	}
@@ -52,17 +58,18 @@ func (d *document) cut(least int) [][]byte {
 		if n < 0 {
 			n = len(rest)
 		}
-		d.chunks, rest = append(d.chunks, rest[:n]), rest[n:]
+		d.chunks, rest = append(d.chunks, chunk{rest[:n], shorten(xxhash.Sum64(rest[:n]))}), rest[n:]
 	}
 	return d.chunks
 }
 
 func (d *document) appendManifest(out []byte) []byte {
-	sum := sha256.Sum256(d.text)
-	out = binary.AppendUvarint(append(out, sum[:]...), uint64(len(d.text)))
+	if d.sum == nil {
+		d.sum = new(sha256.Sum256(d.text))[:]
+	}
+	out = binary.AppendUvarint(append(out, d.sum...), uint64(len(d.text)))
 	for _, chunk := range d.cut(leastChunk(len(d.text))) {
-		short := shorten(xxhash.Sum64(chunk))
-		out = append(out, short[:]...)
+		out = append(out, chunk.digest[:]...)
 	}
 	return out
 }
@@ -70,7 +77,7 @@ func (d *document) appendManifest(out []byte) []byte {
 func (d *document) chosenChunks(chosen []byte) (out []byte) {
 	for i, chunk := range d.cut(leastChunk(len(d.text))) {
 		if i/8 < len(chosen) && chosen[i/8]>>(i%8)&1 != 0 {
-			out = append(binary.AppendUvarint(out, uint64(len(chunk))), chunk...)
+			out = append(binary.AppendUvarint(out, uint64(len(chunk.text))), chunk.text...)
 		}
 	}
 	return out
@@ -97,7 +104,7 @@ func (r *reader) manifest() (manifest, error) {
 func (m manifest) rebuild(ours *document, missing func(chosen []byte) ([]byte, error)) ([]byte, error) {
 	have := map[digest][]byte{}
 	for _, chunk := range ours.cut(leastChunk(m.length)) {
-		have[shorten(xxhash.Sum64(chunk))] = chunk
+		have[chunk.digest] = chunk.text
 	}
 	chunks := make([][]byte, len(m.digests)/digestSize)
 	chosen := make([]byte, (len(chunks)+7)/8)

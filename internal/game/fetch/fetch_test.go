@@ -42,7 +42,7 @@ func upTo(last model.Tick) (ticks []model.Tick) {
 }
 
 func sideOf(user string, verdict model.Tick, kept timeline.Kept) *Side {
-	return &Side{Tick: verdict, Kept: kept, Redactor: redact.Outbound(redact.Identities{Users: []string{user}}), Notes: func() []byte { return []byte("notes") }}
+	return &Side{Tick: verdict, Kept: kept, Redactor: redact.Outbound(redact.Identities{Users: []string{user}}), Notes: func(*redact.Redactor) []byte { return []byte("notes") }}
 }
 
 func units(count int, change func(id int) string) string {
@@ -160,6 +160,44 @@ func TestANameThatOnlyOneSideReplacesIsNoDifference(t *testing.T) {
 	got, _ := converse(side("jonas", 0), side("marta", 1), nil)
 	if s := got.History.Search; s == nil || s.First == nil || *s.First != 20 || s.Proven || s.LastEqual != nil {
 		t.Errorf("%+v", s)
+	}
+}
+
+func TestAStateThatComesLateIsServedAndItsLackProvesNothing(t *testing.T) {
+	early := timeline.List{{Tick: 8, Detail: []byte("1"), Watch: []byte("0")}, {Tick: 9, Watch: []byte("0")}}
+	late := func(detail string) timeline.List {
+		return early.With(model.Moment{Tick: 9, Detail: []byte(detail), Watch: []byte("0")})
+	}
+	theirs := sideOf("bob", 9, early)
+	if got, _ := converse(sideOf("ann", 9, late("2")), theirs, nil); got.State.Detail != nil || got.History.Search.Proven {
+		t.Errorf("%s, %+v", got.State.Detail, got.History.Search)
+	}
+	theirs.Kept = late("3")
+	if got, _ := converse(sideOf("ann", 9, late("2")), theirs, nil); string(got.State.Detail) != "3" || !got.History.Search.Proven || *got.History.Search.First != 9 {
+		t.Errorf("%s, %+v", got.State.Detail, got.History.Search)
+	}
+}
+
+// Or the last askers of a full lobby would find the allowance spent.
+func TestFurtherAskersCostLittleWorkAndGetTheTicksPlayedSince(t *testing.T) {
+	game := func(last, change uint32) played {
+		return played{upTo(last), func(tick model.Tick) (string, string) {
+			return units(3000, func(id int) string { return fmt.Sprint(`,"hp":`, uint32(id/2999)*change*(tick/10)) }), ""
+		}}
+	}
+	theirs := sideOf("bob", 20, game(22, 1))
+	ask := func() (last model.Tick, work int) {
+		before := theirs.work
+		got, _ := converse(sideOf("ann", 20, game(22, 0)), theirs, nil)
+		return slices.Max(got.History.Kept.Ticks()), theirs.work - before
+	}
+	ask()
+	if last, work := ask(); last != 22 || work > len(theirs.Kept.At(20).Detail)/10 {
+		t.Errorf("up to tick %d for %d of work", last, work)
+	}
+	theirs.Kept = game(40, 1)
+	if last, _ := ask(); last != 20+timeline.Aftermath {
+		t.Errorf("up to tick %d", last)
 	}
 }
 

@@ -24,6 +24,8 @@ type search struct {
 	open  []model.Tick
 	equal map[model.Tick]bool
 	first *model.Tick
+	// sawVerdict says that both had the state of the verdict's tick.
+	sawVerdict bool
 
 	asked, compared, spent int
 	from                   model.Tick
@@ -52,7 +54,8 @@ func (f *Fetcher) search(blind bool) (*model.Search, error) {
 	}
 	found := &model.Search{First: s.first, Compared: s.compared, From: s.from}
 	if !blind {
-		found.LastEqual, found.Proven = s.lastEqual(), len(s.open) == 0
+		// A game that pulls may supply the verdict's state after the search, and the bundle then shows it to differ.
+		found.LastEqual, found.Proven = s.lastEqual(), len(s.open) == 0 && (s.first != nil || s.sawVerdict)
 	}
 	return found, nil
 }
@@ -129,6 +132,7 @@ func (s *search) compare(picked []model.Tick) error {
 		if !shared {
 			continue
 		}
+		s.sawVerdict = s.sawVerdict || tick == s.ours.Tick && ours.has&theirs.has&1 != 0
 		if s.compared, s.from = s.compared+1, min(s.from, tick); differs {
 			s.first = &tick
 		} else {

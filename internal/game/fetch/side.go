@@ -21,14 +21,16 @@ const (
 type Side struct {
 	// Tick is the verdict's.
 	Tick model.Tick
-	// Kept may be replaced by one that has more.
+	// Kept may be replaced by one that has more, and Redactor by one that knows more.
 	Kept     timeline.Kept
 	Redactor *redact.Redactor
 	// Notes returns what else goes with Tick: redacted, and with no zero byte.
-	Notes func() []byte
+	Notes func(*redact.Redactor) []byte
 
 	documents map[model.Tick]*document
 	digests   map[digestKey]digests
+	// stretch is the latest, which the other peers are likely to ask for too.
+	stretch stretch
 	// work counts the bytes that were redacted, hashed or packed.
 	work int
 }
@@ -54,13 +56,18 @@ func (s *Side) document(tick model.Tick) *document {
 	return s.keep(s.moment(tick))
 }
 
+// keep does not keep a tick without a state, which a game that pulls may yet supply.
 func (s *Side) keep(m model.Moment) *document {
 	var notes []byte
 	if m.Tick == s.Tick {
-		notes = s.Notes()
+		notes = s.Notes(s.Redactor)
 	}
 	text := append(make([]byte, 0, len(notes)+timeline.Size(m)+4), notes...)
 	d := &document{text: timeline.Join(append(text, 0), m)}
+	if m.Detail == nil {
+		s.work += len(notes)
+		return d
+	}
 	size := len(d.text)
 	for _, other := range s.documents {
 		size += len(other.text) + tickOverhead

@@ -85,6 +85,8 @@ type Comparer struct {
 	holdsAt   time.Duration
 	// packing holds who waits for the evidence that is being packed.
 	packing map[*game.Pin][]peer.Want
+	// aftermaths wait for the running match to play on.
+	aftermaths []aftermath
 	questions
 }
 
@@ -194,6 +196,7 @@ func mayReturn(p peer.Status) bool {
 
 // End implements game.Comparer.
 func (c *Comparer) End(m *game.Match) {
+	c.tendAftermaths()
 	c.shareLosses(m)
 	c.detector.End(c.now())
 	c.log.Info("match ended", zap.String("match", m.Begin.Match), zap.String("reason", m.EndReason), zap.Uint64("ticks", c.Latest().Summary().Ticks))
@@ -237,7 +240,8 @@ func (c *Comparer) Advance() (impatient bool) {
 		c.UpdateHolds()
 	}
 	c.expireQuestions()
-	return c.Session.Advance()
+	c.tendAftermaths()
+	return c.Session.Advance() || len(c.aftermaths) > 0
 }
 
 // Drain carries out the detector's effects until it has no more.

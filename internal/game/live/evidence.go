@@ -21,13 +21,14 @@ type Draft struct {
 
 // Collect calls then once our own side of a report's evidence is in.
 func (c *Comparer) Collect(m *Match, report *peer.Report, then func(*Draft)) {
+	c.afterAftermath(m, report.Tick, func() { c.collect(m, report, then) })
+}
+
+func (c *Comparer) collect(m *Match, report *peer.Report, then func(*Draft)) {
 	window := model.Window{Tick: report.Tick, Exact: report.Exact, LastAgreedTick: report.LastAgreed}
-	fetched := c.dropFetches(func(f *fetching) bool { return f.Serial == m.Serial && f.Tick == report.Tick })
-	// By now the match's history may have dropped the first differing tick.
-	earlier := timeline.Layers{c.Session.History(m.Match)}
-	if s := c.findSubject(game.Key{Serial: m.Serial, Tick: report.Tick}); s != nil {
-		earlier = append(earlier, s.span)
-	}
+	// By now the match's history may have dropped the first differing tick, and may be freed before a pull is answered.
+	fetched, earlier := c.dropFetches(func(f *fetching) bool { return f.Serial == m.Serial && f.Tick == report.Tick })
+	earlier = append(earlier, c.Session.History(m.Match))
 	c.Session.Collect(m.Match, window, &report.Ours, func(draft *game.Draft) {
 		draft.Local.History.Kept = append(timeline.Layers{draft.Local.History.Kept}, earlier...)
 		draft.Test, draft.Contrib = m.CausedByTest(&report.Verdict), report.Contributor
@@ -106,7 +107,7 @@ func (d *Draft) Unpack() {
 }
 
 // evidenceOf also takes the state from a fetch that ended before the history was in.
-func (d *Draft) evidenceOf(group *peer.Group) (from uint64, evidence sharedEvidence, history *bundle.History) {
+func (d *Draft) evidenceOf(group *peer.Group) (from uint64, evidence sharedEvidence, history *timeline.History) {
 	var err error
 	switch from = group.From; {
 	case group.Evidence != nil && group.Bare:

@@ -108,12 +108,19 @@ func unpack(packed []byte) (sharedEvidence, error) {
 }
 
 func parseNotes(notes []byte) (sharedEvidence, error) {
-	var head packedHead
+	var head struct {
+		packedHead
+		// An array drops what is beyond its length, so millions of empty steps take no memory.
+		Steps [game.StepsKept]*packedStep `json:"steps"`
+	}
 	if err := json.Unmarshal(notes, &head); err != nil {
 		return sharedEvidence{}, err
 	}
 	e := sharedEvidence{game.TickEvidence{NoDetail: fmt.Sprintf("%.300s", head.NoDetail)}, head.Test}
-	for _, step := range head.Steps[max(0, len(head.Steps)-game.StepsKept):] {
+	for _, step := range head.Steps {
+		if step == nil {
+			break
+		}
 		e.Steps = append(e.Steps, model.Step{Tick: step.Tick, Trace: strictOrNil(step.Trace), Input: strictOrNil(step.Input)})
 	}
 	return e, nil

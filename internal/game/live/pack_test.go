@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"encoding/json"
 	"reflect"
+	"runtime"
 	"strings"
 	"testing"
 
@@ -50,6 +51,17 @@ func TestPackedEvidenceCutShortOrTooLargeIsRefused(t *testing.T) {
 	bomb := compressor.EncodeAll(make([]byte, maxUnpacked+1), []byte{packFormat})
 	if _, err := unpack(bomb); err == nil || !strings.Contains(err.Error(), "limit") {
 		t.Errorf("a bomb: %v", err)
+	}
+}
+
+func TestAFloodOfStepsTakesNoMemory(t *testing.T) {
+	notes := []byte(`{"steps":[` + strings.Repeat("{},", 1<<20) + "{}]}")
+	var before, after runtime.MemStats
+	runtime.ReadMemStats(&before)
+	got, err := parseNotes(notes)
+	runtime.ReadMemStats(&after)
+	if taken := after.TotalAlloc - before.TotalAlloc; err != nil || len(got.Steps) != game.StepsKept || taken > uint64(len(notes)) {
+		t.Errorf("%d steps took %d bytes: %v", len(got.Steps), taken, err)
 	}
 }
 

@@ -4,6 +4,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/wsxd/wsxd/internal/game"
+	"github.com/wsxd/wsxd/internal/game/fetch"
 	"github.com/wsxd/wsxd/peer"
 	"github.com/wsxd/wsxd/proto"
 )
@@ -18,6 +19,8 @@ func (c *Comparer) provide(want peer.Want) {
 	p := c.Session.Pin(m.Match, want.Tick)
 	p.WhenReady(func() {
 		switch {
+		case fetch.WantsAftermath(want.Question):
+			c.afterAftermath(m, want.Tick, func() { c.answer(m, p, want) })
 		case want.Question != "":
 			c.answer(m, p, want)
 		case want.Bare && len(p.Detail) > proto.MaxDetail:

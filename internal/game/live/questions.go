@@ -23,8 +23,6 @@ const (
 	historiesFetched = 3
 	// ownStatePatience is how long a fetch waits for the state of ours that would make it cheap.
 	ownStatePatience = 3 * time.Second
-	// historyPatience is how long a peer's history may hold up a bundle that has the peer's state.
-	historyPatience = 20 * time.Second
 )
 
 // questions is the Comparer's part in fetching by difference, on both sides.
@@ -53,17 +51,15 @@ type fetching struct {
 	subject *subject
 	fetcher *fetch.Fetcher
 	result  fetch.Result
-	// since is when it began, and later when the state came.
-	since time.Duration
+	since   time.Duration
 	// stepping says that a job has the fetcher.
 	stepping, ended bool
 }
 
 func (c *Comparer) newSubject(m *Match, p *game.Pin) *subject {
-	evidence, redactor := m.shared(p), c.cfg.Privacy.Outbound()
 	return &subject{
 		Key: game.Key{Serial: m.Serial, Tick: p.Tick}, pinned: p.Kept(), span: c.Session.History(m.Match),
-		side: &fetch.Side{Tick: p.Tick, Redactor: redactor, Notes: func() []byte { return evidence.notes(redactor) }},
+		side: &fetch.Side{Tick: p.Tick, Notes: m.shared(p).notes},
 	}
 }
 
@@ -84,15 +80,16 @@ func (c *Comparer) findSubject(key game.Key) *subject {
 	return nil
 }
 
-// work runs a job that reads a subject's side, with the ticks that have been played since.
+// work runs a job that reads a subject's side, with the ticks and secrets that have come since.
 func (c *Comparer) work(s *subject, job func(), done func(error)) {
 	kept := timeline.Layers{s.pinned, s.span}
 	if m := c.Find(s.Serial); m != nil {
 		kept = timeline.Layers{s.pinned, c.Session.History(m.Match), s.span}
 	}
+	redactor := c.cfg.Privacy.Outbound()
 	s.usedAt = c.now()
 	c.cfg.Background(func() error {
-		s.side.Kept = kept
+		s.side.Kept, s.side.Redactor = kept, redactor
 		job()
 		return nil
 	}, func(err error) {
@@ -130,7 +127,7 @@ func (c *Comparer) beginFetch(event peer.Fetch) {
 func (c *Comparer) startFetch(f *fetching, s *subject) {
 	earlier := 0
 	for _, other := range c.fetches {
-		if other.fetcher != nil && other.Serial == f.Serial && other.Tick == f.Tick {
+		if failed := other.ended && other.result.State == nil; !failed && other.fetcher != nil && other.Serial == f.Serial && other.Tick == f.Tick {
 			earlier++
 		}
 	}
@@ -154,9 +151,6 @@ func (c *Comparer) step(f *fetching, answer []byte, absent error) {
 	var question []byte
 	f.stepping = true
 	c.work(f.subject, func() { question = f.fetcher.Step(answer, absent) }, func(error) {
-		if f.result.State == nil {
-			f.since = c.now()
-		}
 		if f.stepping, f.result = false, f.fetcher.Result; f.ended || question == nil {
 			c.endFetch(f)
 		} else {
@@ -179,21 +173,21 @@ func (c *Comparer) endFetch(f *fetching) {
 	c.detector.Fetched(c.now(), f.Fetch, f.result.State != nil)
 }
 
-// dropFetches ends and forgets fetches, and returns what they got, by peer.
-func (c *Comparer) dropFetches(drop func(*fetching) bool) map[uint64]fetch.Result {
-	results := map[uint64]fetch.Result{}
+// dropFetches ends and forgets fetches. It returns what they got, by peer, and our history as it was when they began.
+func (c *Comparer) dropFetches(drop func(*fetching) bool) (results map[uint64]fetch.Result, ours timeline.Layers) {
+	results = map[uint64]fetch.Result{}
 	c.fetches = slices.DeleteFunc(c.fetches, func(f *fetching) bool {
 		if !drop(f) {
 			return false
 		}
 		if f.result.State != nil {
-			results[f.Peer] = f.result
+			results[f.Peer], ours = f.result, append(ours, f.subject.span)
 		}
 		f.ended = true // the detector is done with it
 		c.endFetch(f)
 		return true
 	})
-	return results
+	return results, ours
 }
 
 // forgetQuestions frees what was held for a match that is closed.
@@ -204,12 +198,8 @@ func (c *Comparer) forgetQuestions(serial int) {
 
 func (c *Comparer) expireQuestions() {
 	for _, f := range c.fetches {
-		switch waited := c.now() - f.since; {
-		case f.ended:
-		case f.subject == nil && waited >= ownStatePatience:
+		if f.subject == nil && !f.ended && c.now()-f.since >= ownStatePatience {
 			c.startFetch(f, c.newSubject(c.Find(f.Serial), &game.Pin{Tick: f.Tick}))
-		case f.result.State != nil && waited >= historyPatience:
-			c.endFetch(f)
 		}
 	}
 	c.subjects = slices.DeleteFunc(c.subjects, func(s *subject) bool { return c.now()-s.usedAt >= subjectIdle })
