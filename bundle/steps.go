@@ -70,6 +70,9 @@ func traceEntries(trace []byte) ([]analysis.StepLine, error) {
 	trace, err := laxjson.Strict(trace)
 	var raw []json.RawMessage
 	if err == nil {
+		err = checkTraceLength(trace)
+	}
+	if err == nil {
 		err = json.Unmarshal(trace, &raw)
 	}
 	entries := make([]analysis.StepLine, len(raw))
@@ -81,6 +84,20 @@ func traceEntries(trace []byte) ([]analysis.StepLine, error) {
 		}
 	}
 	return entries, err
+}
+
+// checkTraceLength refuses what cannot fit before it is decoded, which for a peer's tiny entries would take gigabytes.
+func checkTraceLength(trace []byte) error {
+	const most = maxStepsSize / len(`{"tick":0,"site":0}`)
+	if it, count := laxjson.Iterate(trace, 0), 0; it.Peek() == '[' {
+		for range it.Entries() {
+			if count++; count > most {
+				return fmt.Errorf("the trace has more than %d entries", most)
+			}
+			it.Value()
+		}
+	}
+	return nil
 }
 
 func (b *builder) lines(tick uint32, lines []analysis.StepLine) ([]byte, error) {

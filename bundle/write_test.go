@@ -135,6 +135,12 @@ func TestWhatIsNotJSONIsLeftOutAndListed(t *testing.T) {
 	}
 }
 
+func TestAPeersTraceOfTinyEntriesIsRefusedBeforeItIsDecoded(t *testing.T) {
+	if entries, err := traceEntries([]byte("[" + strings.Repeat("1,", maxStepsSize/16) + "1]")); err == nil || len(entries) > 0 {
+		t.Errorf("%d entries: %v", len(entries), err)
+	}
+}
+
 func noise(random *rand.Rand, size int) string {
 	text := make([]byte, size)
 	for i := range text {
