@@ -96,15 +96,13 @@ func inspectBundle(b *bundle.Bundle) (*inspection, error) {
 
 // verifyHistories rebuilds every kept tick. One that fails moves from the report's history to what is absent.
 func verifyHistories(b *bundle.Bundle) {
-	const most = 8 // wsxd writes half as many, and each can take a second
-	b.Report.History = slices.DeleteFunc(b.Report.History[:min(len(b.Report.History), most)], func(history analysis.History) bool {
-		for _, err := range timeline.Open(history.Entry, history.Base, b.ReadEntry) {
-			if err != nil {
-				b.Report.Absent = append(b.Report.Absent, bundle.Absence{Entry: history.Entry, Reason: "it cannot be read: " + err.Error()})
-				return true
-			}
+	check := timeline.Checker{ReadEntry: b.ReadEntry}
+	b.Report.History = slices.DeleteFunc(b.Report.History, func(history analysis.History) bool {
+		err := check.Check(history.Entry, history.Base)
+		if err != nil {
+			b.Report.Absent = append(b.Report.Absent, bundle.Absence{Entry: history.Entry, Reason: "it cannot be read: " + err.Error()})
 		}
-		return false
+		return err != nil
 	})
 }
 

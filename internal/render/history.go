@@ -20,15 +20,17 @@ func Search(s model.Search) string {
 	var text string
 	switch {
 	case s.First == nil && s.Proven:
-		text = "up to the desync it equals ours on every tick that both kept"
+		text = "up to the desync it equals ours in all that both kept"
 	case s.First == nil:
 		text = "no difference from ours was found, but not everything could be compared"
 	case !s.Proven:
 		text = fmt.Sprintf("it differs from ours at tick %d, and may have earlier: not everything could be compared", *s.First)
 	case s.LastEqual == nil:
 		text = fmt.Sprintf("it differs from ours at tick %d, and may have earlier: no earlier tick was kept by both", *s.First)
+	case *s.LastEqual+1 != *s.First:
+		text = fmt.Sprintf("it equals ours at tick %d and differs at tick %d, and no tick between was kept by both", *s.LastEqual, *s.First)
 	default:
-		text = fmt.Sprintf("of the ticks that both kept, it first differs from ours at tick %d", *s.First)
+		text = fmt.Sprintf("in what both kept, it first differs from ours at tick %d", *s.First)
 	}
-	return fmt.Sprintf("%s (%d compared, from tick %d)", text, s.Compared, s.From)
+	return fmt.Sprintf("as redacted, %s (%d compared, from tick %d)", text, s.Compared, s.From)
 }

@@ -99,6 +99,35 @@ func Open(entry, base string, readEntry func(name string) ([]byte, error)) iter.
 	return Read(stored, text)
 }
 
+// maxChecked is more than the histories of the largest bundle that wsxd writes cost to read.
+const maxChecked = 2 << 30
+
+// Checker rebuilds the histories of one bundle, within one allowance of work however many it lists.
+type Checker struct {
+	ReadEntry func(name string) ([]byte, error)
+	work      int64
+}
+
+// Check returns why a history cannot be read, or nil.
+func (c *Checker) Check(entry, base string) error {
+	if c.work > maxChecked {
+		return fmt.Errorf("the histories before it unpack to more than the limit of %d GiB", maxChecked>>30)
+	}
+	readEntry := func(name string) ([]byte, error) {
+		content, err := c.ReadEntry(name)
+		c.work += int64(len(content))
+		return content, err
+	}
+	for m, err := range Open(entry, base, readEntry) {
+		if err != nil {
+			c.work += MaxMoment // it may have been rebuilt before it was refused
+			return err
+		}
+		c.work += int64(Size(m))
+	}
+	return nil
+}
+
 func read(stored, text []byte, yield func(model.Moment) bool) error {
 	rest, known := bytes.CutPrefix(stored, []byte(magic))
 	if !known || len(rest) == 0 {

@@ -111,6 +111,24 @@ func TestDamageIsNamed(t *testing.T) {
 	}
 }
 
+func TestAFullLobbysHistoriesAreCheckedButNotEndlessOnes(t *testing.T) {
+	entries := map[string][]byte{"good": encode(sampleBase, sample), "base": sampleBase}
+	c := Checker{ReadEntry: func(name string) ([]byte, error) { return entries[name], nil }}
+	for range 32 {
+		if err := c.Check("good", "base"); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for range maxChecked/MaxMoment + 1 {
+		if c.Check("good", "") == nil {
+			t.Fatal("a history was rebuilt without its base")
+		}
+	}
+	if err := c.Check("good", "base"); err == nil || !strings.Contains(err.Error(), "limit") {
+		t.Error(err)
+	}
+}
+
 func FuzzRead(f *testing.F) {
 	f.Add(encode(sampleBase, sample))
 	f.Fuzz(func(t *testing.T, stored []byte) {
