@@ -28,6 +28,7 @@ type progress struct {
 	toldFrontier index
 	// news is to go out at once, on both lanes.
 	news   bool
+	newsAt time.Duration
 	retry  backoff
 	beatAt time.Duration
 }
@@ -60,6 +61,8 @@ func (p *extendedPeer) serviceProgress() {
 	g, d := &p.progress, p.d
 	if g.told != p.standing() {
 		g.nudge()
+	} else if g.told.busy && d.due(g.newsAt+busyRepeat) {
+		g.news = true
 	}
 	awaiting := !g.heard || p.match.ended && !p.released() ||
 		p.match.stream.stalled && !p.theirs.ended && g.theirNeed <= uint64(p.match.history.newest)
@@ -71,6 +74,9 @@ func (p *extendedPeer) serviceProgress() {
 		}
 		p.member.replies.Take(d.now, 1)
 		p.sendProgress(reliable, 0, false)
+		if g.newsAt = d.now; p.busy() {
+			d.wakeAt(g.newsAt + busyRepeat)
+		}
 	case awaiting && d.due(g.retry.at):
 	case !p.match.ended && d.due(g.beatAt):
 		// The unreliable lane may be failing on its own.

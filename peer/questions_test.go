@@ -58,6 +58,18 @@ func TestAFurtherQuestionEndsTheOpenOne(t *testing.T) {
 	}
 }
 
+func TestAPeerStaysForASlowAskerWhenOnlyTheReliableLaneWorks(t *testing.T) {
+	u, fetch := fetchingDuo(t)
+	u.b.Fetched(u.b.clock, only[Fetch](t, u.b.seen), true)
+	u.end()
+	u.passes = func(_ *rig, s sent) bool { return s.Reliable }
+	u.wait(2 * transferPatience)
+	u.a.Ask(u.a.clock, fetch, []byte("?"))
+	u.wait(time.Second)
+	answer := only[Answer](t, u.a.seen)
+	equal(t, "answer", string(answer.Data)+answer.Absent, "evidence?")
+}
+
 func TestAFetchThatFailsFallsBackToThePackedEvidence(t *testing.T) {
 	u, fetch := fetchingDuo(t)
 	u.a.Ask(u.a.clock, fetch, []byte("open"))

@@ -48,6 +48,9 @@ const (
 	// transferPatience is how long an extended peer may be silent about a transfer. It
 	// outlasts a blackout of 20 s, and the link's recovery from that.
 	transferPatience = 45 * time.Second
+	// busyRepeat is how often a peer is told on both lanes that we may still ask, since
+	// it stays only as long as it hears so.
+	busyRepeat = 10 * time.Second
 	// longestTransfer bounds the wait for an extended peer that trickles, or packs for ever.
 	longestTransfer = 30 * time.Minute
 	// longestRefusal is the longest that we put off a peer's request at a time.

@@ -33,7 +33,7 @@ func TestRandomScenarios(t *testing.T) {
 }
 
 func TestSeedsThatOnceFailed(t *testing.T) {
-	for _, seed := range []uint64{10476, 97633} {
+	for _, seed := range []uint64{10476, 28248, 97633} {
 		check(t, Random(seed))
 	}
 }
