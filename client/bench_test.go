@@ -24,8 +24,8 @@ import (
 //	absent-ns    a frame without a daemon
 //	hash-ns      a tick of 1,000 entities of 8 fields, without details
 //	pull-ns      the same, kept for pulling
-//	push-ns      the same, pushed as JSON
-//	stream-ns    the same, streamed and flushed, with one entity changed
+//	push-ns      the same, pushed and flushed, with one entity changed: the default
+//	json-ns      the same, pushed to a daemon without the stream
 //
 // The socket is read between the timed batches, on the same thread.
 func BenchmarkClients(b *testing.B) {
@@ -191,14 +191,14 @@ func measureGo(t testing.TB, rounds int) map[string]float64 {
 	g.measure("queue-ns", queue, batch, nil)
 	g.measure("flush/write", func() { queue(); c.Flush() }, batch, func() { _, _ = syscall.Write(bare, line) })
 	g.measure("absent-ns", func() { describe(absent.State(1), entities); absent.Poll() }, batch, nil)
-	for name, details := range map[string]client.DetailMode{"hash-ns": client.NoDetails, "pull-ns": client.PullDetails, "push-ns": client.PushDetails} {
+	for name, details := range map[string]client.DetailMode{"hash-ns": client.NoDetails, "pull-ns": client.PullDetails, "json-ns": client.PushDetails} {
 		c.Begin(client.Match{ID: name, Components: []string{"entities"}, Details: details})
 		g.measure(name, func() { tick.Number++; describe(c.State(tick.Number), entities) }, 1, nil)
 	}
 	_, _ = syscall.Write(g.readers[0], []byte(welcome+"\n"))
 	c.Next(-1)
 	c.Begin(client.Match{ID: "stream", Components: []string{"entities"}})
-	g.measure("stream-ns", func() {
+	g.measure("push-ns", func() {
 		tick.Number++
 		entities[tick.Number%1000].x++
 		describe(c.State(tick.Number), entities)

@@ -50,7 +50,8 @@ func startSink(b *testing.B) (address string) {
 }
 
 // BenchmarkGameCPU reports the CPU time of a game's process for each tick of a crowd, beside that of
-// the last release's client. It is the median of three runs, less the cost of starting.
+// the last release's client. It is the best of five runs, less the cost of starting, since a busy
+// machine only ever adds to it.
 func BenchmarkGameCPU(b *testing.B) {
 	present := edition{testenv.ModuleRoot(b), wsxdBinary(b)}
 	old, err := buildRelease(present, releases[len(releases)-1].commit)
@@ -91,14 +92,17 @@ func BenchmarkGameCPU(b *testing.B) {
 		for _, language := range clienttest.Languages {
 			b.Run(row.name+"/"+language, func(b *testing.B) {
 				games := [2][]string{crowdGame(b, language, "old", old.source), crowdGame(b, language, "present", present.source)}
-				var micros [2][]float64
+				var playing, starting [2][]time.Duration
 				for b.Loop() {
-					for i := range 3 * len(games) {
+					for i := range 5 * len(games) {
 						run := func(ticks int) time.Duration { return cpuTime(b, games[i%2], file, row.entities, ticks, row.details) }
-						micros[i%2] = append(micros[i%2], (run(2+ticks)-run(2)).Seconds()*1e6/float64(ticks))
+						playing[i%2], starting[i%2] = append(playing[i%2], run(2+ticks)), append(starting[i%2], run(2))
 					}
 				}
-				released, now := slices.Sorted(slices.Values(micros[0]))[len(micros[0])/2], slices.Sorted(slices.Values(micros[1]))[len(micros[1])/2]
+				micros := func(i int) float64 {
+					return (slices.Min(playing[i]) - slices.Min(starting[i])).Seconds() * 1e6 / float64(ticks)
+				}
+				released, now := micros(0), micros(1)
 				b.ReportMetric(0, "ns/op")
 				b.ReportMetric(released, "released-µs")
 				b.ReportMetric(now, "µs")

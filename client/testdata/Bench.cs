@@ -114,10 +114,10 @@ static class Bench
         Print("flush-B", (double)flushing / rounds / Batch);
         Measure("absent-ns", () => { Describe(absent); absent.Poll(); }, Batch);
         total += MeasureState("hash-ns", WsxdDetails.None) + MeasureState("pull-ns", WsxdDetails.Pull);
-        MeasureState("push-ns", WsxdDetails.Push);
+        MeasureState("json-ns", WsxdDetails.Push);
         daemon.Send(System.Text.Encoding.ASCII.GetBytes("{\"type\":\"welcome\",\"features\":[\"stream\"]}\n"));
         // A streamed tick is flushed, which allocates on Mono.
-        long streaming = Measure("stream-ns", () => { entities[tick % 1000].X++; Describe(client); }, 1);
+        long streaming = Measure("push-ns", () => { entities[tick % 1000].X++; Describe(client); }, 1);
         total += Math.Max(streaming - flushing / Batch, 0);
         Print("allocations", total);
         Print("shed", client.Stats.ShedTicks + client.Stats.ShedDetails);

@@ -134,9 +134,9 @@ int main(int argc, char **argv) {
     total += measure("absent-ns", frame_without_daemon, BATCH, NULL);
     total += measure_state("hash-ns", WSXD_NO_DETAILS);
     total += measure_state("pull-ns", WSXD_PULL_DETAILS);
-    total += measure_state("push-ns", WSXD_PUSH_DETAILS);
+    total += measure_state("json-ns", WSXD_PUSH_DETAILS);
     if (send(daemon_fd, welcome, strlen(welcome), 0) < 0) return 2;
-    total += measure("stream-ns", move_and_describe, 1, NULL);
+    total += measure("push-ns", move_and_describe, 1, NULL);
     printf("allocations %ld\nshed %lu\n", total, (unsigned long)(wsxd_get_stats(client).shed_ticks + wsxd_get_stats(client).shed_details));
     close(daemon_fd);
     wsxd_close(absent);
