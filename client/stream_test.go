@@ -48,6 +48,24 @@ func TestStreamVectors(t *testing.T) {
 	eachClient(t, func(t *testing.T, d *clienttest.Driver) { checkScript(t, d, "stream.txt") })
 }
 
+// Short names take a faster way into the record.
+func TestNamesOfEveryLengthWithValuesOfEveryWidth(t *testing.T) {
+	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
+		daemon := connect(t, d, "0 1")
+		daemon.tell(d, welcome)
+		d.Do("begin m; flush")
+		daemon.expect("begin")
+		for tick := range 64 {
+			name, value := "abcdefghijk"[:tick%12]+"é"[:tick/32*2], uint64(1)<<tick
+			d.Do("state %d; object o; object %s; int %[2]s %d; uint %[2]s %[4]x; f32 %[2]s 3f8ccccd; f64 %[2]s 3ff199999999999a; bool %[2]s 1; send",
+				tick, clienttest.Word(name), -int64(value), value)
+			want := fmt.Sprintf(`{"o":{%q:{%[1]q:%d,%[1]q:%[3]d,%[1]q:1.1,%[1]q:1.1,%[1]q:true}}}`, name, -int64(value), value)
+			equal(t, "detail", string(daemon.expect("tick").Detail), want)
+		}
+		daemon.thaw()
+	})
+}
+
 type soldier struct {
 	id, health int
 	x          float32

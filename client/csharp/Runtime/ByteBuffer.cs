@@ -38,7 +38,8 @@ namespace Wsxd
         public ByteBuffer Put(byte[] bytes, int offset, int count)
         {
             Reserve(count);
-            Buffer.BlockCopy(bytes, offset, Data, Size, count);
+            if (count > 8) Buffer.BlockCopy(bytes, offset, Data, Size, count);
+            else for (int i = 0; i < count; i++) Data[Size + i] = bytes[offset + i];
             Size += count;
             return this;
         }

@@ -103,7 +103,10 @@ namespace Wsxd
                 int count = Math.Min((size - n) / 8, xs.Length);
                 Buffer.BlockCopy(x, i + n, xs, 0, 8 * count);
                 Buffer.BlockCopy(y, j + n, ys, 0, 8 * count);
-                for (equal = 0; equal < count && xs[equal] == ys[equal];) equal++;
+                int k = 0;
+                while (k + 3 < count && (xs[k] ^ ys[k] | xs[k + 1] ^ ys[k + 1] | xs[k + 2] ^ ys[k + 2] | xs[k + 3] ^ ys[k + 3]) == 0) k += 4;
+                while (k < count && xs[k] == ys[k]) k++;
+                equal = k;
             }
             while (n < size && x[i + n] == y[j + n]) n++;
             return n;

@@ -35,54 +35,31 @@ namespace Wsxd
         [MethodImpl(MethodImplOptions.AggressiveInlining)]
         static bool Opens(FieldKind kind) => kind == FieldKind.Object || kind == FieldKind.Array || kind == FieldKind.Watch;
 
-        /// <summary>The first eight bytes of a name.</summary>
-        public static ulong Head(ByteBuffer name) => ReadWord(name.Data, 0, Math.Min(name.Size, 8));
-
-        /// <summary>
-        /// For text, the value is its length, and the caller adds the text.
-        /// It is spelled out because Mono pays dearly for each loop and helper.
-        /// </summary>
-        public static void PutField(ByteBuffer record, FieldKind kind, ByteBuffer name, ulong head, ulong value)
+        /// <summary>For text, the value is its length, and the caller adds the text.</summary>
+        public static void PutField(ByteBuffer record, FieldKind kind, ByteBuffer name, ulong value)
         {
             unchecked
             {
-                int length = name.Size < 255 ? name.Size : 255, at = record.Size;
-                if (record.Data.Length - at < 2 + 255 + 10) record.Reserve(2 + 255 + 10);
-                byte[] data = record.Data;
-                data[at] = (byte)kind;
-                data[at + 1] = (byte)length;
-                data[at + 2] = (byte)head;
-                data[at + 3] = (byte)(head >> 8);
-                if (length > 2)
-                {
-                    data[at + 4] = (byte)(head >> 16);
-                    data[at + 5] = (byte)(head >> 24);
-                    data[at + 6] = (byte)(head >> 32);
-                    data[at + 7] = (byte)(head >> 40);
-                    data[at + 8] = (byte)(head >> 48);
-                    data[at + 9] = (byte)(head >> 56);
-                    for (int i = 8; i < length; i++) data[at + 2 + i] = name.Data[i];
-                }
-                at += 2 + length;
+                int length = name.Size < 255 ? name.Size : 255;
+                record.Reserve(length + 12);
+                byte[] data = record.Data, text = name.Data;
+                int at = record.Size;
+                data[at++] = (byte)kind;
+                data[at++] = (byte)length;
+                for (int i = 0; i < length; i++) data[at++] = text[i];
                 if (kind == FieldKind.Float || kind == FieldKind.Double)
                 {
-                    data[at] = (byte)value;
-                    data[at + 1] = (byte)(value >> 8);
-                    data[at + 2] = (byte)(value >> 16);
-                    data[at + 3] = (byte)(value >> 24);
-                    at += 4;
-                    if (kind == FieldKind.Double)
+                    for (int end = at + (kind == FieldKind.Float ? 4 : 8); at < end; at += 4, value >>= 32)
                     {
-                        data[at] = (byte)(value >> 32);
-                        data[at + 1] = (byte)(value >> 40);
-                        data[at + 2] = (byte)(value >> 48);
-                        data[at + 3] = (byte)(value >> 56);
-                        at += 4;
+                        data[at + 3] = (byte)(value >> 24);
+                        data[at + 2] = (byte)(value >> 16);
+                        data[at + 1] = (byte)(value >> 8);
+                        data[at] = (byte)value;
                     }
                 }
-                else if (kind > FieldKind.Array)
+                else if (!Opens(kind))
                 {
-                    if (kind == FieldKind.Int) value = value << 1 ^ (ulong)((long)value >> 63);
+                    if (kind == FieldKind.Int) value = Zigzag((long)value);
                     for (; value >= 0x80; value >>= 7) data[at++] = (byte)(value | 0x80);
                     data[at++] = (byte)value;
                 }

@@ -113,7 +113,7 @@ namespace Wsxd
             // The folder differs between builds, and may name a user.
             if (line > 0) scratch.Clear().Put(file, Math.Max(file.LastIndexOf('/'), file.LastIndexOf('\\')) + 1).Put(':').PutInt(line);
             else scratch.Clear().Put(file);
-            Record.PutField(trace, local ? FieldKind.LocalTrace : FieldKind.Trace, scratch, Record.Head(scratch), unchecked((ulong)value));
+            Record.PutField(trace, local ? FieldKind.LocalTrace : FieldKind.Trace, scratch, unchecked((ulong)value));
         }
 
         /// <summary>Answers a WantDetail event with the state at that tick, or with null if it is gone.</summary>

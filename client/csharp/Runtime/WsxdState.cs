@@ -155,42 +155,81 @@ namespace Wsxd
             client.SendTick(tick, result, recording ? record : record.Clear(), wantsRecord && !recording);
         }
 
+        // This is most of a game's cost, and Mono pays dearly for each call and loop. So a usual field is spelled out.
         void Add(FieldKind kind, string name, ulong value)
         {
             if (!Active) return;
-            Name known = HashField(name, value);
+            Name known = names[Slot(name)];
+            if (depth == 0 || known == null || (object)known.Text != (object)name) known = Enter(name);
+            hash = Mix(hash, value ^ known.Hash);
             if (!recording) return;
-            if (record.Size > Record.MaxSize || depth >= Record.MaxDepth) recording = false;
-            else Record.PutField(record, kind, known.Utf8, known.Head, value);
+            byte[] data = record.Data;
+            int at = record.Size, length = known.Length;
+            if (length > 8 || kind == FieldKind.Double || at + 20 > data.Length || at > Record.MaxSize || depth >= Record.MaxDepth)
+            {
+                if (HasRoom(0)) Record.PutField(record, kind, known.Utf8, value);
+                return;
+            }
+            unchecked
+            {
+                data[at] = (byte)kind;
+                data[at + 1] = (byte)length;
+                data[at + 2] = (byte)known.Word;
+                data[at + 3] = (byte)(known.Word >> 8);
+                if (length > 2)
+                {
+                    data[at + 4] = (byte)(known.Word >> 16);
+                    data[at + 5] = (byte)(known.Word >> 24);
+                    if (length > 4)
+                    {
+                        data[at + 6] = (byte)(known.Word >> 32);
+                        data[at + 7] = (byte)(known.Word >> 40);
+                        data[at + 8] = (byte)(known.Word >> 48);
+                        data[at + 9] = (byte)(known.Word >> 56);
+                    }
+                }
+                at += 2 + length;
+                if (kind == FieldKind.Float)
+                {
+                    data[at] = (byte)value;
+                    data[at + 1] = (byte)(value >> 8);
+                    data[at + 2] = (byte)(value >> 16);
+                    data[at + 3] = (byte)(value >> 24);
+                    at += 4;
+                }
+                else if (kind > FieldKind.Array)
+                {
+                    if (kind == FieldKind.Int) value = Record.Zigzag((long)value);
+                    for (; value >= 0x80; value >>= 7) data[at++] = (byte)(value | 0x80);
+                    data[at++] = (byte)value;
+                }
+            }
+            record.Size = at;
         }
 
         void AddText(FieldKind kind, string name, byte[] text, int count)
         {
-            Name known = HashField(name, HashText(text, count));
+            Name known = Enter(name);
+            hash = Mix(hash, HashText(text, count) ^ known.Hash);
             if (!HasRoom(count)) return;
-            Record.PutField(record, kind, known.Utf8, known.Head, (ulong)count);
+            Record.PutField(record, kind, known.Utf8, (ulong)count);
             record.Put(text, 0, count);
         }
 
         [MethodImpl(MethodImplOptions.AggressiveInlining)]
-        Name HashField(string name, ulong value)
-        {
-            if (depth == 0) EnterPart(name);
-            int length = name == null ? 0 : name.Length;
-            int slot = length == 0 ? 0 : (length * 67 + name[0] * 29 + name[length - 1]) & 255;
-            Name known = names[slot];
-            if (known == null || (object)known.Text != (object)name) known = Learn(slot, name);
-            hash = Mix(hash, value ^ known.Hash);
-            return known;
-        }
+        static int Slot(string name) => name == null || name.Length == 0 ? 0 : (name.Length * 67 + name[0] * 29 + name[name.Length - 1]) & 255;
 
-        Name Learn(int slot, string text)
+        Name Enter(string text)
         {
-            Name name = names[slot] = names[slot] ?? new Name();
+            if (depth == 0) EnterPart(text);
+            int slot = Slot(text);
+            Name name = names[slot];
+            if (name != null && (object)name.Text == (object)text) return name;
+            names[slot] = name = name ?? new Name();
             name.Text = text;
-            name.Utf8.Clear().Put(text);
-            name.Hash = HashText(name.Utf8.Data, name.Utf8.Size);
-            name.Head = Record.Head(name.Utf8);
+            name.Length = name.Utf8.Clear().Put(text).Size;
+            name.Hash = HashText(name.Utf8.Data, name.Length);
+            name.Word = Record.ReadWord(name.Utf8.Data, 0, Math.Min(name.Length, 8));
             return name;
         }
 
@@ -258,7 +297,9 @@ namespace Wsxd
         {
             public readonly ByteBuffer Utf8 = new ByteBuffer();
             public string Text;
-            public ulong Hash, Head;
+            public int Length;
+            public ulong Hash;
+            public ulong Word; // the first eight bytes
         }
 
         [StructLayout(LayoutKind.Explicit)]
