@@ -15,6 +15,7 @@ import (
 	"github.com/wsxd/wsxd/internal/recording/wsr"
 	"github.com/wsxd/wsxd/internal/redact"
 	"github.com/wsxd/wsxd/internal/render"
+	"github.com/wsxd/wsxd/internal/timeline"
 )
 
 // leadingSteps is well within the inputs that a recording's Moment holds.
@@ -94,6 +95,7 @@ func (a *attempt) recordedSide(local *bundle.Side, tick uint32) bundle.Side {
 	if moment, err := a.Recording.Moment(tick); err == nil {
 		recordedInputs = moment.Inputs
 	}
+	side.History = a.recordedHistory(tick, local.Detail)
 	// A recording has a trace only beside a state, and a game need not repeat
 	// the inputs that it is given. Neither lack must look like a difference.
 	echoes := slices.ContainsFunc(local.Steps, func(step bundle.Step) bool { return step.Input != nil })
@@ -107,6 +109,23 @@ func (a *attempt) recordedSide(local *bundle.Side, tick uint32) bundle.Side {
 		}
 	}
 	return side
+}
+
+// recordedHistory is nil unless the recording has the state of every tick. Its inputs stay in the recording.
+func (a *attempt) recordedHistory(tick uint32, ours []byte) *bundle.History {
+	if a.summary.States == 0 {
+		return nil
+	}
+	moments, err := wsr.RunUp(a.Recording.Reader(), tick-min(tick, timeline.RunUp), tick, timeline.MaxText)
+	if err != nil {
+		return &bundle.History{Kept: timeline.List{}, Cut: err.Error()}
+	}
+	for i := range moments {
+		if m := &moments[i]; a.summary.Header.Redacted {
+			m.Detail, m.Watch = redact.HideForeignTokens(m.Detail, ours), redact.HideForeignTokens(m.Watch, ours)
+		}
+	}
+	return &bundle.History{Kept: timeline.List(moments)}
 }
 
 // writeBundle returns its path, or "".

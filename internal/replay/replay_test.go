@@ -125,6 +125,12 @@ func TestFieldsAreNamedAtTheVeryTickIfEveryStateWasRecorded(t *testing.T) {
 	if d := result.Divergence; d.Tick != 20 || *d.DiffTick != 20 || !strings.Contains(d.Finding, "sum 1021 -> 21") {
 		t.Errorf("%+v", d)
 	}
+	b, err := bundle.Open(result.Divergence.Bundle)
+	must(t, err)
+	defer b.Close()
+	if h := b.Report.History; len(h) != 2 || h[1].Entry != "history-peer.wsh" || h[1].From != 1 || h[1].To != 20 {
+		t.Errorf("the history is %+v", h)
+	}
 }
 
 func TestTicksOutsideTheRecordingAreRefused(t *testing.T) {

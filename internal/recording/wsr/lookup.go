@@ -2,8 +2,12 @@ package wsr
 
 import (
 	"bytes"
+	"cmp"
 	"io"
 	"slices"
+
+	"github.com/wsxd/wsxd/internal/model"
+	"github.com/wsxd/wsxd/internal/states"
 )
 
 // leadingInputs is how many inputs a Moment holds.
@@ -93,4 +97,55 @@ func Details(src io.Reader, ticks ...uint32) (map[uint32]Detail, error) {
 		}
 	}
 	return found, nil
+}
+
+// RunUp returns, rising, the states that were kept of every tick from one to another.
+// Beyond about maxBytes of JSON it leaves out the earliest.
+func RunUp(src io.Reader, from, to uint32, maxBytes int) ([]model.Moment, error) {
+	s, err := newScanner(src)
+	if err != nil {
+		return nil, err
+	}
+	var (
+		reader  stateReader
+		moments []model.Moment
+	)
+	// A tick's detail and watch may have come on two lines. A file that has more, or more to unpack than a run, is not read on.
+	left, size := 2*(int64(to)-int64(from)+1), 0
+	weigh := func(m model.Moment) int { return len(m.Detail) + len(m.Watch) + len(m.Trace) }
+	readState := func(stored *storedState) error {
+		if reader.take(stored); stored.tick > to && len(moments) > 0 || reader.unpacked > longestRun*states.MaxText {
+			left = 0
+		}
+		if left <= 0 || stored.tick < from || stored.tick > to || int64(to-stored.tick)*int64(reader.size) > int64(maxBytes) {
+			return nil
+		}
+		left--
+		text, err := reader.rebuild(stored)
+		detail, watch, _ := text.JSON() // a record that the game wrote badly is no state
+		at, found := slices.BinarySearchFunc(moments, stored.tick, func(m model.Moment, tick uint32) int { return cmp.Compare(m.Tick, tick) })
+		if !found {
+			moments = slices.Insert(moments, at, model.Moment{Tick: stored.tick})
+		}
+		m := &moments[at]
+		size -= weigh(*m)
+		m.Detail, m.Watch, m.Trace = either(m.Detail, detail), either(m.Watch, watch), either(m.Trace, bytes.Clone(stored.trace))
+		for size += weigh(*m); size > maxBytes && len(moments) > 1; moments = slices.Delete(moments, 0, 1) {
+			size -= weigh(moments[0])
+		}
+		return err
+	}
+	for left > 0 && s.next() {
+		if s.tag == tagStates {
+			s.eachState(readState)
+		}
+	}
+	return moments, nil
+}
+
+func either(first, second []byte) []byte {
+	if first != nil {
+		return first
+	}
+	return second
 }

@@ -151,6 +151,8 @@ type stateReader struct {
 	text, spare []byte
 	// size is roughly that of the run's states.
 	size int
+	// unpacked counts the bytes of all that it has rebuilt.
+	unpacked int64
 }
 
 // take must be given every record.
@@ -168,7 +170,7 @@ func (r *stateReader) rebuild(s *storedState) (states.Text, error) {
 		if err != nil {
 			return states.Text{}, err
 		}
-		r.text, r.spare = next, r.text
+		r.text, r.spare, r.unpacked = next, r.text, r.unpacked+int64(len(next))
 	}
 	r.size = len(r.text)
 	return states.Text{Record: s.flags&flagRecord != 0, Bytes: r.text}, nil

@@ -82,6 +82,21 @@ func TestStatesAreFoundAcrossRunsAndUpToACut(t *testing.T) {
 	wantStates(t, file[:len(file)/2], 40, moment.DetailTicks[len(moment.DetailTicks)-1])
 }
 
+func TestARunUpLosesItsEarliestTicks(t *testing.T) {
+	file := recordStates(t, 1100, 900)
+	for maxBytes, want := range map[int]int{1 << 20: 51, 10_000: 10, 1: 1} {
+		moments, err := RunUp(bytes.NewReader(file), 1000, 1050, maxBytes)
+		if err != nil || len(moments) != want {
+			t.Fatalf("%d ticks in %d bytes, %v", len(moments), maxBytes, err)
+		}
+		for i, m := range moments {
+			if _, detail := stateAt(uint32(1051-want+i), 900); string(m.Detail) != detail || m.Watch == nil || m.Trace == nil {
+				t.Errorf("tick %d: %.40s, %s, %s", m.Tick, m.Detail, m.Watch, m.Trace)
+			}
+		}
+	}
+}
+
 func TestALookupListsOnlyTheNextStates(t *testing.T) {
 	moment, err := Lookup(bytes.NewReader(recordStates(t, maxListed+20, 1)), 10)
 	must(t, err)
@@ -160,6 +175,8 @@ func FuzzStates(f *testing.F) {
 		file := append(appendChunkHeader(bytes.Clone(start), tagStates, 0, len(payload), payload), payload...)
 		summarize(t, file)
 		_, err := Details(bytes.NewReader(file), 9, 10)
+		must(t, err)
+		_, err = RunUp(bytes.NewReader(file), 5, 10, 1<<20)
 		must(t, err)
 		wantStates(t, file, 4, 9)
 		must(t, Excerpt(io.Discard, bytes.NewReader(file), 9, 0))
