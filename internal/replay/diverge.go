@@ -112,20 +112,20 @@ func (a *attempt) recordedSide(local *bundle.Side, tick uint32) bundle.Side {
 }
 
 // recordedHistory is nil unless the recording has the state of every tick. Its inputs stay in the recording.
-func (a *attempt) recordedHistory(tick uint32, ours []byte) *bundle.History {
+func (a *attempt) recordedHistory(tick uint32, ours []byte) *timeline.History {
 	if a.summary.States == 0 {
 		return nil
 	}
 	moments, err := wsr.RunUp(a.Recording.Reader(), tick-min(tick, timeline.RunUp), tick, timeline.MaxText)
 	if err != nil {
-		return &bundle.History{Kept: timeline.List{}, Cut: err.Error()}
+		return &timeline.History{Kept: timeline.List{}, Cut: err.Error()}
 	}
 	for i := range moments {
 		if m := &moments[i]; a.summary.Header.Redacted {
 			m.Detail, m.Watch = redact.HideForeignTokens(m.Detail, ours), redact.HideForeignTokens(m.Watch, ours)
 		}
 	}
-	return &bundle.History{Kept: timeline.List(moments)}
+	return &timeline.History{Kept: timeline.List(moments)}
 }
 
 // writeBundle returns its path, or "".
