@@ -40,8 +40,30 @@ type builder struct {
 	files    []file
 	// states are the members whose states the bundle has.
 	states []int
-	// known holds the states as they came and redacted, since the history has some of them again.
-	known [][2][]byte
+	known  knownStates
+}
+
+// knownStates are states as they came and redacted, since the history and the recording have some of them again.
+type knownStates [][2][]byte
+
+func (k knownStates) redacted(document []byte) []byte {
+	if i := slices.IndexFunc(k, func(known [2][]byte) bool { return bytes.Equal(known[0], document) }); i >= 0 {
+		return k[i][1]
+	}
+	return nil
+}
+
+// remembering spares redacting the known states again.
+type remembering struct {
+	*redact.Redactor
+	known knownStates
+}
+
+func (r remembering) JSONValues(document []byte, keyDepth int, ownValues ...string) ([]byte, error) {
+	if redacted := r.known.redacted(document); redacted != nil && keyDepth == 0 {
+		return redacted, nil
+	}
+	return r.Redactor.JSONValues(document, keyDepth, ownValues...)
 }
 
 func newBuilder(e *Evidence) *builder {
@@ -192,10 +214,8 @@ func (b *builder) json(entry string, document []byte, ifEmpty string) []byte {
 }
 
 func (b *builder) redactJSON(document []byte) ([]byte, error) {
-	for _, known := range b.known {
-		if bytes.Equal(known[0], document) {
-			return known[1], nil
-		}
+	if redacted := b.known.redacted(document); redacted != nil {
+		return redacted, nil
 	}
 	document, err := laxjson.Strict(document)
 	if err != nil {

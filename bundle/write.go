@@ -142,7 +142,7 @@ func (b *builder) addRecording(a *archive) {
 	}
 	var redacted bytes.Buffer
 	redacted.Grow(min(len(b.Recording), MaxSize) / 16 * 17) // doubling would cost twice its size
-	outcome, err := wsr.Redact(&redacted, bytes.NewReader(b.Recording), b.redactor, max(room, 1))
+	outcome, err := wsr.Redact(&redacted, bytes.NewReader(b.Recording), remembering{b.redactor, b.known}, max(room, 1))
 	switch {
 	case err != nil:
 		b.absent(EntryRecording, "it could not be redacted: "+b.text(err.Error()))

@@ -9,12 +9,20 @@ import (
 	"strings"
 
 	"github.com/wsxd/wsxd/internal/model"
-	"github.com/wsxd/wsxd/internal/redact"
 	"github.com/wsxd/wsxd/internal/states"
 )
 
 // maxStatesRedacted bounds the JSON of the every-tick states in one copy, and so the time that it takes.
 const maxStatesRedacted = 2 << 30
+
+// Redactor is a *redact.Redactor, or one that remembers what it has done.
+type Redactor interface {
+	JSONValues(doc []byte, keyDepth int, ownValues ...string) ([]byte, error)
+	String(value string) string
+	Value(name, value string) string
+	Key(key string) string
+	Player(name string) string
+}
 
 // Redaction says what Redact did.
 type Redaction struct {
@@ -58,7 +66,7 @@ func (r Redaction) Absent(reached uint32) string {
 // Redact streams a redacted and finished copy of src, which may be unfinished
 // or damaged. The copy has at most maxBytes (0: no limit), and keeps the start,
 // which a replay needs.
-func Redact(dst io.Writer, src io.Reader, r *redact.Redactor, maxBytes int64) (Redaction, error) {
+func Redact(dst io.Writer, src io.Reader, r Redactor, maxBytes int64) (Redaction, error) {
 	s, err := newScanner(src)
 	if err != nil {
 		return Redaction{}, err
@@ -82,7 +90,7 @@ func Redact(dst io.Writer, src io.Reader, r *redact.Redactor, maxBytes int64) (R
 	return c.result, w.Finish(Marks{Cut: c.result.Cut, SourceDamaged: s.damage != nil}, c.ending.Reason)
 }
 
-func redactHeader(h Header, r *redact.Redactor) Header {
+func redactHeader(h Header, r Redactor) Header {
 	h.Redacted, h.Player = true, r.Player(h.Player)
 	for _, text := range []*string{&h.Build, &h.Content, &h.Game, &h.Match} {
 		*text = r.String(*text)
@@ -109,7 +117,7 @@ func redactEach(texts []string, with func(string) string) {
 }
 
 type copier struct {
-	*redact.Redactor
+	Redactor
 	from   *scanner
 	to     *Writer
 	result Redaction
