@@ -239,18 +239,28 @@ func (a *archive) compress(f file) packedEntry {
 	}}
 	entry.header.SetModTime(a.at) // CreateRaw reads only the fields that this sets
 	if f.name != EntryRecording {
-		// The level is valid and a buffer takes every write, so nothing here can fail.
-		if a.deflater == nil {
-			a.deflater, _ = flate.NewWriter(nil, flate.DefaultCompression)
-		}
-		var deflated bytes.Buffer
-		a.deflater.Reset(&deflated)
-		_, _ = a.deflater.Write(f.content)
-		_ = a.deflater.Close()
-		entry.header.Method, entry.stored = zip.Deflate, deflated.Bytes()
+		entry.header.Method, entry.stored = zip.Deflate, a.deflate(f.content)
 	}
 	entry.header.CompressedSize64 = uint64(len(entry.stored))
 	return entry
+}
+
+// deflate cannot fail, since the levels are valid and a buffer takes every write.
+func (a *archive) deflate(content []byte) []byte {
+	// On large states the quick level takes about half the time, for up to a fifth more bytes.
+	const large, quickLevel = 4 << 20, 2
+	if a.deflater == nil {
+		a.deflater, _ = flate.NewWriter(nil, flate.DefaultCompression)
+	}
+	deflater := a.deflater
+	if len(content) > large {
+		deflater, _ = flate.NewWriter(nil, quickLevel)
+	}
+	var deflated bytes.Buffer
+	deflater.Reset(&deflated)
+	_, _ = deflater.Write(content)
+	_ = deflater.Close()
+	return deflated.Bytes()
 }
 
 func (a *archive) writeTo(w io.Writer) error {
