@@ -42,6 +42,8 @@ func TestReleasedDaemonSharesALobby(t *testing.T) {
 		if a.Incident == "" || a.Incident != b.Incident || a.Signature == "" || a.Signature != b.Signature {
 			t.Errorf("incidents %q and %q, signatures %q and %q", a.Incident, b.Incident, a.Signature, b.Signature)
 		}
+		mustContain(t, ofHost.run(t, 0, "inspect", daemons[1].waitBundle()), b.Incident)
+		mustContain(t, ofGuest.run(t, 0, "inspect", daemons[0].waitBundle()), a.Incident)
 		for local, peer := range map[string]string{
 			bundle.EntryDetailLocal: bundle.EntryDetailPeer, bundle.EntryTraceLocal: bundle.EntryTracePeer, bundle.EntryInputsLocal: bundle.EntryInputsPeer,
 		} {
