@@ -2,8 +2,10 @@ package main
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"os"
+	"regexp"
 	"strings"
 	"text/tabwriter"
 
@@ -15,23 +17,63 @@ import (
 )
 
 type compareCmd struct {
-	Files    []string `arg:"" name:"file" help:"Two or more recordings or bundles of one match."`
-	AnyMatch bool     `help:"Compare although the game, match id or setup differs."`
-	Epsilon  epsilon  `default:"${epsilon}" help:"Floats closer than this are marked as drift."`
-	JSON     bool     `help:"Print the result as JSON."`
+	Files       []string `arg:"" name:"file" help:"Two or more recordings or bundles of one match, or with --tick-pattern a game's own text logs."`
+	TickPattern string   `help:"Compare text logs. The first group of this regular expression is the tick of its line and of those after it." placeholder:"REGEX"`
+	ignoreFlag
+	AnyMatch bool    `help:"Compare although the game, match id or setup differs."`
+	Epsilon  epsilon `default:"${epsilon}" help:"Floats closer than this are marked as drift."`
+	JSON     bool    `help:"Print the result as JSON."`
 }
 
-func (c *compareCmd) Run() error {
+func (c *compareCmd) compareRecordings() (*compare.Result, error) {
+	if len(c.Ignore) > 0 {
+		return nil, errors.New("--ignore is for text logs, and needs --tick-pattern")
+	}
 	var recordings []*compare.Recording
 	for _, path := range c.Files {
 		recording, err := compare.Open(path)
 		if err != nil {
-			return err
+			return nil, err
 		}
 		defer recording.Close()
 		recordings = append(recordings, recording)
 	}
-	result, err := compare.Recordings(recordings, compare.Options{AnyMatch: c.AnyMatch, Epsilon: float64(c.Epsilon)})
+	return compare.Recordings(recordings, compare.Options{AnyMatch: c.AnyMatch, Epsilon: float64(c.Epsilon)})
+}
+
+func (c *compareCmd) compareLogs() (*compare.Result, error) {
+	pattern, err := regexp.Compile(c.TickPattern)
+	if err != nil {
+		return nil, fmt.Errorf("--tick-pattern: %w", err)
+	}
+	ignore, err := c.patterns()
+	if err != nil {
+		return nil, err
+	}
+	var logs []*compare.SyncLog
+	for _, path := range c.Files {
+		file, err := readInput(path)
+		if err != nil {
+			return nil, err
+		}
+		text := file.text()
+		log, err := compare.ParseSyncLog(path, text, pattern)
+		if err != nil && holdsNULs(text) {
+			return nil, fmt.Errorf("%w; it holds NULs: %s", err, wideTextAdvice)
+		} else if err != nil {
+			return nil, err
+		}
+		logs = append(logs, log)
+	}
+	return compare.SyncLogs(logs, ignore)
+}
+
+func (c *compareCmd) Run() error {
+	compareFiles := c.compareRecordings
+	if c.TickPattern != "" {
+		compareFiles = c.compareLogs
+	}
+	result, err := compareFiles()
 	if err != nil {
 		return err
 	}
@@ -49,7 +91,7 @@ func (c *compareCmd) Run() error {
 	sheet.verdict(result.Summary, code)
 	for _, side := range result.Recordings {
 		if side.Ticks > 0 {
-			sheet.row("recording", "%s: %d ticks, %d to %d", side.File, side.Ticks, *side.FirstTick, *side.LastTick)
+			sheet.row("recording", "%s: %s, %d to %d", side.File, render.Counted(side.Ticks, "tick"), *side.FirstTick, *side.LastTick)
 		}
 	}
 	if d := result.Divergence; d != nil {
@@ -117,6 +159,10 @@ func (s verdictSheet) stateDiff(d *compare.Divergence) {
 	if d.Input != nil {
 		s.row("input", "differs at tick %d: %s", d.Input.Tick, d.Input.Change)
 	}
+	if d.Lines != nil {
+		s.listing(fmt.Sprint("tick ", d.Tick), d.Ours+" -> "+d.Theirs, d.Lines.Text())
+		return
+	}
 	if d.Diff == nil {
 		s.row("fields", "unknown: from tick %d on, there is no tick whose state both keep", d.Tick)
 		return
@@ -133,7 +179,11 @@ func (s verdictSheet) fields(result *diff.Result, at, parted uint32, sides strin
 		s.row("fields", "none differs at %s", when)
 		return
 	}
-	fmt.Fprintf(s.out, "\nAt %s (%s):\n%s", when, term.Safe(sides), render.Paint(result.Text(), s.palette))
+	s.listing(when, sides, result.Text())
+}
+
+func (s verdictSheet) listing(when, sides, text string) {
+	fmt.Fprintf(s.out, "\nAt %s (%s):\n%s", when, term.Safe(sides), render.Paint(text, s.palette))
 }
 
 func (s verdictSheet) close(notes []string, next string, code exitCode) error {

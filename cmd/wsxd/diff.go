@@ -2,13 +2,10 @@ package main
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"os"
-
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
 
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/analysis/diff"
@@ -18,21 +15,30 @@ import (
 	"github.com/wsxd/wsxd/internal/render/term"
 )
 
-// maxStateFile leaves room for the largest detail after indenting and saving as UTF-16.
-const maxStateFile = 256 << 20
-
 type diffCmd struct {
-	A       string  `arg:"" help:"Our side: a JSON state, or a bundle."`
-	B       string  `arg:"" help:"Their side: a JSON state, or another player's bundle of the same desync."`
-	Agreed  string  `help:"A JSON state that both sides shared earlier, to show each field's last agreed value." placeholder:"FILE"`
+	A  string `arg:"" help:"Our side: a state as JSON, text or bytes, or a bundle."`
+	B  string `arg:"" help:"Their side: a state of the same kind, or another player's bundle of the same desync."`
+	As string `help:"How to read the states: ${enum}." enum:"auto,json,text,bytes" default:"auto"`
+	ignoreFlag
+	Agreed  string  `help:"A state that both sides shared earlier, to show the last agreed value of each field or byte." placeholder:"FILE"`
 	Epsilon epsilon `help:"Floats closer than this are marked as drift. They still count as differences." default:"${epsilon}"`
 	JSON    bool    `help:"Print JSON."`
 }
 
-// stateVerdict and bundleVerdict are the JSON of diff. Both have equal, total and differences.
+// The verdicts are the JSON of diff. Each has equal, total and differences.
 type stateVerdict struct {
 	Equal bool `json:"equal"`
 	*diff.Result
+}
+
+type textVerdict struct {
+	Equal bool `json:"equal"`
+	*diff.LineResult
+}
+
+type bytesVerdict struct {
+	Equal bool `json:"equal"`
+	*diff.ByteResult
 }
 
 type bundleVerdict struct {
@@ -43,76 +49,119 @@ type bundleVerdict struct {
 }
 
 func (c *diffCmd) Run() error {
-	ours, err := readDiffInput(c.A)
+	ours, err := readInput(c.A)
 	if err != nil {
 		return err
 	}
-	theirs, err := readDiffInput(c.B)
+	theirs, err := readInput(c.B)
 	if err != nil {
 		return err
+	}
+	var agreed inputFile
+	if c.Agreed != "" {
+		if agreed, err = readInput(c.Agreed); err != nil {
+			return err
+		}
+	}
+	switch c.As {
+	case "text":
+		return c.diffText(ours.text(), theirs.text())
+	case "bytes":
+		return c.diffBytes(ours, theirs, agreed)
+	}
+	for _, f := range []inputFile{ours, theirs} {
+		if bytes.HasPrefix(f.raw, []byte(wsr.Magic)) {
+			return fmt.Errorf("%s is a recording: use `wsxd compare`", f.path)
+		}
 	}
 	switch {
-	case ours == nil && theirs == nil:
+	case ours.isZip() && theirs.isZip():
 		return c.diffBundles()
-	case ours == nil || theirs == nil:
-		return errors.New("one file is a bundle and the other a JSON state: give two of a kind, or unzip the bundle and use its detail-local.json")
+	case ours.isZip() || theirs.isZip():
+		return errors.New("one file is a bundle and the other a state: give two of a kind, or unzip the bundle and use its detail-local.json")
+	case agreed.isZip():
+		return errors.New("--agreed takes a state, not a bundle")
 	}
-	return c.diffStates(ours, theirs)
+	ourText, theirText := ours.text(), theirs.text()
+	ourState, ourErr := strictJSON(ours.path, ourText)
+	theirState, theirErr := strictJSON(theirs.path, theirText)
+	switch {
+	case ourErr == nil && theirErr == nil:
+		return c.diffStates(ourState, theirState, agreed)
+	case ourErr == nil || theirErr == nil || c.As == "json":
+		return cmp.Or(ourErr, theirErr)
+	case holdsNULs(ourText) || holdsNULs(theirText):
+		return c.diffBytes(ours, theirs, agreed)
+	}
+	return c.diffText(ourText, theirText)
 }
 
-// readDiffInput returns a state as strict JSON, or nil for a zip. It reads once, so that a pipe will do.
-func readDiffInput(path string) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	var text bytes.Buffer
-	if _, err := text.ReadFrom(io.LimitReader(file, 4)); err != nil {
-		return nil, err
-	}
-	if bytes.HasPrefix(text.Bytes(), []byte("PK")) {
-		return nil, nil
-	}
-	if text.String() == wsr.Magic {
-		return nil, fmt.Errorf("%s is a recording: use `wsxd compare`", path)
-	}
-	if info, err := file.Stat(); err == nil && info.Size() <= maxStateFile {
-		text.Grow(int(info.Size()) + bytes.MinRead)
-	}
-	if _, err := text.ReadFrom(io.LimitReader(file, maxStateFile)); err != nil {
-		return nil, err
-	}
-	if text.Len() > maxStateFile {
-		return nil, fmt.Errorf("%s is too large: the limit is %d MiB", path, maxStateFile>>20)
-	}
-	content, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), text.Bytes())
-	state, err := laxjson.Strict(content)
+func (f inputFile) isZip() bool { return bytes.HasPrefix(f.raw, []byte("PK")) }
+
+func strictJSON(path string, text []byte) ([]byte, error) {
+	state, err := laxjson.Strict(text)
 	if syntax, ok := errors.AsType[*laxjson.SyntaxError](err); ok {
-		if bytes.IndexByte(content, 0) >= 0 {
-			err = fmt.Errorf("%w; it holds NULs: if it is wide text, save it as UTF-8", err)
+		advice := "`--as text` compares lines"
+		if holdsNULs(text) {
+			advice = "it holds NULs: " + wideTextAdvice
 		}
-		line := 1 + bytes.Count(content[:min(syntax.Offset, len(content))], []byte("\n"))
-		return nil, fmt.Errorf("%s is neither a bundle nor valid JSON: line %d: %w", path, line, err)
+		line := 1 + bytes.Count(text[:min(syntax.Offset, len(text))], []byte("\n"))
+		return nil, fmt.Errorf("%s is neither a bundle nor valid JSON: line %d: %w; %s", path, line, err, advice)
 	}
 	return state, err
 }
 
-func (c *diffCmd) diffStates(ours, theirs []byte) error {
+var errIgnoreNeedsText = errors.New("--ignore is for text: add `--as text` to compare these files by line")
+
+const nextIfEqual = "if their hashes differ, the game hashes something that these states leave out."
+
+func (c *diffCmd) diffText(ours, theirs []byte) error {
+	ignore, err := c.patterns()
+	if err != nil {
+		return err
+	} else if c.Agreed != "" {
+		return errors.New("--agreed is for JSON and bytes, and these files are text")
+	}
+	result := diff.CompareLines(diff.Dump{Text: ours}, diff.Dump{Text: theirs}, ignore)
+	next := "read the code that wrote the first of these lines. If a line may differ, leave it out with --ignore."
+	if result.Lines == 0 {
+		return errors.New("nothing to compare: every line is blank or ignored")
+	} else if result.Total == 0 {
+		next = nextIfEqual
+	}
+	return c.conclude(result.Total == 0, textVerdict{result.Total == 0, result}, result.Text()+"# next: "+next+"\n")
+}
+
+func (c *diffCmd) diffBytes(ours, theirs, agreed inputFile) error {
+	if len(c.Ignore) > 0 {
+		return errIgnoreNeedsText
+	}
+	result, next := diff.CompareBytes(ours.raw, theirs.raw, agreed.raw), nextIfEqual
+	if result.Total > 0 {
+		next = fmt.Sprintf("find what the game keeps at offset %#x, and break on writes to it.", result.Ranges[0].Offset)
+	}
+	text := result.Text()
+	if c.As != "bytes" {
+		text += "# compared as bytes, since a file holds NULs; " + wideTextAdvice + "\n"
+	}
+	return c.conclude(result.Total == 0, bytesVerdict{result.Total == 0, result}, text+"# next: "+next+"\n")
+}
+
+func (c *diffCmd) diffStates(ours, theirs []byte, agreed inputFile) (err error) {
+	if len(c.Ignore) > 0 {
+		return errIgnoreNeedsText
+	}
 	options := diff.Options{Epsilon: float64(c.Epsilon)}
 	if c.Agreed != "" {
-		var err error
-		if options.Agreed, err = readDiffInput(c.Agreed); err != nil {
+		if options.Agreed, err = strictJSON(agreed.path, agreed.text()); err != nil {
 			return err
-		} else if options.Agreed == nil {
-			return errors.New("--agreed takes a JSON state, not a bundle")
 		}
 	}
 	result, err := diff.Compare(ours, theirs, options)
 	if err != nil {
 		return err
 	}
-	next := "if their hashes differ, the game hashes something that these states leave out."
+	next := nextIfEqual
 	if result.Total > 0 {
 		next = "read the code that writes " + result.KeyChange().Path + "."
 	}

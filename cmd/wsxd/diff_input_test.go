@@ -13,7 +13,11 @@ func TestStateFilesThatAreNotUTF8(t *testing.T) {
 		if err := os.WriteFile(path, []byte(content), 0o600); err != nil {
 			t.Fatal(err)
 		}
-		return readDiffInput(path)
+		file, err := readInput(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return strictJSON(path, file.text())
 	}
 	// Were both bytes U+FFFD, two different states would look equal.
 	if state, err := read("\"\xe8\xe9\""); err != nil || string(state) != `"\u00e8\u00e9"` {

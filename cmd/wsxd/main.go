@@ -28,8 +28,8 @@ type cli struct {
 	Run        runCmd        `cmd:"" help:"Run the sidecar, alone or around one launch of a game."`
 	Status     statusCmd     `cmd:"" help:"Show a running daemon's peers."`
 	Inspect    inspectCmd    `cmd:"" help:"Show what a bundle or recording holds."`
-	Diff       diffCmd       `cmd:"" help:"Compare two JSON states, or two players' bundles, field by field."`
-	Compare    compareCmd    `cmd:"" help:"Find the first differing tick of recordings."`
+	Diff       diffCmd       `cmd:"" help:"Compare two states (JSON, text or bytes), or two players' bundles."`
+	Compare    compareCmd    `cmd:"" help:"Find the first differing tick of recordings or text logs."`
 	Replay     replayCmd     `cmd:"" help:"Check a game against a recording."`
 	Soak       soakCmd       `cmd:"" help:"Play match after match under simulated loss."`
 	Hub        hubCmd        `cmd:"" help:"Serve lobbies, STUN/TURN and testers' bundles."`

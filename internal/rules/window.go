@@ -47,8 +47,12 @@ type Past func(Source) *model.Tick
 // Window places the cause of the first mismatch. atStart says that one of the
 // runs is known to have begun at its tick, with nothing missed before.
 func (m *Mismatch) Window(past Past, atStart bool) model.Window {
-	last := m.lastAgreed(past)
-	return model.Window{Tick: m.Tick, LastAgreedTick: last, Exact: last == nil && atStart || last != nil && *last == m.Tick-1}
+	return WindowAfter(m.lastAgreed(past), m.Tick, atStart)
+}
+
+// WindowAfter places the cause of a mismatch, given the last tick that is proven to agree, if any.
+func WindowAfter(last *model.Tick, tick model.Tick, atStart bool) model.Window {
+	return model.Window{Tick: tick, LastAgreedTick: last, Exact: last == nil && atStart || last != nil && *last == tick-1}
 }
 
 // NarrowedBy reports whether agreement at an earlier tick, where one run has

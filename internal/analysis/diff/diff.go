@@ -1,4 +1,4 @@
-// Package diff compares two JSON states field by field, in time linear in their size.
+// Package diff compares two states in time linear in their size: JSON by field, text by line, and bytes by place.
 package diff
 
 import (
@@ -195,7 +195,7 @@ func (c *comparison) scalars(a, b []byte) {
 	found := judge(a, b, c.options.Epsilon)
 	if change := c.record(found.kind, found.trait); change != nil {
 		change.Ours, change.Theirs = showPair(a, b)
-		change.Notes = slices.Insert(change.Notes, 0, append(found.notes(), textNotes(a, b)...)...)
+		change.Notes = slices.Insert(change.Notes, 0, slices.Concat(found.notes(), textNotes(a, b), c.longTextNotes(a, b))...)
 	}
 }
 

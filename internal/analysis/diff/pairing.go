@@ -2,6 +2,7 @@ package diff
 
 import (
 	"cmp"
+	"iter"
 	"slices"
 )
 
@@ -228,32 +229,43 @@ func likest(n int, score func(int) float64) int {
 	return best
 }
 
-// pairGaps pairs, in an ordered pairing, the elements that lie between the same two pairs.
+// gap is the elements of both sides that lie between the same two pairs.
+type gap struct{ i, ourEnd, j, theirEnd int32 }
+
+// gapsOf yields the gaps of an ordered pairing in which both sides have elements. The caller may pair those.
+func gapsOf(partners []int32, theirs int) iter.Seq[gap] {
+	return func(yield func(gap) bool) {
+		var g gap
+		for i := range int32(len(partners)) + 1 {
+			if g.ourEnd, g.theirEnd = i, int32(theirs); int(i) < len(partners) {
+				g.theirEnd = partners[i]
+			}
+			if g.theirEnd == unpaired {
+				continue
+			}
+			if g.i < g.ourEnd && g.j < g.theirEnd && !yield(g) {
+				return
+			}
+			g.i, g.j = i+1, g.theirEnd+1
+		}
+	}
+}
+
 func pairGaps(a, b *list, partners []int32) {
-	var i, j int32
-	for int(i) < a.len() {
-		if partners[i] != unpaired {
-			j = partners[i] + 1
-			i++
-			continue
-		}
-		ourEnd, theirEnd := i, int32(b.len())
-		for int(ourEnd) < a.len() && partners[ourEnd] == unpaired {
-			ourEnd++
-		}
-		if int(ourEnd) < a.len() {
-			theirEnd = partners[ourEnd]
-		}
-		for ; i < ourEnd && j < theirEnd; i, j = i+1, j+1 {
-			surplus := int((ourEnd - i) - (theirEnd - j))
-			if surplus > 0 {
-				i += int32(likest(1+min(surplus, likenessLookahead), func(k int) float64 { return likeness(a, i+int32(k), b, j) }))
+	pairGapsBy(partners, b.len(), func(i, j int32) float64 { return likeness(a, i, b, j) })
+}
+
+// pairGapsBy pairs the elements of each gap. The side that has more leaves out the least alike.
+func pairGapsBy(partners []int32, theirs int, likeness func(i, j int32) float64) {
+	for g := range gapsOf(partners, theirs) {
+		for i, j := g.i, g.j; i < g.ourEnd && j < g.theirEnd; i, j = i+1, j+1 {
+			if surplus := int((g.ourEnd - i) - (g.theirEnd - j)); surplus > 0 {
+				i += int32(likest(1+min(surplus, likenessLookahead), func(k int) float64 { return likeness(i+int32(k), j) }))
 			} else {
-				j += int32(likest(1+min(-surplus, likenessLookahead), func(k int) float64 { return likeness(a, i, b, j+int32(k)) }))
+				j += int32(likest(1+min(-surplus, likenessLookahead), func(k int) float64 { return likeness(i, j+int32(k)) }))
 			}
 			partners[i] = j
 		}
-		i = ourEnd
 	}
 }
 

@@ -52,11 +52,7 @@ func showPair(a, b []byte) (ours, theirs string) {
 	if a[0] != '"' || b[0] != '"' || max(len(a), len(b)) <= shownBytes {
 		return Show(a), Show(b)
 	}
-	same := 0
-	for same < min(len(a), len(b)) && a[same] == b[same] {
-		same++
-	}
-	from := max(same-shownBytes/4, 0)
+	from := max(commonPrefix(a, b)-shownBytes/4, 0)
 	return shorten(a, from), shorten(b, from)
 }
 
@@ -143,8 +139,12 @@ func (r *Result) Text() string {
 	for _, change := range r.Changes {
 		text.WriteString(change.String() + "\n")
 	}
-	if more := r.Total - len(r.Changes); more > 0 {
-		fmt.Fprintf(&text, "# the list is capped: %d more of the %d differences are not shown\n", more, r.Total)
+	return text.String() + capped(len(r.Changes), r.Total)
+}
+
+func capped(listed, total int) string {
+	if listed == total {
+		return ""
 	}
-	return text.String()
+	return fmt.Sprintf("# the list is capped: %d more of the %d differences are not shown\n", total-listed, total)
 }

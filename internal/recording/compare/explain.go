@@ -32,6 +32,8 @@ type Divergence struct {
 	// DiffTick is the first tick from Tick on for which both keep a state.
 	DiffTick *uint32      `json:"diffTick"`
 	Diff     *diff.Result `json:"diff"`
+	// Lines takes the place of Diff, and of the hashes, for text logs.
+	Lines *diff.LineResult `json:"lines,omitempty"`
 
 	stateless bool // neither keeps any state at all
 }
@@ -72,7 +74,8 @@ func (d *Divergence) next() string {
 func explain(recordings []*Recording, t *tally, withMods bool, epsilon float64) (*Divergence, error) {
 	d := &Divergence{}
 	d.vote(recordings, t, withMods)
-	pair := []*Recording{recordings[min(d.Groups[0].first, d.Groups[1].first)], recordings[max(d.Groups[0].first, d.Groups[1].first)]}
+	first, second := d.blame()
+	pair := []*Recording{recordings[first], recordings[second]}
 	d.Ours, d.Theirs = pair[0].Name, pair[1].Name
 	if t.pair == nil {
 		// The others' agreement says nothing about ticks that these two do not share.
@@ -121,13 +124,22 @@ func (d *Divergence) vote(recordings []*Recording, t *tally, withMods bool) {
 		group := &d.Groups[at]
 		group.Files, group.Players, group.Spectators = append(group.Files, recordings[i].Name), votes[at].Players, votes[at].Spectators
 	}
+}
+
+// blame sorts the groups and names the suspects. It returns the first of each of the two largest, in order.
+func (d *Divergence) blame() (ours, theirs int) {
 	slices.SortStableFunc(d.Groups, func(a, b Group) int { return b.Players - a.Players })
+	var votes []model.Group
+	for _, group := range d.Groups {
+		votes = append(votes, model.Group{Players: group.Players})
+	}
 	d.Suspects = []string{}
 	if _, decided := rules.Majority(votes, d.Unheard); decided {
 		for _, group := range d.Groups[1:] {
 			d.Suspects = append(d.Suspects, group.Files...)
 		}
 	}
+	return min(d.Groups[0].first, d.Groups[1].first), max(d.Groups[0].first, d.Groups[1].first)
 }
 
 // firstInputDifference looks only after the last agreement: an input that

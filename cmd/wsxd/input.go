@@ -1,0 +1,70 @@
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"io"
+	"os"
+	"regexp"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/wsxd/wsxd/internal/analysis/diff"
+)
+
+// maxStateFile leaves room for the largest detail after indenting and saving as UTF-16.
+const maxStateFile = 256 << 20
+
+// inputFile is a state or a log that the user named.
+type inputFile struct {
+	path string
+	raw  []byte
+}
+
+// readInput reads once, so that a pipe will do.
+func readInput(path string) (inputFile, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return inputFile{}, err
+	}
+	defer file.Close()
+	var content bytes.Buffer
+	if info, err := file.Stat(); err == nil {
+		content.Grow(int(min(info.Size(), maxStateFile)) + 2*bytes.MinRead)
+	}
+	switch size, err := content.ReadFrom(io.LimitReader(file, maxStateFile+1)); {
+	case err != nil:
+		return inputFile{}, err
+	case size == 0:
+		return inputFile{}, fmt.Errorf("%s is empty", path)
+	case size > maxStateFile:
+		return inputFile{}, fmt.Errorf("%s is too large: the limit is %d MiB", path, maxStateFile>>20)
+	}
+	return inputFile{path, content.Bytes()}, nil
+}
+
+func (f inputFile) text() []byte {
+	text, _, _ := transform.Bytes(unicode.BOMOverride(transform.Nop), f.raw)
+	return text
+}
+
+func holdsNULs(text []byte) bool { return bytes.IndexByte(text, 0) >= 0 }
+
+const wideTextAdvice = "if it is wide text, save it as UTF-8"
+
+// ignoreFlag is shared by the commands that compare text.
+type ignoreFlag struct {
+	Ignore []string `help:"In text, leave out the lines that match this regular expression. May be repeated." placeholder:"REGEX" sep:"none"`
+}
+
+func (f ignoreFlag) patterns() (ignore diff.Ignore, err error) {
+	for _, text := range f.Ignore {
+		pattern, err := regexp.Compile(text)
+		if err != nil {
+			return nil, fmt.Errorf("--ignore: %w", err)
+		}
+		ignore = append(ignore, pattern)
+	}
+	return ignore, nil
+}
