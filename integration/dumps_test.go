@@ -32,6 +32,7 @@ func TestDumpsThatCannotBeComparedNameTheCause(t *testing.T) {
 	text, state := fileHolding(t, "frame 1\n"), fileHolding(t, "{}")
 	for want, args := range map[string][]string{
 		"is empty":             {"diff", text, fileHolding(t, "")},
+		"CR alone":             {"diff", text, fileHolding(t, "a\rb\r")},
 		"blank or ignored":     {"diff", "--ignore", ".", text, text},
 		"--ignore: error":      {"diff", "--ignore", "(", text, text},
 		"--ignore is for text": {"diff", "--ignore", "a", state, state},

@@ -57,6 +57,9 @@ func (c *compareCmd) compareLogs() (*compare.Result, error) {
 			return nil, err
 		}
 		text := file.text()
+		if err := checkLineEnds(path, text); err != nil {
+			return nil, err
+		}
 		log, err := compare.ParseSyncLog(path, text, pattern)
 		if err != nil && holdsNULs(text) {
 			return nil, fmt.Errorf("%w; it holds NULs: %s", err, wideTextAdvice)

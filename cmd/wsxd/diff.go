@@ -117,7 +117,7 @@ const nextIfEqual = "if their hashes differ, the game hashes something that thes
 
 func (c *diffCmd) diffText(ours, theirs []byte) error {
 	ignore, err := c.patterns()
-	if err != nil {
+	if err := cmp.Or(err, checkLineEnds(c.A, ours), checkLineEnds(c.B, theirs)); err != nil {
 		return err
 	} else if c.Agreed != "" {
 		return errors.New("--agreed is for JSON and bytes, and these files are text")

@@ -49,6 +49,14 @@ func (f inputFile) text() []byte {
 	return text
 }
 
+// checkLineEnds refuses a text that would be read as one line.
+func checkLineEnds(path string, text []byte) error {
+	if !bytes.Contains(text, []byte("\n")) && bytes.Contains(bytes.TrimSpace(text), []byte("\r")) {
+		return fmt.Errorf("the lines of %s end in CR alone: save it with LF or CRLF", path)
+	}
+	return nil
+}
+
 func holdsNULs(text []byte) bool { return bytes.IndexByte(text, 0) >= 0 }
 
 const wideTextAdvice = "if it is wide text, save it as UTF-8"
