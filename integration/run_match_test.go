@@ -346,8 +346,8 @@ func TestEightPeersWithLargeStatesGetCompleteBundles(t *testing.T) {
 	}
 	all := startLobby(t, 8, "--evidence-rate", "20MB", "--no-record")
 	var games sync.WaitGroup
-	for player, s := range all {
-		game, mode := s.connect(), []string{"push", "pull"}[player%2]
+	play := func(player int) {
+		game, mode := all[player].connect(), []string{"push", "pull"}[player%2]
 		game.send(`{"type":"begin","match":"m","detailMode":%q}`, mode)
 		games.Go(func() {
 			for tick := 1; tick <= 5; tick++ {
@@ -368,6 +368,20 @@ func TestEightPeersWithLargeStatesGetCompleteBundles(t *testing.T) {
 			}
 		})
 	}
+	// A vote waits 15 s for a game that has not reached the tick, so the others get there first, however slowly.
+	for player := range all {
+		if player != wrongPlayer {
+			play(player)
+		}
+	}
+	for player, s := range all {
+		if player != wrongPlayer {
+			s.waitStatus("the other right players' ticks", func(now *status.Status) bool {
+				return len(slices.DeleteFunc(now.Peers, func(p status.Peer) bool { return p.Compared < 5 })) == len(all)-2
+			})
+		}
+	}
+	play(wrongPlayer)
 	incidents := map[string]bool{}
 	for player, s := range all {
 		entries := readZip(t, s.waitBundle())
