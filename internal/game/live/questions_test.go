@@ -114,10 +114,10 @@ func TestAPeerThatFallsSilentCostsOnlyItsHistory(t *testing.T) {
 
 func TestBothSidesWaitForTheTicksAfterTheVerdict(t *testing.T) {
 	// The slower game decides, whichever it is.
-	for _, pace := range [][2]time.Duration{{20, 100}, {100, 20}} {
+	for _, pace := range [][2]int64{{20, 100}, {100, 20}} {
 		draft, _ := playApart(t, func(ours, theirs *machine) {
 			for i, m := range []*machine{ours, theirs} {
-				if m.now()%(pace[i]*time.Millisecond) == 0 {
+				if m.now().Milliseconds()%pace[i] == 0 {
 					m.play(uint64(i), "")
 				}
 			}
