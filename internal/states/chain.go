@@ -12,8 +12,8 @@ const (
 	longestRun = 64
 	// A JSON text below smallText gains nothing from a patch.
 	smallText = 128
-	// restAfterMiss is how many JSON texts are kept whole after one that had little in common with the last.
-	restAfterMiss = 15
+	// JSON texts that have little in common are compared ever more rarely, down to once in longestRest.
+	longestRest = 64
 )
 
 // chain decides how each of a series of states is kept: whole, as a key; as a
@@ -60,7 +60,8 @@ type Stream struct {
 	// lastText is that of texts.last, unless that is whole.
 	lastText []byte
 	change   []byte
-	resting  int
+	// resting counts down the texts that are kept whole untried, and nextRest is where it starts again.
+	resting, nextRest int
 }
 
 // Base is the record that the next patch builds on. It is valid until then.
@@ -96,7 +97,9 @@ func (s *Stream) JSON(detail, watch []byte) *State {
 		}
 		s.change = s.texts.differ.Make(s.change[:0], base, text.Bytes)
 		if change = s.change; len(change) > len(text.Bytes)/3 {
-			s.resting = restAfterMiss
+			s.resting, s.nextRest = s.nextRest, min(2*s.nextRest+1, longestRest-1)
+		} else {
+			s.nextRest = 0
 		}
 	}
 	state := s.texts.add(text, change)

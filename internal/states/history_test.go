@@ -128,6 +128,24 @@ func TestALateStateCompletesItsTickAndLeavesSpansAlone(t *testing.T) {
 	}
 }
 
+func TestJSONIsKeptAsChangesAgainOnceItSettles(t *testing.T) {
+	var stream Stream
+	for _, changing := range []int{1, 500, 1} {
+		for tick := range changing {
+			stream.JSON(noise(uint32(tick+1), 4000), nil)
+		}
+		whole := 0
+		for range 2 * longestRest {
+			if stream.JSON(noise(0, 4000), nil).Weight() > 4000 {
+				whole++
+			}
+		}
+		if whole > min(2*changing, longestRest) {
+			t.Errorf("after %d texts of noise, %d were kept whole", changing, whole)
+		}
+	}
+}
+
 func heapInUse() int {
 	var stats runtime.MemStats
 	runtime.GC()
