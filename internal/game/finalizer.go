@@ -80,6 +80,9 @@ type finalizer struct {
 	// outOfPlace counts the ticks that came too late to be compared, and were no repeats.
 	outOfPlace doubt
 	recent     [repeatsKnown]finalTick
+	// replayed is the latest tick that came again and is not known to have had the same hashes.
+	// A state that follows it on a line of its own is not that of the final tick.
+	replayed *uint32
 }
 
 func newFinalizer(begin *gamesock.Begin) *finalizer {
@@ -105,6 +108,7 @@ func (f *finalizer) Last() (tick uint32, ok bool) { return f.last, f.started }
 func (f *finalizer) add(tick *gamesock.Tick) ([]Frame, error) {
 	f.takeShed(tick.Shed)
 	if f.started && tick.Tick <= f.last {
+		f.repeats(tick)
 		return nil, f.refuseOld(tick.Tick)
 	}
 	f.catchingUp = false
@@ -133,10 +137,20 @@ func (f *finalizer) finalize(frame *Frame) {
 
 // passOver counts a tick that comes too late, unless it only repeats a final one.
 func (f *finalizer) passOver(tick *gamesock.Tick) {
-	had, known := f.repeated(tick.Tick)
-	if frame, err := f.fill(tick); !known || err != nil || frame.Engine != had.engine || frame.Mods != had.mods {
+	if !f.repeats(tick) {
 		f.outOfPlace.add(doubt{ticks: 1, from: tick.Tick})
 	}
+}
+
+// repeats reports whether a tick is known to be final with these hashes, and otherwise notes it as replayed.
+func (f *finalizer) repeats(tick *gamesock.Tick) bool {
+	had, known := f.repeated(tick.Tick)
+	frame, err := f.fill(tick)
+	same := known && err == nil && frame.Engine == had.engine && frame.Mods == had.mods
+	if !same && f.started && tick.Tick <= f.last {
+		f.replayed = new(tick.Tick)
+	}
+	return same
 }
 
 func (f *finalizer) refuseOld(tick uint32) error {

@@ -198,6 +198,19 @@ func TestTheStatesOfAMatchThatWasNotTakenAreNotTheOldOnes(t *testing.T) {
 	}
 }
 
+func TestTheStateOfATickThatWasPlayedAgainIsNotThatOfTheFinalOne(t *testing.T) {
+	for name, between := range map[string][]gamesock.Message{
+		"reload": nil, "end": {end}, "resume": {hungUp, hello, &gamesock.Begin{Match: "a", Resume: true}},
+	} {
+		r := newRig(t, &gamesock.Begin{Match: "a"}, tick(1, 1), tick(2, 1), tick(3, 1))
+		r.send(between...)
+		r.send(tick(1, 1), detail(1, "1"), tick(2, 9), detail(2, "9"))
+		if got := r.History(r.Latest()).Ticks(); !slices.Equal(got, []uint32{1}) {
+			t.Errorf("after a %s the states of %v are kept", name, got)
+		}
+	}
+}
+
 func TestALargeStateIsRebuiltElsewhere(t *testing.T) {
 	large := `"` + strings.Repeat("a", largeState) + `"`
 	r := newRig(t, &gamesock.Begin{Match: "a"}, tick(1, 1), detail(1, "1"), tick(2, 1), detail(2, large))

@@ -184,6 +184,9 @@ func (s *Session) takeDetail(message *gamesock.Detail) {
 		return
 	}
 	sent := states.Sent{State: cmp.Or(message.State, states.Whole(message.Detail, message.Watch)), Trace: message.Trace}
+	if m.replayed != nil && *m.replayed == message.Tick {
+		sent = states.Sent{}
+	}
 	switch {
 	case sent.State == nil:
 	case !m.started || message.Tick > m.last:
@@ -201,8 +204,8 @@ func (s *Session) takeDetail(message *gamesock.Detail) {
 	if p == s.awaited {
 		s.awaited = nil
 	}
-	if message.Trace != nil {
-		p.setTrace(message.Trace)
+	if sent.Trace != nil {
+		p.setTrace(sent.Trace)
 	}
 	noDetail := ""
 	if p.state = states.Join(p.state, sent.State); !p.state.HasDetail() {
