@@ -68,7 +68,7 @@ func (d *Divergence) next() string {
 	case d.stateless:
 		return fmt.Sprintf("Have the game send its state as \"detail\", then save it with `wsxd replay FILE --dump-at %d -- GAME` for each file, and `wsxd diff` the two dumps.", d.Tick)
 	}
-	return fmt.Sprintf("For the states at that very tick, run `wsxd replay FILE --dump-at %d -- GAME` for each file on the build and machine that made it, then `wsxd diff` on the two dumps.", d.Tick)
+	return fmt.Sprintf("For the states at that very tick, run `wsxd replay FILE --dump-at %d -- GAME` for each file on the build and machine that made it, then `wsxd diff` on the two dumps. Recordings made with --record-states need neither.", d.Tick)
 }
 
 func explain(recordings []*Recording, t *tally, withMods bool, epsilon float64) (*Divergence, error) {
