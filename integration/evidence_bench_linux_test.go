@@ -112,14 +112,13 @@ func BenchmarkEvidenceEightPeers(b *testing.B) {
 	})
 }
 
-// BenchmarkEvidenceUnderLoss has the kernel drop 30% of the packets each way. The lab adds no
-// delay, so QUIC recovers far faster than on a real link: the bytes say more than the time.
+// BenchmarkEvidenceUnderLoss has the kernel drop 30% of the packets each way, with 50 ms round trips.
 func BenchmarkEvidenceUnderLoss(b *testing.B) {
 	besideTheRelease(b, func(b *testing.B, binary string) {
 		l := newLab(b)
 		host, guest := l.host(), l.host()
 		host.daemon, guest.daemon = binary, binary
-		players := []*player{host.player("--host", ":9401"), guest.player("--join", host.v4()+":9401")}
+		players := []*player{host.player("--host", ":9401", "--impair=delay=25ms"), guest.player("--join", host.v4()+":9401", "--impair=delay=25ms")}
 		(&labMatch{t: b, players: players}).waitRelayed(false)
 		for _, n := range []namespace{host, guest} {
 			n.filter("meta l4proto udp numgen random mod 100 < 30 counter drop")

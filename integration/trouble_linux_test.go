@@ -78,7 +78,8 @@ func (g *troubleGame) nextState() string {
 
 // poll takes all events, as a game does once a frame.
 func (g *troubleGame) poll() {
-	for g.Ask("next 0") != "none" || g.Stats().QueuedBytes > 0 {
+	for busy := true; busy; {
+		busy = g.Ask("next 0") != "none" || g.Stats().QueuedBytes > 0
 	}
 }
 
