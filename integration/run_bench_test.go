@@ -71,7 +71,7 @@ func waitAllCompared(all []*sidecar, ticks int) {
 // BenchmarkDaemonSteady reports one daemon's share of a core in a lobby of real daemons.
 func BenchmarkDaemonSteady(b *testing.B) {
 	const seconds = 15
-	for _, lobby := range []struct{ peers, ticksASecond int }{{1, 50}, {3, 50}, {15, 50}, {30, 50}, {3, 500}, {15, 500}} {
+	for _, lobby := range []struct{ peers, ticksASecond int }{{1, 50}, {3, 50}, {7, 50}, {15, 50}, {30, 50}, {3, 500}, {15, 500}} {
 		b.Run(fmt.Sprintf("peers=%d/rate=%d", lobby.peers, lobby.ticksASecond), func(b *testing.B) {
 			all := startLobby(b, lobby.peers+1)
 			games, measured, next := connectAll(all, `"match":"m"`), all[1], 0
