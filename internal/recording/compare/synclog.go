@@ -12,6 +12,9 @@ import (
 	"github.com/wsxd/wsxd/internal/model"
 )
 
+// deepestRollback is how many logged ticks a rollback may undo. More is another match, or a loaded game.
+const deepestRollback = 256
+
 // SyncLog is a game's own text log, split into ticks.
 type SyncLog struct {
 	name  string
@@ -19,6 +22,14 @@ type SyncLog struct {
 	ticks []logTick // rising
 	// rewinds counts how often its tick went back.
 	rewinds int
+	// lost says where its tick went back without a rollback to explain it, which hides lines from the comparison.
+	lost string
+}
+
+// undoneTick is a tick that was dropped when, at a line, the log went back to another.
+type undoneTick struct {
+	tick, backTo model.Tick
+	line         uint32
 }
 
 type logTick struct {
@@ -34,13 +45,14 @@ func ParseSyncLog(name string, text []byte, pattern *regexp.Regexp) (*SyncLog, e
 	}
 	log := &SyncLog{name: name, text: text}
 	var at, number uint32
+	var undone []undoneTick
 	for line := range bytes.Lines(text) {
 		if found := pattern.FindSubmatch(bytes.TrimRight(line, "\r\n")); found != nil {
 			tick, err := strconv.ParseUint(string(bytes.TrimSpace(found[1])), 10, 32)
 			if err != nil {
 				return nil, fmt.Errorf("%s, line %d: the tick pattern's first group is %.40q, which is not a tick from 0 to 4294967295", name, number+1, found[1])
 			}
-			log.start(logTick{tick: model.Tick(tick), start: at, linesBefore: number})
+			undone = log.start(logTick{tick: model.Tick(tick), start: at, linesBefore: number}, undone)
 		}
 		at, number = at+uint32(len(line)), number+1
 		if n := len(log.ticks); n > 0 {
@@ -50,18 +62,31 @@ func ParseSyncLog(name string, text []byte, pattern *regexp.Regexp) (*SyncLog, e
 	if len(log.ticks) == 0 {
 		return nil, fmt.Errorf("no line of %s matches the tick pattern", name)
 	}
+	for _, u := range undone {
+		if _, again := log.find(u.tick); !again && log.lost == "" {
+			log.lost = fmt.Sprintf("line %d goes back to tick %d, and tick %d does not come again", u.line, u.backTo, u.tick)
+		}
+	}
 	return log, nil
 }
 
-func (l *SyncLog) start(next logTick) {
+// start adds to undone the ticks that next replaces.
+func (l *SyncLog) start(next logTick, undone []undoneTick) []undoneTick {
 	if n := len(l.ticks); n > 0 && l.last() == next.tick {
-		return
+		return undone
 	} else if n > 0 && l.last() > next.tick {
 		l.rewinds++
 		kept, _ := l.find(next.tick)
+		if n-kept > deepestRollback && l.lost == "" {
+			l.lost = fmt.Sprintf("line %d goes back from tick %d to %d, too far for a rollback", next.linesBefore+1, l.last(), next.tick)
+		}
+		for _, t := range l.ticks[kept:] {
+			undone = append(undone, undoneTick{t.tick, next.tick, next.linesBefore + 1})
+		}
 		l.ticks = l.ticks[:kept]
 	}
 	l.ticks = append(l.ticks, next)
+	return undone
 }
 
 func (l *SyncLog) first() model.Tick { return l.ticks[0].tick }

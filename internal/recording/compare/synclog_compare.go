@@ -31,7 +31,9 @@ func SyncLogs(logs []*SyncLog, ignore diff.Ignore) (*Result, error) {
 		for _, t := range log.ticks {
 			ticks = append(ticks, t.tick)
 		}
-		if log.rewinds > 0 {
+		if log.lost != "" {
+			r.note("Part of %s is left out: %s.", log.name, log.lost)
+		} else if log.rewinds > 0 {
 			r.note("The tick goes back %s in %s. Only the last run of each tick is compared, and the final ticks may be predictions.", render.Counted(log.rewinds, "time"), log.name)
 		}
 	}
@@ -43,16 +45,16 @@ func SyncLogs(logs []*SyncLog, ignore diff.Ignore) (*Result, error) {
 			continue
 		}
 		r.Compared++
-		for _, s := range states {
-			r.Recordings[s.side].Compared++
-		}
 		if !slices.ContainsFunc(states, func(s logState) bool { return !bytes.Equal(s.lines, states[0].lines) }) {
 			r.Matched, lastAgreed = r.Matched+1, new(tick)
 		} else if r.Divergence == nil {
-			r.Divergence = explainLogs(states, len(logs)-len(states), tick, lastAgreed, ignore)
+			r.Divergence = r.explainLogs(states, tick, lastAgreed, ignore)
+		}
+		for _, s := range states {
+			r.Recordings[s.side].Compared++
 		}
 	}
-	r.concludeLogs()
+	r.concludeLogs(logs)
 	return r, nil
 }
 
@@ -94,9 +96,8 @@ func (s logState) cutBeside(other logState, tick model.Tick) string {
 	return ""
 }
 
-func explainLogs(states []logState, unheard int, tick model.Tick, lastAgreed *model.Tick, ignore diff.Ignore) *Divergence {
-	d := &Divergence{Unheard: unheard, DiffTick: &tick}
-	d.Window, d.Differing = rules.WindowAfter(lastAgreed, tick, false), []string{}
+func (r *Result) explainLogs(states []logState, tick model.Tick, lastAgreed *model.Tick, ignore diff.Ignore) *Divergence {
+	d := &Divergence{Unheard: len(r.Recordings) - len(states), DiffTick: &tick}
 	for i, s := range states {
 		at := slices.IndexFunc(d.Groups, func(g Group) bool { return bytes.Equal(states[g.first].lines, s.lines) })
 		if at < 0 {
@@ -107,11 +108,19 @@ func explainLogs(states []logState, unheard int, tick model.Tick, lastAgreed *mo
 	}
 	first, second := d.blame()
 	ours, theirs := states[first], states[second]
+	// The others' agreement says nothing about a state that only newcomers have.
+	for _, shown := range []logState{ours, theirs} {
+		if !slices.ContainsFunc(states, func(s logState) bool { return r.Recordings[s.side].Compared > 0 && bytes.Equal(s.lines, shown.lines) }) {
+			lastAgreed = nil
+		}
+	}
+	d.Window, d.Differing = rules.WindowAfter(lastAgreed, tick, false), []string{}
 	d.Ours, d.Theirs, d.Lines = ours.name, theirs.name, diff.CompareLines(ours.dump(tick), theirs.dump(tick), ignore)
 	return d
 }
 
-func (r *Result) concludeLogs() {
+func (r *Result) concludeLogs(logs []*SyncLog) {
+	lost := slices.IndexFunc(logs, func(l *SyncLog) bool { return l.lost != "" })
 	cut := slices.IndexFunc(r.Recordings, func(s Side) bool { return !s.Complete })
 	alone := slices.IndexFunc(r.Recordings, func(s Side) bool { return s.Compared == 0 })
 	for _, side := range r.Recordings {
@@ -126,6 +135,9 @@ func (r *Result) concludeLogs() {
 	case d != nil:
 		r.Verdict, r.Summary = VerdictDiffer, "The logs differ "+render.Where(d.Window)+"."
 		r.Next = "Look at the code that wrote the first of these lines. If a line may differ, as a time or a player's name does, leave it out with --ignore."
+	case lost >= 0:
+		r.Verdict, r.Summary = VerdictNotCompared, fmt.Sprintf("Not compared in full: in %s, %s.", logs[lost].name, logs[lost].lost)
+		r.Next = "If that line only mentions a tick, narrow the pattern, as with ^. If another match starts there, split the log."
 	case alone >= 0 && cut < 0:
 		r.Verdict, r.Summary = VerdictNotCompared, fmt.Sprintf("Nothing compared for %s: it shares no tick with another log, or all lines are ignored.", r.Recordings[alone].File)
 		r.Next = "Pick logs that cover the same part of the match."

@@ -36,6 +36,7 @@ func TestSyncLogs(t *testing.T) {
 		{"a silent tick", "f1 x\nf3 x\n", "differ first at tick 2"},
 		{"no agreement before", "f2 y\n", "there or earlier"},
 		{"a rollback", "f1 x\nf2 guess\nf3 guess\nf2 x\n hp 10\n mp 1\nf3 x\n", "agree on all 3"},
+		{"a line that mentions an earlier tick", "f1 x\nf2 y\nf3 y\nf2 x\n hp 10\n mp 1\n", "line 4 goes back to tick 2, and tick 3 does not come again"},
 		{"cut in a line", "f1 x\nf2 x\n hp 1", "b may be cut short"},
 		{"cut in a tick", "f1 x\nf2 x\n hp 10\n", "b may be cut short"},
 		{"no tick in common", "f7 x\n", "Nothing compared"},
@@ -53,6 +54,21 @@ func TestSyncLogs(t *testing.T) {
 	}
 	if r, _ := compareLogs(nil, whole, whole, "f1 x\nf2 y\n", "f1 x\n"); len(r.Divergence.Suspects) > 0 || r.Divergence.Unheard != 1 {
 		t.Errorf("a vote that was not heard: %+v", r.Divergence)
+	}
+	if r, _ := compareLogs(nil, whole, whole, "f2 y\n"); r.Divergence.Exact || r.Divergence.LastAgreedTick != nil {
+		t.Errorf("a log that differs from its first tick on: %+v", r.Divergence)
+	}
+	if r, _ := compareLogs(nil, "f2 x\n", "f1 x\nf2 x\n", "f1 x\nf2 y\n"); !r.Divergence.Exact {
+		t.Errorf("a newcomer beside two that agreed: %+v", r.Divergence)
+	}
+	match := func(value string) (text string) {
+		for tick := range deepestRollback + 1 {
+			text += fmt.Sprintln(fmt.Sprint("f", tick), value)
+		}
+		return text
+	}
+	if r, _ := compareLogs(nil, match("x")+match("x"), match("y")+match("x")); r.Verdict != VerdictNotCompared {
+		t.Errorf("two matches, of which the first differs: %+v", r)
 	}
 	for text, want := range map[string]string{"g1": "no line of a matches", "f1\nf-2": "a, line 2", "f4294967296": "not a tick"} {
 		if _, err := compareLogs(nil, text, whole); err == nil || !strings.Contains(err.Error(), want) {
@@ -102,7 +118,7 @@ func FuzzSyncLogs(f *testing.F) {
 		if err != nil {
 			return
 		}
-		if d := r.Divergence; d != nil && d.Lines.Total == 0 || a == b && r.Verdict != VerdictAgree {
+		if d := r.Divergence; d != nil && d.Lines.Total == 0 || a == b && r.Verdict != VerdictAgree && !strings.Contains(r.Summary, "goes back") {
 			t.Errorf("%+v", r)
 		}
 		if back, _ := compareLogs(nil, b, a); back.Verdict != r.Verdict {
