@@ -27,6 +27,20 @@ func TestDiffOfBytes(t *testing.T) {
 	mustContain(t, runWsxd(t, 1, "diff", "--as", "bytes", "--json", fileHolding(t, "PK1"), fileHolding(t, "PK1\n")), `"offset": 3`, `"ours": "(none)"`)
 }
 
+func TestDiffTellsTextFromBytesAndBrokenJSON(t *testing.T) {
+	t.Parallel()
+	for _, c := range []struct{ ours, theirs, want string }{
+		{"\x01\x02\t", "\x01\x02\n", "0x2 09 -> 0a"},
+		{"\xff\xfe\x01\xd8AA", "\xff\xfe\x02\xd8AA", "0x2 01 -> 02"},
+		{"\xff\xfea\x00", "\xff\xfeb\x00", "1: a -> b"},
+		{"\x1b[1m\ta\n\x1a", "\x1b[1m\tb\n\x1a", "lines that differ: 1"},
+		{"PKT 1", "PKT 2", "1: PKT 1 -> PKT 2"},
+		{`{"a":1,`, `{"a":2,`, "neither file is valid JSON"},
+	} {
+		mustContain(t, runWsxd(t, 1, "diff", fileHolding(t, c.ours), fileHolding(t, c.theirs)), c.want)
+	}
+}
+
 func TestDumpsThatCannotBeComparedNameTheCause(t *testing.T) {
 	t.Parallel()
 	text, state := fileHolding(t, "frame 1\n"), fileHolding(t, "{}")
@@ -37,6 +51,7 @@ func TestDumpsThatCannotBeComparedNameTheCause(t *testing.T) {
 		"--ignore: error":      {"diff", "--ignore", "(", text, text},
 		"--ignore is for text": {"diff", "--ignore", "a", state, state},
 		"`--as text`":          {"diff", text, state},
+		"give --tick-pattern":  {"compare", text, text},
 		"needs a group":        {"compare", "--tick-pattern", `\d+`, text, text},
 		"needs --tick-pattern": {"compare", "--ignore", "a", text, text},
 		"save it as UTF-8":     {"compare", "--tick-pattern", `frame (\d+)`, text, fileHolding(t, "f\x00r\x00")},

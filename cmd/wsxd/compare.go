@@ -12,6 +12,7 @@ import (
 	"github.com/wsxd/wsxd/internal/analysis/diff"
 	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/recording/compare"
+	"github.com/wsxd/wsxd/internal/recording/wsr"
 	"github.com/wsxd/wsxd/internal/render"
 	"github.com/wsxd/wsxd/internal/render/term"
 )
@@ -32,7 +33,9 @@ func (c *compareCmd) compareRecordings() (*compare.Result, error) {
 	var recordings []*compare.Recording
 	for _, path := range c.Files {
 		recording, err := compare.Open(path)
-		if err != nil {
+		if errors.Is(err, wsr.ErrNotRecording) {
+			return nil, fmt.Errorf("%w; for a game's own text logs, give --tick-pattern", err)
+		} else if err != nil {
 			return nil, err
 		}
 		defer recording.Close()

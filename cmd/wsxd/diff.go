@@ -65,7 +65,7 @@ func (c *diffCmd) Run() error {
 	}
 	switch c.As {
 	case "text":
-		return c.diffText(ours.text(), theirs.text())
+		return c.diffText(ours.text(), theirs.text(), "")
 	case "bytes":
 		return c.diffBytes(ours, theirs, agreed)
 	}
@@ -90,13 +90,20 @@ func (c *diffCmd) Run() error {
 		return c.diffStates(ourState, theirState, agreed)
 	case ourErr == nil || theirErr == nil || c.As == "json":
 		return cmp.Or(ourErr, theirErr)
-	case holdsNULs(ourText) || holdsNULs(theirText):
+	case ours.isBinary(ourText) || theirs.isBinary(theirText):
 		return c.diffBytes(ours, theirs, agreed)
 	}
-	return c.diffText(ourText, theirText)
+	var remark string
+	if bytes.HasPrefix(bytes.TrimSpace(ourText), []byte("{")) {
+		remark = "# compared as text, since neither file is valid JSON; `--as json` says why\n"
+	}
+	return c.diffText(ourText, theirText, remark)
 }
 
-func (f inputFile) isZip() bool { return bytes.HasPrefix(f.raw, []byte("PK")) }
+// isZip goes by all four bytes of a zip's first record, since a text may start with "PK".
+func (f inputFile) isZip() bool {
+	return bytes.HasPrefix(f.raw, []byte("PK\x03\x04")) || bytes.HasPrefix(f.raw, []byte("PK\x05\x06"))
+}
 
 func strictJSON(path string, text []byte) ([]byte, error) {
 	state, err := laxjson.Strict(text)
@@ -115,7 +122,7 @@ var errIgnoreNeedsText = errors.New("--ignore is for text: add `--as text` to co
 
 const nextIfEqual = "if their hashes differ, the game hashes something that these states leave out."
 
-func (c *diffCmd) diffText(ours, theirs []byte) error {
+func (c *diffCmd) diffText(ours, theirs []byte, remark string) error {
 	ignore, err := c.patterns()
 	if err := cmp.Or(err, checkLineEnds(c.A, ours), checkLineEnds(c.B, theirs)); err != nil {
 		return err
@@ -129,7 +136,7 @@ func (c *diffCmd) diffText(ours, theirs []byte) error {
 	} else if result.Total == 0 {
 		next = nextIfEqual
 	}
-	return c.conclude(result.Total == 0, textVerdict{result.Total == 0, result}, result.Text()+"# next: "+next+"\n")
+	return c.conclude(result.Total == 0, textVerdict{result.Total == 0, result}, result.Text()+remark+"# next: "+next+"\n")
 }
 
 func (c *diffCmd) diffBytes(ours, theirs, agreed inputFile) error {
@@ -142,7 +149,7 @@ func (c *diffCmd) diffBytes(ours, theirs, agreed inputFile) error {
 	}
 	text := result.Text()
 	if c.As != "bytes" {
-		text += "# compared as bytes, since a file holds NULs; " + wideTextAdvice + "\n"
+		text += "# compared as bytes, since a file is not plain text; `--as text` compares lines, and " + wideTextAdvice + "\n"
 	}
 	return c.conclude(result.Total == 0, bytesVerdict{result.Total == 0, result}, text+"# next: "+next+"\n")
 }

@@ -59,6 +59,17 @@ func checkLineEnds(path string, text []byte) error {
 
 func holdsNULs(text []byte) bool { return bytes.IndexByte(text, 0) >= 0 }
 
+// isBinary is true of a file that is no text, or that reading as text would change.
+func (f inputFile) isBinary(text []byte) bool {
+	for _, c := range text {
+		if c < '\a' || c > '\r' && c < ' ' && c != '\x1b' && c != '\x1a' { // logs hold colours, and DOS's end mark
+			return true
+		}
+	}
+	wide := bytes.HasPrefix(f.raw, []byte("\xff\xfe")) || bytes.HasPrefix(f.raw, []byte("\xfe\xff"))
+	return wide && bytes.Contains(text, []byte("\uFFFD"))
+}
+
 const wideTextAdvice = "if it is wide text, save it as UTF-8"
 
 // ignoreFlag is shared by the commands that compare text.

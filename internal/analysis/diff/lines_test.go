@@ -137,6 +137,7 @@ func TestLongFieldsSayWhereTheyDiffer(t *testing.T) {
 	zeros, rows := strings.Repeat("00", 300), strings.Repeat(`row\n`, 50)
 	for _, c := range []struct{ name, ours, theirs, agreed, want string }{
 		{"bytes", zeros + "0a0b" + zeros, zeros + "0c0d" + zeros, zeros + "0102" + zeros, "bytes that differ: 2 of 602; at 0x12c..0x12d 0a0b against 0c0d, last agreed 0102"},
+		{"the case of hex", zeros + "0a", zeros + "0A", "", "only the letter case differs"},
 		{"lines", rows + `unit\n hp 1`, rows + `unit\n hp 2`, "", "line 52, under unit: hp 1 against hp 2"},
 		{"redacted lines", `by %USERNAME%\n` + rows + "a", `by jo\n` + rows + "b", "", "line 52: a against b"},
 		{"one line", "é" + zeros + "é", "é" + zeros + "è", "", "from character 602"},

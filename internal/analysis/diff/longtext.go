@@ -44,6 +44,9 @@ func hexBytes(text string) []byte {
 }
 
 func byteNotes(r *ByteResult) []string {
+	if r.Total == 0 {
+		return nil // only the letter case differs
+	}
 	notes := []string{r.summary()}
 	for _, found := range r.Ranges[:min(len(r.Ranges), placesNoted)] {
 		note := "at " + found.place() + " " + found.Ours + " against " + found.Theirs

@@ -13,6 +13,9 @@ import (
 	"github.com/klauspost/compress/flate"
 )
 
+// ErrNotRecording is the error for a file of another kind.
+var ErrNotRecording = errors.New("not a recording: it does not start with " + Magic)
+
 // deflate cannot shrink data by more than this factor.
 const maxInflation = 1032
 
@@ -46,7 +49,7 @@ func newScanner(src io.Reader) (*scanner, error) {
 	if _, err := io.ReadFull(s.src, magic); err != nil && !isEOF(err) {
 		return nil, err
 	} else if string(magic) != Magic {
-		return nil, errors.New("not a recording: it does not start with " + Magic)
+		return nil, ErrNotRecording
 	}
 	if !s.next() || s.tag != tagHeader || !s.decode(&s.header) {
 		if s.damage == nil {
