@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -42,9 +43,10 @@ var troubles = []struct {
 		playFor(time.Second, first, second)
 	}},
 	{"blackout", func(first, second *troubleGame) {
-		first.machine.filter(`iifname "eth0" drop`)
-		second.machine.filter(`iifname "eth0" drop`)
+		first.machine.filter(`iifname "eth0" counter drop`)
+		second.machine.filter(`iifname "eth0" counter drop`)
 		playFor(20*time.Second, first, second)
+		waitFor(first.machine.t, "lost packets", func() bool { return first.machine.filtered() > 0 && second.machine.filtered() > 0 })
 		first.machine.filter("")
 		second.machine.filter("")
 	}},
@@ -59,7 +61,9 @@ var troubles = []struct {
 		playFor(time.Second, second)
 	}},
 	{"exit", func(first, second *troubleGame) {
-		first.Ask("%s; end; close", first.nextState())
+		if whole := first.Ask("%s; end; close", first.nextState()); whole != "true" {
+			first.machine.t.Errorf("close says %q: the client lost something", whole)
+		}
 		first.exit()
 		playFor(time.Second, second)
 	}},
@@ -78,9 +82,16 @@ func (g *troubleGame) nextState() string {
 
 // poll takes all events, as a game does once a frame.
 func (g *troubleGame) poll() {
-	for busy := true; busy; {
-		busy = g.Ask("next 0") != "none" || g.Stats().QueuedBytes > 0
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); {
+		event := g.Ask("next 0")
+		if strings.HasPrefix(event, "error") {
+			g.machine.t.Fatalf("at tick %d: %s", g.tick, event)
+		}
+		if event == "none" && g.Stats().QueuedBytes == 0 {
+			return
+		}
 	}
+	g.machine.t.Fatalf("at tick %d, the daemon no longer reads", g.tick)
 }
 
 func playFor(length time.Duration, games ...*troubleGame) {
@@ -146,11 +157,12 @@ func demandAllStates(t testing.TB, first, second *troubleGame) {
 		}
 		return len(first.bundles()) > 0 && len(second.bundles()) > 0
 	})
+	pad := `"pad":"` + strings.Repeat("00", troublePad) + `"`
 	for i, g := range []*troubleGame{first, second} {
 		entries := readZip(t, g.bundles()[0])
 		for name, energy := range map[string]int{"detail-agreed.json": troubleTick - 1, "detail-local.json": troubleTick + i, "detail-peer.json": troubleTick + 1 - i} {
 			state := entries[name]
-			if want := fmt.Sprintf(`"energy":%d}`, energy); len(state) < 2*troublePad || state[len(state)-len(want):] != want {
+			if want := fmt.Sprintf(`"energy":%d}`, energy); !strings.Contains(state, pad) || !strings.HasSuffix(state, want) {
 				t.Errorf("game %d's %s has %d bytes and ends in %q, want %s\n%s", i+1, name, len(state), state[max(0, len(state)-30):], want, entries["report.json"])
 			}
 		}
