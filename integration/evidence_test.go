@@ -53,7 +53,7 @@ func TestBundlesReachBackToWhereWatchFirstDiffered(t *testing.T) {
 	for player, s := range all {
 		report, histories := readHistories(t, s.waitBundle())
 		for entry, whose := range map[string]int{"history-local.wsh": player, "history-peer.wsh": 1 - player} {
-			for tick := model.Tick(1); tick <= verdict; tick++ {
+			for tick := map[bool]model.Tick{true: 1, false: written - 10}[whose == player]; tick <= verdict; tick++ {
 				m := histories[entry][tick]
 				if string(m.Watch) != radius(whose, tick) || !strings.Contains(string(m.Detail), `"owner":"hash:`) {
 					t.Fatalf("%s has %s and %s at tick %d; absent: %v", entry, m.Detail, m.Watch, tick, report.Absent)

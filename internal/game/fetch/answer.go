@@ -44,7 +44,7 @@ func (srv *Server) Answer(now time.Duration, ours *Side, question []byte) []byte
 }
 
 func (s *Side) answer(question []byte, allowance float64) ([]byte, error) {
-	if len(question) == 0 || question[0] < askManifest || question[0] > askStretch {
+	if len(question) == 0 || question[0] < askManifest || question[0] > askSums {
 		return nil, errors.New("the question is not known to that version of wsxd")
 	}
 	kind, in := question[0], reader{rest: question[1:]}
@@ -54,8 +54,8 @@ func (s *Side) answer(question []byte, allowance float64) ([]byte, error) {
 		return nil, fmt.Errorf("the question was not understood: %w", in.err)
 	case allowance <= 0 || !essential && allowance < workBurst/2:
 		return nil, errSpent
-	case kind == askDigests || kind == askBlindDigests:
-		return s.answerDigests(&in, kind == askBlindDigests)
+	case kind == askDigests || kind == askBlindDigests || kind == askSums:
+		return s.answerDigests(&in, kind)
 	}
 	d := s.document(tick)
 	switch {
@@ -91,7 +91,8 @@ func (s *Side) answerStretch(first model.Tick, base *document) ([]byte, error) {
 	at, _ := slices.BinarySearch(ticks, s.Tick)
 	if aftermath := min(len(ticks)-at, 1+timeline.Aftermath); s.stretch.base != base || s.stretch.aftermath != aftermath {
 		s.stretch, s.work = stretch{base: base, aftermath: aftermath}, s.work+len(base.text)
-		picked := timeline.Gather(ticks, first, s.Tick, s.moment)
+		start, _ := slices.BinarySearch(ticks, min(first, s.Tick))
+		picked := timeline.Gather(ticks[max(0, start-sentRunUp):], first, s.Tick, s.moment)
 		if stored, _ := picked.Store(base.text, maxStretch); len(stored) <= maxStretch {
 			s.stretch.answer = append(binary.AppendUvarint(nil, uint64(picked.Wanted)), stored...)
 		}

@@ -3,12 +3,18 @@ package fetch
 import (
 	"bytes"
 	"fmt"
+	"slices"
+
+	"github.com/cespare/xxhash/v2"
 
 	"github.com/wsxd/wsxd/internal/analysis/diff"
 	"github.com/wsxd/wsxd/internal/laxjson"
 	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/timeline"
 )
+
+// sumTicks is how many ticks share a sum.
+const sumTicks = 64
 
 type digestKey struct {
 	tick  model.Tick
@@ -79,13 +85,19 @@ func withoutStrings(text []byte) []byte {
 }
 
 // answerDigests stops short once it has cost as much as a whole search.
-func (s *Side) answerDigests(in *reader, blind bool) (out []byte, err error) {
-	ticks, limit := in.ticks(), s.work+searchBudget
+func (s *Side) answerDigests(in *reader, kind byte) ([]byte, error) {
+	ticks := in.ticks()
 	if in.err != nil {
 		return nil, fmt.Errorf("the question was not understood: %w", in.err)
+	} else if kind == askSums {
+		return s.sums(ticks), nil
 	}
+	return s.listDigests(ticks, kind == askBlindDigests, s.work+searchBudget), nil
+}
+
+func (s *Side) listDigests(ticks []model.Tick, blind bool, workLimit int) (out []byte) {
 	for _, tick := range ticks {
-		if s.work > limit {
+		if s.work > workLimit {
 			break
 		}
 		d := s.digestsAt(tick, blind)
@@ -96,7 +108,20 @@ func (s *Side) answerDigests(in *reader, blind bool) (out []byte, err error) {
 			}
 		}
 	}
-	return out, nil
+	return out
+}
+
+// sums has one digest for the digests of each sumTicks ticks, as far as a search's work goes.
+func (s *Side) sums(ticks []model.Tick) (out []byte) {
+	limit := s.work + searchBudget
+	for group := range slices.Chunk(ticks, sumTicks) {
+		sum := shorten(xxhash.Sum64(s.listDigests(group, false, limit)))
+		if s.work > limit {
+			break
+		}
+		out = append(out, sum[:]...)
+	}
+	return out
 }
 
 func (r *reader) digests() (d digests) {

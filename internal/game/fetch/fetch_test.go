@@ -91,7 +91,7 @@ func TestAStateCostsWhatDiffersAndComesWholeWithoutOurs(t *testing.T) {
 // A peer of another build must cut and hash as this one does.
 func TestAnswersKeepTheirLayout(t *testing.T) {
 	side := sideOf("ann", 9, timeline.List{{Tick: 9, Detail: []byte(units(500, func(int) string { return "" })), Watch: []byte(`{"a":"b"}`)}})
-	for question, want := range map[string]string{"\x01\x09": "7d0572b8950c93fc", "\x02\x09\x05": "8d45100b5b113783", "\x03\x09\x08\x01\x01\x01": "47b39b65aa617063", "\x04\x09\x09\x01": "fe28255b6966d8fc"} {
+	for question, want := range map[string]string{"\x01\x09": "7d0572b8950c93fc", "\x02\x09\x05": "8d45100b5b113783", "\x03\x09\x08\x01\x01\x01": "47b39b65aa617063", "\x04\x09\x09\x01": "fe28255b6966d8fc", "\x06\x09\x01\x50": "cf6f8318ad5516eb"} {
 		content, err := side.answer([]byte(question), workBurst)
 		if got := fmt.Sprintf("%.8x", sha256.Sum256(content)); err != nil || got != want {
 			t.Errorf("%q: %v, %s", question, err, got)
@@ -100,12 +100,12 @@ func TestAnswersKeepTheirLayout(t *testing.T) {
 }
 
 func TestTheFirstDifferingTickIsFoundByMeaning(t *testing.T) {
-	for seed := range uint64(30) {
+	for seed := range uint64(60) {
 		random := rand.New(rand.NewPCG(seed, 2))
-		verdict := 1 + random.Uint32N(400)
+		verdict, gaps := 1+random.Uint32N(1200), []int{3, 200}[seed/2%2]
 		some := func() []model.Tick {
 			oldest := random.Uint32N(verdict)
-			return slices.DeleteFunc(upTo(verdict+20), func(tick model.Tick) bool { return tick != verdict && (tick < oldest || random.IntN(3) == 0) })
+			return slices.DeleteFunc(upTo(verdict+20), func(tick model.Tick) bool { return tick != verdict && (tick < oldest || random.IntN(gaps) == 0) })
 		}
 		// The sides may differ for a while, in the state or in watch, and meet again.
 		from, length, inWatch := random.Uint32N(verdict), random.Uint32N(9), seed%2 == 0
@@ -132,6 +132,19 @@ func TestTheFirstDifferingTickIsFoundByMeaning(t *testing.T) {
 				t.Fatalf("seed %d: tick %d is %q", seed, tick, got.History.Kept.At(tick).Detail)
 			}
 		}
+	}
+}
+
+func TestALongEqualPastCostsTheLinkLittle(t *testing.T) {
+	const verdict, first = 10_000, 9_990
+	side := func(user string, change uint32) *Side {
+		return sideOf(user, verdict, played{upTo(verdict), func(tick model.Tick) (string, string) {
+			return fmt.Sprintf(`{"rng":%d,"hp":%d}`, tick*2654435761, change*(tick/first)), ""
+		}})
+	}
+	got, said := converse(side("ann", 0), side("bob", 1), nil)
+	if found, cost := got.History.Search, len(slices.Concat(said...)); *found.First != first || !found.Proven || found.Compared != first+1 || cost > 3000 {
+		t.Errorf("%+v after %d bytes", found, cost)
 	}
 }
 

@@ -1,6 +1,7 @@
 package fetch
 
 import (
+	"bytes"
 	"maps"
 	"slices"
 
@@ -103,25 +104,51 @@ func spread(ticks []model.Tick, count int, between bool) (picked []model.Tick) {
 	return picked
 }
 
-// compare asks about as many of picked as one question and its answer hold.
-func (s *search) compare(picked []model.Tick) error {
-	kind := byte(askDigests)
+// theirDigests asks about as many of picked as one question and its answer hold. Most
+// ticks are equal, so it asks first for sums, and where one is ours takes our digests for theirs.
+func (s *search) theirDigests(picked []model.Tick) (map[model.Tick]digests, error) {
+	known, kind := map[model.Tick]digests{}, byte(askDigests)
 	if s.blind {
 		kind = askBlindDigests
+	} else if len(picked) > 4*sumTicks {
+		asking, count := appendTicks(question(askSums, s.ours.Tick), picked)
+		theirs, err := s.ask(asking)
+		if err != nil {
+			return nil, err
+		}
+		ours := s.ours.sums(picked[:count])
+		for i, tick := range picked[:count] {
+			if from := i / sumTicks * digestSize; from < len(ours) && from < len(theirs) && bytes.HasPrefix(theirs[from:], ours[from:from+digestSize]) {
+				known[tick] = s.ours.digestsAt(tick, false)
+			}
+		}
+		picked = slices.DeleteFunc(slices.Clone(picked[:count]), func(tick model.Tick) bool { _, equal := known[tick]; return equal })
+		if len(picked) == 0 {
+			return known, nil
+		}
 	}
 	asking, count := appendTicks(question(kind, s.ours.Tick), picked)
 	answer, err := s.ask(asking)
 	if err != nil {
+		return nil, err
+	}
+	in := reader{rest: answer}
+	for i := 0; i < count && len(in.rest) > 0; i++ {
+		known[picked[i]] = in.digests()
+	}
+	return known, in.err
+}
+
+func (s *search) compare(picked []model.Tick) error {
+	known, err := s.theirDigests(picked)
+	if err != nil {
 		return err
 	}
-	in, answered := reader{rest: answer}, map[model.Tick]bool{}
-	for _, tick := range picked[:count] {
-		if len(in.rest) == 0 || s.spent > searchBudget || s.first != nil && tick > *s.first {
+	answered := map[model.Tick]bool{}
+	for _, tick := range picked {
+		theirs, told := known[tick]
+		if !told || s.spent > searchBudget || s.first != nil && tick > *s.first {
 			break
-		}
-		theirs := in.digests()
-		if in.err != nil {
-			return in.err
 		}
 		if answered[tick] = true; theirs.has == 0 {
 			continue
@@ -139,7 +166,7 @@ func (s *search) compare(picked []model.Tick) error {
 			s.equal[tick] = true
 		}
 	}
-	s.asked += count
+	s.asked += max(len(known), 1)
 	late := func(tick model.Tick) bool { return s.first != nil && tick > *s.first }
 	maps.DeleteFunc(s.equal, func(tick model.Tick, _ bool) bool { return late(tick) })
 	s.open = slices.DeleteFunc(s.open, func(tick model.Tick) bool { return answered[tick] || late(tick) })

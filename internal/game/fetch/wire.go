@@ -22,6 +22,7 @@ const (
 	askDigests
 	askBlindDigests
 	askStretch
+	askSums
 )
 
 // An answer is a refusal and its reason, or a grant and one zstd frame.
@@ -37,6 +38,8 @@ const (
 	maxAnswer = maxDocument + 1<<20
 	// maxStretch is what a history may cost a peer's link, before compression.
 	maxStretch = 1 << 20
+	// sentRunUp is short, since the asker has found the states before the first difference equal to its own.
+	sentRunUp  = 10
 	digestSize = 6
 )
 
