@@ -90,7 +90,7 @@ func (s *Side) answerDigests(in *reader, kind byte) ([]byte, error) {
 	if in.err != nil {
 		return nil, fmt.Errorf("the question was not understood: %w", in.err)
 	} else if kind == askSums {
-		return s.sums(ticks), nil
+		return s.sums(ticks, searchBudget), nil
 	}
 	return s.listDigests(ticks, kind == askBlindDigests, s.work+searchBudget), nil
 }
@@ -111,9 +111,9 @@ func (s *Side) listDigests(ticks []model.Tick, blind bool, workLimit int) (out [
 	return out
 }
 
-// sums has one digest for the digests of each sumTicks ticks, as far as a search's work goes.
-func (s *Side) sums(ticks []model.Tick) (out []byte) {
-	limit := s.work + searchBudget
+// sums has one digest for the digests of each sumTicks ticks, as far as budget bytes of work go.
+func (s *Side) sums(ticks []model.Tick, budget int) (out []byte) {
+	limit := s.work + budget
 	for group := range slices.Chunk(ticks, sumTicks) {
 		sum := shorten(xxhash.Sum64(s.listDigests(group, false, limit)))
 		if s.work > limit {

@@ -148,6 +148,20 @@ func TestALongEqualPastCostsTheLinkLittle(t *testing.T) {
 	}
 }
 
+// Ticks without a state are read anew for each sum.
+func TestAPeerThatAnswersShortCannotHaveUsSumAgainAndAgain(t *testing.T) {
+	side := func(user, watch string) *Side {
+		return sideOf(user, 300, played{upTo(300), func(model.Tick) (string, string) { return "", watch }})
+	}
+	ours := side("ann", "1"+strings.Repeat(" ", 20<<10))
+	got, _ := converse(ours, side("bob", "2"), func(question, content []byte) []byte {
+		return map[bool][]byte{false: content}[question[0] == askDigests]
+	})
+	if got.Err != nil || got.History.Search != nil || ours.work > searchBudget+1<<20 {
+		t.Errorf("%v, %+v after %d MiB of work", got.Err, got.History.Search, ours.work>>20)
+	}
+}
+
 func TestBeyondTheBudgetALastingDifferenceIsFoundButNotCalledProven(t *testing.T) {
 	const verdict, first = 100_000, 31_337
 	side := func(user string, change uint32) *Side {

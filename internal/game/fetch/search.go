@@ -8,7 +8,7 @@ import (
 	"github.com/wsxd/wsxd/internal/model"
 )
 
-// One search reads at most searchBudget bytes of JSON on each side, in maxCompared ticks and maxRounds questions.
+// One search compares at most searchBudget bytes of JSON on each side, in maxCompared ticks and maxRounds questions.
 const (
 	searchBudget = 128 << 20
 	maxCompared  = 1 << 14
@@ -27,6 +27,8 @@ type search struct {
 	first *model.Tick
 	// sawVerdict says that both had the state of the verdict's tick.
 	sawVerdict bool
+	// summed is the work that our sums took. It has its own searchBudget, since a peer may leave what we summed unanswered.
+	summed int
 
 	asked, compared, spent int
 	from                   model.Tick
@@ -110,18 +112,20 @@ func (s *search) theirDigests(picked []model.Tick) (map[model.Tick]digests, erro
 	known, kind := map[model.Tick]digests{}, byte(askDigests)
 	if s.blind {
 		kind = askBlindDigests
-	} else if len(picked) > 4*sumTicks {
+	} else if len(picked) > 4*sumTicks && s.summed < searchBudget {
 		asking, count := appendTicks(question(askSums, s.ours.Tick), picked)
 		theirs, err := s.ask(asking)
 		if err != nil {
 			return nil, err
 		}
-		ours := s.ours.sums(picked[:count])
+		before := s.ours.work
+		ours := s.ours.sums(picked[:count], searchBudget-s.summed)
 		for i, tick := range picked[:count] {
 			if from := i / sumTicks * digestSize; from < len(ours) && from < len(theirs) && bytes.HasPrefix(theirs[from:], ours[from:from+digestSize]) {
 				known[tick] = s.ours.digestsAt(tick, false)
 			}
 		}
+		s.summed += s.ours.work - before
 		picked = slices.DeleteFunc(slices.Clone(picked[:count]), func(tick model.Tick) bool { _, equal := known[tick]; return equal })
 		if len(picked) == 0 {
 			return known, nil

@@ -38,7 +38,7 @@ const (
 	maxAnswer = maxDocument + 1<<20
 	// maxStretch is what a history may cost a peer's link, before compression.
 	maxStretch = 1 << 20
-	// sentRunUp is short, since the asker has found the states before the first difference equal to its own.
+	// sentRunUp is short, since the asker has mostly found the states before the first difference equal to its own.
 	sentRunUp  = 10
 	digestSize = 6
 )
