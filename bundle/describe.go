@@ -37,6 +37,8 @@ func (b *builder) describe(states []int) *Report {
 		Test:           b.Test,
 		Rollback:       b.Rollback,
 		Spectator:      b.Local.Spectator,
+		Authority:      b.Local.Authority,
+		Course:         b.Local.Course,
 		Suspect:        cmp.Or(b.Suspect, SuspectUnknown),
 		Unheard:        b.Unheard,
 		Groups:         append([]Group{}, b.Groups...),
@@ -90,6 +92,8 @@ func (b *builder) peer(m *Member) Peer {
 		FirstTick:         m.FirstTick,
 		LeftAtTick:        m.LeftAtTick,
 		Spectator:         m.Spectator,
+		Authority:         m.Authority,
+		Course:            m.Course,
 		Differs:           m.Differs,
 		Environment:       b.environment(m.Environment),
 	}

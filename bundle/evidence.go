@@ -58,6 +58,9 @@ type Evidence struct {
 	Components   []string
 	Contributors []Contributor
 	ModList      []byte // JSON
+	// FieldTypes, as JSON, and Compare are as the game declared them in its begin.
+	FieldTypes []byte
+	Compare    []string
 	// Contrib names the first differing contributor. If empty, it is found from the hashes.
 	Contrib string
 
@@ -88,8 +91,12 @@ type Side struct {
 	ID        uint64
 	Name      string
 	Spectator bool
+	// Authority marks a machine that is right by definition.
+	Authority bool
 	// FirstTick is where its match started.
 	FirstTick *uint32
+	// Course is for wsxd's own commands to fill in.
+	Course *model.Course
 	// Hashes is nil if its hashes for the tick are not known.
 	Hashes *Hashes
 	// Detail is its state at the tick, as JSON. NoDetail says why there is none.

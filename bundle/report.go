@@ -32,7 +32,8 @@ const (
 // [analysis.Report] gives each field's type and key.
 //
 //   - The finding: Headline, Hints, Cause, Signature (equal for the same bug), Incident (equal for the same desync).
-//   - The run: Format, Source, Game, Build, Version, Created, Match, Serial, Test, Rollback, Spectator, Environment.
+//   - The run: Format, Source, Game, Build, Version, Created, Match, Serial, Test, Rollback, Spectator, Authority, Environment.
+//   - What the game declared and did: FieldTypes, Compare, Course.
 //   - The tick: Tick, TimeMs, Exact, LastAgreedTick, FirstTick, StepsFrom.
 //   - The vote: Suspect, Groups, Unheard, and the members in Peers. Self and Peer are the two sides' tokens.
 //   - The hashes: HashVersion, Engine, Mods, Components, CompMask, Differing, Contributors, Contrib, ContributorsMatch.
@@ -42,7 +43,7 @@ const (
 type Report = analysis.Report
 
 // Difference is one differing field: its Path, the values Ours, Theirs and
-// Agreed as text, its Kind, Trait and Notes. See [diff.Change].
+// Agreed as text, its Kind, Trait, Notes, Pattern and Type, its Entity and whether that is New. See [diff.Change].
 type Difference = diff.Change
 
 // StepDifference is the first place at which two traces, or two lists of inputs, part:
@@ -64,7 +65,7 @@ type ContributorPair = analysis.ContributorPair
 // Peer is a [Member] as the report shows it. Peer and Name are tokens, Engine and
 // Mods its hashes, and Detail the entry with its state. It also has State, Protocol,
 // Version, Content, ContributorsMatch, Compared, LastCommonTick, TheirTick, DivergedTick,
-// FirstTick, StepsFrom, LeftAtTick, Spectator, Differs, Environment and Link. See [analysis.Peer].
+// FirstTick, StepsFrom, LeftAtTick, Spectator, Authority, Course, Differs, Environment and Link. See [analysis.Peer].
 type Peer = analysis.Peer
 
 // Details says whether the bundle holds the Local state and that of the Peer.

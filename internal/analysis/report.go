@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"encoding/json"
 	"slices"
 
 	"github.com/wsxd/wsxd/internal/analysis/diff"
@@ -50,6 +51,8 @@ type Report struct {
 	Test           bool          `json:"test"`
 	Rollback       bool          `json:"rollback"`
 	Spectator      bool          `json:"spectator"`
+	Authority      bool          `json:"authority"`
+	Course         *model.Course `json:"course,omitempty"`
 	Suspect        string        `json:"suspect"`
 	Groups         []model.Group `json:"groups"`
 	// Unheard counts the exchanging members that gave no hash for the tick.
@@ -69,6 +72,10 @@ type Report struct {
 	Contributors      []ContributorPair `json:"contributors"`
 	Peers             []Peer            `json:"peers"`
 	Environment       map[string]string `json:"environment"`
+
+	// FieldTypes and Compare are as our game declared them.
+	FieldTypes json.RawMessage `json:"fieldTypes,omitempty"`
+	Compare    []string        `json:"compare,omitempty"`
 
 	Checks []model.Check `json:"engineChecks"`
 	// Correlation says how the game's own checks relate to the tick.
@@ -128,24 +135,26 @@ type ContributorPair struct {
 
 // Peer is a member as the report shows it.
 type Peer struct {
-	Peer              string      `json:"peer"`
-	Name              string      `json:"name"` // the token that stands for its name in logs and states
-	State             string      `json:"state"`
-	Protocol          int         `json:"protocol"`
-	Version           string      `json:"melange"`
-	Content           string      `json:"content"`
-	ContributorsMatch bool        `json:"contributorsMatch"`
-	Compared          uint64      `json:"compared"`
-	LastCommonTick    *uint32     `json:"lastCommonTick"`
-	TheirTick         *uint32     `json:"theirTick"`
-	DivergedTick      *uint32     `json:"divergedTick"`
-	FirstTick         *uint32     `json:"firstTick"`
-	StepsFrom         *uint32     `json:"stepsFrom"`
-	LeftAtTick        *uint32     `json:"leftAtTick"`
-	Spectator         bool        `json:"spectator"`
-	Differs           bool        `json:"differs"`
-	Engine            *model.Hash `json:"engine"`
-	Mods              *model.Hash `json:"mods"`
+	Peer              string        `json:"peer"`
+	Name              string        `json:"name"` // the token that stands for its name in logs and states
+	State             string        `json:"state"`
+	Protocol          int           `json:"protocol"`
+	Version           string        `json:"melange"`
+	Content           string        `json:"content"`
+	ContributorsMatch bool          `json:"contributorsMatch"`
+	Compared          uint64        `json:"compared"`
+	LastCommonTick    *uint32       `json:"lastCommonTick"`
+	TheirTick         *uint32       `json:"theirTick"`
+	DivergedTick      *uint32       `json:"divergedTick"`
+	FirstTick         *uint32       `json:"firstTick"`
+	StepsFrom         *uint32       `json:"stepsFrom"`
+	LeftAtTick        *uint32       `json:"leftAtTick"`
+	Spectator         bool          `json:"spectator"`
+	Authority         bool          `json:"authority"`
+	Course            *model.Course `json:"course,omitempty"`
+	Differs           bool          `json:"differs"`
+	Engine            *model.Hash   `json:"engine"`
+	Mods              *model.Hash   `json:"mods"`
 	// Detail names the entry that holds its state, if one does.
 	Detail      string            `json:"detail"`
 	Environment map[string]string `json:"environment"`

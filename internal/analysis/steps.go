@@ -19,7 +19,11 @@ type StepLine struct {
 	Site  json.RawMessage `json:"site,omitempty"`
 	Value json.RawMessage `json:"value,omitempty"`
 	Local bool            `json:"local,omitempty"`
-	Input json.RawMessage `json:"input,omitempty"`
+	// Scope, Entity and Checkpoint are as the game sent them, if it did.
+	Scope      json.RawMessage `json:"scope,omitempty"`
+	Entity     json.RawMessage `json:"entity,omitempty"`
+	Checkpoint bool            `json:"checkpoint,omitempty"`
+	Input      json.RawMessage `json:"input,omitempty"`
 }
 
 // byTick reads the comparable lines of an entry, skipping what it cannot read.

@@ -48,6 +48,10 @@ const (
 	OtherType  Trait = "type"
 	// Spelling is one f32, printed with more digits on one side.
 	Spelling Trait = "spelling"
+	// Renumbered stands for all of a list's entities that are equal but for their ids.
+	Renumbered Trait = "renumbered"
+	// Moved is an element that each side has in another list.
+	Moved Trait = "moved"
 )
 
 // Options tune Compare.
@@ -76,6 +80,14 @@ type Change struct {
 	Kind   Kind     `json:"kind"`
 	Trait  Trait    `json:"trait"`
 	Notes  []string `json:"notes"`
+	// Pattern is Path without indexes and ids.
+	Pattern string `json:"pattern,omitempty"`
+	// Entity is what the innermost entity on the path is: its type or name, if it has one.
+	Entity string `json:"entity,omitempty"`
+	// New says that the agreed state lacks that entity.
+	New bool `json:"new,omitempty"`
+	// Type is what the game's fieldTypes call the field.
+	Type string `json:"type,omitempty"`
 }
 
 // PathCount counts the changes of one trait under a path without indexes and ids.
@@ -98,7 +110,7 @@ type Result struct {
 	HiddenTotal int      `json:"hiddenTotal"`
 }
 
-var byTelling = []Trait{Order, NonFinite, Overflow, Missing, OtherType, Value, Rounding, SignedZero, Spelling}
+var byTelling = []Trait{Order, NonFinite, Overflow, Renumbered, Moved, Missing, OtherType, Value, Rounding, SignedZero, Spelling}
 
 // KeyChange returns the listed change that says the most about the cause, or nil if there is none.
 func (r *Result) KeyChange() *Change {
@@ -217,7 +229,7 @@ func (c *comparison) record(kind Kind, trait Trait) *Change {
 	if listed := len(c.result.Changes); listed >= listedMost || listed >= listedFirst && !firstOfItsPath {
 		return nil
 	}
-	change := Change{Path: c.path(), Kind: kind, Trait: trait, Notes: c.entityNotes()}
+	change := Change{Path: c.path(), Kind: kind, Trait: trait, Notes: c.entityNotes(), Pattern: orRoot(c.trail[len(c.trail)-1].pattern.path)}
 	if agreed := c.agreedValue(); agreed != nil && trait != Order {
 		change.Agreed = Show(agreed)
 	}
