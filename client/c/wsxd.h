@@ -113,6 +113,32 @@ typedef struct wsxd_match {
 
 /* Starts a match, and ends the last one if that is still open. */
 void wsxd_begin(wsxd *w, const wsxd_match *match);
+
+typedef struct wsxd_byte_range {
+    uint32_t offset, size;
+    const char *name;
+} wsxd_byte_range;
+
+/* How a field is shown and read; it changes no hash. Give the path and one of the other three. */
+typedef struct wsxd_field_type {
+    const char *path;              /* without indexes: "units[].x" */
+    const char *type;              /* "fixed16" or another N, "bits", "wrapping", "id", "random", "bytes" or "text" */
+    const char *const *names;      /* of an enum's values from 0 on: name, ..., NULL */
+    const wsxd_byte_range *layout; /* of bytes */
+    size_t layout_count;
+} wsxd_field_type;
+
+/* Zero this, then set what you need. */
+typedef struct wsxd_match_extras {
+    int authority;                    /* this machine is right by definition, as a dedicated server is */
+    int compare_trace, compare_input; /* these count toward each tick's hash, so a difference raises the alarm */
+    const wsxd_field_type *field_types;
+    size_t field_type_count;
+} wsxd_match_extras;
+
+/* wsxd_begin with more to say. */
+void wsxd_begin_with(wsxd *w, const wsxd_match *match, const wsxd_match_extras *extras);
+
 /* Without this call, the recording notes a crash. Unconfirmed ticks are discarded.
  * Keep polling for a moment if the game answers WSXD_EVENT_WANT_DETAIL itself or carries the packets. */
 void wsxd_end(wsxd *w);
@@ -129,6 +155,21 @@ void wsxd_input_bytes(wsxd *w, const void *data, size_t size);
 #define wsxd_trace_local(w, value) wsxd_trace_at((w), __FILE__, __LINE__, (value), 1)
 /* The site is the file's name without its folder, and the line. With line 0 it is file as given. */
 void wsxd_trace_at(wsxd *w, const char *file, int line, int64_t value, int local);
+
+/* Trace entries name the scopes around them, such as the system and its caller. Sending a tick
+ * closes all scopes, and leaves those that were still open out of its trace. Beyond 32 levels the
+ * rest show as "...". A pop with nothing open does nothing. In C++, WSXD_SCOPE(w, name) lasts for its block. */
+void wsxd_scope_push(wsxd *w, const char *name);
+void wsxd_scope_pop(wsxd *w);
+/* Trace entries name the entity being updated, until the next one is set or the scope or tick ends. */
+void wsxd_entity(wsxd *w, int64_t id);
+void wsxd_entity_name(wsxd *w, const char *id); /* NULL or "" for none */
+
+/* Notes a hash of the state after a system has run. A bundle names the first system after which it differs. */
+void wsxd_checkpoint(wsxd *w, const char *system, uint64_t hash);
+/* The same with the hash of what describe writes, without "local", the watch, and contributors that
+ * are not due at every tick. Without a daemon, describe is not called. */
+void wsxd_checkpoint_state(wsxd *w, const char *system, void (*describe)(wsxd_state *s, void *game), void *game);
 
 /* The result of the game's own sync check. */
 typedef struct wsxd_reason {
@@ -241,7 +282,9 @@ void wsxd_flush(wsxd *w);
 enum {
     WSXD__END, WSXD__OBJECT, WSXD__ARRAY, WSXD__INT, WSXD__UINT, WSXD__BOOL, WSXD__FLOAT,
     WSXD__DOUBLE, WSXD__STRING, WSXD__BYTES, WSXD__WATCH, WSXD__DETAIL_JSON, WSXD__WATCH_JSON,
-    WSXD__TRACE = WSXD__INT, WSXD__LOCAL_TRACE = WSXD__UINT
+    WSXD__TRACE = WSXD__INT, WSXD__LOCAL_TRACE = WSXD__UINT, WSXD__CHECKPOINT = WSXD__DOUBLE,
+    WSXD__SCOPE = WSXD__OBJECT, WSXD__HIDDEN_SCOPE = WSXD__ARRAY, /* each until its end */
+    WSXD__ENTITY_NUMBER = WSXD__BOOL, WSXD__ENTITY_NAME = WSXD__STRING /* for the entries after it; no name is no entity */
 };
 enum { WSXD__MAX_NAME = 255, WSXD__MAX_FIELD = 2 + WSXD__MAX_NAME + 10, WSXD__MAX_DEPTH = 250 };
 
@@ -255,6 +298,8 @@ struct wsxd_state {
 void wsxd__enter_part(wsxd_state *s, const char *name);
 char *wsxd__grow_record(wsxd_state *s, size_t extra);
 void wsxd__drop_record(wsxd_state *s);
+int wsxd__scope_depth(const wsxd *w);
+void wsxd__leave_scopes(wsxd *w, int depth);
 
 #define WSXD__HASH_CARRY UINT64_C(0xd1342543de82ef95)
 
@@ -384,6 +429,21 @@ WSXD__INLINE void wsxd_double(wsxd_state *s, const char *name, double value) {
 
 #ifdef __cplusplus
 }
+
+class wsxd__scope_guard {
+public:
+    wsxd__scope_guard(wsxd *w, const char *name) : client(w), depth(wsxd__scope_depth(w)) { wsxd_scope_push(w, name); }
+    ~wsxd__scope_guard() { wsxd__leave_scopes(client, depth); }
+    wsxd__scope_guard(const wsxd__scope_guard &) = delete;
+    wsxd__scope_guard &operator=(const wsxd__scope_guard &) = delete;
+
+private:
+    wsxd *client;
+    int depth;
+};
+#define WSXD__JOIN(a, b) a##b
+#define WSXD__GUARD(line) WSXD__JOIN(wsxd__scope_, line)
+#define WSXD_SCOPE(w, name) wsxd__scope_guard WSXD__GUARD(__LINE__)((w), (name))
 #endif
 #endif /* WSXD_H */
 
@@ -1010,20 +1070,45 @@ static wsxd__evidence wsxd__evidence_of(const wsxd__buffer *record) {
     return evidence;
 }
 
+/* The last scope stands for all that are deeper. Each entry repeats its scopes and entity, so their bytes have a bound too. */
+enum { WSXD__MAX_SCOPES = 33, WSXD__MAX_CONTEXT = 4 << 20 };
+
+static void wsxd__put_entry(wsxd__buffer *b, const wsxd__field *entry, const wsxd__field *scopes, int depth, const wsxd__field *entity) {
+    int i, shown = 0;
+    wsxd__next_item(b);
+    wsxd__put_text(b, "{\"site\":");
+    wsxd__put_quoted(b, entry->name.data, entry->name.size);
+    wsxd__put_key(b, "value");
+    if (entry->kind == WSXD__CHECKPOINT) wsxd__put_hashes(b, &entry->value, 1);
+    else wsxd__put_int(b, entry->value);
+    if (entry->kind == WSXD__CHECKPOINT) wsxd__put_text(b, ",\"checkpoint\":true");
+    if (entry->kind == WSXD__LOCAL_TRACE) wsxd__put_text(b, ",\"local\":true");
+    for (i = 0; i < depth; i++) {
+        if (scopes[i].kind == WSXD__HIDDEN_SCOPE) continue;
+        wsxd__put_text(b, shown++ ? "," : ",\"scope\":[");
+        wsxd__put_quoted(b, scopes[i].name.data, scopes[i].name.size);
+    }
+    if (shown) wsxd__put_char(b, ']');
+    if (entity->kind == WSXD__ENTITY_NUMBER || entity->name.size > 0) wsxd__put_key(b, "entity");
+    if (entity->kind == WSXD__ENTITY_NUMBER) wsxd__put_int(b, entity->value);
+    else if (entity->name.size > 0) wsxd__put_quoted(b, entity->name.data, entity->name.size);
+    wsxd__put_char(b, '}');
+}
+
 static void wsxd__put_trace(wsxd__buffer *b, const wsxd__evidence *e) {
+    wsxd__field field, entity, scopes[WSXD__MAX_SCOPES];
     size_t offset = 0;
-    wsxd__field field;
+    int depth = 0;
     if (!e->traced) return;
     memset(&field, 0, sizeof field);
+    scopes[0] = entity = field;
     wsxd__put_text(b, ",\"trace\":[");
     while (offset < e->trace.size) {
         offset = (size_t)(wsxd__read_field(e->trace.data + offset, &field) - e->trace.data);
-        wsxd__next_item(b);
-        wsxd__put_text(b, "{\"site\":");
-        wsxd__put_quoted(b, field.name.data, field.name.size);
-        wsxd__put_key(b, "value");
-        wsxd__put_int(b, field.value);
-        wsxd__put_text(b, field.kind == WSXD__LOCAL_TRACE ? ",\"local\":true}" : "}");
+        if (field.kind == WSXD__END) depth--;
+        else if (wsxd__opens(field.kind)) scopes[depth++] = field;
+        else if (field.kind == WSXD__ENTITY_NUMBER || field.kind == WSXD__ENTITY_NAME) entity = field;
+        else wsxd__put_entry(b, &field, scopes, depth, &entity);
     }
     wsxd__put_char(b, ']');
 }
@@ -1510,6 +1595,7 @@ typedef struct {
     int started; /* the daemon heard of it, or missed a tick of it */
     int traced;  /* the game traces, so an empty trace says something */
     int warned;  /* of a tick too large for the queue */
+    int compare_trace, checkpointed, warned_of_trace;
     wsxd_detail_mode details;
     size_t component_count, contributor_count;
     size_t name_at[WSXD__UNDECLARED_PART]; /* offsets into part_names */
@@ -1520,12 +1606,40 @@ typedef struct {
     uint64_t shed; /* ticks, which the daemon is told of, since it cannot tell them from those that a game leaves out */
 } wsxd__match;
 
+typedef struct {
+    size_t size;
+    char text[WSXD__MAX_NAME];
+} wsxd__name;
+
+typedef struct {
+    int entity_kind; /* 0 for that of the scope around it */
+    int64_t entity;
+    size_t offset; /* of its field, once that is in the trace */
+    wsxd__name name, entity_name;
+} wsxd__scope;
+
+/* Scopes enter the trace only when an entry needs them, so that passing through one costs little. */
+typedef struct {
+    int depth;   /* also counts those beyond the last */
+    int written; /* how many are open in the trace */
+    int current; /* how many of those have not been left */
+    int changed; /* since the last entry */
+    size_t entry_bytes, all_bytes;         /* of the names that one entry repeats, and that all do */
+    wsxd__scope at[WSXD__MAX_SCOPES + 1]; /* by depth; the first holds only an entity */
+} wsxd__scopes;
+
+typedef struct {
+    int describing, probing; /* a tick, or a checkpoint */
+    int part, record_lost, watched;
+    uint32_t tick;
+    uint64_t hashes[WSXD__PART_COUNT];
+    char written[WSXD__PART_COUNT];
+} wsxd__parts;
+
 struct wsxd {
     wsxd_state state;
-    int describing, part, record_lost, watched;
-    uint32_t state_tick;
-    uint64_t part_hashes[WSXD__PART_COUNT];
-    char part_written[WSXD__PART_COUNT];
+    wsxd__parts parts;
+    wsxd__scopes scopes;
 
     int wait, replaying;
     char address[WSXD__MAX_PATH]; /* as given, or empty */
@@ -1827,7 +1941,44 @@ static void wsxd__declare_parts(wsxd *w, const wsxd_match *match) {
     w->match.contributor_count = i;
 }
 
-static void wsxd__describe_match(wsxd *w, const wsxd_match *match) {
+static void wsxd__put_field_type(wsxd__buffer *b, const wsxd_field_type *field) {
+    size_t i;
+    wsxd__put_string(b, field->path);
+    wsxd__put_char(b, ':');
+    if (field->layout && field->layout_count > 0) {
+        for (i = 0; i < field->layout_count; i++) {
+            wsxd__put_text(b, i ? "},{\"offset\":" : "[{\"offset\":");
+            wsxd__put_uint(b, field->layout[i].offset);
+            wsxd__put_key(b, "size");
+            wsxd__put_uint(b, field->layout[i].size);
+            wsxd__put_key(b, "name");
+            wsxd__put_string(b, field->layout[i].name);
+        }
+        wsxd__put_text(b, "}]");
+    } else if (field->names && field->names[0]) {
+        for (i = 0; field->names[i]; i++) {
+            wsxd__put_char(b, i ? ',' : '[');
+            wsxd__put_string(b, field->names[i]);
+        }
+        wsxd__put_char(b, ']');
+    } else {
+        wsxd__put_string(b, field->type);
+    }
+}
+
+static void wsxd__put_extras(wsxd__buffer *b, const wsxd_match_extras *extras) {
+    size_t i;
+    wsxd__put_raw_if(b, "authority", extras->authority ? "true" : NULL);
+    if (extras->compare_trace) wsxd__put_raw_if(b, "compare", extras->compare_input ? "[\"trace\",\"input\"]" : "[\"trace\"]");
+    else if (extras->compare_input) wsxd__put_raw_if(b, "compare", "[\"input\"]");
+    for (i = 0; extras->field_types && i < extras->field_type_count; i++) {
+        wsxd__put_text(b, i ? "," : ",\"fieldTypes\":{");
+        wsxd__put_field_type(b, &extras->field_types[i]);
+    }
+    if (i > 0) wsxd__put_char(b, '}');
+}
+
+static void wsxd__describe_match(wsxd *w, const wsxd_match *match, const wsxd_match_extras *extras) {
     wsxd__buffer *b = &w->begin;
     uint64_t tick_ms;
     wsxd__start_line(b, "begin");
@@ -1845,6 +1996,7 @@ static void wsxd__describe_match(wsxd *w, const wsxd_match *match) {
         wsxd__put_float(b, &w->powers, tick_ms, 1);
     }
     wsxd__put_string_if(b, "detailMode", match->details == WSXD_PULL_DETAILS ? "pull" : NULL);
+    if (extras) wsxd__put_extras(b, extras);
     wsxd__put_raw_if(b, "modList", match->mod_list);
     wsxd__put_raw_if(b, "setup", match->setup);
 }
@@ -1853,9 +2005,13 @@ static void wsxd__next_tick(wsxd *w) {
     wsxd__cut(&w->input, 0);
     wsxd__cut(&w->watch, 0);
     wsxd__cut(&w->trace, 0);
+    w->scopes.depth = w->scopes.written = w->scopes.current = w->scopes.changed = w->scopes.at[0].entity_kind = 0;
+    w->scopes.entry_bytes = w->scopes.all_bytes = 0;
 }
 
-void wsxd_begin(wsxd *w, const wsxd_match *match) {
+void wsxd_begin(wsxd *w, const wsxd_match *match) { wsxd_begin_with(w, match, NULL); }
+
+void wsxd_begin_with(wsxd *w, const wsxd_match *match, const wsxd_match_extras *extras) {
     size_t keep_ticks;
     if (!w) return;
     wsxd_end(w);
@@ -1864,7 +2020,7 @@ void wsxd_begin(wsxd *w, const wsxd_match *match) {
         return;
     }
     memset(&w->match, 0, sizeof w->match);
-    wsxd__describe_match(w, match);
+    wsxd__describe_match(w, match, extras);
     if (w->begin.failed || w->part_names.failed) {
         w->complaint = "there is no memory for the match's setup, or it is larger than 24 MiB";
         return;
@@ -1873,8 +2029,9 @@ void wsxd_begin(wsxd *w, const wsxd_match *match) {
     w->match.rollback = match->rollback;
     w->match.resume = match->resume;
     w->match.details = match->details;
+    w->match.compare_trace = extras && extras->compare_trace;
     w->match.confirmed = w->match.settled = WSXD__NO_TICK;
-    w->describing = 0;
+    w->parts.describing = w->parts.probing = 0;
     wsxd__next_tick(w);
     wsxd__clear_history(&w->history);
     wsxd__announce_match(w);
@@ -1894,6 +2051,127 @@ void wsxd_end(wsxd *w) {
     wsxd__end_line(&w->line);
     wsxd__send_control(w, &w->line);
     wsxd_flush(w);
+}
+
+/* ==== Traces, with their scopes and checkpoints ==== */
+
+WSXD__INLINE void wsxd__set_name(wsxd__name *name, const char *text) {
+    size_t size = 0;
+    for (; text && size < WSXD__MAX_NAME && text[size]; size++) name->text[size] = text[size];
+    name->size = size;
+}
+
+WSXD__INLINE int wsxd__innermost(const wsxd__scopes *s) { return wsxd__least(s->depth, WSXD__MAX_SCOPES); }
+
+int wsxd__scope_depth(const wsxd *w) { return w ? w->scopes.depth : 0; }
+
+void wsxd_scope_push(wsxd *w, const char *name) {
+    wsxd__scopes *s = w ? &w->scopes : NULL;
+    if (!s || s->depth == INT32_MAX || ++s->depth > WSXD__MAX_SCOPES) return;
+    s->changed = 1;
+    s->at[s->depth].entity_kind = 0;
+    wsxd__set_name(&s->at[s->depth].name, s->depth < WSXD__MAX_SCOPES ? name : "...");
+}
+
+void wsxd__leave_scopes(wsxd *w, int depth) {
+    wsxd__scopes *s = w ? &w->scopes : NULL;
+    if (!s || depth < 0 || depth >= s->depth) return;
+    s->depth = depth;
+    s->current = wsxd__least(s->current, depth);
+    s->changed = 1;
+    /* The deepest share one entity, so the one to return to is not known. */
+    if (depth >= WSXD__MAX_SCOPES && s->at[WSXD__MAX_SCOPES].entity_kind) wsxd_entity_name(w, NULL);
+}
+
+void wsxd_scope_pop(wsxd *w) { wsxd__leave_scopes(w, wsxd__scope_depth(w) - 1); }
+
+WSXD__INLINE wsxd__scope *wsxd__set_entity(wsxd__scopes *s, int kind, int64_t id) {
+    wsxd__scope *scope = &s->at[wsxd__innermost(s)];
+    s->changed = 1;
+    scope->entity_kind = kind;
+    scope->entity = id;
+    scope->entity_name.size = 0;
+    return scope;
+}
+
+void wsxd_entity(wsxd *w, int64_t id) {
+    if (w) wsxd__set_entity(&w->scopes, WSXD__ENTITY_NUMBER, id);
+}
+
+void wsxd_entity_name(wsxd *w, const char *id) {
+    if (w) wsxd__set_name(&wsxd__set_entity(&w->scopes, WSXD__ENTITY_NAME, 0)->entity_name, id);
+}
+
+WSXD__INLINE void wsxd__put_traced(wsxd__buffer *trace, int kind, const char *name, size_t size, uint64_t value) {
+    if (wsxd__reserve(trace, WSXD__MAX_FIELD)) trace->size = (size_t)(wsxd__put_field(trace->data + trace->size, kind, name, size, value) - trace->data);
+}
+
+/* Brings the trace's scopes and entity up to date. */
+static void wsxd__write_scopes(wsxd__scopes *s, wsxd__buffer *trace) {
+    const wsxd__scope *owner = &s->at[0];
+    int i, depth = wsxd__innermost(s);
+    for (; s->written > s->current; s->written--) wsxd__put_char(trace, WSXD__END);
+    s->entry_bytes = 0;
+    for (i = 1; i <= depth; i++) {
+        wsxd__scope *scope = &s->at[i];
+        s->entry_bytes += scope->name.size + 3;
+        if (scope->entity_kind) owner = scope;
+        if (i <= s->written) continue;
+        scope->offset = trace->size;
+        wsxd__put_traced(trace, WSXD__SCOPE, scope->name.text, scope->name.size, 0);
+    }
+    s->written = s->current = depth;
+    s->changed = 0;
+    if (owner->entity_kind) s->entry_bytes += owner->entity_name.size + 3;
+    if (owner->entity_kind) wsxd__put_traced(trace, owner->entity_kind, owner->entity_name.text, owner->entity_name.size, (uint64_t)owner->entity);
+    else wsxd__put_traced(trace, WSXD__ENTITY_NAME, "", 0, 0);
+}
+
+static int wsxd__trace_full(const wsxd *w) { return w->trace.size > WSXD__MAX_TRACE || w->scopes.all_bytes > WSXD__MAX_CONTEXT; }
+
+static void wsxd__add_entry(wsxd *w, int kind, const char *site, size_t size, uint64_t value) {
+    w->match.traced = 1;
+    if (wsxd__trace_full(w)) w->trace.failed = 1; /* a cut trace would look like a difference */
+    if (w->trace.failed) return;
+    if (w->scopes.changed) wsxd__write_scopes(&w->scopes, &w->trace);
+    w->scopes.all_bytes += w->scopes.entry_bytes;
+    wsxd__put_traced(&w->trace, kind, site, size, value);
+}
+
+void wsxd_trace_at(wsxd *w, const char *file, int line, int64_t value, int local) {
+    char site[WSXD__MAX_NAME + 12], *end = site + sizeof site, *first = end;
+    const char *at;
+    size_t size;
+    if (!wsxd__recording(w)) return;
+    if (!file) file = "";
+    if (line > 0) { /* the folder differs between builds, and may name a user */
+        if ((at = strrchr(file, '/')) != NULL) file = at + 1;
+        if ((at = strrchr(file, '\\')) != NULL) file = at + 1;
+        first = wsxd__digits(end, (uint64_t)line);
+        *--first = ':';
+    }
+    if ((size = strlen(file)) > WSXD__MAX_NAME) size = WSXD__MAX_NAME;
+    memcpy(first -= size, file, size);
+    wsxd__add_entry(w, local ? WSXD__LOCAL_TRACE : WSXD__TRACE, first, (size_t)(end - first), (uint64_t)value);
+}
+
+void wsxd_checkpoint(wsxd *w, const char *system, uint64_t hash) {
+    if (!wsxd__recording(w)) return;
+    if (!system) system = "";
+    w->match.checkpointed = 1;
+    wsxd__add_entry(w, WSXD__CHECKPOINT, system, strlen(system), hash);
+}
+
+/* A scope that is still open was either never left, or spans ticks and would show in only the first. So it is hidden. */
+static void wsxd__finish_trace(wsxd *w) {
+    wsxd__match *m = &w->match;
+    int i;
+    for (i = 1; !w->trace.failed && i <= w->scopes.current; i++) w->trace.data[w->scopes.at[i].offset] = WSXD__HIDDEN_SCOPE;
+    if (!w->trace.failed || !wsxd__trace_full(w) || !(m->checkpointed || m->compare_trace)) return;
+    w->stats.shed_details++;
+    if (m->warned_of_trace) return;
+    m->warned_of_trace = 1;
+    wsxd_log(w, w->complaint = "a tick's trace was too large, and was dropped with its checkpoints: trace less");
 }
 
 /* ==== Ticks ==== */
@@ -1916,28 +2194,6 @@ void wsxd_watch_json(wsxd *w, const char *json) {
     if (json) wsxd__put_raw(&w->watch, json);
 }
 
-void wsxd_trace_at(wsxd *w, const char *file, int line, int64_t value, int local) {
-    char site[WSXD__MAX_NAME + 12], *end = site + sizeof site, *first = end;
-    const char *at;
-    size_t size;
-    if (!wsxd__recording(w)) return;
-    w->match.traced = 1;
-    if (w->trace.size > WSXD__MAX_TRACE) w->trace.failed = 1; /* a cut trace would look like a difference */
-    if (w->trace.failed || !wsxd__reserve(&w->trace, WSXD__MAX_FIELD)) return;
-    if (!file) file = "";
-    if (line > 0) { /* the folder differs between builds, and may name a user */
-        if ((at = strrchr(file, '/')) != NULL) file = at + 1;
-        if ((at = strrchr(file, '\\')) != NULL) file = at + 1;
-        first = wsxd__digits(end, (uint64_t)line);
-        *--first = ':';
-    }
-    if ((size = strlen(file)) > WSXD__MAX_NAME) size = WSXD__MAX_NAME;
-    memcpy(first -= size, file, size);
-    at = wsxd__put_field(w->trace.data + w->trace.size, local ? WSXD__LOCAL_TRACE : WSXD__TRACE, first,
-                         (size_t)(end - first), (uint64_t)value);
-    w->trace.size = (size_t)(at - w->trace.data);
-}
-
 WSXD__INLINE void wsxd__put_hash_list(wsxd__buffer *b, const char *key, const uint64_t *hashes, size_t count) {
     if (count == 0) return;
     wsxd__put_key(b, key);
@@ -1951,6 +2207,7 @@ static void wsxd__put_essentials(wsxd *w, uint32_t tick, const wsxd_hashes *h, i
     wsxd__buffer *b = &w->line;
     wsxd__start_tick_line(b, "tick", tick);
     wsxd__put_uint_if(b, "shed", w->match.shed);
+    if (w->match.compare_trace && w->trace.failed) wsxd__put_text(b, ",\"partial\":true");
     if (h->engine || (h->component_count == 0 && !detail_is_hash)) {
         wsxd__put_key(b, "engine");
         wsxd__put_hashes(b, &h->engine, 1);
@@ -1976,6 +2233,22 @@ static int wsxd__send_with_evidence(wsxd *w, const wsxd__evidence *e) {
     return wsxd__send_evidence(w, e, last);
 }
 
+/* Sends the tick without its detail. A trace that counts toward its hash goes too, or else the line says that it is missing. */
+static int wsxd__send_essentials(wsxd *w, int settled, const wsxd__evidence *e, int *shed) {
+    size_t bare = w->line.size;
+    if (w->match.compare_trace && e->trace.size > 0 && !w->line.failed) {
+        if (settled && (w->wait || wsxd__fits(w, bare, WSXD__OPTIONAL))) {
+            wsxd__put_trace(&w->line, e);
+            if (wsxd__finish_optional(w)) return 1;
+        }
+        wsxd__cut(&w->line, bare);
+        wsxd__put_text(&w->line, ",\"partial\":true");
+        *shed = 1;
+    }
+    wsxd__end_line(&w->line);
+    return settled && wsxd__send(w, &w->line, WSXD__ESSENTIAL);
+}
+
 static void wsxd__queue_tick(wsxd *w, uint32_t tick, const wsxd_hashes *h, wsxd__evidence *e, size_t detail_size) {
     wsxd__match *m = &w->match;
     int detail_is_hash = !h->engine && h->component_count == 0 && wsxd__given(h->detail);
@@ -1994,12 +2267,12 @@ static void wsxd__queue_tick(wsxd *w, uint32_t tick, const wsxd_hashes *h, wsxd_
         pushing = e->traced || e->record.size > 0;
     }
     if (!(settled && pushing && wsxd__send_with_evidence(w, e))) {
-        wsxd__end_line(&w->line);
-        if (!settled || !wsxd__send(w, &w->line, WSXD__ESSENTIAL)) {
+        int shed = pushing;
+        if (!wsxd__send_essentials(w, settled, e, &shed)) {
             wsxd__shed_tick(w);
             return;
         }
-        if (pushing) w->stats.shed_details++;
+        if (shed) w->stats.shed_details++;
     }
     m->queued = tick;
 }
@@ -2017,6 +2290,7 @@ static void wsxd__skip_tick(wsxd *w) {
 static void wsxd__send_tick(wsxd *w, uint32_t tick, const wsxd_hashes *hashes, wsxd__buffer *record) {
     size_t detail_size = record->size;
     wsxd__evidence evidence;
+    wsxd__finish_trace(w);
     wsxd__put_own(record, WSXD__WATCH_JSON, &w->watch);
     if (record->failed) {
         w->stats.shed_details++;
@@ -2079,7 +2353,7 @@ void wsxd_detail(wsxd *w, uint32_t tick, const char *json) {
 /* ==== The state writer's other part ==== */
 
 void wsxd__drop_record(wsxd_state *s) {
-    if (s->at) s->client->record_lost = 1;
+    if (s->at) s->client->parts.record_lost = 1;
     s->at = s->limit = NULL;
 }
 
@@ -2088,7 +2362,7 @@ static char *wsxd__open_record(wsxd_state *s, size_t size, size_t extra) {
     wsxd__buffer *record = &s->client->record;
     wsxd__cut(record, size);
     if (extra > WSXD__MAX_RECORD || size + extra > WSXD__MAX_RECORD || !wsxd__reserve(record, extra + WSXD__MAX_FIELD)) {
-        s->client->record_lost = 1;
+        s->client->parts.record_lost = 1;
         return s->at = s->limit = NULL;
     }
     s->at = record->data + size;
@@ -2098,17 +2372,22 @@ static char *wsxd__open_record(wsxd_state *s, size_t size, size_t extra) {
 
 char *wsxd__grow_record(wsxd_state *s, size_t extra) { return wsxd__open_record(s, (size_t)(s->at - s->client->record.data), extra); }
 
+static void wsxd__start_state(wsxd *w, uint32_t tick, int probing) {
+    w->parts.describing = !probing;
+    w->parts.probing = probing;
+    w->parts.tick = tick;
+    w->parts.part = WSXD__LOCAL_PART;
+    w->parts.record_lost = w->parts.watched = w->state.depth = 0;
+    w->state.at = w->state.limit = NULL;
+    memset(w->parts.written, 0, sizeof w->parts.written);
+}
+
 wsxd_state *wsxd_state_begin(wsxd *w, uint32_t tick) {
     if (!wsxd__recording(w)) {
         wsxd__skip_tick(w);
         return NULL;
     }
-    w->describing = 1;
-    w->state_tick = tick;
-    w->part = WSXD__LOCAL_PART;
-    w->record_lost = w->watched = w->state.depth = 0;
-    w->state.at = w->state.limit = NULL;
-    memset(w->part_written, 0, sizeof w->part_written);
+    wsxd__start_state(w, tick, 0);
     if (w->match.details != WSXD_NO_DETAILS) wsxd__open_record(&w->state, 0, 0);
     return &w->state;
 }
@@ -2122,13 +2401,13 @@ static int wsxd__find_part(const wsxd *w, int first, size_t count, const char *n
 }
 
 static uint64_t wsxd__part_hash(const wsxd *w, int part) {
-    return w->part_written[part] ? w->part_hashes[part] : UINT64_C(0x243f6a8885a308d3);
+    return w->parts.written[part] ? w->parts.hashes[part] : UINT64_C(0x243f6a8885a308d3);
 }
 
 static void wsxd__switch_part(wsxd *w, int part) {
-    w->part_hashes[w->part] = w->state.hash;
+    w->parts.hashes[w->parts.part] = w->state.hash;
     w->state.hash = wsxd__part_hash(w, part);
-    w->part_written[w->part = part] = 1;
+    w->parts.written[w->parts.part = part] = 1;
 }
 
 void wsxd__enter_part(wsxd_state *s, const char *name) {
@@ -2144,10 +2423,10 @@ void wsxd_watch(wsxd_state *s) {
     while (s->depth > 0) wsxd_pop(s);
     wsxd__switch_part(s->client, WSXD__LOCAL_PART);
     wsxd__write_field(s, WSXD__WATCH, "", 0, 0, 0);
-    s->depth = s->client->watched = 1;
+    s->depth = s->client->parts.watched = 1;
 }
 
-static int wsxd__part_due(const wsxd *w, int part) { return w->state_tick % w->match.every[part - WSXD__FIRST_CONTRIBUTOR] == 0; }
+static int wsxd__part_due(const wsxd *w, int part) { return w->parts.tick % w->match.every[part - WSXD__FIRST_CONTRIBUTOR] == 0; }
 
 int wsxd_due(const wsxd_state *s, const char *contributor) {
     int part = s ? wsxd__find_part(s->client, WSXD__FIRST_CONTRIBUTOR, s->client->match.contributor_count, contributor) : -1;
@@ -2187,27 +2466,27 @@ static wsxd_hashes wsxd__finish_parts(wsxd *w) {
     wsxd_hashes h;
     int part;
     memset(&h, 0, sizeof h);
-    h.components = w->part_hashes;
+    h.components = w->parts.hashes;
     h.component_count = w->match.component_count;
-    h.contributors = w->part_hashes + WSXD__FIRST_CONTRIBUTOR;
+    h.contributors = w->parts.hashes + WSXD__FIRST_CONTRIBUTOR;
     h.contributor_count = w->match.contributor_count;
-    w->part_hashes[w->part] = w->state.hash;
+    w->parts.hashes[w->parts.part] = w->state.hash;
     engine = wsxd__part_hash(w, WSXD__UNDECLARED_PART);
     for (part = 0; part < (int)h.component_count; part++) {
-        w->part_hashes[part] = wsxd__finish_hash(wsxd__part_hash(w, part));
-        engine = wsxd__mix(engine, w->part_hashes[part]);
+        w->parts.hashes[part] = wsxd__finish_hash(wsxd__part_hash(w, part));
+        engine = wsxd__mix(engine, w->parts.hashes[part]);
     }
     for (part = WSXD__FIRST_CONTRIBUTOR; part < WSXD__FIRST_CONTRIBUTOR + (int)h.contributor_count; part++)
-        w->part_hashes[part] = w->part_written[part] && wsxd__part_due(w, part) ? wsxd__finish_hash(w->part_hashes[part]) : 0;
-    if (w->part_written[WSXD__UNDECLARED_PART] || h.component_count == 0) h.engine = wsxd__finish_hash(engine);
+        w->parts.hashes[part] = w->parts.written[part] && wsxd__part_due(w, part) ? wsxd__finish_hash(w->parts.hashes[part]) : 0;
+    if (w->parts.written[WSXD__UNDECLARED_PART] || h.component_count == 0) h.engine = wsxd__finish_hash(engine);
     return h;
 }
 
 void wsxd_state_send(wsxd_state *s) {
     wsxd *w = s ? s->client : NULL;
     wsxd_hashes hashes;
-    if (!w || !w->describing) return;
-    w->describing = 0;
+    if (!w || !w->parts.describing) return;
+    w->parts.describing = 0;
     if (!wsxd__recording(w)) {
         wsxd__skip_tick(w);
         return;
@@ -2216,9 +2495,29 @@ void wsxd_state_send(wsxd_state *s) {
     hashes = wsxd__finish_parts(w);
     wsxd__cut(&w->record, s->at ? (size_t)(s->at - w->record.data) : 0);
     s->at = s->limit = NULL; /* the watch may move the record */
-    if (w->record_lost) w->stats.shed_details++;
-    if (w->watched) wsxd__cut(&w->watch, 0);
-    wsxd__send_tick(w, w->state_tick, &hashes, &w->record);
+    if (w->parts.record_lost) w->stats.shed_details++;
+    if (w->parts.watched) wsxd__cut(&w->watch, 0);
+    wsxd__send_tick(w, w->parts.tick, &hashes, &w->record);
+}
+
+void wsxd_checkpoint_state(wsxd *w, const char *system, void (*describe)(wsxd_state *s, void *game), void *game) {
+    wsxd_state state; /* the tick's own description may be under way */
+    wsxd__parts parts;
+    wsxd_hashes h;
+    size_t i;
+    if (!wsxd__recording(w) || !describe || w->parts.probing) return;
+    state = w->state;
+    parts = w->parts;
+    wsxd__start_state(w, 1, 1); /* at tick 1, only those contributors are due that always are */
+    describe(&w->state, game);
+    if (!w->parts.probing) return; /* describe began a tick, which may have moved the record */
+    while (w->state.depth > 0) wsxd_pop(&w->state);
+    h = wsxd__finish_parts(w);
+    for (i = 0; i < h.component_count; i++) h.engine = wsxd__mix(h.engine, h.components[i]);
+    for (i = 0; i < h.contributor_count; i++) h.engine = wsxd__mix(h.engine, h.contributors[i]);
+    w->state = state;
+    w->parts = parts;
+    wsxd_checkpoint(w, system, wsxd__finish_hash(h.engine));
 }
 
 /* ==== Other messages ==== */

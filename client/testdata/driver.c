@@ -88,6 +88,11 @@ static void open_client(void) {
 }
 
 static void begin(void) {
+    static const char *const moods[] = {"idle", "\"angry\"", NULL};
+    static const wsxd_byte_range ram[] = {{0, 2, "pc"}, {2, 14, "stack"}};
+    static const wsxd_field_type types[] = {
+        {.path = "units[].x", .type = "fixed16"}, {.path = "units[].mood", .names = moods}, {.path = "ram", .layout = ram, .layout_count = 2}};
+    wsxd_match_extras extras = {.field_types = types};
     wsxd_contributor contributors[MAX_LIST / 3];
     wsxd_match match = {.id = words[1], .setup = words[5], .contributors = contributors,
                         .keep_ticks = (size_t)number(6), .keep_bytes = (size_t)number(7)};
@@ -108,7 +113,11 @@ static void begin(void) {
         match.owner_id = UINT64_MAX;
         match.lobby_id = 7;
     }
-    wsxd_begin(client, &match);
+    extras.authority = strchr(words[2], 'a') != NULL;
+    extras.compare_trace = strchr(words[2], 't') != NULL;
+    extras.compare_input = strchr(words[2], 'i') != NULL;
+    extras.field_type_count = strchr(words[2], 'f') ? 3 : 0;
+    wsxd_begin_with(client, &match, &extras);
 }
 
 static void tick(void) {
@@ -143,6 +152,13 @@ static int describe(void) {
     return 1;
 }
 
+static void describe_checkpoint(wsxd_state *s, void *game) {
+    (void)game;
+    wsxd_object(s, words[2]);
+    wsxd_int(s, "x", number(3));
+    wsxd_state_send(s);
+}
+
 static void run(void) {
     static const char *const keys[] = {"mlg.ws", "1", "wsxd.ext", "1", NULL};
     wsxd_stats stats = wsxd_get_stats(client);
@@ -157,6 +173,12 @@ static void run(void) {
     else if (is("inputbytes")) wsxd_input_bytes(client, words[1], sizes[1]);
     else if (is("trace")) wsxd_trace_at(client, words[1], 0, number(2), (int)number(3));
     else if (is("tracehere")) wsxd_trace(client, number(1));
+    else if (is("enter")) wsxd_scope_push(client, words[1]);
+    else if (is("exitscope")) wsxd_scope_pop(client);
+    else if (is("entity")) wsxd_entity(client, number(1));
+    else if (is("entityname")) wsxd_entity_name(client, words[1]);
+    else if (is("checkpoint")) wsxd_checkpoint(client, words[1], hex(2));
+    else if (is("checkpointstate")) wsxd_checkpoint_state(client, words[1], describe_checkpoint, NULL);
     else if (is("confirm")) wsxd_confirm(client, (uint32_t)number(1));
     else if (is("detail")) wsxd_detail(client, (uint32_t)number(1), words[2]);
     else if (is("check")) wsxd_check(client, (uint32_t)number(1), !sizes[2], &reason, sizes[2] > 0);
