@@ -43,7 +43,8 @@ const (
 type Report = analysis.Report
 
 // Difference is one differing field: its Path, the values Ours, Theirs and
-// Agreed as text, its Kind, Trait, Notes, Pattern and Type, its Entity and whether that is New. See [diff.Change].
+// Agreed as text, its Kind, Trait, Notes, Pattern and Type, its Entity and whether that is New,
+// Where bytes or text first differ, the Offset of renumbered ids, and the OtherList of a move. See [diff.Change].
 type Difference = diff.Change
 
 // StepDifference is the first place at which two traces, or two lists of inputs, part:

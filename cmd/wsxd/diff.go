@@ -20,9 +20,10 @@ type diffCmd struct {
 	B  string `arg:"" help:"Their side: a state of the same kind, or another player's bundle of the same desync."`
 	As string `help:"How to read the states: ${enum}." enum:"auto,json,text,bytes" default:"auto"`
 	ignoreFlag
-	Agreed  string  `help:"A state that both sides shared earlier, to show the last agreed value of each field or byte." placeholder:"FILE"`
-	Epsilon epsilon `help:"Floats closer than this are marked as drift. They still count as differences." default:"${epsilon}"`
-	JSON    bool    `help:"Print JSON."`
+	Agreed     string  `help:"A state that both sides shared earlier, to show the last agreed value of each field or byte." placeholder:"FILE"`
+	FieldTypes string  `help:"A JSON file like the fieldTypes of begin, which says how to show and read fields, or names ranges of bytes." placeholder:"FILE"`
+	Epsilon    epsilon `help:"Floats closer than this are marked as drift. They still count as differences." default:"${epsilon}"`
+	JSON       bool    `help:"Print JSON."`
 }
 
 // The verdicts are the JSON of diff. Each has equal, total and differences.
@@ -118,6 +119,22 @@ func strictJSON(path string, text []byte) ([]byte, error) {
 	return state, err
 }
 
+// readFieldTypes reads the file of --field-types, if one is named.
+func readFieldTypes(path string) (diff.FieldTypes, error) {
+	if path == "" {
+		return diff.FieldTypes{}, nil
+	}
+	file, err := readInput(path)
+	if err != nil {
+		return diff.FieldTypes{}, err
+	}
+	types, err := diff.ParseFieldTypes(file.text())
+	if err != nil {
+		return types, fmt.Errorf("%s: %w", path, err)
+	}
+	return types, nil
+}
+
 var errIgnoreNeedsText = errors.New("--ignore is for text: add `--as text` to compare these files by line")
 
 const nextIfEqual = "if their hashes differ, the game hashes something that these states leave out."
@@ -128,6 +145,8 @@ func (c *diffCmd) diffText(ours, theirs []byte, remark string) error {
 		return err
 	} else if c.Agreed != "" {
 		return errors.New("--agreed is for JSON and bytes, and these files are text")
+	} else if c.FieldTypes != "" {
+		return errors.New("--field-types is for JSON and bytes, and these files are text")
 	}
 	result := diff.CompareLines(diff.Dump{Text: ours}, diff.Dump{Text: theirs}, ignore)
 	next := "read the code that wrote the first of these lines. If a line may differ, leave it out with --ignore."
@@ -143,8 +162,18 @@ func (c *diffCmd) diffBytes(ours, theirs, agreed inputFile) error {
 	if len(c.Ignore) > 0 {
 		return errIgnoreNeedsText
 	}
-	result, next := diff.CompareBytes(ours.raw, theirs.raw, agreed.raw), nextIfEqual
-	if result.Total > 0 {
+	types, err := readFieldTypes(c.FieldTypes)
+	if err != nil {
+		return err
+	}
+	layout, err := types.Layout()
+	if err != nil {
+		return fmt.Errorf("%s: %w", c.FieldTypes, err)
+	}
+	result, next := diff.CompareBytes(ours.raw, theirs.raw, agreed.raw, layout), nextIfEqual
+	if result.Total > 0 && result.Ranges[0].Name != "" {
+		next = "break on writes to " + result.Where() + "."
+	} else if result.Total > 0 {
 		next = fmt.Sprintf("find what the game keeps at offset %#x, and break on writes to it.", result.Ranges[0].Offset)
 	}
 	text := result.Text()
@@ -159,6 +188,9 @@ func (c *diffCmd) diffStates(ours, theirs []byte, agreed inputFile) (err error) 
 		return errIgnoreNeedsText
 	}
 	options := diff.Options{Epsilon: float64(c.Epsilon)}
+	if options.Types, err = readFieldTypes(c.FieldTypes); err != nil {
+		return err
+	}
 	if c.Agreed != "" {
 		if options.Agreed, err = strictJSON(agreed.path, agreed.text()); err != nil {
 			return err
@@ -176,6 +208,9 @@ func (c *diffCmd) diffStates(ours, theirs []byte, agreed inputFile) (err error) 
 }
 
 func (c *diffCmd) diffBundles() error {
+	if c.FieldTypes != "" {
+		return errors.New("--field-types is for plain files: a bundle has the types that its game declared")
+	}
 	var bundles []*bundle.Bundle
 	for _, path := range []string{c.A, c.B} {
 		b, err := bundle.Open(path)

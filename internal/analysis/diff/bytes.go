@@ -3,6 +3,7 @@ package diff
 import (
 	"encoding/hex"
 	"fmt"
+	"math"
 	"strings"
 )
 
@@ -20,6 +21,28 @@ type ByteRange struct {
 	Ours   string `json:"ours"`
 	Theirs string `json:"theirs"`
 	Agreed string `json:"agreed,omitempty"`
+	// Name is what a layout calls the range.
+	Name string `json:"name,omitempty"`
+}
+
+// Layout names ranges of bytes. They may lie within each other.
+type Layout []struct {
+	Offset int    `json:"offset"`
+	Size   int    `json:"size"`
+	Name   string `json:"name"`
+}
+
+// at returns the name of the smallest range that holds a byte, and the next offset at which that may change.
+func (l Layout) at(offset int) (name string, until int) {
+	smallest, until := math.MaxInt, math.MaxInt
+	for _, r := range l {
+		if r.Offset > offset {
+			until = min(until, r.Offset)
+		} else if offset < r.Offset+r.Size && r.Size <= smallest {
+			smallest, name, until = r.Size, r.Name, min(until, r.Offset+r.Size)
+		}
+	}
+	return showName(name), until
 }
 
 // ByteResult is what CompareBytes found.
@@ -33,8 +56,9 @@ type ByteResult struct {
 	TheirSize int `json:"theirSize"`
 }
 
-// CompareBytes compares two blocks of memory place by place. agreed may be nil.
-func CompareBytes(ours, theirs, agreed []byte) *ByteResult {
+// CompareBytes compares two blocks of memory place by place. agreed and layout may be nil.
+// A listed range ends where a named one does.
+func CompareBytes(ours, theirs, agreed []byte, layout Layout) *ByteResult {
 	r := &ByteResult{Ranges: []ByteRange{}, OurSize: len(ours), TheirSize: len(theirs)}
 	add := func(from, to int) {
 		if r.Total++; len(r.Ranges) == listedFirst {
@@ -44,12 +68,16 @@ func CompareBytes(ours, theirs, agreed []byte) *ByteResult {
 		if to <= len(agreed) {
 			found.Agreed = showBytes(agreed, from, to)
 		}
+		found.Name, _ = layout.at(from)
 		r.Ranges = append(r.Ranges, found)
 	}
 	shared, whole := min(len(ours), len(theirs)), max(len(ours), len(theirs))
 	for at := commonPrefix(ours, theirs); at < shared; at += commonPrefix(ours[at:], theirs[at:]) {
-		from, to := at, at
-		for ; at < min(shared, to+rangeGap); at++ {
+		from, to, until := at, at, shared
+		if len(r.Ranges) < listedFirst {
+			_, until = layout.at(from)
+		}
+		for ; at < min(shared, until, to+rangeGap); at++ {
 			if ours[at] != theirs[at] {
 				r.Bytes, to = r.Bytes+1, at+1
 			}
@@ -87,6 +115,19 @@ func (r ByteRange) place() string {
 	return fmt.Sprintf("%#x..%#x", r.Offset, r.Offset+r.Length-1)
 }
 
+// named puts a layout's name after a place.
+func named(place, name string) string {
+	if name == "" {
+		return place
+	}
+	return place + " (" + name + ")"
+}
+
+// Where names the first differing byte, of which there must be one.
+func (r *ByteResult) Where() string { return whereByte(r.Ranges[0].Offset, r.Ranges[0].Name) }
+
+func whereByte(offset int, name string) string { return named(fmt.Sprintf("byte %#x", offset), name) }
+
 func (r *ByteResult) summary() string {
 	text := fmt.Sprintf("bytes that differ: %d of %d", r.Bytes, max(r.OurSize, r.TheirSize))
 	if r.Total > 1 {
@@ -106,7 +147,11 @@ func (r *ByteResult) Text() string {
 	var text strings.Builder
 	text.WriteString("# " + r.summary() + "; ours first:\n")
 	for _, found := range r.Ranges {
-		text.WriteString(Change{Path: found.place(), Ours: found.Ours, Theirs: found.Theirs, Agreed: found.Agreed}.String() + "\n")
+		line := Change{Path: found.place(), Ours: found.Ours, Theirs: found.Theirs, Agreed: found.Agreed}
+		if found.Name != "" {
+			line.Notes = []string{found.Name}
+		}
+		text.WriteString(line.String() + "\n")
 	}
 	return text.String() + capped(len(r.Ranges), r.Total)
 }

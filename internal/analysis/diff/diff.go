@@ -21,6 +21,8 @@ const (
 	listedFirst = 200
 	listedMost  = 300
 	hiddenMost  = 20
+	// With more changes than this, the states are not walked again to fold some together.
+	foldedMost = 100_000
 )
 
 // Kind is the class of a difference.
@@ -39,7 +41,7 @@ type Trait string
 // The traits.
 const (
 	Value      Trait = "value"
-	Rounding   Trait = "rounding"
+	Rounding   Trait = "rounding" // of floats, or of declared fixed point
 	SignedZero Trait = "signed-zero"
 	NonFinite  Trait = "non-finite"
 	Overflow   Trait = "overflow"
@@ -50,7 +52,7 @@ const (
 	Spelling Trait = "spelling"
 	// Renumbered stands for all of a list's entities that are equal but for their ids.
 	Renumbered Trait = "renumbered"
-	// Moved is an element that each side has in another list.
+	// Moved is an element that each side has in another list, or two that are swapped between two lists.
 	Moved Trait = "moved"
 )
 
@@ -68,10 +70,12 @@ type Options struct {
 	// ExpectDifference says that the states' hashes differ. If no field does,
 	// those in which both sides have the same placeholder count as hidden too.
 	ExpectDifference bool
+	// Types says how to show and read the fields.
+	Types FieldTypes
 }
 
-// Change is one differing field. Its values read as the game wrote them,
-// shortened if long, and are safe for a terminal.
+// Change is one differing field. Its values read as the game wrote them or as
+// their Type has it, shortened if long, and are safe for a terminal.
 type Change struct {
 	Path   string   `json:"path"`
 	Ours   string   `json:"ours"`
@@ -88,6 +92,12 @@ type Change struct {
 	New bool `json:"new,omitempty"`
 	// Type is what the game's fieldTypes call the field.
 	Type string `json:"type,omitempty"`
+	// Where is the first place at which bytes or a long text differ, such as "byte 0x2a4 (country)" or "line 12".
+	Where string `json:"where,omitempty"`
+	// Offset is by how much their ids exceed ours, if a Renumbered change has one such number.
+	Offset int64 `json:"offset,omitempty"`
+	// OtherList is the pattern of the second list of a Moved change.
+	OtherList string `json:"otherList,omitempty"`
 }
 
 // PathCount counts the changes of one trait under a path without indexes and ids.
@@ -110,7 +120,7 @@ type Result struct {
 	HiddenTotal int      `json:"hiddenTotal"`
 }
 
-var byTelling = []Trait{Order, NonFinite, Overflow, Renumbered, Moved, Missing, OtherType, Value, Rounding, SignedZero, Spelling}
+var byTelling = []Trait{Order, NonFinite, Overflow, Moved, Missing, Renumbered, OtherType, Value, Rounding, SignedZero, Spelling}
 
 // KeyChange returns the listed change that says the most about the cause, or nil if there is none.
 func (r *Result) KeyChange() *Change {
@@ -126,7 +136,7 @@ func (r *Result) KeyChange() *Change {
 // Compare finds what differs between two JSON values. Key order, white space
 // and spelling do not count, nor does a top-level "local" member.
 func Compare(ours, theirs []byte, options Options) (*Result, error) {
-	c := comparison{options: options, result: Result{Changes: []Change{}, Paths: []PathCount{}, Hidden: []string{}}}
+	c := comparison{options: options, doubtedIDs: map[uint64]bool{}}
 	var err error
 	if c.ours, err = parse(ours); err != nil {
 		return nil, fmt.Errorf("the first state: %w", err)
@@ -134,11 +144,21 @@ func Compare(ours, theirs []byte, options Options) (*Result, error) {
 	if c.theirs, err = parse(theirs); err != nil {
 		return nil, fmt.Errorf("the second state: %w", err)
 	}
-	c.trail = []step{{pattern: new(pattern)}}
-	c.values(c.ours.root, c.theirs.root)
+	c.walk()
+	c.surveyed = true
 	if options.ExpectDifference && c.result.Total == 0 {
-		c.distrustMasks, c.result.Hidden, c.result.HiddenTotal = true, []string{}, 0
-		c.values(c.ours.root, c.theirs.root)
+		c.distrustMasks = true
+		c.walk()
+	}
+	// What one part of a state says about another is known only after a walk through both.
+	c.crowded = c.chanceOverflows > 0 && c.result.Total > changesPerChance*c.chanceOverflows
+	if folds := c.result.Total <= foldedMost && (c.findMoves() || c.doubtedLists > 1); folds || c.crowded {
+		c.walk()
+	}
+	if len(c.foundIDs) > 0 && c.result.Total > len(c.renumberings) && c.result.Total <= foldedMost {
+		c.knownIDs = c.foundIDs
+		c.walk()
+		c.noteReferences()
 	}
 	slices.SortFunc(c.result.Paths, func(a, b PathCount) int {
 		return cmp.Or(b.Count-a.Count, cmp.Compare(a.Path, b.Path), cmp.Compare(a.Trait, b.Trait))
@@ -146,15 +166,43 @@ func Compare(ours, theirs []byte, options Options) (*Result, error) {
 	return &c.result, nil
 }
 
-// comparison is the state of one walk through both documents.
+// comparison is the state of the walks through both documents.
 type comparison struct {
-	options       Options
-	ours, theirs  *document
-	agreed        *document // parsed when the first change is listed
-	trail         []step
-	patterns      int
-	result        Result
+	options      Options
+	ours, theirs *document
+	agreed       *document // parsed when it is first needed
+	agreedParsed bool
+
+	// Each walk starts these anew.
+	trail           []step
+	patterns        int
+	result          Result
+	foundIDs        map[idPair]int32 // to the start of the list that is renumbered
+	renumberings    map[int32]*renumbering
+	chanceOverflows int
+
+	// The first walk gathers these, until it has surveyed all.
+	surveyed      bool
+	strays        []*stray
+	straysInPlace int
+	doubtedIDs    map[uint64]bool
+	doubtedLists  int
+
+	// These tell a later walk what an earlier one found.
 	distrustMasks bool
+	crowded       bool
+	moves         map[place]*stray
+	knownIDs      map[idPair]int32
+}
+
+func (c *comparison) walk() {
+	c.trail, c.patterns = []step{{pattern: new(pattern), types: c.options.Types.scope()}}, 0
+	c.result = Result{Changes: []Change{}, Paths: []PathCount{}, Hidden: []string{}}
+	c.foundIDs, c.renumberings, c.chanceOverflows = map[idPair]int32{}, map[int32]*renumbering{}, 0
+	for _, s := range c.moves {
+		s.reported = false
+	}
+	c.values(c.ours.root, c.theirs.root)
 }
 
 // same reports whether a value of ours, which has the given hash on their side, needs no closer look.
@@ -179,6 +227,7 @@ func (c *comparison) values(ours, theirs node) {
 		}
 	case c.maskedEqual(a, b):
 		c.hide()
+	case c.knownIDs != nil && c.foldReference(ours, theirs):
 	default:
 		c.scalars(a, b)
 	}
@@ -205,16 +254,29 @@ func (c *comparison) hide() {
 
 func (c *comparison) scalars(a, b []byte) {
 	found := judge(a, b, c.options.Epsilon)
-	if change := c.record(found.kind, found.trait); change != nil {
-		change.Ours, change.Theirs = showPair(a, b)
-		change.Notes = slices.Insert(change.Notes, 0, slices.Concat(found.notes(), textNotes(a, b), c.longTextNotes(a, b))...)
+	t := c.fieldType()
+	if found.trait == Value && found.numbers {
+		var proven bool
+		if found.note, proven = c.overflow(a, b, found.a, found.b); proven {
+			found.trait = Overflow
+		} else if t.rounds(a, b) {
+			found.trait = Rounding
+		}
 	}
+	change := c.record(found.kind, found.trait)
+	if change == nil {
+		return
+	}
+	if change.Ours, change.Theirs = showPair(a, b); found.numbers {
+		change.Ours, change.Theirs = t.show(a), t.show(b)
+	}
+	change.Notes = slices.Insert(change.Notes, 0, slices.Concat(found.notes(), c.typeNotes(a, b), textNotes(a, b), c.locate(change, a, b))...)
 }
 
 // onlyOne records a value that the other side lacks; that side is nil.
 func (c *comparison) onlyOne(ours, theirs []byte) {
 	if change := c.record(Structural, Missing); change != nil {
-		change.Ours, change.Theirs = Show(ours), Show(theirs)
+		change.Ours, change.Theirs = c.fieldType().show(ours), c.fieldType().show(theirs)
 	}
 }
 
@@ -229,9 +291,10 @@ func (c *comparison) record(kind Kind, trait Trait) *Change {
 	if listed := len(c.result.Changes); listed >= listedMost || listed >= listedFirst && !firstOfItsPath {
 		return nil
 	}
-	change := Change{Path: c.path(), Kind: kind, Trait: trait, Notes: c.entityNotes(), Pattern: orRoot(c.trail[len(c.trail)-1].pattern.path)}
+	change := Change{Path: c.path(), Kind: kind, Trait: trait, Notes: []string{}, Pattern: orRoot(c.here().pattern.path), Type: c.fieldType().name}
+	c.describeEntity(&change)
 	if agreed := c.agreedValue(); agreed != nil && trait != Order {
-		change.Agreed = Show(agreed)
+		change.Agreed = c.fieldType().show(agreed)
 	}
 	c.result.Changes = append(c.result.Changes, change)
 	return &c.result.Changes[len(c.result.Changes)-1]

@@ -44,7 +44,7 @@ func TestLines(t *testing.T) {
 		{"f32 widened", `[0.10000000149011612]`, `[0.10000001639127731]`, `[0] 0.10000000149011612 -> 0.10000001639127731  # drift of 1.5e-08; 2 ulps as f32: 0x3dcccccd -> 0x3dcccccf`},
 		{"f32 spelled twice", `[0.1]`, `[0.100000001]`, `[0] 0.1 -> 0.100000001  # drift of 1e-09; the same f32, written differently`},
 		{"large integers are no floats", `[16777216]`, `[16777218]`, `[0] 16777216 -> 16777218`},
-		{"saturated", `{"s":-2147483648}`, `{"s":7}`, `s -2147483648 -> 7  # one side is the least int32`},
+		{"at a limit", `{"s":-2147483648}`, `{"s":7}`, `s -2147483648 -> 7  # one side is the least int32`},
 		{"wrapped", `{"s":5000000000}`, `{"s":705032704}`, `s 5000000000 -> 705032704  # equal in their low 32 bits`},
 		{"members", `{"a":1,"b":{"c": [1, 2]}}`, `{"a":1,"d":null}`, "b {\"c\":[1,2]} -> (none)\nd (none) -> null"},
 		{"odd keys", `{"a.b":{"#":1,"":1}}`, `{"a.b":{"#":2,"":2}}`, "[\"a.b\"][\"#\"] 1 -> 2\n[\"a.b\"][\"\"] 1 -> 2"},
@@ -65,7 +65,7 @@ func TestLines(t *testing.T) {
 			"[0] {\"id\":1,\"x\":1} -> (none)  # id 1\n[1].x 1 -> 5  # id 2; [1] is [0] on their side"},
 		{"missing beside changed", `[{"a":1,"b":1},{"a":2,"b":2},{"a":3,"b":3}]`, `[{"a":2,"b":9},{"a":3,"b":3}]`,
 			"[0] {\"a\":1,\"b\":1} -> (none)\n[1].b 2 -> 9  # [1] is [0] on their side"},
-		{"id changed", `[{"id":1,"x":1},{"id":2,"x":2}]`, `[{"id":1,"x":1},{"id":7,"x":2}]`, `[1].id 2 -> 7  # id 2`},
+		{"id changed", `[{"name":"a","x":1},{"name":"b","x":2}]`, `[{"name":"a","x":1},{"name":"c","x":2}]`, `[1].name "b" -> "c"  # name "b"`},
 		{"order by id", `{"u":[{"id":1},{"id":2},{"id":3}]}`, `{"u":[{"id":1},{"id":3},{"id":2}]}`,
 			`u […,2,3] -> […,3,2]  # same elements, another order: 2 of 3 stand elsewhere, from [1] on, shown by id`},
 		{"order by content", `["a","b","c"]`, `["c","b","a"]`, `(root) ["a","b","c"] -> ["c","b","a"]  # same elements, another order: 2 of 3 stand elsewhere, from [0] on`},
@@ -202,6 +202,8 @@ func TestRefusals(t *testing.T) {
 func FuzzCompare(f *testing.F) {
 	f.Add(`{"a":[{"id":1,"x":[1,2]},{"id":2}],"b":"NaN"}`, `{"a":[{"id":2},{"id":1,"x":[2]}],"b":1e400}`)
 	f.Add(`[1,2,3,[],{},"a",-0]`, `[3,2,{"%USERNAME%":1},0,9007199254740993]`)
+	f.Add(`{"a":[{"id":501,"x":1}],"b":[{"id":3,"x":2}],"c":[],"r":[501]}`, `{"a":[{"id":502,"x":1}],"b":[],"c":[{"id":3,"x":2}],"r":[502]}`)
+	f.Add(`[{"index":0,"x":1},{"index":1,"x":2}]`, `[{"index":0,"x":2},{"index":1,"x":1}]`)
 	f.Fuzz(func(t *testing.T, ours, theirs string) {
 		result, err := Compare([]byte(ours), []byte(theirs), Options{Agreed: []byte(ours), Epsilon: 1})
 		if err != nil {

@@ -119,7 +119,7 @@ func TestByteRangesHoldEveryDifferenceAndNoMore(t *testing.T) {
 		for range random.IntN(60) {
 			theirs[random.IntN(len(ours))] = 1
 		}
-		r, mended := CompareBytes(ours, theirs, nil), slices.Concat(ours, make([]byte, len(theirs)-len(ours)))
+		r, mended := CompareBytes(ours, theirs, nil, nil), slices.Concat(ours, make([]byte, len(theirs)-len(ours)))
 		for _, found := range r.Ranges {
 			last := found.Offset + found.Length - 1
 			if last < len(ours) && (theirs[found.Offset] == 0 || theirs[last] == 0) {

@@ -11,6 +11,7 @@ type list struct {
 	doc    *document
 	starts []int32
 	hashes []uint64
+	ids    []uint64 // their hashes, once the list is paired by them
 }
 
 func (d *document) list(n node) *list {
@@ -36,53 +37,94 @@ func (l *list) len() int { return len(l.starts) }
 
 func (l *list) at(i int32) node { return l.doc.nodeAt(l.starts[i]) }
 
-// idKey is the member that identifies the entities of a list.
-type idKey struct {
-	name string
-	hash uint64
+// pairing is how the elements of two lists correspond.
+type pairing struct {
+	partners     []int32
+	id, position *idKey
+	renumbered   []int32 // indexes of ours, rising
+}
+
+func (c *comparison) pair(a, b *list) (p pairing) {
+	sample := a
+	if a.len() == 0 {
+		sample = b
+	}
+	var candidates []idKey
+	candidates, p.position = c.dropPosition(a, b, sample.idCandidates(c.here().types.element()))
+	p.id, p.partners = c.pairByID(a, b, candidates)
+	switch {
+	case p.id == nil && c.sameReferences(a, b):
+		p.partners = inOrder(a.len(), b.len())
+	case p.id == nil:
+		p.partners = pairByContent(a, b)
+		c.collectStrays(a, b, nil, p.partners, nil, nil)
+	case countUnpaired(p.partners, b.len()) > 0:
+		byID := slices.Clone(p.partners)
+		p.renumbered = c.pairRenumbered(a, b, p.id, p.partners)
+		c.collectStrays(a, b, p.id, byID, p.partners, p.renumbered)
+		c.pairChangedIDs(a, b, p.id, p.partners)
+	}
+	c.unpairMoved(a, b, p.partners)
+	return p
 }
 
 func (c *comparison) lists(ours, theirs node) {
 	a, b := c.ours.list(ours), c.theirs.list(theirs)
-	id, partners := c.pairByID(a, b)
-	if id == nil {
-		partners = pairByContent(a, b)
-	}
-	c.reordering(a, b, id, partners)
+	p := c.pair(a, b)
+	c.reordering(a, b, p.id, p.partners)
+	c.recordRenumbered(a, b, p.id, p.partners, p.renumbered)
 
 	// One step serves all elements, of which millions may differ.
-	c.enter(step{element: element{ourLen: a.len(), theirLen: b.len(), id: id}}, "[]")
+	c.enter(step{element: element{ourLen: a.len(), theirLen: b.len(), id: p.id, ourList: a}}, "[]")
 	defer c.leave()
-	enter := func(i, j int32, l *list, entity node) {
-		s := &c.trail[len(c.trail)-1]
-		s.element.ours, s.element.theirs = i, j
-		if s.lookedUp {
-			s.lookup = lookup{}
-		}
-		if id != nil {
-			value, _ := l.doc.field(entity, id.hash)
-			s.element.idText, s.element.idHash = l.doc.bytes(value), value.hash
-		}
-	}
-	for index, j := range partners {
+	for index, j := range p.partners {
 		i := int32(index)
 		if j != unpaired && a.hashes[i] == b.hashes[j] && (!c.distrustMasks || c.same(a.at(i), b.hashes[j])) {
 			continue
 		}
 		entity := a.at(i)
-		enter(i, j, a, entity)
-		if j == unpaired {
-			c.onlyOne(c.ours.bytes(entity), nil)
-		} else {
+		c.atElement(&p, i, j, a.doc, entity)
+		if j != unpaired {
 			c.values(entity, b.at(j))
+		} else if move := c.moveOf(a, i); move != nil {
+			c.recordMove(move)
+		} else {
+			c.onlyOne(c.ours.bytes(entity), nil)
 		}
 	}
-	for index, taken := range takenBy(partners, b.len()) {
-		if j := int32(index); !taken {
-			entity := b.at(j)
-			enter(unpaired, j, b, entity)
+	for index, taken := range takenBy(p.partners, b.len()) {
+		if taken {
+			continue
+		}
+		j := int32(index)
+		entity := b.at(j)
+		c.atElement(&p, unpaired, j, b.doc, entity)
+		if move := c.moveOf(b, j); move != nil {
+			c.recordMove(move)
+		} else {
 			c.onlyOne(nil, c.theirs.bytes(entity))
 		}
+	}
+}
+
+// atElement moves the trail's last step to another element.
+func (c *comparison) atElement(p *pairing, i, j int32, d *document, entity node) {
+	s := c.here()
+	e := &s.element
+	e.ours, e.theirs, e.explained, s.doc, s.value = i, j, [2]int32{}, d, entity
+	if s.lookedUp || s.labelled {
+		s.lookup = lookup{}
+	}
+	if p.id != nil {
+		value, _ := d.field(entity, p.id.hash)
+		e.idText, e.idHash = d.bytes(value), value.hash
+		if _, found := slices.BinarySearch(p.renumbered, i); found {
+			e.explained[0] = value.start
+		}
+	}
+	if p.position != nil {
+		value, _ := d.field(entity, p.position.hash)
+		e.explained[1] = value.start
 	}
 }
 
@@ -146,80 +188,4 @@ func (l *list) showOrder(indexes []int32, id *idKey) string {
 		width += len(shown[len(shown)-1])
 	}
 	return "[" + strings.Join(shown, ",") + "]"
-}
-
-// idNames are keys that identify an entity, the surest first, in lower case without underscores.
-var idNames = []string{"id", "uid", "uuid", "guid", "eid", "entityid", "netid", "instanceid", "objectid", "handle", "slot", "key", "name"}
-
-// pairByID pairs entities by the first id key that is present and unique throughout both lists.
-func (c *comparison) pairByID(a, b *list) (*idKey, []int32) {
-	if a.len() == 0 || b.len() == 0 {
-		return nil, nil
-	}
-	for _, id := range a.idCandidates() {
-		ours, theirs := c.idsOf(a, id), c.idsOf(b, id)
-		if ours == nil || theirs == nil {
-			continue
-		}
-		partners, distinct := pairEqual(ours, theirs)
-		if distinct < b.len() || !allDistinct(ours) {
-			continue
-		}
-		pairChangedIDs(a, b, partners)
-		return &id, partners
-	}
-	return nil, nil
-}
-
-func (l *list) idCandidates() []idKey {
-	if l.doc.text[l.starts[0]] != '{' {
-		return nil
-	}
-	byRank := make([]idKey, len(idNames)+1)
-	first := true
-	for m := range l.doc.members(l.at(0)) {
-		name := textOf(l.doc.bytes(m.key))
-		rank := slices.Index(idNames, strings.ReplaceAll(strings.ToLower(name), "_", ""))
-		// A leading unitId is the entity's own; a later targetId is another's.
-		if rank < 0 && first && (strings.HasSuffix(name, "Id") || strings.HasSuffix(name, "ID") || strings.HasSuffix(name, "_id")) {
-			rank = len(idNames)
-		}
-		if first = false; rank >= 0 {
-			byRank[rank] = idKey{strings.TrimPrefix(keyStep(name, false), "."), m.key.hash}
-		}
-	}
-	return slices.DeleteFunc(byRank, func(id idKey) bool { return id.name == "" })
-}
-
-// idsOf returns the hashes of all ids, or nil if one is missing or may be redacted differently on the other side.
-func (c *comparison) idsOf(l *list, id idKey) []uint64 {
-	ids := make([]uint64, l.len())
-	for i := range ids {
-		value, ok := l.doc.field(l.at(int32(i)), id.hash)
-		if !ok || c.isMasked(l.doc.bytes(value)) {
-			return nil
-		}
-		ids[i] = value.hash
-	}
-	return ids
-}
-
-func allDistinct(hashes []uint64) bool {
-	sorted := slices.Clone(hashes)
-	slices.Sort(sorted)
-	return len(slices.Compact(sorted)) == len(hashes)
-}
-
-// pairChangedIDs pairs an entity with the one in its place when little but the id differs.
-func pairChangedIDs(a, b *list, partners []int32) {
-	taken := takenBy(partners, b.len())
-	next := int32(0)
-	for i, j := range partners {
-		if j == unpaired && int(next) < b.len() && !taken[next] && likeness(a, int32(i), b, next) >= 0.5 {
-			j, partners[i], taken[next] = next, next, true
-		}
-		if j != unpaired {
-			next = j + 1
-		}
-	}
 }

@@ -4,8 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
-	"math/big"
 	"strconv"
+	"strings"
 
 	"github.com/wsxd/wsxd/internal/redact"
 )
@@ -17,8 +17,6 @@ const (
 	roundingAbsolute = 1e-6
 	roundingRelative = 1e-9
 	shownUlps        = 4096
-	// A value this close to the limit of a 32- or 64-bit integer may be that limit with something added.
-	nearLimit = 1 << 16
 )
 
 // judgement classifies two differing scalars, or values of different types.
@@ -26,9 +24,11 @@ type judgement struct {
 	kind  Kind
 	trait Trait
 	a, b  float64
-	ulps  uint64
-	width int // of the floats, if ulps is known
-	note  string
+	// numbers says that both are finite numbers.
+	numbers bool
+	ulps    uint64
+	width   int // of the floats, if ulps is known
+	note    string
 }
 
 func judge(a, b []byte, epsilon float64) judgement {
@@ -50,9 +50,7 @@ func judge(a, b []byte, epsilon float64) judgement {
 		j.trait = SignedZero
 		return j
 	}
-	if j.note = overflowOf(a, b, x, y); j.note != "" {
-		j.trait = Overflow
-	}
+	j.numbers = true
 	if isInteger(a) && isInteger(b) {
 		return j
 	}
@@ -63,9 +61,9 @@ func judge(a, b []byte, epsilon float64) judgement {
 	j.measure(a, b)
 	switch {
 	case j.width != 0 && j.ulps == 0:
-		j.trait, j.note = Spelling, ""
+		j.trait = Spelling
 	case j.width != 0 && j.ulps <= roundingUlps, gap < max(roundingAbsolute, roundingRelative*min(math.Abs(x), math.Abs(y))):
-		j.trait, j.note = Rounding, ""
+		j.trait = Rounding
 	}
 	return j
 }
@@ -153,48 +151,12 @@ func readsAsF32(token []byte, value float64) bool {
 		parseFloat(strconv.AppendFloat(room[:0], narrow, 'e', -1, 32)) == value
 }
 
-var integerLimits = []struct {
-	value, within float64
-	name          string
-}{
-	{math.MinInt16, 0, "the least int16"},
-	{math.MaxInt16, 0, "the greatest int16"},
-	{math.MinInt32, nearLimit, "the least int32"},
-	{math.MaxInt32, nearLimit, "the greatest int32"},
-	{math.MaxUint32, nearLimit, "the greatest uint32"},
-	{math.MinInt64, nearLimit, "the least int64"},
-	{math.MaxInt64, nearLimit, "the greatest int64"},
-	{math.MaxUint64, nearLimit, "the greatest uint64"},
-}
-
-// overflowOf says why two whole numbers look like a saturated or wrapped conversion, if they do.
-func overflowOf(a, b []byte, x, y float64) string {
-	gap := math.Abs(x - y)
-	if gap < math.MaxInt16/2 || x != math.Trunc(x) || y != math.Trunc(y) {
-		return ""
-	}
-	for _, limit := range integerLimits {
-		for _, value := range [...]float64{x, y} {
-			if off := math.Abs(value - limit.value); off == 0 {
-				return "one side is " + limit.name
-			} else if off <= limit.within && gap > 2*nearLimit {
-				return "one side is close to " + limit.name
-			}
-		}
-	}
-	if gap >= 1<<31 && len(a) <= 40 && len(b) <= 40 {
-		p, pOK := new(big.Int).SetString(string(a), 10)
-		q, qOK := new(big.Int).SetString(string(b), 10)
-		if pOK && qOK && p.Sub(p, q).TrailingZeroBits() >= 32 {
-			return "equal in their low 32 bits"
-		}
-	}
-	return ""
-}
-
 // Measures says how two differing numbers relate, as the change's notes do. It
 // works from the values, so a change that was read from a report will do.
 func Measures(c *Change) []string {
+	if strings.HasPrefix(c.Type, TypeFixed) || c.Type == TypeWrapping || c.Trait == Overflow {
+		return c.Notes[:min(len(c.Notes), 1):min(len(c.Notes), 1)] // the values do not tell
+	}
 	a, b := []byte(c.Ours), []byte(c.Theirs)
 	if !json.Valid(a) || !json.Valid(b) || !isNumber(a) || !isNumber(b) {
 		return nil

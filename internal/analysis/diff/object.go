@@ -37,7 +37,7 @@ func (c *comparison) objects(ours, theirs node) {
 		}
 		other := b[partners[i]]
 		masked := m.key.hash != other.key.hash || c.distrustMasks && c.isMasked(c.ours.bytes(m.key))
-		if c.same(m.value, other.value.hash) && !masked {
+		if c.same(m.value, other.value.hash) && !masked || slices.Contains(c.here().element.explained[:], m.value.start) {
 			continue
 		}
 		if m.key.hash != other.key.hash && maskedPairs == 1 && !keyedByID {

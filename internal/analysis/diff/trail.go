@@ -24,15 +24,21 @@ type step struct {
 	keyHash uint64
 	element element
 	pattern *pattern
+	types   typeScope
+	// doc and value are set for an element or a table's entry: ours, if we have it.
+	doc   *document
+	value node
 	lookup
 }
 
-// lookup is what the agreed state has at a step. It is found only for changes that are listed.
+// lookup is what the agreed state has at a step, and the step's label. It is found only for changes that are listed.
 type lookup struct {
 	lookedUp bool
 	agreed   *node
 	children map[uint64]node
 	starts   []int32
+	labelled bool
+	label    label
 }
 
 // element is a place in two lists. An index is unpaired on the side that lacks it.
@@ -42,6 +48,9 @@ type element struct {
 	id               *idKey
 	idText           []byte
 	idHash           uint64
+	ourList          *list
+	// explained holds where our members start whose difference another line accounts for.
+	explained [2]int32
 }
 
 // pattern is a node in the tree of paths without indexes and ids.
@@ -57,7 +66,11 @@ func (c *comparison) enterMember(d *document, m member, isID bool) {
 	if !isID {
 		general = generalKey(textOf(key), isContainer(d.bytes(m.value)))
 	}
-	c.enter(step{key: key, keyHash: m.key.hash}, general)
+	s := step{key: key, keyHash: m.key.hash}
+	if general == anyKey {
+		s.doc, s.value = d, m.value
+	}
+	c.enter(s, general)
 }
 
 // enterField is for the one key of an object that redaction replaced on one side,
@@ -72,7 +85,14 @@ func (c *comparison) enterField(ours, theirs member) {
 }
 
 func (c *comparison) enter(s step, general string) {
-	parent := c.trail[len(c.trail)-1].pattern
+	parent := c.here().pattern
+	switch s.types = c.here().types; {
+	case s.types.open[0] == nil:
+	case s.key == nil:
+		s.types = s.types.element()
+	default:
+		s.types = s.types.member(textOf(s.key))
+	}
 	s.pattern = parent.children[general]
 	if s.pattern == nil {
 		s.pattern = c.newPattern(parent, general, s.key != nil)
@@ -101,9 +121,23 @@ func (c *comparison) newPattern(parent *pattern, general string, isKey bool) *pa
 
 func (c *comparison) leave() { c.trail = c.trail[:len(c.trail)-1] }
 
+func (c *comparison) here() *step { return &c.trail[len(c.trail)-1] }
+
+func (c *comparison) fieldType() *fieldType { return c.here().types.declared }
+
+// fieldName is the last key on the trail.
+func (c *comparison) fieldName() string {
+	for i := len(c.trail) - 1; i > 0; i-- {
+		if key := c.trail[i].key; key != nil {
+			return textOf(key)
+		}
+	}
+	return ""
+}
+
 // count adds a change to the summary and returns how many its row now has.
 func (c *comparison) count(trait Trait) int {
-	p := c.trail[len(c.trail)-1].pattern
+	p := c.here().pattern
 	for _, row := range p.rows {
 		if counted := &c.result.Paths[row]; counted.Trait == trait {
 			counted.Count++
@@ -144,13 +178,17 @@ func pathEnd(path string) string {
 	return ellipsis + strings.ToValidUTF8(path[len(path)-pathBytes:], "")
 }
 
-// keyStep writes a key bare if that cannot be mistaken for anything else, and else in brackets.
-func keyStep(key string, first bool) string {
-	odd := func(r rune) bool {
+// isPlain reports whether a word of a path cannot be mistaken for anything else.
+func isPlain(word string) bool {
+	return word != "" && len(word) <= shownBytes && !strings.ContainsFunc(word, func(r rune) bool {
 		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("_-+*%:$@/", r)
-	}
+	})
+}
+
+// keyStep writes a key bare if it is plain, and else in brackets.
+func keyStep(key string, first bool) string {
 	switch {
-	case key == "" || len(key) > shownBytes || strings.ContainsFunc(key, odd):
+	case !isPlain(key):
 		return "[" + shorten([]byte(strconv.Quote(key[:min(len(key), shownBytes)])), 0) + "]"
 	case first:
 		return key
@@ -158,38 +196,23 @@ func keyStep(key string, first bool) string {
 	return "." + key
 }
 
-// entityNotes says which entity the path leads through, where the index alone would not.
-func (c *comparison) entityNotes() []string {
-	notes := []string{}
-	for _, s := range c.trail[1:] {
-		e := s.element
-		if e.id != nil {
-			notes = append(notes, e.id.name+" "+Show(e.idText))
-		}
-		if e.ours != e.theirs && e.ours != unpaired && e.theirs != unpaired {
-			notes = append(notes, fmt.Sprintf("[%d] is [%d] on their side", e.ours, e.theirs))
-		}
-	}
-	return notes[max(len(notes)-entityNotesMost, 0):]
-}
-
 // agreedValue returns what the agreed state has at the current path, if anything.
 func (c *comparison) agreedValue() []byte {
-	if root := &c.trail[0]; !root.lookedUp {
-		root.lookedUp = true
-		if len(c.options.Agreed) > 0 {
-			if c.agreed, _ = parse(c.options.Agreed); c.agreed != nil {
-				root.agreed = &c.agreed.root
-			}
-		}
+	if !c.agreedParsed && len(c.options.Agreed) > 0 {
+		c.agreedParsed = true
+		c.agreed, _ = parse(c.options.Agreed)
 	}
+	if c.agreed == nil {
+		return nil
+	}
+	c.trail[0].agreed = &c.agreed.root
 	for i := 1; i < len(c.trail); i++ {
 		parent, s := &c.trail[i-1], &c.trail[i]
 		if !s.lookedUp && parent.agreed != nil {
 			s.lookedUp, s.agreed = true, c.agreed.child(parent, s)
 		}
 	}
-	if agreed := c.trail[len(c.trail)-1].agreed; agreed != nil {
+	if agreed := c.here().agreed; agreed != nil {
 		return c.agreed.bytes(*agreed)
 	}
 	return nil
@@ -209,33 +232,43 @@ func (d *document) child(parent, s *step) *node {
 	if isList {
 		wanted = e.idHash
 	}
-	if parent.children == nil {
-		parent.children = map[uint64]node{}
-		for m := range d.members(*parent.agreed) {
-			parent.children[m.key.hash] = m.value
-		}
-		if isList {
-			for entity := range d.elements(*parent.agreed) {
-				if id, ok := d.field(entity, e.id.hash); ok {
-					parent.children[id.hash] = entity
-				}
-			}
-		}
-	}
-	if found, ok := parent.children[wanted]; ok {
+	if found, ok := d.childrenOf(parent, e.id)[wanted]; ok {
 		return &found
 	}
 	return nil
 }
 
-func (d *document) childByIndex(parent *step, e element) *node {
+// childrenOf returns what a step's agreed value holds, by the hash of the key or the id.
+func (d *document) childrenOf(parent *step, id *idKey) map[uint64]node {
+	if parent.children != nil {
+		return parent.children
+	}
+	parent.children = map[uint64]node{}
+	for m := range d.members(*parent.agreed) {
+		parent.children[m.key.hash] = m.value
+	}
+	if id != nil {
+		for entity := range d.elements(*parent.agreed) {
+			if value, ok := d.field(entity, id.hash); ok {
+				parent.children[value.hash] = entity
+			}
+		}
+	}
+	return parent.children
+}
+
+func (d *document) startsOf(parent *step) []int32 {
 	if parent.starts == nil {
 		for element := range d.elements(*parent.agreed) {
 			parent.starts = append(withRoom(parent.starts, *parent.agreed, element), element.start)
 		}
 	}
+	return parent.starts
+}
+
+func (d *document) childByIndex(parent *step, e element) *node {
 	index := int32(unpaired)
-	switch len(parent.starts) {
+	switch len(d.startsOf(parent)) {
 	case e.ourLen:
 		index = e.ours
 	case e.theirLen:

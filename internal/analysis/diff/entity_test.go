@@ -1,0 +1,105 @@
+package diff
+
+import (
+	"fmt"
+	"math/rand/v2"
+	"slices"
+	"strings"
+	"testing"
+)
+
+type lineCase struct{ name, types, agreed, ours, theirs, want string }
+
+func checkLines(t *testing.T, cases []lineCase) {
+	t.Helper()
+	for _, c := range cases {
+		options := Options{Agreed: []byte(c.agreed), Types: typesOf(t, c.types)}
+		result := compare(t, c.ours, c.theirs, options)
+		if got := lines(result); got != c.want {
+			t.Errorf("%s:\n got %s\nwant %s", c.name, got, c.want)
+		}
+		if mirrored := compare(t, c.theirs, c.ours, options); !slices.Equal(result.Paths, mirrored.Paths) {
+			t.Errorf("%s: we find %v, and they %v", c.name, result.Paths, mirrored.Paths)
+		}
+	}
+}
+
+func TestEntities(t *testing.T) {
+	checkLines(t, []lineCase{
+		{"old", ``, `[{"id":1,"hp":3}]`, `[{"id":1,"kind":"imp","hp":1}]`, `[{"id":1,"kind":"imp","hp":2}]`, `[0].hp 1 -> 2  # imp; id 1; last agreed 3`},
+		{"new, with a bare point in it", ``, `[]`, `[{"id":1,"type":7,"way":[{"x":1}]}]`, `[{"id":1,"type":7,"way":[{"x":2}]}]`, `[0].way[0].x 1 -> 2  # type 7; id 1; new`},
+		{"enum", `{"[].type":["imp","demon"]}`, ``, `[{"type":1,"hp":1}]`, `[{"type":1,"hp":2}]`, `[0].hp 1 -> 2  # demon`},
+		{"table", ``, `{"t":{}}`, `{"t":{"u_7":{"class":"Orc","hp":1}}}`, `{"t":{"u_7":{"class":"Orc","hp":2}}}`, `t.u_7.hp 1 -> 2  # Orc; new`},
+		{"appended", ``, `[{"a":1}]`, `[{"a":1},{"a":2}]`, `[{"a":1},{"a":3}]`, `[1].a 2 -> 3  # new`},
+		{"pushed back", ``, `[{"a":2}]`, `[{"a":1},{"a":2}]`, `[{"a":1},{"a":3}]`, `[1].a 2 -> 3`},
+		{"made", ``, `[]`, `[]`, `[{"id":4}]`, `[0] (none) -> {"id":4}  # id 4; new`},
+		{"removed", ``, `[{"id":4}]`, `[]`, `[{"id":4}]`, `[0] (none) -> {"id":4}  # id 4; last agreed {"id":4}`},
+		{"index as an id", ``, ``, `[{"index":2,"x":1},{"index":5,"x":1}]`, `[{"index":5,"x":2}]`,
+			"[0] {\"index\":2,\"x\":1} -> (none)  # index 2\n[1].x 1 -> 2  # index 5; [1] is [0] on their side"},
+		{"position and an insertion", ``, ``, `[{"index":0,"x":1},{"index":1,"x":2},{"index":2,"x":3}]`, `[{"index":0,"x":2},{"index":1,"x":3}]`, `[0] {"index":0,"x":1} -> (none)`},
+		{"position and another order", ``, ``, `[{"index":1,"id":8},{"index":2,"id":9}]`, `[{"index":1,"id":9},{"index":2,"id":8}]`,
+			`(root) [8,9] -> [9,8]  # same elements, another order: 2 of 2 stand elsewhere, from [0] on, shown by id`},
+		{"declared id", `{"[].n":"id"}`, ``, `[{"x":1,"n":4},{"x":1,"n":5}]`, `[{"x":2,"n":5}]`,
+			"[0] {\"x\":1,\"n\":4} -> (none)  # n 4\n[1].x 1 -> 2  # n 5; [1] is [0] on their side"},
+	})
+	change := compare(t, `[]`, `[{"id":1,"def":"Wood"}]`, Options{Agreed: []byte(`[]`)}).Changes[0]
+	if change.Entity != "Wood" || !change.New {
+		t.Errorf("got %+v", change)
+	}
+}
+
+func TestRenumbered(t *testing.T) {
+	checkLines(t, []lineCase{
+		{"with references before and within", ``, `{"jobs":[],"sel":[],"u":[{"id":500,"x":0}]}`,
+			`{"jobs":[{"haul":502}],"sel":[501,502],"u":[{"id":500,"x":0},{"id":501,"x":1},{"id":502,"x":2,"on":501}]}`,
+			`{"jobs":[{"haul":503}],"sel":[502,503],"u":[{"id":500,"x":0},{"id":502,"x":1},{"id":503,"x":2,"on":502}]}`,
+			`u […,501,502] -> […,502,503]  # 2 new entities, equal but for id, which is 1 higher on their side; likewise 4 references in jobs[].haul, sel[], u[].on`},
+		{"lists that refer to each other", ``, ``, `{"a":[{"id":501,"b":502}],"b":[{"id":502,"a":501}]}`, `{"a":[{"id":511,"b":512}],"b":[{"id":512,"a":511}]}`,
+			"a [501] -> [511]  # 1 entity, equal but for id, which is 10 higher on their side; likewise 1 reference in b[].a\n" +
+				"b [502] -> [512]  # 1 entity, equal but for id, which is 10 higher on their side; likewise 1 reference in a[].b"},
+		{"small numbers need a name", ``, ``, `{"hp":3,"target":3,"u":[{"id":3,"x":1}]}`, `{"hp":4,"target":4,"u":[{"id":4,"x":1}]}`,
+			"hp 3 -> 4\nu [3] -> [4]  # 1 entity, equal but for id, which is 1 higher on their side; likewise 1 reference in target"},
+		{"an old value is no reference", ``, `{"gold":501,"u":[]}`, `{"gold":501,"u":[{"id":501,"x":1}]}`, `{"gold":502,"u":[{"id":502,"x":1}]}`,
+			"gold 501 -> 502  # last agreed 501\nu [501] -> [502]  # 1 new entity, equal but for id, which is 1 higher on their side"},
+		{"after an extra one", ``, `[]`, `[{"id":1,"k":"puff"},{"id":2,"k":"imp"}]`, `[{"id":1,"k":"imp"}]`,
+			"(root) […,2] -> [1]  # 1 new entity, equal but for id, which is 1 lower on their side\n[0] {\"id\":1,\"k\":\"puff\"} -> (none)  # id 1; new"},
+		{"each lost another", ``, `[{"id":1,"x":1},{"id":2,"x":1}]`, `[{"id":1,"x":1}]`, `[{"id":2,"x":1}]`,
+			"[0] {\"id\":1,\"x\":1} -> (none)  # id 1; last agreed {\"id\":1,\"x\":1}\n[0] (none) -> {\"id\":2,\"x\":1}  # id 2; last agreed {\"id\":2,\"x\":1}"},
+		{"alike by chance", ``, ``, `[{"id":1,"x":1},{"id":2,"x":2},{"id":3,"x":9}]`, `[{"id":1,"x":2},{"id":2,"x":3}]`,
+			"[0].x 1 -> 2  # id 1\n[1].x 2 -> 3  # id 2\n[2] {\"id\":3,\"x\":9} -> (none)  # id 3"},
+	})
+}
+
+func TestMoved(t *testing.T) {
+	checkLines(t, []lineCase{
+		{"one", ``, ``, `{"a":[{"id":1,"x":1}],"b":[]}`, `{"a":[],"b":[{"id":1,"x":1}]}`, `a[0] {"id":1,"x":1} -> (none)  # moved: we have it in a, they in b; id 1`},
+		{"changed too", ``, ``, `{"a":[],"b":[{"id":1,"x":1,"y":1,"z":1}]}`, `{"a":[{"id":1,"x":1,"y":1,"z":2}],"b":[]}`,
+			`a[0] (none) -> {"id":1,"x":1,"y":1,"z":2}  # moved: we have it in b, they in a; some fields differ too; id 1`},
+		{"twins swapped", ``, ``, `{"a":[{"serial":1,"x":1}],"b":[{"serial":2,"x":1,"step":0}]}`, `{"a":[{"serial":2,"x":1}],"b":[{"serial":1,"x":1,"step":0}]}`,
+			`a[0] {"serial":1,"x":1} -> {"serial":2,"x":1}  # swapped between a and b; serial 1`},
+		{"cards swapped", ``, ``, `{"hand":["ace","two"],"deck":["ten"]}`, `{"hand":["ten","two"],"deck":["ace"]}`, `hand[0] "ace" -> "ten"  # swapped between hand and deck`},
+		{"vectors", ``, ``, `{"p":[1,2],"v":[3,4]}`, `{"p":[3,2],"v":[1,4]}`, "p[0] 1 -> 3\nv[0] 3 -> 1"},
+		{"ids counted apart", ``, ``, `{"a":[{"id":1,"x":1}],"b":[]}`, `{"a":[],"b":[{"id":1,"x":2}]}`, "a[0] {\"id\":1,\"x\":1} -> (none)  # id 1\nb[0] (none) -> {\"id\":1,\"x\":2}  # id 1"},
+		{"one counter for two lists", ``, ``, `{"a":[{"id":1,"x":1}],"b":[{"id":2,"x":1}]}`, `{"a":[{"id":2,"x":1}],"b":[{"id":3,"x":1}]}`,
+			"a [1] -> [2]  # 1 entity, equal but for id, which is 1 higher on their side\nb [2] -> [3]  # 1 entity, equal but for id, which is 1 higher on their side"},
+	})
+}
+
+func TestAShiftedCounterIsOneLineAndHidesNothing(t *testing.T) {
+	for seed := range uint64(300) {
+		random := rand.New(rand.NewPCG(seed, 14))
+		old, made, offset := 1+random.IntN(5), 1+random.IntN(12), 1+random.IntN(15)
+		state := func(count, offset, firstHP int) string {
+			random := rand.New(rand.NewPCG(seed, 15))
+			id := func(i int) int { return 1000 + i + offset*min(i/old, 1) }
+			return numbers(count, func(i int) string {
+				return fmt.Sprintf(`{"id":%d,"hp":%d,"follows":%d}`, id(i), random.IntN(3)+firstHP*max(1-i, 0), id(random.IntN(i+1)))
+			})
+		}
+		result := compare(t, state(old+made, 0, 0), state(old+made, offset, 1), Options{Agreed: []byte(state(old, 0, 0))})
+		if result.Total != 2 || result.Changes[0].Offset != int64(offset) || result.Changes[1].Path != "[0].hp" ||
+			!strings.HasPrefix(result.Changes[0].Notes[0], fmt.Sprint(made, " new")) {
+			t.Fatalf("seed %d:\n%s", seed, result.Text())
+		}
+	}
+}
