@@ -97,7 +97,7 @@ func (p *Pin) Kept() timeline.List {
 
 // Fill makes the evidence that of a bundle's side.
 func (e TickEvidence) Fill(side *bundle.Side) {
-	side.Detail, side.NoDetail, side.Steps = e.Detail, e.NoDetail, e.Steps
+	side.Detail, side.NoDetail, side.Steps, side.Course = e.Detail, e.NoDetail, e.Steps, e.Course
 }
 
 // Hashes copies a state for a bundle.

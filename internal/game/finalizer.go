@@ -28,6 +28,8 @@ type Frame struct {
 	proto.State
 	Sent states.Sent
 
+	// wholeInput is nil unless the game sent all of the tick's input.
+	wholeInput []byte
 	// doubt concerns the ticks just before this one.
 	doubt doubt
 	// lostFrom is set on a final frame if that doubt has proved true.
@@ -73,6 +75,9 @@ type finalizer struct {
 	load        load
 	final       []Frame
 
+	loads     loads
+	rollbacks rollbacks
+
 	losses
 	// doubt concerns what follows the newest tick.
 	doubt doubt
@@ -107,11 +112,13 @@ func (f *finalizer) Last() (tick uint32, ok bool) { return f.last, f.started }
 // add takes a tick message and returns the frame if it is final at once.
 func (f *finalizer) add(tick *gamesock.Tick) ([]Frame, error) {
 	f.takeShed(tick.Shed)
+	f.loads.arrive(tick.Tick)
 	if f.started && tick.Tick <= f.last {
 		f.repeats(tick)
 		return nil, f.refuseOld(tick.Tick)
 	}
-	f.catchingUp = false
+	f.catchingUp, f.loads.undecided = false, false
+	f.noteRollback(tick.Tick)
 	f.discard(tick.Tick)
 	frame, err := f.fill(tick)
 	if err != nil {
@@ -120,6 +127,7 @@ func (f *finalizer) add(tick *gamesock.Tick) ([]Frame, error) {
 	}
 	frame.doubt, f.doubt = f.doubt, doubt{}
 	if f.Begin.Rollback {
+		f.rollbacks.watch(&frame, f.firstOpen())
 		return nil, f.hold(frame)
 	}
 	f.final = append(f.final[:0], frame)
@@ -127,8 +135,35 @@ func (f *finalizer) add(tick *gamesock.Tick) ([]Frame, error) {
 	return f.final, nil
 }
 
+// firstOpen is the lowest tick that is not final.
+func (f *finalizer) firstOpen() uint32 {
+	if !f.started {
+		return 0
+	}
+	return f.last + 1
+}
+
+// noteRollback comes before a tick replaces any unconfirmed ones.
+func (f *finalizer) noteRollback(tick uint32) {
+	at := len(f.unconfirmed)
+	for at > 0 && f.unconfirmed[at-1].Tick >= tick {
+		at--
+	}
+	if at == len(f.unconfirmed) {
+		return
+	}
+	follows := !f.started || tick == f.last+1
+	if at > 0 {
+		follows = tick == f.unconfirmed[at-1].Tick+1
+	}
+	f.rollbacks.begin(tick, f.unconfirmed[at:], follows)
+}
+
 func (f *finalizer) finalize(frame *Frame) {
 	first := !f.started
+	if !first && !frame.doubt.any() {
+		f.loads.step(frame.Tick, frame.Tick-f.last)
+	}
 	if frame.lostFrom = f.step(frame.Tick, frame.doubt); frame.lostFrom != nil && first {
 		f.MissedStart = true
 	}
@@ -147,6 +182,9 @@ func (f *finalizer) repeats(tick *gamesock.Tick) bool {
 	had, known := f.repeated(tick.Tick)
 	frame, err := f.fill(tick)
 	same := known && err == nil && frame.Engine == had.engine && frame.Mods == had.mods
+	if known && err == nil && !same {
+		f.loads.restarted()
+	}
 	if !same && f.started && tick.Tick <= f.last {
 		f.replayed = new(tick.Tick)
 	}
@@ -175,6 +213,9 @@ func (f *finalizer) fill(tick *gamesock.Tick) (Frame, error) {
 		return Frame{}, fmt.Errorf("tick %d has %d contributor hashes, but begin listed %d contributors; send one for each, in that order, and 0 for one that was not computed",
 			tick.Tick, sent, len(f.Begin.Contributors))
 	}
+	if !tick.Partial && f.Begin.Rollback {
+		frame.wholeInput = tick.Input
+	}
 	if !tick.HasEngine {
 		frame.Engine = proto.FoldEngine(tick.Components)
 	}
@@ -198,7 +239,7 @@ func (f *finalizer) hold(frame Frame) (err error) {
 		f.unconfirmed = f.unconfirmed[1:]
 	}
 	if !f.load.add(frame.Sent) {
-		frame.Sent = states.Sent{NoDetail: "unconfirmed ticks already held the limit of 128 MiB"}
+		frame.Sent, frame.wholeInput = states.Sent{NoDetail: "unconfirmed ticks already held the limit of 128 MiB"}, nil
 	}
 	f.unconfirmed = append(f.unconfirmed, frame)
 	return err
@@ -305,5 +346,6 @@ func (f *finalizer) spoil(line *gamesock.BadLine) {
 func (f *finalizer) resume() {
 	f.discard(0)
 	f.catchingUp, f.confirmed = true, nil
+	f.loads.resume()
 	f.doubt.add(doubt{uncounted: true})
 }

@@ -76,6 +76,7 @@ func (f *finalizer) repeated(tick model.Tick) (finalTick, bool) {
 func (f *finalizer) takeShed(count uint64) {
 	if count < f.shed {
 		f.shed = 0 // another process has resumed the match
+		f.loads.restarted()
 	}
 	f.doubt.add(doubt{ticks: count - f.shed})
 	f.shed = count

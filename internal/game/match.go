@@ -38,6 +38,8 @@ type Match struct {
 	// Recorder is nil before the first tick, and if nothing is recorded.
 	Recorder *recorder.Recorder
 
+	// process is the id of the game that last began or resumed it, or 0.
+	process int
 	// firstCheck is the lowest tick that the game checked before it sent any.
 	firstCheck *model.Tick
 	firstTick  *model.Tick
@@ -93,7 +95,7 @@ func (s *Session) begin(begin *gamesock.Begin) error {
 
 	s.Totals.Matches++
 	m := &Match{
-		finalizer: newFinalizer(begin), Serial: int(s.Totals.Matches), Hello: s.Hello,
+		finalizer: newFinalizer(begin), Serial: int(s.Totals.Matches), Hello: s.Hello, process: s.Hello.Process,
 		Environment: Environment(s.cfg.Machine, s.Hello, begin), pins: map[model.Tick]*Pin{}, recording: true, rejoining: begin.Resume,
 	}
 	m.doubt, s.strays = s.strays, doubt{}
@@ -121,6 +123,10 @@ func (s *Session) resume(m *Match, again *gamesock.Begin) error {
 		return err
 	}
 	m.resume()
+	if m.EndReason == "" || s.Hello.Process != m.process && s.Hello.Process != 0 && m.process != 0 {
+		m.loads.restarted()
+	}
+	m.process = s.Hello.Process
 	m.EndReason, m.released = "", false
 	s.comparer.Resume(m)
 	if !m.recording {

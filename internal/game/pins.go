@@ -42,6 +42,8 @@ type TickEvidence struct {
 	NoDetail string
 	// Steps lead up to the tick.
 	Steps []model.Step
+	// Course is nil if it is not known.
+	Course *model.Course
 }
 
 // Pin is our evidence of one tick, held apart from the history that moves on.
@@ -134,7 +136,7 @@ func (s *Session) Pin(m *Match, tick model.Tick) *Pin {
 	key, p := Key{Serial: m.Serial, Tick: tick}, &Pin{Tick: tick, match: m, at: s.cfg.Now(), played: m.Played}
 	m.pins[tick] = p
 	p.state, p.NoDetail = s.Kept.State(key)
-	p.Steps = s.Kept.Steps(key, stepBytesKept)
+	p.Steps, p.Course = s.Kept.Steps(key, stepBytesKept), m.course(tick)
 	switch {
 	case p.state.HasDetail():
 	case !m.Begin.Pull:

@@ -89,11 +89,12 @@ func (d *decoder) uint32Or(f field, fallback uint32) uint32 {
 // flag also takes 0 and 1, which is what printf makes of a bool.
 func (d *decoder) flag(f field) bool {
 	return decodeWith(d, f, func(token []byte) (value, ok bool) {
-		text := string(token)
-		value = text == "true" || text == "1"
-		return value, value || text == "false" || text == "0"
+		value = isTrue(token)
+		return value, value || string(token) == "false" || string(token) == "0"
 	}, "true or false")
 }
+
+func isTrue(token []byte) bool { return string(token) == "true" || string(token) == "1" }
 
 // text also takes a number, as its digits.
 func (d *decoder) text(f field, limit int) string {

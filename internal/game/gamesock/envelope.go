@@ -57,6 +57,7 @@ const (
 	fieldPeer
 	fieldData
 	fieldShed
+	fieldPartial
 	fieldUnknown
 )
 
@@ -72,7 +73,7 @@ var fieldNames = [fieldUnknown]string{
 	fieldName: "name", fieldVersion: "version", fieldEvery: "every",
 	fieldOK: "ok", fieldReasons: "reasons", fieldCode: "code", fieldText: "text",
 	fieldSelf: "self", fieldMembers: "members", fieldID: "id", fieldKeys: "keys", fieldPeer: "peer", fieldData: "data",
-	fieldShed: "shed",
+	fieldShed: "shed", fieldPartial: "partial",
 }
 
 func (f field) String() string { return fieldNames[f] }

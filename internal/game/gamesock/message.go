@@ -43,6 +43,8 @@ type Hello struct {
 	Game, Build string
 	// Env has values that are not strings as their JSON text.
 	Env map[string]string
+	// Process is the game's id, or 0 if the system does not tell.
+	Process int
 
 	token string
 }
@@ -113,6 +115,8 @@ type Tick struct {
 	Detail, Watch, Trace, Input []byte
 	// DetailError says why there is no detail although the game sent one.
 	DetailError string
+	// Partial says that Trace or Input may be less than the game had.
+	Partial bool
 	// Shed counts the ticks of this match that the client has had to drop so far.
 	Shed uint64
 }

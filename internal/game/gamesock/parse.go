@@ -168,8 +168,12 @@ func (p *parser) decodeTick() *Tick {
 		tick.Contributors = append([]uint64(nil), p.hashes(p.contributors[:0], fieldContributors)...)
 	}
 	tick.State, tick.Detail, tick.Watch, tick.DetailError = p.state()
-	tick.Trace, _ = p.payload(fieldTrace)
-	tick.Input, _ = p.payload(fieldInput)
+	var traceFault, inputFault string
+	tick.Trace, traceFault = p.payload(fieldTrace)
+	tick.Input, inputFault = p.payload(fieldInput)
+	// Damage to any payload may have swallowed the members after it.
+	damaged := (tick.Trace == nil || tick.Input == nil) && p.partial != nil && slices.ContainsFunc(p.damage[:], func(err error) bool { return err != nil })
+	tick.Partial = traceFault != "" || inputFault != "" || damaged || p.has(fieldPartial) && isTrue(p.values[fieldPartial].Text)
 	if !tick.HasEngine && tick.NumComponents == 0 {
 		p.hashDetail(tick)
 	}

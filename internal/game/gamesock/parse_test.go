@@ -194,7 +194,7 @@ func TestDamageAnywhereInADetailCostsNoHash(t *testing.T) {
 
 func TestEachBrokenPayloadCostsOnlyItself(t *testing.T) {
 	got := parseLine(`{"type":"tick","tick":5,"trace":[{site}],"input":{'a'},"detail":{"x":1},"mods":7}`)
-	want := &Tick{Tick: 5, Engine: detailHash(`{"x":1}`), HasEngine: true, EngineFromDetail: true, Mods: 7, HasMods: true, Detail: []byte(`{"x":1}`)}
+	want := &Tick{Tick: 5, Engine: detailHash(`{"x":1}`), HasEngine: true, EngineFromDetail: true, Mods: 7, HasMods: true, Detail: []byte(`{"x":1}`), Partial: true}
 	if len(got) != 2 || !reflect.DeepEqual(got[1], want) {
 		t.Errorf("got %s", describe(got))
 	}

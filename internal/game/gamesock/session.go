@@ -79,7 +79,7 @@ func (g *session) awaitHello() (*Hello, error) {
 			if _, onTCP := g.conn.socket.(*net.TCPConn); onTCP && !g.server.accepts(message.token) {
 				return nil, errToken
 			}
-			message.token = ""
+			message.token, message.Process = "", processOf(g.conn.socket)
 			return message, nil
 		case *BadLine:
 			if message.Type == "hello" {

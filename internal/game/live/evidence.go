@@ -98,9 +98,9 @@ func (d *Draft) Unpack() {
 			m := &d.Members[i]
 			if m.ID == from {
 				m.History = history
-			}
-			if m.ID == from || theirs.Detail == nil && theirs.Steps == nil && slices.Contains(group.Members, m.ID) {
 				theirs.Fill(&m.Side)
+			} else if theirs.Detail == nil && theirs.Steps == nil && slices.Contains(group.Members, m.ID) {
+				m.NoDetail = theirs.NoDetail
 			}
 		}
 	}

@@ -33,9 +33,10 @@ type sharedEvidence struct {
 }
 
 type packedHead struct {
-	NoDetail string       `json:"noDetail,omitempty"`
-	Test     bool         `json:"test,omitempty"`
-	Steps    []packedStep `json:"steps"`
+	NoDetail string        `json:"noDetail,omitempty"`
+	Test     bool          `json:"test,omitempty"`
+	Steps    []packedStep  `json:"steps"`
+	Course   *model.Course `json:"course,omitempty"`
 }
 
 type packedStep struct {
@@ -46,7 +47,7 @@ type packedStep struct {
 
 // notes is the packedHead: all but the detail, redacted. What cannot be redacted stays on this machine.
 func (e sharedEvidence) notes(redactor *redact.Redactor) []byte {
-	head := packedHead{NoDetail: redactor.String(e.NoDetail), Test: e.test}
+	head := packedHead{NoDetail: redactor.String(e.NoDetail), Test: e.test, Course: e.Course}
 	for _, step := range e.Steps {
 		head.Steps = append(head.Steps, packedStep{Tick: step.Tick, Trace: redactTrace(redactor, step.Trace), Input: redactJSON(redactor, step.Input)})
 	}
@@ -111,12 +112,13 @@ func parseNotes(notes []byte) (sharedEvidence, error) {
 	var head struct {
 		packedHead
 		// An array drops what is beyond its length, so millions of empty steps take no memory.
-		Steps [game.StepsKept]*packedStep `json:"steps"`
+		Steps  [game.StepsKept]*packedStep `json:"steps"`
+		Course *toldCourse                 `json:"course"`
 	}
 	if err := json.Unmarshal(notes, &head); err != nil {
 		return sharedEvidence{}, err
 	}
-	e := sharedEvidence{game.TickEvidence{NoDetail: fmt.Sprintf("%.300s", head.NoDetail)}, head.Test}
+	e := sharedEvidence{game.TickEvidence{NoDetail: fmt.Sprintf("%.300s", head.NoDetail), Course: head.Course.checked()}, head.Test}
 	for _, step := range head.Steps {
 		if step == nil {
 			break
@@ -124,6 +126,37 @@ func parseNotes(notes []byte) (sharedEvidence, error) {
 		e.Steps = append(e.Steps, model.Step{Tick: step.Tick, Trace: strictOrNil(step.Trace), Input: strictOrNil(step.Input)})
 	}
 	return e, nil
+}
+
+// toldCourse is a peer's model.Course, in arrays one longer than it may need.
+type toldCourse struct {
+	Loads         [game.MaxLoads + 1]*model.Tick         `json:"loads"`
+	Rollbacks     [game.MaxRollbacks + 1]*model.Rollback `json:"rollbacks"`
+	RollbacksFrom model.Tick                             `json:"rollbacksFrom"`
+}
+
+// checked returns nil for a course that no game can have taken, or that is too long to be kept whole.
+func (t *toldCourse) checked() *model.Course {
+	if t == nil || t.Loads[game.MaxLoads] != nil || t.Rollbacks[game.MaxRollbacks] != nil {
+		return nil
+	}
+	course := &model.Course{RollbacksFrom: t.RollbacksFrom}
+	for _, load := range t.Loads {
+		if load != nil {
+			course.Loads = append(course.Loads, *load)
+		}
+	}
+	slices.Sort(course.Loads)
+	for _, r := range t.Rollbacks {
+		switch {
+		case r == nil:
+		case r.From > r.To || r.Changed != nil && (*r.Changed < r.From || *r.Changed > r.To):
+			return nil
+		default:
+			course.Rollbacks = append(course.Rollbacks, *r)
+		}
+	}
+	return course
 }
 
 // bareEvidence takes a detail alone, as a plain peer sends it.

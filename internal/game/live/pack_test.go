@@ -86,3 +86,19 @@ func FuzzUnpack(f *testing.F) {
 		}
 	})
 }
+
+func TestAPeersCourseArrivesOnlyIfItIsSound(t *testing.T) {
+	sent := &model.Course{Loads: []model.Tick{0, 40}, Rollbacks: []model.Rollback{{From: 5, To: 9, Changed: new(model.Tick(6))}, {From: 7, To: 7}}, RollbacksFrom: 3}
+	got, err := parseNotes(sharedEvidence{TickEvidence: game.TickEvidence{Course: sent}}.notes(testRedactor))
+	if err != nil || !reflect.DeepEqual(got.Course, sent) {
+		t.Errorf("%+v: %v", got.Course, err)
+	}
+	for _, course := range []string{
+		`null`, `{"rollbacks":[{"from":9,"to":5}]}`, `{"rollbacks":[{"from":5,"to":9,"changed":10}]}`,
+		`{"loads":[` + strings.Repeat("1,", game.MaxLoads) + `1]}`, `{"rollbacks":[` + strings.Repeat("{},", game.MaxRollbacks) + `{}]}`,
+	} {
+		if got, err := parseNotes([]byte(`{"test":true,"course":` + course + `}`)); err != nil || got.Course != nil || !got.test {
+			t.Errorf("%.60s became %+v: %v", course, got.Course, err)
+		}
+	}
+}
