@@ -14,8 +14,9 @@ import (
 )
 
 const (
-	maxChecks  = 100
-	maxReasons = 64
+	maxChecks     = 100
+	maxReasons    = 64
+	maxFieldTypes = 256 << 10
 )
 
 // describe puts the facts of the evidence into a report; the analysis adds the findings.
@@ -46,6 +47,7 @@ func (b *builder) describe(states []int) *Report {
 		Self:           b.id(b.Local.ID),
 		HashVersion:    b.HashVersion,
 		Environment:    b.environment(b.Local.Environment),
+		FieldTypes:     b.fieldTypes(),
 		Epsilon:        b.Epsilon,
 		Peers:          []Peer{},
 		Absent:         []Absence{},
@@ -67,6 +69,13 @@ func (b *builder) describe(states []int) *Report {
 		r.Incident = incidentOf(r, b.Match)
 	}
 	return r
+}
+
+func (b *builder) fieldTypes() []byte {
+	if len(b.FieldTypes) > maxFieldTypes {
+		return nil
+	}
+	return b.redactor.PathKeys(b.FieldTypes)
 }
 
 func (b *builder) id(id uint64) string {

@@ -107,8 +107,8 @@ type Side struct {
 	Steps []Step
 	// History is for wsxd's own commands to fill in. Without Local's, no other is stored.
 	History *timeline.History
-	// Environment has the keys build, content, mods, os, arch, cpu, locale,
-	// timezone and wsxd, and the game's own as env.<key>.
+	// Environment has the keys build, content, mods, setup, args, files, os, arch, cpu,
+	// locale, timezone and wsxd, data files as file.<name>, and the game's own as env.<key>.
 	Environment map[string]string
 }
 

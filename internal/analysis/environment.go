@@ -13,7 +13,18 @@ import (
 const MaxEnvironmentKeys = 256
 
 // OwnEnvironmentKeys are those that wsxd fills in; the rest are the game's.
-var OwnEnvironmentKeys = []string{"build", "content", "mods", "os", "arch", "cpu", "locale", "timezone", "wsxd"}
+var OwnEnvironmentKeys = []string{"build", "content", "mods", "setup", "args", "files", "os", "arch", "cpu", "locale", "timezone", "wsxd"}
+
+// BothShare reports whether two machines' values for a key can be compared. An older daemon
+// tells no setup, and arguments and files are told only by those who chose to.
+func BothShare(key string, a, b map[string]string) bool {
+	if strings.HasPrefix(key, "file.") {
+		key = "files"
+	} else if key != "setup" && key != "args" && key != "files" {
+		return true
+	}
+	return a[key] != "" && b[key] != ""
+}
 
 // EnvironmentKeys lists wsxd's own keys, the build first, and then the others by name.
 func EnvironmentKeys(environments ...map[string]string) []string {
@@ -61,7 +72,7 @@ func differingSettings(r *Report, otherKeys bool) []Setting {
 		ours, listed := r.Environment[key], map[string]bool{}
 		for _, peer := range known {
 			theirs := peer.Environment[key]
-			if !peer.Differs || listed[theirs] || redact.MayBeEqual(ours, theirs, !otherKeys) || strings.Contains(key, "%") {
+			if !peer.Differs || listed[theirs] || !BothShare(key, r.Environment, peer.Environment) || redact.MayBeEqual(ours, theirs, !otherKeys) || strings.Contains(key, "%") {
 				continue
 			}
 			listed[theirs] = true

@@ -54,14 +54,21 @@ func startCarrier(t *testing.T) *carrier {
 func (c *carrier) send(format string, args ...any) { fmt.Fprintf(c.Conn, format+"\n", args...) }
 
 // playApart has two games disagree about a state of some size, and returns their bundles.
-func playApart(t *testing.T, games [2]*carrier, stateSize int) (paths [2]string) {
-	for i, game := range games {
-		game.send(`{"type":"members","self":"%d","members":[{"id":"%d","name":"other","keys":%s}]}`, i+1, 2-i, games[1-i].keys)
+func playApart(t *testing.T, games [2]*carrier, stateSize int) [2]string {
+	return play(t, games, func(_ int, game *carrier) {
 		game.send(`{"type":"begin","match":"m"}`)
 		game.send(`{"type":"log","text":"the last words"}`)
 		state := make([]byte, stateSize)
 		rand.Read(state)
 		game.send(`{"type":"tick","tick":1,"detail":{"map":"%x"}}`, state)
+	})
+}
+
+// play has two games play a match in which they disagree, and returns their bundles.
+func play(t *testing.T, games [2]*carrier, match func(i int, game *carrier)) (paths [2]string) {
+	for i, game := range games {
+		game.send(`{"type":"members","self":"%d","members":[{"id":"%d","name":"other","keys":%s}]}`, i+1, 2-i, games[1-i].keys)
+		match(i, game)
 		game.send(`{"type":"end"}`)
 	}
 	var bundled sync.WaitGroup

@@ -65,7 +65,7 @@ func (s *Session) Collect(m *Match, window model.Window, ours *model.State, then
 		PID: os.Getpid(), Serial: m.Serial, Tick: window.Tick, Exact: window.Exact, LastAgreedTick: window.LastAgreedTick,
 		Version: version.Number, Game: m.Hello.Game, Build: m.Hello.Build, Match: begin.Match,
 		HashVersion: begin.HashVersion, TickMs: begin.TickMs, Rollback: begin.Rollback,
-		Components: m.Components(), Contributors: begin.Contributors, ModList: begin.ModList, Reasons: map[string]string{},
+		Components: m.Components(), Contributors: begin.Contributors, ModList: begin.ModList, FieldTypes: begin.FieldTypes, Reasons: map[string]string{},
 		Local: bundle.Side{Name: s.cfg.Player, Spectator: begin.Spectator, FirstTick: m.firstTick, Hashes: Hashes(ours), Environment: m.Environment},
 	}}
 	differing.WhenReady(func() {

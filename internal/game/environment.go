@@ -15,6 +15,8 @@ import (
 const (
 	// BuildKey is the environment's key for the game's declared build.
 	BuildKey = "build"
+	// SetupKey is that for the match's setup.
+	SetupKey = "setup"
 	// GameEnvPrefix starts the keys of the game's own values.
 	GameEnvPrefix = "env."
 	// maxEnvironmentValue keeps one long value from crowding out the rest.
@@ -28,6 +30,7 @@ func Environment(machine map[string]string, hello *gamesock.Hello, begin *gameso
 	environment[BuildKey] = hello.Build
 	environment["content"] = begin.Content
 	environment["mods"] = describeMods(begin.ModList)
+	environment[SetupKey] = describeSetup(begin.Setup)
 	for key, value := range hello.Env {
 		environment[GameEnvPrefix+key] = value
 	}
@@ -46,9 +49,13 @@ func describeMods(list []byte) string {
 		hash, _ := laxjson.HashValue(list) // the socket has checked it
 		return fmt.Sprintf("(a long list, hash %016x)", hash)
 	}
-	text := jsontext.Value(slices.Clone(list))
+	return sortedJSON(list)
+}
+
+func sortedJSON(document []byte) string {
+	text := jsontext.Value(slices.Clone(document))
 	if err := text.Compact(jsontext.ReorderRawObjects(true)); err != nil {
-		return string(list)
+		return string(document)
 	}
 	return string(text)
 }

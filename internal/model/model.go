@@ -27,6 +27,9 @@ type Step struct {
 	Trace, Input []byte
 }
 
+// StepParts are what a game may have count toward a tick's hash.
+var StepParts = [...]string{"trace", "input"}
+
 // Check is one result of the game's own sync check.
 type Check struct {
 	Tick    Tick     `json:"tick"`

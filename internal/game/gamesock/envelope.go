@@ -58,6 +58,9 @@ const (
 	fieldData
 	fieldShed
 	fieldPartial
+	fieldFieldTypes
+	fieldCompare
+	fieldAuthority
 	fieldUnknown
 )
 
@@ -73,7 +76,7 @@ var fieldNames = [fieldUnknown]string{
 	fieldName: "name", fieldVersion: "version", fieldEvery: "every",
 	fieldOK: "ok", fieldReasons: "reasons", fieldCode: "code", fieldText: "text",
 	fieldSelf: "self", fieldMembers: "members", fieldID: "id", fieldKeys: "keys", fieldPeer: "peer", fieldData: "data",
-	fieldShed: "shed", fieldPartial: "partial",
+	fieldShed: "shed", fieldPartial: "partial", fieldFieldTypes: "fieldTypes", fieldCompare: "compare", fieldAuthority: "authority",
 }
 
 func (f field) String() string { return fieldNames[f] }

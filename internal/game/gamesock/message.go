@@ -89,9 +89,11 @@ type Begin struct {
 	Components  []string
 	// Contributors have unique names, which may be longer than WSX1's 63 bytes, and an Every of at least 1.
 	Contributors []model.Contributor
-	// ModList and Setup are strict JSON, or nil.
-	ModList, Setup      []byte
-	Rollback, Spectator bool
+	// ModList, Setup and FieldTypes are strict JSON, or nil.
+	ModList, Setup, FieldTypes     []byte
+	Rollback, Spectator, Authority bool
+	// Compare holds some of model.StepParts, in their order.
+	Compare []string
 	// Pull is detailMode "pull".
 	Pull             bool
 	OwnerID, LobbyID *uint64

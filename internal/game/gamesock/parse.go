@@ -267,6 +267,7 @@ func (p *parser) decodeBegin() *Begin {
 		p.checkName(fieldComponents, name, taken)
 		begin.Components = append(begin.Components, name)
 	})
+	p.decodeDeclarations(begin)
 	return begin
 }
 

@@ -12,6 +12,9 @@ import (
 	"github.com/wsxd/wsxd/peer"
 )
 
+// newKeyMark goes before the keys that 0.1.0 lacks. It would report them as differences, but passes over a key with this sign.
+const newKeyMark = "%"
+
 // packEnvironment returns what peers are told: a JSON object of strings. If it is
 // too large, the game's own values give way.
 func packEnvironment(environment map[string]string, redactor *redact.Redactor) []byte {
@@ -20,6 +23,9 @@ func packEnvironment(environment map[string]string, redactor *redact.Redactor) [
 		name, isGames := strings.CutPrefix(key, game.GameEnvPrefix)
 		if isGames {
 			key = game.GameEnvPrefix + redactor.Key(name)
+		}
+		if key == game.SetupKey {
+			key = newKeyMark + key
 		}
 		told[key] = redactor.Value(name, value)
 	}
@@ -31,13 +37,23 @@ func packEnvironment(environment map[string]string, redactor *redact.Redactor) [
 	return packed
 }
 
+func unpackEnvironment(packed []byte) (map[string]string, error) {
+	var told map[string]string
+	err := json.Unmarshal(packed, &told)
+	environment := make(map[string]string, len(told))
+	for key, value := range told {
+		environment[strings.TrimPrefix(key, newKeyMark)] = value
+	}
+	return environment, err
+}
+
 func (c *Comparer) learnEnvironment(m *Match, event peer.Environment) {
 	p := m.Members[event.Peer]
 	if p == nil {
 		return
 	}
-	var environment map[string]string
-	if err := json.Unmarshal(event.Data, &environment); err != nil {
+	environment, err := unpackEnvironment(event.Data)
+	if err != nil {
 		c.log.Warn("cannot read a peer's environment", zap.String("peer", p.Name), zap.Error(err))
 		return
 	}

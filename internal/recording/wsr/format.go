@@ -87,6 +87,7 @@ type Header struct {
 	Rollback   bool              `json:"rollback,omitempty"`
 	Resumed    bool              `json:"resumed,omitempty"`
 	Env        map[string]string `json:"env,omitempty"`
+	FieldTypes json.RawMessage   `json:"fieldTypes,omitempty"`
 	Redacted   bool              `json:"redacted,omitempty"`
 }
 

@@ -22,6 +22,7 @@ type Redactor interface {
 	Value(name, value string) string
 	Key(key string) string
 	Player(name string) string
+	PathKeys(doc []byte) []byte
 }
 
 // Redaction says what Redact did.
@@ -91,7 +92,7 @@ func Redact(dst io.Writer, src io.Reader, r Redactor, maxBytes int64) (Redaction
 }
 
 func redactHeader(h Header, r Redactor) Header {
-	h.Redacted, h.Player = true, r.Player(h.Player)
+	h.Redacted, h.Player, h.FieldTypes = true, r.Player(h.Player), r.PathKeys(h.FieldTypes)
 	for _, text := range []*string{&h.Build, &h.Content, &h.Game, &h.Match} {
 		*text = r.String(*text)
 	}

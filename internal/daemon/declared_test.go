@@ -1,0 +1,62 @@
+package daemon
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+
+	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/recording/compare"
+)
+
+func openBundle(t *testing.T, path string) *bundle.Bundle {
+	t.Helper()
+	written, err := bundle.Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { written.Close() })
+	return written
+}
+
+func TestWhatGamesDeclareAndDoReachesBothBundles(t *testing.T) {
+	t.Parallel()
+	const entry = `{"site":"spawn","value":%d,"scope":["combat","/home/marta/x"],"entity":7,"checkpoint":true}`
+	for _, state := range []string{`"engine":%d`, `"detail":{"x":%d}`} {
+		paths := play(t, [2]*carrier{startCarrier(t), startCarrier(t)}, func(i int, game *carrier) {
+			game.send(`{"type":"begin","match":"m","rollback":true,"setup":{"seed":%d, "password":"hunter22"},"fieldTypes":{"by.jo@example.org.x":"bits"}}`, i)
+			for _, x := range []int{0, i} {
+				game.send(`{"type":"tick","tick":1,"input":0,"trace":[`+entry+`],`+state+`}`, x, x)
+			}
+			game.send(`{"type":"confirm","tick":1}`)
+		})
+		for i, path := range paths {
+			written := openBundle(t, path)
+			r, theirs := written.Report, written.Report.Peers[0]
+			if r.Course == nil || theirs.Course == nil {
+				t.Fatalf("%s: the courses are %v and %v", state, r.Course, theirs.Course)
+			}
+			if (r.Course.Rollbacks[0].Changed != nil) != (i == 1) || (theirs.Course.Rollbacks[0].Changed != nil) != (i == 0) {
+				t.Errorf("game %d has the courses %+v and %+v", i, r.Course, theirs.Course)
+			}
+			if got, want := theirs.Environment["setup"], fmt.Sprintf(`{"password":"%%SECRET%%","seed":%d}`, 1-i); got != want {
+				t.Errorf("their setup is %s", got)
+			}
+			recording, err := compare.Open(path)
+			if err != nil {
+				t.Fatal(err)
+			}
+			recording.Close()
+			for _, types := range []string{string(r.FieldTypes), string(recording.Header.FieldTypes)} {
+				if !strings.Contains(types, `"bits"`) || strings.Contains(types, "jo@") {
+					t.Errorf("the field types are %s", types)
+				}
+			}
+			for _, name := range []string{bundle.EntryTraceLocal, bundle.EntryTracePeer} {
+				if trace, _ := written.ReadEntry(name); !strings.Contains(string(trace), `"scope":["combat","/home/%USERNAME%/x"],"entity":7,"checkpoint":true`) {
+					t.Errorf("%s is %s", name, trace)
+				}
+			}
+		}
+	}
+}
