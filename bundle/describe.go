@@ -129,7 +129,9 @@ func (b *builder) environment(environment map[string]string) map[string]string {
 	keys := analysis.EnvironmentKeys(environment)
 	for _, key := range keys[:min(len(keys), analysis.MaxEnvironmentKeys)] {
 		name := key
-		if !slices.Contains(analysis.OwnEnvironmentKeys, key) {
+		if file, isFile := strings.CutPrefix(key, "file."); isFile {
+			name = "file." + term.Clip(b.redactor.String(file), 128)
+		} else if !slices.Contains(analysis.OwnEnvironmentKeys, key) {
 			gameKey := strings.TrimPrefix(key, "env.")
 			name = key[:len(key)-len(gameKey)] + term.Clip(b.redactor.Key(gameKey), 128)
 		}

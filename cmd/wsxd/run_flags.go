@@ -21,6 +21,8 @@ type runCmd struct {
 	SocketToken string        `group:"The game" placeholder:"TOKEN" help:"What a game on TCP must send in hello. Default: made up."`
 	AddressFile string        `group:"The game" placeholder:"PATH" help:"Where a game that wsxd did not launch finds the socket. Default: 'address' in the default folder."`
 	SteamWait   time.Duration `group:"The game" default:"1m" help:"How long to wait for Steam to start again a game that exited at once."`
+	ShareArgs   bool          `group:"The game" help:"Tell peers the game's arguments, redacted, so that reports can compare them."`
+	Content     []string      `group:"The game" sep:"none" placeholder:"PATH" help:"A data file, or a folder of them, whose hashes reports compare; repeatable."`
 
 	Host       string   `group:"The lobby" placeholder:"ADDR" help:"Serve a lobby at host:port and enter it."`
 	Join       string   `group:"The lobby" placeholder:"ADDR" help:"Enter the lobby at host:port, a URL or an invite."`
@@ -86,6 +88,7 @@ func (c *runCmd) daemonConfig() (daemon.Config, error) {
 		BestEffort: len(c.Game) > 0 && !c.Check,
 		NoRecord:   c.NoRecord, RecordStates: c.RecordStates, RecordMaxAge: c.RecordMaxAge, RecordMaxBytes: int64(c.RecordMaxSize), LogFiles: c.LogFile,
 		Upload: c.Upload, HubToken: c.HubToken, AllowInsecureHub: c.AllowInsecureHub,
+		Game: c.Game, ShareArgs: c.ShareArgs, Content: c.Content,
 		Console: os.Stderr, OnInvite: c.printInvite,
 	}
 	carrier, carrierErr := choose("--transport", c.Transport, "quic", "game")

@@ -49,6 +49,12 @@ type Config struct {
 	Linger       time.Duration
 	Epsilon      float64
 
+	// Game is the command that will be launched, if any. ShareArgs tells peers its arguments, redacted.
+	Game      []string
+	ShareArgs bool
+	// Content names data files and their folders, whose hashes peers are told.
+	Content []string
+
 	// BundleOnly leaves the player's message out of desync events.
 	BundleOnly bool
 	// TestTick, if set, corrupts our engine hash once, at the first tick that reaches it.

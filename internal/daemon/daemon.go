@@ -23,7 +23,6 @@ import (
 	"github.com/wsxd/wsxd/internal/game/live"
 	"github.com/wsxd/wsxd/internal/hub/upload"
 	"github.com/wsxd/wsxd/internal/recording/recorder"
-	"github.com/wsxd/wsxd/internal/sysinfo"
 	"github.com/wsxd/wsxd/internal/version"
 	"github.com/wsxd/wsxd/peer"
 	"github.com/wsxd/wsxd/proto"
@@ -85,6 +84,9 @@ func Start(cfg Config) (*Daemon, error) {
 		zap.String("socket", d.address.Socket), zap.String("http", d.address.HTTP), zap.String("dir", cfg.Dir))
 	d.findings.pruneBundles()
 	d.loop.background.Go(d.keepAddressFile)
+	if len(cfg.Content) > 0 {
+		go d.hashContent()
+	}
 	go d.run()
 	return d, nil
 }
@@ -121,7 +123,7 @@ func assemble(cfg Config) *Daemon {
 func (c *core) sessionConfig() game.Config {
 	cfg := game.Config{
 		Now: func() time.Duration { return c.loop.now }, Log: c.log, GameLog: c.book.GameLine,
-		Machine: sysinfo.Collect(), DetailMemory: c.cfg.DetailMemory, PullPatience: pullPatience,
+		Machine: c.machine(), DetailMemory: c.cfg.DetailMemory, PullPatience: pullPatience,
 		Background: c.loop.startWorker().submit,
 	}
 	if !c.cfg.NoRecord {

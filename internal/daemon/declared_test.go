@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/game/content"
 	"github.com/wsxd/wsxd/internal/recording/compare"
 )
 
@@ -57,6 +58,36 @@ func TestWhatGamesDeclareAndDoReachesBothBundles(t *testing.T) {
 					t.Errorf("%s is %s", name, trace)
 				}
 			}
+		}
+	}
+}
+
+func TestArgumentsAndFilesReachThePeersBundleEvenIfHashedLate(t *testing.T) {
+	t.Parallel()
+	var games [2]*carrier
+	for i := range games {
+		games[i] = startCarrier(t, func(c *Config) { c.Game, c.ShareArgs = []string{"game", "-fast", "-connect", "203.0.113.9"}, i == 0 })
+	}
+	hashed := func(i int, game *carrier) {
+		files := content.Set{1: {Name: "a.wad", ID: 1, Hash: uint64(i + 1)}}
+		game.loop.await(t.Context(), func() { game.comparer.Files = files }, func() bool { return true })
+	}
+	hashed(0, games[0])
+	paths := play(t, games, func(i int, game *carrier) {
+		game.send(`{"type":"begin","match":"m"}`)
+		game.loop.await(t.Context(), func() {}, func() bool { return game.session.Running() != nil })
+		hashed(i, game)
+		game.send(`{"type":"tick","tick":1,"detail":%d}`, i)
+	})
+	for i, path := range paths {
+		r := openBundle(t, path).Report
+		for side, environment := range map[int]map[string]string{i: r.Environment, 1 - i: r.Peers[0].Environment} {
+			if environment["args"] != []string{"-fast -connect …", ""}[side] || environment["files"] == "" || environment["file.a.wad"] != fmt.Sprintf("%016x", side+1) {
+				t.Errorf("in bundle %d, game %d has %v", i, side, environment)
+			}
+		}
+		if hints := strings.Join(r.Hints, " "); strings.Contains(hints, "-fast") {
+			t.Errorf("arguments that one side does not share are a lead: %s", hints)
 		}
 	}
 }

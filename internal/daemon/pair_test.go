@@ -25,12 +25,16 @@ type carrier struct {
 	carried atomic.Int64
 }
 
-func startCarrier(t *testing.T) *carrier {
+func startCarrier(t *testing.T, changes ...func(*Config)) *carrier {
 	dir := t.TempDir()
-	d, err := Start(Config{
+	cfg := Config{
 		Dir: dir, AddressFile: filepath.Join(dir, "address"), Socket: "tcp:127.0.0.1:0", SocketToken: "the token",
 		NoHTTP: true, GameCarriesPackets: true, Linger: time.Minute,
-	})
+	}
+	for _, change := range changes {
+		change(&cfg)
+	}
+	d, err := Start(cfg)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -15,7 +15,8 @@ import (
 const (
 	// BuildKey is the environment's key for the game's declared build.
 	BuildKey = "build"
-	// SetupKey is that for the match's setup.
+	// SetupKey is that for the match's setup, and ArgsKey for the game's arguments.
+	ArgsKey  = "args"
 	SetupKey = "setup"
 	// GameEnvPrefix starts the keys of the game's own values.
 	GameEnvPrefix = "env."

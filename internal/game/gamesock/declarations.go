@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/wsxd/wsxd/internal/analysis/diff"
 	"github.com/wsxd/wsxd/internal/model"
 )
 
@@ -42,6 +43,10 @@ func (p *parser) fieldTypes() []byte {
 		p.failf("%q is longer than the limit of %d KiB", fieldFieldTypes, maxFieldTypes>>10)
 	case declared.Text[0] != '{':
 		p.wrong(fieldFieldTypes, declared.Text, `an object, such as {"units[].x":"fixed16"}`)
+	default:
+		if _, err := diff.ParseFieldTypes(declared.Strict()); err != nil {
+			p.failf("in %q: %w", fieldFieldTypes, err)
+		}
 	}
 	return declared.Strict()
 }

@@ -12,6 +12,7 @@ func TestAWrongDeclarationCostsOnlyItself(t *testing.T) {
 		`"compare":{},"fieldTypes":[]`:                                  {"[] false ", ""},
 		`"compare":["trace","state"],"authority":true`:                  {"[] true ", `only "trace" and "input"`},
 		`"compare":["trace"],"authority":"server"`:                      {"[trace] false ", "true or false"},
+		`"fieldTypes":{"x":"fixd16"}`:                                   {"[] false ", "fixd16"},
 		`"fieldTypes":["x"]`:                                            {"[] false ", "an object"},
 		`"fieldTypes":{"` + strings.Repeat("x", maxFieldTypes) + `":1}`: {"[] false ", "256 KiB"},
 	} {

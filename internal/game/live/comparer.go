@@ -9,6 +9,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/wsxd/wsxd/internal/game"
+	"github.com/wsxd/wsxd/internal/game/content"
 	"github.com/wsxd/wsxd/internal/game/gamesock"
 	"github.com/wsxd/wsxd/internal/redact"
 	"github.com/wsxd/wsxd/peer"
@@ -72,6 +73,8 @@ type Comparer struct {
 	Matches []*Match
 	// LastDetail is the size of the latest pushed state.
 	LastDetail int
+	// Files are ours, for the owner to set once they are hashed.
+	Files content.Set
 
 	cfg      Config
 	now      func() time.Duration
@@ -119,9 +122,9 @@ func (c *Comparer) Begin(begun *game.Match) {
 	c.detector.Begin(c.now(), peer.Match{
 		ID: begin.Match, LobbyKey: c.cfg.Network.LobbyKey(begin), HashVersion: begin.HashVersion, Content: redactor.String(begin.Content),
 		Contributors: begin.Contributors, Spectator: begin.Spectator, Resumed: begin.Resume,
-		Environment: packEnvironment(begun.Environment, redactor),
+		Environment: packEnvironment(begun.Environment, c.Files, redactor),
 	})
-	m := &Match{Match: begun, Members: map[uint64]*Participant{}, detector: c.detector}
+	m := &Match{Match: begun, Members: map[uint64]*Participant{}, detector: c.detector, filesTold: c.Files != nil}
 	c.Matches = append(c.Matches, m)
 	m.enrol(c.present)
 	m.Online = len(m.Members) > 0

@@ -8,6 +8,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/wsxd/wsxd/internal/game"
+	"github.com/wsxd/wsxd/internal/game/content"
 	"github.com/wsxd/wsxd/internal/redact"
 	"github.com/wsxd/wsxd/peer"
 )
@@ -17,17 +18,20 @@ const newKeyMark = "%"
 
 // packEnvironment returns what peers are told: a JSON object of strings. If it is
 // too large, the game's own values give way.
-func packEnvironment(environment map[string]string, redactor *redact.Redactor) []byte {
+func packEnvironment(environment map[string]string, files content.Set, redactor *redact.Redactor) []byte {
 	told := make(map[string]string, len(environment))
 	for key, value := range environment {
 		name, isGames := strings.CutPrefix(key, game.GameEnvPrefix)
 		if isGames {
 			key = game.GameEnvPrefix + redactor.Key(name)
 		}
-		if key == game.SetupKey {
+		if key == game.SetupKey || key == game.ArgsKey {
 			key = newKeyMark + key
 		}
 		told[key] = redactor.Value(name, value)
+	}
+	if files != nil {
+		told[newKeyMark+content.MarkerKey] = string(files.Tell(redactor.String))
 	}
 	packed, _ := json.Marshal(told) // strings always encode
 	if len(packed) > peer.MaxEnvironment {
@@ -57,7 +61,9 @@ func (c *Comparer) learnEnvironment(m *Match, event peer.Environment) {
 		c.log.Warn("cannot read a peer's environment", zap.String("peer", p.Name), zap.Error(err))
 		return
 	}
-	p.Environment = environment
+	p.Environment, p.files = environment, content.ParseSummary([]byte(environment[content.MarkerKey]))
+	// Those keys are made here, for each bundle.
+	maps.DeleteFunc(environment, func(key, _ string) bool { return key == content.MarkerKey || strings.HasPrefix(key, content.KeyPrefix) })
 	c.cfg.Privacy.Keep(p.Build())
 	if m.BuildDiffers(p) {
 		c.log.Warn("builds differ", zap.String("peer", p.Name), zap.String("ours", m.Hello.Build), zap.String("theirs", p.Build()))

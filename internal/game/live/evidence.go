@@ -2,10 +2,12 @@ package live
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/game"
+	"github.com/wsxd/wsxd/internal/game/content"
 	"github.com/wsxd/wsxd/internal/game/fetch"
 	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/timeline"
@@ -17,6 +19,9 @@ type Draft struct {
 	*game.Draft
 	report  *peer.Report
 	fetched map[uint64]fetch.Result
+	// files are ours, and theirFiles those of each of Members.
+	files      content.Set
+	theirFiles []*content.Summary
 }
 
 // Collect calls then once our own side of a report's evidence is in.
@@ -39,7 +44,11 @@ func (c *Comparer) collect(m *Match, report *peer.Report, then func(*Draft)) {
 				Engine: model.Hash(g.Engine), Mods: model.Hash(g.Mods), Players: g.Players, Spectators: g.Spectators, Ours: g.Ours,
 			})
 		}
-		then(&Draft{draft, report, fetched})
+		d := &Draft{Draft: draft, report: report, fetched: fetched, files: c.Files}
+		for _, member := range draft.Members {
+			d.theirFiles = append(d.theirFiles, m.Participant(member.ID).files)
+		}
+		then(d)
 	})
 }
 
@@ -97,11 +106,28 @@ func (d *Draft) Unpack() {
 		for i := range d.Members {
 			m := &d.Members[i]
 			if m.ID == from {
-				m.History = history
+				m.History, d.theirFiles[i] = history, cmp.Or(theirs.toldFiles, d.theirFiles[i])
 				theirs.Fill(&m.Side)
 			} else if theirs.Detail == nil && theirs.Steps == nil && slices.Contains(group.Members, m.ID) {
 				m.NoDetail = theirs.NoDetail
 			}
+		}
+	}
+	d.describeFiles()
+}
+
+func (d *Draft) describeFiles() {
+	if d.files == nil {
+		return
+	}
+	ours, theirs := d.files.Describe(d.theirFiles)
+	// The environments are shared with the loop, and so are not written to.
+	maps.Copy(ours, d.Local.Environment)
+	d.Local.Environment = ours
+	for i, keys := range theirs {
+		if m := &d.Members[i]; keys != nil && m.Environment != nil {
+			maps.Copy(keys, m.Environment)
+			m.Environment = keys
 		}
 	}
 }

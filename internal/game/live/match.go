@@ -31,6 +31,8 @@ type Match struct {
 	// lossyPeer names the first player found to lack an unknown number of the ticks that its game played.
 	lossyPeer string
 	testTick  *uint32
+	// filesTold says that our files were hashed in time to go with our environment.
+	filesTold bool
 }
 
 // Summary returns the match's figures, which outlast the detector's memory of it.

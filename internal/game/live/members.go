@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strconv"
 
+	"github.com/wsxd/wsxd/internal/game/content"
 	"github.com/wsxd/wsxd/peer"
 )
 
@@ -20,6 +21,7 @@ type Member struct {
 type Participant struct {
 	Name        string
 	Environment map[string]string
+	files       *content.Summary
 	leftAtTick  *uint32
 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 
 	"github.com/wsxd/wsxd/internal/game"
+	"github.com/wsxd/wsxd/internal/game/content"
 	"github.com/wsxd/wsxd/internal/game/fetch"
 	"github.com/wsxd/wsxd/internal/game/gamesock"
 	"github.com/wsxd/wsxd/internal/laxjson"
@@ -30,13 +31,17 @@ type sharedEvidence struct {
 	game.TickEvidence
 	// test marks a hash that was corrupted on purpose.
 	test bool
+	// files are ours if they were hashed too late for the environment, and toldFiles are a peer's.
+	files     content.Set
+	toldFiles *content.Summary
 }
 
 type packedHead struct {
-	NoDetail string        `json:"noDetail,omitempty"`
-	Test     bool          `json:"test,omitempty"`
-	Steps    []packedStep  `json:"steps"`
-	Course   *model.Course `json:"course,omitempty"`
+	NoDetail string          `json:"noDetail,omitempty"`
+	Test     bool            `json:"test,omitempty"`
+	Steps    []packedStep    `json:"steps"`
+	Course   *model.Course   `json:"course,omitempty"`
+	Files    json.RawMessage `json:"files,omitempty"`
 }
 
 type packedStep struct {
@@ -47,7 +52,7 @@ type packedStep struct {
 
 // notes is the packedHead: all but the detail, redacted. What cannot be redacted stays on this machine.
 func (e sharedEvidence) notes(redactor *redact.Redactor) []byte {
-	head := packedHead{NoDetail: redactor.String(e.NoDetail), Test: e.test, Course: e.Course}
+	head := packedHead{NoDetail: redactor.String(e.NoDetail), Test: e.test, Course: e.Course, Files: e.files.Tell(redactor.String)}
 	for _, step := range e.Steps {
 		head.Steps = append(head.Steps, packedStep{Tick: step.Tick, Trace: redactTrace(redactor, step.Trace), Input: redactJSON(redactor, step.Input)})
 	}
@@ -65,11 +70,11 @@ func (e sharedEvidence) pack(redactor *redact.Redactor) ([]byte, error) {
 		e.NoDetail = "its detail could not be redacted"
 	}
 	notes := e.notes(redactor)
-	content := slices.Concat(binary.LittleEndian.AppendUint32(nil, uint32(len(notes))), notes, detail)
-	if len(content) > maxUnpacked {
+	body := slices.Concat(binary.LittleEndian.AppendUint32(nil, uint32(len(notes))), notes, detail)
+	if len(body) > maxUnpacked {
 		return nil, fmt.Errorf("the evidence is larger than the limit of %d MiB", maxUnpacked>>20)
 	}
-	return fetch.Compress([]byte{packFormat}, content), nil
+	return fetch.Compress([]byte{packFormat}, body), nil
 }
 
 func redactTrace(redactor *redact.Redactor, trace []byte) []byte {
@@ -92,17 +97,17 @@ func unpack(packed []byte) (sharedEvidence, error) {
 	if len(packed) == 0 || packed[0] != packFormat {
 		return sharedEvidence{}, errors.New("its format is not known to this version of wsxd")
 	}
-	content, err := fetch.Decompress(packed[1:], maxUnpacked)
+	body, err := fetch.Decompress(packed[1:], maxUnpacked)
 	if err != nil {
 		return sharedEvidence{}, err
 	}
-	if len(content) < 4 || uint64(binary.LittleEndian.Uint32(content)) > uint64(len(content)-4) {
+	if len(body) < 4 || uint64(binary.LittleEndian.Uint32(body)) > uint64(len(body)-4) {
 		return sharedEvidence{}, errors.New("it is cut short")
 	}
-	detailStart := 4 + int(binary.LittleEndian.Uint32(content))
-	e, err := parseNotes(content[4:detailStart])
-	if err == nil && detailStart < len(content) {
-		bare := bareEvidence(content[detailStart:])
+	detailStart := 4 + int(binary.LittleEndian.Uint32(body))
+	e, err := parseNotes(body[4:detailStart])
+	if err == nil && detailStart < len(body) {
+		bare := bareEvidence(body[detailStart:])
 		e.Detail, e.NoDetail = bare.Detail, bare.NoDetail
 	}
 	return e, err
@@ -118,7 +123,8 @@ func parseNotes(notes []byte) (sharedEvidence, error) {
 	if err := json.Unmarshal(notes, &head); err != nil {
 		return sharedEvidence{}, err
 	}
-	e := sharedEvidence{game.TickEvidence{NoDetail: fmt.Sprintf("%.300s", head.NoDetail), Course: head.Course.checked()}, head.Test}
+	e := sharedEvidence{test: head.Test, toldFiles: content.ParseSummary(head.Files)}
+	e.NoDetail, e.Course = fmt.Sprintf("%.300s", head.NoDetail), head.Course.checked()
 	for _, step := range head.Steps {
 		if step == nil {
 			break

@@ -35,8 +35,12 @@ func (c *Comparer) provide(want peer.Want) {
 	})
 }
 
-func (m *Match) shared(p *game.Pin) sharedEvidence {
-	return sharedEvidence{p.TickEvidence, m.testTick != nil && *m.testTick == p.Tick}
+func (c *Comparer) shared(m *Match, p *game.Pin) sharedEvidence {
+	evidence := sharedEvidence{TickEvidence: p.TickEvidence, test: m.testTick != nil && *m.testTick == p.Tick}
+	if !m.filesTold {
+		evidence.files = c.Files
+	}
+	return evidence
 }
 
 // packFor packs a pin once, however many peers are waiting for it.
@@ -44,7 +48,7 @@ func (c *Comparer) packFor(m *Match, p *game.Pin, want peer.Want) {
 	if c.packing[p] = append(c.packing[p], want); len(c.packing[p]) > 1 {
 		return
 	}
-	evidence, redactor := m.shared(p), c.cfg.Privacy.Outbound()
+	evidence, redactor := c.shared(m, p), c.cfg.Privacy.Outbound()
 	var packed []byte
 	c.cfg.Background(func() (err error) {
 		packed, err = evidence.pack(redactor)

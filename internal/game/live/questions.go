@@ -59,7 +59,7 @@ type fetching struct {
 func (c *Comparer) newSubject(m *Match, p *game.Pin) *subject {
 	return &subject{
 		Key: game.Key{Serial: m.Serial, Tick: p.Tick}, pinned: p.Kept(), span: c.Session.History(m.Match),
-		side: &fetch.Side{Tick: p.Tick, Notes: m.shared(p).notes},
+		side: &fetch.Side{Tick: p.Tick, Notes: c.shared(m, p).notes},
 	}
 }
 
