@@ -22,6 +22,8 @@ import (
 //	queue-ns     queueing a tick of six component hashes
 //	flush/write  flushing it, over a bare write of the same bytes
 //	absent-ns    a frame without a daemon
+//	scope-ns     entering a scope, setting its entity and leaving it
+//	traced-ns    a tick of 100 entries, each with two scopes and an entity, and a checkpoint
 //	hash-ns      a tick of 1,000 entities of 8 fields, without details
 //	pull-ns      the same, kept for pulling
 //	push-ns      the same, pushed and flushed, with one entity changed: the default
@@ -103,6 +105,17 @@ func describe(s *client.State, entities []entity) {
 		s.End()
 	}
 	s.Send()
+}
+
+func traceTick(c *client.Client) {
+	defer c.Scope("combat").End()
+	for id := range int64(100) {
+		c.Entity(id)
+		scope := c.Scope("spawn")
+		c.TraceAt("draw", id, false)
+		scope.End()
+	}
+	c.CheckpointState("combat", func(s *client.State) { s.Int("x", 1) })
 }
 
 // rawSocket returns a non-blocking descriptor that the runtime does not watch.
@@ -191,6 +204,8 @@ func measureGo(t testing.TB, rounds int) map[string]float64 {
 	g.measure("queue-ns", queue, batch, nil)
 	g.measure("flush/write", func() { queue(); c.Flush() }, batch, func() { _, _ = syscall.Write(bare, line) })
 	g.measure("absent-ns", func() { describe(absent.State(1), entities); absent.Poll() }, batch, nil)
+	g.measure("scope-ns", func() { scope := c.Scope("combat"); c.Entity(7); scope.End() }, 100*batch, nil)
+	g.measure("traced-ns", func() { traceTick(c); queue() }, 1, nil)
 	for name, details := range map[string]client.DetailMode{"hash-ns": client.NoDetails, "pull-ns": client.PullDetails, "json-ns": client.PushDetails} {
 		c.Begin(client.Match{ID: name, Components: []string{"entities"}, Details: details})
 		g.measure(name, func() { tick.Number++; describe(c.State(tick.Number), entities) }, 1, nil)

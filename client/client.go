@@ -76,9 +76,11 @@ type Client struct {
 	// Sent again on each new connection.
 	joinLine, membersLine []byte
 
-	match match
-	state State
-	sites map[uintptr]string // call sites of Trace
+	match  match
+	state  State
+	probe  State // for checkpoints, since the tick's own description may be under way
+	scopes scopes
+	sites  map[uintptr]string // call sites of Trace
 }
 
 // Open connects to the daemon, if there is one. It takes at most a quarter of a
@@ -87,7 +89,7 @@ func Open(options Options) *Client {
 	c := &Client{options: options, sites: map[uintptr]string{}, replaying: os.Getenv("WSXD_REPLAY") == "1"}
 	c.options.Wait = options.Wait || c.replaying
 	c.options.BufferBytes = max(cmp.Or(options.BufferBytes, defaultBufferBytes), minBufferBytes)
-	c.state.client, c.queue.capacity = c, c.options.BufferBytes
+	c.state.client, c.probe.client, c.queue.capacity = c, c, c.options.BufferBytes
 	timeout := 250 * time.Millisecond
 	if c.options.Wait {
 		timeout = 5 * time.Second

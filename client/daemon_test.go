@@ -84,7 +84,7 @@ func connect(t *testing.T, d *clienttest.Driver, options string) *fakeDaemon {
 type message struct {
 	Type, Match, Token, Engine  string
 	Tick, Shed                  int
-	Resume                      bool
+	Resume, Partial             bool
 	Env                         map[string]string
 	Detail, Watch, Trace, Input json.RawMessage
 	State                       []byte

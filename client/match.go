@@ -56,6 +56,13 @@ type Match struct {
 	KeepTicks, KeepBytes int
 	// OwnerID and LobbyID are the platform's ids, for games that carry the packets themselves.
 	OwnerID, LobbyID uint64
+	// Authority says that this machine is right by definition, as a dedicated server is.
+	Authority bool
+	// CompareTrace and CompareInput make these count toward each tick's hash, so
+	// that a difference raises the alarm.
+	CompareTrace, CompareInput bool
+	// FieldTypes say how fields are shown and read.
+	FieldTypes []FieldType
 }
 
 // Contributor is a part of the state with a hash of its own.
@@ -74,6 +81,9 @@ type match struct {
 	started bool   // the daemon heard of it, or missed a tick of it
 	shed    uint64 // ticks, which the daemon is told of, since it cannot tell them from those that a game leaves out
 	warned  bool   // of a tick too large for the queue
+
+	fieldTypes                  []byte // JSON
+	checkpointed, warnedOfTrace bool
 
 	input     []byte // JSON, for the next tick
 	watch     []byte // likewise
@@ -105,9 +115,10 @@ func (c *Client) Begin(m Match) {
 	}
 	m.KeepTicks = min(m.KeepTicks, maxKeptTicks)
 	m.KeepBytes = cmp.Or(m.KeepBytes, 64<<20)
-	c.match = match{Match: m, open: true, confirmed: noTick, final: noTick}
+	c.match = match{Match: m, open: true, confirmed: noTick, final: noTick, fieldTypes: marshalFieldTypes(m.FieldTypes)}
 	c.match.history = history{maxTicks: m.KeepTicks, maxBytes: m.KeepBytes, keepFrom: noKeep}
 	c.state.active = false
+	c.scopes.reset()
 	c.announceMatch()
 }
 
@@ -119,7 +130,7 @@ func (c *Client) announceMatch() {
 	m.described, m.queued, m.confirmed, m.confirmOut, m.rewindTick = noTick, noTick, noTick, noTick, noTick
 	if c.writable {
 		m.started = true
-		c.sendControl(beginLine(&m.Match))
+		c.sendControl(beginLine(m))
 	}
 }
 

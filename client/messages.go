@@ -96,7 +96,7 @@ func helloLine(o Options, token string) []byte {
 	}{"hello", 1, o.Game, o.Build, token, o.Env})
 }
 
-func beginLine(m *Match) []byte {
+func beginLine(m *match) []byte {
 	line := marshal(struct {
 		Type         string        `json:"type"`
 		Match        string        `json:"match"`
@@ -117,6 +117,15 @@ func beginLine(m *Match) []byte {
 	if m.Details == PullDetails {
 		line = append(line, `,"detailMode":"pull"`...)
 	}
+	if m.Authority {
+		line = append(line, `,"authority":true`...)
+	}
+	if compared := m.compared(); compared != nil {
+		line = append(append(line, `,"compare":`...), marshal(compared)...)
+	}
+	if m.fieldTypes != nil {
+		line = append(append(line, `,"fieldTypes":`...), m.fieldTypes...)
+	}
 	if len(m.ModList) > 0 {
 		line = record.AppendRaw(append(line, `,"modList":`...), m.ModList)
 	}
@@ -127,6 +136,16 @@ func beginLine(m *Match) []byte {
 		line = append(line, `,"resume":true`...)
 	}
 	return append(line, lineEnd...)
+}
+
+func (m *match) compared() (words []string) {
+	if m.CompareTrace {
+		words = append(words, "trace")
+	}
+	if m.CompareInput {
+		words = append(words, "input")
+	}
+	return words
 }
 
 func marshal(message any) []byte {

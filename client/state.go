@@ -41,13 +41,16 @@ type State struct {
 // State starts the description of a tick, which State.Send completes.
 func (c *Client) State(tick uint32) *State {
 	s := &c.state
-	s.tick, s.active = tick, c.recording()
-	if s.active {
-		s.recording, s.oversize, s.watched = c.match.Details != NoDetails, false, false
-		s.depth, s.part, s.record = 0, localPart, s.record[:0]
-		s.written = [partCount]bool{}
+	if s.active = false; c.recording() {
+		s.start(tick, c.match.Details != NoDetails)
 	}
 	return s
+}
+
+func (s *State) start(tick uint32, recording bool) {
+	s.tick, s.active, s.recording, s.oversize, s.watched = tick, true, recording, false, false
+	s.depth, s.part, s.record = 0, localPart, s.record[:0]
+	s.written = [partCount]bool{}
 }
 
 // Active is false when there is no daemon. The game may then skip straight to Send.
@@ -229,6 +232,9 @@ func (s *State) partHash(part int) uint64 {
 // given since the last one.
 func (s *State) Send() {
 	c := s.client
+	if s == &c.probe {
+		return // a checkpoint is no tick
+	}
 	if !s.active {
 		c.skipTick()
 		return

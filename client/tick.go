@@ -56,6 +56,7 @@ func (c *Client) sendTick(t *Tick, state *[]byte) {
 		c.skipTick()
 		return
 	}
+	c.finishTrace()
 	m, detailSize := &c.match, len(*state)
 	*state = appendOwn(*state, record.WatchJSON, m.watch)
 	c.stream.offered = c.stream.offered || c.link.streams.Load() // the game need not have polled yet
@@ -63,7 +64,7 @@ func (c *Client) sendTick(t *Tick, state *[]byte) {
 	if c.stream.offered && m.Details == PushDetails && len(*state) > 0 {
 		c.writeQueue() // the game may crash before it polls
 	}
-	m.nextTick()
+	c.nextTick()
 }
 
 // skipTick counts a tick that had no daemon to go to.
@@ -71,11 +72,13 @@ func (c *Client) skipTick() {
 	if c.match.open {
 		c.stats.ShedTicks++
 		c.match.shed++
-		c.match.nextTick()
+		c.nextTick()
 	}
 }
 
-func (m *match) nextTick() {
+func (c *Client) nextTick() {
+	m := &c.match
+	c.scopes.reset()
 	m.started = true
 	m.input, m.watch, m.trace, m.traceLost = m.input[:0], m.watch[:0], m.trace[:0], false
 }
@@ -86,7 +89,10 @@ func (c *Client) queueTick(t *Tick, state []byte, detailSize int) {
 	settled := !m.Rollback || c.settleRollback(essential)
 	e := evidence{trace: m.trace, traced: m.traced && !m.traceLost}
 	detailIsHash := t.Engine == 0 && len(t.Components) == 0 && len(t.Detail) > 0
-	c.line = appendHashes(m.appendShed(startLine(c.line, "tick", t.Number)), t, detailIsHash)
+	if c.line = m.appendShed(startLine(c.line, "tick", t.Number)); m.CompareTrace && m.traceLost {
+		c.line = append(c.line, partial...)
+	}
+	c.line = appendHashes(c.line, t, detailIsHash)
 	if len(m.input) > 0 {
 		// An input is never shed alone: a replay would run the tick without it.
 		c.line = append(append(c.line, `,"input":`...), m.input...)
@@ -112,13 +118,31 @@ func (c *Client) queueTick(t *Tick, state []byte, detailSize int) {
 		m.queued = m.described
 		return
 	}
-	c.line = append(c.line, lineEnd...)
-	if !settled || !c.send(c.line, essential) {
-		c.shedTick(t.Number, c.line)
-		return
+	c.sendEssentials(t.Number, e, settled, pushing)
+}
+
+// partial marks a tick that lacks a trace which counts toward its hash.
+const partial = `,"partial":true`
+
+// sendEssentials sends the tick without its detail. A compared trace goes too, or else the line says that it is missing.
+func (c *Client) sendEssentials(tick uint32, e evidence, settled, shed bool) {
+	m, bare, sent := &c.match, len(c.line), false
+	if m.CompareTrace && e.traced && len(e.trace) > 0 {
+		if settled && (c.options.Wait || c.queue.fits(bare, optional)) {
+			c.line = append(appendTrace(c.line, e), lineEnd...)
+			sent = len(c.line) <= maxLine && c.send(c.line, optional)
+		}
+		if !sent {
+			c.line, shed = append(c.line[:bare], partial...), true
+		}
 	}
-	m.queued = m.described
-	if pushing {
+	if !sent {
+		if c.line = append(c.line, lineEnd...); !settled || !c.send(c.line, essential) {
+			c.shedTick(tick, c.line)
+			return
+		}
+	}
+	if m.queued = m.described; shed {
 		c.stats.ShedDetails++
 	}
 }

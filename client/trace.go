@@ -10,9 +10,15 @@ import (
 
 // A trace is kept as the fields of a record, named by their sites.
 const (
-	maxTrace                = 1 << 20
-	sharedEntry, localEntry = record.Int, record.Uint
+	sharedEntry, localEntry, checkpointEntry = record.Int, record.Uint, record.Float64
+	// Each lasts until its End.
+	shownScope, hiddenScope = record.Object, record.Array
+	// Each is for the entries after it. No name is no entity.
+	entityNumber, entityName = record.Bool, record.String
 )
+
+// Each entry repeats its scopes and entity, so their bytes have a bound too.
+const maxTrace, maxContext = 1 << 20, 4 << 20
 
 // Trace notes a value, such as a random draw, with the file and line of this
 // call. A bundle names the first entry of a tick that differs between players.
@@ -32,20 +38,45 @@ func (c *Client) TraceCaller(value int64) {
 
 // TraceAt is Trace with a site of your choice. A local entry is shown but not compared.
 func (c *Client) TraceAt(site string, value int64, local bool) {
-	m := &c.match
-	if !c.recording() {
-		return
-	}
-	m.traced = true
-	if len(m.trace) > maxTrace {
-		m.traceLost = true // a cut trace would look like a difference
-		return
-	}
 	k := sharedEntry
 	if local {
 		k = localEntry
 	}
-	m.trace = record.Append(m.trace, k, site, uint64(value))
+	if c.recording() {
+		c.addEntry(k, site, uint64(value))
+	}
+}
+
+func (c *Client) traceFull() bool {
+	return len(c.match.trace) > maxTrace || c.scopes.allBytes > maxContext
+}
+
+func (c *Client) addEntry(k record.Kind, site string, value uint64) {
+	m := &c.match
+	m.traced = true
+	if c.traceFull() {
+		m.traceLost = true // a cut trace would look like a difference
+	}
+	if m.traceLost {
+		return
+	}
+	if c.scopes.changed {
+		m.trace = c.scopes.write(m.trace)
+	}
+	c.scopes.allBytes += c.scopes.entryBytes
+	m.trace = record.Append(m.trace, k, site, value)
+}
+
+func (c *Client) finishTrace() {
+	m := &c.match
+	c.scopes.hideOpen(m.trace)
+	if !m.traceLost || !c.traceFull() || !m.checkpointed && !m.CompareTrace {
+		return
+	}
+	if c.stats.ShedDetails++; !m.warnedOfTrace {
+		c.complaint, m.warnedOfTrace = "a tick's trace was too large, and was dropped with its checkpoints: trace less", true
+		c.Log(c.complaint)
+	}
 }
 
 // callSite leaves out the folder, which differs between builds and may name a user.
@@ -66,17 +97,52 @@ func appendTrace(line []byte, e evidence) []byte {
 		return line
 	}
 	line = append(line, `,"trace":[`...)
-	var f record.Field
+	var f, entity record.Field
+	open := make([]record.Field, 0, maxScopes)
 	for rest := e.trace; len(rest) > 0; {
-		rest = rest[f.Read(rest):]
-		line = record.AppendQuoted(append(line, `{"site":`...), f.Name)
-		line = strconv.AppendInt(append(line, `,"value":`...), int64(f.Value), 10)
-		if f.Kind == localEntry {
-			line = append(line, `,"local":true`...)
-		}
-		if line = append(line, '}'); len(rest) > 0 {
-			line = append(line, ',')
+		switch rest = rest[f.Read(rest):]; f.Kind {
+		case record.End:
+			open = open[:len(open)-1]
+		case shownScope, hiddenScope:
+			open = append(open, f)
+		case entityNumber, entityName:
+			entity = f
+		default:
+			if line[len(line)-1] != '[' {
+				line = append(line, ',')
+			}
+			line = append(appendContext(appendEntry(line, &f), open, &entity), '}')
 		}
 	}
 	return append(line, ']')
+}
+
+func appendEntry(line []byte, f *record.Field) []byte {
+	line = append(record.AppendQuoted(append(line, `{"site":`...), f.Name), `,"value":`...)
+	if f.Kind == checkpointEntry {
+		return append(appendHash(line, f.Value), `,"checkpoint":true`...)
+	}
+	if line = strconv.AppendInt(line, int64(f.Value), 10); f.Kind == localEntry {
+		line = append(line, `,"local":true`...)
+	}
+	return line
+}
+
+func appendContext(line []byte, open []record.Field, entity *record.Field) []byte {
+	start, before := len(line), `,"scope":[`
+	for i := range open {
+		if open[i].Kind == shownScope {
+			line, before = record.AppendQuoted(append(line, before...), open[i].Name), ","
+		}
+	}
+	if len(line) > start {
+		line = append(line, ']')
+	}
+	if entity.Kind == entityNumber {
+		return strconv.AppendInt(append(line, `,"entity":`...), int64(entity.Value), 10)
+	}
+	if len(entity.Name) > 0 {
+		return record.AppendQuoted(append(line, `,"entity":`...), entity.Name)
+	}
+	return line
 }

@@ -48,6 +48,22 @@ static class Bench
         s.Send();
     }
 
+    static readonly Action<WsxdState> describeLittle = s => s.Int("x", 1);
+
+    static void TraceTick()
+    {
+        using (client.Scope("combat"))
+        {
+            for (int id = 0; id < 100; id++)
+            {
+                client.Entity(id);
+                using (client.Scope("spawn")) client.Trace(id, false, "draw", 0);
+            }
+            client.CheckpointState("combat", describeLittle);
+        }
+        queueTick();
+    }
+
     static double TimeBatch(Action step, int batch)
     {
         Drain();
@@ -113,6 +129,8 @@ static class Bench
         long flushing = Measure("flush/write", () => { queueTick(); client.Flush(); }, Batch, () => bare.Send(sink, lineSize, SocketFlags.None));
         Print("flush-B", (double)flushing / rounds / Batch);
         Measure("absent-ns", () => { Describe(absent); absent.Poll(); }, Batch);
+        total += Measure("scope-ns", () => { using (client.Scope("combat")) client.Entity(7); }, 100 * Batch);
+        total += Measure("traced-ns", TraceTick, 1);
         total += MeasureState("hash-ns", WsxdDetails.None) + MeasureState("pull-ns", WsxdDetails.Pull);
         MeasureState("json-ns", WsxdDetails.Push);
         daemon.Send(System.Text.Encoding.ASCII.GetBytes("{\"type\":\"welcome\",\"features\":[\"stream\"]}\n"));

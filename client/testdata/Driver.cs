@@ -10,6 +10,7 @@ using Wsxd;
 static class Driver
 {
     static readonly Dictionary<string, string> keys = new Dictionary<string, string> { { "mlg.ws", "1" }, { "wsxd.ext", "1" } };
+    static readonly Stack<WsxdScope> scopes = new Stack<WsxdScope>();
     static string[] words;
     static WsxdClient client;
     static WsxdState state;
@@ -62,10 +63,18 @@ static class Driver
         {
             Id = Text(1), Rollback = flags.Contains("r"), Components = List(3), Setup = Text(5),
             KeepTicks = (int)Number(6), KeepBytes = (int)Number(7),
+            Authority = flags.Contains("a"), CompareTrace = flags.Contains("t"), CompareInput = flags.Contains("i"),
             Details = flags.Contains("p") ? WsxdDetails.Pull : flags.Contains("n") ? WsxdDetails.None : WsxdDetails.Push,
             Contributors = Enumerable.Range(0, list.Length / 3).Select(
                 i => new WsxdContributor { Name = list[3 * i], Version = uint.Parse(list[3 * i + 1]), Every = uint.Parse(list[3 * i + 2]) }).ToArray(),
         };
+        if (flags.Contains("f"))
+            match.FieldTypes = new[]
+            {
+                new WsxdFieldType { Path = "units[].x", Type = "fixed16" },
+                new WsxdFieldType { Path = "units[].mood", Names = new[] { "idle", "\"angry\"" } },
+                new WsxdFieldType { Path = "ram", Layout = new[] { new WsxdByteRange { Size = 2, Name = "pc" }, new WsxdByteRange { Offset = 2, Size = 14, Name = "stack" } } },
+            };
         if (!flags.Contains("x")) return match;
         match.TickMs = 16.667;
         match.HashVersion = 3;
@@ -112,6 +121,12 @@ static class Driver
             case "inputbytes": client.InputBytes(Bytes(1)); break;
             case "trace": client.Trace(Number(2), Number(3) != 0, Text(1), 0); break;
             case "tracehere": client.Trace(Number(1)); break;
+            case "enter": scopes.Push(client.Scope(Text(1))); break;
+            case "exitscope": if (scopes.Count > 0) scopes.Pop().Dispose(); break;
+            case "entity": client.Entity(Number(1)); break;
+            case "entityname": client.EntityName(Text(1)); break;
+            case "checkpoint": client.Checkpoint(Text(1), Hex(2)); break;
+            case "checkpointstate": client.CheckpointState(Text(1), to => { to.Object(Text(2)); to.Int("x", Number(3)); to.Send(); }); break;
             case "confirm": client.Confirm((uint)Number(1)); break;
             case "detail": client.Detail((uint)Number(1), Text(2)); break;
             case "check":

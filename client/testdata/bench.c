@@ -68,6 +68,27 @@ static void move_and_describe(void) {
     describe();
 }
 
+static void pass_scope(void) {
+    wsxd_scope_push(client, "combat");
+    wsxd_entity(client, 7);
+    wsxd_scope_pop(client);
+}
+
+static void describe_little(wsxd_state *s, void *game) { wsxd_int(s, "x", game == NULL); }
+
+static void trace_tick(void) {
+    wsxd_scope_push(client, "combat");
+    for (int id = 0; id < 100; id++) {
+        wsxd_entity(client, id);
+        wsxd_scope_push(client, "spawn");
+        wsxd_trace_at(client, "draw", 0, id, 0);
+        wsxd_scope_pop(client);
+    }
+    wsxd_checkpoint_state(client, "combat", describe_little, NULL);
+    wsxd_scope_pop(client);
+    queue_tick();
+}
+
 static void frame_without_daemon(void) {
     wsxd_event event;
     describe_to(absent);
@@ -132,6 +153,8 @@ int main(int argc, char **argv) {
     total += measure("queue-ns", queue_tick, BATCH, NULL);
     total += measure("flush/write", queue_and_flush, BATCH, bare_write);
     total += measure("absent-ns", frame_without_daemon, BATCH, NULL);
+    total += measure("scope-ns", pass_scope, 100 * BATCH, NULL);
+    total += measure("traced-ns", trace_tick, 1, NULL);
     total += measure_state("hash-ns", WSXD_NO_DETAILS);
     total += measure_state("pull-ns", WSXD_PULL_DETAILS);
     total += measure_state("json-ns", WSXD_PUSH_DETAILS);

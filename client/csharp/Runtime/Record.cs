@@ -6,7 +6,9 @@ namespace Wsxd
     internal enum FieldKind : byte
     {
         End, Object, Array, Int, UInt, Bool, Float, Double, String, Bytes, Watch, DetailJson, WatchJson,
-        Trace = Int, LocalTrace = UInt,
+        Trace = Int, LocalTrace = UInt, Checkpoint = Double,
+        Scope = Object, HiddenScope = Array, // each until its End
+        EntityNumber = Bool, EntityName = String, // for the entries after it; no name is no entity
     }
 
     /// <summary>
@@ -18,6 +20,7 @@ namespace Wsxd
         const int MaxJson = 16 << 20;
 
         readonly char[] closers = new char[MaxDepth + 1];
+        readonly Field[] scopes = new Field[Scopes.Max];
         public readonly FloatText Floats = new FloatText();
 
         struct Field
@@ -148,19 +151,35 @@ namespace Wsxd
             }
         }
 
-        public static ByteBuffer PutTrace(ByteBuffer line, Evidence evidence)
+        public ByteBuffer PutTrace(ByteBuffer line, Evidence evidence)
         {
             if (!evidence.Traced) return line;
-            var field = default(Field);
+            Field field = default(Field), entity = default(Field);
             line.PutKey("trace").Put('[');
-            for (int at = 0; at < evidence.Trace.Size;)
+            for (int at = 0, depth = 0; at < evidence.Trace.Size;)
             {
                 ReadField(evidence.Trace, ref at, ref field);
-                bool local = field.Kind == FieldKind.LocalTrace;
-                line.NextItem().Put("{\"site\":").PutQuoted(evidence.Trace.Data, field.Name, field.NameSize);
-                line.PutKey("value").PutInt(local ? unchecked((long)field.Value) : Unzigzag(field.Value)).PutTrueIf("local", local).Put('}');
+                if (field.Kind == FieldKind.End) depth--;
+                else if (Opens(field.Kind)) scopes[depth++] = field;
+                else if (field.Kind == FieldKind.EntityNumber || field.Kind == FieldKind.EntityName) entity = field;
+                else PutEntry(line, evidence.Trace.Data, ref field, depth, ref entity);
             }
             return line.Put(']');
+        }
+
+        void PutEntry(ByteBuffer line, byte[] data, ref Field entry, int depth, ref Field entity)
+        {
+            line.NextItem().Put("{\"site\":").PutQuoted(data, entry.Name, entry.NameSize).PutKey("value");
+            if (entry.Kind == FieldKind.Checkpoint) line.PutHash(entry.Value).PutTrueIf("checkpoint", true);
+            else if (entry.Kind == FieldKind.LocalTrace) line.PutInt(unchecked((long)entry.Value)).PutTrueIf("local", true);
+            else line.PutInt(Unzigzag(entry.Value));
+            int start = line.Size;
+            for (int i = 0; i < depth; i++)
+                if (scopes[i].Kind == FieldKind.Scope) line.Put(line.Size > start ? "," : ",\"scope\":[").PutQuoted(data, scopes[i].Name, scopes[i].NameSize);
+            if (line.Size > start) line.Put(']');
+            if (entity.Kind == FieldKind.EntityNumber) line.PutKey("entity").PutInt(unchecked((long)entity.Value));
+            else if (entity.NameSize > 0) line.PutKey("entity").PutQuoted(data, entity.Name, entity.NameSize);
+            line.Put('}');
         }
     }
 }

@@ -67,6 +67,38 @@ namespace Wsxd
         public ulong OwnerId;
         /// <summary>Likewise, of the lobby.</summary>
         public ulong LobbyId;
+        /// <summary>This machine is right by definition, as a dedicated server is.</summary>
+        public bool Authority;
+        /// <summary>The trace counts toward each tick's hash, so a difference raises the alarm.</summary>
+        public bool CompareTrace;
+        /// <summary>Likewise, the input.</summary>
+        public bool CompareInput;
+        /// <summary>How fields are shown and read.</summary>
+        public WsxdFieldType[] FieldTypes;
+    }
+
+    /// <summary>How a field is shown and read; it changes no hash. Give the Path and one of the other three.</summary>
+    public struct WsxdFieldType
+    {
+        /// <summary>Without indexes: "units[].x".</summary>
+        public string Path;
+        /// <summary>"fixed16" or another N, "bits", "wrapping", "id", "random", "bytes" or "text".</summary>
+        public string Type;
+        /// <summary>The names of an enum's values, from 0 on.</summary>
+        public string[] Names;
+        /// <summary>The parts of bytes.</summary>
+        public WsxdByteRange[] Layout;
+    }
+
+    /// <summary>A named part of a field of bytes.</summary>
+    public struct WsxdByteRange
+    {
+        /// <summary>Its first byte.</summary>
+        public uint Offset;
+        /// <summary>How many bytes it has.</summary>
+        public uint Size;
+        /// <summary>What a diff calls it.</summary>
+        public string Name;
     }
 
     /// <summary>A part of the state with a hash of its own.</summary>

@@ -1,5 +1,4 @@
 using System;
-using System.Runtime.CompilerServices;
 
 namespace Wsxd
 {
@@ -11,7 +10,6 @@ namespace Wsxd
     public sealed partial class WsxdClient
     {
         const long NoTick = -1;
-        const int MaxTrace = 1 << 20;
 
         readonly WsxdState state;
         readonly Record records = new Record();
@@ -22,8 +20,6 @@ namespace Wsxd
         WsxdDetails details;
         bool open, rollback;
         bool resume; // the daemon heard of the match, or missed a tick of it
-        bool traced; // the game traces, so an empty trace says something
-        bool traceLost;
         bool warned; // of a tick too large for the queue
         int lastExtra; // the size of the last pushed trace and detail
         ulong shed; // ticks, which the daemon is told of, since it cannot tell them from those that a game leaves out
@@ -50,13 +46,15 @@ namespace Wsxd
             rollback = match.Rollback;
             resume = match.Resume;
             open = true;
-            traced = warned = false;
+            compareTrace = match.CompareTrace;
+            traced = warned = checkpointed = warnedOfTrace = false;
             lastExtra = 0;
             shed = 0;
             confirmed = final = NoTick;
             int keepTicks = match.KeepTicks > 0 ? Math.Min(match.KeepTicks, 1 << 18) : match.TickMs >= 1 ? (int)(5000 / match.TickMs) + 1 : 250;
             history = details == WsxdDetails.Pull ? new History(keepTicks, match.KeepBytes > 0 ? match.KeepBytes : 64 << 20, differ) : null;
             state.Declare(components, contributors, details != WsxdDetails.None);
+            probe.Declare(components, contributors, false);
             DescribeMatch(match, components, contributors);
             NextTick();
             AnnounceMatch();
@@ -99,23 +97,6 @@ namespace Wsxd
         /// <summary>Input for plain bytes: the first count, by default all. A replay hands them back in Data.</summary>
         public void InputBytes(byte[] data, int count = -1) => input.Clear().PutHex(data, 0, Count(data, count));
 
-        /// <summary>
-        /// Notes a value, such as a random draw, with the file and line of the call. A bundle names the first entry of
-        /// a tick that differs between players. A local entry is not compared. With line 0, the site is file as given.
-        /// </summary>
-        public void Trace(long value, bool local = false, [CallerFilePath] string file = "", [CallerLineNumber] int line = 0)
-        {
-            if (!Recording) return;
-            traced = true;
-            traceLost |= trace.Size > MaxTrace; // a cut trace would look like a difference
-            if (traceLost) return;
-            file = file ?? "";
-            // The folder differs between builds, and may name a user.
-            if (line > 0) scratch.Clear().Put(file, Math.Max(file.LastIndexOf('/'), file.LastIndexOf('\\')) + 1).Put(':').PutInt(line);
-            else scratch.Clear().Put(file);
-            Record.PutField(trace, local ? FieldKind.LocalTrace : FieldKind.Trace, scratch, unchecked((ulong)value));
-        }
-
         /// <summary>Answers a WantDetail event with the state at that tick, or with null if it is gone.</summary>
         public void Detail(uint tick, string json) => Answer(tick, new Evidence { State = OwnRecord(json) });
 
@@ -132,7 +113,35 @@ namespace Wsxd
             if (contributors.Length > 0) begin.Put(']');
             begin.PutTrueIf("rollback", rollback).PutTrueIf("spectator", match.Spectator).PutUIntIf("ownerId", match.OwnerId).PutUIntIf("lobbyId", match.LobbyId);
             if (match.TickMs != 0) records.Floats.Put(begin.PutKey("tickMs"), unchecked((ulong)BitConverter.DoubleToInt64Bits(match.TickMs)), true);
-            begin.PutStringIf("detailMode", history != null ? "pull" : null).PutRawIf("modList", match.ModList).PutRawIf("setup", match.Setup);
+            begin.PutStringIf("detailMode", history != null ? "pull" : null).PutTrueIf("authority", match.Authority);
+            if (compareTrace) begin.PutRawIf("compare", match.CompareInput ? "[\"trace\",\"input\"]" : "[\"trace\"]");
+            else if (match.CompareInput) begin.PutRawIf("compare", "[\"input\"]");
+            if (match.FieldTypes?.Length > 0)
+            {
+                begin.PutKey("fieldTypes").Put('{');
+                foreach (WsxdFieldType field in match.FieldTypes) PutFieldType(field);
+                begin.Put('}');
+            }
+            begin.PutRawIf("modList", match.ModList).PutRawIf("setup", match.Setup);
+        }
+
+        void PutFieldType(WsxdFieldType field)
+        {
+            begin.NextItem().PutString(field.Path).Put(':');
+            if (field.Layout?.Length > 0)
+            {
+                begin.Put('[');
+                foreach (WsxdByteRange range in field.Layout)
+                    begin.NextItem().Put("{\"offset\":").PutUInt(range.Offset).PutKey("size").PutUInt(range.Size).PutKey("name").PutString(range.Name).Put('}');
+                begin.Put(']');
+            }
+            else if (field.Names?.Length > 0)
+            {
+                begin.Put('[');
+                foreach (string name in field.Names) begin.NextItem().PutString(name);
+                begin.Put(']');
+            }
+            else begin.PutString(field.Type);
         }
 
         // Starts the match on this connection. The daemon holds no unconfirmed tick of an earlier one.
@@ -150,6 +159,7 @@ namespace Wsxd
             input.Clear();
             watch.Clear();
             trace.Clear();
+            scopes.Reset();
             traceLost = false;
         }
 
@@ -172,6 +182,7 @@ namespace Wsxd
                 return;
             }
             if (detailLost) stats.ShedDetails++;
+            FinishTrace();
             bool settled = Settle(Priority.Essential), hasDetail = record.Size > 0;
             bool detailIsHash = hashes.Engine == 0 && (hashes.Components?.Length ?? 0) == 0 && hasDetail;
             bool pushing = details == WsxdDetails.Push, hasState = Record.PutOwn(record, FieldKind.WatchJson, watch).Size > 0;
@@ -187,7 +198,7 @@ namespace Wsxd
                 pushing = evidence.Traced || evidence.Size > 0;
             }
             if (settled && pushing && SendWithEvidence(evidence)) queued = tick;
-            else SendEssentials(settled, pushing);
+            else SendEssentials(evidence, settled, pushing);
             if (queue.Streams && details == WsxdDetails.Push && hasState) queue.Flush(); // the game may crash before it polls
             NextTick();
         }
@@ -195,7 +206,7 @@ namespace Wsxd
         // All of a tick that is never shed alone. A replay would run a tick without its input.
         void PutEssentials(uint tick, WsxdHashes hashes, bool detailIsHash)
         {
-            line.StartLine("tick", tick).PutUIntIf("shed", shed);
+            line.StartLine("tick", tick).PutUIntIf("shed", shed).PutTrueIf("partial", compareTrace && traceLost);
             if (hashes.Engine != 0 || (hashes.Components?.Length ?? 0) == 0 && !detailIsHash) line.PutKey("engine").PutHash(hashes.Engine);
             if (hashes.Mods != 0) line.PutKey("mods").PutHash(hashes.Mods);
             PutHashList("components", hashes.Components);
@@ -220,10 +231,27 @@ namespace Wsxd
             return SendEvidence(evidence, out lastExtra);
         }
 
-        void SendEssentials(bool settled, bool withoutEvidence)
+        // Completes the line with the trace and sends it, or else marks it as lacking that.
+        bool SendWithTrace(Evidence evidence, bool settled)
         {
-            line.EndLine();
-            if (settled && queue.Send(line, Priority.Essential))
+            int bare = line.Size;
+            if (settled && (wait || queue.Fits(bare, Priority.Optional)))
+            {
+                records.PutTrace(line, evidence);
+                if (FinishOptional()) return true;
+            }
+            line.Size = bare;
+            line.PutTrueIf("partial", true);
+            return false;
+        }
+
+        // Sends the tick without its detail. A trace that counts toward its hash goes too, if there is room.
+        void SendEssentials(Evidence evidence, bool settled, bool withoutEvidence)
+        {
+            bool needsTrace = compareTrace && evidence.Traced && trace.Size > 0, sent = needsTrace && SendWithTrace(evidence, settled);
+            withoutEvidence |= needsTrace && !sent;
+            if (!sent) line.EndLine();
+            if (sent || settled && queue.Send(line, Priority.Essential))
             {
                 queued = described;
                 if (withoutEvidence) stats.ShedDetails++;

@@ -54,7 +54,7 @@ namespace Wsxd
             int bare = line.Size;
             bool streamed = queue.Streams && !evidence.Plain && evidence.Size > 0 &&
                 ((FieldKind)evidence.State.Data[0] <= FieldKind.Watch || evidence.Size > MaxPlain);
-            Record.PutTrace(line, evidence);
+            records.PutTrace(line, evidence);
             if (streamed) line.PutKey("state").PutBase64(differ.Make(streamBase, evidence.State));
             bool sent = (streamed || evidence.Size == 0 || records.PutMembers(line, evidence.State)) && FinishOptional();
             extra = sent && streamed ? 0 : line.Size - bare; // the next patch may be far smaller
@@ -83,7 +83,7 @@ namespace Wsxd
             int end = history.End;
             for (uint tick = history.NewestTick; tick >= first; tick = history.StepBack(ref end, out entry))
             {
-                Record.PutTrace(line.StartLine("detail", tick), entry).PutKey("state").PutBase64(entry.State);
+                records.PutTrace(line.StartLine("detail", tick), entry).PutKey("state").PutBase64(entry.State);
                 if (!FinishOptional() || end == 0) return;
             }
         }

@@ -36,6 +36,7 @@ namespace Wsxd
             wait = options.Wait || Replaying;
             queue = new SendQueue(options.BufferBytes == 0 ? 8 << 20 : Math.Min(Math.Max(options.BufferBytes, 16 << 10), 1 << 30), wait);
             state = new WsxdState(this);
+            probe = new WsxdState(null);
             hello.StartLine("hello").PutUIntIf("protocol", 1).PutStringIf("game", options.Game).PutStringIf("build", options.Build).PutPairs("env", options.Env);
             Attach(Link.Dial(address, token, SocketBuffer, wait ? 5000 : DialMs, out complaint));
         }

@@ -18,7 +18,7 @@ namespace Wsxd
         const ulong Seed = 0x243f6a8885a308d3, Spread = 0x9e3779b97f4a7c15, Carry = 0xd1342543de82ef95;
         const ulong ObjectMark = 0xa0761d6478bd642f, ArrayMark = 0xe7037ed1a0b428db, EndMark = 0x8ebc6af09c88c6e3;
 
-        readonly WsxdClient client;
+        readonly WsxdClient client; // null for the state of checkpoints, which is never sent
         readonly ByteBuffer record = new ByteBuffer(), valueText = new ByteBuffer();
         readonly ulong[] hashes = new ulong[LocalPart + 1];
         readonly bool[] written = new bool[LocalPart + 1];
@@ -57,6 +57,24 @@ namespace Wsxd
             record.Clear();
             System.Array.Clear(written, 0, written.Length);
             return this;
+        }
+
+        internal ulong HashOf(Action<WsxdState> describe)
+        {
+            try
+            {
+                describe(Start(1, true)); // at tick 1, only those contributors are due that always are
+                while (Active && depth > 0) End();
+            }
+            finally
+            {
+                Active = false;
+            }
+            FinishParts();
+            ulong all = result.Engine;
+            foreach (ulong component in result.Components) all = Mix(all, component);
+            foreach (ulong contributor in result.Contributors) all = Mix(all, contributor);
+            return Finish(all);
         }
 
         /// <summary>Whether a contributor is hashed at this tick.</summary>
@@ -143,6 +161,7 @@ namespace Wsxd
         /// <summary>Closes what is still open and queues the tick, with the input and trace given since the last one.</summary>
         public void Send()
         {
+            if (client == null) return;
             if (!Active)
             {
                 client.SkipTick();

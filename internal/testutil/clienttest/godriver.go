@@ -52,6 +52,7 @@ func (w words) hashes(i int) (hashes []uint64) {
 type goDriver struct {
 	client *client.Client
 	state  *client.State
+	scopes []client.Scope
 	out    io.Writer
 }
 
@@ -59,7 +60,7 @@ func driveGo(script io.Reader, out io.Writer) {
 	d := goDriver{out: out}
 	lines := bufio.NewScanner(script)
 	for lines.Buffer(nil, 1<<20); lines.Scan(); {
-		if w := words(strings.Fields(lines.Text())); len(w) > 0 && !d.describe(w) {
+		if w := words(strings.Fields(lines.Text())); len(w) > 0 && !d.describe(w) && !d.trace(w) {
 			d.run(w)
 		}
 	}
@@ -106,6 +107,37 @@ func (d *goDriver) describe(w words) bool {
 	return true
 }
 
+func (d *goDriver) trace(w words) bool {
+	switch c, name := d.client, w.text(1); w[0] {
+	case "trace": // SITE VALUE LOCAL
+		c.TraceAt(name, w.int(2), w.int(3) != 0)
+	case "tracehere":
+		c.Trace(w.int(1))
+	case "enter":
+		d.scopes = append(d.scopes, c.Scope(name))
+	case "exitscope":
+		if last := len(d.scopes) - 1; last >= 0 {
+			d.scopes[last].End()
+			d.scopes = d.scopes[:last]
+		}
+	case "entity":
+		c.Entity(w.int(1))
+	case "entityname":
+		c.EntityName(name)
+	case "checkpoint": // SYSTEM HEX
+		c.Checkpoint(name, w.hex(2))
+	case "checkpointstate": // SYSTEM PART X: describes {PART: {x: X}}, and even sends that
+		c.CheckpointState(name, func(s *client.State) {
+			s.Object(w.text(2))
+			s.Int("x", w.int(3))
+			s.Send()
+		})
+	default:
+		return false
+	}
+	return true
+}
+
 func (d *goDriver) run(w words) {
 	switch c, tick := d.client, uint32(w.int(1)); w[0] {
 	case "open": // ADDRESS TOKEN BUFFER WAIT
@@ -123,10 +155,6 @@ func (d *goDriver) run(w words) {
 		c.WatchJSON(w.bytes(1))
 	case "inputbytes":
 		c.InputBytes(w.bytes(1))
-	case "trace": // SITE VALUE LOCAL
-		c.TraceAt(w.text(1), w.int(2), w.int(3) != 0)
-	case "tracehere":
-		c.Trace(w.int(1))
 	case "confirm":
 		c.Confirm(tick)
 	case "detail":
@@ -165,13 +193,15 @@ func (d *goDriver) run(w words) {
 }
 
 // parseMatch reads: ID FLAGS COMPONENTS CONTRIBUTORS SETUP KEEP-TICKS KEEP-BYTES.
-// Flags are r (rollback), p (pull), n (no details) and x (all other options).
+// Flags are r (rollback), p (pull), n (no details), a (authority), t and i (compare
+// the trace and the input), f (a field type of each form) and x (all other options).
 // Contributors are a list of name, version, every, name, and so on.
 func parseMatch(w words) client.Match {
 	flags := w.text(2)
 	m := client.Match{
 		ID: w.text(1), Rollback: strings.Contains(flags, "r"), Components: w.list(3), Setup: w.bytes(5),
 		KeepTicks: int(w.int(6)), KeepBytes: int(w.int(7)),
+		Authority: strings.Contains(flags, "a"), CompareTrace: strings.Contains(flags, "t"), CompareInput: strings.Contains(flags, "i"),
 	}
 	for c := range slices.Chunk(w.list(4), 3) {
 		m.Contributors = append(m.Contributors, client.Contributor{Name: c[0], Version: uint32(c.int(1)), Every: uint32(c.int(2))})
@@ -181,6 +211,13 @@ func parseMatch(w words) client.Match {
 	}
 	if strings.Contains(flags, "n") {
 		m.Details = client.NoDetails
+	}
+	if strings.Contains(flags, "f") {
+		m.FieldTypes = []client.FieldType{
+			{Path: "units[].x", Type: "fixed16"},
+			{Path: "units[].mood", Names: []string{"idle", `"angry"`}},
+			{Path: "ram", Layout: []client.ByteRange{{Size: 2, Name: "pc"}, {Offset: 2, Size: 14, Name: "stack"}}},
+		}
 	}
 	if strings.Contains(flags, "x") {
 		m.TickMs, m.HashVersion, m.Content, m.ModList = 16.667, 3, "c0ffee", []byte(`["a"]`)

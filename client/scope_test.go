@@ -1,0 +1,217 @@
+package client_test
+
+import (
+	"encoding/json"
+	"fmt"
+	"math/rand/v2"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/wsxd/wsxd/client"
+	"github.com/wsxd/wsxd/internal/testutil/clienttest"
+)
+
+type traceEntry struct {
+	Site       string
+	Value      json.RawMessage
+	Checkpoint bool
+	Scope      []string
+	Entity     json.RawMessage
+}
+
+func entries(t *testing.T, trace []byte) (list []traceEntry) {
+	t.Helper()
+	if err := json.Unmarshal(trace, &list); err != nil {
+		t.Fatalf("%v in the trace %.200q", err, trace)
+	}
+	return list
+}
+
+// contexts shows each entry as "outer/inner#entity".
+func contexts(t *testing.T, trace []byte) string {
+	t.Helper()
+	var shown []string
+	for _, e := range entries(t, trace) {
+		shown = append(shown, strings.Join(e.Scope, "/")+"#"+string(e.Entity))
+	}
+	return strings.Join(shown, " ")
+}
+
+func TestScopesAndEntities(t *testing.T) {
+	const note = "trace s 1"
+	deep, deepest := strings.Repeat("enter d; ", 32), strings.Repeat("d/", 32)+"..."
+	// In order, since each also shows that the one before left nothing behind.
+	cases := []struct{ name, script, want string }{
+		{"nested", "enter a; entity -4; enter b; N; entityname ork; N; exitscope; N; exitscope; N", `a/b#-4 a/b#"ork" a#-4 #`},
+		{"siblings", "enter a; N; exitscope; enter b; N; exitscope; enter c; exitscope; N", "a# b# #"},
+		{"no entity", "entity 0; N; enter a; entityname %; N; exitscope; N", "#0 a# #0"},
+		{"left open", "enter frame; enter a; N; exitscope; entity 3; N", "a# #3"},
+		{"left late", "N; enter a; N; exitscope; exitscope; N", "# a# #"},
+		{"left too often", "exitscope; exitscope; enter a; N; exitscope", "a#"},
+		{
+			"too deep", deep + "entity 1; enter x; enter y; N; entity 2; N; enter z; entity 3; exitscope; N; exitscope; exitscope; N; " + strings.Repeat("exitscope; ", 32) + "N",
+			fmt.Sprintf("%[1]s#1 %[1]s#2 %[1]s# %s#1 #", deepest, strings.TrimSuffix(deepest, "/...")),
+		},
+		{"odd names", "enter %22%0a; enter " + strings.Repeat("n", 300) + "; N; exitscope; exitscope", "\"\n/" + strings.Repeat("n", 255) + "#"},
+	}
+	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
+		daemon := connect(t, d, "0 0")
+		d.Do("enter menu; entity 9; begin m r; flush")
+		daemon.expect("begin")
+		for _, c := range cases {
+			d.Do("%s; tick 1 1; flush", strings.ReplaceAll(c.script, "N", note))
+			equal(t, c.name, contexts(t, daemon.expect("tick").Trace), c.want)
+		}
+		daemon.thaw()
+	})
+}
+
+// randomScopes returns a tick's script, and its contexts as a plain stack gives them.
+func randomScopes(random *rand.Rand) (script, want string) {
+	names, entities := []string{}, []string{""}
+	var shown []string
+	for step := 0; step < 60 || len(names) > 0; step++ {
+		switch choice := random.IntN(4); {
+		case step < 60 && choice == 0:
+			names, entities = append(names, fmt.Sprint("s", step)), append(entities, entities[len(names)])
+			script += fmt.Sprintf("enter s%d; ", step)
+		case choice == 1 && len(names) > 0:
+			names, entities = names[:len(names)-1], entities[:len(names)]
+			script += "exitscope; "
+		case choice == 2:
+			entities[len(names)] = fmt.Sprint(step)
+			script += fmt.Sprintf("entity %d; ", step)
+		default:
+			shown = append(shown, strings.Join(names, "/")+"#"+entities[len(names)])
+			script += "trace s 1; "
+		}
+	}
+	return script, strings.Join(shown, " ")
+}
+
+func TestPulledTracesHaveTheScopesOfAPlainStack(t *testing.T) {
+	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
+		daemon, random := connect(t, d, "0 0"), rand.New(rand.NewPCG(3, 3))
+		d.Do("begin m p; flush")
+		daemon.expect("begin")
+		wants := make([]string, 40)
+		for tick := range wants {
+			var script string
+			script, wants[tick] = randomScopes(random)
+			d.Do("%sstate %d; int x %[2]d; send; flush", script, tick)
+			daemon.expect("tick")
+		}
+		for tick, want := range wants {
+			daemon.say(fmt.Sprintf(`{"type":"want-detail","tick":%d}`+"\n"+`{"type":"replay-end"}`+"\n", tick))
+			d.Await("replay-end")
+			d.Do("flush")
+			equal(t, fmt.Sprint("tick ", tick), contexts(t, daemon.expect("detail").Trace), want)
+		}
+		daemon.thaw()
+	})
+}
+
+func TestAGoScopeEndsOnceAndTakesThoseWithinIt(t *testing.T) {
+	daemon := listen(t, "tcp", "127.0.0.1:0")
+	c := client.Open(client.Options{Game: "g", Address: daemon.address})
+	daemon.accept()
+	c.Begin(client.Match{ID: "m"})
+	first := c.Scope("first")
+	c.Scope("forgotten")
+	first.End()
+	second := c.Scope("second")
+	first.End()
+	client.Scope{}.End()
+	c.TraceAt("s", 1, false)
+	second.End()
+	c.Tick(client.Tick{Number: 1, Engine: 1})
+	received := daemon.thaw()
+	c.Close()
+	equal(t, "contexts", contexts(t, received()[1].Trace), "second#")
+}
+
+func TestACPlusPlusScopeLastsForItsBlock(t *testing.T) {
+	t.Parallel()
+	source := filepath.Join(t.TempDir(), "game.cpp")
+	if err := os.WriteFile(source, []byte(`#define WSXD_IMPLEMENTATION
+		#include "wsxd.h"
+		int main(int, char **argv) {
+			wsxd_options options = {};
+			wsxd_match match = {};
+			options.address = argv[1];
+			WSXD_SCOPE(nullptr, "no client");
+			wsxd *w = wsxd_open(&options);
+			wsxd_begin(w, &match);
+			try {
+				WSXD_SCOPE(w, "a");
+				WSXD_SCOPE(w, "b");
+				wsxd_trace(w, 1);
+				wsxd_scope_push(w, "forgotten");
+				throw 1;
+			} catch (int) {
+				wsxd_trace(w, 2);
+			}
+			wsxd_state_send(wsxd_state_begin(w, 1));
+			return wsxd_close(w);
+		}`), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	program := builder.Build(t, "scope-cpp", "g++", append([]string{"-std=c++11", "-o", "OUT", source}, clienttest.StrictC...)...)
+	daemon := listen(t, "tcp", "127.0.0.1:0")
+	clienttest.Run(t, exec.Command(program, daemon.address))
+	daemon.accept()
+	equal(t, "contexts", contexts(t, daemon.thaw()()[1].Trace), "a/b# #")
+}
+
+func TestCheckpoints(t *testing.T) {
+	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
+		daemon := connect(t, d, "0 0")
+		d.Do("begin m; enter a; checkpoint own abc; exitscope; checkpointstate described w 1; tick 1 1; flush")
+		daemon.expect("begin")
+		equal(t, "trace", string(daemon.expect("tick").Trace), `[{"site":"own","value":"0000000000000abc","checkpoint":true,"scope":["a"]},`+
+			`{"site":"described","value":"b505f778b70d95c7","checkpoint":true}]`)
+
+		d.Do("begin n %% units mod,1,1,map,1,10; state 10; int units 1; int other 2; send; state 20; int units 1")
+		parts := []string{"units", "mod", "undeclared", "map", "local"}
+		for _, part := range parts {
+			d.Do("checkpointstate s %[1]s 1; checkpointstate s %[1]s 2", part)
+		}
+		d.Do("int other 2; send; flush")
+		daemon.expect("end")
+		daemon.expect("begin")
+		plain, interrupted := daemon.expect("tick"), daemon.expect("tick")
+		equal(t, "the tick described around them", interrupted.Engine+string(interrupted.Detail), plain.Engine+string(plain.Detail))
+		var counted []string
+		for i, list := 0, entries(t, interrupted.Trace); i < len(parts); i++ {
+			if !slices.Equal(list[2*i].Value, list[2*i+1].Value) {
+				counted = append(counted, parts[i])
+			}
+		}
+		equal(t, "parts that count", strings.Join(counted, " "), "units mod undeclared")
+		daemon.thaw()
+	})
+}
+
+func TestATraceTooLargeForItsCheckpointsIsReported(t *testing.T) {
+	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
+		received, long := connect(t, d, "0 1").thaw(), strings.Repeat("s", 255)
+		d.Do("begin m t; %s checkpoint last 1; tick 1 1", strings.Repeat("trace "+long+" 1; ", 4100))
+		// Here it is the scopes, which each entry repeats.
+		d.Do("%s%s tick 2 1", strings.Repeat("enter "+long+"; ", 32), strings.Repeat("checkpoint c 1; ", 600))
+		d.Do("%s tick 3 1", strings.Repeat("checkpoint c 1; ", 2000))
+		if event := d.Ask("next 0"); !strings.HasPrefix(event, "error") || !strings.Contains(event, "checkpoints") {
+			t.Errorf("the event is %q", event)
+		}
+		equal(t, "shed details", d.Stats().ShedDetails, 2)
+		d.Ask("close")
+		var got []string
+		for _, m := range received()[1:] {
+			got = append(got, fmt.Sprint(m.Type, " ", m.Partial, " ", strings.Count(string(m.Trace), "site")))
+		}
+		equal(t, "lines", strings.Join(got, ", "), "log false 0, tick true 0, tick true 0, tick false 2000")
+	})
+}
