@@ -29,6 +29,7 @@ type sampleGameCmd struct {
 	Resume     bool    `help:"Go on with a match that an earlier process began."`
 	Rollback   bool    `help:"Predict the others' inputs, and roll back."`
 	Spectator  bool    `help:"Be compared, but do not vote."`
+	Checkpoint bool    `name:"checkpoints" help:"Hash the state after each system, so that a bundle names the first that differs."`
 	Leave      bool    `help:"Leave the lobby after the last tick."`
 	Detail     string  `default:"push" help:"How states reach the daemon: push, pull or none."`
 	StateBytes int     `placeholder:"N" help:"Pad each state to about N bytes, the same on all machines."`
@@ -73,7 +74,7 @@ func (c *sampleGameCmd) Run() error {
 		Match: c.Match, Build: c.Build, Seed: c.Seed, Players: c.Players, Player: c.Player, StateBytes: c.StateBytes,
 		FirstTick: c.FirstTick, LastTick: c.Ticks, Speed: c.Speed, Wait: c.Wait,
 		Bug: bug, BugTick: c.BugTick, Details: details,
-		Resume: c.Resume, Rollback: c.Rollback, Spectator: c.Spectator, Leave: c.Leave,
+		Resume: c.Resume, Rollback: c.Rollback, Spectator: c.Spectator, Leave: c.Leave, Checkpoints: c.Checkpoint,
 		Hold: hold, Out: os.Stdout,
 	})
 	if errors.Is(err, context.Canceled) {

@@ -53,6 +53,8 @@ type Options struct {
 	Details client.DetailMode
 
 	Resume, Rollback, Spectator bool
+	// Checkpoints hashes the state after each system.
+	Checkpoints bool
 	// Leave leaves the lobby after the last tick.
 	Leave bool
 	// Hold, if set, must give a line before the match begins.
@@ -132,6 +134,9 @@ func (g *game) begin(match string, firstTick uint32, rollback bool) {
 	g.skipTo(firstTick)
 	g.sim.load(g.sim.world)
 	g.sim.tracer = g.client
+	if g.options.Checkpoints {
+		g.sim.checkpoint = g.describe
+	}
 
 	keepTicks := mostKeptTicks
 	if g.options.Speed > 0 && !g.client.Replaying() {

@@ -3,6 +3,7 @@ package samplegame
 import (
 	"bytes"
 	"context"
+	"encoding/json"
 	"io"
 	"math/rand/v2"
 	"os"
@@ -100,6 +101,7 @@ func TestCleanGamesAgreeHoweverTheyRun(t *testing.T) {
 		"late spectator": func(o *Options) { o.FirstTick, o.Spectator, o.Player = 133, true, 5 },
 		"rollback":       func(o *Options) { o.Rollback = true },
 		"pulled":         func(o *Options) { o.Details = client.PullDetails },
+		"checkpoints":    func(o *Options) { o.Checkpoints = true },
 		"paced":          func(o *Options) { o.Speed, o.Wait = 200, true },
 	} {
 		options := base
@@ -202,5 +204,36 @@ func TestBugNames(t *testing.T) {
 	}
 	if _, err := ParseBug("typo"); err == nil || !strings.Contains(err.Error(), "mod-global") {
 		t.Errorf("got %v", err)
+	}
+}
+
+func TestTheFirstDifferingTraceEntryNamesTheFaultySystem(t *testing.T) {
+	type entry struct {
+		Site       string
+		Value      json.RawMessage
+		Checkpoint bool
+		Scope      []string
+	}
+	lastTrace := func(bug Bug) (entries []entry) {
+		ticks := play(t, Options{Seed: 7, Players: 3, LastTick: 20, BugTick: 20, Bug: bug, Checkpoints: true}, nil).ticks
+		if err := json.Unmarshal(ticks[len(ticks)-1].Trace, &entries); err != nil {
+			t.Fatal(err)
+		}
+		return entries
+	}
+	clean := lastTrace("")
+	for bug, want := range map[Bug]string{FloatDrift: "after crawl", StaleValue: "after sting", ModGlobal: "after weather", ExtraDraw: "in dust"} {
+		got := "nowhere"
+		for i, e := range lastTrace(bug) {
+			if e.Site != clean[i].Site || !bytes.Equal(e.Value, clean[i].Value) {
+				if got = "in " + strings.Join(e.Scope, "/"); e.Checkpoint {
+					got = "after " + e.Site
+				}
+				break
+			}
+		}
+		if got != want {
+			t.Errorf("%s: the traces part %s, want %s", bug, got, want)
+		}
 	}
 }

@@ -35,7 +35,8 @@ type simulation struct {
 	bug     Bug
 	bugTick uint32
 	// tracer is nil while nobody watches.
-	tracer *client.Client
+	tracer     *client.Client
+	checkpoint func(*client.State) // if set, it describes the state after each system
 	// dust is for this screen only.
 	dust uint64
 }
@@ -54,19 +55,16 @@ func (s *simulation) draw(n int) int {
 
 func (s *simulation) step(inputs []input) {
 	s.tick++
-	s.runClock()
-	s.crawl(inputs)
-	s.face()
-	s.sting()
-	s.flyShells(inputs)
-	s.awardCrate()
-	s.growTerrain()
-	s.runWeatherMod()
-	s.puffDust()
-	if s.has(MapOrder) {
-		bucket := func(w worm) uint32 { return uint32(w.id) * 2654435761 }
-		slices.SortFunc(s.worms, func(a, b worm) int { return cmp.Compare(bucket(a), bucket(b)) })
-	}
+	s.run("clock", s.runClock)
+	s.run("crawl", func() { s.crawl(inputs) })
+	s.run("face", s.face)
+	s.run("sting", s.sting)
+	s.run("shells", func() { s.flyShells(inputs) })
+	s.run("crate", s.awardCrate)
+	s.run("terrain", s.growTerrain)
+	s.run("weather", s.runWeatherMod)
+	s.run("dust", s.puffDust)
+	s.run("index", s.indexWorms)
 }
 
 func (s *simulation) runClock() {
@@ -134,6 +132,7 @@ func (s *simulation) sting() {
 			w.energy = fullEnergy
 		}
 		if i == stung {
+			s.actOn(w.id)
 			damage = int32(5 + s.draw(20))
 		}
 		w.energy -= damage
@@ -161,6 +160,7 @@ func (s *simulation) flyShells(inputs []input) {
 	s.shells = flying
 	for player, in := range inputs {
 		if in.Fire {
+			s.actOn(s.worms[player*wormsPerTeam].id)
 			s.shells = append(s.shells, shell{
 				id: s.tick*maxPlayers + uint32(player),
 				x:  s.worms[player*wormsPerTeam].x,
@@ -212,6 +212,34 @@ func (s *simulation) puffDust() {
 	s.dust = noise(s.dust, uint64(s.tick), 0) % shapes
 	if s.tracer != nil {
 		s.tracer.TraceAt("dust", int64(s.dust), true)
+	}
+}
+
+func (s *simulation) indexWorms() {
+	if s.has(MapOrder) {
+		bucket := func(w worm) uint32 { return uint32(w.id) * 2654435761 }
+		slices.SortFunc(s.worms, func(a, b worm) int { return cmp.Compare(bucket(a), bucket(b)) })
+	}
+}
+
+// run runs a system in a scope of its name.
+func (s *simulation) run(name string, system func()) {
+	if s.tracer == nil {
+		system()
+		return
+	}
+	scope := s.tracer.Scope(name)
+	system()
+	scope.End()
+	if s.checkpoint != nil {
+		s.tracer.CheckpointState(name, s.checkpoint)
+	}
+}
+
+// actOn names the worm that the next draws are for.
+func (s *simulation) actOn(id int) {
+	if s.tracer != nil {
+		s.tracer.Entity(int64(id))
 	}
 }
 
