@@ -148,7 +148,8 @@ type Member struct {
 type Contributor = model.Contributor
 
 // Group counts the Players and Spectators that shared the hashes Engine and Mods
-// at the tick. Ours marks the one that this machine is in.
+// at the tick. Authorities counts those of them that are right by definition.
+// Ours marks the one that this machine is in.
 type Group = model.Group
 
 // Link describes the network path to a member: Up, Relayed, RTTMs, Loss (from 0

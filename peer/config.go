@@ -92,6 +92,8 @@ type Match struct {
 	Contributors []proto.Contributor
 	// Spectator says that we are compared but do not vote.
 	Spectator bool
+	// Authority says that we are right by definition. Only extended peers are told.
+	Authority bool
 	// Resumed says that the game's match began before the first tick that we will see.
 	Resumed bool
 	// Environment is opaque, and is handed to every extended peer.

@@ -106,7 +106,7 @@ type Report struct {
 	Groups  []Group
 	Members []Status
 	// Unheard lists the members that may have played the tick and are in no group.
-	// Suspect is "unknown" if the players among them could turn the vote.
+	// Suspect is "unknown" if those could turn the vote.
 	Unheard []uint64
 }
 
@@ -115,8 +115,10 @@ type Group struct {
 	Engine, Mods uint64
 	// Players and Spectators count us too; Members does not list us.
 	Players, Spectators int
-	Ours                bool
-	Members             []uint64
+	// Authorities are among those.
+	Authorities int
+	Ours        bool
+	Members     []uint64
 	// Evidence is what member From provided. Our own group has none. Neither has one
 	// whose Fetch from that member succeeded: the host has it, and Absent is empty.
 	Evidence []byte

@@ -104,7 +104,7 @@ func (p *extendedPeer) sendProgress(on lane, served uint16, reply bool) {
 	packet := proto.Progress{
 		MatchKey: m.extendedKey, Instance: d.config.Instance, Sequence: d.sequence,
 		Started: h.started(), Ended: m.ended, Spectator: m.Spectator, Resumed: m.Resumed, Busy: p.busy(), Reply: reply, Closed: m.closed,
-		First: h.first, Oldest: h.newest, Newest: h.newest, Need: p.need(), Served: served, Lossy: m.lossy, Questions: d.config.Questions,
+		First: h.first, Oldest: h.newest, Newest: h.newest, Need: p.need(), Served: served, Lossy: m.lossy, Questions: d.config.Questions, Authority: m.Authority,
 	}
 	if h.size() > 0 {
 		packet.Oldest = h.tick(h.base)
@@ -131,6 +131,7 @@ func (p *extendedPeer) onProgress(packet *proto.Progress) {
 		}
 		g.theirNeed, g.theyAreBusy, g.questions = packet.Need, packet.Busy, packet.Questions
 		p.spectator, p.theirs.ended, p.theirs.resumed = packet.Spectator, packet.Ended, packet.Resumed
+		p.authority = packet.Authority
 		if p.theirs.closed && !packet.Closed {
 			p.remote.repeatNow()
 		}

@@ -28,6 +28,7 @@ type handshake struct {
 	listsMatch       bool
 	contributors     []proto.Contributor
 	spectator        bool
+	authority        bool
 	environment      []byte
 	profileKnown     bool
 }

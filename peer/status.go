@@ -27,6 +27,8 @@ type Status struct {
 	// Reason explains State to a person.
 	Reason                    string
 	Left, Extended, Spectator bool
+	// Authority says that the member declared itself right by definition.
+	Authority bool
 	// Ended says that the member's game has ended the match or is gone. Only an extended peer tells.
 	Ended bool
 	// Protocol is 0 until the member has been heard.
@@ -195,7 +197,7 @@ func (p *remote) complete() bool {
 func (p *remote) status() Status {
 	s := Status{
 		ID: p.member.id, State: p.state(), Reason: p.reason(),
-		Left: !p.member.present, Extended: p.member.extended, Spectator: p.spectator, Ended: p.theirs.ended,
+		Left: !p.member.present, Extended: p.member.extended, Spectator: p.spectator, Authority: p.authority, Ended: p.theirs.ended,
 		Protocol: p.protocol, Version: p.version, Content: p.content,
 		Contributors: p.contributors, Environment: p.environment,
 		ContributorsMatch: p.listsMatch, ModsCompared: p.established && p.modsCompared(), ModsNote: p.modsWhyNot(),

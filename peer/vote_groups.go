@@ -89,17 +89,17 @@ func (c *stateGroup) supplier(item proto.Item) *remote {
 func (c *stateGroup) count(v *vote) model.Group {
 	count := model.Group{Ours: c.ours}
 	for _, p := range c.members {
-		count.Add(p.spectator)
+		count.Add(p.spectator, p.authority)
 	}
 	if c.ours {
-		count.Add(v.match.Spectator)
+		count.Add(v.match.Spectator, v.match.Authority)
 	}
 	return count
 }
 
 func (c *stateGroup) describe(v *vote) Group {
 	count := c.count(v)
-	g := Group{Engine: c.state.Engine, Mods: c.state.Mods, Ours: c.ours, Players: count.Players, Spectators: count.Spectators}
+	g := Group{Engine: c.state.Engine, Mods: c.state.Mods, Ours: c.ours, Players: count.Players, Spectators: count.Spectators, Authorities: count.Authorities}
 	for _, p := range c.members {
 		g.Members = append(g.Members, p.member.id)
 	}

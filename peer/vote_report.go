@@ -21,7 +21,7 @@ func (v *vote) dissenters() []*remote {
 	}
 	rank := func(p *remote) (rank int) {
 		t := p.transfers.download(evidenceItem(v.tick))
-		for _, merit := range []bool{p.dispute.finding.window.LastAgreedTick != nil, p.dispute.finding.window.Exact, p.dispute.finding.known > hashesOnly, !p.spectator, t != nil && t.done} {
+		for _, merit := range []bool{p.dispute.finding.window.LastAgreedTick != nil, p.dispute.finding.window.Exact, p.dispute.finding.known > hashesOnly, p.authority, !p.spectator, t != nil && t.done} {
 			if rank *= 2; merit {
 				rank++
 			}
@@ -96,9 +96,8 @@ func (v *vote) report() {
 		if slices.ContainsFunc(groups, func(c *stateGroup) bool { return slices.Contains(c.members, p) }) || !v.mayHavePlayed(p) {
 			continue
 		}
-		if r.Unheard = append(r.Unheard, p.member.id); !p.spectator {
-			missingVotes++
-		}
+		r.Unheard = append(r.Unheard, p.member.id)
+		missingVotes += rules.Votes(p.spectator, p.authority)
 	}
 	r.Suspect = rules.Suspect(counts, missingVotes)
 	v.finish()

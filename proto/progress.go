@@ -5,7 +5,7 @@ package proto
 //	u64 matchKey, u32 instance, u32 sequence,
 //	u8 flags (1 started, 2 ended, 4 spectator, 8 resumed, 16 busy, 32 reply, 64 closed, 128 lossy),
 //	u32 first, u32 oldest, u32 newest, u32 unsent, u64 need, u16 served,
-//	and unless it is 0, u8 offers (1 questions)
+//	and unless it is 0, u8 more flags (1 questions, 2 authority)
 type Progress struct {
 	MatchKey uint64
 	// Instance changes when the sender restarts.
@@ -38,6 +38,8 @@ type Progress struct {
 	Lossy bool
 	// Questions says that the sender serves SubjectAnswer.
 	Questions bool
+	// Authority says that the sender is right by definition.
+	Authority bool
 }
 
 // Kind implements Packet.
@@ -59,8 +61,8 @@ func (p *Progress) Append(dst []byte) []byte {
 	w.u32(p.Unsent)
 	w.u64(p.Need)
 	w.u16(p.Served)
-	if p.Questions {
-		w.flags(p.Questions)
+	if p.Questions || p.Authority {
+		w.flags(p.Questions, p.Authority)
 	}
 	return w.finish()
 }
@@ -70,8 +72,8 @@ func (p *Progress) parse(r *reader) {
 	r.flags(&p.Started, &p.Ended, &p.Spectator, &p.Resumed, &p.Busy, &p.Reply, &p.Closed, &p.Lossy)
 	p.First, p.Oldest, p.Newest, p.Unsent = r.u32(), r.u32(), r.u32(), r.u32()
 	p.Need, p.Served = r.u64(), r.u16()
-	if p.Questions = false; len(r.rest) > 0 {
-		r.flags(&p.Questions)
+	if p.Questions, p.Authority = false, false; len(r.rest) > 0 {
+		r.flags(&p.Questions, &p.Authority)
 	}
 	r.require(p.First <= p.Oldest && p.Oldest <= p.Newest)
 }

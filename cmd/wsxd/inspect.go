@@ -146,6 +146,9 @@ func (i *inspection) print(palette term.Palette) error {
 
 func describeMember(peer bundle.Peer) string {
 	text := fmt.Sprintf("%s  %s, %d ticks compared", peer.Peer, peer.State, peer.Compared)
+	if peer.Authority {
+		text += ", authority"
+	}
 	if peer.Spectator {
 		text += ", spectator"
 	}

@@ -12,16 +12,22 @@ const (
 	RoleUnknown  = "unknown"
 )
 
-// UnheardVotes is how many of a report's Unheard may have been players, since spectators have no vote.
+// UnheardVotes is how many of a report's Unheard may have had a vote, which mere spectators do not.
 func UnheardVotes(r *Report) int {
 	var silent model.Group
 	for _, peer := range r.Peers {
 		if peer.Engine == nil {
-			silent.Add(peer.Spectator)
+			silent.Add(peer.Spectator && !peer.Authority, peer.Authority)
 		}
 	}
 	// Not all the silent are unheard: some had left, or joined later.
 	return max(r.Unheard-silent.Spectators, min(r.Unheard, silent.Players), 0)
+}
+
+// Authorities counts the states at a report's tick that an authority had. With one, RoleMajority means that state, however few had it.
+func Authorities(r *Report) int {
+	count, _ := rules.Authorities(r.Groups)
+	return count
 }
 
 // RoleOf places a machine with these hashes in a report's vote. A report that names no suspect blames nobody.

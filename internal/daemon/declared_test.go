@@ -91,3 +91,39 @@ func TestArgumentsAndFilesReachThePeersBundleEvenIfHashedLate(t *testing.T) {
 		}
 	}
 }
+
+func TestAnAuthoritySettlesATieInBundlesAndRecordings(t *testing.T) {
+	t.Parallel()
+	paths := play(t, [2]*carrier{startCarrier(t), startCarrier(t)}, func(i int, game *carrier) {
+		game.send(`{"type":"begin","match":"m","authority":%d,"spectator":%[1]d}`, i)
+		game.send(`{"type":"tick","tick":1,"detail":%d}`, i)
+	})
+	for i, path := range paths {
+		written := openBundle(t, path)
+		text, _ := written.ReadEntry(bundle.EntryDiff)
+		if r := written.Report; r.Suspect != []string{"us", "them"}[i] || r.Peers[0].Authority != (i == 0) || !strings.Contains(string(text), "the authority had") {
+			t.Errorf("game %d suspects %s:\n%s", i, r.Suspect, text)
+		}
+	}
+	if got := compareRecordings(t, paths).Suspects; len(got) != 1 || got[0] != paths[0] {
+		t.Errorf("compare suspects %v", got)
+	}
+}
+
+func compareRecordings(t *testing.T, paths [2]string) *compare.Divergence {
+	t.Helper()
+	var recordings []*compare.Recording
+	for _, path := range paths {
+		recording, err := compare.Open(path)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer recording.Close()
+		recordings = append(recordings, recording)
+	}
+	result, err := compare.Recordings(recordings, compare.Options{})
+	if err != nil || result.Divergence == nil {
+		t.Fatalf("%+v: %v", result, err)
+	}
+	return result.Divergence
+}

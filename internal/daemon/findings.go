@@ -59,7 +59,7 @@ func (f *findings) announce(m *live.Match, v *peer.Verdict) {
 
 	event := gamesock.Desync{
 		Source: bundle.SourcePeer, Tick: v.Tick, Exact: v.Exact, LastAgreedTick: v.LastAgreed,
-		Peers: finding.Peers, PeerIDs: v.Peers, Differing: finding.Differing, Contrib: v.Contributor,
+		Peers: finding.Peers, PeerIDs: v.Peers, Differing: finding.Differing, Contrib: v.Contributor, Authority: m.Authority(v),
 		Engine: gamesock.HashPair{Ours: v.Ours.Engine, Theirs: v.Theirs.Engine},
 		Mods:   gamesock.HashPair{Ours: v.Ours.Mods, Theirs: v.Theirs.Mods},
 	}

@@ -166,7 +166,7 @@ func (mon *monitor) matchStatus(m *live.Match) status.Match {
 func (mon *monitor) peerStatus(m *live.Match, p *peer.Status, links map[uint64]transport.LinkStats) status.Peer {
 	out := status.Peer{
 		ID: strconv.FormatUint(p.ID, 10), State: string(p.State), Reason: p.Reason, Left: true,
-		Extended: p.Extended, Spectator: p.Spectator, Version: p.Version,
+		Extended: p.Extended, Spectator: p.Spectator, Authority: p.Authority, Version: p.Version,
 		Compared: p.Compared, Missed: p.Missed, Complete: p.Complete, LastCommonTick: p.LastCommonTick,
 		LagTicks: p.LagTicks, DivergedTick: p.DivergedTick, ApartTicks: p.ApartTicks,
 		ModsCompared: p.ModsCompared, ModsNote: p.ModsNote, Link: linkStatus(links, p.ID),

@@ -66,7 +66,7 @@ func (s *Session) Collect(m *Match, window model.Window, ours *model.State, then
 		Version: version.Number, Game: m.Hello.Game, Build: m.Hello.Build, Match: begin.Match,
 		HashVersion: begin.HashVersion, TickMs: begin.TickMs, Rollback: begin.Rollback,
 		Components: m.Components(), Contributors: begin.Contributors, ModList: begin.ModList, FieldTypes: begin.FieldTypes, Reasons: map[string]string{},
-		Local: bundle.Side{Name: s.cfg.Player, Spectator: begin.Spectator, FirstTick: m.firstTick, Hashes: Hashes(ours), Environment: m.Environment},
+		Local: bundle.Side{Name: s.cfg.Player, Spectator: begin.Spectator, Authority: begin.Authority, FirstTick: m.firstTick, Hashes: Hashes(ours), Environment: m.Environment},
 	}}
 	differing.WhenReady(func() {
 		agreed.WhenReady(func() {

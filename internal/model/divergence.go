@@ -53,11 +53,16 @@ type Group struct {
 	Mods       Hash `json:"mods"`
 	Players    int  `json:"players"`
 	Spectators int  `json:"spectators"`
-	Ours       bool `json:"ours"`
+	// Authorities are among the Players or the Spectators too.
+	Authorities int  `json:"authorities,omitempty"`
+	Ours        bool `json:"ours"`
 }
 
 // Add counts one more machine.
-func (g *Group) Add(spectator bool) {
+func (g *Group) Add(spectator, authority bool) {
+	if authority {
+		g.Authorities++
+	}
 	if spectator {
 		g.Spectators++
 	} else {

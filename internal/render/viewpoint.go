@@ -32,9 +32,9 @@ func asThirdParty(r *analysis.Report) Viewpoint {
 	case r.Source == analysis.SourceReplay:
 		return between("the replay", "the recording")
 	case ours == analysis.RoleMajority:
-		return between("the majority", "the suspect")
+		return between("the "+RightSide(r), "the suspect")
 	case theirs == analysis.RoleMajority:
-		return between("the suspect", "the majority")
+		return between("the suspect", "the "+RightSide(r))
 	case ours == analysis.RoleSuspect:
 		return between("the suspect", "the other side")
 	}

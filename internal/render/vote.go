@@ -7,6 +7,14 @@ import (
 	"github.com/wsxd/wsxd/internal/model"
 )
 
+// RightSide names the side that a report's vote proves right.
+func RightSide(r *analysis.Report) string {
+	if analysis.Authorities(r) > 0 {
+		return "authority"
+	}
+	return "majority"
+}
+
 // NoSuspect says why a vote blames nobody.
 func NoSuspect(unheard int) string {
 	switch {
@@ -34,6 +42,14 @@ func vote(r *analysis.Report) string {
 	count := ""
 	if ours+most > 0 {
 		count = fmt.Sprintf(": %s had our state, %d another", Counted(ours, "player"), most)
+	}
+	switch authorities := analysis.Authorities(r); {
+	case authorities > 1:
+		return fmt.Sprintf("the authorities disagree, so no side can be blamed; ours is this machine, theirs is %s", theirName(r))
+	case authorities == 1 && r.Suspect == model.SuspectUs:
+		count = ": the authority had another state"
+	case authorities == 1 && r.Suspect == model.SuspectThem:
+		count = ": the authority had our state"
 	}
 	switch r.Suspect {
 	case model.SuspectUs:

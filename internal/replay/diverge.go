@@ -132,6 +132,7 @@ func (a *attempt) recordedHistory(tick uint32, ours []byte) *timeline.History {
 func (a *attempt) writeBundle(e *game.Draft) string {
 	c, recorded := a.checker, &a.summary.Header
 	e.At, e.Source, e.Match, e.Contrib = time.Now(), bundle.SourceReplay, recorded.Match, c.Divergence.Contrib
+	e.Local.Authority = false // a replay has no vote
 	e.Identities, e.Epsilon = a.identities(), a.Epsilon
 	e.Local.Steps = e.Local.Steps[max(0, len(e.Local.Steps)-leadingSteps):]
 	for i, side := range []model.State{c.Mismatch.Ours, c.Mismatch.Theirs} {

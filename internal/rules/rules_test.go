@@ -131,3 +131,23 @@ func TestComponentsAreNamed(t *testing.T) {
 		t.Errorf("own names: %v", got)
 	}
 }
+
+func TestAnAuthorityOutweighsAnyMajorityUnlessAnotherMayDisagree(t *testing.T) {
+	many, server := model.Group{Players: 5, Ours: true}, model.Group{Spectators: 1, Authorities: 1}
+	for name, c := range map[string]struct {
+		groups  []model.Group
+		unheard int
+		want    string
+	}{
+		"against a majority":  {[]model.Group{many, server}, 20, model.SuspectUs},
+		"in a tie":            {[]model.Group{{Players: 1, Authorities: 1, Ours: true}, {Players: 1}}, 0, model.SuspectThem},
+		"two that agree":      {[]model.Group{many, {Players: 2, Authorities: 2}}, 0, model.SuspectUs},
+		"two that disagree":   {[]model.Group{many, server, server}, 0, model.SuspectUnknown},
+		"a second is unheard": {[]model.Group{many, server}, Votes(true, true), model.SuspectUnknown},
+		"the only is unheard": {[]model.Group{many, {Players: 1}}, Votes(false, true), model.SuspectUnknown},
+	} {
+		if got := Suspect(c.groups, c.unheard); got != c.want {
+			t.Errorf("%s: %s", name, got)
+		}
+	}
+}

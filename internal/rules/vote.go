@@ -2,10 +2,38 @@ package rules
 
 import "github.com/wsxd/wsxd/internal/model"
 
-// Majority returns the group that the players' vote proves right, so that all
-// others are suspects. There is none in a tie, or if the players whose hash was
-// not heard could still make one. Spectators do not vote.
+// authorityVotes outweighs any lobby.
+const authorityVotes = 1 << 20
+
+// Votes is what a machine whose hash was not heard adds to the unheard votes.
+func Votes(spectator, authority bool) int {
+	switch {
+	case authority:
+		return authorityVotes
+	case spectator:
+		return 0
+	}
+	return 1
+}
+
+// Authorities counts the groups that have one.
+func Authorities(groups []model.Group) (count, last int) {
+	for i, group := range groups {
+		if group.Authorities > 0 {
+			count, last = count+1, i
+		}
+	}
+	return count, last
+}
+
+// Majority returns the group that the vote proves right, so that all others are
+// suspects. That is the authority's, unless another disagrees or was not heard.
+// Without one it is the players' largest. There is none in a tie, or if the
+// unheard votes could still make one. Spectators do not vote.
 func Majority(groups []model.Group, unheard int) (index int, ok bool) {
+	if count, last := Authorities(groups); count > 0 {
+		return last, count == 1 && unheard < authorityVotes
+	}
 	largest, second := 0, 0
 	for i, group := range groups {
 		if group.Players > largest {

@@ -96,7 +96,7 @@ func printPeers(w io.Writer, peers []status.Peer, colours term.Palette) {
 	table := Table{Right: []int{2, 3, 4, 5, 6}, Rows: [][]string{{"PEER", "STATE", "COMPARED", "MISSED", "COMMON", "LAG", "APART", "LINK", "WHY"}}}
 	for _, p := range peers {
 		table.Rows = append(table.Rows, []string{
-			p.Name + choose(p.Spectator, " (spectator)", ""), p.State, fmt.Sprint(p.Compared), fmt.Sprint(p.Missed),
+			p.Name + choose(p.Authority, " (authority)", "") + choose(p.Spectator, " (spectator)", ""), p.State, fmt.Sprint(p.Compared), fmt.Sprint(p.Missed),
 			known(p.LastCommonTick), known(p.LagTicks), known(p.ApartTicks), describeLink(p), p.Reason,
 		})
 	}

@@ -105,6 +105,7 @@ type Peer struct {
 	Left      bool   `json:"left"`
 	Extended  bool   `json:"extended"`
 	Spectator bool   `json:"spectator"`
+	Authority bool   `json:"authority"`
 	Version   string `json:"version"`
 	Build     string `json:"build"`
 	Compared  uint64 `json:"compared"`

@@ -244,7 +244,7 @@ func TestEveryReply(t *testing.T) {
 		{Desync{Source: "peer"}, `{"type":"desync","source":"peer","tick":0,"exact":false,"lastAgreedTick":null,"peers":[],` +
 			`"engine":{"ours":"0000000000000000","theirs":"0000000000000000"},"mods":{"ours":"0000000000000000","theirs":"0000000000000000"},` +
 			`"differing":[],"contrib":"","match":"","peerIds":[]}`},
-		{Desync{"replay", 9, true, new(uint32(8)), []string{"b"}, []uint64{1<<64 - 1}, HashPair{1, 2}, HashPair{3, 1 << 63}, []string{"rng"}, "mod", "Oh", "m"},
+		{Desync{"replay", 9, true, new(uint32(8)), []string{"b"}, []uint64{1<<64 - 1}, HashPair{1, 2}, HashPair{3, 1 << 63}, []string{"rng"}, "mod", "Oh", "", "m"},
 			`{"type":"desync","source":"replay","tick":9,"exact":true,"lastAgreedTick":8,"peers":["b"],` +
 				`"engine":{"ours":"0000000000000001","theirs":"0000000000000002"},"mods":{"ours":"0000000000000003","theirs":"8000000000000000"},` +
 				`"differing":["rng"],"contrib":"mod","message":"Oh","match":"m","peerIds":["18446744073709551615"]}`},

@@ -94,6 +94,8 @@ type Desync struct {
 	Differing      []string `json:"differing"`
 	Contrib        string   `json:"contrib"`
 	Message        string   `json:"message,omitempty"`
+	// Authority is "us", "them" for one of Peers, or "both".
+	Authority string `json:"authority,omitempty"`
 	// Match tells which match it was, since a verdict can follow the next begin.
 	Match string `json:"match"`
 }

@@ -41,7 +41,7 @@ func (c *Comparer) collect(m *Match, report *peer.Report, then func(*Draft)) {
 		draft.Unheard = len(report.Unheard)
 		for _, g := range report.Groups {
 			draft.Groups = append(draft.Groups, model.Group{
-				Engine: model.Hash(g.Engine), Mods: model.Hash(g.Mods), Players: g.Players, Spectators: g.Spectators, Ours: g.Ours,
+				Engine: model.Hash(g.Engine), Mods: model.Hash(g.Mods), Players: g.Players, Spectators: g.Spectators, Authorities: g.Authorities, Ours: g.Ours,
 			})
 		}
 		d := &Draft{Draft: draft, report: report, fetched: fetched, files: c.Files}
@@ -58,7 +58,7 @@ func (m *Match) bundleMembers(report *peer.Report) []bundle.Member {
 		known := m.Participant(p.ID)
 		members = append(members, bundle.Member{
 			Side: bundle.Side{
-				ID: p.ID, Name: known.Name, Spectator: p.Spectator, FirstTick: p.FirstTick, Hashes: memberHashes(report, &p), Environment: known.Environment,
+				ID: p.ID, Name: known.Name, Spectator: p.Spectator, Authority: p.Authority, FirstTick: p.FirstTick, Hashes: memberHashes(report, &p), Environment: known.Environment,
 			},
 			Differs: slices.Contains(report.Peers, p.ID),
 			State:   string(p.State), Protocol: p.Protocol, Version: p.Version, Content: p.Content, ContributorsMatch: p.ContributorsMatch,

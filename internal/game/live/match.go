@@ -2,6 +2,7 @@ package live
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/wsxd/wsxd/internal/game"
@@ -77,6 +78,20 @@ func (m *Match) Coverage() model.Coverage {
 	coverage.Compared, coverage.Lost = m.Summary().Compared, coverage.Lost+m.missed
 	coverage.LostBy = m.lossyPeer
 	return coverage
+}
+
+// Authority says which of a verdict's sides has declared itself one: "us", "them", "both" or "".
+func (m *Match) Authority(v *peer.Verdict) string {
+	theirs := slices.ContainsFunc(m.Peers(), func(p peer.Status) bool { return p.Authority && slices.Contains(v.Peers, p.ID) })
+	switch {
+	case theirs && m.Begin.Authority:
+		return "both"
+	case theirs:
+		return "them"
+	case m.Begin.Authority:
+		return "us"
+	}
+	return ""
 }
 
 // CausedByTest reports whether --desync-test struck within the verdict's window.

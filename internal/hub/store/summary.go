@@ -30,6 +30,7 @@ type Machine struct {
 	// State names the hashes that it had at the tick; it is empty if they are not known.
 	State       string            `json:"state"`
 	Spectator   bool              `json:"spectator,omitempty"`
+	Authority   bool              `json:"authority,omitempty"`
 	Environment map[string]string `json:"environment,omitempty"`
 	// Tester and Bundle are known if the machine's own bundle describes it.
 	Tester string `json:"-"`
@@ -130,12 +131,12 @@ func machinesOf(report *bundle.Report) []Machine {
 	ownRole, _ := analysis.Roles(report)
 	machines := []Machine{{
 		Token: label(report.Self, 40), Role: ownRole, State: stateOf(report.Engine.Ours, report.Mods.Ours),
-		Spectator: report.Spectator, Environment: settings(report.Environment),
+		Spectator: report.Spectator, Authority: report.Authority, Environment: settings(report.Environment),
 	}}
 	for _, peer := range report.Peers[:min(len(report.Peers), maxMachines-1)] {
 		machines = append(machines, Machine{
 			Token: label(peer.Peer, 40), Role: analysis.RoleOf(report, peer.Engine, peer.Mods), State: stateOf(peer.Engine, peer.Mods),
-			Spectator: peer.Spectator, Environment: settings(peer.Environment),
+			Spectator: peer.Spectator, Authority: peer.Authority, Environment: settings(peer.Environment),
 		})
 	}
 	return machines

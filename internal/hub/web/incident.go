@@ -109,14 +109,25 @@ func (p *Pages) reanalyze(view store.View, report *bundle.Report) (fresh *bundle
 	return fresh
 }
 
+// RightSide heads the machines that the vote proves right.
+func (p incidentPage) RightSide() string { return rightSide(p.Report) }
+
+// AuthoritiesDisagree is why such a vote has no suspect.
+func (p incidentPage) AuthoritiesDisagree() bool { return analysis.Authorities(p.Report) > 1 }
+
+func rightSide(report *bundle.Report) string {
+	name := render.RightSide(report)
+	return strings.ToUpper(name[:1]) + name[1:]
+}
+
 func sideNames(report *bundle.Report, own store.Machine) (ours, theirs string) {
 	switch ourRole, theirRole := analysis.Roles(report); {
 	case report.Source == bundle.SourceReplay:
 		return "The replay", "The recording"
 	case ourRole == analysis.RoleMajority:
-		ours, theirs = "Majority", "Suspect"
+		ours, theirs = rightSide(report), "Suspect"
 	case theirRole == analysis.RoleMajority:
-		ours, theirs = "Suspect", "Majority"
+		ours, theirs = "Suspect", rightSide(report)
 	case ourRole == analysis.RoleSuspect:
 		ours, theirs = "Suspect", "Other side"
 	default:

@@ -95,7 +95,7 @@ func (m *machine) learnMembers() {
 func (m *machine) beginOnDaemon(resumed bool) {
 	m.detector.Begin(m.now, peer.Match{
 		ID: matchID(m.match), LobbyKey: lobbyKey, HashVersion: proto.DefaultHashVersion, Content: "0123456789abcdef",
-		Contributors: m.contributorsOf(m.number), Spectator: m.Spectator, Resumed: resumed, Environment: environment,
+		Contributors: m.contributorsOf(m.number), Spectator: m.Spectator, Authority: m.Authority, Resumed: resumed, Environment: environment,
 	})
 	m.drain()
 }

@@ -71,6 +71,12 @@ func Random(seed uint64) *Scenario {
 	if inTen == 10 {
 		s.PackTime = pick(d, 0, 0, 0, time.Second, time.Minute)
 	}
+	if d.oneIn(4) {
+		for range 1 + d.IntN(2) {
+			p := &s.Players[d.IntN(players)]
+			p.Authority = p.Kind == Extended
+		}
+	}
 	return s
 }
 

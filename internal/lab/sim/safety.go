@@ -103,6 +103,18 @@ func (m *machine) checkBlame(match int, r peer.Report) {
 	if r.Suspect == model.SuspectUnknown || m.matches() > 1 || slices.ContainsFunc(m.Players, unknown) {
 		return
 	}
+	authorities := 0
+	for n, p := range m.Players {
+		// A plain player knows of no authority.
+		if p.Authority && m.Kind == Extended && m.plays(n, r.Tick) {
+			if authorities++; m.differ(m.number, n, match, r.Tick) != (r.Suspect == model.SuspectUs) {
+				m.failf("player %d suspects %q at tick %d, against the authority %d", m.number, r.Suspect, r.Tick, n)
+			}
+		}
+	}
+	if authorities > 0 {
+		return
+	}
 	votes := func(with int) (count int) {
 		for n, p := range m.Players {
 			if !p.Spectator && m.plays(n, r.Tick) && !m.differ(n, with, match, r.Tick) {

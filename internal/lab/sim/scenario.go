@@ -59,6 +59,8 @@ func (k Kind) keys() map[string]string {
 type Player struct {
 	Kind      Kind
 	Spectator bool
+	// Authority is for extended players.
+	Authority bool
 	OtherMods bool
 	// Questions makes its daemon fetch and serve evidence by questions, and be patient.
 	Questions bool

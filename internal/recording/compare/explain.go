@@ -22,11 +22,11 @@ type Divergence struct {
 	// compare, in that order.
 	Ours   string `json:"ours"`
 	Theirs string `json:"theirs"`
-	// Groups hold the recordings that share a state at the tick, most players first.
+	// Groups hold the recordings that share a state at the tick, first the one that is right, then most players first.
 	Groups []Group `json:"groups"`
-	// Suspects are the files outside the largest group. A tie blames nobody.
+	// Suspects are the files outside the authority's group, or else the largest. A tie blames nobody.
 	Suspects []string `json:"suspects"`
-	// Unheard counts the players whose recording has a hole or a cut at the tick.
+	// Unheard counts the players and authorities whose recording has a hole or a cut at the tick.
 	Unheard int              `json:"unheard"`
 	Input   *InputDifference `json:"input"`
 	// DiffTick is the first tick from Tick on for which both keep a state.
@@ -35,16 +35,19 @@ type Divergence struct {
 	// Lines takes the place of Diff, and of the hashes, for text logs.
 	Lines *diff.LineResult `json:"lines,omitempty"`
 
-	stateless bool // neither keeps any state at all
+	// unheardVotes is more than Unheard if an authority is among those.
+	unheardVotes int
+	stateless    bool // neither keeps any state at all
 }
 
 // Group is the recordings that share one state. Spectators do not vote.
 type Group struct {
-	Engine     model.Hash `json:"engine"`
-	Mods       model.Hash `json:"mods"`
-	Players    int        `json:"players"`
-	Spectators int        `json:"spectators"`
-	Files      []string   `json:"files"`
+	Engine      model.Hash `json:"engine"`
+	Mods        model.Hash `json:"mods"`
+	Players     int        `json:"players"`
+	Spectators  int        `json:"spectators"`
+	Authorities int        `json:"authorities,omitempty"`
+	Files       []string   `json:"files"`
 
 	first int // the index of its first recording
 }
@@ -108,10 +111,10 @@ func (d *Divergence) vote(recordings []*Recording, t *tally, withMods bool) {
 	var votes []model.Group
 	parted := t.parted[slices.IndexFunc(t.parted, func(tick *wsr.Tick) bool { return tick != nil })].Tick
 	for i, tick := range t.parted {
-		spectator := recordings[i].Header.Spectator
+		header := &recordings[i].Header
 		if tick == nil {
-			if !spectator && t.mayHavePlayed(i, parted) {
-				d.Unheard++
+			if weight := rules.Votes(header.Spectator, header.Authority); weight > 0 && t.mayHavePlayed(i, parted) {
+				d.Unheard, d.unheardVotes = d.Unheard+1, d.unheardVotes+weight
 			}
 			continue
 		}
@@ -120,21 +123,24 @@ func (d *Divergence) vote(recordings []*Recording, t *tally, withMods bool) {
 			at, votes = len(votes), append(votes, model.Group{})
 			d.Groups = append(d.Groups, Group{Engine: model.Hash(tick.Engine), Mods: model.Hash(tick.Mods), first: i})
 		}
-		votes[at].Add(spectator)
+		votes[at].Add(header.Spectator, header.Authority)
 		group := &d.Groups[at]
+		group.Authorities = votes[at].Authorities
 		group.Files, group.Players, group.Spectators = append(group.Files, recordings[i].Name), votes[at].Players, votes[at].Spectators
 	}
 }
 
-// blame sorts the groups and names the suspects. It returns the first of each of the two largest, in order.
+// blame sorts the groups and names the suspects. It returns the first of each of the first two, in order.
 func (d *Divergence) blame() (ours, theirs int) {
 	slices.SortStableFunc(d.Groups, func(a, b Group) int { return b.Players - a.Players })
 	var votes []model.Group
 	for _, group := range d.Groups {
-		votes = append(votes, model.Group{Players: group.Players})
+		votes = append(votes, model.Group{Players: group.Players, Authorities: group.Authorities})
 	}
 	d.Suspects = []string{}
-	if _, decided := rules.Majority(votes, d.Unheard); decided {
+	if right, decided := rules.Majority(votes, max(d.Unheard, d.unheardVotes)); decided {
+		first := d.Groups[right]
+		d.Groups = slices.Insert(slices.Delete(d.Groups, right, right+1), 0, first)
 		for _, group := range d.Groups[1:] {
 			d.Suspects = append(d.Suspects, group.Files...)
 		}

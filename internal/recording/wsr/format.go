@@ -84,6 +84,7 @@ type Header struct {
 	Player     string            `json:"player,omitempty"`
 	Components []string          `json:"components,omitempty"`
 	Spectator  bool              `json:"spectator,omitempty"`
+	Authority  bool              `json:"authority,omitempty"`
 	Rollback   bool              `json:"rollback,omitempty"`
 	Resumed    bool              `json:"resumed,omitempty"`
 	Env        map[string]string `json:"env,omitempty"`

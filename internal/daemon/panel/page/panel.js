@@ -4,7 +4,7 @@
 /**
  * The members of /status that the page reads.
  * @typedef {{up: boolean, relayed: boolean, rttMs: ?number, loss: ?number}} Link
- * @typedef {{name: string, state: string, reason: string, left: boolean, stale: boolean, spectator: boolean, build: string,
+ * @typedef {{name: string, state: string, reason: string, left: boolean, stale: boolean, spectator: boolean, authority: boolean, build: string,
  *   compared: number, missed: number, lastCommonTick: ?number, lagTicks: ?number, apartTicks: ?number, link: ?Link}} Peer
  * @typedef {{match: string, tick: number, exact: boolean, lastAgreedTick: ?number, peers: string[], differing: string[],
  *   contrib: string, test: boolean, verdictAt: string, bundle: string, suspect: string, headline: string, error: string}} Finding
@@ -95,7 +95,7 @@ function link({ left, link }) {
 function peerRow(peer) {
   const tone = tones[peer.state] ?? (peer.stale ? "warn" : peer.compared > 0 ? "good" : "");
   return element("tr", peer.left ? "left" : "",
-    element("td", "", element("strong", "", element("bdi", "", peer.name)), note([peer.spectator && "spectator", peer.build].filter(Boolean).join(" · "))),
+    element("td", "", element("strong", "", element("bdi", "", peer.name)), note([peer.authority && "authority", peer.spectator && "spectator", peer.build].filter(Boolean).join(" · "))),
     element("td", "", element("span", `pill ${tone}`, peer.state), note(peer.reason)),
     element("td", "number", number(peer.compared)),
     element("td", peer.missed ? "number bad" : "number", number(peer.missed)),
