@@ -23,8 +23,10 @@ import (
 )
 
 type inspectCmd struct {
-	File string `arg:"" help:"A bundle (.zip) or a recording (.wsr)."`
-	JSON bool   `help:"Print JSON."`
+	File       string  `arg:"" help:"A bundle (.zip) or a recording (.wsr)."`
+	Field      *string `help:"Show one field over time, on each side: a path as in the diff, or like units[id=54].hp." placeholder:"PATH"`
+	FieldTypes string  `help:"For --field: a JSON file like the fieldTypes of begin, in place of the bundle's own." placeholder:"FILE"`
+	JSON       bool    `help:"Print JSON."`
 }
 
 // inspection is the JSON of inspect: the report's keys, and what else the bundle holds.
@@ -40,7 +42,12 @@ func (c *inspectCmd) Run() error {
 	if err != nil {
 		return err
 	}
-	if magic == wsr.Magic {
+	switch {
+	case c.Field != nil:
+		return c.inspectField(magic == wsr.Magic)
+	case c.FieldTypes != "":
+		return errors.New("--field-types goes with --field")
+	case magic == wsr.Magic:
 		return inspectRecording(c.File, c.JSON)
 	}
 	b, err := bundle.Open(c.File)

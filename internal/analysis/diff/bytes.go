@@ -26,7 +26,10 @@ type ByteRange struct {
 }
 
 // Layout names ranges of bytes. They may lie within each other.
-type Layout []struct {
+type Layout []Range
+
+// Range is a named stretch of bytes.
+type Range struct {
 	Offset int    `json:"offset"`
 	Size   int    `json:"size"`
 	Name   string `json:"name"`

@@ -72,6 +72,14 @@ type Options struct {
 	ExpectDifference bool
 	// Types says how to show and read the fields.
 	Types FieldTypes
+
+	within within
+}
+
+// within says where in their states two values stand, if they are not whole ones.
+type within struct {
+	path  Path
+	types typeScope
 }
 
 // Change is one differing field. Its values read as the game wrote them or as
@@ -197,6 +205,9 @@ type comparison struct {
 
 func (c *comparison) walk() {
 	c.trail, c.patterns = []step{{pattern: new(pattern), types: c.options.Types.scope()}}, 0
+	if c.options.within.types.declared != nil {
+		c.trail[0].types = c.options.within.types
+	}
 	c.result = Result{Changes: []Change{}, Paths: []PathCount{}, Hidden: []string{}}
 	c.foundIDs, c.renumberings, c.chanceOverflows = map[idPair]int32{}, map[int32]*renumbering{}, 0
 	for _, s := range c.moves {

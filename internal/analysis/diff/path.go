@@ -3,6 +3,7 @@ package diff
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -78,8 +79,12 @@ func readBrackets(text string) (s pathStep, rest string, err error) {
 	case word == "":
 		s.kind = everyElement
 	default:
-		s.kind = byIndex
-		if s.index, err = strconv.Atoi(word); err != nil || s.index < 0 {
+		digits, base := strings.TrimPrefix(word, "0x"), 10
+		if digits != word {
+			base = 16
+		}
+		index, err := strconv.ParseUint(digits, base, 31)
+		if s = (pathStep{kind: byIndex, index: int(index)}); err != nil {
 			return s, "", fmt.Errorf(`%q is no index; write [3], [id=54] or ["key"]`, word)
 		}
 	}
@@ -99,6 +104,12 @@ func readWord(text, ends string) (word string, quoted bool, rest string) {
 	}
 	end := strings.IndexAny(text+"]", ends)
 	return strings.TrimRight(text[:end], " "), false, text[end:]
+}
+
+// IsWithin reports whether the path is, or leads into, the one that a change has.
+func (p Path) IsWithin(changed string) bool {
+	outer, err := ParsePath(changed)
+	return err == nil && len(outer) <= len(p) && slices.Equal(outer, p[:len(outer)])
 }
 
 // String writes the path as a diff would, safe for a terminal.

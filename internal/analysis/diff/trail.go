@@ -2,6 +2,7 @@ package diff
 
 import (
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 	"unicode"
@@ -132,6 +133,11 @@ func (c *comparison) fieldName() string {
 			return textOf(key)
 		}
 	}
+	for _, s := range slices.Backward(c.options.within.path) {
+		if s.kind == byKey {
+			return s.key
+		}
+	}
 	return ""
 }
 
@@ -158,6 +164,9 @@ func orRoot(path string) string {
 
 func (c *comparison) path() string {
 	var path strings.Builder
+	if within := c.options.within.path; len(within) > 0 {
+		path.WriteString(within.String())
+	}
 	for _, s := range c.trail[1:] {
 		switch {
 		case s.key != nil:
