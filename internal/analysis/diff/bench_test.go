@@ -19,6 +19,7 @@ func BenchmarkCompare(b *testing.B) {
 		{"one-change", func(i, _ int) string { return unit("id", i, 0) }, func(i, n int) string { return unit("id", i, float64(i/(n-1))) }},
 		{"all-drift", func(i, _ int) string { return unit("id", i, 0) }, func(i, _ int) string { return unit("id", i, float64(i)*1e-7) }},
 		{"reversed-ids", func(i, _ int) string { return unit("id", i, 0) }, func(i, n int) string { return unit("id", n-1-i, 0) }},
+		{"shifted-ids", func(i, _ int) string { return unit("id", i, 0) }, func(i, _ int) string { return strings.Replace(unit("id", i, 0), strconv.Itoa(i), strconv.Itoa(i+1), 1) }},
 		{"reversed-content", func(i, _ int) string { return unit("n", i, 0) }, func(i, n int) string { return unit("n", n-1-i, float64(i/(n-1))) }},
 		{"reversed-numbers", func(i, _ int) string { return strconv.Itoa(1e6 + i) }, func(i, n int) string { return strconv.Itoa(1e6 + n - 1 - i) }},
 		{"all-digits-differ", func(i, _ int) string { return strconv.Itoa(i % 5) }, func(i, _ int) string { return strconv.Itoa(5 + i%5) }},

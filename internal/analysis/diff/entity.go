@@ -76,8 +76,11 @@ func (c *comparison) describeEntity(change *Change) {
 	if level == 0 {
 		return
 	}
-	change.Entity = c.trail[level].label.text
-	if change.New = change.Trait != Moved && c.isNew(level); change.New {
+	entity := &c.trail[level]
+	if entity.isNew == nil {
+		entity.isNew = new(c.isNew(level))
+	}
+	if change.Entity, change.New = entity.label.text, *entity.isNew && change.Trait != Moved; change.New {
 		change.Notes = append(change.Notes, "new")
 	}
 }

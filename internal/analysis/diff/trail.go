@@ -40,6 +40,7 @@ type lookup struct {
 	starts   []int32
 	labelled bool
 	label    label
+	isNew    *bool
 }
 
 // element is a place in two lists. An index is unpaired on the side that lacks it.
@@ -130,7 +131,7 @@ func (c *comparison) fieldType() *fieldType { return c.here().types.declared }
 func (c *comparison) fieldName() string {
 	for i := len(c.trail) - 1; i > 0; i-- {
 		if key := c.trail[i].key; key != nil {
-			return textOf(key)
+			return shortKey(key)
 		}
 	}
 	for _, s := range slices.Backward(c.options.within.path) {
@@ -139,6 +140,14 @@ func (c *comparison) fieldName() string {
 		}
 	}
 	return ""
+}
+
+// shortKey is textOf for a key that is read once for each of many changes within it.
+func shortKey(key []byte) string {
+	if len(key) > pathBytes {
+		return string(key[1:pathBytes])
+	}
+	return textOf(key)
 }
 
 // count adds a change to the summary and returns how many its row now has.
@@ -170,7 +179,7 @@ func (c *comparison) path() string {
 	for _, s := range c.trail[1:] {
 		switch {
 		case s.key != nil:
-			path.WriteString(keyStep(textOf(s.key), path.Len() == 0))
+			path.WriteString(keyStep(shortKey(s.key), path.Len() == 0))
 		case s.element.ours != unpaired:
 			fmt.Fprintf(&path, "[%d]", s.element.ours)
 		default:
