@@ -4,6 +4,7 @@ package diff
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 
 	"github.com/wsxd/wsxd/internal/redact"
@@ -267,10 +268,12 @@ func (c *comparison) scalars(a, b []byte) {
 	found := judge(a, b, c.options.Epsilon)
 	t := c.fieldType()
 	if found.trait == Value && found.numbers {
-		var proven bool
-		if found.note, proven = c.overflow(a, b, found.a, found.b); proven {
-			found.trait = Overflow
-		} else if t.rounds(a, b) {
+		if math.Abs(found.a-found.b) >= leastWrap {
+			var proven bool
+			if found.note, proven = c.overflow(a, b, found.a, found.b); proven {
+				found.trait = Overflow
+			}
+		} else if t.fraction >= roundingFraction && areWithin(roundingSteps, a, b) {
 			found.trait = Rounding
 		}
 	}

@@ -38,6 +38,14 @@ func TestTypedLines(t *testing.T) {
 	})
 }
 
+func TestAStepOfFineFixedPointIsRounding(t *testing.T) {
+	options := Options{Types: typesOf(t, `{"a":"fixed16","b":"fixed16","c":"fixed2"}`)}
+	changes := compare(t, `{"a":5,"b":5,"c":5}`, `{"a":6,"b":9,"c":6}`, options).Changes
+	if changes[0].Trait != Rounding || changes[1].Trait != Value || changes[2].Trait != Value || Measures(&changes[0])[0] != "1 step of fixed16: 5 -> 6" {
+		t.Errorf("got %+v", changes)
+	}
+}
+
 func TestWhere(t *testing.T) {
 	for unit, want := range map[string]string{"a0": "byte 0x64", "10": "character 202", `a\n`: "line 101"} {
 		long := strings.Repeat(unit, 100)

@@ -77,6 +77,9 @@ func (c *comparison) collectStrays(a, b *list, id *idKey, byID, partners, renumb
 		}
 	}
 	for index, j := range byID {
+		if theirs == nil && c.straysInPlace >= straysInPlaceMost {
+			break
+		}
 		var ours, rival *stray
 		switch i := int32(index); {
 		case j == unpaired:

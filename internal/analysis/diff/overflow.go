@@ -10,6 +10,8 @@ import (
 const (
 	// A value this close to the limit of a 32- or 64-bit integer may be that limit with something added.
 	nearLimit = 1 << 16
+	// leastWrap is the least distance between two numbers that overflow has parted.
+	leastWrap = 1 << 8
 	// Among more changes than this for each, numbers that are equal in their low 8 bits are so by chance.
 	changesPerChance = 16
 )
@@ -24,7 +26,7 @@ var (
 // overflow says why two whole numbers look like a saturated or wrapped conversion. A limit alone
 // proves nothing, since games use those for "none"; it gets a note and is not proven.
 func (c *comparison) overflow(a, b []byte, x, y float64) (note string, proven bool) {
-	if math.Abs(x-y) < 1<<8 || x != math.Trunc(x) || y != math.Trunc(y) {
+	if x != math.Trunc(x) || y != math.Trunc(y) {
 		return "", false
 	}
 	p, q, areIntegers := integersOf(a, b)
@@ -35,8 +37,9 @@ func (c *comparison) overflow(a, b []byte, x, y float64) (note string, proven bo
 	if sharedBits < 8 && max(math.Abs(x), math.Abs(y)) < math.MaxInt16 {
 		return "", false
 	}
-	byBits, byLimit := c.wrapped(p, q, sharedBits), ""
-	if byLimit, proven = c.saturated(x, y); !proven {
+	byBits := c.wrapped(p, q, sharedBits)
+	byLimit, proven := c.saturated(x, y)
+	if !proven {
 		if other, otherProven := c.saturated(y, x); other != "" {
 			byLimit, proven = other, otherProven
 		}

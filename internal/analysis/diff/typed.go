@@ -116,13 +116,10 @@ func showFixed(n integer, fraction int) string {
 	}
 }
 
-// rounds reports whether two values are fixed-point numbers that rounding could have parted.
-func (t *fieldType) rounds(a, b []byte) bool {
-	if t.fraction < roundingFraction {
-		return false
-	}
+// areWithin reports whether two values are integers no further apart than the steps.
+func areWithin(steps uint64, a, b []byte) bool {
 	x, y, ok := integersOf(a, b)
-	return ok && apart(x, y) <= roundingSteps
+	return ok && apart(x, y) <= steps
 }
 
 // typeNotes says how two integers relate, by the field's type or else its name.
