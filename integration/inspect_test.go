@@ -79,6 +79,22 @@ func TestInspectOfABundle(t *testing.T) {
 	mustContain(t, runWsxd(t, 0, "inspect", "--json", bundleFixture), `"kind": "bundle"`, `"tick": 130`, `"name": "match.wsr"`)
 }
 
+func TestInspectOfAFieldInABundleWithoutHistories(t *testing.T) {
+	t.Parallel()
+	types := fileHolding(t, `{"worms[].energy": "fixed1"}`)
+	mustContain(t, runWsxd(t, 0, "inspect", bundleFixture, "--field", "worms[0].energy", "--field-types", types),
+		"peer-2", "theirs first differs", "50.0 -> 0.5  # 99 steps")
+	mustContain(t, runWsxd(t, 0, "inspect", bundleFixture, "--field", "worms[0].energy", "--json"), `"first": 130`)
+}
+
+func TestDiffWithFieldTypes(t *testing.T) {
+	t.Parallel()
+	types := fileHolding(t, "\uFEFF{\r\n"+`"x": "fixed16", "ram": [{"offset": 1, "size": 1, "name": "country"}]}`)
+	mustContain(t, runWsxd(t, 1, "diff", "--field-types", types, fileHolding(t, `{"x":65536}`), fileHolding(t, `{"x":32768}`)), "x 1.0 -> 0.5")
+	mustContain(t, runWsxd(t, 1, "diff", "--field-types", types, fileHolding(t, "\x00\x01"), fileHolding(t, "\x00\x02")),
+		"0x1 01 -> 02  # country", "byte 0x1 (country)")
+}
+
 func TestInspectSaysThatVotesWereNotHeard(t *testing.T) {
 	t.Parallel()
 	path, _, err := bundle.Write(t.TempDir(), bundle.Evidence{Tick: 9, Unheard: 2})
