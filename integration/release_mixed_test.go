@@ -1,6 +1,7 @@
 package integration
 
 import (
+	"regexp"
 	"slices"
 	"testing"
 
@@ -44,6 +45,11 @@ func TestReleasedDaemonSharesALobby(t *testing.T) {
 		}
 		mustContain(t, ofHost.run(t, 0, "inspect", daemons[1].waitBundle()), b.Incident)
 		mustContain(t, ofGuest.run(t, 0, "inspect", daemons[0].waitBundle()), a.Incident)
+		// Release 0.1.0 writes a trace entry without its scope and entity.
+		context := regexp.MustCompile(`,"scope":\[[^\]]*\]|,"entity":\d+`)
+		for _, entry := range []string{bundle.EntryTraceLocal, bundle.EntryTracePeer} {
+			ours[entry], theirs[entry] = context.ReplaceAllString(ours[entry], ""), context.ReplaceAllString(theirs[entry], "")
+		}
 		for local, peer := range map[string]string{
 			bundle.EntryDetailLocal: bundle.EntryDetailPeer, bundle.EntryTraceLocal: bundle.EntryTracePeer, bundle.EntryInputsLocal: bundle.EntryInputsPeer,
 		} {
