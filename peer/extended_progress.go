@@ -40,6 +40,20 @@ type standing struct {
 
 func (g *progress) nudge() { g.news, g.retry = true, backoff{} }
 
+// joinBatch has the beats that are nearly due follow the batch just sent. On its own,
+// each would wake both ends, and do so again for its acknowledgement.
+func (p *extendedPeer) joinBatch() {
+	g, d := &p.progress, p.d
+	if g.beatAt <= d.now+beatEarly {
+		g.beatAt = d.now
+		d.wakeAt(d.now)
+	}
+	if p.helloAt+helloIdle <= d.now+beatEarly {
+		p.helloDue = true
+		d.wakeAt(d.now)
+	}
+}
+
 // need returns the lowest tick that we may still fetch.
 func (p *extendedPeer) need() uint64 {
 	h := &p.match.history

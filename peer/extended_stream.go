@@ -101,6 +101,7 @@ func (m *match) sendBatch() {
 			if p.established && p.member.extended && p.live() &&
 				p.member.pace.admitsBatch(d.now, len(packet.data)) && d.liveBytes.Take(d.now, len(packet.data)) {
 				p.post(unreliable, packet)
+				p.dialect.(*extendedPeer).joinBatch()
 			}
 		}
 		from, done = through+1, through == h.newest

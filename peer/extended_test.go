@@ -85,6 +85,28 @@ func (u *duo) end() {
 
 func blackout(*rig, sent) bool { return false }
 
+func TestBeatsTravelWithBatches(t *testing.T) {
+	u := newDuo(t, Config{})
+	u.wait(130 * ms) // out of step with the beat
+	u.play(seeded(1), seeded(1), 1, 100)
+	times := map[proto.Kind][]time.Duration{}
+	u.passes = func(from *rig, s sent) bool {
+		if from == u.a {
+			times[s.decoded.Kind()] = append(times[s.decoded.Kind()], s.at)
+		}
+		return true
+	}
+	u.play(seeded(1), seeded(1), 101, 1600)
+	for kind, want := range map[proto.Kind]int{proto.KindProgress: 15, proto.KindHello: 3} {
+		equal(t, fmt.Sprint(kind, " in 30 s"), len(times[kind]), want)
+		for _, at := range times[kind] {
+			if !slices.Contains(times[proto.KindHashes], at) {
+				t.Errorf("%v went alone at %v", kind, at)
+			}
+		}
+	}
+}
+
 func TestAStalledGamesLastTicksGoOutWithinASecond(t *testing.T) {
 	for name, passes := range map[string]func(*rig, sent) bool{
 		"both lanes":      nil,

@@ -28,6 +28,8 @@ const (
 	quickAge = 70 * time.Millisecond
 	// progressIdle is the beat of Progress while there is nothing to tell.
 	progressIdle = 2 * time.Second
+	// beatEarly is how much sooner that beat and an idle HELLO go out, to travel with a batch.
+	beatEarly = progressIdle / 2
 	// retryAfter is the first wait for an answer on the unreliable lane.
 	retryAfter = 200 * time.Millisecond
 	// probeAfter is the first wait for an answer on the reliable lane.
