@@ -11,6 +11,8 @@ import (
 
 const (
 	upkeepEvery = time.Second
+	// nextTickWithin is how soon a running game is expected to wake the loop, which spares the alarm doing so.
+	nextTickWithin = 50 * time.Millisecond
 	// pollEvery paces the checks that nothing wakes the loop for, while a game, a move or an exit waits.
 	pollEvery = 10 * time.Millisecond
 )
@@ -35,8 +37,7 @@ func (d *Daemon) discardInput() {
 }
 
 func (d *Daemon) serve() error {
-	loop, timer := d.loop, time.NewTimer(0)
-	defer timer.Stop()
+	loop, alarm := d.loop, time.After(0)
 	var wakeAt, upkeepAt time.Duration
 	for {
 		var batches <-chan gamesock.Batch
@@ -53,7 +54,7 @@ func (d *Daemon) serve() error {
 		case call := <-loop.calls:
 			loop.readClock()
 			call()
-		case <-timer.C:
+		case <-alarm:
 			loop.readClock()
 			wakeAt = peer.Never
 		case <-loop.stop:
@@ -66,14 +67,14 @@ func (d *Daemon) serve() error {
 			d.findings.retry()
 		}
 		impatient := d.advance()
-		next := min(d.detector.Deadline(), upkeepAt)
+		next := min(d.detector.Deadline(), upkeepAt+nextTickWithin)
 		if impatient {
 			next = min(next, loop.now+pollEvery)
 		}
-		// A timer that fires early costs less than moving it on every tick.
-		if next < wakeAt {
-			wakeAt = next
-			timer.Reset(next - loop.now)
+		// Every tick puts the deadline off, but the alarm follows only when it is about to ring.
+		// It is made anew, since a timer that is reset still wakes the runtime at its old time.
+		if next < wakeAt || next-wakeAt > nextTickWithin && wakeAt-loop.now < nextTickWithin {
+			wakeAt, alarm = next, time.After(next-loop.now)
 		}
 	}
 }
