@@ -28,6 +28,7 @@ const (
 	// A relayed link looks for a direct path after a pause that grows from the first to the last.
 	firstUpgradePause = 5 * time.Second
 	lastUpgradePause  = 10 * time.Minute
+	upgradeLookEvery  = time.Second
 )
 
 // search is one ICE session.
@@ -132,12 +133,15 @@ func (f *Finder) unsure(now time.Time, state State) bool {
 	return now.Sub(state.AnsweredAt) >= quietAfter || f.path.leads && !state.confirmed
 }
 
-// Pause is how long neither Step nor Probe will have anything to do.
+// Pause is how long Step and Probe can wait, unless the path has news.
 func (f *Finder) Pause(now time.Time, state State) time.Duration {
-	if f.search != nil || f.unsure(now, state) {
+	switch {
+	case f.search != nil || f.unsure(now, state):
 		return StepEvery
+	case state.Relayed:
+		return upgradeLookEvery
 	}
-	return quietAfter - now.Sub(state.AnsweredAt)
+	return DownAfter
 }
 
 func (f *Finder) lead(now time.Time, state State) {

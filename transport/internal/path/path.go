@@ -44,6 +44,8 @@ type Path struct {
 	// leads is true at the end that runs the searches and dials.
 	leads bool
 	wake  func()
+	// quiet calls wake once answers have ceased, so that nobody need keep looking.
+	quiet *time.Timer
 
 	BytesSent, BytesReceived atomic.Uint64
 
@@ -264,4 +266,5 @@ func (p *Path) readTrailer(end trailer) {
 		p.wake()
 	}
 	p.peerEcho, p.state.AnsweredAt = end.echo, now
+	p.quiet.Reset(quietAfter)
 }

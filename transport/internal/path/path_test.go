@@ -22,6 +22,7 @@ func must[T any](value T, err error) T {
 // end is one of two machines on a wire of 10 ms, and runs its Finder as a link would.
 type end struct {
 	*Path
+	news    chan struct{}
 	other   *end
 	signals chan Signal
 
@@ -78,6 +79,7 @@ func (e *end) run(stop <-chan struct{}) {
 			f.Handle(theirs)
 		case <-f.Found():
 			f.UseResult()
+		case <-e.news:
 		case <-time.After(f.Pause(now, e.State())):
 		case <-stop:
 			return
@@ -89,7 +91,14 @@ func (e *end) run(stop <-chan struct{}) {
 func onWire(t *testing.T, cut bool, test func(t *testing.T, leader, led *end)) {
 	synctest.Test(t, func(t *testing.T) {
 		newEnd := func(leads bool, address string) *end {
-			return &end{Path: NewRouter().Open(leads, func() {}), signals: make(chan Signal, 16), address: netip.MustParseAddrPort(address), cut: cut}
+			e := &end{news: make(chan struct{}, 1), signals: make(chan Signal, 16), address: netip.MustParseAddrPort(address), cut: cut}
+			e.Path = NewRouter().Open(leads, func() {
+				select {
+				case e.news <- struct{}{}:
+				default:
+				}
+			})
+			return e
 		}
 		leader, led := newEnd(true, "192.0.2.1:9"), newEnd(false, "192.0.2.2:9")
 		leader.other, led.other = led, leader

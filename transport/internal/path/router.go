@@ -6,6 +6,7 @@ import (
 	"net/netip"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/pion/stun/v2"
 
@@ -100,9 +101,9 @@ func (r *Router) deliverCheck(from route, packet []byte) {
 	}
 }
 
-// Open makes a path without a route. It calls wake, which must not block, when its State has news.
+// Open makes a path without a route. It calls wake, which must not block, when its State has news or falls quiet.
 func (r *Router) Open(leads bool, wake func()) *Path {
-	p := &Path{router: r, leads: leads, wake: wake}
+	p := &Path{router: r, leads: leads, wake: wake, quiet: time.AfterFunc(quietAfter, wake)}
 	p.conn = newMailbox(receiveQueue, localAddr, p.sendQUIC)
 	rand.Read(p.token[:])
 	r.mu.Lock()
@@ -133,6 +134,7 @@ func (r *Router) leadsTo(p *Path, over route) bool {
 // Remove undoes Open.
 func (r *Router) Remove(p *Path) {
 	r.setRoutes(p)
+	p.quiet.Stop()
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	delete(r.byTag, p.token.tag())
