@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/wsxd/wsxd/internal/analysis"
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/render"
 	"github.com/wsxd/wsxd/internal/render/term"
 )
@@ -47,6 +48,7 @@ func (b *builder) describe(states []int) *Report {
 		Self:           b.id(b.Local.ID),
 		HashVersion:    b.HashVersion,
 		Environment:    b.environment(b.Local.Environment),
+		Compare:        slices.DeleteFunc(slices.Clone(b.Compare), func(part string) bool { return !slices.Contains(model.StepParts[:], part) }),
 		FieldTypes:     b.fieldTypes(),
 		Epsilon:        b.Epsilon,
 		Peers:          []Peer{},

@@ -4,14 +4,14 @@ import (
 	"cmp"
 	"slices"
 
-	"github.com/wsxd/wsxd/proto"
+	"github.com/wsxd/wsxd/internal/model"
 )
 
 // early is a peer's word on a tick that our game has not reached.
 type early struct {
 	tick    uint32
 	skipped bool
-	pair    proto.Pair
+	pair    model.Hashes
 }
 
 // ahead queues such ticks in rising order. What does not fit is fetched again

@@ -3,6 +3,7 @@ package peer
 import (
 	"math/bits"
 
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/rules"
 	"github.com/wsxd/wsxd/proto"
 )
@@ -10,13 +11,29 @@ import (
 func (p *remote) modsCompared() bool { return p.listsMatch && p.dispute.modsNote == "" }
 
 // unpack lists the ticks that a HASHES has, in scratch memory.
-func (p *remote) unpack(packet *proto.Hashes) (span proto.Range, ticks []uint32, pairs []proto.Pair) {
-	ticks, pairs = p.d.scratch.ticks[:0], p.d.scratch.pairs[:0]
+func (p *remote) unpack(packet *proto.Hashes) (span proto.Range, ticks []uint32, pairs []model.Hashes) {
+	ticks, pairs = p.d.scratch.ticks[:0], p.d.scratch.hashes[:0]
 	for present := packet.Present; present != 0; present &= present - 1 {
 		slot := bits.TrailingZeros64(present)
-		ticks, pairs = append(ticks, packet.FirstTick+uint32(slot)), append(pairs, packet.Pairs[slot])
+		ticks, pairs = append(ticks, packet.FirstTick+uint32(slot)), append(pairs, withoutSteps(packet.Pairs[slot]))
 	}
 	return spanOf(packet), ticks, pairs
+}
+
+// unpackSparse lists the hashes that a SPARSE has, in scratch memory.
+func (p *remote) unpackSparse(packet *proto.Sparse) []model.Hashes {
+	hashes := p.d.scratch.hashes[:len(packet.Pairs)]
+	for n, pair := range packet.Pairs {
+		hashes[n] = withoutSteps(pair)
+	}
+	for n, steps := range packet.Steps {
+		hashes[n].Steps = steps
+	}
+	return hashes
+}
+
+func withoutSteps(pair proto.Pair) model.Hashes {
+	return model.Hashes{Engine: pair.Engine, Mods: pair.Mods}
 }
 
 func spanOf(packet *proto.Hashes) proto.Range {
@@ -43,13 +60,13 @@ func (p *remote) takeAgreeing(packet *proto.Hashes, from index) bool {
 		p.frontier = p.marks.nextOpen(p.frontier, h.end)
 	}
 	for tick := max(uint64(span.From), h.nextTick()); tick <= uint64(span.To); tick++ {
-		p.ahead.add(early{tick: uint32(tick), pair: packet.Pairs[tick-uint64(span.From)]}, p.match.aheadLimit)
+		p.ahead.add(early{tick: uint32(tick), pair: withoutSteps(packet.Pairs[tick-uint64(span.From)])}, p.match.aheadLimit)
 	}
 	return true
 }
 
 // takeTicks takes all the ticks that the peer has within span.
-func (p *remote) takeTicks(span proto.Range, ticks []uint32, pairs []proto.Pair) {
+func (p *remote) takeTicks(span proto.Range, ticks []uint32, pairs []model.Hashes) {
 	if len(ticks) > 0 {
 		p.theirs.include(ticks[0], ticks[len(ticks)-1])
 		p.theirs.batchedBefore = max(p.theirs.batchedBefore, uint64(ticks[len(ticks)-1])+1)
@@ -107,7 +124,7 @@ func (p *remote) catchUp(i index, tick uint32) {
 
 // compare sets the peer's hashes against ours at one index. Fresh hashes are
 // certainly from the match that the peer is in now.
-func (p *remote) compare(i index, theirs proto.Pair, fresh bool) {
+func (p *remote) compare(i index, theirs model.Hashes, fresh bool) {
 	if p.marks.get(i).compared() {
 		return
 	}
@@ -115,7 +132,7 @@ func (p *remote) compare(i index, theirs proto.Pair, fresh bool) {
 	if !p.dialect.weigh(i, theirs, rules.Differ(ours, theirs, p.modsCompared()), fresh) {
 		return
 	}
-	if ours.Engine == theirs.Engine {
+	if !rules.Differ(ours, theirs, false) {
 		p.marks.set(i, agreed)
 	} else {
 		p.marks.set(i, differed)
@@ -132,7 +149,7 @@ func (p *remote) noteCommon(i index) {
 
 // takeState takes the peer's state at one tick, from a FLAG, COMPS or Claim.
 func (p *remote) takeState(tick uint32, state *proto.State, known depth, fresh bool) {
-	theirs := state.Pair()
+	theirs := model.HashesOf(state)
 	p.theirs.include(tick, tick)
 	h := &p.match.history
 	i, found := h.find(tick)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/proto"
 	"github.com/wsxd/wsxd/ratelimit"
 )
@@ -44,7 +45,9 @@ type Detector struct {
 // scratch is reused so that the steady state allocates nothing.
 type scratch struct {
 	ticks  [proto.MaxHashes]uint32
+	hashes [proto.MaxHashes]model.Hashes
 	pairs  [proto.MaxHashes]proto.Pair
+	steps  [proto.MaxSteps]uint64
 	ranges [proto.MaxRanges]proto.Range
 }
 

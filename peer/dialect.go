@@ -1,6 +1,9 @@
 package peer
 
-import "github.com/wsxd/wsxd/proto"
+import (
+	"github.com/wsxd/wsxd/internal/model"
+	"github.com/wsxd/wsxd/proto"
+)
 
 // dialect is all that depends on what a member speaks: WSX1 alone (plainPeer), or
 // wsxd's extension too (extendedPeer). Its methods come in four groups: the HELLOs,
@@ -30,7 +33,7 @@ type dialect interface {
 	close()
 
 	// weigh takes the peer's hashes for one tick, and reports whether they count as compared.
-	weigh(i index, theirs proto.Pair, differ, fresh bool) bool
+	weigh(i index, theirs model.Hashes, differ, fresh bool) bool
 	// pursue reports whether a mismatch is ripe for its verdict, and accuse follows that.
 	pursue(*mismatch) bool
 	accuse(*mismatch)

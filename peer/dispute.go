@@ -12,7 +12,7 @@ import (
 // dispute leads from the first mismatch with a peer to a finding.
 type dispute struct {
 	peer *remote
-	// engine is the earliest tick whose engine hashes differ, and mods the
+	// engine is the earliest tick whose engine hashes or steps differ, and mods the
 	// earliest at which only the mods hashes do. The latter can come to nothing.
 	engine, mods *mismatch
 	// finding is the mismatch at which the two games parted.
@@ -97,9 +97,9 @@ func (s *dispute) partedBy(tick uint32) bool { return s.finding != nil && s.find
 
 // note takes a differing tick. It reports whether that is still doubted, which
 // it is not if it follows one that is certain.
-func (s *dispute) note(i index, theirs proto.Pair, doubted bool) bool {
+func (s *dispute) note(i index, theirs model.Hashes, doubted bool) bool {
 	p, earliest := s.peer, &s.engine
-	if p.match.history.pair(i).Engine == theirs.Engine {
+	if !rules.Differ(p.match.history.pair(i), theirs, false) {
 		earliest = &s.mods
 	}
 	switch old := *earliest; {
@@ -108,7 +108,7 @@ func (s *dispute) note(i index, theirs proto.Pair, doubted bool) bool {
 		doubted = false
 	case old != nil && doubted && (!old.doubted || i >= old.index):
 	default:
-		*earliest = s.mismatchAt(i, proto.State{Engine: theirs.Engine, Mods: theirs.Mods})
+		*earliest = s.mismatchAt(i, proto.State{Engine: theirs.Engine, Mods: theirs.Mods, Steps: theirs.Steps})
 		(*earliest).doubted = doubted
 		p.d.wakeAt(p.d.now)
 	}
@@ -135,7 +135,7 @@ func (s *dispute) learn(tick uint32, state *proto.State, known depth) {
 		case m == nil || m.Tick != tick || known <= m.known:
 		case state == nil:
 			m.forgotten = true
-		case state.Pair() == m.Theirs.Pair():
+		case !rules.Differ(model.HashesOf(state), model.HashesOf(&m.Theirs), true):
 			m.known, m.Theirs = known, *state
 		}
 	}

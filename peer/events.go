@@ -113,6 +113,8 @@ type Report struct {
 // Group is the members that share one state at the tick of a Report.
 type Group struct {
 	Engine, Mods uint64
+	// Steps is as in proto.State. Groups may differ in that alone.
+	Steps uint64
 	// Players and Spectators count us too; Members does not list us.
 	Players, Spectators int
 	// Authorities are among those.

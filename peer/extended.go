@@ -30,7 +30,7 @@ func (p *extendedPeer) receive(packet proto.Packet) {
 			p.takeTicks(p.unpack(packet))
 		}
 	case *proto.Sparse:
-		p.takeTicks(packet.Range, packet.Ticks, packet.Pairs)
+		p.takeTicks(packet.Range, packet.Ticks, p.unpackSparse(packet))
 	case *proto.Progress:
 		p.onProgress(packet)
 	case *proto.Fetch:

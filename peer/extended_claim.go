@@ -1,11 +1,12 @@
 package peer
 
 import (
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/rules"
 	"github.com/wsxd/wsxd/proto"
 )
 
-func (p *extendedPeer) weigh(i index, theirs proto.Pair, differ, _ bool) bool {
+func (p *extendedPeer) weigh(i index, theirs model.Hashes, differ, _ bool) bool {
 	if differ {
 		p.dispute.note(i, theirs, false)
 	}
@@ -53,7 +54,10 @@ func (p *extendedPeer) onFlag(flag *proto.Flag) {
 		p.dispute.partedBeforeRestart = new(flag.Tick)
 		return
 	}
-	p.takeState(flag.Tick, &flag.State, withComponents, true)
+	// A FLAG lacks the steps, and so could pass for agreement. Its CLAIM follows.
+	if !p.match.history.hasSteps {
+		p.takeState(flag.Tick, &flag.State, withComponents, true)
+	}
 }
 
 // sendClaim sends our state, or nil for none, within the limit on replies.
@@ -97,7 +101,7 @@ func (p *extendedPeer) onClaim(claim *proto.Claim) {
 	var ours *proto.State
 	if i, found := h.find(claim.Tick); found {
 		ours = new(h.state(i))
-		if claim.Have && p.dispute.finding != nil && rules.Differ(ours.Pair(), claim.State.Pair(), p.modsCompared()) {
+		if claim.Have && p.dispute.finding != nil && rules.Differ(model.HashesOf(ours), model.HashesOf(&claim.State), p.modsCompared()) {
 			// The peer is taking a vote, and will want our evidence for it.
 			p.dispute.pin(p.dispute.mismatchAt(i, claim.State), false)
 		}

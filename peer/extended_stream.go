@@ -115,31 +115,39 @@ func (m *match) sendBatch() {
 }
 
 // encodeRun encodes one packet's worth from the start of span, which must lie
-// within the history, in whichever form is smaller. It returns the last tick
+// within the history, in the smallest form that holds it. It returns the last tick
 // that the packet covers.
 func (m *match) encodeRun(span proto.Range) (encoded, uint32) {
 	h, d := &m.history, m.d
-	ticks, pairs := d.scratch.ticks[:0], d.scratch.pairs[:0]
+	ticks, pairs, steps := d.scratch.ticks[:0], d.scratch.pairs[:0], d.scratch.steps[:0]
+	most := proto.MaxHashes
+	if h.hasSteps {
+		most = proto.MaxSteps
+	}
 	for i := h.search(uint64(span.From)); i < h.end; i++ {
 		c, slot := h.locate(i)
 		if c.tick(slot) > span.To {
 			break
 		}
-		if len(ticks) == proto.MaxHashes {
+		if len(ticks) == most {
 			span.To = ticks[len(ticks)-1]
 			break
 		}
-		ticks, pairs = append(ticks, c.tick(slot)), append(pairs, c.pair(slot))
+		hashes := c.pair(slot)
+		ticks, pairs = append(ticks, c.tick(slot)), append(pairs, proto.Pair{Engine: hashes.Engine, Mods: hashes.Mods})
+		if h.hasSteps {
+			steps = append(steps, hashes.Steps)
+		}
 	}
 	width := uint64(span.To-span.From) + 1
-	if width <= proto.MaxHashes && 16*width <= 20*uint64(len(ticks)) && span.To < math.MaxUint32 {
+	if !h.hasSteps && width <= proto.MaxHashes && 16*width <= 20*uint64(len(ticks)) && span.To < math.MaxUint32 {
 		if int(width) > len(ticks) {
 			return m.encodeHashes(m.extendedKey, span), span.To
 		}
 		dense := proto.Hashes{MatchKey: m.extendedKey, FirstTick: span.From, Present: math.MaxUint64, Pairs: pairs}
 		return d.keep(proto.KindHashes, dense.Append(d.buffer)), span.To
 	}
-	sparse := proto.Sparse{MatchKey: m.extendedKey, Range: span, Ticks: ticks, Pairs: pairs}
+	sparse := proto.Sparse{MatchKey: m.extendedKey, Range: span, Ticks: ticks, Pairs: pairs, Steps: steps}
 	return d.keep(proto.KindSparse, sparse.Append(d.buffer)), span.To
 }
 

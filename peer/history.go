@@ -4,6 +4,7 @@ import (
 	"slices"
 	"sort"
 
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/proto"
 )
 
@@ -20,9 +21,9 @@ type chunk struct {
 	// ticks stays nil while they follow firstTick without a gap.
 	firstTick uint32
 	ticks     *[chunkTicks]uint32
-	// mods and components stay nil for a game that has none.
-	mods       *[chunkTicks]uint64
-	components *[chunkTicks][proto.NumComponents]uint64
+	// mods, steps and components stay nil for a game that has none.
+	mods, steps *[chunkTicks]uint64
+	components  *[chunkTicks][proto.NumComponents]uint64
 	// contributors has one row for each tick, valid where its bit in known is set.
 	contributors []uint64
 	known        [chunkTicks / 64]uint64
@@ -38,8 +39,12 @@ func (c *chunk) modsHashes() *[chunkTicks]uint64 {
 	return c.mods
 }
 
-func (c *chunk) pair(slot uint) proto.Pair {
-	return proto.Pair{Engine: c.engines[slot], Mods: c.modsHashes()[slot]}
+func (c *chunk) pair(slot uint) model.Hashes {
+	pair := model.Hashes{Engine: c.engines[slot], Mods: c.modsHashes()[slot]}
+	if c.steps != nil {
+		pair.Steps = c.steps[slot]
+	}
+	return pair
 }
 
 func (c *chunk) tick(slot uint) uint32 {
@@ -71,6 +76,7 @@ type history struct {
 	// width is the number of contributors.
 	width         int
 	first, newest uint32
+	hasSteps      bool
 	// What was last dropped is used again, so a full history allocates nothing.
 	spare     *chunk
 	spareRows []uint64
@@ -97,7 +103,7 @@ func (h *history) tick(i index) uint32 {
 	return c.tick(slot)
 }
 
-func (h *history) pair(i index) proto.Pair {
+func (h *history) pair(i index) model.Hashes {
 	c, slot := h.locate(i)
 	return c.pair(slot)
 }
@@ -113,7 +119,7 @@ func (h *history) contributors(i index) []uint64 {
 
 func (h *history) state(i index) proto.State {
 	c, slot := h.locate(i)
-	s := proto.State{Engine: c.engines[slot], Mods: c.modsHashes()[slot], Contributors: slices.Clone(h.contributors(i))}
+	s := proto.State{Engine: c.engines[slot], Mods: c.modsHashes()[slot], Steps: c.pair(slot).Steps, Contributors: slices.Clone(h.contributors(i))}
 	if c.components != nil {
 		s.Components = c.components[slot]
 	}
@@ -199,6 +205,12 @@ func (h *history) append(tick uint32, s *proto.State) {
 	}
 	if c.mods != nil {
 		c.mods[slot] = s.Mods
+	}
+	if c.steps == nil && s.Steps != 0 {
+		c.steps, h.hasSteps = new([chunkTicks]uint64), true
+	}
+	if c.steps != nil {
+		c.steps[slot] = s.Steps
 	}
 	if c.components == nil && s.Components != [proto.NumComponents]uint64{} {
 		c.components = new([chunkTicks][proto.NumComponents]uint64)

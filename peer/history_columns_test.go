@@ -4,6 +4,7 @@ import (
 	"math/rand/v2"
 	"testing"
 
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/proto"
 )
 
@@ -13,9 +14,9 @@ func TestHistoryReturnsWhatItWasGiven(t *testing.T) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		var h history
 		var ticks []uint32
-		var pairs []proto.Pair
+		var pairs []model.Hashes
 		for tick := random.Uint32N(5000); len(ticks) < 8*chunkTicks; tick++ {
-			pair := proto.Pair{Engine: random.Uint64()}
+			pair := model.Hashes{Engine: random.Uint64()}
 			if random.IntN(2000) == 0 {
 				tick += 1 + random.Uint32N(9)
 			}

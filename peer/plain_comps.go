@@ -3,11 +3,12 @@ package peer
 import (
 	"slices"
 
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/proto"
 )
 
 func (p *plainPeer) onFlag(flag *proto.Flag) {
-	theirs := flag.State.Pair()
+	theirs := model.HashesOf(&flag.State)
 	if !p.acceptState(flag.Tick, theirs) {
 		return
 	}
@@ -52,7 +53,7 @@ func (p *plainPeer) onComps(comps *proto.Comps) {
 		}
 		return
 	}
-	theirs := comps.State.Pair()
+	theirs := model.HashesOf(&comps.State)
 	if found && !p.movedOn {
 		p.retract(i, theirs)
 	}

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/rules"
 	"github.com/wsxd/wsxd/proto"
 )
@@ -86,7 +87,7 @@ type batchFit struct {
 	firstDiffering index
 }
 
-func (p *plainPeer) examine(ticks []uint32, pairs []proto.Pair) batchFit {
+func (p *plainPeer) examine(ticks []uint32, pairs []model.Hashes) batchFit {
 	h := &p.match.history
 	t := batchFit{old: true, firstDiffering: noIndex}
 	for n, tick := range slices.Backward(ticks) {
@@ -105,7 +106,7 @@ func (p *plainPeer) examine(ticks []uint32, pairs []proto.Pair) batchFit {
 }
 
 // acceptBatch reports whether a plain peer's HASHES can be from our match.
-func (p *plainPeer) acceptBatch(ticks []uint32, pairs []proto.Pair) bool {
+func (p *plainPeer) acceptBatch(ticks []uint32, pairs []model.Hashes) bool {
 	if len(ticks) == 0 {
 		return false
 	}
@@ -137,7 +138,7 @@ func (p *plainPeer) noteBatch(first, last uint32) {
 	p.heardHashes, p.latest, p.otherKey = true, last, false
 }
 
-func (p *plainPeer) weigh(i index, theirs proto.Pair, differ, fresh bool) bool {
+func (p *plainPeer) weigh(i index, theirs model.Hashes, differ, fresh bool) bool {
 	outcome := differed
 	if p.match.history.pair(i).Engine == theirs.Engine {
 		outcome = agreed
@@ -168,8 +169,8 @@ func (p *plainPeer) weigh(i index, theirs proto.Pair, differ, fresh bool) bool {
 }
 
 // acceptState is acceptBatch for a FLAG or COMPS.
-func (p *plainPeer) acceptState(tick uint32, theirs proto.Pair) bool {
-	if p.movedOn || p.examine([]uint32{tick}, []proto.Pair{theirs}).contradicts {
+func (p *plainPeer) acceptState(tick uint32, theirs model.Hashes) bool {
+	if p.movedOn || p.examine([]uint32{tick}, []model.Hashes{theirs}).contradicts {
 		p.doubt = true
 		p.d.dropped[dropOtherMatch]++
 		return false
@@ -186,7 +187,7 @@ func (p *plainPeer) previous() (old *plainPeer) {
 }
 
 // isPrevious reports whether hashes are those of our previous match.
-func (p *plainPeer) isPrevious(tick uint32, theirs proto.Pair) bool {
+func (p *plainPeer) isPrevious(tick uint32, theirs model.Hashes) bool {
 	previous := p.d.matchOf(p.match.serial - 1)
 	if previous == nil {
 		return false
@@ -198,7 +199,7 @@ func (p *plainPeer) isPrevious(tick uint32, theirs proto.Pair) bool {
 // isOldMatch reports whether the peer has yet to leave our previous match, in
 // which case even its COMPS would bear a mismatch out. Once it has agreed with
 // us, the same hashes can also mean that the match is a repeat and we are wrong.
-func (p *plainPeer) isOldMatch(i index, theirs proto.Pair) bool {
+func (p *plainPeer) isOldMatch(i index, theirs model.Hashes) bool {
 	h := &p.match.history
 	tick := h.tick(i)
 	if !p.doubt || p.agreedAny {
@@ -226,19 +227,19 @@ func (p *plainPeer) isNextMatch(i index, fresh bool) bool {
 }
 
 // repeatsOldFinding recognises the previous match's desync.
-func (p *plainPeer) repeatsOldFinding(tick uint32, theirs proto.Pair) bool {
+func (p *plainPeer) repeatsOldFinding(tick uint32, theirs model.Hashes) bool {
 	old := p.previous()
 	if old == nil || old.dispute.finding == nil {
 		return false
 	}
 	f := old.dispute.finding
-	return f.Tick == tick && f.Theirs.Pair() == theirs
+	return f.Tick == tick && model.HashesOf(&f.Theirs) == theirs
 }
 
 // isOldFlag reports whether a FLAG may be from the previous match: it repeats
 // that desync, later ticks agree, that match left the tick uncompared, or none
 // agrees yet and that match is not known to have been clean.
-func (p *plainPeer) isOldFlag(tick uint32, theirs proto.Pair) bool {
+func (p *plainPeer) isOldFlag(tick uint32, theirs model.Hashes) bool {
 	h, old := &p.match.history, p.previous()
 	return p.repeatsOldFinding(tick, theirs) || p.marks.lastAgreed(h.search(uint64(tick)), h.end) != noIndex ||
 		old != nil && (old.leftUncompared(tick) || (old.compared == 0 || old.mismatchedAny) && !p.agreedAny)
@@ -251,7 +252,7 @@ func (p *plainPeer) leftUncompared(tick uint32) bool {
 
 // isOldAnswer tells the previous match's COMPS from that of a repeated match
 // with the same bug, in which our side or the tick before is the same too.
-func (p *plainPeer) isOldAnswer(i index, theirs proto.Pair) bool {
+func (p *plainPeer) isOldAnswer(i index, theirs model.Hashes) bool {
 	h := &p.match.history
 	return p.repeatsOldFinding(h.tick(i), theirs) &&
 		h.pair(i).Engine != p.previous().dispute.finding.Ours.Engine && p.marks.get(i-1) != agreed
@@ -279,7 +280,7 @@ func (p *plainPeer) bearOut(confirmed index) {
 
 // retract drops a mismatch that the peer's own COMPS denies, which shows that
 // its HASHES were from another match.
-func (p *plainPeer) retract(i index, theirs proto.Pair) {
+func (p *plainPeer) retract(i index, theirs model.Hashes) {
 	if m := p.dispute.pending(); m != nil && m.index == i && !m.doubted && !rules.Differ(p.match.history.pair(i), theirs, p.modsCompared()) {
 		p.marks.set(i, agreed)
 		p.dispute.engine, p.dispute.mods, p.dispute.lastDiffering = nil, nil, 0

@@ -4,6 +4,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/proto"
 )
 
@@ -28,7 +29,7 @@ type ballot struct {
 	// awaited says that the member could be reached while its hashes were not known.
 	awaited, answered bool
 	// state is nil if the member does not have the tick.
-	state *proto.Pair
+	state *model.Hashes
 	retry backoff
 }
 
@@ -70,7 +71,7 @@ func (v *vote) ballotOf(p *remote) *ballot {
 	return v.ballots[p]
 }
 
-func (v *vote) hear(p *remote, state *proto.Pair) {
+func (v *vote) hear(p *remote, state *model.Hashes) {
 	if b := v.ballotOf(p); b.state == nil {
 		b.answered, b.state = true, state
 	}
@@ -78,22 +79,32 @@ func (v *vote) hear(p *remote, state *proto.Pair) {
 
 // hashesOf returns a member's hashes at the tick, or nil if it has none. Settled
 // is false while they are unknown, or the member's own verdict is pending.
-func (v *vote) hashesOf(p *remote) (state *proto.Pair, settled bool) {
+func (v *vote) hashesOf(p *remote) (state *model.Hashes, settled bool) {
 	mismatch := p.dispute.pending()
 	pending := mismatch != nil && mismatch.Tick <= v.tick
 	settled = !pending && p.dialect.roleKnown()
 	if m := p.dispute.at(v.tick); m != nil {
-		return new(m.Theirs.Pair()), settled
+		return new(model.HashesOf(&m.Theirs)), settled
 	}
 	mark := p.marks.get(v.index)
 	partedEarlier := pending || p.dispute.finding != nil && p.dispute.finding.Tick < v.tick
-	if mark == agreed && (!partedEarlier || !p.modsCompared()) {
-		return new(v.ours.Pair()), settled
+	if mark == agreed && !v.overSteps() && (!partedEarlier || !p.modsCompared()) {
+		return new(model.HashesOf(&v.ours)), settled
 	}
 	if b := v.ballots[p]; b != nil && b.answered {
 		return b.state, settled
 	}
 	return nil, settled && (mark == absent || p.theirs.endedBefore(v.tick) || p.theirs.startsAfter(v.tick))
+}
+
+// overSteps reports whether a dissenter differs by its steps but not its engine hash.
+// One that agreed with us may then have sent no steps, and be on either side.
+func (v *vote) overSteps() bool {
+	bySteps := func(p *remote) bool {
+		m := p.dispute.at(v.tick)
+		return m != nil && m.Ours.Engine == m.Theirs.Engine && !m.ModsOnly()
+	}
+	return v.ours.Steps != 0 && (bySteps(v.first) || slices.ContainsFunc(v.match.remotes, bySteps))
 }
 
 // mayHavePlayed reports whether a member's game may have run the tick, or be about to.

@@ -12,7 +12,7 @@ import (
 
 // stateGroup is the members that share one state at a vote's tick.
 type stateGroup struct {
-	state proto.Pair
+	state model.Hashes
 	ours  bool
 	// members has those best asked for evidence first.
 	members []*remote
@@ -20,18 +20,31 @@ type stateGroup struct {
 
 // groups sorts the members by state: ours first, then that of the first dissenter.
 func (v *vote) groups() []*stateGroup {
-	groups := []*stateGroup{{state: v.ours.Pair(), ours: true}}
+	groups := []*stateGroup{{state: model.HashesOf(&v.ours), ours: true}}
 	lead := v.dissenters()[0]
 	voters := slices.Clone(v.match.remotes)
 	if !slices.Contains(voters, lead) {
 		voters = append(voters, lead)
 	}
-	// Those whose mods hash cannot be compared go last, and by engine hash alone.
+	// Those whose mods hash cannot be compared go last, and by engine hash alone. Nobody
+	// joins a group until all are founded, since one whose steps are not known may fit several.
+	var joiners []*remote
 	for _, byMods := range []bool{true, false} {
 		for _, p := range voters {
-			if state, _ := v.hashesOf(p); state != nil && p.modsCompared() == byMods {
-				groups = join(groups, p, *state, p.dispute.partedAt(v.tick))
+			switch state, _ := v.hashesOf(p); {
+			case state == nil || p.modsCompared() != byMods:
+			case len(fitting(groups, p, *state)) == 0:
+				groups = append(groups, &stateGroup{state: *state, members: []*remote{p}})
+			default:
+				joiners = append(joiners, p)
 			}
+		}
+	}
+	for _, p := range joiners {
+		// One that fits several cannot vote; if it is a dissenter it must still appear, and goes to the first.
+		state, _ := v.hashesOf(p)
+		if fits := fitting(groups, p, *state); len(fits) == 1 || p.dispute.partedAt(v.tick) {
+			fits[0].members = append(fits[0].members, p)
 		}
 	}
 	for n, c := range groups {
@@ -43,22 +56,9 @@ func (v *vote) groups() []*stateGroup {
 	return groups
 }
 
-// join puts a member in its group. One that would fit several cannot vote; if it
-// is a dissenter it must still appear, and goes to the first.
-func join(groups []*stateGroup, p *remote, state proto.Pair, dissenter bool) []*stateGroup {
-	var fitting []*stateGroup
-	for _, c := range groups {
-		if !rules.Differ(c.state, state, p.modsCompared()) {
-			fitting = append(fitting, c)
-		}
-	}
-	switch {
-	case len(fitting) == 0:
-		return append(groups, &stateGroup{state: state, members: []*remote{p}})
-	case len(fitting) == 1 || dissenter:
-		fitting[0].members = append(fitting[0].members, p)
-	}
-	return groups
+// fitting returns the groups from which a member does not differ.
+func fitting(groups []*stateGroup, p *remote, state model.Hashes) []*stateGroup {
+	return slices.DeleteFunc(slices.Clone(groups), func(c *stateGroup) bool { return rules.Differ(c.state, state, p.modsCompared()) })
 }
 
 // preference ranks whom to ask for evidence: one that parted at this tick has
@@ -99,7 +99,7 @@ func (c *stateGroup) count(v *vote) model.Group {
 
 func (c *stateGroup) describe(v *vote) Group {
 	count := c.count(v)
-	g := Group{Engine: c.state.Engine, Mods: c.state.Mods, Ours: c.ours, Players: count.Players, Spectators: count.Spectators, Authorities: count.Authorities}
+	g := Group{Engine: c.state.Engine, Mods: c.state.Mods, Steps: c.state.Steps, Ours: c.ours, Players: count.Players, Spectators: count.Spectators, Authorities: count.Authorities}
 	for _, p := range c.members {
 		g.Members = append(g.Members, p.member.id)
 	}

@@ -1,6 +1,9 @@
 package peer
 
-import "github.com/wsxd/wsxd/internal/rules"
+import (
+	"github.com/wsxd/wsxd/internal/model"
+	"github.com/wsxd/wsxd/internal/rules"
+)
 
 // A member that joins after a desync differs from one side of it at once. That is
 // no new desync if an older member is on the newcomer's side: the two older ones
@@ -14,9 +17,9 @@ func older(p *remote, tick uint32) bool { return p.theirs.started && p.theirs.fi
 func (v *vote) repeatsWith(dissenter, witness *remote) (shown, possible bool) {
 	found, ourFirst := dissenter.dispute.finding, v.match.history.first
 	weJoined := older(dissenter, ourFirst)
-	joinedAt, newcomer := dissenter.theirs.first, found.Theirs.Pair()
+	joinedAt, newcomer := dissenter.theirs.first, model.HashesOf(&found.Theirs)
 	if weJoined {
-		joinedAt, newcomer = ourFirst, found.Ours.Pair()
+		joinedAt, newcomer = ourFirst, model.HashesOf(&found.Ours)
 	}
 	if witness == dissenter || found.window.LastAgreedTick != nil || dissenter.theirs.first == ourFirst {
 		return false, false
@@ -31,6 +34,9 @@ func (v *vote) repeatsWith(dissenter, witness *remote) (shown, possible bool) {
 		return false, v.awaits(witness) && !cleared
 	}
 	sameSide := hashes != nil && !rules.Differ(*hashes, newcomer, found.ModsOnly()) && (witness.modsCompared() || !found.ModsOnly())
+	if rules.StepsDiffer(found.Ours.Steps, found.Theirs.Steps) && found.Ours.Engine == found.Theirs.Engine {
+		sameSide = sameSide && hashes.Steps == newcomer.Steps
+	}
 	partedEarlier := witness.dispute.partedBy(v.tick) && !witness.dispute.partedAt(v.tick)
 	return sameSide && older(witness, joinedAt) && (weJoined || partedEarlier), false
 }

@@ -4,7 +4,7 @@ package proto
 // is sent unasked, which saves the round trip of a CompsRequest:
 //
 //	u64 matchKey, u32 tick, u8 flags (1 have, 2 reply), u64 engine, u64 mods,
-//	6 × u64 component, u8 n, n × u64 contributor
+//	6 × u64 component, u8 n, n × u64 contributor, and unless it is 0, u64 steps
 type Claim struct {
 	MatchKey uint64
 	Tick     uint32
@@ -27,6 +27,9 @@ func (p *Claim) Append(dst []byte) []byte {
 	w.flags(p.Have, p.Reply)
 	w.components(&p.State)
 	w.contributors(&p.State)
+	if p.State.Steps != 0 {
+		w.u64(p.State.Steps)
+	}
 	return w.finish()
 }
 
@@ -35,4 +38,7 @@ func (p *Claim) parse(r *reader) {
 	r.flags(&p.Have, &p.Reply)
 	r.components(&p.State)
 	r.contributors(&p.State)
+	if p.State.Steps = 0; len(r.rest) >= 8 {
+		p.State.Steps = r.u64()
+	}
 }

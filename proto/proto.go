@@ -66,6 +66,9 @@ type State struct {
 	// Contributors is in the order of the contributor list, or empty if they are
 	// not known. A hash of 0 means "not computed at this tick".
 	Contributors []uint64
+	// Steps has the hash of the tick's trace in its low half and that of its input in
+	// the high one, each 0 if it does not count. Only Sparse and Claim carry it.
+	Steps uint64
 }
 
 // Pair returns the two hashes that are exchanged for every tick.

@@ -196,3 +196,19 @@ func FuzzParseProfile(f *testing.F) {
 		}
 	})
 }
+
+func TestStepsFollowWhatOlderPeersRead(t *testing.T) {
+	plain := &Sparse{MatchKey: 1, Range: Range{1, 99}}
+	for tick := range uint32(MaxSteps) {
+		plain.Ticks, plain.Pairs = append(plain.Ticks, tick+1), append(plain.Pairs, Pair{3, 4})
+	}
+	stepped := *plain
+	stepped.Steps = slices.Repeat([]uint64{7}, MaxSteps)
+	for _, packets := range [][2]Packet{{plain, &stepped}, {&Claim{Have: true}, &Claim{Have: true, State: State{Steps: 7}}}} {
+		old, data := packets[0].Append(nil), packets[1].Append(nil)
+		got, err := new(Decoder).Decode(data)
+		if err != nil || len(data) == len(old) || !bytes.HasPrefix(data[headerSize:], old[headerSize:]) || !bytes.Equal(got.Append(nil), data) {
+			t.Errorf("%v of %d bytes: %v", packets[1].Kind(), len(data), err)
+		}
+	}
+}

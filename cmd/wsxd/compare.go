@@ -155,7 +155,7 @@ func (s verdictSheet) vote(d *compare.Divergence) {
 	if len(d.Suspects) > 0 {
 		s.row("suspect", "%s", strings.Join(d.Suspects, ", "))
 	} else if d.Unheard > 0 {
-		s.row("suspect", "unknown: %d of the players' recordings lack that tick, and could turn the vote", d.Unheard)
+		s.row("suspect", "unknown: %d of the players' recordings lack that tick or the hash that differs, and could turn the vote", d.Unheard)
 	} else {
 		s.row("suspect", "unknown: the vote is tied")
 	}

@@ -127,3 +127,17 @@ func FuzzConfig(f *testing.F) {
 		}
 	})
 }
+
+func TestArgumentsAndContentAreSharedOnlyWhenAskedFor(t *testing.T) {
+	if run, err := parseRun(t, nil); err != nil || run.ShareArgs || run.Content != nil {
+		t.Errorf("by default: %v, %v, %v", run.ShareArgs, run.Content, err)
+	}
+	if run, err := parseRun(t, []byte("Share_Args = true\ncontent = ['a,b.wad', 'mods']")); err != nil || !run.ShareArgs || !slices.Equal(run.Content, []string{"a,b.wad", "mods"}) {
+		t.Errorf("from the file: %v, %v, %v", run.ShareArgs, run.Content, err)
+	}
+	t.Setenv("WSXD_SHARE_ARGS", "1")
+	t.Setenv("WSXD_CONTENT", "data")
+	if run, err := parseRun(t, nil); err != nil || !run.ShareArgs || !slices.Equal(run.Content, []string{"data"}) {
+		t.Errorf("from the environment: %v, %v, %v", run.ShareArgs, run.Content, err)
+	}
+}

@@ -127,3 +127,23 @@ func compareRecordings(t *testing.T, paths [2]string) *compare.Divergence {
 	}
 	return result.Divergence
 }
+
+func TestATraceThatCountsIsADesyncOnlyWhereBothSidesHaveItWhole(t *testing.T) {
+	t.Parallel()
+	paths := play(t, [2]*carrier{startCarrier(t), startCarrier(t)}, func(i int, game *carrier) {
+		game.send(`{"type":"begin","match":"m","components":["world"],"compare":["trace","input"]}`)
+		for tick, trace := range [][2]string{
+			{`[]`, `null`}, {`["a"]`, `[],"partial":true`}, {`["a"]`, `[{bad}]`}, {`["a"]`, `"a"`}, {`["x/a.c:1"]`, `["y/a.c:2"]`}, {`["a"]`, `["b"]`},
+		} {
+			game.send(`{"type":"tick","tick":%d,"components":[1],"detail":{},"input":[1],"trace":%s}`, tick, trace[i])
+		}
+	})
+	for _, path := range paths {
+		if r := openBundle(t, path).Report; r.Tick != 5 || !r.Exact || fmt.Sprint(r.Differing, r.Compare) != "[trace] [trace input]" || r.Groups[0].Engine == r.Groups[1].Engine {
+			t.Errorf("tick %d, in %v of %v, with the groups %v", r.Tick, r.Differing, r.Compare, r.Groups)
+		}
+	}
+	if d := compareRecordings(t, paths); d.Tick != 5 || fmt.Sprint(d.Differing) != "[trace]" {
+		t.Errorf("compare finds %v at tick %d", d.Differing, d.Tick)
+	}
+}

@@ -47,8 +47,9 @@ func (f *findings) first(m *live.Match) (first *status.Finding) {
 func (f *findings) announce(m *live.Match, v *peer.Verdict) {
 	finding := &status.Finding{
 		Match: m.Begin.Match, Serial: m.Serial, Tick: v.Tick, Exact: v.Exact, LastAgreedTick: v.LastAgreed,
-		Peers: m.Names(v.Peers), Differing: rules.DifferingComponents(m.Begin.Components, v.ComponentMask), Contrib: v.Contributor,
-		Test: m.CausedByTest(v), VerdictAt: f.loop.wallClock(f.loop.now),
+		Peers: m.Names(v.Peers), Contrib: v.Contributor,
+		Differing: append(rules.DifferingComponents(m.Begin.Components, v.ComponentMask), rules.DifferingSteps(v.Ours.Steps, v.Theirs.Steps)...),
+		Test:      m.CausedByTest(v), VerdictAt: f.loop.wallClock(f.loop.now),
 	}
 	if at, known := f.comparer.ArrivedAt(game.Key{Serial: m.Serial, Tick: v.Tick}); known {
 		finding.TickAt = new(f.loop.wallClock(at))

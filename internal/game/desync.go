@@ -12,6 +12,7 @@ import (
 	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/recording/recorder"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
+	"github.com/wsxd/wsxd/internal/rules"
 	"github.com/wsxd/wsxd/internal/timeline"
 	"github.com/wsxd/wsxd/internal/version"
 )
@@ -65,7 +66,7 @@ func (s *Session) Collect(m *Match, window model.Window, ours *model.State, then
 		PID: os.Getpid(), Serial: m.Serial, Tick: window.Tick, Exact: window.Exact, LastAgreedTick: window.LastAgreedTick,
 		Version: version.Number, Game: m.Hello.Game, Build: m.Hello.Build, Match: begin.Match,
 		HashVersion: begin.HashVersion, TickMs: begin.TickMs, Rollback: begin.Rollback,
-		Components: m.Components(), Contributors: begin.Contributors, ModList: begin.ModList, FieldTypes: begin.FieldTypes, Reasons: map[string]string{},
+		Components: m.Components(), Contributors: begin.Contributors, ModList: begin.ModList, FieldTypes: begin.FieldTypes, Compare: begin.Compare, Reasons: map[string]string{},
 		Local: bundle.Side{Name: s.cfg.Player, Spectator: begin.Spectator, Authority: begin.Authority, FirstTick: m.firstTick, Hashes: Hashes(ours), Environment: m.Environment},
 	}}
 	differing.WhenReady(func() {
@@ -104,6 +105,47 @@ func (e TickEvidence) Fill(side *bundle.Side) {
 func Hashes(state *model.State) *bundle.Hashes {
 	return &bundle.Hashes{
 		Engine: state.Engine, Mods: state.Mods, Components: slices.Clone(state.Components[:]), Contributors: append([]uint64(nil), state.Contributors...),
+	}
+}
+
+// ShowSteps brings the traces and inputs that count into the evidence's hashes, once it has its
+// groups and members. steps has each group's, ours first and the peer's next, and groupOf places a member.
+// Those that were compared become components. If they alone part two groups, they go into the
+// engine hashes too, by which reports tell states apart.
+func (d *Draft) ShowSteps(steps []uint64, groupOf func(*bundle.Member) int) {
+	fold := false
+	for i := range steps {
+		for j := range i {
+			fold = fold || d.Groups[i].Engine == d.Groups[j].Engine && rules.StepsDiffer(steps[i], steps[j])
+		}
+	}
+	declared, compared := len(d.Components), rules.StepsCompared(steps[0], steps[1])
+	show := func(hashes *bundle.Hashes, group int) {
+		if fold {
+			hashes.Engine ^= steps[group]
+		}
+		if compared && hashes.Components != nil {
+			hashes.Components = hashes.Components[:declared]
+			for part := range model.StepParts {
+				if hash := rules.StepHash(steps[group], part); hash != 0 {
+					hashes.Components = append(hashes.Components, hash)
+				}
+			}
+		}
+	}
+	show(d.Local.Hashes, 0)
+	for i := range d.Members {
+		if m := &d.Members[i]; m.Hashes != nil {
+			show(m.Hashes, groupOf(m))
+		}
+	}
+	for i := 0; i < len(steps) && fold; i++ {
+		d.Groups[i].Engine ^= model.Hash(steps[i])
+	}
+	for part, name := range model.StepParts {
+		if compared && rules.StepHash(steps[0], part) != 0 {
+			d.Components = append(d.Components, name)
+		}
 	}
 }
 

@@ -75,6 +75,7 @@ type finalizer struct {
 	load        load
 	final       []Frame
 
+	steps     *stepHasher
 	loads     loads
 	rollbacks rollbacks
 
@@ -91,7 +92,7 @@ type finalizer struct {
 }
 
 func newFinalizer(begin *gamesock.Begin) *finalizer {
-	return &finalizer{Begin: begin, MissedStart: begin.Resume, components: len(begin.Components), notComputed: make([]uint64, len(begin.Contributors))}
+	return &finalizer{Begin: begin, MissedStart: begin.Resume, steps: newStepHasher(begin.Compare), components: len(begin.Components), notComputed: make([]uint64, len(begin.Contributors))}
 }
 
 // Components names the engine hash's parts: the game's own names, else Melange's.
@@ -206,7 +207,7 @@ func (f *finalizer) refuseOld(tick uint32) error {
 func (f *finalizer) fill(tick *gamesock.Tick) (Frame, error) {
 	frame := Frame{
 		Tick:  tick.Tick,
-		State: proto.State{Engine: tick.Engine, Mods: tick.Mods, Components: tick.Components, Contributors: tick.Contributors},
+		State: proto.State{Engine: tick.Engine, Mods: tick.Mods, Components: tick.Components, Contributors: tick.Contributors, Steps: f.steps.steps(tick)},
 		Sent:  states.Sent{State: cmp.Or(tick.State, states.Whole(tick.Detail, tick.Watch)), Trace: tick.Trace, Input: tick.Input, NoDetail: tick.DetailError},
 	}
 	if sent := len(tick.Contributors); sent > 0 && sent != len(f.Begin.Contributors) {

@@ -24,7 +24,7 @@ func (s *Session) openRecording(m *Match, resumed bool) {
 		HashVersion: begin.HashVersion, Build: m.Hello.Build, Online: m.Online, Content: begin.Content, TickMs: begin.TickMs,
 		Wsxd: version.Number, Game: m.Hello.Game, Match: begin.Match, Player: s.cfg.Player, Components: m.Components(),
 		Spectator: begin.Spectator, Rollback: begin.Rollback, Resumed: resumed, Env: m.Environment, Contributors: begin.Contributors,
-		FieldTypes: begin.FieldTypes, Authority: begin.Authority,
+		FieldTypes: begin.FieldTypes, Authority: begin.Authority, Compare: begin.Compare,
 	}
 	m.Recorder = recorder.Start(cfg)
 	for _, check := range m.checks() {

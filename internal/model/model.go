@@ -18,6 +18,12 @@ type Tick = uint32
 // known, and 0 where one was not computed.
 type State = proto.State
 
+// Hashes are those of a State by which ticks are compared.
+type Hashes struct{ Engine, Mods, Steps uint64 }
+
+// HashesOf picks them.
+func HashesOf(s *State) Hashes { return Hashes{s.Engine, s.Mods, s.Steps} }
+
 // Contributor is a mod or a system that adds a hash of its own to the mods hash.
 type Contributor = proto.Contributor
 

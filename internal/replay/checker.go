@@ -20,6 +20,8 @@ type checker struct {
 	loaded    bool // the cursor is at the next tick that the game owes
 
 	comparing bool
+	// inputsGiven says that the game is fed the recorded inputs, which it need not repeat.
+	inputsGiven bool
 	rules.Comparison
 
 	played    int64
@@ -61,7 +63,11 @@ func (c *checker) check(ours *game.Frame) (parts bool) {
 	if c.played++; !c.comparing {
 		return false
 	}
-	if parts = c.Add(ours.Tick, &ours.State, &c.cursor.Tick.State); c.Divergence == nil && c.skipped == nil {
+	played, recorded := ours.State, c.cursor.Tick.State
+	if c.inputsGiven {
+		played.Steps, recorded.Steps = rules.WithoutInput(played.Steps, recorded.Steps)
+	}
+	if parts = c.Add(ours.Tick, &played, &recorded); c.Divergence == nil && c.skipped == nil {
 		c.lastValid = new(ours.Tick)
 	}
 	return parts

@@ -13,6 +13,7 @@ func (a *attempt) Begin(m *game.Match) {
 	recorded := &a.Recording.Header
 	a.match = m
 	a.checker.comparing = recorded.HashVersion == m.Begin.HashVersion
+	a.checker.inputsGiven = !a.NoInputs
 	a.checker.WithMods = compare.SameContributors(recorded.Contributors, m.Begin.Contributors)
 	if !a.checker.comparing {
 		a.notify("playing without comparing: the hash versions differ")

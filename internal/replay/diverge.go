@@ -143,6 +143,7 @@ func (a *attempt) writeBundle(e *game.Draft) string {
 		Differs: true, State: "diverged", Version: recorded.Wsxd, Content: recorded.Content, ContributorsMatch: c.Divergence.Mods.Compared,
 		Compared: uint64(c.Compared), LastCommonTick: &e.Tick, TheirTick: &a.playable.last, DivergedTick: &e.Tick,
 	}}
+	e.ShowSteps([]uint64{c.Mismatch.Ours.Steps, c.Mismatch.Theirs.Steps}, func(*bundle.Member) int { return 1 })
 	e.Logs = []bundle.Log{{Name: "game.log", Text: a.gameLog.snapshot()}}
 	e.AddRecording()
 	dir := filepath.Join(a.Dir, "bundles")

@@ -13,6 +13,7 @@ import (
 
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/game/gamesock"
+	"github.com/wsxd/wsxd/internal/recording/compare"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
 )
 
@@ -256,4 +257,34 @@ func FuzzParseCommand(f *testing.F) {
 			t.Errorf("%q gave the speed %v", line, c.speed)
 		}
 	})
+}
+
+func TestAReplayComparesTracesButNotTheInputsThatItGave(t *testing.T) {
+	const counts = `,"compare":["trace","input"]`
+	dir := t.TempDir()
+	replayTo(t, Config{Dir: dir}, fakeGame{begin: counts, tick: `,"input":9`, bugAt: lastTick})
+	paths, _ := filepath.Glob(filepath.Join(dir, "bundles", "*.zip"))
+	if len(paths) != 1 {
+		t.Fatalf("the bundles are %v", paths)
+	}
+	recording, err := compare.Open(paths[0])
+	must(t, err)
+	defer recording.Close()
+	same := fakeGame{begin: counts, ownMeans: true, bugAt: lastTick}
+	otherTrace, otherList := same, same
+	otherTrace.tick = `,"trace":[]`
+	otherList.begin, otherList.tick = `,"compare":["trace"]`, otherTrace.tick
+	for want, c := range map[string]struct {
+		noInputs bool
+		game     fakeGame
+	}{"[]": {false, same}, "[input]": {true, same}, "[trace]": {false, otherTrace}, "[] ": {true, otherList}} {
+		result, _ := replayTo(t, Config{Recording: recording, NoInputs: c.noInputs}, c.game)
+		var differing []string
+		if result.Divergence != nil {
+			differing = result.Divergence.Differing
+		}
+		if fmt.Sprint(differing) != strings.TrimSpace(want) || (result.Divergence == nil) != (result.Verdict == VerdictMatch) {
+			t.Errorf("want %s: %v, %s", want, differing, result.Summary)
+		}
+	}
 }

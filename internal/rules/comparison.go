@@ -47,7 +47,7 @@ func (c *Comparison) Add(tick model.Tick, ours, theirs *model.State) (first bool
 		c.agreed = make([]agreement, 1+2*len(c.List))
 	}
 	c.Compared++
-	if Differ(ours.Pair(), theirs.Pair(), c.WithMods) {
+	if Differ(model.HashesOf(ours), model.HashesOf(theirs), c.WithMods) {
 		if c.Divergence != nil {
 			return false
 		}
@@ -86,7 +86,7 @@ func (c *Comparison) diverge() {
 		Window:    m.Window(past, slices.Contains(c.Starts, m.Tick)),
 		Engine:    model.NewHashPair(m.Ours.Engine, m.Theirs.Engine),
 		Mods:      model.ModsPair{HashPair: model.NewHashPair(m.Ours.Mods, m.Theirs.Mods), Compared: c.WithMods},
-		Differing: DifferingComponents(c.Components, m.ComponentMask()),
+		Differing: append(DifferingComponents(c.Components, m.ComponentMask()), DifferingSteps(m.Ours.Steps, m.Theirs.Steps)...),
 		Contrib:   m.Contributor(),
 	}
 	c.Divergence.Mods.Differs = c.Divergence.Mods.Differs && c.WithMods

@@ -11,8 +11,8 @@ import (
 )
 
 // Differ reports whether two versions of a tick disagree.
-func Differ(a, b proto.Pair, withMods bool) bool {
-	return a.Engine != b.Engine || withMods && a.Mods != b.Mods
+func Differ(a, b model.Hashes, withMods bool) bool {
+	return a.Engine != b.Engine || withMods && a.Mods != b.Mods || StepsDiffer(a.Steps, b.Steps)
 }
 
 // Mismatch is a tick at which the hashes of two runs differ.
@@ -23,8 +23,10 @@ type Mismatch struct {
 	List []model.Contributor
 }
 
-// ModsOnly reports whether the engine hashes agree.
-func (m *Mismatch) ModsOnly() bool { return m.Ours.Engine == m.Theirs.Engine }
+// ModsOnly reports whether all agrees but the mods hashes.
+func (m *Mismatch) ModsOnly() bool {
+	return !Differ(model.HashesOf(&m.Ours), model.HashesOf(&m.Theirs), false)
+}
 
 func (m *Mismatch) contributorsKnown() bool {
 	return len(m.Ours.Contributors) == len(m.List) && len(m.Theirs.Contributors) == len(m.List)

@@ -41,7 +41,7 @@ func (w welcome) wire() (string, any) {
 	if w.Keys == nil {
 		w.Keys = map[string]string{}
 	}
-	w.Features = []string{"stream", "watch"}
+	w.Features = []string{"stream", "watch", "compare"}
 	return "welcome", w
 }
 

@@ -135,7 +135,7 @@ func TestAHalfClosedGameGetsEveryReplyAndThenTheEnd(t *testing.T) {
 			t.Error(closed.Err)
 		}
 		d.conn.Close()
-		g.expect(`{"type":"welcome","protocol":1,"version":"9","keys":{"mlg.ws":"1"},"features":["stream","watch"]}`)
+		g.expect(`{"type":"welcome","protocol":1,"version":"9","keys":{"mlg.ws":"1"},"features":["stream","watch","compare"]}`)
 		g.expect(`{"type":"error","line":4,"message":"the line is not valid JSON`)
 		g.expect(`{"type":"error","line":5,"message":"this connection has already said hello`)
 		g.expectClosed()

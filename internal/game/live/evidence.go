@@ -39,11 +39,15 @@ func (c *Comparer) collect(m *Match, report *peer.Report, then func(*Draft)) {
 		draft.Test, draft.Contrib = m.CausedByTest(&report.Verdict), report.Contributor
 		draft.Suspect, draft.Incident, draft.Members = report.Suspect, report.Incident, m.bundleMembers(report)
 		draft.Unheard = len(report.Unheard)
+		var steps []uint64
 		for _, g := range report.Groups {
+			steps = append(steps, g.Steps)
 			draft.Groups = append(draft.Groups, model.Group{
 				Engine: model.Hash(g.Engine), Mods: model.Hash(g.Mods), Players: g.Players, Spectators: g.Spectators, Authorities: g.Authorities, Ours: g.Ours,
 			})
 		}
+		steps[1] = report.Theirs.Steps
+		draft.ShowSteps(steps, func(m *bundle.Member) int { return groupOf(report, m.ID) })
 		d := &Draft{Draft: draft, report: report, fetched: fetched, files: c.Files}
 		for _, member := range draft.Members {
 			d.theirFiles = append(d.theirFiles, m.Participant(member.ID).files)
@@ -76,8 +80,12 @@ func (m *Match) bundleMembers(report *peer.Report) []bundle.Member {
 	return members
 }
 
+func groupOf(report *peer.Report, id uint64) int {
+	return slices.IndexFunc(report.Groups, func(g peer.Group) bool { return slices.Contains(g.Members, id) })
+}
+
 func memberHashes(report *peer.Report, p *peer.Status) *bundle.Hashes {
-	at := slices.IndexFunc(report.Groups, func(g peer.Group) bool { return slices.Contains(g.Members, p.ID) })
+	at := groupOf(report, p.ID)
 	if at < 0 {
 		return nil
 	}

@@ -77,7 +77,24 @@ func Random(seed uint64) *Scenario {
 			p.Authority = p.Kind == Extended
 		}
 	}
+	if d.oneIn(4) {
+		d.compareSteps(s)
+	}
 	return s
+}
+
+// compareSteps has most extended players hash their traces, and may move the faults there.
+func (d dice) compareSteps(s *Scenario) {
+	usual, inTrace := [2]bool{true, d.oneIn(2)}, d.oneIn(2)
+	for n := range s.Players {
+		p := &s.Players[n]
+		if p.Kind == Extended {
+			p.Compares, p.PartialOneIn = pick(d, usual, usual, usual, usual, [2]bool{true, !usual[1]}, [2]bool{}), pick[uint64](d, 0, 0, 5)
+		}
+		if inTrace && p.Fault.Kind != NoFault {
+			p.Fault.Kind = InTrace
+		}
+	}
 }
 
 func (d dice) fault(s *Scenario, common Player) Fault {

@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/wsxd/wsxd/internal/model"
+	"github.com/wsxd/wsxd/internal/rules"
 	"github.com/wsxd/wsxd/peer"
 	"github.com/wsxd/wsxd/proto"
 )
@@ -20,7 +21,8 @@ func (s *Scenario) differ(a, b, match int, tick uint32) bool {
 	var ours, theirs proto.State
 	s.state(&ours, a, match, tick)
 	s.state(&theirs, b, match, tick)
-	return ours.Engine != theirs.Engine || ours.Mods != theirs.Mods && !pa.OtherMods && !pb.OtherMods
+	return ours.Engine != theirs.Engine || ours.Mods != theirs.Mods && !pa.OtherMods && !pb.OtherMods ||
+		pa.Compares == pb.Compares && ours.Steps != 0 && theirs.Steps != 0 && ours.Steps != theirs.Steps
 }
 
 // overlap counts the ticks that two players both run, and finds the first at
@@ -60,14 +62,15 @@ func (m *machine) checkTruth(match int, v peer.Verdict) {
 		}
 	}
 	other := playerOf(v.Peers[0])
+	inMods := v.Ours.Engine == v.Theirs.Engine && !rules.StepsDiffer(v.Ours.Steps, v.Theirs.Steps)
 	if v.LastAgreed != nil && (*v.LastAgreed >= v.Tick || m.differ(m.number, other, match, *v.LastAgreed) && v.Ours.Engine == v.Theirs.Engine) {
 		m.failf("player %d did not agree with %d at tick %d, before %d", m.number, other, *v.LastAgreed, v.Tick)
 	}
-	if v.LastAgreed != nil && v.Ours.Engine == v.Theirs.Engine && (m.reuses(m.number, *v.LastAgreed) || m.reuses(other, *v.LastAgreed)) {
+	if v.LastAgreed != nil && inMods && (m.reuses(m.number, *v.LastAgreed) || m.reuses(other, *v.LastAgreed)) {
 		m.failf("player %d takes a reused hash at tick %d for agreement with %d", m.number, *v.LastAgreed, other)
 	}
 	// A blip can hide in an old gap; a lasting difference cannot.
-	if m.Fault.Kind == OneTick || m.Players[other].Fault.Kind == OneTick ||
+	if m.Fault.Kind == OneTick || m.Players[other].Fault.Kind == OneTick || m.Fault.Kind == InTrace || m.Players[other].Fault.Kind == InTrace ||
 		v.Ours.Engine != v.Theirs.Engine && (m.Fault.Kind == InMods || m.Players[other].Fault.Kind == InMods) {
 		return
 	}
@@ -103,11 +106,17 @@ func (m *machine) checkBlame(match int, r peer.Report) {
 	if r.Suspect == model.SuspectUnknown || m.matches() > 1 || slices.ContainsFunc(m.Players, unknown) {
 		return
 	}
+	// The vote is on what the players did, even where one of them cannot show it.
+	differ := func(a, b int) bool {
+		x, y := m.Players[a].Fault, m.Players[b].Fault
+		struck := func(f Fault) bool { return f.Kind == InTrace && f.Tick == r.Tick }
+		return m.differ(a, b, match, r.Tick) || x != y && (struck(x) || struck(y))
+	}
 	authorities := 0
 	for n, p := range m.Players {
 		// A plain player knows of no authority.
 		if p.Authority && m.Kind == Extended && m.plays(n, r.Tick) {
-			if authorities++; m.differ(m.number, n, match, r.Tick) != (r.Suspect == model.SuspectUs) {
+			if authorities++; differ(m.number, n) != (r.Suspect == model.SuspectUs) {
 				m.failf("player %d suspects %q at tick %d, against the authority %d", m.number, r.Suspect, r.Tick, n)
 			}
 		}
@@ -117,7 +126,7 @@ func (m *machine) checkBlame(match int, r peer.Report) {
 	}
 	votes := func(with int) (count int) {
 		for n, p := range m.Players {
-			if !p.Spectator && m.plays(n, r.Tick) && !m.differ(n, with, match, r.Tick) {
+			if !p.Spectator && m.plays(n, r.Tick) && !differ(n, with) {
 				count++
 			}
 		}
@@ -125,7 +134,7 @@ func (m *machine) checkBlame(match int, r peer.Report) {
 	}
 	strongestOther := 0
 	for n := range m.Players {
-		if m.plays(n, r.Tick) && m.differ(m.number, n, match, r.Tick) {
+		if m.plays(n, r.Tick) && differ(m.number, n) {
 			strongestOther = max(strongestOther, votes(n))
 		}
 	}

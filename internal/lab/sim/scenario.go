@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/wsxd/wsxd/internal/rules"
 	"github.com/wsxd/wsxd/proto"
 )
 
@@ -62,6 +63,9 @@ type Player struct {
 	// Authority is for extended players.
 	Authority bool
 	OtherMods bool
+	// Compares says which of the trace and the input count. About one tick in PartialOneIn has neither.
+	Compares     [2]bool
+	PartialOneIn uint64
 	// Questions makes its daemon fetch and serve evidence by questions, and be patient.
 	Questions bool
 	// The game runs every Stride-th tick from First to Last; 0 means each one.
@@ -100,6 +104,8 @@ const (
 	OneTick
 	// InMods changes the last contributor from the tick on.
 	InMods
+	// InTrace changes only the trace of that tick.
+	InTrace
 )
 
 // Fault is a game's bug. Players with equal faults agree with each other.
@@ -163,7 +169,7 @@ func (s *Scenario) plays(player int, tick uint32) bool {
 // state writes a player's true state into state, reusing its memory.
 func (s *Scenario) state(state *proto.State, player, match int, tick uint32) {
 	fault := s.Players[player].Fault
-	faulty := fault.Match == match && (tick == fault.Tick || tick > fault.Tick && fault.Kind != OneTick)
+	faulty := fault.Match == match && (tick == fault.Tick || tick > fault.Tick && fault.Kind != OneTick && fault.Kind != InTrace)
 	world := mix(s.Seed+uint64(match)<<40, uint64(tick))
 	state.Engine, state.Mods, state.Contributors = 0, 0, state.Contributors[:0]
 	for c := range state.Components {
@@ -172,6 +178,14 @@ func (s *Scenario) state(state *proto.State, player, match int, tick uint32) {
 			state.Components[c] = mix(world, fault.Variant+1)
 		}
 		state.Engine = mix(state.Engine, state.Components[c])
+	}
+	trace := world
+	if faulty && fault.Kind == InTrace {
+		trace = mix(world, fault.Variant+1)
+	}
+	state.Steps = rules.JoinSteps([2]uint64{trace, world}, s.Players[player].Compares)
+	if oneIn := s.Players[player].PartialOneIn; oneIn > 0 && mix(world, uint64(player))%oneIn == 0 {
+		state.Steps = 0
 	}
 	list := s.contributorsOf(player)
 	for c, contributor := range list {

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
 	"golang.org/x/sync/errgroup"
 
@@ -26,7 +27,7 @@ type Divergence struct {
 	Groups []Group `json:"groups"`
 	// Suspects are the files outside the authority's group, or else the largest. A tie blames nobody.
 	Suspects []string `json:"suspects"`
-	// Unheard counts the players and authorities whose recording has a hole or a cut at the tick.
+	// Unheard counts the players and authorities whose recording has a hole or a cut at the tick, or fits several groups.
 	Unheard int              `json:"unheard"`
 	Input   *InputDifference `json:"input"`
 	// DiffTick is the first tick from Tick on for which both keep a state.
@@ -62,6 +63,8 @@ func (d *Divergence) next() string {
 	switch {
 	case d.Input != nil:
 		return fmt.Sprintf("The games did not get the same input at tick %d: look at how inputs are shared before looking at the simulation.", d.Input.Tick)
+	case !d.Engine.Differs && !d.Mods.Differs && len(d.Differing) > 0:
+		return fmt.Sprintf("The states still agree, but not the %s of tick %d: the bundle of a live match or of `wsxd replay` shows where they part.", strings.Join(d.Differing, " and "), d.Tick)
 	case d.Diff != nil && *d.DiffTick == d.Tick && d.Diff.Total > 0:
 		return fmt.Sprintf("Look at the code that writes %s in tick %d.", d.Diff.Changes[0].Path, d.Tick)
 	case d.Diff != nil && *d.DiffTick == d.Tick && len(d.Diff.Hidden) > 0:
@@ -108,26 +111,47 @@ func explain(recordings []*Recording, t *tally, withMods bool, epsilon float64) 
 }
 
 func (d *Divergence) vote(recordings []*Recording, t *tally, withMods bool) {
-	var votes []model.Group
-	parted := t.parted[slices.IndexFunc(t.parted, func(tick *wsr.Tick) bool { return tick != nil })].Tick
+	founders := founders(t.parted, withMods)
+	votes := make([]model.Group, len(founders))
+	for _, i := range founders {
+		d.Groups = append(d.Groups, Group{Engine: model.Hash(t.parted[i].Engine), Mods: model.Hash(t.parted[i].Mods), first: i})
+	}
 	for i, tick := range t.parted {
+		var fits []int
+		for at, founder := range founders {
+			if tick != nil && !rules.Differ(model.HashesOf(&t.parted[founder].State), model.HashesOf(&tick.State), withMods) {
+				fits = append(fits, at)
+			}
+		}
 		header := &recordings[i].Header
-		if tick == nil {
-			if weight := rules.Votes(header.Spectator, header.Authority); weight > 0 && t.mayHavePlayed(i, parted) {
+		if len(fits) != 1 {
+			if weight := rules.Votes(header.Spectator, header.Authority); weight > 0 && (tick != nil || t.mayHavePlayed(i, t.parted[founders[0]].Tick)) {
 				d.Unheard, d.unheardVotes = d.Unheard+1, d.unheardVotes+weight
 			}
 			continue
 		}
-		at := slices.IndexFunc(d.Groups, func(g Group) bool { return !rules.Differ(t.parted[g.first].Pair(), tick.Pair(), withMods) })
-		if at < 0 {
-			at, votes = len(votes), append(votes, model.Group{})
-			d.Groups = append(d.Groups, Group{Engine: model.Hash(tick.Engine), Mods: model.Hash(tick.Mods), first: i})
-		}
-		votes[at].Add(header.Spectator, header.Authority)
-		group := &d.Groups[at]
-		group.Authorities = votes[at].Authorities
-		group.Files, group.Players, group.Spectators = append(group.Files, recordings[i].Name), votes[at].Players, votes[at].Spectators
+		group, count := &d.Groups[fits[0]], &votes[fits[0]]
+		count.Add(header.Spectator, header.Authority)
+		group.Files = append(group.Files, recordings[i].Name)
+		group.Players, group.Spectators, group.Authorities = count.Players, count.Spectators, count.Authorities
 	}
+}
+
+// founders picks a recording for each state, beginning with one that differs from
+// another: one whose steps are not known may agree with all.
+func founders(ticks []*wsr.Tick, withMods bool) []int {
+	differ := func(a, b *wsr.Tick) bool {
+		return a != nil && b != nil && rules.Differ(model.HashesOf(&a.State), model.HashesOf(&b.State), withMods)
+	}
+	found := []int{slices.IndexFunc(ticks, func(a *wsr.Tick) bool {
+		return slices.ContainsFunc(ticks, func(b *wsr.Tick) bool { return differ(a, b) })
+	})}
+	for i, tick := range ticks {
+		if !slices.ContainsFunc(found, func(founder int) bool { return !differ(ticks[founder], tick) }) {
+			found = append(found, i)
+		}
+	}
+	return found
 }
 
 // blame sorts the groups and names the suspects. It returns the first of each of the first two, in order.

@@ -68,7 +68,7 @@ type tally struct {
 	compared, matched int64
 	// pair judges the first difference, if there are just two recordings.
 	pair *rules.Comparison
-	// parted holds each recording's two hashes at the first differing tick, or nil
+	// parted holds each recording's hashes at the first differing tick, or nil
 	// for one that lacks it.
 	parted []*wsr.Tick
 }
@@ -123,7 +123,11 @@ func (t *tally) step(streams []*stream, heads []*wsr.Tick, withMods bool) bool {
 		if present++; first == nil {
 			first = head
 		}
-		differ = differ || rules.Differ(first.Pair(), head.Pair(), withMods)
+		differ = differ || rules.Differ(model.HashesOf(&first.State), model.HashesOf(&head.State), withMods)
+		// The first may have no steps, or others, and so agree with both of two that differ.
+		for j := 0; j < i && head.Steps != 0; j++ {
+			differ = differ || heads[j] != nil && rules.StepsDiffer(heads[j].Steps, head.Steps)
+		}
 		streams[i].ticks = streams[i].ticks[1:]
 	}
 	for i, head := range heads {
@@ -148,7 +152,7 @@ func (t *tally) judge(heads []*wsr.Tick, tick uint32, differ bool) {
 		t.parted = make([]*wsr.Tick, len(heads))
 		for i, head := range heads {
 			if head != nil {
-				t.parted[i] = &wsr.Tick{Tick: tick, State: model.State{Engine: head.Engine, Mods: head.Mods}}
+				t.parted[i] = &wsr.Tick{Tick: tick, State: model.State{Engine: head.Engine, Mods: head.Mods, Steps: head.Steps}}
 			}
 		}
 	}

@@ -66,6 +66,9 @@ func (c *Cursor) Next() bool {
 	for i := range c.Tick.Components {
 		c.Tick.Components[i] = le.Uint64(record[17+8*i:])
 	}
+	if len(c.Header.Compare) > 0 {
+		c.Tick.Steps = le.Uint64(record[stepsAt:])
+	}
 	c.nextTick, c.records, c.Input = c.nextTick+1, c.records[hashesRecordSize:], nil
 	for len(c.inputs) > 0 {
 		input, rest, _ := cutInput(c.inputs)

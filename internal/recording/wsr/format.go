@@ -89,6 +89,7 @@ type Header struct {
 	Resumed    bool              `json:"resumed,omitempty"`
 	Env        map[string]string `json:"env,omitempty"`
 	FieldTypes json.RawMessage   `json:"fieldTypes,omitempty"`
+	Compare    []string          `json:"compare,omitempty"`
 	Redacted   bool              `json:"redacted,omitempty"`
 }
 

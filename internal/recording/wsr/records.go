@@ -3,7 +3,8 @@ package wsr
 // The binary payloads:
 //
 //	TICK  u32 firstTick, then records that open with a type byte
-//	      0: u64 engine, u64 mods, 6 × u64 component, 12 bytes that only Melange fills
+//	      0: u64 engine, u64 mods, 6 × u64 component, 12 bytes of Melange's,
+//	         or u64 steps and 4 of 0 if the header has a list to compare
 //	      1: u32 number of missing ticks
 //	CTRB  records of u32 tick, u8 n, n × {u8 contributor, u64 hash}, for changed hashes
 //	WINP  records of u32 tick, u32 length, JSON
@@ -20,6 +21,7 @@ const (
 
 	hashesRecordSize = 1 + 8*8 + melangeOnlySize
 	melangeOnlySize  = 12
+	stepsAt          = hashesRecordSize - melangeOnlySize
 	gapRecordSize    = 1 + 4
 	changeSize       = 1 + 8
 )
@@ -59,6 +61,7 @@ func (e *Encoder) Add(t *Tick, input []byte) {
 	for i, hash := range t.Components {
 		le.PutUint64(record[17+8*i:], hash)
 	}
+	le.PutUint64(record[stepsAt:], t.Steps)
 	b.ticks = append(b.ticks, record[:]...)
 	e.addContributors(t)
 	if len(input) > 0 {

@@ -97,6 +97,7 @@ func redactHeader(h Header, r Redactor) Header {
 		*text = r.String(*text)
 	}
 	redactEach(h.Components, r.String)
+	redactEach(h.Compare, r.String)
 	for i := range h.Contributors {
 		h.Contributors[i].Name = r.String(h.Contributors[i].Name)
 	}
