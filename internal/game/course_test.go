@@ -89,6 +89,19 @@ func TestTheLogOfRollbacksIsBoundedAndSaysWhatItDropped(t *testing.T) {
 	}
 }
 
+func TestNotingARollbackAllocatesNothing(t *testing.T) {
+	m, now := newFinalizer(&gamesock.Begin{Rollback: true}), uint32(10)
+	message := played(0, 1, "0")
+	if allocations := testing.AllocsPerRun(2000, func() {
+		for now, message.Tick = now+1, now-2; message.Tick <= now; message.Tick++ {
+			_, _ = m.add(message)
+		}
+		m.confirm(now - 3)
+	}); allocations > 0 || len(m.rollbacks.log) < 2000 {
+		t.Errorf("%v allocations a tick, for %d rollbacks", allocations, len(m.rollbacks.log))
+	}
+}
+
 func TestALoadNeedsMoreThanAReconnection(t *testing.T) {
 	again := &gamesock.Begin{Match: "a", Resume: true}
 	back := func(process int) []gamesock.Message {

@@ -15,8 +15,9 @@ import (
 const (
 	// BuildKey is the environment's key for the game's declared build.
 	BuildKey = "build"
-	// SetupKey is that for the match's setup, and ArgsKey for the game's arguments.
-	ArgsKey  = "args"
+	// ArgsKey is that for the game's arguments.
+	ArgsKey = "args"
+	// SetupKey is that for the match's setup.
 	SetupKey = "setup"
 	// GameEnvPrefix starts the keys of the game's own values.
 	GameEnvPrefix = "env."

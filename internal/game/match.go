@@ -126,7 +126,9 @@ func (s *Session) resume(m *Match, again *gamesock.Begin) error {
 	if m.EndReason == "" || s.Hello.Process != m.process && s.Hello.Process != 0 && m.process != 0 {
 		m.loads.restarted()
 	}
-	m.process = s.Hello.Process
+	if m.process = s.Hello.Process; again.Compare != nil {
+		m.steps = newStepHasher(again.Compare)
+	}
 	m.EndReason, m.released = "", false
 	s.comparer.Resume(m)
 	if !m.recording {

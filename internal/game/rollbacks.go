@@ -10,7 +10,7 @@ import (
 const (
 	// rollbacksKept is over half an hour of one in every tick, since a verdict can come long after its tick.
 	rollbacksKept = 1 << 18
-	// The evidence of a tick has at most MaxRollbacks, of the rollbackReach ticks before it.
+	// MaxRollbacks bounds those in the evidence of a tick, which are of the rollbackReach ticks before it.
 	MaxRollbacks  = 512
 	rollbackReach = 600
 )

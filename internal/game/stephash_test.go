@@ -1,6 +1,7 @@
 package game
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/wsxd/wsxd/internal/game/gamesock"
@@ -65,4 +66,20 @@ func FuzzStepHash(f *testing.F) {
 			t.Error("white space counts")
 		}
 	})
+}
+
+func TestAGameThatResumesWithAnotherListIsHashedByThat(t *testing.T) {
+	r := newRig(t, &gamesock.Begin{Match: "a", Compare: []string{"trace", "input"}}, hungUp, hello, &gamesock.Begin{Match: "a", Resume: true, Compare: []string{"input"}})
+	if steps := mustAdd(t, r.Latest().finalizer, tick(1, 1))[0].Steps; rules.StepHash(steps, 0) != 0 || rules.StepHash(steps, 1) == 0 {
+		t.Errorf("the steps are %x", steps)
+	}
+}
+
+func BenchmarkStepHash(b *testing.B) {
+	const entry = `{"site":"src/game/ai.c:120","value":1234567,"scope":["combat"],"entity":7}`
+	hasher, message := newStepHasher([]string{"trace"}), &gamesock.Tick{Trace: []byte("[" + strings.Repeat(entry+",", 99) + entry + "]")}
+	b.ReportAllocs()
+	for b.Loop() {
+		hasher.steps(message)
+	}
 }

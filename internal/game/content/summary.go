@@ -14,8 +14,9 @@ const (
 	maxName  = 128
 	buckets  = 64
 
-	// MarkerKey is in the environment of a machine that hashed its files, and each of those is under KeyPrefix.
+	// MarkerKey is in the environment of a machine that hashed its files.
 	MarkerKey = "files"
+	// KeyPrefix starts the key of each file.
 	KeyPrefix = "file."
 	othersKey = KeyPrefix + "(others)"
 )
