@@ -72,7 +72,7 @@ linters:
           files: ["${base-path}/internal/analysis/*.go", "${base-path}/internal/analysis/diff/*.go", "!$test"]
           list-mode: lax
           allow:
-            - github.com/wsxd/wsxd/internal/analysis/diff
+            - github.com/wsxd/wsxd/internal/analysis/
             - github.com/wsxd/wsxd/internal/laxjson
             - github.com/wsxd/wsxd/internal/model
             - github.com/wsxd/wsxd/internal/redact

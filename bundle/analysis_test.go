@@ -52,7 +52,7 @@ var bugs = []bug{
 	{name: "stale value", plant: inField(`"hp":10@`, `"hp":@`), want: []string{"units[1].hp 1 -> 101  # id 11; last agreed 101", "only this machine changed it", "stale"}},
 	{name: "another stale value", plant: inField(`"gold":10@`, `"gold":@`)},
 	{name: "float drift", plant: inField(`"vel":@.5`, `"vel":@.5000002`), want: []string{"2 ulps as f32: 0x3fc00002 -> 0x3fc00000", "rounding"}},
-	{name: "overflow", plant: inField(`"hp":@`, `"hp":-2147483648`), want: []string{"units[1].hp looks like an overflow (one side is the least int32)"}},
+	{name: "overflow", plant: inField(`"hp":@`, `"hp":-2147483648`), want: []string{"units[1].hp looks like an overflow (one side is at an integer's limit", "one side is the least int32"}},
 	{name: "nan", plant: inField(`"vel":@.5`, `"vel":-nan(ind)`), want: []string{`units[1].vel "-nan(ind)" -> 1.5`, "division by zero"}},
 	{name: "map order", plant: inField(`"seen":[@,20,30,40]`, `"seen":[40,30,@,20]`), want: []string{"same elements, another order", "hash map", "# 1 field differs"}},
 	{name: "missing entity", plant: inField(`"bag":[{"id":1},{"id":2@}]`, `"bag":[{"id":1}]`), want: []string{"is gone only on this machine"}},
@@ -116,7 +116,7 @@ func TestSignatureTellsBugsApartAndNothingElse(t *testing.T) {
 	owners := map[string]string{}
 	for _, b := range bugs {
 		first := write(t, b.seenBy(1, 2, 0))
-		if other, taken := owners[first.Signature]; taken || !strings.HasPrefix(first.Signature, "v1-") {
+		if other, taken := owners[first.Signature]; taken || !analysis.IsCurrent(first.Signature) {
 			t.Errorf("%s has the signature %s, like %s", b.name, first.Signature, other)
 		}
 		owners[first.Signature] = b.name
@@ -154,26 +154,26 @@ func TestSignatureIsSharedAmongManyDistinctStates(t *testing.T) {
 
 // Rewording a finding is free, but hubs hold signatures: a change to this one needs a new signatureVersion.
 func TestSignatureRuleIsPinned(t *testing.T) {
-	if got := write(t, complete(t)).Signature; got != "v1-5885c2ad9413eeeb" {
+	if got := write(t, complete(t)).Signature; got != "v2-f7c1e20cfe46be17" {
 		t.Errorf("got %s", got)
 	}
-	// The cause, signature and incident that 0.1.0 gives.
+	// The cause, the signature, and the incident, which is as in 0.1.0.
 	released := map[string]string{
-		"stale value":         "value v1-576dbd7d751dd188 7c13cee5b075bf28",
-		"another stale value": "value v1-1af3f445a9f1bcf1 d442316cbe8c94b1",
-		"float drift":         "drift v1-ce93dec9e76a6baa 40e465c2abc32509",
-		"overflow":            "overflow v1-590e8e632c33454b 37324410867dde1a",
-		"nan":                 "non-finite v1-26d1b0ccb4f71c22 01e853204458a3bb",
-		"map order":           "order v1-871dc330c0e170d9 d6b3d7027df5cea7",
-		"missing entity":      "value v1-06040c6dc845e8ee 7835efd6c6ef4bfd",
-		"extra draw":          "trace v1-7c589648f54c57e7 7cd8d1e38780bcb3",
-		"another extra draw":  "trace v1-b04f67fba56c816b 7cd8d1e38780bcb3",
-		"locale":              "value v1-b07860b9e8a1cb1b c429435f94795da7",
-		"rollback leak":       "value v1-8b413873e3fcaebc 948ec9b8a286d102",
-		"lost input":          "input v1-9d1bf4c1c2e5b137 7cd8d1e38780bcb3",
-		"bad load":            "first-tick v1-85a4b111fb4ced76 3bf5e5b6f4bcaa37",
-		"blind spot":          "blind-spot v1-bfbd86544e87d911 7c1cb1deeb542e4a",
-		"mod global":          "value v1-0439ea8e312d1397 ba306aed8db72ae5",
+		"stale value":         "value v2-a5c4afe3a71c3353 7c13cee5b075bf28",
+		"another stale value": "value v2-f34919fd5f6c62ea d442316cbe8c94b1",
+		"float drift":         "drift v2-367d218485bb056c 40e465c2abc32509",
+		"overflow":            "overflow v2-76cdadf623d1e917 37324410867dde1a",
+		"nan":                 "non-finite v2-1f7ccfcbdd04061c 01e853204458a3bb",
+		"map order":           "order v2-a3e5d9947a9145ab d6b3d7027df5cea7",
+		"missing entity":      "value v2-7225b3455f5e2773 7835efd6c6ef4bfd",
+		"extra draw":          "trace v2-6d9c5cb972a7247b 7cd8d1e38780bcb3",
+		"another extra draw":  "trace v2-b6abe977aebca086 7cd8d1e38780bcb3",
+		"locale":              "value v2-23d6367822ec5e15 c429435f94795da7",
+		"rollback leak":       "value v2-a13ed53adb4ac9ac 948ec9b8a286d102",
+		"lost input":          "input v2-ba46128a5cd8965b 7cd8d1e38780bcb3",
+		"bad load":            "first-tick v2-aedbb0177b04a6f2 3bf5e5b6f4bcaa37",
+		"blind spot":          "blind-spot v2-b3bd83c10d417bc9 7c1cb1deeb542e4a",
+		"mod global":          "value v2-dba2a4dc5b19214b ba306aed8db72ae5",
 	}
 	for _, b := range bugs {
 		if w := write(t, b.seenBy(1, 3, 0)); w.Cause+" "+w.Signature+" "+w.Incident != released[b.name] {
@@ -272,9 +272,6 @@ func TestOnlyAProvenStartIsCalledOne(t *testing.T) {
 		e.Exact = false
 		w := write(t, e)
 		contains(t, w.entries[EntryDiff]+render.Title(w.Report), "the cause may lie earlier", "The traces part", "NOT first tick", "NOT join", "NOT loading")
-		if w.Signature != proven.Signature {
-			t.Errorf("starts %v: version 1 of the signature does not ask for proof, but got %s and %s", starts, w.Signature, proven.Signature)
-		}
 	}
 }
 
@@ -305,18 +302,19 @@ func TestAReportsTypedKeysGiveTheLeadsOfItsEvidence(t *testing.T) {
 	for _, b := range bugs {
 		for self := range 2 {
 			r := read(t, write(t, b.seenBy(1, 3, self)).zip).Report
-			found, writer := analysis.Reported(r), render.AsWriter(r)
-			if headline, hints := writer.Headline(found), writer.Hints(found); headline != r.Headline || !slices.Equal(hints, r.Hints) {
-				t.Errorf("%s: got %q %q, want %q %q", b.name, headline, hints, r.Headline, r.Hints)
+			found := analysis.Reported(r)
+			found.Headline, found.Hints = "", nil
+			if render.AsWriter(r).Word(found); found.Headline != r.Headline || !slices.Equal(found.Hints, r.Hints) {
+				t.Errorf("%s: got %q %q, want %q %q", b.name, found.Headline, found.Hints, r.Headline, r.Hints)
 			}
-			headline, hints := render.ForThirdParty(r)
+			headline, hints := forThirdParty(r)
 			contains(t, strings.ToLower(fmt.Sprint(headline, hints)), "NOT this machine", "NOT the peer")
 		}
 	}
 }
 
 func TestAllWordingsAgreeOnTheFirstCause(t *testing.T) {
-	d := between(`{"hp":1,"v":"NaN","ids":[1,2]}`, `{"hp":2,"v":1.5,"ids":[2,1]}`)
+	d := between(`{"hp":1,"ids":[1,2]}`, `{"hp":2,"ids":[2,1]}`)
 	w := write(t, d.seenBy(0))
 	if w.Cause != "order" || render.Title(w.Report) != "ids is in another order" ||
 		!strings.HasPrefix(w.Headline, "ids has the same elements") || !strings.HasPrefix(w.Hints[0], "ids has the same elements") {
@@ -328,10 +326,10 @@ func TestAFieldBeyondTheReportsListIsNotMistakenForAListedOne(t *testing.T) {
 	state := func(n, last int) string {
 		return fmt.Sprintf(`{"a":[%s0],"z":%d}`, strings.Repeat(fmt.Sprint(n, ","), 60), last)
 	}
-	w := write(t, between(state(1, 1), state(2, -1<<31)).seenBy(0))
+	w := write(t, between(state(1, 1<<31-1), state(2, -1<<31)).seenBy(0))
 	contains(t, w.Hints[0], "z looks like an overflow")
-	headline, hints := render.ForThirdParty(w.Report)
-	contains(t, fmt.Sprint(headline, hints), "61 fields", "A field looks like an overflow", "NOT a[")
+	headline, hints := forThirdParty(w.Report)
+	contains(t, fmt.Sprint(headline, hints), "60 more fields", "z looks like an overflow", "NOT a[0]")
 }
 
 // The hub words every upload, so no report may make that panic or break a line.
@@ -342,7 +340,7 @@ func FuzzWordingOfAReport(f *testing.F) {
 	f.Add([]byte(`{"format":1,"tick":1,"signature":"s","differenceCount":1,"differences":[{"trait":"overflow"},{"trait":"rounding","ours":"1 ","theirs":"-1e999"}]}`))
 	f.Fuzz(func(t *testing.T, text []byte) {
 		if r, err := parseReport(text); err == nil {
-			headline, hints := render.ForThirdParty(r)
+			headline, hints := forThirdParty(r)
 			if all := headline + strings.Join(hints, ""); term.Safe(all) != all || render.Title(r) == "" {
 				t.Errorf("got %q", all)
 			}
@@ -350,11 +348,10 @@ func FuzzWordingOfAReport(f *testing.F) {
 	})
 }
 
-// Package diff picks the key field by an order of its own, which must follow the ranking.
 func TestTheKeyFieldIsTheOneThatRanksFirst(t *testing.T) {
 	fields := []struct{ name, ours, theirs, cause string }{
-		{"list", "[1,2]", "[2,1]", "order"}, {"speed", `"NaN"`, "1.5", "non-finite"}, {"score", "-2147483648", "7", "overflow"},
-		{"gold", "1", "2", "value"}, {"angle", "1.5", "1.5000001", "drift"},
+		{"speed", `"NaN"`, "1.5", "non-finite"}, {"range", "-2147483648", "2147483647", "overflow"}, {"angle", "1.5", "1.5000001", "drift"},
+		{"list", "[1,2]", "[2,1]", "order"}, {"gold", "1", "2", "value"},
 	}
 	for i, first := range fields {
 		for _, later := range fields[i+1:] {
@@ -365,8 +362,17 @@ func TestTheKeyFieldIsTheOneThatRanksFirst(t *testing.T) {
 				t.Errorf("%s beside %s has the cause %s", first.name, later.name, w.Cause)
 			}
 			for _, words := range []string{w.Headline, w.Hints[0], render.Title(w.Report)} {
+				words, _, _ = strings.Cut(words, "Also differing")
 				contains(t, words, first.name, "NOT "+later.name)
 			}
 		}
 	}
+}
+
+func forThirdParty(r *Report) (headline string, hints []string) {
+	headline, leads := render.ForThirdParty(r)
+	for _, lead := range leads {
+		hints = append(hints, lead.Text, lead.Next)
+	}
+	return headline, hints
 }

@@ -11,8 +11,10 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/wsxd/wsxd/internal/analysis"
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/render"
 	"github.com/wsxd/wsxd/internal/render/term"
+	"github.com/wsxd/wsxd/internal/timeline"
 )
 
 // maxAnalysedSize bounds the memory that a stranger's bundle can take. It is twice the largest detail.
@@ -58,15 +60,15 @@ func Analyze(epsilon float64, b *Bundle, others ...*Bundle) (*Analysis, error) {
 	})
 	if b.Report.Signature != "" && (b.Report.Detail == Details{Local: true, Peer: true} || len(e.Borrowed) == 0) {
 		// The writer saw every state, those that the bundle had no room for too.
-		e.Cause, e.Signature = b.Report.Cause, b.Report.Signature
+		e.Cause, e.Signature, e.Akin = b.Report.Cause, b.Report.Signature, b.Report.Akin
 	}
 	return &Analysis{Report: e.Report, Text: diffText(found), SameSide: sameSide}, nil
 }
 
 // analyze completes the evidence's report, in the words of its writer.
 func analyze(e *analysis.Evidence) *analysis.Findings {
-	found, writer := e.Analyze(), render.AsWriter(e.Report)
-	e.Headline, e.Hints = writer.Headline(found), writer.Hints(found)
+	found := e.Analyze()
+	render.AsWriter(e.Report).Word(found)
 	return found
 }
 
@@ -98,5 +100,23 @@ func (b *Bundle) evidence() (*analysis.Evidence, error) {
 			*content, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
 		}
 	}
+	e.Ours.Past, e.Theirs.Past = b.past(EntryDetailLocal), b.past(EntryDetailPeer)
 	return e, nil
+}
+
+// past reads the history that goes with a state's entry, as far as it is sound.
+func (b *Bundle) past(detailEntry string) *analysis.Past {
+	i := slices.IndexFunc(b.Report.History, func(h analysis.History) bool { return h.Entry == historyEntry(detailEntry) })
+	if i < 0 {
+		return nil
+	}
+	history := b.Report.History[i]
+	return &analysis.Past{Search: history.Search, Moments: func() (moments []model.Moment) {
+		for m, err := range timeline.Open(history.Entry, history.Base, b.ReadEntry) {
+			if err == nil {
+				moments = append(moments, m)
+			}
+		}
+		return moments
+	}}
 }

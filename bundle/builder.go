@@ -24,6 +24,7 @@ const (
 	maxLogSize      = 8 << 20
 	maxLogs         = 64
 	maxMembers      = 128
+	maxLeads        = 32
 	logsFolder      = "logs/"
 	daemonLog       = "session.jsonl"
 	noDetailFromUs  = "the game supplied no detail for this tick"
@@ -39,8 +40,9 @@ type builder struct {
 	redacted analysis.Evidence
 	files    []file
 	// states are the members whose states the bundle has.
-	states []int
-	known  knownStates
+	states    []int
+	histories []history
+	known     knownStates
 }
 
 // knownStates are states as they came and redacted, since the history and the recording have some of them again.
@@ -145,6 +147,7 @@ func (b *builder) admit() []file {
 	for _, further := range b.redacted.Further {
 		b.keep(further.Entry, further.Detail)
 	}
+	b.admitHistories()
 	return b.files
 }
 

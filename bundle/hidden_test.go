@@ -35,8 +35,8 @@ func TestFieldsThatRedactionMayHideAreNamed(t *testing.T) {
 		again, err := Analyze(0, stored)
 		must(t, err)
 		for _, r := range []*Report{stored.Report, again.Report} {
-			if !slices.Equal(r.Hidden, want) || analysis.Reported(r).Causes[0].Kind != analysis.Redacted {
-				t.Errorf("hidden: %q, causes: %+v", r.Hidden, analysis.Reported(r).Causes)
+			if !slices.Equal(r.Hidden, want) || analysis.Reported(r).Leads[0].Kind != analysis.Redacted {
+				t.Errorf("hidden: %q, causes: %+v", r.Hidden, analysis.Reported(r).Leads)
 			}
 			contains(t, r.Headline, "redaction", want[0])
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"strings"
+	"sync"
 
 	"github.com/wsxd/wsxd/internal/analysis"
 	"github.com/wsxd/wsxd/internal/model"
@@ -18,8 +19,15 @@ func historyEntry(detailEntry string) string {
 	return "history" + strings.TrimSuffix(strings.TrimPrefix(detailEntry, "detail"), ".json") + ".wsh"
 }
 
-// addHistories follows the states, since each history starts from the entry with its side's state.
-func (b *builder) addHistories(a *archive) {
+// history is one side's redacted stretch of ticks. It is gathered when first needed.
+type history struct {
+	*timeline.History
+	side    *analysis.Side
+	stretch func() timeline.Stretch
+}
+
+// admitHistories gives each redacted side its past.
+func (b *builder) admitHistories() {
 	if b.Local.History == nil {
 		return // the caller keeps no history at all
 	}
@@ -27,10 +35,13 @@ func (b *builder) addHistories(a *archive) {
 	for _, index := range b.states {
 		first = min(first, b.firstDiffering(b.Members[index].History))
 	}
-	b.addHistory(a, b.Local.History, b.redacted.Ours, first)
-	for n, side := range append([]analysis.Side{b.redacted.Theirs}, b.redacted.Further...)[:len(b.states)] {
-		history := b.Members[b.states[n]].History
-		b.addHistory(a, history, side, b.firstDiffering(history))
+	b.admitHistory(b.Local.History, &b.redacted.Ours, first)
+	for n, index := range b.states {
+		side := &b.redacted.Theirs
+		if n > 0 {
+			side = &b.redacted.Further[n-1]
+		}
+		b.admitHistory(b.Members[index].History, side, b.firstDiffering(b.Members[index].History))
 	}
 }
 
@@ -41,19 +52,35 @@ func (b *builder) firstDiffering(h *timeline.History) uint32 {
 	return *h.Search.First
 }
 
-func (b *builder) addHistory(a *archive, h *timeline.History, side analysis.Side, first uint32) {
-	if h == nil {
-		b.absent(historyEntry(side.Entry), "none was supplied")
-		return
+func (b *builder) admitHistory(h *timeline.History, side *analysis.Side, first uint32) {
+	stretch := sync.OnceValue(func() timeline.Stretch {
+		return timeline.Gather(h.Kept.Ticks(), first, b.Tick, func(tick model.Tick) model.Moment {
+			return timeline.Redacted(h.Kept.At(tick), b.redactJSON)
+		})
+	})
+	if b.histories = append(b.histories, history{h, side, stretch}); h != nil {
+		side.Past = &analysis.Past{Search: h.Search, Moments: func() []model.Moment { return stretch().Moments() }}
 	}
+}
+
+// addHistories follows the states, since each history starts from the entry with its side's state.
+func (b *builder) addHistories(a *archive) {
+	for i, h := range b.histories {
+		if h.History == nil {
+			b.absent(historyEntry(h.side.Entry), "none was supplied")
+			continue
+		}
+		b.addHistory(a, h.History, h.side, h.stretch())
+		b.histories[i], h.side.Past = history{}, nil // frees its states
+	}
+}
+
+func (b *builder) addHistory(a *archive, h *timeline.History, side *analysis.Side, stretch timeline.Stretch) {
 	held := analysis.History{Entry: historyEntry(side.Entry), Search: h.Search}
 	var base []byte
 	if a.has(side.Entry) {
 		held.Base, base = side.Entry, side.Detail
 	}
-	stretch := timeline.Gather(h.Kept.Ticks(), first, b.Tick, func(tick model.Tick) model.Moment {
-		return timeline.Redacted(h.Kept.At(tick), b.redactJSON)
-	})
 	stored, ticks := stretch.Store(base, maxHistorySize)
 	switch {
 	case len(ticks) == 0:

@@ -233,6 +233,7 @@ func repair(r *Report) {
 	if r.Incident == "" {
 		r.Incident = incidentOf(r, r.Match)
 	}
+	r.Leads = notNil(r.Leads[:min(len(r.Leads), maxLeads)])
 	r.Hints, r.Differing, r.Groups = notNil(r.Hints), notNil(r.Differing), notNil(r.Groups)
 	r.Components, r.Contributors, r.Peers = notNil(r.Components), notNil(r.Contributors), notNil(r.Peers)
 	r.Checks, r.Differences, r.Absent = notNil(r.Checks), notNil(r.Differences), notNil(r.Absent)

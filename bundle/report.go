@@ -31,24 +31,24 @@ const (
 // Report is report.json. One that was read from a file is outside text.
 // [analysis.Report] gives each field's type and key.
 //
-//   - The finding: Headline, Hints, Cause, Signature (equal for the same bug), Incident (equal for the same desync).
+//   - The finding: Headline, Leads, Hints, Cause, Signature (equal for the same bug), Akin, Incident (equal for the same desync).
 //   - The run: Format, Source, Game, Build, Version, Created, Match, Serial, Test, Rollback, Spectator, Authority, Environment.
 //   - What the game declared and did: FieldTypes, Compare, Course.
 //   - The tick: Tick, TimeMs, Exact, LastAgreedTick, FirstTick, StepsFrom.
 //   - The vote: Suspect, Groups, Unheard, and the members in Peers. Self and Peer are the two sides' tokens.
 //   - The hashes: HashVersion, Engine, Mods, Components, CompMask, Differing, Contributors, Contrib, ContributorsMatch.
-//   - The states: Differences (the first of DifferenceCount), Hidden (the first of HiddenCount), Epsilon, Trace, Input.
+//   - The states: Differences (the first of DifferenceCount), Hidden (the first of HiddenCount), Epsilon, Origin, MetAgain, Trace, Input.
 //   - The game's own check: Checks, Correlation.
 //   - The other entries: Detail, Recording, History, Absent.
 type Report = analysis.Report
 
 // Difference is one differing field: its Path, the values Ours, Theirs and
 // Agreed as text, its Kind, Trait, Notes, Pattern and Type, its Entity and whether that is New,
-// Where bytes or text first differ, the Offset of renumbered ids, and the OtherList of a move. See [diff.Change].
+// whether it is AtLimit, Where bytes or text first differ, the Offset of renumbered ids, and the OtherList of a move. See [diff.Change].
 type Difference = diff.Change
 
 // StepDifference is the first place at which two traces, or two lists of inputs, part:
-// its Tick, Index and Site, the texts Ours, Theirs and After, OnlyOn and Routine. See [analysis.StepDifference].
+// its Tick, Index, Site, Scope, Entity and System, the texts Ours, Theirs and After, OnlyOn and Routine. See [analysis.StepDifference].
 type StepDifference = analysis.StepDifference
 
 // HashPair is one hash on both sides, Ours and Theirs, and whether it Differs. A side that is not known is nil.

@@ -15,11 +15,12 @@ func (b *builder) signWithoutNames() {
 		return redact.HasPlaceholder(string(s.Detail)) || redact.HasPlaceholder(string(s.Trace))
 	}
 	sides := append([]analysis.Side{b.redacted.Ours, b.redacted.Theirs}, b.redacted.Further...)
-	if !slices.ContainsFunc(sides, hasToken) && !slices.ContainsFunc(b.report.Differing, redact.HasPlaceholder) && !redact.HasPlaceholder(b.report.Contrib) {
+	inLead := slices.ContainsFunc(b.report.Hints, redact.HasPlaceholder) // a watch is in no side's state
+	if !inLead && !slices.ContainsFunc(sides, hasToken) && !slices.ContainsFunc(b.report.Differing, redact.HasPlaceholder) && !redact.HasPlaceholder(b.report.Contrib) {
 		return
 	}
 	evidence := *b.Evidence
-	evidence.Logs, evidence.Agreed = nil, nil
+	evidence.Logs = nil
 	var states [][]byte
 	for _, side := range b.sides() {
 		if state, err := laxjson.Strict(side.Detail); err == nil {
@@ -29,5 +30,5 @@ func (b *builder) signWithoutNames() {
 	signer := &builder{Evidence: &evidence, redactor: b.redactor.ForSignature(states...)}
 	signer.admit()
 	signer.redacted.Analyze()
-	b.report.Cause, b.report.Signature = signer.report.Cause, signer.report.Signature
+	b.report.Cause, b.report.Signature, b.report.Akin = signer.report.Cause, signer.report.Signature, signer.report.Akin
 }

@@ -2,7 +2,6 @@ package bundle
 
 import (
 	"bytes"
-	"encoding/json"
 	"fmt"
 	"slices"
 
@@ -11,7 +10,7 @@ import (
 )
 
 // maxStepsSize bounds one side's traces and inputs together; the oldest ticks go first.
-const maxStepsSize = 16 << 20
+const maxStepsSize = analysis.MaxStepsSize
 
 // steps are one side's traces and inputs, as the JSON Lines of its entries.
 type steps struct {
@@ -46,7 +45,7 @@ func (b *builder) steps(all []Step) steps {
 func (b *builder) stepLines(step Step) (trace, input []byte, err error) {
 	var entries, inputs []analysis.StepLine
 	if len(step.Trace) > 0 {
-		if entries, err = traceEntries(step.Trace); err != nil {
+		if entries, err = analysis.TraceEntries(step.Trace); err != nil {
 			return nil, nil, err
 		}
 	}
@@ -63,41 +62,6 @@ func (b *builder) stepLines(step Step) (trace, input []byte, err error) {
 		input, err = b.lines(step.Tick, inputs)
 	}
 	return trace, input, err
-}
-
-// traceEntries also takes a bare value for an entry: a string is its site, anything else its value.
-func traceEntries(trace []byte) ([]analysis.StepLine, error) {
-	trace, err := laxjson.Strict(trace)
-	var raw []json.RawMessage
-	if err == nil {
-		err = checkTraceLength(trace)
-	}
-	if err == nil {
-		err = json.Unmarshal(trace, &raw)
-	}
-	entries := make([]analysis.StepLine, len(raw))
-	for i, entry := range raw {
-		if entry[0] == '"' {
-			entries[i].Site = entry
-		} else if json.Unmarshal(entry, &entries[i]) != nil || entries[i].Site == nil && entries[i].Value == nil {
-			entries[i] = analysis.StepLine{Value: entry}
-		}
-	}
-	return entries, err
-}
-
-// checkTraceLength refuses what cannot fit before it is decoded, which for a peer's tiny entries would take gigabytes.
-func checkTraceLength(trace []byte) error {
-	const most = maxStepsSize / len(`{"tick":0,"site":0}`)
-	if it, count := laxjson.Iterate(trace, 0), 0; it.Peek() == '[' {
-		for range it.Entries() {
-			if count++; count > most {
-				return fmt.Errorf("the trace has more than %d entries", most)
-			}
-			it.Value()
-		}
-	}
-	return nil
 }
 
 func (b *builder) lines(tick uint32, lines []analysis.StepLine) ([]byte, error) {

@@ -15,6 +15,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/wsxd/wsxd/internal/analysis"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
 )
 
@@ -136,7 +137,7 @@ func TestWhatIsNotJSONIsLeftOutAndListed(t *testing.T) {
 }
 
 func TestAPeersTraceOfTinyEntriesIsRefusedBeforeItIsDecoded(t *testing.T) {
-	if entries, err := traceEntries([]byte("[" + strings.Repeat("1,", maxStepsSize/16) + "1]")); err == nil || len(entries) > 0 {
+	if entries, err := analysis.TraceEntries([]byte("[" + strings.Repeat("1,", maxStepsSize/16) + "1]")); err == nil || len(entries) > 0 {
 		t.Errorf("%d entries: %v", len(entries), err)
 	}
 }

@@ -240,8 +240,16 @@ func startSidecar(t testing.TB, args ...string) *sidecar {
 
 func startSidecarOf(t testing.TB, binary string, args ...string) *sidecar {
 	t.Helper()
+	return startSidecarIn(t, nil, binary, args...)
+}
+
+// startSidecarIn adds entries to the daemon's environment.
+func startSidecarIn(t testing.TB, env []string, binary string, args ...string) *sidecar {
+	t.Helper()
 	s := &sidecar{dir: t.TempDir(), addressFile: filepath.Join(t.TempDir(), "address")}
-	s.process = startProcess(t, command(t, binary, append([]string{"run", "--dir", s.dir, "--address-file", s.addressFile, "--http", "127.0.0.1:0"}, args...)...))
+	cmd := command(t, binary, append([]string{"run", "--dir", s.dir, "--address-file", s.addressFile, "--http", "127.0.0.1:0"}, args...)...)
+	cmd.Env = append(cmd.Env, env...)
+	s.process = startProcess(t, cmd)
 	waitFor(t, "the daemon's address file", func() bool {
 		var err error
 		s.address, err = userdir.ReadAddress(s.addressFile)
@@ -335,6 +343,16 @@ type rawGame struct {
 // connect says hello, with further members if given, as in `"build":"1.0"`.
 func (s *sidecar) connect(helloMembers ...string) *rawGame {
 	s.t.Helper()
+	g := s.dial()
+	members := append([]string{`"type":"hello","protocol":1,"game":"test"`, fmt.Sprintf(`"token":%q`, s.address.Token)}, helloMembers...)
+	g.send("{%s}", strings.Join(members, ","))
+	g.expect("welcome", nil)
+	return g
+}
+
+// dial leaves the hello to the caller.
+func (s *sidecar) dial() *rawGame {
+	s.t.Helper()
 	network, address, _ := strings.Cut(s.address.Socket, ":")
 	conn, err := net.Dial(network, address)
 	if err != nil {
@@ -349,9 +367,6 @@ func (s *sidecar) connect(helloMembers ...string) *rawGame {
 			g.replies <- line
 		}
 	}()
-	members := append([]string{`"type":"hello","protocol":1,"game":"test"`, fmt.Sprintf(`"token":%q`, s.address.Token)}, helloMembers...)
-	g.send("{%s}", strings.Join(members, ","))
-	g.expect("welcome", nil)
 	return g
 }
 

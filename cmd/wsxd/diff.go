@@ -8,6 +8,7 @@ import (
 	"os"
 
 	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/analysis"
 	"github.com/wsxd/wsxd/internal/analysis/diff"
 	"github.com/wsxd/wsxd/internal/laxjson"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
@@ -202,7 +203,7 @@ func (c *diffCmd) diffStates(ours, theirs []byte, agreed inputFile) (err error) 
 	}
 	next := nextIfEqual
 	if result.Total > 0 {
-		next = "read the code that writes " + result.KeyChange().Path + "."
+		next = "read the code that writes " + analysis.KeyChange(result.Changes).Path + "."
 	}
 	return c.conclude(result.Total == 0, stateVerdict{result.Total == 0, result}, result.Text()+"# next: "+next+"\n")
 }

@@ -1,8 +1,13 @@
 // Package analysis takes the redacted evidence of a desync, and yields its
 // likely causes, typed and ranked, and the bug's signature. Package render words them.
+//
+// It first observes a pair of machines (pair.go), then asks each rule of the ranking (ranking.go).
 package analysis
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/wsxd/wsxd/internal/analysis/diff"
 	"github.com/wsxd/wsxd/internal/model"
 )
@@ -19,6 +24,7 @@ type Side struct {
 	// Trace and Inputs hold a StepLine on each line, and cover the ticks from StepsFrom on.
 	Trace, Inputs []byte
 	StepsFrom     *model.Tick
+	Past          *Past
 }
 
 // Evidence is a desync's redacted evidence, about to be packed or read from bundles.
@@ -38,7 +44,7 @@ type Evidence struct {
 	borrowedEnvironment bool
 }
 
-// Findings is evidence and what follows from it.
+// Findings is evidence and what follows from it. The report's Leads lack their words.
 type Findings struct {
 	*Evidence
 	// Fields is nil if the states were not compared. Unreadable is then the
@@ -47,94 +53,95 @@ type Findings struct {
 	Unreadable error
 	// FurtherFields compares each of Further with our state.
 	FurtherFields []*diff.Result
-	// Key is the differing field that says the most, or nil.
-	Key      *diff.Change
-	Settings []Setting
-	// Causes are suggestions, never proofs, in the order of the ranking.
-	Causes []Cause
-
-	// mayHide says that redaction may have hidden a difference in fields that the report does not name.
-	mayHide bool
-	// keyUnlisted says that a stored report was signed by a field which its list was too short to hold.
-	keyUnlisted bool
-}
-
-// contrast is how two sides differ.
-type contrast struct {
-	fields       *diff.Result // nil without both details
-	unreadable   error
-	trace, input *StepDifference
+	Settings      []Setting
 }
 
 // Analyze compares the sides, and fills in the report's findings but for their wording.
 func (e *Evidence) Analyze() *Findings {
-	c := e.contrast(e.Ours, e.Theirs)
-	f := &Findings{Evidence: e, Fields: c.fields, Unreadable: c.unreadable}
+	settings := differingSettings(e.Report, e.borrowedEnvironment)
+	p := e.observe(e.ourMachine(), e.theirMachine(), settings)
+	f := &Findings{Evidence: e, Fields: p.fields, Unreadable: p.unreadable, Settings: settings}
 	e.Detail = Details{Local: e.Ours.Detail != nil, Peer: e.Theirs.Detail != nil}
-	e.Trace, e.Input, e.unreadable = c.trace, c.input, c.unreadable
+	e.Trace, e.Input, e.unreadable = nil, p.inputs.reported(), p.unreadable
+	if p.trace != nil {
+		e.Trace = p.trace.StepDifference
+	}
+	e.Origin, e.MetAgain = p.past.origin, p.past.metAgain
 	e.Differences, e.DifferenceCount = []diff.Change{}, 0
 	e.Hidden, e.HiddenCount = nil, 0
-	if c.fields != nil {
-		e.Differences, e.DifferenceCount = c.fields.Changes[:min(len(c.fields.Changes), reportedDifferences)], c.fields.Total
-		f.Key = c.fields.KeyChange()
-		e.Hidden, e.HiddenCount = c.fields.Hidden, c.fields.HiddenTotal
+	if p.fields != nil {
+		e.Differences, e.DifferenceCount = p.fields.Changes[:min(len(p.fields.Changes), reportedDifferences)], p.fields.Total
+		e.Hidden, e.HiddenCount = p.fields.Hidden, p.fields.HiddenTotal
 	}
-	withUs := []contrast{c}
 	for _, further := range e.Further {
-		withUs = append(withUs, e.contrast(e.Ours, further))
-		f.FurtherFields = append(f.FurtherFields, withUs[len(withUs)-1].fields)
+		var fields *diff.Result
+		if e.Ours.Detail != nil && further.Detail != nil {
+			fields, _ = diff.Compare(e.Ours.Detail, further.Detail, p.options(e.Agreed))
+		}
+		f.FurtherFields = append(f.FurtherFields, fields)
 	}
-	e.Cause, e.Signature = symptomsOf(e.Report, e.canonicalContrasts(withUs)).sign(e.SignedGame)
-	f.rankCauses()
+
+	var signed *mark
+	e.Leads, signed = p.rank()
+	if common := e.commonPair(settings); common != nil {
+		_, signed = common.rank()
+	}
+	e.Cause = signed.word
+	e.Signature, e.Akin = signed.sign(e.SignedGame)
 	return f
 }
 
 // Reported returns the findings of a report that Analyze once filled in, from
 // its typed keys alone. It is cheap: it compares no state, and leaves r as it is.
 func Reported(r *Report) *Findings {
-	f := &Findings{Evidence: &Evidence{Report: r}, Unreadable: r.unreadable, mayHide: true}
+	r = new(*r)
+	settings := differingSettings(r, false)
+	f := &Findings{Evidence: &Evidence{Report: r}, Unreadable: r.unreadable, Settings: settings}
 	if r.DifferenceCount > 0 || r.Detail.Local && r.Detail.Peer && r.unreadable == nil {
 		f.Fields = &diff.Result{Changes: r.Differences, Total: r.DifferenceCount}
-		f.Key = f.Fields.KeyChange()
 	}
-	if f.keyUnlisted = r.DifferenceCount > len(r.Differences) && SigningField(r) == nil; f.keyUnlisted {
-		f.Key = nil // the listed ones may be mere effects of it
+	if len(r.Leads) == 0 { // 0.1.0 wrote it
+		p := &pair{Report: r, ours: f.ourMachine(), theirs: f.theirMachine(), settings: settings, fields: f.Fields, mayHide: true}
+		p.recall()
+		r.Leads, _ = p.rank()
 	}
-	f.rankCauses()
 	return f
 }
 
-func (e *Evidence) contrast(ours, theirs Side) contrast {
-	steps := stepComparer{e.Report, ours, theirs, e.otherKeys}
-	c := contrast{trace: steps.firstTrace(), input: steps.firstInput()}
-	if ours.Detail != nil && theirs.Detail != nil {
-		c.fields, c.unreadable = diff.Compare(ours.Detail, theirs.Detail, diff.Options{Agreed: e.Agreed, Epsilon: e.Epsilon, OtherKeys: e.otherKeys, ExpectDifference: !e.Test})
-	}
-	return c
+func (e *Evidence) observe(ours, theirs machine, settings settings) *pair {
+	ours.name, theirs.name = Ours, Theirs
+	p := &pair{Report: e.Report, ours: ours, theirs: theirs, otherKeys: e.otherKeys, settings: settings}
+	p.types, _ = diff.ParseFieldTypes(e.FieldTypes) // the game was told of any fault
+	p.observe(e.Agreed)
+	return p
 }
 
-// canonicalContrasts compares every state with the one that all machines would
-// pick, so that three or more states give one signature everywhere.
-func (e *Evidence) canonicalContrasts(withUs []contrast) []contrast {
-	if len(e.Further) == 0 {
-		return withUs
-	}
-	sides := append([]Side{e.Ours, e.Theirs}, e.Further...)
-	pivot := 0
-	for i, s := range sides {
-		lower := s.Engine < sides[pivot].Engine || s.Engine == sides[pivot].Engine && s.Mods < sides[pivot].Mods
-		if s.Detail != nil && (lower || sides[pivot].Detail == nil) {
-			pivot = i
+func (e *Evidence) ourMachine() machine {
+	role, _ := Roles(e.Report)
+	return machine{e.Ours, Ours, role, e.Environment, e.FirstTick, e.Course}
+}
+
+func (e *Evidence) theirMachine() machine {
+	_, role := Roles(e.Report)
+	peer := PeerOf(e.Report)
+	return machine{e.Theirs, Theirs, role, peer.Environment, peer.FirstTick, peer.Course}
+}
+
+// commonPair is the two states that every machine would pick, so that three or
+// more give one signature everywhere. It is nil if those are ours and theirs.
+func (e *Evidence) commonPair(settings settings) *pair {
+	machines := []machine{e.ourMachine(), e.theirMachine()}
+	for _, side := range e.Further {
+		if i := slices.IndexFunc(e.Peers, func(p Peer) bool { return p.Detail == side.Entry }); i >= 0 {
+			peer := e.Peers[i]
+			machines = append(machines, machine{side, "", RoleOf(e.Report, peer.Engine, peer.Mods), peer.Environment, peer.FirstTick, peer.Course})
 		}
 	}
-	if pivot == 0 {
-		return withUs
+	slices.SortStableFunc(machines, func(a, b machine) int {
+		return cmp.Or(trueFirst(a.Detail != nil, b.Detail != nil), cmp.Compare(a.Engine, b.Engine), cmp.Compare(a.Mods, b.Mods))
+	})
+	if len(machines) == 2 || machines[0].name == Ours && machines[1].name == Theirs {
+		return nil
 	}
-	contrasts := []contrast{withUs[pivot-1]}
-	for i, s := range sides {
-		if i != 0 && i != pivot {
-			contrasts = append(contrasts, e.contrast(sides[pivot], s))
-		}
-	}
-	return contrasts
+	return e.observe(machines[0], machines[1], settings)
 }

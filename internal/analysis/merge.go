@@ -126,7 +126,7 @@ func (e *Evidence) learnAbout(o *Evidence) {
 		SumUpHashes(e.Report)
 	}
 	peer := PeerOf(e.Report)
-	peer.FirstTick = cmp.Or(peer.FirstTick, o.FirstTick)
+	peer.FirstTick, peer.Course = cmp.Or(peer.FirstTick, o.FirstTick), cmp.Or(peer.Course, o.Course)
 	if len(peer.Environment) == 0 && len(o.Environment) > 0 {
 		peer.Environment, e.borrowedEnvironment = o.Environment, true
 	}

@@ -26,12 +26,15 @@ type Report struct {
 	Format int `json:"format"`
 	// Headline is the finding in one line.
 	Headline string `json:"headline"`
-	// Hints are leads, the most telling first.
+	// Leads are the causes that the evidence suggests, the best first, and Hints their texts.
+	Leads []Lead   `json:"leads"`
 	Hints []string `json:"hints"`
 	// Cause is a word for the kind of evidence behind Signature, such as "value", "drift" or "input".
 	Cause string `json:"cause"`
 	// Signature is equal for the same bug. It starts with the version of its rule.
 	Signature string `json:"signature"`
+	// Akin is the signature that the bug would have if its call moved a few lines, if that is another.
+	Akin string `json:"akin,omitempty"`
 	// Incident is equal in all players' bundles of one desync.
 	Incident string `json:"incident"`
 
@@ -88,6 +91,10 @@ type Report struct {
 	// Hidden holds the first of HiddenCount fields in which redaction may hide a difference.
 	Hidden      []string `json:"hidden,omitempty"`
 	HiddenCount int      `json:"hiddenCount,omitempty"`
+	// Origin is nil unless the kept states differ before Tick.
+	Origin *Origin `json:"origin"`
+	// MetAgain is the first tick after Tick at which the states were equal again, if one was kept.
+	MetAgain *uint32 `json:"metAgain,omitempty"`
 	// Trace and Input are the first differing trace entry and input.
 	Trace *StepDifference `json:"trace"`
 	Input *StepDifference `json:"input"`
@@ -108,6 +115,11 @@ type StepDifference struct {
 	Index int `json:"index"`
 	// Site is the call site of a trace entry, or the path within an input.
 	Site string `json:"site"`
+	// Scope and Entity are those of the entry at Site.
+	Scope  []string `json:"scope,omitempty"`
+	Entity string   `json:"entity,omitempty"`
+	// System is the first checkpoint of the tick that differs.
+	System string `json:"system,omitempty"`
 	// Ours and Theirs are text; a missing side is "(none)".
 	Ours   string `json:"ours"`
 	Theirs string `json:"theirs"`

@@ -2,7 +2,6 @@ package hub
 
 import (
 	"fmt"
-	"os"
 	"regexp"
 	"strings"
 	"testing"
@@ -96,12 +95,12 @@ func TestPagesShowTheFinding(t *testing.T) {
 func TestPagesWordFindingsFromTypedKeysAlone(t *testing.T) {
 	h := startHub(t, Config{})
 	zip := hubtest.Vary(t, hubtest.Desync{Field: "the peer"}.Bundles(t)[0], 0, func(r *bundle.Report) {
-		r.Headline, r.Hints = "stored headline", []string{"stored hint"}
+		r.Headline, r.Hints, r.Leads = "stored headline", []string{"stored hint"}, nil
 		r.FirstTick, r.LastAgreedTick = &r.Tick, nil
 	})
 	incident := "incidents/" + h.add(admin, zip).Incident
 	pages := h.crawl()
-	contains(t, pages[incident], "<li>The suspect joined or resumed at tick 40", "first tick; [&#34;the peer&#34;] 100")
+	contains(t, pages[incident], "</strong> The suspect joined or resumed at tick 40", "first tick; [&#34;the peer&#34;] 100")
 	for path, page := range pages {
 		if strings.Contains(page, "stored h") {
 			t.Errorf("/%s shows a stored sentence", path)
@@ -113,7 +112,7 @@ func TestUnheardVotesBlameNobodyUntilABundleHasHeardThem(t *testing.T) {
 	h := startHub(t, Config{})
 	zips := hubtest.Desync{}.Bundles(t)
 	incident := "incidents/" + h.add(h.tester("qa-0"), hubtest.Vary(t, zips[0], 0, func(r *bundle.Report) {
-		r.Suspect, r.Unheard = bundle.SuspectUnknown, 2
+		r.Suspect, r.Unheard, r.Leads = bundle.SuspectUnknown, 2, nil
 	})).Incident
 	page := h.crawl()[incident]
 	contains(t, page, "2 votes were not heard")
@@ -175,33 +174,13 @@ func TestStatesThatWereNotComparedAreNotCalledEqual(t *testing.T) {
 	h := startHub(t, Config{})
 	h.add(admin, hubtest.Melange(t, "aa", "bb", `{"energy":100}`))
 	unreadable := h.add(admin, hubtest.Melange(t, "bb", "aa", `{"energy":`))
-	unlisted := h.add(admin, hubtest.Vary(t, hubtest.Desync{}.Bundles(t)[0], 0, func(r *bundle.Report) { r.Differences = nil }))
+	unlisted := h.add(admin, hubtest.Vary(t, hubtest.Desync{}.Bundles(t)[0], 0, func(r *bundle.Report) { r.Differences, r.Leads = nil, nil }))
 	pages := h.crawl()
-	contains(t, pages["incidents/"+unreadable.Incident], "<li>No field can be named, since the ")
+	contains(t, pages["incidents/"+unreadable.Incident], "</strong> No field can be named, since the ")
 	contains(t, pages["incidents/"+unlisted.Incident], "the states differ in 1 field")
 	for path, page := range pages {
 		if claim := regexp.MustCompile(`details are equal|no field of the two states does`).FindString(page); claim != "" {
 			t.Errorf("/%s says %q", path, claim)
 		}
-	}
-}
-
-func TestDriftThatFillsTheListDoesNotStandForTheFieldBeyondIt(t *testing.T) {
-	state := func(drifting, gold string) []byte {
-		return []byte(`{"a":[` + strings.Repeat(drifting+",", 60) + `0],"gold":` + gold + "}")
-	}
-	path, written, err := bundle.Write(t.TempDir(), bundle.Evidence{
-		Tick: 9, Local: bundle.Side{Detail: state("1.5", "1")},
-		Members: []bundle.Member{{Differs: true, Side: bundle.Side{Detail: state("1.5000001", "2")}}},
-	})
-	zip, _ := os.ReadFile(path)
-	if err != nil || written.Cause != "value" {
-		t.Fatalf("got %+v, %v", written, err)
-	}
-	h := startHub(t, Config{})
-	incident := "incidents/" + h.add(admin, zip).Incident
-	page := h.crawl()[incident]
-	if contains(t, page, "lists only 50 of the 61"); strings.Contains(page, "float drift") {
-		t.Errorf("the page says float drift, and the bundle %q", written.Headline)
 	}
 }

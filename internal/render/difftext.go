@@ -38,19 +38,20 @@ func (p *page) finding(format string, args ...any) {
 	}
 }
 
-// DiffText is diff.txt, from the viewpoint of its writer. The report must have its Headline and Hints.
+// DiffText is diff.txt, from the viewpoint of its writer. The findings must be worded.
 func DiffText(f *analysis.Findings, absentStates []analysis.Absence) string {
 	p, v := page{Findings: f}, AsWriter(f.Report)
 	p.finding("desync at tick %d: %s", f.Tick, f.Headline)
 	p.writeEnvironment(true)
 	p.finding("machine: %s", vote(f.Report))
 	p.finding("tick: %s", precision(f.Report))
+	p.writeOrigin()
 	p.writeHashes()
 	p.writeSteps()
 	p.writeEnvironment(false)
 	p.writeChecks()
-	for _, hint := range f.Hints {
-		p.finding("lead: %s", hint)
+	for _, lead := range f.Leads {
+		p.finding("lead: %s", Lead(lead))
 	}
 	for _, borrowed := range f.Borrowed {
 		p.finding("note: %s", borrowings[borrowed])
@@ -64,7 +65,36 @@ func DiffText(f *analysis.Findings, absentStates []analysis.Absence) string {
 	} else {
 		p.finding("no fields to compare: %s", v.whyNoFields(f))
 	}
-	return p.String() + "# next: " + oneLine(v.next(f)) + "\n"
+	return p.String() + "# next: " + f.Leads[0].Next + "\n"
+}
+
+// Lead is a lead's text, after its kind and confidence.
+func Lead(l analysis.Lead) string {
+	return oneLine(fmt.Sprintf("(%s, %s) %s", l.Kind, l.Confidence, l.Text))
+}
+
+func (p *page) writeOrigin() {
+	if o := p.Origin; o != nil {
+		since := "and may have earlier"
+		if o.Exact {
+			since = "and no earlier"
+		}
+		p.finding("origin: the kept states differ at tick %d, %s, in %s", o.Tick, since, Counted(o.DifferenceCount, "field"))
+		for _, change := range o.Differences[:min(len(o.Differences), furtherFieldsShown)] {
+			p.finding("  %s", change)
+		}
+		if len(o.Unhashed) > 0 {
+			p.finding("  no hash covers: %s", strings.Join(o.Unhashed, ", "))
+		}
+		if o.MetAgain != nil {
+			p.finding("  the states were equal again at tick %d", *o.MetAgain)
+		} else {
+			p.finding("  no kept tick between there and the desync has equal states")
+		}
+	}
+	if p.MetAgain != nil {
+		p.finding("afterwards: the states were equal again at tick %d", *p.MetAgain)
+	}
 }
 
 var borrowings = map[analysis.Borrowing]string{
@@ -147,6 +177,9 @@ func (p *page) writeSteps() {
 		extra := map[string]string{t.OnlyOn: "  (only on this side)"}
 		p.finding("  ours:   %s%s", t.Ours, extra[analysis.Ours])
 		p.finding("  theirs: %s%s", t.Theirs, extra[analysis.Theirs])
+		if t.System != "" {
+			p.finding("checkpoint: the first to differ is the one after %s", t.System)
+		}
 	} else if len(p.Ours.Trace) > 0 && len(p.Theirs.Trace) > 0 {
 		p.finding("trace: no comparable entry of %s points to a cause", span)
 	}

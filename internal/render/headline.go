@@ -3,15 +3,15 @@ package render
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/wsxd/wsxd/internal/analysis"
 	"github.com/wsxd/wsxd/internal/analysis/diff"
-	"github.com/wsxd/wsxd/internal/render/term"
 )
 
-// Headline is the findings in one line: what undermines them all, the first cause, and the key field.
-func (v Viewpoint) Headline(f *analysis.Findings) string {
+// headline is the findings in one line: what undermines them all, the first lead, and its field.
+func (v Viewpoint) headline(f *analysis.Findings) string {
 	var parts []string
 	if len(f.Settings) > 0 && f.Settings[0].Key == "build" {
 		parts = append(parts, "builds differ ("+bothValues(f.Settings[0])+")")
@@ -19,19 +19,28 @@ func (v Viewpoint) Headline(f *analysis.Findings) string {
 	if f.Test {
 		parts = append(parts, "a test, made with --desync-test")
 	}
-	for _, cause := range f.Causes {
-		if brief := v.lead(f, cause).brief; brief != "" && (cause.Field == nil || cause.Field == f.Key) {
+	var key *diff.Change
+	if len(f.Leads) > 0 {
+		first := f.Leads[0]
+		if brief := v.word(f, first).brief; brief != "" && first.Confidence == analysis.Possible {
+			parts = append(parts, "possibly: "+brief)
+		} else if brief != "" {
 			parts = append(parts, brief)
-			break
+		}
+		key = first.RestsOn.Field
+		if first.RestsOn.Observation == analysis.DifferedUnhashed && first.RestsOn.Shape != analysis.InTrace {
+			return oneLine(strings.Join(parts, "; "))
 		}
 	}
-	switch key := f.Key; {
-	case key != nil:
-		field := key.Path + " " + term.Clip(key.Ours, 60) + " -> " + term.Clip(key.Theirs, 60)
+	switch {
+	case key != nil && key.Trait != "":
+		field := key.Path + " " + values(key)
 		if key.Trait == diff.Order {
 			field = key.Path + " has the same elements, another order"
+		} else if key.Where != "" {
+			field = key.Path + " differs at " + key.Where
 		}
-		if more := f.Fields.Total - 1; more > 0 {
+		if more := f.DifferenceCount - 1; more > 0 {
 			field += ", and " + Counted(more, "more field")
 		}
 		parts = append(parts, field)
@@ -77,38 +86,15 @@ func differingHashes(r *analysis.Report) string {
 
 var subscript = regexp.MustCompile(`\[[^\]"]*\]`)
 
-// Title names a bug by the cause that signed it, without the sides, values and indexes of any one incident.
+var aboutMachines = []analysis.Observation{analysis.SetupDiffers, analysis.SettingDiffers, analysis.PlatformsDiffer, analysis.LocalesDiffer}
+
+// Title names a bug by its first lead, without the sides, values and indexes of any one incident.
 func Title(r *analysis.Report) string {
-	hashed := cmp.Or(r.Contrib, strings.Join(r.Differing, ", "), "the state")
-	field := hashed
-	if signing := analysis.SigningField(r); signing != nil {
-		field = subscript.ReplaceAllString(signing.Path, "[]")
-	} else if r.DifferenceCount > 0 {
-		field = "A field"
+	found := analysis.Reported(r)
+	first := found.Leads[0]
+	// What sets one incident's machines apart is too weak to name a bug by.
+	if first.Confidence == analysis.Possible && first.RestsOn.Field != nil && slices.Contains(aboutMachines, first.RestsOn.Observation) {
+		first.RestsOn.Observation = analysis.NothingStandsOut
 	}
-	switch cause := r.Cause; {
-	case cause == analysis.ByInput:
-		return "Machines ran a tick with different inputs"
-	case cause == analysis.ByTrace && r.Trace != nil && r.Trace.OnlyOn != "":
-		return "Only one side calls " + r.Trace.Site
-	case cause == analysis.ByTrace && r.Trace != nil:
-		return "Traces part at " + r.Trace.Site
-	case cause == analysis.ByFirstTick && analysis.WindowOf(r).FromStart():
-		return field + " differs from a machine's first tick"
-	case cause == analysis.ByBlindSpot:
-		return field + " differs unseen by the per-tick hash"
-	case cause == analysis.ByOrder:
-		return field + " is in another order"
-	case cause == analysis.ByNonFinite:
-		return field + " is not a finite number"
-	case cause == analysis.ByOverflow:
-		return field + " looks like an overflow"
-	case cause == analysis.ByDrift:
-		return "Float drift in " + field
-	case r.DifferenceCount == 0:
-		return "The hash of " + hashed + " differs"
-	case r.DifferenceCount > 1:
-		return field + " and further fields differ"
-	}
-	return field + " differs"
+	return oneLine(cmp.Or(asThirdParty(r).word(found, first).title, "The hashes differ"))
 }

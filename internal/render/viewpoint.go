@@ -18,12 +18,13 @@ func AsWriter(r *analysis.Report) Viewpoint {
 }
 
 // ForThirdParty words a stored report's findings afresh, from its typed keys.
-func ForThirdParty(r *analysis.Report) (headline string, hints []string) {
+func ForThirdParty(r *analysis.Report) (headline string, leads []analysis.Lead) {
 	if r.Signature == "" { // Its states were never compared.
 		return "the hashes differ", nil
 	}
-	found, view := analysis.Reported(r), asThirdParty(r)
-	return view.Headline(found), view.Hints(found)
+	found := analysis.Reported(r)
+	asThirdParty(r).Word(found)
+	return found.Headline, found.Leads
 }
 
 // asThirdParty is the viewpoint of a reader who sits at none of the machines, as on the hub.

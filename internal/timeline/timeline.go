@@ -169,11 +169,18 @@ func Gather(kept []model.Tick, first, verdict model.Tick, load func(model.Tick) 
 	return s
 }
 
+// Moments returns them rising.
+func (s Stretch) Moments() []model.Moment { return byTick(s.ranked) }
+
+func byTick(moments []model.Moment) []model.Moment {
+	return slices.SortedFunc(slices.Values(moments), func(a, b model.Moment) int { return cmp.Compare(a.Tick, b.Tick) })
+}
+
 // Store returns the stored form and its ticks. It leaves out the least telling until
 // that is within limit bytes, or only the essential ones are left.
 func (s Stretch) Store(base []byte, limit int) (stored []byte, ticks []model.Tick) {
 	for count := len(s.ranked); ; {
-		rising := slices.SortedFunc(slices.Values(s.ranked[:count]), func(a, b model.Moment) int { return cmp.Compare(a.Tick, b.Tick) })
+		rising := byTick(s.ranked[:count])
 		if stored = encode(base, rising); len(stored) <= limit || count == s.essential {
 			return stored, List(rising).Ticks()
 		}

@@ -105,6 +105,8 @@ type Change struct {
 	Where string `json:"where,omitempty"`
 	// Offset is by how much their ids exceed ours, if a Renumbered change has one such number.
 	Offset int64 `json:"offset,omitempty"`
+	// AtLimit says that one side is at an integer's limit, and nothing shows that it overflowed.
+	AtLimit bool `json:"atLimit,omitempty"`
 	// OtherList is the pattern of the second list of a Moved change.
 	OtherList string `json:"otherList,omitempty"`
 }
@@ -127,19 +129,6 @@ type Result struct {
 	// Hidden holds the first of HiddenTotal paths that differ only where redaction left a placeholder.
 	Hidden      []string `json:"hidden"`
 	HiddenTotal int      `json:"hiddenTotal"`
-}
-
-var byTelling = []Trait{Order, NonFinite, Overflow, Moved, Missing, Renumbered, OtherType, Value, Rounding, SignedZero, Spelling}
-
-// KeyChange returns the listed change that says the most about the cause, or nil if there is none.
-func (r *Result) KeyChange() *Change {
-	var key *Change
-	for i := range r.Changes {
-		if change := &r.Changes[i]; key == nil || slices.Index(byTelling, change.Trait) < slices.Index(byTelling, key.Trait) {
-			key = change
-		}
-	}
-	return key
 }
 
 // Compare finds what differs between two JSON values. Key order, white space
@@ -266,13 +255,14 @@ func (c *comparison) hide() {
 
 func (c *comparison) scalars(a, b []byte) {
 	found := judge(a, b, c.options.Epsilon)
-	t := c.fieldType()
+	t, atLimit := c.fieldType(), false
 	if found.trait == Value && found.numbers {
 		if math.Abs(found.a-found.b) >= leastWrap {
 			var proven bool
 			if found.note, proven = c.overflow(a, b, found.a, found.b); proven {
 				found.trait = Overflow
 			}
+			atLimit = !proven && found.note != ""
 		} else if t.fraction >= roundingFraction && areWithin(roundingSteps, a, b) {
 			found.trait = Rounding
 		}
@@ -281,6 +271,7 @@ func (c *comparison) scalars(a, b []byte) {
 	if change == nil {
 		return
 	}
+	change.AtLimit = atLimit
 	if change.Ours, change.Theirs = showPair(a, b); found.numbers {
 		change.Ours, change.Theirs = t.show(a), t.show(b)
 	}

@@ -5,6 +5,8 @@ import (
 	"math"
 	"math/bits"
 	"slices"
+
+	"github.com/wsxd/wsxd/internal/analysis/words"
 )
 
 const (
@@ -18,8 +20,8 @@ const (
 
 // Fields with these words in their names use all of an integer's range, so that a limit means nothing.
 var (
-	angleWords     = []string{"angle", "angles", "ang", "yaw", "pitch", "heading", "facing", "bearing", "rot", "rotation", "dir", "direction", "bam", "phase"}
-	scrambledWords = slices.Concat(flagWords, []string{"hash", "crc", "checksum", "digest", "rng", "prng", "rand", "random", "rnd", "seed",
+	angleWords     = words.Set{"angle", "angles", "ang", "yaw", "pitch", "heading", "facing", "bearing", "rot", "rotation", "dir", "direction", "bam", "phase"}
+	scrambledWords = slices.Concat(flagWords, words.Set{"hash", "crc", "checksum", "digest", "rng", "prng", "rand", "random", "rnd", "seed",
 		"id", "uid", "guid", "handle", "color", "colour", "rgba", "argb", "addr", "address", "ptr", "pointer", "pc"})
 )
 
@@ -48,9 +50,9 @@ func (c *comparison) overflow(a, b []byte, x, y float64) (note string, proven bo
 		return "", false
 	}
 	t, name := c.fieldType(), c.fieldName()
-	isAmount := t.fraction > 0 || t == undeclared && !hasWord(name, scrambledWords)
+	isAmount := t.fraction > 0 || t == undeclared && !scrambledWords.In(name)
 	switch {
-	case t.name == TypeWrapping, t == undeclared && hasWord(name, angleWords):
+	case t.name == TypeWrapping, t == undeclared && angleWords.In(name):
 		return "", false
 	case byBits >= 32 && p.bits<<32 != 0, byBits > 0 && isAmount:
 		if byBits == 8 {

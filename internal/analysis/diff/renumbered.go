@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/wsxd/wsxd/internal/analysis/words"
 )
 
 const (
@@ -12,7 +14,7 @@ const (
 	referencesNamed = 3
 )
 
-var referenceWords = []string{"id", "ids", "uid", "ref", "refs", "handle", "serial", "target", "targets", "owner", "parent", "children", "entity", "entities"}
+var referenceWords = words.Set{"id", "ids", "uid", "ref", "refs", "handle", "serial", "target", "targets", "owner", "parent", "children", "entity", "entities"}
 
 // renumbering is the entities of one list that are equal but for their ids.
 type renumbering struct {
@@ -148,7 +150,7 @@ func mayRefer(value []byte, name string, t *fieldType) bool {
 	if t != undeclared {
 		return t.name == TypeID
 	}
-	return !isNumber(value) || parseFloat(value) >= distinctiveID || hasWord(name, referenceWords)
+	return !isNumber(value) || parseFloat(value) >= distinctiveID || referenceWords.In(name)
 }
 
 // recordRenumbered records one change for all of a list's renumbered entities.

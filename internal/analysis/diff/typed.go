@@ -7,7 +7,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-	"unicode"
+
+	"github.com/wsxd/wsxd/internal/analysis/words"
 )
 
 const (
@@ -137,7 +138,7 @@ func (c *comparison) typeNotes(a, b []byte) []string {
 			return []string{fmt.Sprintf("%d apart, if it wraps at %d bits", round, width)}
 		}
 		return []string{fmt.Sprint(apart(x, y), " apart")}
-	case t.name == TypeBits, t == undeclared && hasWord(c.fieldName(), flagWords):
+	case t.name == TypeBits, t == undeclared && flagWords.In(c.fieldName()):
 		mask := ^uint64(0) >> (64 - narrowest(x, y, 32))
 		return slices.Concat(bitsNote(x.bits&^y.bits&mask, "our"), bitsNote(y.bits&^x.bits&mask, "their"))
 	}
@@ -168,21 +169,4 @@ func counted[N int | uint64](n N, one, many string) string {
 	return fmt.Sprint(n, " ", many)
 }
 
-var flagWords = []string{"flags", "flag", "mask", "bits", "bitmask", "bitfield", "bitset", "bitflags"}
-
-// hasWord reports whether a name such as moveFlags2 or RNG_STATE has one of the words.
-func hasWord(name string, words []string) bool {
-	from, last := 0, ' '
-	for i, r := range name[:min(len(name), shownBytes)] + " " {
-		if !unicode.IsLetter(r) || unicode.IsUpper(r) && unicode.IsLower(last) {
-			if unicode.IsLetter(last) && slices.Contains(words, strings.ToLower(name[from:i])) {
-				return true
-			}
-			from = i
-		} else if !unicode.IsLetter(last) {
-			from = i
-		}
-		last = r
-	}
-	return false
-}
+var flagWords = words.Set{"flags", "flag", "mask", "bits", "bitmask", "bitfield", "bitset", "bitflags"}

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/wsxd/wsxd/internal/analysis"
 	"github.com/wsxd/wsxd/internal/hub/store"
 	"github.com/wsxd/wsxd/internal/render"
 	"github.com/wsxd/wsxd/internal/render/plot"
@@ -113,7 +114,7 @@ func (p *Pages) bug(v *visit) (err error) {
 	var page struct {
 		Choices choices
 		store.Bug
-		Hints []string
+		Leads []analysis.Lead
 		Plot  chart
 		List  incidentList
 	}
@@ -136,12 +137,12 @@ func (p *Pages) bug(v *visit) (err error) {
 	if err != nil {
 		return err
 	}
-	page.Plot, page.Hints = newChart(span, counts, []series{{page.Title, counts}}), p.hintsOf(page.Latest)
+	page.Plot, page.Leads = newChart(span, counts, []series{{page.Title, counts}}), p.leadsOf(page.Latest)
 	return v.render(http.StatusOK, "bug", page.Title, page)
 }
 
-// hintsOf returns the first leads of an incident's most telling bundle.
-func (p *Pages) hintsOf(incident string) (hints []string) {
+// leadsOf returns the first leads of an incident's most telling bundle.
+func (p *Pages) leadsOf(incident string) []analysis.Lead {
 	view, err := p.Store.View(incident, "")
 	if err != nil {
 		return nil
@@ -155,8 +156,8 @@ func (p *Pages) hintsOf(incident string) (hints []string) {
 	if fresh := p.reanalyze(view, report); fresh != nil {
 		report = fresh.Report
 	}
-	_, hints = render.ForThirdParty(report)
-	return hints[:min(len(hints), 3)]
+	_, leads := render.ForThirdParty(report)
+	return leads[:min(len(leads), 3)]
 }
 
 func (p *Pages) mark(v *visit) error {

@@ -28,7 +28,7 @@ type incidentPage struct {
 	store.View
 	Report  *bundle.Report
 	Finding string
-	Hints   []string
+	Leads   []analysis.Lead
 	// Ours and Theirs head the two sides of the bundle that is shown.
 	Ours, Theirs string
 	Borrowed     bool
@@ -88,7 +88,7 @@ func (p *Pages) incident(v *visit) (err error) {
 		theirTrace = source{other.Bundle, bundle.EntryTraceLocal}
 	}
 	page.Traces = sideBySide(page.Report, source{zip.Bundle, bundle.EntryTraceLocal}, theirTrace)
-	page.Finding, page.Hints = render.ForThirdParty(page.Report)
+	page.Finding, page.Leads = render.ForThirdParty(page.Report)
 	page.Compared = analysis.Reported(page.Report).Fields != nil
 	page.Ours, page.Theirs = sideNames(page.Report, page.Own)
 	page.Groups = groups(page.Machines)

@@ -1,0 +1,207 @@
+package analysis
+
+import (
+	"cmp"
+	"encoding/json"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	"golang.org/x/text/unicode/norm"
+
+	"github.com/wsxd/wsxd/internal/analysis/diff"
+)
+
+// The functions here say what two differing values look like.
+
+func integerOf(text string) (int64, bool) {
+	value, err := strconv.ParseInt(strings.Trim(text, `"`), 0, 64)
+	return value, err == nil
+}
+
+// fillings are what debug allocators and compilers put into memory that was never written, or was freed.
+var fillings = []uint32{0xcccccccc, 0xcdcdcdcd, 0xdddddddd, 0xfdfdfdfd, 0xfeeefeee, 0xabababab, 0xbaadf00d, 0xdeadbeef, 0xbebebebe}
+
+// machineShape knows values that a simulation does not compute. A generator's state may be anything but a time.
+func machineShape(c diff.Change, ofGenerator bool) Shape {
+	a, okA := integerOf(c.Ours)
+	b, okB := integerOf(c.Theirs)
+	if !okA || !okB || c.Type != "" && !ofGenerator {
+		return ""
+	}
+	before, _ := integerOf(c.Agreed)
+	// Unix times from 2015 to 2040, in seconds or milliseconds, that jumped there and lie within a day of each other.
+	for _, second := range []int64{1, 1000} {
+		isTime := func(t int64) bool { return t >= 1_420_000_000*second && t <= 2_210_000_000*second }
+		if isTime(a) && isTime(b) && max(a-b, b-a) <= 86_400*second && (second > 1 || !isTime(before) && c.Agreed != "" || timeWords.In(c.Pattern)) {
+			return Clock
+		}
+	}
+	isFilling := func(v int64) bool { return slices.Contains(fillings, uint32(v)) }
+	// Where 64-bit systems put heaps and stacks.
+	isAddress := func(v int64) bool { return v%8 == 0 && v >= 1<<40 && v < 1<<47 && v%1000 != 0 && v%(1<<16) != 0 }
+	switch {
+	case ofGenerator:
+		return ""
+	case isFilling(a) || isFilling(b):
+		return Unset
+	case isAddress(a) && isAddress(b) && max(a-b, b-a) > 1<<16:
+		return Address
+	}
+	return ""
+}
+
+func isOffByOne(c diff.Change) bool {
+	a, okA := integerOf(c.Ours)
+	b, okB := integerOf(c.Theirs)
+	return okA && okB && c.Type != "enum" && c.Type != "id" && c.Type != "bits" && (a-b == 1 || b-a == 1)
+}
+
+// platformShape knows what compilers and processors make differently of one line of code.
+func platformShape(changes []diff.Change) Shape {
+	// A number that only one side changed was rather counted once more than rounded differently.
+	computed := func(c diff.Change) bool { return isOffByOne(c) && c.Agreed != c.Ours && c.Agreed != c.Theirs }
+	if len(changes) > 0 && !slices.ContainsFunc(changes, func(c diff.Change) bool { return !isOffByOne(c) }) && slices.ContainsFunc(changes, computed) {
+		return OffByOne
+	}
+	for i, c := range changes {
+		a, okA := integerOf(c.Ours)
+		b, okB := integerOf(c.Theirs)
+		if gap := max(a-b, b-a); okA && okB && min(a, b) < 0 && max(a, b) > 0 && (gap == 1<<8 || gap == 1<<16) {
+			return Sign
+		}
+		if i > 0 && entityOf(c.Path) != "" && entityOf(c.Path) == entityOf(changes[i-1].Path) && c.Pattern != changes[i-1].Pattern {
+			// Two results went to each other's fields: what one field gained, the other lost.
+			gap, ok := gapOf(c.Ours, c.Theirs)
+			other, _ := gapOf(changes[i-1].Ours, changes[i-1].Theirs)
+			if ok && gap == -other && math.Abs(gap) > 1 && withoutAxis(c.Pattern) == withoutAxis(changes[i-1].Pattern) ||
+				c.Ours == changes[i-1].Theirs && c.Theirs == changes[i-1].Ours {
+				return Exchanged
+			}
+		}
+	}
+	return ""
+}
+
+// arePermuted reports whether two lists hold the same values, too many or too long for that to be chance.
+func arePermuted(ours, theirs []string) bool {
+	const fewestCharacters = 4
+	sorted := slices.Sorted(slices.Values(ours))
+	return slices.Equal(sorted, slices.Sorted(slices.Values(theirs))) && len(strings.Join(slices.Compact(sorted), "")) >= fewestCharacters
+}
+
+// dealtOut finds a field whose values, or whose changes since the agreed state, went to other entities.
+func dealtOut(changes []diff.Change) *diff.Change {
+	type column struct{ ours, theirs, ourGains, theirGains []string }
+	columns := map[string]*column{}
+	gain := func(value, agreed string) string {
+		gap, ok := gapOf(value, agreed)
+		if !ok {
+			return value
+		}
+		return strconv.FormatFloat(gap, 'g', 7, 64)
+	}
+	for _, c := range changes {
+		if c.Trait == diff.Value && strings.ContainsAny(c.Pattern, "[*") {
+			if columns[c.Pattern] == nil {
+				columns[c.Pattern] = new(column)
+			}
+			col := columns[c.Pattern]
+			col.ours, col.theirs = append(col.ours, c.Ours), append(col.theirs, c.Theirs)
+			col.ourGains, col.theirGains = append(col.ourGains, gain(c.Ours, c.Agreed)), append(col.theirGains, gain(c.Theirs, c.Agreed))
+		}
+	}
+	for i, c := range changes {
+		if col := columns[c.Pattern]; col != nil && (arePermuted(col.ours, col.theirs) || arePermuted(col.ourGains, col.theirGains)) {
+			return &changes[i]
+		}
+		delete(columns, c.Pattern)
+	}
+	return nil
+}
+
+// localeShape knows what a language does to text and numbers. states are those that the change is of.
+func localeShape(c diff.Change, states [2][]byte) Shape {
+	var ours, theirs string
+	switch {
+	case c.Trait == diff.Order && isSortedByText(c.Path, states):
+		return Sorted
+	case c.Trait != diff.Value:
+		return ""
+	case json.Unmarshal([]byte(c.Ours), &ours) == nil && json.Unmarshal([]byte(c.Theirs), &theirs) == nil:
+		if bareLetters(ours) == bareLetters(theirs) && bareLetters(ours) != "" {
+			return Written
+		}
+	case isMisparsed(c.Ours, c.Theirs) || isMisparsed(c.Theirs, c.Ours):
+		return Parsed
+	}
+	return ""
+}
+
+// bareLetters drops case, accents and punctuation.
+func bareLetters(text string) string {
+	return strings.Map(func(r rune) rune {
+		if !unicode.IsLetter(r) && !unicode.IsDigit(r) {
+			return -1
+		}
+		return unicode.ToLower(unicode.ToUpper(r))
+	}, norm.NFD.String(text))
+}
+
+// isMisparsed reports whether other is what a fraction becomes when its point is taken for a separator of thousands.
+func isMisparsed(fraction, other string) bool {
+	whole, decimals, found := strings.Cut(fraction, ".")
+	digits, err := strconv.ParseFloat(whole+decimals, 64)
+	value, _ := strconv.ParseFloat(other, 64)
+	return found && err == nil && strings.Trim(decimals, "0") != "" && digits == value
+}
+
+// isSortedByText reports whether both sides' lists look sorted by one text, but for how letters are ranked.
+func isSortedByText(path string, states [2][]byte) bool {
+	const mostBytes = 1 << 20
+	var columns [2]map[string][]string
+	for side, state := range states {
+		list := diff.ValueAt(state, path)
+		if len(list) > mostBytes {
+			return false
+		}
+		columns[side] = textColumns(list)
+	}
+	return slices.ContainsFunc(slices.Collect(maps.Keys(columns[0])), func(name string) bool {
+		ours, theirs := columns[0][name], columns[1][name]
+		return len(ours) > 1 && !slices.Equal(ours, theirs) && (isSorted(ours) && isSorted(plainOnly(theirs)) || isSorted(theirs) && isSorted(plainOnly(ours)))
+	})
+}
+
+// textColumns gathers the strings of a list by their member's name, or by "" if they are its elements.
+func textColumns(list []byte) map[string][]string {
+	var elements []json.RawMessage
+	_ = json.Unmarshal(list, &elements) // anything else has no columns
+	columns := map[string][]string{}
+	for _, element := range elements {
+		members := map[string]json.RawMessage{"": element}
+		_ = json.Unmarshal(element, &members)
+		for name, value := range members {
+			var text string
+			if json.Unmarshal(value, &text) == nil {
+				columns[name] = append(columns[name], text)
+			}
+		}
+	}
+	return columns
+}
+
+func isSorted(texts []string) bool {
+	return slices.IsSorted(texts) || slices.IsSortedFunc(texts, func(a, b string) int { return cmp.Compare(bareLetters(a), bareLetters(b)) })
+}
+
+// plainOnly leaves the texts that every language sorts alike.
+func plainOnly(texts []string) []string {
+	return slices.DeleteFunc(slices.Clone(texts), func(text string) bool {
+		lower := strings.ToLower(text)
+		return strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII }) || strings.HasPrefix(lower, "ch") || strings.HasPrefix(lower, "aa")
+	})
+}
