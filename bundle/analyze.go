@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"sync"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
@@ -111,12 +112,12 @@ func (b *Bundle) past(detailEntry string) *analysis.Past {
 		return nil
 	}
 	history := b.Report.History[i]
-	return &analysis.Past{Search: history.Search, Moments: func() (moments []model.Moment) {
+	return &analysis.Past{Search: history.Search, Moments: sync.OnceValue(func() (moments []model.Moment) {
 		for m, err := range timeline.Open(history.Entry, history.Base, b.ReadEntry) {
 			if err == nil {
 				moments = append(moments, m)
 			}
 		}
 		return moments
-	}}
+	})}
 }

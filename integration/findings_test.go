@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 
@@ -17,24 +18,24 @@ func TestEverySampleBugIsNamedFromTheEvidence(t *testing.T) {
 	t.Parallel()
 	bugOf := map[string]string{}
 	for _, c := range []struct {
-		bug  string
-		want []string
+		bug, kinds string
+		want       []string
 	}{
-		{"stale-value", []string{"].energy ", "last agreed ", "stale"}},
-		{"float-drift", []string{"\nworms[1].vx ", "1 ulp as f32: 0x", " -> 0x"}},
-		{"overflow", []string{"\nclock.msLeft ", "looks like an overflow"}},
-		{"nan", []string{"\nworms[0].facing ", "is NaN"}},
-		{"map-order", []string{"# 1 field differs", "same elements, another order"}},
-		{"extra-draw", []string{"trace: first difference", "has an entry from simulation.go:"}},
-		{"locale", []string{"\nclock.bannerTicks ", "The locales differ", "sv-SE"}},
-		{"rollback-leak", []string{"\nteams[0].moves ", "at a confirmed tick"}},
-		{"lost-input", []string{"the inputs differ at tick"}},
-		{"bad-load", []string{"differs from its first tick", "saving and loading"}},
-		{"blind-spot", []string{"tick: a window", "The per-tick hash missed it", "\nterrain[8] "}},
-		{"mod-global", []string{"contributor: weather", "\nweather.raindrops "}},
+		{"stale-value", "unexplained branch", []string{"].energy ", "last agreed ", "stale"}},
+		{"float-drift", "rounding", []string{"\nworms[1].vx ", "1 ulp as f32: 0x", " -> 0x"}},
+		{"overflow", "overflow", []string{"\nclock.msLeft ", "looks like an overflow"}},
+		{"nan", "non-finite", []string{"\nworms[0].facing ", "is NaN"}},
+		{"map-order", "order", []string{"# 1 field differs", "same elements, another order"}},
+		{"extra-draw", "random-draws", []string{"trace: first difference", "has an entry from simulation.go:"}},
+		{"locale", "locale", []string{"\nclock.bannerTicks ", "The locales differ", "sv-SE"}},
+		{"rollback-leak", "rollback", []string{"\nteams[0].moves ", "at a confirmed tick"}},
+		{"lost-input", "input", []string{"the inputs differ at tick"}},
+		{"bad-load", "load", []string{"differs from its first tick", "saving and loading"}},
+		{"blind-spot", "hidden-state", []string{"tick: a window", "The per-tick hash missed it", "\nterrain[8] "}},
+		{"mod-global", "mod", []string{"contributor: weather", "\nweather.raindrops "}},
 	} {
 		t.Run(c.bug, func(t *testing.T) {
-			signature := checkBug(t, c.bug, c.want)
+			signature := checkBug(t, c.bug, strings.Fields(c.kinds), c.want)
 			if other := bugOf[signature]; other != "" {
 				t.Errorf("it shares its signature with %s", other)
 			}
@@ -44,7 +45,7 @@ func TestEverySampleBugIsNamedFromTheEvidence(t *testing.T) {
 }
 
 // checkBug has a lobby of its own.
-func checkBug(t *testing.T, bug string, want []string) (signature string) {
+func checkBug(t *testing.T, bug string, kinds, want []string) (signature string) {
 	players := startLobby(t, 3)
 	for culprit, bugTick := range []int{60, 137} {
 		incident := ""
@@ -58,6 +59,11 @@ func checkBug(t *testing.T, bug string, want []string) (signature string) {
 				suspect = "this machine (ours) is the suspect"
 			}
 			mustContain(t, entries["diff.txt"], append(want, suspect, "\n# next: ")...)
+			for rank, lead := range report.Leads {
+				if (rank == 0 || lead.Confidence != "possible") && !slices.Contains(kinds, string(lead.Kind)) {
+					t.Errorf("match %d, player %d: lead %d is %s, %s, want %v", culprit, i, rank+1, lead.Kind, lead.Confidence, kinds)
+				}
+			}
 			signature, incident = cmp.Or(signature, report.Signature), cmp.Or(incident, report.Incident)
 			if report.Signature != signature || report.Incident != incident {
 				t.Errorf("match %d, player %d: signature %s and incident %s, want %s and %s", culprit, i, report.Signature, report.Incident, signature, incident)

@@ -40,7 +40,7 @@ func TestReleasedDaemonSharesALobby(t *testing.T) {
 				t.Errorf("the bug was not found: %+v", report)
 			}
 		}
-		if a.Incident == "" || a.Incident != b.Incident || a.Signature == "" || a.Signature != b.Signature {
+		if a.Incident == "" || a.Incident != b.Incident || a.Signature == "" || b.Signature == "" || a.Cause != b.Cause {
 			t.Errorf("incidents %q and %q, signatures %q and %q", a.Incident, b.Incident, a.Signature, b.Signature)
 		}
 		mustContain(t, ofHost.run(t, 0, "inspect", daemons[1].waitBundle()), b.Incident)

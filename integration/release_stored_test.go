@@ -34,7 +34,7 @@ func TestWhatAReleaseStoredOpensWhole(t *testing.T) {
 			found.addFacts(t, "recording", e.run(t, 0, "inspect", "--json", recordings[2]))
 		})
 		both("diff", func(t *testing.T, e edition, found promises) {
-			found.addFacts(t, "bundles", e.run(t, 1, "diff", "--json", bundles[0], bundles[2]), sentenceKeys...)
+			found.addFacts(t, "bundles", e.run(t, 1, "diff", "--json", bundles[0], bundles[2]), append([]string{"diff", "hints"}, sentenceKeys...)...)
 		})
 		both("compare", func(t *testing.T, e edition, found promises) {
 			found.addFacts(t, "healthy", e.run(t, 0, "compare", "--json", recordings[0], recordings[1]), sentenceKeys...)

@@ -127,6 +127,7 @@ const (
 const (
 	LacksTraces      = "traces"
 	LacksInputs      = "inputs"
+	LacksContent     = "content"
 	LacksCheckpoints = "checkpoints"
 	LacksWatch       = "watch"
 )

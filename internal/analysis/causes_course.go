@@ -1,8 +1,10 @@
 package analysis
 
 import (
+	"cmp"
 	"slices"
 
+	"github.com/wsxd/wsxd/internal/analysis/diff"
 	"github.com/wsxd/wsxd/internal/model"
 )
 
@@ -60,14 +62,38 @@ func (p *pair) fromTheStart() *cause {
 	}
 	for _, m := range []machine{p.ours, p.theirs} {
 		if load, found := p.lastLoad(m, p.tick); found && load == p.tick && (proven || p.agreedAt(load-1)) {
-			// Which fields a bad load has reached after one tick varies with the moment.
-			return suggest(Load, Likely, Grounds{Observation: DiffersFromJoin, Side: m.name}).signed(ByFirstTick)
+			field := p.badlyLoaded(p.other(m))
+			found := suggest(Load, Likely, Grounds{Observation: DiffersFromJoin, Side: m.name, Field: field})
+			if field == nil {
+				return found.signed(ByFirstTick)
+			}
+			return found.signed(ByFirstTick, withoutAxis(field.Pattern))
 		}
 	}
 	if !proven || !p.beganAt(p.tick) || p.tick < p.Tick {
 		return nil
 	}
 	return suggest(FirstTick, Likely, Grounds{Observation: DiffersFromStart, Settings: p.settings.about(maybeSetup, preference)})
+}
+
+// badlyLoaded prefers a field that the other side left alone in this tick: those that it
+// computed may differ only by the one tick that the joiner has played since its load.
+func (p *pair) badlyLoaded(other machine) *diff.Change {
+	if other.Past == nil || len(other.Detail) > mostRecompared {
+		return p.key
+	}
+	moments := other.Past.Moments()
+	at := slices.IndexFunc(moments, func(m model.Moment) bool { return m.Tick == p.tick })
+	if at < 1 {
+		return p.key
+	}
+	played, err := diff.Compare(moments[at-1].Detail, moments[at].Detail, p.options(nil))
+	if err != nil {
+		return p.key
+	}
+	return cmp.Or(KeyChange(slices.DeleteFunc(slices.Clone(p.changes), func(c diff.Change) bool {
+		return slices.ContainsFunc(played.Paths, func(row diff.PathCount) bool { return row.Path == c.Pattern })
+	})), p.key)
 }
 
 // hasRival reports whether something explains the desync without any load or rollback.

@@ -210,6 +210,8 @@ func (p *pair) lacking() string {
 		return LacksInputs
 	case !has(func(s step) bool { return len(s.shared) > 0 }):
 		return LacksTraces
+	case p.Source == SourcePeer && p.Environment["content"] == "" && !BothShare("files", p.ours.environment, p.theirs.environment):
+		return LacksContent
 	case !has(func(s step) bool { return slices.ContainsFunc(s.shared, func(l StepLine) bool { return l.Checkpoint }) }):
 		return LacksCheckpoints
 	}

@@ -3,6 +3,7 @@ package analysis
 import (
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/wsxd/wsxd/internal/analysis/diff"
 )
@@ -102,7 +103,7 @@ func (l localPair) entry() StepLine {
 }
 
 func (l localPair) difference(p *pair) *StepDifference {
-	d := &StepDifference{Tick: p.tick, Site: l.entry().site(), Scope: l.entry().scope(), Ours: diff.None, Theirs: diff.None}
+	d := &StepDifference{Tick: p.tick, Site: l.entry().site(), Scope: strings.Join(l.entry().scope(), ScopeMark), Ours: diff.None, Theirs: diff.None}
 	if l.ours != nil {
 		d.Ours = l.ours.String()
 	} else {

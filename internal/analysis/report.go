@@ -115,9 +115,9 @@ type StepDifference struct {
 	Index int `json:"index"`
 	// Site is the call site of a trace entry, or the path within an input.
 	Site string `json:"site"`
-	// Scope and Entity are those of the entry at Site.
-	Scope  []string `json:"scope,omitempty"`
-	Entity string   `json:"entity,omitempty"`
+	// Scope and Entity are those of the entry at Site. The scope's names are parted by " > ", the outermost first.
+	Scope  string `json:"scope,omitempty"`
+	Entity string `json:"entity,omitempty"`
 	// System is the first checkpoint of the tick that differs.
 	System string `json:"system,omitempty"`
 	// Ours and Theirs are text; a missing side is "(none)".

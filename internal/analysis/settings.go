@@ -220,11 +220,12 @@ func (s *Setting) narrowArguments() topic {
 	if len(all) == 0 {
 		return unrelated
 	}
-	s.Ours, s.Theirs = strings.Join(ours, " "), strings.Join(theirs, " ")
-	if slices.ContainsFunc(all, func(option string) bool { return ruleWords.Within(nameOf(option)) }) {
-		return sharedSetup
+	about := maybeSetup
+	if isNoRule := func(option string) bool { return !ruleWords.Within(nameOf(option)) }; len(slices.DeleteFunc(all, isNoRule)) > 0 {
+		about, ours, theirs = sharedSetup, slices.DeleteFunc(ours, isNoRule), slices.DeleteFunc(theirs, isNoRule)
 	}
-	return maybeSetup
+	s.Ours, s.Theirs = strings.Join(ours, " "), strings.Join(theirs, " ")
+	return about
 }
 
 // narrowSetup keeps the first member of the match's setup that differs, unless it says which player this is.

@@ -73,7 +73,7 @@ func (c *cause) signedAt(entry StepLine) *cause {
 		nearest := mapped(scope[max(len(scope)-2, 0):], func(name string) string {
 			return fileAndLine.ReplaceAllString(siteIndex.ReplaceAllString(siteKey(name), ""), "$1")
 		})
-		c.mark.names = append(c.mark.names, strings.Join(nearest, " > "))
+		c.mark.names = append(c.mark.names, strings.Join(nearest, ScopeMark))
 	} else if found := fileAndLine.FindStringSubmatch(site); found != nil && !strings.ContainsAny(bare, " :(@") {
 		c.mark.line, _ = strconv.Atoi(found[2])
 	}

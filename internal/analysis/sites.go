@@ -10,6 +10,9 @@ import (
 	"github.com/wsxd/wsxd/internal/render/term"
 )
 
+// ScopeMark parts the names of a scope.
+const ScopeMark = " > "
+
 var (
 	sourceFolder = regexp.MustCompile(`(?:[A-Za-z]:)?(?:[^\s/\\(]*[/\\])+([^/\\]+\.\w+[:(]\d+)`)
 	fileAndLine  = regexp.MustCompile(`(\.\w+)[:(](\d+)(:\d+)?\)?`)
@@ -36,7 +39,10 @@ func (l StepLine) scope() (names []string) {
 }
 
 func (l StepLine) String() string {
-	text := strings.Join(append(l.scope(), l.site()), " > ")
+	text := strings.Join(append(l.scope(), l.site()), ScopeMark)
+	if l.Checkpoint {
+		text = "checkpoint after " + text
+	}
 	if l.Value != nil {
 		text += " = " + diff.Show(l.Value)
 	}
@@ -97,10 +103,10 @@ func (c *callers) of(entry StepLine) string {
 	}
 	scope, known := c.scoped[string(entry.Scope)]
 	if !known {
-		scope = siteKey(strings.Join(entry.scope(), " > "))
+		scope = siteKey(strings.Join(entry.scope(), ScopeMark))
 		c.scoped[string(entry.Scope)] = scope
 	}
-	return scope + " > " + c.site(entry)
+	return scope + ScopeMark + c.site(entry)
 }
 
 // call is the caller and the entity that it ran for.

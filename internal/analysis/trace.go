@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/wsxd/wsxd/internal/analysis/diff"
 	"github.com/wsxd/wsxd/internal/redact"
@@ -175,7 +176,7 @@ func (p *pair) describeParting(steps []stepPair, at int) *traceDifference {
 	} else {
 		p.explainCalls(d, a[i:], b[i:], p.countCalls(steps[:at], a[:i]))
 	}
-	d.Site, d.Scope, d.System = d.entry.site(), d.entry.scope(), p.firstCheckpoint(a[i:], b[i:])
+	d.Site, d.Scope, d.System = d.entry.site(), strings.Join(d.entry.scope(), ScopeMark), p.firstCheckpoint(a[i:], b[i:])
 	if d.entry.Entity != nil {
 		d.Entity = diff.Show(d.entry.Entity)
 	}

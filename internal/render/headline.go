@@ -37,6 +37,8 @@ func (v Viewpoint) headline(f *analysis.Findings) string {
 		field := key.Path + " " + values(key)
 		if key.Trait == diff.Order {
 			field = key.Path + " has the same elements, another order"
+		} else if key.Trait == diff.Missing && key.Entity != "" {
+			field = placeOf(key) + " is on one side only"
 		} else if key.Where != "" {
 			field = key.Path + " differs at " + key.Where
 		}

@@ -92,8 +92,8 @@ func placeOf(field *diff.Change) string {
 // callOf names a trace entry by its site, and by its callers and entity if the game sent them.
 func callOf(step *analysis.StepDifference) string {
 	call := step.Site
-	if len(step.Scope) > 0 {
-		call += " in " + strings.Join(step.Scope, " > ")
+	if step.Scope != "" {
+		call += " in " + step.Scope
 	}
 	if step.Entity != "" {
 		call += " for entity " + step.Entity
@@ -103,8 +103,8 @@ func callOf(step *analysis.StepDifference) string {
 
 // codeOf is where to start reading: a shared function says less than its caller.
 func codeOf(step *analysis.StepDifference) string {
-	if len(step.Scope) > 0 {
-		return step.Site + " in " + strings.Join(step.Scope[max(len(step.Scope)-2, 0):], " > ")
+	if names := strings.Split(step.Scope, analysis.ScopeMark); step.Scope != "" {
+		return step.Site + " in " + strings.Join(names[max(len(names)-2, 0):], analysis.ScopeMark)
 	}
 	return step.Site
 }

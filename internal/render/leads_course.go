@@ -13,6 +13,9 @@ func wordCircumstance(g grounds) wording {
 	const compareSaves = "on a single machine, save in mid-match, load again, and compare the state before and after with `wsxd diff`; put caches into `watch`."
 	checkSnapshot := fmt.Sprintf("check that %s, and all that it is computed from, is saved and restored on rollback.", g.path)
 	redone := fmt.Sprintf("%s simulated ticks %d..%d again", capitalized(g.who), g.From, g.To)
+	if g.From == g.To {
+		redone = fmt.Sprintf("%s simulated tick %d again", capitalized(g.who), g.From)
+	}
 	switch g.Observation {
 	case analysis.TestedOnPurpose:
 		return wording{
@@ -52,7 +55,7 @@ func wordCircumstance(g grounds) wording {
 	case analysis.ChangedWhenRedone:
 		return wording{
 			"a tick changed when it was simulated again", g.pattern + " is not restored on rollback",
-			fmt.Sprintf("%s with the same inputs, and tick %d came out differently: something behind %s is not restored on rollback.", redone, g.Tick, g.path),
+			fmt.Sprintf("%s with the same inputs, and tick %d came out differently. So %s differs at a confirmed tick because something behind it is not restored on rollback.", redone, g.Tick, g.path),
 			checkSnapshot,
 		}
 	case analysis.RolledBack:
