@@ -59,8 +59,8 @@ func isSlight(c diff.Change) bool {
 func (p *pair) rounding() *cause {
 	slight := slices.DeleteFunc(slices.Clone(p.changes), func(c diff.Change) bool { return !isSlight(c) })
 	// Spelling explains nothing while anything else differs.
-	if real := slices.DeleteFunc(slices.Clone(slight), func(c diff.Change) bool { return c.Trait == diff.Spelling }); len(slight) < len(p.changes) || len(real) > 0 {
-		slight = real
+	if computed := slices.DeleteFunc(slices.Clone(slight), func(c diff.Change) bool { return c.Trait == diff.Spelling }); len(slight) < len(p.changes) || len(computed) > 0 {
+		slight = computed
 	}
 	// Among many floats that differ for another reason, a few are close by chance.
 	const leastShare = 8

@@ -103,10 +103,10 @@ func (p *pair) rank() (leads []Lead, signed *mark) {
 
 // isBeside reports whether a further lead would only distract from the first.
 func isBeside(lead, first Lead) bool {
-	switch {
-	case first.Confidence == Shown:
+	switch first.Confidence {
+	case Shown:
 		return true
-	case first.Confidence == Likely:
+	case Likely:
 		return lead.Kind == Unexplained || lead.RestsOn.Observation == OnOneSide || lead.RestsOn.Observation == InputDiffered
 	}
 	return lead.Kind == Unexplained && slices.Contains([]Observation{StatesEqual, HiddenByRedaction, OnOneSide}, first.RestsOn.Observation)

@@ -56,7 +56,7 @@ func (all settings) about(topics ...topic) (found []Setting) {
 }
 
 func (all settings) outvoted(topics ...topic) []Setting {
-	return settings(slices.DeleteFunc(slices.Clone(all), func(s Setting) bool { return !s.Outvoted })).about(topics...)
+	return slices.DeleteFunc(slices.Clone(all), func(s Setting) bool { return !s.Outvoted }).about(topics...)
 }
 
 // worthNaming are those that a lead about something else should mention.
