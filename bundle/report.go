@@ -42,7 +42,7 @@ const (
 //   - The other entries: Detail, Recording, History, Absent.
 type Report = analysis.Report
 
-// Difference is one differing field: its Path, the values Ours, Theirs and
+// Difference is one differing field: its Path, its IDPath if it has ids for indexes, the values Ours, Theirs and
 // Agreed as text, its Kind, Trait, Notes, Pattern and Type, its Entity and whether that is New,
 // whether it is AtLimit, Where bytes or text first differ, the Offset of renumbered ids, and the OtherList of a move. See [diff.Change].
 type Difference = diff.Change

@@ -93,6 +93,9 @@ type Change struct {
 	Kind   Kind     `json:"kind"`
 	Trait  Trait    `json:"trait"`
 	Notes  []string `json:"notes"`
+	// IDPath is Path with [id=54] for each index in a list that is paired by id, so that it
+	// names the same entity at any tick. It is empty if it would equal Path.
+	IDPath string `json:"idPath,omitempty"`
 	// Pattern is Path without indexes and ids.
 	Pattern string `json:"pattern,omitempty"`
 	// Entity is what the innermost entity on the path is: its type or name, if it has one.
@@ -297,6 +300,9 @@ func (c *comparison) record(kind Kind, trait Trait) *Change {
 		return nil
 	}
 	change := Change{Path: c.path(), Kind: kind, Trait: trait, Notes: []string{}, Pattern: orRoot(c.here().pattern.path), Type: c.fieldType().name}
+	if byID := c.writePath(true); byID != change.Path {
+		change.IDPath = byID
+	}
 	c.describeEntity(&change)
 	if agreed := c.agreedValue(); agreed != nil && trait != Order {
 		change.Agreed = c.fieldType().show(agreed)

@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"slices"
@@ -45,6 +46,29 @@ func TestEntities(t *testing.T) {
 	change := compare(t, `[]`, `[{"id":1,"def":"Wood"}]`, Options{Agreed: []byte(`[]`)}).Changes[0]
 	if change.Entity != "Wood" || !change.New {
 		t.Errorf("got %+v", change)
+	}
+}
+
+func TestIDPathLeadsToTheEntityWhereverItStands(t *testing.T) {
+	for _, c := range []struct{ state, want string }{
+		{`{"u":[{"id":7},{"id":310,"bag":[{"name":"a] b","n":%d}]}]}`, `u[id=310].bag[name="a] b"].n`},
+		{`[{"unitId":-1.5,"way":[0,%d]}]`, `[unitId="-1.5"].way[1]`},
+		{`[{"name":"","n":%d}]`, `[name=""].n`},
+		{`[{"id":[1,2],"n":%d}]`, ``},
+		{`{"u":[{"n":%d}]}`, ``},
+	} {
+		ours := fmt.Sprintf(c.state, 1)
+		change := compare(t, ours, fmt.Sprintf(c.state, 2), Options{}).Changes[0]
+		if change.IDPath != c.want {
+			t.Errorf("got %s, want %s", change.IDPath, c.want)
+		}
+		path, err := ParsePath(cmp.Or(change.IDPath, change.Path))
+		if places, _ := path.follow([]byte(ours), FieldTypes{}); err != nil || string(places[len(places)-1].text()) != "1" {
+			t.Errorf("%s does not lead to the field: %v", path, err)
+		}
+	}
+	if got := compare(t, `[]`, `[{"id":4}]`, Options{}).Changes[0].IDPath; got != "[id=4]" {
+		t.Errorf("an entity that we lack is at %q", got)
 	}
 }
 

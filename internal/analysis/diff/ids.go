@@ -13,6 +13,15 @@ type idKey struct {
 	issued bool
 }
 
+// names reports whether a path can name an entity by this key, which may be nil, and that value.
+func (id *idKey) names(value []byte) bool {
+	return id != nil && isPlain(id.name) && !isContainer(value) && len(value) <= shownBytes
+}
+
+func (id *idKey) step(value []byte) pathStep {
+	return pathStep{kind: byMember, key: id.name, value: textOf(value)}
+}
+
 // The keys that identify an entity, the surest first, as plainName writes them.
 var (
 	issuedNames = []string{"id", "uid", "uuid", "guid", "eid", "entityid", "netid", "instanceid", "objectid", "handle", "serial"}

@@ -113,9 +113,9 @@ func (p Path) pinned(state []byte, types FieldTypes) (pinned Path, ok bool) {
 		}
 		l := places[i].doc.list(places[i].node)
 		candidates, _ := c.dropPosition(l, l, l.idCandidates(places[i].types.element()))
-		if id, _ := c.pairByID(l, l, candidates); id != nil && isPlain(id.name) {
-			if value := l.idText(int32(s.index), id); !isContainer(value) {
-				pinned[i] = pathStep{kind: byMember, key: id.name, value: textOf(value)}
+		if id, _ := c.pairByID(l, l, candidates); id != nil {
+			if value := l.idText(int32(s.index), id); id.names(value) {
+				pinned[i] = id.step(value)
 			}
 		}
 	}

@@ -171,7 +171,9 @@ func orRoot(path string) string {
 	return path
 }
 
-func (c *comparison) path() string {
+func (c *comparison) path() string { return c.writePath(false) }
+
+func (c *comparison) writePath(byID bool) string {
 	var path strings.Builder
 	if within := c.options.within.path; len(within) > 0 {
 		path.WriteString(within.String())
@@ -180,6 +182,8 @@ func (c *comparison) path() string {
 		switch {
 		case s.key != nil:
 			path.WriteString(keyStep(shortKey(s.key), path.Len() == 0))
+		case byID && s.element.id.names(s.element.idText):
+			path.WriteString(Path{s.element.id.step(s.element.idText)}.String())
 		case s.element.ours != unpaired:
 			fmt.Fprintf(&path, "[%d]", s.element.ours)
 		default:
