@@ -44,6 +44,9 @@ func (g *progress) nudge() { g.news, g.retry = true, backoff{} }
 // each would wake both ends, and do so again for its acknowledgement.
 func (p *extendedPeer) joinBatch() {
 	g, d := &p.progress, p.d
+	if d.now-g.heardAt > progressIdle+beatEarly {
+		return // in an outage, a beat between the batches may be the first to get through
+	}
 	if g.beatAt <= d.now+beatEarly {
 		g.beatAt = d.now
 		d.wakeAt(d.now)
