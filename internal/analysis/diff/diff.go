@@ -51,7 +51,8 @@ const (
 	OtherType  Trait = "type"
 	// Spelling is one f32, printed with more digits on one side.
 	Spelling Trait = "spelling"
-	// Renumbered stands for all of a list's entities that are equal but for their ids.
+	// Renumbered stands for all of a list's entities that are equal but for their ids,
+	// or are new and alike; then their other differences have lines of their own.
 	Renumbered Trait = "renumbered"
 	// Moved is an element that each side has in another list, or two that are swapped between two lists.
 	Moved Trait = "moved"
@@ -278,13 +279,22 @@ func (c *comparison) scalars(a, b []byte) {
 	if change.Ours, change.Theirs = showPair(a, b); found.numbers {
 		change.Ours, change.Theirs = t.show(a), t.show(b)
 	}
-	change.Notes = slices.Insert(change.Notes, 0, slices.Concat(found.notes(), c.typeNotes(a, b), textNotes(a, b), c.locate(change, a, b))...)
+	change.Notes = slices.Insert(change.Notes, 0, slices.Concat(found.notes(), textNotes(a, b), c.locate(change, a, b))...)
+	change.Notes = append(change.Notes, c.typeNotes(a, b)...)
 }
 
-// onlyOne records a value that the other side lacks; that side is nil.
-func (c *comparison) onlyOne(ours, theirs []byte) {
-	if change := c.record(Structural, Missing); change != nil {
-		change.Ours, change.Theirs = c.fieldType().show(ours), c.fieldType().show(theirs)
+// onlyOne records a value of one document that the other lacks.
+func (c *comparison) onlyOne(d *document, value node) {
+	change := c.record(Structural, Missing)
+	if change == nil {
+		return
+	}
+	shown, cut := d.showFields(value, c.here().types)
+	if change.Ours, change.Theirs = shown, None; d == c.theirs {
+		change.Ours, change.Theirs = None, shown
+	}
+	if cut && change.Entity != "" && c.entity() == len(c.trail)-1 {
+		change.Notes = slices.Insert(change.Notes, 0, change.Entity)
 	}
 }
 
@@ -304,8 +314,8 @@ func (c *comparison) record(kind Kind, trait Trait) *Change {
 		change.IDPath = byID
 	}
 	c.describeEntity(&change)
-	if agreed := c.agreedValue(); agreed != nil && trait != Order {
-		change.Agreed = c.fieldType().show(agreed)
+	if c.agreedValue() != nil && trait != Order {
+		change.Agreed, _ = c.agreed.showFields(*c.here().agreed, c.here().types)
 	}
 	c.result.Changes = append(c.result.Changes, change)
 	return &c.result.Changes[len(c.result.Changes)-1]

@@ -35,6 +35,34 @@ func (d *document) labelOf(entity node, types typeScope) (found label) {
 	return found
 }
 
+// showFields shows a value as its type has it. Of an object that is too long it shows
+// the first fields whole and counts the rest, and then reports that it is cut.
+func (d *document) showFields(value node, types typeScope) (shown string, cut bool) {
+	const briefBytes = 100
+	if d.text[value.start] != '{' {
+		return types.declared.show(d.bytes(value)), false
+	}
+	var fields []string
+	count, width, brief := 0, len("{"), 1
+	for m := range d.members(value) {
+		if count++; width > shownBytes {
+			continue
+		}
+		key := d.bytes(m.key)
+		field := Show(key) + ":" + types.member(shortKey(key)).declared.show(d.bytes(m.value))
+		if fields, width = append(fields, field), width+len(field)+len(","); width <= briefBytes {
+			brief = count
+		}
+	}
+	switch {
+	case width <= shownBytes:
+		return "{" + strings.Join(fields, ",") + "}", false
+	case count == 1 || len(fields[0]) > shownBytes:
+		return Show(d.bytes(value)), true
+	}
+	return fmt.Sprintf("{%s, and %s}", strings.Join(fields[:brief], ","), counted(count-brief, "more field", "more fields")), true
+}
+
 // entity returns the level in the trail of the innermost entity: an object in a list or
 // a table. One that has an id or a label goes before a bare one, such as a point. It is 0 if there is none.
 func (c *comparison) entity() (level int) {

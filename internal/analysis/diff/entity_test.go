@@ -94,6 +94,50 @@ func TestRenumbered(t *testing.T) {
 	})
 }
 
+func TestShiftedEntitiesArePairedByWhatTheyAre(t *testing.T) {
+	checkLines(t, []lineCase{
+		{"after an extra one", ``, `[]`, `[{"id":1,"type":"gun","x":1},{"id":2,"type":"puff","x":2}]`,
+			`[{"id":1,"type":"blood","x":1},{"id":2,"type":"gun","x":1},{"id":3,"type":"puff","x":5}]`,
+			"(root) [1,2] -> […,2,3]  # 2 new entities, alike and with another id, which is 1 higher on their side\n" +
+				"[1].x 2 -> 5  # puff; id 2; [1] is [2] on their side; new\n" + `[0] (none) -> {"id":1,"type":"blood","x":1}  # id 1; new`},
+		{"in the gaps of a pool", ``, `[{"id":1}]`, `[{"id":5,"type":"gun","x":1},{"id":1}]`, `[{"id":5,"type":"blood","x":7},{"id":1},{"id":6,"type":"gun","x":2}]`,
+			"(root) [5] -> […,6]  # 1 new entity, alike and with another id, which is 1 higher on their side\n" +
+				"[0].x 1 -> 2  # gun; id 5; [0] is [2] on their side; new\n" + `[0] (none) -> {"id":5,"type":"blood","x":7}  # id 5; new`},
+		{"one field equal by chance", ``, `[]`, `[{"id":1,"type":"puff","x":1,"t":3}]`, `[{"id":1,"type":"puff","x":2,"t":4},{"id":2,"type":"puff","x":3,"t":3}]`,
+			"[0].x 1 -> 2  # puff; id 1; new\n[0].t 3 -> 4  # puff; id 1; new\n" + `[1] (none) -> {"id":2,"type":"puff","x":3,"t":3}  # id 2; new`},
+		{"an equal one keeps its id", ``, `[]`, `[{"id":1,"type":"a","k":0,"x":1},{"id":2,"type":"a","k":0,"x":2}]`, `[{"id":2,"type":"a","k":0,"x":2},{"id":3,"type":"a","k":0,"x":3}]`,
+			`[0] {"id":1,"type":"a","k":0,"x":1} -> (none)  # id 1; new` + "\n" + `[1] (none) -> {"id":3,"type":"a","k":0,"x":3}  # id 3; new`},
+	})
+}
+
+func TestTheExtraEntityIsTheMissingOneFromEitherSide(t *testing.T) {
+	for seed := range uint64(300) {
+		random := rand.New(rand.NewPCG(seed, 16))
+		made := 1 + random.IntN(20)
+		at, extra := random.IntN(made), 1+random.IntN(3)
+		var ours, theirs []string
+		add := func(to *[]string, kind, x int) {
+			*to = append(*to, fmt.Sprintf(`{"id":%d,"type":%d,"x":%d,"hp":9}`, 500+len(*to), kind, x))
+		}
+		for i := range made {
+			for k := 0; i == at && k < extra; k++ {
+				add(&theirs, 99, 0)
+			}
+			kind, x := random.IntN(3), 10*i
+			if add(&ours, kind, x); i >= at {
+				x += random.IntN(2)
+			}
+			add(&theirs, kind, x)
+		}
+		a, b, options := "["+strings.Join(ours, ",")+"]", "["+strings.Join(theirs, ",")+"]", Options{Agreed: []byte(`[]`)}
+		result, mirrored := compare(t, a, b, options), compare(t, b, a, options)
+		if !slices.Equal(result.Paths, mirrored.Paths) || result.Changes[0].Offset != int64(extra) || mirrored.Changes[0].Offset != -int64(extra) ||
+			slices.ContainsFunc(result.Changes[1:], func(c Change) bool { return c.Pattern != "[].x" && (c.Trait != Missing || c.Entity != "type 99") }) {
+			t.Fatalf("seed %d:\n%s", seed, result.Text())
+		}
+	}
+}
+
 func TestMoved(t *testing.T) {
 	checkLines(t, []lineCase{
 		{"one", ``, ``, `{"a":[{"id":1,"x":1}],"b":[]}`, `{"a":[],"b":[{"id":1,"x":1}]}`, `a[0] {"id":1,"x":1} -> (none)  # moved: we have it in a, they in b; id 1`},

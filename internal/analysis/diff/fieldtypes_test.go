@@ -22,7 +22,11 @@ func TestTypedLines(t *testing.T) {
 	const layout = `{"m":[{"offset":0,"size":4,"name":"head"},{"offset":1,"size":1,"name":"country"}]}`
 	checkLines(t, []lineCase{
 		{"fixed", `{"u[].p":"fixed16"}`, `{"u":[{"p":[-32768]}]}`, `{"u":[{"p":[819200]}]}`, `{"u":[{"p":[819201]}]}`,
-			`u[0].p[0] 12.5 -> 12.50001  # 1 step of fixed16: 819200 -> 819201; last agreed -0.5`},
+			`u[0].p[0] 12.50000 -> 12.50002  # 1 step of fixed16: 819200 -> 819201; last agreed -0.50000`},
+		{"fixed, near and far", `{"[].x":"fixed16","[].y":"fixed16"}`, ``, `[{"type":"imp","x":0,"y":68988864}]`, `[{"type":"imp","x":-3,"y":69364864}]`,
+			"[0].x 0.00000 -> -0.00005  # imp; 3 steps of fixed16: 0 -> -3\n[0].y 1052.68652 -> 1058.42383  # imp"},
+		{"a long entity", `{"[].x":"fixed16","[].type":["imp","demon"]}`, ``, `[]`, `[{"id":4,"x":98304,"path":[` + strings.Repeat("1,", 80) + `1],"type":1}]`,
+			`[0] (none) -> {"id":4,"x":1.5, and 2 more fields}  # demon; id 4`},
 		{"literal before star", `{"t.*":"bits","t.a":"fixed1"}`, ``, `{"t":{"a":1,"b":1}}`, `{"t":{"a":4,"b":6}}`,
 			"t.a 0.5 -> 2.0  # 3 steps of fixed1: 1 -> 4\nt.b 0x1 -> 0x6  # bit 0 (0x1) only on our side; bits 1, 2 (0x6) only on their side"},
 		{"flags by name", ``, ``, `{"moveFlags2":-2147483647,"rabbits":1}`, `{"moveFlags2":1,"rabbits":3}`,

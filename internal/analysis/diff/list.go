@@ -42,6 +42,8 @@ type pairing struct {
 	partners     []int32
 	id, position *idKey
 	renumbered   []int32 // indexes of ours, rising
+	// shifted says that those may differ in more than their ids, and inStep that by id the order is the same.
+	shifted, inStep bool
 }
 
 func (c *comparison) pair(a, b *list) (p pairing) {
@@ -61,6 +63,9 @@ func (c *comparison) pair(a, b *list) (p pairing) {
 	case countUnpaired(p.partners, b.len()) > 0:
 		byID := slices.Clone(p.partners)
 		p.renumbered = c.pairRenumbered(a, b, p.id, p.partners)
+		if partners, renumbered := c.pairShifted(a, b, p.id, byID, p.partners); partners != nil {
+			p.partners, p.renumbered, p.shifted, p.inStep = partners, renumbered, true, isOrdered(byID)
+		}
 		c.collectStrays(a, b, p.id, byID, p.partners, p.renumbered)
 		c.pairChangedIDs(a, b, p.id, p.partners)
 	}
@@ -71,8 +76,11 @@ func (c *comparison) pair(a, b *list) (p pairing) {
 func (c *comparison) lists(ours, theirs node) {
 	a, b := c.ours.list(ours), c.theirs.list(theirs)
 	p := c.pair(a, b)
-	c.reordering(a, b, p.id, p.partners)
-	c.recordRenumbered(a, b, p.id, p.partners, p.renumbered)
+	// In a pool, an extra entity pushes the later ones into other gaps, which is no reordering.
+	if !p.inStep {
+		c.reordering(a, b, p.id, p.partners)
+	}
+	c.recordRenumbered(a, b, &p)
 
 	// One step serves all elements, of which millions may differ.
 	c.enter(step{element: element{ourLen: a.len(), theirLen: b.len(), id: p.id, ourList: a}}, "[]")
@@ -89,7 +97,7 @@ func (c *comparison) lists(ours, theirs node) {
 		} else if move := c.moveOf(a, i); move != nil {
 			c.recordMove(move)
 		} else {
-			c.onlyOne(c.ours.bytes(entity), nil)
+			c.onlyOne(c.ours, entity)
 		}
 	}
 	for index, taken := range takenBy(p.partners, b.len()) {
@@ -102,7 +110,7 @@ func (c *comparison) lists(ours, theirs node) {
 		if move := c.moveOf(b, j); move != nil {
 			c.recordMove(move)
 		} else {
-			c.onlyOne(nil, c.theirs.bytes(entity))
+			c.onlyOne(c.theirs, entity)
 		}
 	}
 }

@@ -203,10 +203,11 @@ func (c *comparison) recordMove(s *stray) {
 		return
 	}
 	here, there := s.list.path, s.match.list.path
-	change.Ours, change.Theirs, change.OtherList = Show(s.doc.bytes(s.node)), None, s.match.list.pattern
+	change.Ours, _ = s.doc.showFields(s.node, c.here().types)
+	change.Theirs, change.OtherList = None, s.match.list.pattern
 	switch {
 	case s.rival != nil:
-		change.Theirs = Show(s.rival.doc.bytes(s.rival.node))
+		change.Theirs, _ = s.rival.doc.showFields(s.rival.node, c.here().types)
 	case s.doc == c.theirs:
 		change.Ours, change.Theirs, here, there = None, change.Ours, there, here
 	}

@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
+	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -151,11 +153,17 @@ func readsAsF32(token []byte, value float64) bool {
 		parseFloat(strconv.AppendFloat(room[:0], narrow, 'e', -1, 32)) == value
 }
 
+// distanceNote matches what typeNotes says of fixed-point and wrapping numbers.
+var distanceNote = regexp.MustCompile(`^\d+ (steps? of fixed|apart)`)
+
 // Measures says how two differing numbers relate, as the change's notes do. It
 // works from the values, so a change that was read from a report will do.
 func Measures(c *Change) []string {
-	if strings.HasPrefix(c.Type, TypeFixed) || c.Type == TypeWrapping || c.Trait == Overflow {
-		return c.Notes[:min(len(c.Notes), 1):min(len(c.Notes), 1)] // the values do not tell
+	// For these the values do not tell.
+	if c.Trait == Overflow {
+		return slices.Clone(c.Notes[:min(len(c.Notes), 1)])
+	} else if strings.HasPrefix(c.Type, TypeFixed) || c.Type == TypeWrapping {
+		return slices.DeleteFunc(slices.Clone(c.Notes), func(note string) bool { return !distanceNote.MatchString(note) })
 	}
 	a, b := []byte(c.Ours), []byte(c.Theirs)
 	if !json.Valid(a) || !json.Valid(b) || !isNumber(a) || !isNumber(b) {

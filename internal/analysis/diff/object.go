@@ -31,7 +31,7 @@ func (c *comparison) objects(ours, theirs node) {
 	for i, m := range a {
 		if partners[i] == unpaired {
 			c.enterMember(c.ours, m, keyedByID)
-			c.onlyOne(c.ours.bytes(m.value), nil)
+			c.onlyOne(c.ours, m.value)
 			c.leave()
 			continue
 		}
@@ -54,7 +54,7 @@ func (c *comparison) objects(ours, theirs node) {
 	for j, m := range b {
 		if !taken[j] {
 			c.enterMember(c.theirs, m, keyedByID)
-			c.onlyOne(nil, c.theirs.bytes(m.value))
+			c.onlyOne(c.theirs, m.value)
 			c.leave()
 		}
 	}

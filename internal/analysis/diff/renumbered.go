@@ -73,18 +73,20 @@ func countUnpaired(partners []int32, theirs int) int {
 	return count
 }
 
+// notAgreed returns the entities that are known neither to be old nor to have moved.
+func (c *comparison) notAgreed(l *list, id *idKey) (indexes []int32) {
+	for i := range int32(l.len()) {
+		if c.moveOf(l, i) == nil && !c.wasAgreed(l, i, id) {
+			indexes = append(indexes, i)
+		}
+	}
+	return indexes
+}
+
 // renumberCandidates returns the entities of each side that are not known to be old, and that differ.
 func (c *comparison) renumberCandidates(a, b *list, id *idKey, partners []int32) (ours, theirs []int32) {
-	fresh := func(l *list) (indexes []int32) {
-		for i := range int32(l.len()) {
-			if c.moveOf(l, i) == nil && !c.wasAgreed(l, i, id) {
-				indexes = append(indexes, i)
-			}
-		}
-		return indexes
-	}
 	// If both sides made as many, even equal ones may have each other's ids.
-	if ours, theirs = fresh(a), fresh(b); c.agreedValue() == nil || len(ours) != len(theirs) {
+	if ours, theirs = c.notAgreed(a, id), c.notAgreed(b, id); c.agreedValue() == nil || len(ours) != len(theirs) {
 		equal := make([]bool, b.len())
 		ours = slices.DeleteFunc(ours, func(i int32) bool {
 			j := partners[i]
@@ -154,7 +156,8 @@ func mayRefer(value []byte, name string, t *fieldType) bool {
 }
 
 // recordRenumbered records one change for all of a list's renumbered entities.
-func (c *comparison) recordRenumbered(a, b *list, id *idKey, partners, ours []int32) {
+func (c *comparison) recordRenumbered(a, b *list, p *pairing) {
+	id, partners, ours := p.id, p.partners, p.renumbered
 	if len(ours) == 0 {
 		return
 	}
@@ -180,6 +183,9 @@ func (c *comparison) recordRenumbered(a, b *list, id *idKey, partners, ours []in
 		what = counted(len(ours), "new entity", "new entities")
 	}
 	note := what + ", equal but for " + id.name
+	if p.shifted {
+		note = what + ", alike and with another " + id.name
+	}
 	if change.Offset = offsetOf(a, b, id, ours, theirs); change.Offset > 0 {
 		note += fmt.Sprintf(", which is %d higher on their side", change.Offset)
 	} else if change.Offset < 0 {

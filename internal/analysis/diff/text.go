@@ -94,10 +94,22 @@ func shorten(text []byte, from int) string {
 }
 
 // Brief is the change without its notes.
-func (c Change) Brief() string { return c.Path + " " + c.Ours + Arrow + c.Theirs }
+func (c Change) Brief() string {
+	c = c.Padded()
+	return c.Path + " " + c.Ours + Arrow + c.Theirs
+}
+
+// Padded is the change with as many decimals in each of its fixed-point values. Those are for reading, not for comparing.
+func (c Change) Padded() Change {
+	if strings.HasPrefix(c.Type, TypeFixed) {
+		padDecimals(&c.Ours, &c.Theirs, &c.Agreed)
+	}
+	return c
+}
 
 // String is the change as a line of diff.txt.
 func (c Change) String() string {
+	c = c.Padded()
 	notes := c.Notes
 	if c.Agreed != "" {
 		notes = append(slices.Clip(notes), "last agreed "+c.Agreed)

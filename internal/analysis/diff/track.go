@@ -7,6 +7,7 @@ import (
 	"iter"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/wsxd/wsxd/internal/model"
 )
@@ -84,6 +85,8 @@ type tracker struct {
 	// miss explains the lookup that came furthest, which took missAt-1 steps.
 	miss   error
 	missAt int
+	// missed is the path with the ids that this lookup passed.
+	missed Path
 }
 
 // Track follows the field through the ticks of all sides, of which the first is ours.
@@ -98,8 +101,14 @@ func (p Path) Track(sides []Side, options TrackOptions) (*Track, error) {
 	for i, side := range sides {
 		samples[i], t.track.Sides = t.read(side), append(t.track.Sides, side.Name)
 	}
+	var elsewhere Path
+	if !t.found {
+		elsewhere = t.inOtherPart(sides)
+	}
 	switch {
 	case t.found:
+	case elsewhere != nil:
+		return nil, fmt.Errorf("no kept state has %s; try %s", p, elsewhere)
 	case t.miss != nil:
 		return nil, fmt.Errorf("no kept state has %s: %w", p, t.miss)
 	case len(t.track.Notes) > 0:
@@ -117,7 +126,9 @@ func (p Path) Track(sides []Side, options TrackOptions) (*Track, error) {
 // ErrNoStates is Track's error for sides that kept no state at all.
 var ErrNoStates = errors.New("it holds no states")
 
-func (p Path) isWatch() bool { return len(p) > 0 && p[0].kind == byKey && p[0].key == "watch" }
+const watchKey = "watch"
+
+func (p Path) isWatch() bool { return len(p) > 0 && p[0].kind == byKey && p[0].key == watchKey }
 
 // stateOf returns the text in which the path is to be looked up, or nil.
 func (p Path) stateOf(m model.Moment) []byte {
@@ -127,6 +138,28 @@ func (p Path) stateOf(m model.Moment) []byte {
 		return nil
 	}
 	return slices.Concat([]byte(`{"watch":`), m.Watch, []byte(`}`))
+}
+
+// inOtherPart returns the path with or without its leading watch, if some tick has that, and else nil.
+func (t *tracker) inOtherPart(sides []Side) Path {
+	// Ids go first, since the watch may list the entities in other places.
+	for _, p := range slices.CompactFunc([]Path{t.missed, t.path}, slices.Equal) {
+		other := tracker{path: slices.Concat(Path{{key: watchKey}}, p)}
+		if p.isWatch() {
+			other.path = p[1:]
+		}
+		if len(p) == 0 || len(other.path) == 0 {
+			continue
+		}
+		for _, side := range sides {
+			for m := range other.moments(side, func(string) {}) {
+				if places, _ := other.path.follow(other.path.stateOf(m), t.Types); len(places) > len(other.path) {
+					return other.path
+				}
+			}
+		}
+	}
+	return nil
 }
 
 // pin replaces the path's indexes with ids: those at the options' tick, or else in the first state that has the path.
@@ -190,6 +223,8 @@ func (t *tracker) read(side Side) map[model.Tick]*sample {
 		if len(places) <= len(t.path) {
 			if samples[m.Tick] = absent; len(places) > t.missAt || len(places) == t.missAt && m.Tick == t.Tick {
 				t.miss, t.missAt = fmt.Errorf("at tick %d, %w", m.Tick, t.path.whyNot(places)), len(places)
+				passed, _ := t.path[:len(places)-1].pinned(t.path.stateOf(m), t.Types)
+				t.missed = slices.Concat(passed, t.path[len(passed):])
 			}
 			continue
 		}
@@ -218,6 +253,9 @@ func (t *tracker) fold(samples []map[model.Tick]*sample) {
 			rows, t.track.Runs = append(rows, row), append(t.track.Runs, Run{From: tick, Values: showRow(row)})
 		}
 		run := &t.track.Runs[len(rows)-1]
+		if run.Ticks == 0 && strings.HasPrefix(t.track.Type, TypeFixed) {
+			padDecimals(run.Values...)
+		}
 		run.To, run.Ticks = tick, run.Ticks+1
 	}
 	for side := 1; side < len(samples); side++ {

@@ -91,6 +91,18 @@ func TestTrackPaths(t *testing.T) {
 	}
 }
 
+func TestAFieldOfTheOtherPartIsSuggested(t *testing.T) {
+	const state = `{"u":[{"id":7,"hp":1}]}|{"u":[{"id":6,"radius":2},{"id":7,"radius":4}],"plan":1}`
+	for path, want := range map[string]string{
+		`u[id=7].radius`: "; try watch.u[id=7].radius", `u[0].radius`: "; try watch.u[id=7].radius", `plan`: "; try watch.plan",
+		`watch.u[1].hp`: "; try u[id=7].hp", `u[id=7].zzz`: "; it has id, hp",
+	} {
+		if _, err := track(path, TrackOptions{}, sideOf(state)); err == nil || !strings.HasSuffix(err.Error(), want) {
+			t.Errorf("%s: got %v, want %s", path, err, want)
+		}
+	}
+}
+
 func FuzzTrack(f *testing.F) {
 	f.Add(`u[1].x`, `{"u":[{"index":0},{"index":1,"id":2,"x":"00ff"}]}`)
 	f.Add(`u[id=2].x[1]`, `{"u":[{"id":2,"x":"00ff"}]}`)

@@ -3,6 +3,7 @@ package diff
 import (
 	"fmt"
 	"math"
+	"math/big"
 	"math/bits"
 	"slices"
 	"strconv"
@@ -16,6 +17,8 @@ const (
 	roundingSteps    = 2
 	roundingFraction = 8
 	bitsNamed        = 8
+	// Beyond this many steps, the decimals say more than the count.
+	stepsNamed = 256
 )
 
 // integer is a whole number of up to 64 bits, signed or not.
@@ -98,21 +101,37 @@ func (t *fieldType) nameOf(value []byte) string {
 
 func showName(name string) string { return shorten([]byte(name), 0) }
 
-// showFixed writes the fewest decimals that tell a value from its neighbours.
+// showFixed rounds to as many decimals as tell any two values of the type apart, and drops zeros at the end.
 func showFixed(n integer, fraction int) string {
-	sign, size := "", n.bits
+	const exactUpTo = 4
+	size := new(big.Int).SetUint64(n.bits)
 	if n.negative {
-		sign, size = "-", -size
+		size.SetInt64(int64(n.bits))
 	}
-	one := uint64(1) << fraction
-	text, rest := fmt.Sprint(sign, size>>fraction, "."), size%one
-	// The digits are cut, not rounded, so they go on until what is cut is less than half a step.
-	for scale := 1.0; ; {
-		high, low := bits.Mul64(rest, 10)
-		var digit uint64
-		digit, rest = bits.Div64(high, low, one)
-		if text, scale = fmt.Sprint(text, digit), 10*scale; 2*float64(rest) < scale {
-			return text
+	decimals := max(min(fraction, exactUpTo), int(math.Ceil(float64(fraction)*math.Log10(2))))
+	text := strings.TrimRight(new(big.Rat).SetFrac(size, new(big.Int).SetUint64(1<<fraction)).FloatString(decimals), "0")
+	if strings.HasSuffix(text, ".") {
+		return text + "0"
+	}
+	return text
+}
+
+// padDecimals gives the fixed-point values of one line the same number of decimals.
+func padDecimals(values ...*string) {
+	decimalsOf := func(value *string) int {
+		if value == nil || strings.Trim(*value, "-.0123456789") != "" {
+			return 0
+		}
+		_, decimals, _ := strings.Cut(*value, ".")
+		return len(decimals)
+	}
+	most := 0
+	for _, value := range values {
+		most = max(most, decimalsOf(value))
+	}
+	for _, value := range values {
+		if has := decimalsOf(value); has > 0 {
+			*value += strings.Repeat("0", most-has)
 		}
 	}
 }
@@ -128,7 +147,7 @@ func (c *comparison) typeNotes(a, b []byte) []string {
 	x, y, ok := integersOf(a, b)
 	switch t := c.fieldType(); {
 	case !ok || x == y:
-	case t.fraction > 0:
+	case t.fraction > 0 && apart(x, y) <= stepsNamed:
 		return []string{fmt.Sprintf("%s of %s: %s -> %s", counted(apart(x, y), "step", "steps"), t.name, a, b)}
 	case t.name == TypeWrapping:
 		// The width is not declared, so the note says which it takes.
