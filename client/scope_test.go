@@ -134,37 +134,49 @@ func TestAGoScopeEndsOnceAndTakesThoseWithinIt(t *testing.T) {
 	equal(t, "contexts", contexts(t, received()[1].Trace), "second#")
 }
 
-func TestACPlusPlusScopeLastsForItsBlock(t *testing.T) {
+func TestAScopeGuardLastsForItsBlock(t *testing.T) {
 	t.Parallel()
-	source := filepath.Join(t.TempDir(), "game.cpp")
-	if err := os.WriteFile(source, []byte(`#define WSXD_IMPLEMENTATION
+	const game = `#define WSXD_IMPLEMENTATION
 		#include "wsxd.h"
-		int main(int, char **argv) {
-			wsxd_options options = {};
-			wsxd_match match = {};
-			options.address = argv[1];
-			WSXD_SCOPE(nullptr, "no client");
-			wsxd *w = wsxd_open(&options);
-			wsxd_begin(w, &match);
-			try {
-				WSXD_SCOPE(w, "a");
+		static wsxd_options options;
+		static wsxd_match match;
+		static void leave_early(wsxd *w) {
+			WSXD_SCOPE(w, "a");
+			for (;;) {
 				WSXD_SCOPE(w, "b");
 				wsxd_trace(w, 1);
 				wsxd_scope_push(w, "forgotten");
-				throw 1;
-			} catch (int) {
-				wsxd_trace(w, 2);
+				%s;
 			}
+		}
+		int main(int argc, char **argv) {
+			options.address = argv[argc - 1];
+			WSXD_SCOPE(NULL, "no client");
+			wsxd *w = wsxd_open(&options);
+			wsxd_begin(w, &match);
+			%s
+			wsxd_trace(w, 2);
 			wsxd_state_send(wsxd_state_begin(w, 1));
 			return wsxd_close(w);
-		}`), 0o600); err != nil {
-		t.Fatal(err)
+		}
+`
+	for _, c := range []struct{ language, compiler, standard, leave, call string }{
+		{"c", "gcc", "-std=c99", "return", "leave_early(w);"},
+		{"cpp", "g++", "-std=c++11", "throw 1", "try { leave_early(w); } catch (int) {}"},
+	} {
+		t.Run(c.language, func(t *testing.T) {
+			t.Parallel()
+			source := filepath.Join(t.TempDir(), "game."+c.language)
+			if err := os.WriteFile(source, fmt.Appendf(nil, game, c.leave, c.call), 0o600); err != nil {
+				t.Fatal(err)
+			}
+			program := builder.Build(t, "scope-"+c.language, c.compiler, append([]string{c.standard, "-o", "OUT", source}, clienttest.StrictC...)...)
+			daemon := listen(t, "tcp", "127.0.0.1:0")
+			clienttest.Run(t, exec.Command(program, daemon.address))
+			daemon.accept()
+			equal(t, "contexts", contexts(t, daemon.thaw()()[1].Trace), "a/b# #")
+		})
 	}
-	program := builder.Build(t, "scope-cpp", "g++", append([]string{"-std=c++11", "-o", "OUT", source}, clienttest.StrictC...)...)
-	daemon := listen(t, "tcp", "127.0.0.1:0")
-	clienttest.Run(t, exec.Command(program, daemon.address))
-	daemon.accept()
-	equal(t, "contexts", contexts(t, daemon.thaw()()[1].Trace), "a/b# #")
 }
 
 func TestCheckpoints(t *testing.T) {

@@ -158,7 +158,9 @@ void wsxd_trace_at(wsxd *w, const char *file, int line, int64_t value, int local
 
 /* Trace entries name the scopes around them, such as the system and its caller. Sending a tick
  * closes all scopes, and leaves those that were still open out of its trace. Beyond 32 levels the
- * rest show as "...". A pop with nothing open does nothing. In C++, WSXD_SCOPE(w, name) lasts for its block. */
+ * rest show as "...". A pop with nothing open does nothing.
+ * WSXD_SCOPE(w, name) declares a scope that lasts for its block. In C that needs GCC or Clang, and
+ * longjmp skips its end. The client must outlive the block. */
 void wsxd_scope_push(wsxd *w, const char *name);
 void wsxd_scope_pop(wsxd *w);
 /* Trace entries name the entity being updated, until the next one is set or the scope or tick ends. */
@@ -441,10 +443,27 @@ private:
     wsxd *client;
     int depth;
 };
+#define WSXD_SCOPE(w, name) wsxd__scope_guard WSXD__GUARD(__LINE__)((w), (name))
+#elif defined(__GNUC__) || defined(__clang__)
+typedef struct wsxd__scope_guard {
+    wsxd *client;
+    int depth;
+} wsxd__scope_guard;
+
+WSXD__INLINE wsxd__scope_guard wsxd__guard_scope(wsxd *w, const char *name) {
+    wsxd__scope_guard guard;
+    guard.client = w;
+    guard.depth = wsxd__scope_depth(w);
+    wsxd_scope_push(w, name);
+    return guard;
+}
+
+WSXD__INLINE void wsxd__end_guard(const wsxd__scope_guard *guard) { wsxd__leave_scopes(guard->client, guard->depth); }
+#define WSXD_SCOPE(w, name) \
+    wsxd__scope_guard WSXD__GUARD(__LINE__) __attribute__((cleanup(wsxd__end_guard), unused)) = wsxd__guard_scope((w), (name))
+#endif
 #define WSXD__JOIN(a, b) a##b
 #define WSXD__GUARD(line) WSXD__JOIN(wsxd__scope_, line)
-#define WSXD_SCOPE(w, name) wsxd__scope_guard WSXD__GUARD(__LINE__)((w), (name))
-#endif
 #endif /* WSXD_H */
 
 #if defined(WSXD_IMPLEMENTATION) && !defined(WSXD__IMPLEMENTED)
