@@ -90,8 +90,7 @@ func (b *builder) addHistory(a *archive, h *timeline.History, side *analysis.Sid
 		b.absent(held.Entry, "the other entries leave no room for it")
 		return
 	case len(ticks) < stretch.Wanted:
-		b.absent(held.Entry, fmt.Sprintf("%d of %d ticks are left out: they were not valid, or beyond the limits of %d MiB of JSON and %d MiB of changes",
-			stretch.Wanted-len(ticks), stretch.Wanted, timeline.MaxText>>20, maxHistorySize>>20))
+		b.absent(held.Entry, fmt.Sprintf("%d of %d ticks are left out: %s", stretch.Wanted-len(ticks), stretch.Wanted, stretch.WhyFewer(len(ticks), maxHistorySize)))
 	}
 	if h.Cut != "" {
 		b.absent(held.Entry, b.text(h.Cut))

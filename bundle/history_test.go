@@ -66,5 +66,6 @@ func TestAHistoryBeyondItsSizeKeepsWhatMattersAndSaysSo(t *testing.T) {
 	if size := len(w.entries["history-local.wsh"]); size > maxHistorySize || !strings.HasPrefix(w.absent("history-local.wsh"), fmt.Sprint(141-len(kept), " of 141 ticks are left out")) {
 		t.Errorf("%d bytes; absent: %v", size, w.Absent)
 	}
+	contains(t, w.absent("history-local.wsh"), "4 MiB of changes", "NOT JSON")
 	contains(t, w.absent("history-peer.wsh"), "no state of these ticks was kept")
 }

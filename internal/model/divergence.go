@@ -83,6 +83,16 @@ type Coverage struct {
 	LostBy string
 }
 
+// Doubt is why a Search proves nothing.
+type Doubt string
+
+// The doubts.
+const (
+	DoubtBudget  Doubt = "budget"   // there was more than one search may compare
+	DoubtStrings Doubt = "strings"  // they were ignored, since one side had replaced a name
+	DoubtNoState Doubt = "no-state" // at the desync
+)
+
 // Search is the outcome of looking back from a desync for the first tick at which two
 // machines' redacted states or watch differed. Only ticks that both kept can be compared.
 type Search struct {
@@ -92,6 +102,8 @@ type Search struct {
 	LastEqual *Tick `json:"lastEqual"`
 	// Proven says that every tick that both kept before First, or up to the desync if there is no First, was found equal.
 	Proven bool `json:"proven"`
+	// Doubt says why it is not proven.
+	Doubt Doubt `json:"doubt,omitempty"`
 	// Compared counts the ticks, and From is the earliest of them.
 	Compared int  `json:"compared"`
 	From     Tick `json:"from"`

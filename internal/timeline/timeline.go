@@ -4,7 +4,9 @@ package timeline
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/wsxd/wsxd/internal/model"
 )
@@ -118,6 +120,10 @@ type Stretch struct {
 	essential int
 	// Wanted counts the kept ticks from the run-up to the aftermath.
 	Wanted int
+	// invalid and tooLarge count those that were loaded and refused.
+	invalid, tooLarge int
+	// outOfText says that MaxText ended the gathering.
+	outOfText bool
 }
 
 // Gather loads the ticks from the run-up to the aftermath, as far as MaxText allows.
@@ -151,15 +157,20 @@ func Gather(kept []model.Tick, first, verdict model.Tick, load func(model.Tick) 
 	s, total, latest := Stretch{Wanted: len(places)}, 0, 0
 	for _, i := range places[:min(len(places), MaxTicks)] {
 		essential := distance(i) == 0
-		if !essential && total+latest > MaxText {
+		if s.outOfText = !essential && total+latest > MaxText; s.outOfText {
 			break // spares loading what is unlikely to fit
 		}
 		m := load(kept[i])
 		latest = Size(m)
-		if total += latest; !essential && total > MaxText {
+		total += latest
+		if s.outOfText = !essential && total > MaxText; s.outOfText {
 			break
 		}
-		if m.Detail == nil && m.Watch == nil || latest+len(partsOf(&m)) > MaxMoment {
+		if m.Detail == nil && m.Watch == nil {
+			s.invalid++
+			continue
+		} else if latest+len(partsOf(&m)) > MaxMoment {
+			s.tooLarge++
 			continue
 		}
 		if s.ranked = append(s.ranked, m); essential {
@@ -167,6 +178,40 @@ func Gather(kept []model.Tick, first, verdict model.Tick, load func(model.Tick) 
 		}
 	}
 	return s
+}
+
+// WhyFewer says why Store, given that limit, kept only so many of the wanted ticks.
+func (s Stretch) WhyFewer(stored, limit int) string {
+	var reasons []string
+	add := func(count int, format string, args ...any) {
+		if count > 0 {
+			reasons = append(reasons, fmt.Sprint(count, " ")+fmt.Sprintf(format, args...))
+		}
+	}
+	if unread := s.Wanted - len(s.ranked) - s.invalid - s.tooLarge; s.outOfText {
+		add(unread, "beyond the limit of %d MiB of JSON", MaxText>>20)
+	} else {
+		add(unread, "beyond the limit of %d ticks", MaxTicks)
+	}
+	add(len(s.ranked)-stored, "beyond the limit of %d MiB of changes", limit>>20)
+	add(s.tooLarge, "above the limit of %d MiB for one tick", MaxMoment>>20)
+	add(s.invalid, "no longer kept or not valid JSON")
+	return strings.Join(reasons, ", ")
+}
+
+// LimitMet names the limit that most likely cut a stretch of which only the stored ticks are known.
+func (l List) LimitMet(changesLimit int) string {
+	total, largest := 0, 0
+	for _, m := range l {
+		total, largest = total+Size(m), max(largest, Size(m))
+	}
+	switch {
+	case len(l) >= MaxTicks:
+		return fmt.Sprintf("%d ticks", MaxTicks)
+	case total+2*largest > MaxText: // the tick that did not fit may have been larger than any
+		return fmt.Sprintf("%d MiB of JSON", MaxText>>20)
+	}
+	return fmt.Sprintf("%d MiB of changes", changesLimit>>20)
 }
 
 // Moments returns them rising.

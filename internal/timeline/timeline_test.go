@@ -71,6 +71,37 @@ func TestWhatIsStoredIsRebuiltExactlyAndTheEssentialTicksAlways(t *testing.T) {
 	}
 }
 
+func TestAShortStretchNamesWhatCutIt(t *testing.T) {
+	gather := func(count, size int) Stretch {
+		ticks, state := make([]uint32, count), make([]byte, size)
+		for i := range ticks {
+			ticks[i] = uint32(i)
+		}
+		return Gather(ticks, 0, uint32(count-1), func(tick uint32) model.Moment {
+			if tick == 1 {
+				return model.Moment{Tick: tick}
+			}
+			return model.Moment{Tick: tick, Detail: state}
+		})
+	}
+	for _, c := range []struct {
+		count, size, stored int
+		why, limit          string
+	}{
+		{50, 1 << 20, 32, "17 beyond the limit of 32 MiB of JSON", "32 MiB of JSON"},
+		{50, 1, 40, "9 beyond the limit of 4 MiB of changes", "4 MiB of changes"},
+		{MaxTicks + 5, 1, MaxTicks - 1, "5 beyond the limit of 16384 ticks", ""},
+	} {
+		s := gather(c.count, c.size)
+		if got := s.WhyFewer(c.stored, 4<<20); got != c.why+", 1 no longer kept or not valid JSON" {
+			t.Errorf("got %q, want %q", got, c.why)
+		}
+		if got := List(s.ranked[:c.stored]).LimitMet(4 << 20); c.limit != "" && got != c.limit {
+			t.Errorf("got %q, want %q", got, c.limit)
+		}
+	}
+}
+
 func TestALongStretchLosesItsMiddleUnread(t *testing.T) {
 	ticks, large, loads := make([]uint32, 1000), make([]byte, MaxText/20), 0
 	for i := range ticks {

@@ -170,7 +170,7 @@ func TestBeyondTheBudgetALastingDifferenceIsFoundButNotCalledProven(t *testing.T
 		}})
 	}
 	got, _ := converse(side("ann", 0), side("bob", 1), nil)
-	if s := got.History.Search; s == nil || *s.First != first || *s.LastEqual != first-1 || s.Proven || s.Compared > maxCompared {
+	if s := got.History.Search; s == nil || *s.First != first || *s.LastEqual != first-1 || s.Proven || s.Doubt != model.DoubtBudget || s.Compared > maxCompared {
 		t.Errorf("%+v", s)
 	}
 	if !strings.Contains(got.History.Cut, "left out") || got.History.Kept.At(first-1).Detail == nil || got.History.Kept.At(verdict-1).Detail == nil {
@@ -185,7 +185,7 @@ func TestANameThatOnlyOneSideReplacesIsNoDifference(t *testing.T) {
 		}})
 	}
 	got, _ := converse(side("jonas", 0), side("marta", 1), nil)
-	if s := got.History.Search; s == nil || s.First == nil || *s.First != 20 || s.Proven || s.LastEqual != nil {
+	if s := got.History.Search; s == nil || s.First == nil || *s.First != 20 || s.Proven || s.Doubt != model.DoubtStrings || s.LastEqual != nil {
 		t.Errorf("%+v", s)
 	}
 }
@@ -196,7 +196,7 @@ func TestAStateThatComesLateIsServedAndItsLackProvesNothing(t *testing.T) {
 		return early.With(model.Moment{Tick: 9, Detail: []byte(detail), Watch: []byte("0")})
 	}
 	theirs := sideOf("bob", 9, early)
-	if got, _ := converse(sideOf("ann", 9, late("2")), theirs, nil); got.State.Detail != nil || got.History.Search.Proven {
+	if got, _ := converse(sideOf("ann", 9, late("2")), theirs, nil); got.State.Detail != nil || got.History.Search.Proven || got.History.Search.Doubt != model.DoubtNoState {
 		t.Errorf("%s, %+v", got.State.Detail, got.History.Search)
 	}
 	theirs.Kept = late("3")

@@ -180,12 +180,12 @@ func (f *Fetcher) fetchStretch(first model.Tick, base []byte) error {
 		}
 		stretch = append(stretch, m)
 	}
-	count := uint32(len(stretch))
+	count, limit := uint32(len(stretch)), stretch.LimitMet(maxStretch)
 	for _, m := range f.kept {
 		stretch = stretch.With(m)
 	}
 	if f.kept, f.History.Kept = stretch, stretch; count < wanted {
-		return fmt.Errorf("the peer left out %d of %d, to keep within %d MiB of JSON and %d MiB of changes", wanted-count, wanted, timeline.MaxText>>20, maxStretch>>20)
+		return fmt.Errorf("the peer left out %d of %d, to keep within %s", wanted-count, wanted, limit)
 	}
 	return nil
 }

@@ -60,6 +60,14 @@ func (f *Fetcher) search(blind bool) (*model.Search, error) {
 		// A game that pulls may supply the verdict's state after the search, and the bundle then shows it to differ.
 		found.LastEqual, found.Proven = s.lastEqual(), len(s.open) == 0 && (s.first != nil || s.sawVerdict)
 	}
+	switch {
+	case blind:
+		found.Doubt = model.DoubtStrings
+	case len(s.open) > 0:
+		found.Doubt = model.DoubtBudget
+	case !found.Proven:
+		found.Doubt = model.DoubtNoState
+	}
 	return found, nil
 }
 
