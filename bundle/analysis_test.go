@@ -171,7 +171,7 @@ func TestSignatureRuleIsPinned(t *testing.T) {
 		"locale":              "value v2-23d6367822ec5e15 c429435f94795da7",
 		"rollback leak":       "value v2-a13ed53adb4ac9ac 948ec9b8a286d102",
 		"lost input":          "input v2-ba46128a5cd8965b 7cd8d1e38780bcb3",
-		"bad load":            "first-tick v2-e3abac0afbc94b67 3bf5e5b6f4bcaa37",
+		"bad load":            "first-tick v2-699d627bc43eba6f 3bf5e5b6f4bcaa37",
 		"blind spot":          "blind-spot v2-b3bd83c10d417bc9 7c1cb1deeb542e4a",
 		"mod global":          "value v2-dba2a4dc5b19214b ba306aed8db72ae5",
 	}

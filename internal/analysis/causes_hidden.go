@@ -8,8 +8,8 @@ func (p *pair) hiddenState() *cause {
 	if calls := p.calls; calls != nil && p.agreedAt(calls.Tick) && calls.Tick < p.tick && !calls.isStructural() && !calls.healed {
 		return suggest(HiddenState, Likely, Grounds{Observation: DifferedUnhashed, Tick: calls.Tick, Step: calls.StepDifference, Shape: InTrace}).signedAt(calls.entry)
 	}
-	// Where the traces show the call that wrote it, that says more than the field does.
-	if p.tick == p.Tick || !p.agreedAt(p.tick) || p.key == nil || p.calls.isStructural() {
+	// The call or the input that wrote it says more than the field does.
+	if p.tick == p.Tick || !p.agreedAt(p.tick) || p.key == nil || p.calls.isStructural() || p.linkedInput() != nil {
 		return nil
 	}
 	return suggest(HiddenState, Likely, Grounds{Observation: DifferedUnhashed, Field: p.key}).signed(ByOrigin, withoutAxis(p.key.Pattern))

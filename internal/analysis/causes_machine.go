@@ -74,13 +74,16 @@ func (p *pair) platformCause(confidence Confidence, shape Shape, topics ...topic
 }
 
 func (p *pair) platformFits() *cause {
+	shape := platformShape(p.changes)
 	if p.calls != nil && p.calls.exchanged {
-		return p.platformCause(Likely, Exchanged, toolchain)
+		shape = Exchanged
+	} else if shape == "" || !p.inStep() {
+		return nil
 	}
-	if shape := platformShape(p.changes); shape != "" && p.inStep() {
-		return p.platformCause(Likely, shape, toolchain)
+	if p.settings.outvoted(preference) != nil && p.settings.outvoted(toolchain) == nil {
+		return nil
 	}
-	return nil
+	return p.platformCause(likelyIf(p.platformsSetApart() && p.settings.outvoted(preference) == nil), shape, toolchain)
 }
 
 // platformMayFit takes another processor for a reason too, and a count that only one side changed.
@@ -91,9 +94,13 @@ func (p *pair) platformMayFit() *cause {
 	return p.platformCause(Possible, OffByOne, toolchain, processor)
 }
 
+// platformsSetApart is false for values in which agreeing machines differ too.
+func (p *pair) platformsSetApart() bool {
+	return slices.ContainsFunc(p.settings, func(s Setting) bool { return s.topic == toolchain && !s.Harmless && !s.varies })
+}
+
 func (p *pair) otherPlatform() *cause {
-	// A value in which agreeing machines differ too says little.
-	if p.key == nil || !slices.ContainsFunc(p.settings.about(toolchain), func(s Setting) bool { return !s.varies }) {
+	if p.key == nil || !p.platformsSetApart() {
 		return nil
 	}
 	return p.platformCause(Possible, "", toolchain)
@@ -119,19 +126,18 @@ func (p *pair) localeFits() *cause {
 	return nil
 }
 
-// otherLocale needs more than that two players' languages differ, as they often do.
-func (p *pair) otherLocale() *cause {
-	if !p.inStep() || p.key.Trait != diff.Value || isSlight(*p.key) || p.key.Where != "" {
+// localeMayFit needs more than that two players' languages differ, as they often do.
+func (p *pair) localeMayFit() *cause {
+	differing := p.settings.about(language)
+	if differing == nil || !p.inStep() {
 		return nil
 	}
-	grounds := Grounds{Observation: LocalesDiffer, Field: p.key, Settings: p.settings.outvoted(language)}
-	if textWords.In(lastName(p.key.Pattern)) {
-		grounds.Settings, grounds.Shape = p.settings.about(language), Text
+	for i, c := range p.changes {
+		if shape := looseLocaleShape(c); shape != "" {
+			return suggest(Locale, Possible, Grounds{Observation: LocalesDiffer, Field: &p.changes[i], Settings: differing, Shape: shape})
+		}
 	}
-	if grounds.Settings == nil {
-		return nil
-	}
-	return suggest(Locale, Possible, grounds)
+	return nil
 }
 
 func (p *pair) outvotedSetting() *cause { return p.settingCause(p.settings.outvoted(preference)) }

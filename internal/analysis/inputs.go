@@ -70,8 +70,10 @@ func (p *pair) compareInputs() (found inputFindings) {
 				if found.earlier != nil && found.earlier.change.Pattern == change.Pattern {
 					found.earlier = nil
 				}
-			case s.agreed && s.tick != p.tick:
-				found.earlier = part.run
+			case s.agreed:
+				if s.tick <= p.tick {
+					found.earlier = part.run
+				}
 			case found.atFault == nil || part.run.harmless < found.atFault.harmless:
 				found.atFault = part.run
 			}
@@ -101,7 +103,7 @@ func (p *pair) input() *cause {
 		return nil
 	}
 	confidence := likelyIf(found.harmless < 3)
-	if found.harmless == 0 && p.Exact && found.Tick == p.tick {
+	if found.harmless == 0 && p.Exact && found.Tick == p.Tick {
 		confidence = Shown
 	}
 	return p.inputCause(found, InputDiffers, confidence).signed(ByInput)
@@ -128,7 +130,7 @@ func distinctiveValues(texts ...string) (values []string) {
 // linkedInput is a recent input whose values turn up, on the same side, in the fields that differ.
 func (p *pair) linkedInput() *cause {
 	found := p.inputs.earlier
-	if found == nil || found.Tick > p.tick || p.tick-found.Tick > inputDelay {
+	if found == nil || p.tick-found.Tick > inputDelay {
 		return nil
 	}
 	ours, theirs := distinctiveValues(found.Ours), distinctiveValues(found.Theirs)
@@ -148,7 +150,7 @@ func (p *pair) linkedInput() *cause {
 }
 
 func (p *pair) earlierInput() *cause {
-	if found := p.inputs.earlier; found != nil && found.Tick <= p.tick && p.tick-found.Tick <= inputDelay {
+	if found := p.inputs.earlier; found != nil && p.tick-found.Tick <= inputDelay {
 		return p.inputCause(found, InputDiffered, Possible)
 	}
 	return nil

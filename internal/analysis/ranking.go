@@ -54,10 +54,10 @@ var ranking = []func(*pair) *cause{
 
 	// What sets the machines apart, when the difference itself says nothing.
 	(*pair).standingDifference,
-	(*pair).platformMayFit,
+	(*pair).localeMayFit,
 	(*pair).outvotedSetting,
+	(*pair).platformMayFit,
 	(*pair).otherPlatform,
-	(*pair).otherLocale,
 	(*pair).otherSetting,
 	(*pair).usesRollback,
 	(*pair).memberLeft,
@@ -107,7 +107,8 @@ func isBeside(lead, first Lead) bool {
 	case Shown:
 		return true
 	case Likely:
-		return lead.Kind == Unexplained || lead.RestsOn.Observation == OnOneSide || lead.RestsOn.Observation == InputDiffered
+		return lead.Kind == Unexplained || lead.RestsOn.Observation == OnOneSide ||
+			lead.RestsOn.Observation == InputDiffered && lead.RestsOn.Tick != first.RestsOn.Tick
 	}
 	return lead.Kind == Unexplained && slices.Contains([]Observation{StatesEqual, HiddenByRedaction, OnOneSide}, first.RestsOn.Observation)
 }
@@ -132,7 +133,11 @@ func (p *pair) locate(lead *Lead) {
 			g.Also = append(g.Also, c.Pattern)
 		}
 	}
-	if g.Settings == nil && slices.Contains([]Kind{Branch, RandomDraws, LocalSource, Mod, Order, Overflow, NonFinite}, lead.Kind) {
-		g.Settings = p.settings.worthNaming()
+	switch {
+	case g.Settings != nil:
+	case lead.Kind == Branch || lead.Kind == Unexplained:
+		g.Settings = p.settings.worthNaming(preference, toolchain, language)
+	case slices.Contains([]Kind{RandomDraws, LocalSource, Mod, Order, Overflow, NonFinite}, lead.Kind):
+		g.Settings = p.settings.worthNaming(preference, toolchain)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/wsxd/wsxd/internal/analysis/diff"
+	"github.com/wsxd/wsxd/internal/analysis/words"
 	"github.com/wsxd/wsxd/internal/redact"
 )
 
@@ -59,12 +60,13 @@ func (all settings) outvoted(topics ...topic) []Setting {
 	return slices.DeleteFunc(slices.Clone(all), func(s Setting) bool { return !s.Outvoted }).about(topics...)
 }
 
-// worthNaming are those that a lead about something else should mention.
-func (all settings) worthNaming() []Setting {
-	if found := all.outvoted(preference, toolchain); found != nil {
+// worthNaming are those that a lead about something else should mention: what only
+// the outvoted have in one of the topics, or else what differs between two machines.
+func (all settings) worthNaming(topics ...topic) []Setting {
+	if found := all.outvoted(topics...); found != nil {
 		return found
 	}
-	return all.about(preference, toolchain)
+	return slices.DeleteFunc(slices.Clone(all), func(s Setting) bool { return s.varies }).about(preference, toolchain)
 }
 
 // member is one machine's part in the comparison of environments.
@@ -163,11 +165,19 @@ func (s *Setting) classify(otherKeys bool) {
 		s.topic = processor
 	case s.Key == "timezone" || name == "tz":
 		s.topic = timeZone
+	case name == "os" && systemOf(s.Ours) == systemOf(s.Theirs): // another version of one system
 	case toolchainWords.In(name) || isGames && namesPlatform(s.Ours) && namesPlatform(s.Theirs):
 		s.topic = toolchain
 	case isGames && !s.varies && !identityWords.In(name):
 		s.topic = preference
 	}
+}
+
+func systemOf(name string) string {
+	for word := range words.Of(name) {
+		return word
+	}
+	return name
 }
 
 var namePart = regexp.MustCompile(`[A-Za-z]+(\+\+)?[0-9]*(_64|cpp)?`)

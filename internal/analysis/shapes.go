@@ -54,10 +54,12 @@ func machineShape(c diff.Change, ofGenerator bool) Shape {
 	return ""
 }
 
+// isOffByOne leaves out small numbers, which are rather indexes, states and counts than rounded results.
 func isOffByOne(c diff.Change) bool {
+	const least = 8
 	a, okA := integerOf(c.Ours)
 	b, okB := integerOf(c.Theirs)
-	return okA && okB && c.Type != "enum" && c.Type != "id" && c.Type != "bits" && (a-b == 1 || b-a == 1)
+	return okA && okB && c.Type != "enum" && c.Type != "id" && c.Type != "bits" && (a-b == 1 || b-a == 1) && max(a, b, -a, -b) >= least
 }
 
 // platformShape knows what compilers and processors make differently of one line of code.
@@ -136,6 +138,27 @@ func localeShape(c diff.Change, states [2][]byte) Shape {
 			return Written
 		}
 	case isMisparsed(c.Ours, c.Theirs) || isMisparsed(c.Theirs, c.Ours):
+		return Parsed
+	}
+	return ""
+}
+
+// looseLocaleShape knows what a language may do: translate, or stop reading a number at its point.
+func looseLocaleShape(c diff.Change) Shape {
+	isProse := func(value string) bool {
+		return strings.HasPrefix(value, `"`) && strings.ContainsFunc(value, func(r rune) bool { return r == ' ' || r == '\\' || r > unicode.MaxASCII })
+	}
+	isCut := func(fraction, other string) bool {
+		whole, decimals, found := strings.Cut(fraction, ".")
+		gap, ok := gapOf(whole, other)
+		return found && ok && gap == 0 && strings.Trim(decimals, "0") != "" && len(decimals) <= 3
+	}
+	switch {
+	case c.Trait != diff.Value || c.Where != "" || isSlight(c):
+		return ""
+	case textWords.In(lastName(c.Pattern)) || isProse(c.Ours) || isProse(c.Theirs):
+		return Text
+	case isCut(c.Ours, c.Theirs) || isCut(c.Theirs, c.Ours):
 		return Parsed
 	}
 	return ""

@@ -82,9 +82,13 @@ func (c *cause) signedAt(entry StepLine) *cause {
 
 // sign returns the signature, and the one that the bug would have if its call moved a few lines, if that is another.
 func (m *mark) sign(game string) (signature, akin string) {
+	word := m.word
+	if word == ByFirstTick {
+		word = ByValue // in another match, the same bad load may show some ticks later
+	}
 	at := func(line int) string {
 		names := slices.Compact(slices.Sorted(slices.Values(mapped(m.names, withoutTokens))))
-		return signatureVersion + Digest(slices.Concat([]string{game, m.word, strconv.Itoa(line / sectionLines)}, names))
+		return signatureVersion + Digest(slices.Concat([]string{game, word, strconv.Itoa(line / sectionLines)}, names))
 	}
 	signature = at(m.line)
 	for _, moved := range []int{m.line - nearEdge, m.line + nearEdge} {

@@ -74,6 +74,9 @@ func (g grounds) whereElse(text string) (more string) {
 		more += " Also differing: " + strings.Join(g.Also, ", ") + "."
 	}
 	if len(g.Settings) > 0 && !strings.Contains(text, settings(g.Settings)) {
+		if g.Settings[0].Outvoted {
+			return more + " The outvoted side stands out by " + settings(g.Settings) + "."
+		}
 		more += " The machines differ in " + settings(g.Settings) + "."
 	}
 	return more

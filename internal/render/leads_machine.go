@@ -54,15 +54,11 @@ func wordMachine(g grounds) wording {
 			fmt.Sprintf("read the code behind %s for what the language leaves open: the order of arguments, casts, integer widths, maths functions, uninitialised variables, side effects in asserts.", g.path),
 		}
 	case analysis.LocalesDiffer:
-		w := wording{
+		return wording{
 			"the locales differ", g.pattern + " may depend on the language",
 			fmt.Sprintf("The locales differ (%s), and %s.", settings(g.Settings), differs),
 			fmt.Sprintf("run both sides under one locale; if they then agree, make the code behind %s ignore the language.", g.path),
 		}
-		if g.Shape == "" {
-			w.text += " Only the outvoted side has its locale, which matters if the field depends on sorting, letter case, number formats or the length of translated text."
-		}
-		return w
 	}
 	return wording{}
 }
