@@ -42,7 +42,7 @@ func distinctBundles(t testing.TB, count, perIncident, bugs, noise int) [][]byte
 	for i := range zips {
 		incident := i / perIncident
 		zips[i] = hubtest.Vary(t, originals[i%3], noise, func(r *bundle.Report) {
-			r.Incident, r.Signature, r.Build = fmt.Sprint("i", incident), fmt.Sprint("v1-", incident%bugs), fmt.Sprint("1.", incident%20)
+			r.Incident, r.Signature, r.Build = fmt.Sprint("i", incident), fmt.Sprint(r.Signature, incident%bugs), fmt.Sprint("1.", incident%20)
 			r.Serial, r.Created = i, time.Now().Add(-time.Duration(incident%719)*time.Hour).Format(time.RFC3339)
 		})
 	}

@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/analysis"
 	"github.com/wsxd/wsxd/internal/daemon/status"
 )
 
@@ -43,6 +44,11 @@ func TestReleasedDaemonSharesALobby(t *testing.T) {
 		if a.Incident == "" || a.Incident != b.Incident || a.Signature == "" || b.Signature == "" || a.Cause != b.Cause {
 			t.Errorf("incidents %q and %q, signatures %q and %q", a.Incident, b.Incident, a.Signature, b.Signature)
 		}
+		if analysis.IsCurrent(a.Signature) {
+			checkMixedIncident(t, ofGuest, ofHost, daemons[1].waitBundle(), daemons[0].waitBundle())
+		} else {
+			checkMixedIncident(t, ofHost, ofGuest, daemons[0].waitBundle(), daemons[1].waitBundle())
+		}
 		mustContain(t, ofHost.run(t, 0, "inspect", daemons[1].waitBundle()), b.Incident)
 		mustContain(t, ofGuest.run(t, 0, "inspect", daemons[0].waitBundle()), a.Incident)
 		// Release 0.1.0 writes a trace entry without its scope and entity.
@@ -60,6 +66,35 @@ func TestReleasedDaemonSharesALobby(t *testing.T) {
 	})
 }
 
+// checkMixedIncident sends both editions' bundles of one desync to the present hub, in either order.
+func checkMixedIncident(t *testing.T, old, present edition, oldBundle, newBundle string) {
+	reportOf := func(path string) bundle.Report {
+		return decodeJSON[bundle.Report](t, readZip(t, path)[bundle.EntryReport])
+	}
+	oldReport, newReport := reportOf(oldBundle), reportOf(newBundle)
+	for _, order := range [][]string{{oldBundle, newBundle}, {newBundle, oldBundle}} {
+		hub := present.startHub(t, t.TempDir())
+		for _, path := range order {
+			mustContain(t, old.run(t, 0, "upload", "--to", hub.url, "--hub-token", editionAdmin, path), "1 stored")
+			if got := hub.onlyIncident(t); !analysis.IsCurrent(got.Signature) {
+				t.Errorf("it is filed under %s", got.Signature)
+			}
+		}
+		got := hub.onlyIncident(t)
+		if got.ID != newReport.Incident || got.Signature != newReport.Signature || !got.Complete {
+			t.Errorf("the hub has %+v of incident %s, signature %s", got, newReport.Incident, newReport.Signature)
+		}
+		if shown := decodeJSON[bundle.Report](t, hub.ask(t, "GET /bundles/"+got.Bundles[0].ID+"/entries/report.json")); shown.Signature != newReport.Signature {
+			t.Errorf("the bundle signed %s comes first", shown.Signature)
+		}
+		if bugs := decodeJSON[struct{ Bugs []struct{} }](t, hub.ask(t, "GET /api/v1/bugs")).Bugs; len(bugs) != 1 {
+			t.Errorf("the hub has %d bugs", len(bugs))
+		}
+		mustContain(t, hub.ask(t, "PUT /api/v1/bugs/"+oldReport.Signature+"/fixed"), newReport.Signature, `"state":"fixed"`)
+		hub.interrupt()
+	}
+}
+
 func TestReleasedHubAndDaemonsServeEachOther(t *testing.T) {
 	bothWaysRound(t, "hub", func(t *testing.T, ofHub, ofTesters edition) {
 		playtest := startEditionPlaytest(t, ofHub, ofTesters)
@@ -68,7 +103,8 @@ func TestReleasedHubAndDaemonsServeEachOther(t *testing.T) {
 		}
 		report := decodeJSON[bundle.Report](t, readZip(t, playtest.daemons[0].waitBundle())[bundle.EntryReport])
 		got := playtest.hub.onlyIncident(t)
-		if got.ID != report.Incident || got.Signature != report.Signature || got.Tick != editionBugTick ||
+		bug := decodeJSON[struct{ Signature string }](t, playtest.hub.ask(t, "GET /api/v1/bugs/"+report.Signature))
+		if got.ID != report.Incident || got.Signature != bug.Signature || got.Tick != editionBugTick ||
 			!got.Complete || !got.BothSides || len(got.Bundles) != 3 || !slices.Equal(got.SuspectTesters, []string{"qa-2"}) {
 			t.Errorf("the hub has %+v of incident %s, signature %s", got, report.Incident, report.Signature)
 		}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/wsxd/wsxd/internal/analysis"
 	"github.com/wsxd/wsxd/internal/daemon/status"
 )
 
@@ -91,8 +92,8 @@ func checkStoredHub(t *testing.T, old, present edition, playtest editionPlaytest
 	hub.ask(t, "DELETE /api/v1/testers?name=qa-1")
 	stored := func() promises {
 		found := promises{}
-		for _, path := range []string{"testers", "bugs", "bugs?state=fixed", "bugs/" + incident.Signature, "incidents", "incidents/" + incident.ID} {
-			found.addFacts(t, path, hub.ask(t, "GET /api/v1/"+path), sentenceKeys...)
+		for _, path := range []string{"testers", "bugs", "bugs?state=fixed", "bugs/" + incident.Signature, "incidents", "incidents/" + incident.ID, "incidents?signature=" + incident.Signature} {
+			found.addFacts(t, path, hub.ask(t, "GET /api/v1/"+path), append([]string{"signature", "cause"}, sentenceKeys...)...)
 		}
 		for _, b := range incident.Bundles {
 			found.add("bundle %s has the SHA-256 %x", b.ID, sha256.Sum256([]byte(hub.ask(t, "GET /api/v1/bundles/"+b.ID))))
@@ -102,7 +103,10 @@ func checkStoredHub(t *testing.T, old, present edition, playtest editionPlaytest
 	released := stored()
 	hub.interrupt()
 	hub = present.startHub(t, hub.dir)
+	waitFor(t, "the regrouping", func() bool { return analysis.IsCurrent(hub.onlyIncident(t).Signature) })
 	mustKeep(t, released, stored())
+	mustContain(t, hub.ask(t, "GET /bugs/"+incident.Signature), hub.onlyIncident(t).Signature, "Marked fixed", incident.ID)
+	mustContain(t, hub.ask(t, "DELETE /api/v1/bugs/"+incident.Signature+"/fixed"), `"state":"open"`)
 
 	// The testers' files, tokens and exports still serve. Only the hub's port is new.
 	tester := playtest.daemons[0]

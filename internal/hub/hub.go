@@ -29,6 +29,8 @@ const (
 	// webConnections are open to uploads and pages beyond those of lobby members.
 	webConnections = 2048
 	shutdownGrace  = 5 * time.Second
+	// startPatience lets a small store be whole before the hub serves.
+	startPatience = 2 * time.Second
 )
 
 // Config describes a hub.
@@ -100,7 +102,7 @@ func (h *Hub) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	h.config.Store.Log = h.log
+	h.config.Store.Log, h.config.Store.Patience = h.log, cmp.Or(h.config.Store.Patience, startPatience)
 	if h.store, err = store.Open(h.config.Store); err != nil {
 		return err
 	}
@@ -135,6 +137,7 @@ func (h *Hub) start(ctx context.Context) error {
 		h.serve(netutil.LimitListener(listener, 64), routes)
 	}
 	h.background.Go(func() { h.keepWithinRetention(ctx) })
+	h.background.Go(func() { h.keepCaughtUp(ctx) })
 	return nil
 }
 
@@ -247,6 +250,20 @@ func (h *Hub) keepWithinRetention(ctx context.Context) {
 		case <-ctx.Done():
 		case <-h.prune:
 		case <-time.After(time.Minute):
+		}
+	}
+}
+
+func (h *Hub) keepCaughtUp(ctx context.Context) {
+	for ctx.Err() == nil {
+		wait := 24 * time.Hour
+		if err := h.store.CatchUp(ctx); err != nil && ctx.Err() == nil {
+			h.log.Warn("cannot bring the index up to date; trying again in a minute", zap.Error(err))
+			wait = time.Minute
+		}
+		select {
+		case <-ctx.Done():
+		case <-time.After(wait):
 		}
 	}
 }

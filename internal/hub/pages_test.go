@@ -7,6 +7,8 @@ import (
 	"testing"
 
 	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/analysis"
+	"github.com/wsxd/wsxd/internal/analysis/diff"
 	"github.com/wsxd/wsxd/internal/hub/hubtest"
 	"github.com/wsxd/wsxd/internal/hub/store"
 )
@@ -100,7 +102,7 @@ func TestPagesWordFindingsFromTypedKeysAlone(t *testing.T) {
 	})
 	incident := "incidents/" + h.add(admin, zip).Incident
 	pages := h.crawl()
-	contains(t, pages[incident], "</strong> The suspect joined or resumed at tick 40", "first tick; [&#34;the peer&#34;] 100")
+	contains(t, pages[incident], "</span> The suspect joined or resumed at tick 40", "first tick; [&#34;the peer&#34;] 100")
 	for path, page := range pages {
 		if strings.Contains(page, "stored h") {
 			t.Errorf("/%s shows a stored sentence", path)
@@ -114,7 +116,8 @@ func TestUnheardVotesBlameNobodyUntilABundleHasHeardThem(t *testing.T) {
 	incident := "incidents/" + h.add(h.tester("qa-0"), hubtest.Vary(t, zips[0], 0, func(r *bundle.Report) {
 		r.Suspect, r.Unheard, r.Leads = bundle.SuspectUnknown, 2, nil
 	})).Incident
-	page := h.crawl()[incident]
+	// diff.txt is shown as stored, and was written before the report was varied.
+	page := regexp.MustCompile(`(?s)<pre>.*?</pre>`).ReplaceAllString(h.crawl()[incident], "")
 	contains(t, page, "2 votes were not heard")
 	if blame := regexp.MustCompile(`No majority|outvoted|Suspect|badge bad`).FindString(page); blame != "" {
 		t.Errorf("the page says %q", blame)
@@ -139,6 +142,13 @@ func TestWhatABundleSaysStaysText(t *testing.T) {
 	original := hubtest.Desync{Match: markup, Field: markup, Game: markup, Build: markup, Locales: []string{markup, "C", "C"}}.Bundles(t)[0]
 	receipt := h.add(h.tester(markup), hubtest.Vary(t, original, 0, func(r *bundle.Report) {
 		r.Incident, r.Signature, r.Cause, r.Contrib, r.Hints = markup, markup, markup, markup, []string{markup}
+	}))
+	h.add(admin, hubtest.Vary(t, original, 0, func(r *bundle.Report) {
+		change := diff.Change{Path: markup, Ours: markup, Entity: markup, Notes: []string{markup}}
+		r.Origin = &analysis.Origin{Differences: []diff.Change{change}, Unhashed: []string{markup}}
+		r.Cause, r.Leads = markup, []analysis.Lead{{Kind: markup, Confidence: markup, Text: markup, Next: markup, RestsOn: analysis.Grounds{
+			System: markup, Step: &analysis.StepDifference{Site: markup, Scope: markup, Entity: markup},
+		}}}
 	}))
 	shown := 0
 	for path, page := range h.crawl() {
@@ -176,11 +186,57 @@ func TestStatesThatWereNotComparedAreNotCalledEqual(t *testing.T) {
 	unreadable := h.add(admin, hubtest.Melange(t, "bb", "aa", `{"energy":`))
 	unlisted := h.add(admin, hubtest.Vary(t, hubtest.Desync{}.Bundles(t)[0], 0, func(r *bundle.Report) { r.Differences, r.Leads = nil, nil }))
 	pages := h.crawl()
-	contains(t, pages["incidents/"+unreadable.Incident], "</strong> No field can be named, since the ")
+	contains(t, pages["incidents/"+unreadable.Incident], "</span> No field can be named, since the ")
 	contains(t, pages["incidents/"+unlisted.Incident], "the states differ in 1 field")
 	for path, page := range pages {
 		if claim := regexp.MustCompile(`details are equal|no field of the two states does`).FindString(page); claim != "" {
 			t.Errorf("/%s says %q", path, claim)
+		}
+	}
+}
+
+func TestPagesShowLeadsAndTheOrigin(t *testing.T) {
+	h := startHub(t, Config{})
+	var signature string
+	incident := h.add(admin, hubtest.Vary(t, hubtest.Desync{}.Bundles(t)[0], 0, func(r *bundle.Report) {
+		signature = r.Signature
+		radius := diff.Change{Path: "things[3].radius", Ours: "20", Theirs: "16", Entity: "imp", New: true, Notes: []string{"bit 2"}}
+		r.Origin = &analysis.Origin{
+			Tick: 20, Exact: true, Differences: []diff.Change{radius}, DifferenceCount: 1, Unhashed: []string{"things[].radius"}, MetAgain: new(uint32(25)),
+		}
+		r.MetAgain, r.Leads = new(uint32(44)), []analysis.Lead{{
+			Kind: analysis.Branch, Confidence: analysis.Likely, Text: "Seen by a later wsxd.", Next: "Read on.",
+			RestsOn: analysis.Grounds{System: "physics", Step: &analysis.StepDifference{Site: "spawn", Scope: "turn > crates", Entity: "7"}},
+		}}
+	})).Incident
+	pages := h.crawl()
+	for _, path := range []string{"incidents/" + incident, "bugs/" + signature} {
+		contains(t, regexp.MustCompile(`(<[^>]*>|\s)+`).ReplaceAllString(pages[path], " "),
+			"branch likely Seen by a later wsxd. Next: Read on.", "checkpoint After physics", "spawn for entity 7", "Scope turn &gt; crates",
+			"Exactly 20, in 1 field", "No hash covers things[].radius", "before the desync At tick 25", "equal again at tick 44", "things[3].radius imp new bit 2 20 16")
+	}
+}
+
+func TestWhatWasNotSharedIsNoDifference(t *testing.T) {
+	for _, othersShare := range []bool{false, true} {
+		h := startHub(t, Config{})
+		incident := h.add(admin, hubtest.Vary(t, hubtest.Desync{}.Bundles(t)[0], 0, func(r *bundle.Report) {
+			r.Environment["args"], r.Environment["files"], r.Environment["file.patch"] = "-fast", "2 files", "abc"
+			for _, peer := range r.Peers {
+				if othersShare {
+					peer.Environment["args"], peer.Environment["files"] = "-slow", "1 file"
+				}
+			}
+		})).Incident
+		pages := h.crawl()
+		page, bugs := pages["incidents/"+incident], h.want(200, "GET /api/v1/bugs", admin, "").body
+		for _, value := range []string{"-fast", "abc"} {
+			if strings.Contains(page, "<mark>"+value) != othersShare || strings.Contains(bugs, `"value":"`+value) != othersShare {
+				t.Errorf("the others share: %v; %s is judged wrongly", othersShare, value)
+			}
+		}
+		if strings.Contains(page, ">not shared<") == othersShare {
+			t.Errorf("the others share: %v; the page says otherwise", othersShare)
 		}
 	}
 }

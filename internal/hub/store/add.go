@@ -35,6 +35,7 @@ type indexed struct {
 	fingerprint string
 	incident    string // empty until it is indexed
 	former      string // its incident before the index was cleared
+	formerBug   string // its bug by an older rule, until it is regrouped
 	size        int64
 	received    time.Time
 	tester      string
@@ -84,6 +85,10 @@ func (s *Store) Add(sender Tester, body io.Reader, now time.Time) (Receipt, erro
 	if receipt.Duplicate {
 		return receipt, s.db.write(recoverable, credit)
 	}
+	// It may be a stored zip that is still to be indexed.
+	if err := s.recallPlace(&row); err != nil {
+		return Receipt{}, err
+	}
 	receipt.Incident, err = s.index(row, credit)
 	return receipt, err
 }
@@ -106,7 +111,7 @@ func (s *Store) receive(temp *os.File, source io.Reader, now time.Time) (indexed
 	if err != nil {
 		return indexed{}, err
 	}
-	row := indexed{id: hex.EncodeToString(digest.Sum(nil)), size: size, received: now, summary: s.summarize(zip, now)}
+	row := indexed{id: hex.EncodeToString(digest.Sum(nil)), size: size, received: now, summary: s.summarizeAfresh(zip, now)}
 	row.fingerprint, err = fingerprint(temp, size)
 	return row, err
 }

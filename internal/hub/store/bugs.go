@@ -32,6 +32,9 @@ type Bug struct {
 	State      string       `json:"state"`
 	FixedAt    time.Time    `json:"fixedAt,omitzero"`
 	ReopenedBy string       `json:"reopenedBy,omitempty"`
+	// These two are filled in for a single bug only. MovedTo is for one of an older rule that is regrouped in part.
+	MovedTo  []string `json:"movedTo,omitempty"`
+	Formerly []Former `json:"formerly,omitempty"`
 }
 
 // BuildCount is how many of a bug's incidents had a build.
@@ -71,9 +74,20 @@ func (s *Store) Bugs(filter Filter, state string, page Page) (bugs []Bug, next s
 	return bugs, next, err
 }
 
-// Bug returns one bug.
+// Bug returns the bug that a signature stands for, which may have another.
 func (s *Store) Bug(filter Filter, signature string) (Bug, error) {
-	return first(s.readBugs(allBugs+" AND c.signature = ?", filter.scope(), signature))
+	bugs, err := s.bugsAt(signature)
+	if _, err := first(bugs, err); err != nil {
+		return Bug{}, err
+	}
+	bug, err := first(s.readBugs(allBugs+" AND c.signature = ?", filter.scope(), bugs[0]))
+	if bug.Signature == signature {
+		bug.MovedTo = bugs[1:]
+	}
+	if err == nil {
+		bug.Formerly, err = s.formerly(bug.Signature)
+	}
+	return bug, err
 }
 
 func (s *Store) readBugs(source string, args ...any) ([]Bug, error) {
@@ -96,20 +110,6 @@ func (s *Store) readBugs(source string, args ...any) ([]Bug, error) {
 		}
 	}
 	return bugs, err
-}
-
-// Mark marks a bug as fixed, or as open again. A fixed bug reopens when a build
-// first seen after now has it.
-func (s *Store) Mark(signature string, fixed bool, now time.Time) error {
-	if _, err := s.Bug(Filter{}, signature); err != nil {
-		return err
-	}
-	return s.db.write(synced, func(t *transaction) {
-		t.exec("DELETE FROM marks WHERE signature = ?", signature)
-		if fixed {
-			t.exec("INSERT INTO marks VALUES (?, ?, NULL)", signature, now.UnixMicro())
-		}
-	})
 }
 
 // Overview sums up what a filter shows.

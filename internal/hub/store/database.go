@@ -150,14 +150,19 @@ func (d *database) write(level durability, change func(*transaction)) error {
 	return t.err
 }
 
-// exec returns the number of rows that changed.
-func (t *transaction) exec(query string, args ...any) (changed int64) {
+func (t *transaction) prepare(query string) *sql.Stmt {
 	statement := t.db.prepared[query]
 	if t.err == nil && statement == nil {
 		if statement, t.err = t.db.writer.PrepareContext(context.Background(), query); t.err == nil {
 			t.db.prepared[query] = statement
 		}
 	}
+	return statement
+}
+
+// exec returns the number of rows that changed.
+func (t *transaction) exec(query string, args ...any) (changed int64) {
+	statement := t.prepare(query)
 	if t.err != nil {
 		return 0
 	}
@@ -166,6 +171,19 @@ func (t *transaction) exec(query string, args ...any) (changed int64) {
 		changed, t.err = result.RowsAffected()
 	}
 	return changed
+}
+
+// read is list within a transaction, whose changes it sees.
+func read[T any](t *transaction, columns func(*T) []any, query string, args ...any) (items []T) {
+	if statement := t.prepare(query); t.err == nil {
+		items, t.err = scanAll(statement, columns, args)
+	}
+	return items
+}
+
+// finds reports whether a query for a number has a row.
+func (t *transaction) finds(query string, args ...any) bool {
+	return len(read(t, itself[int], query, args...)) > 0
 }
 
 // reading prepares each of the package's queries once.
@@ -188,6 +206,10 @@ func list[T any](d *database, columns func(*T) []any, query string, args ...any)
 	if err != nil {
 		return nil, err
 	}
+	return scanAll(statement, columns, args)
+}
+
+func scanAll[T any](statement *sql.Stmt, columns func(*T) []any, args []any) ([]T, error) {
 	rows, err := statement.Query(args...)
 	if err != nil {
 		return nil, err

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -85,17 +86,33 @@ const (
 	maxListedBundles = 2000 // of one incident, and about of one page
 )
 
-// Incidents lists incidents, newest first: those of one bug, or all if signature
-// is empty. next is empty on the last page.
+// Incidents lists incidents, newest first: those of the bugs that a signature's
+// incidents are in, or all if it is empty. next is empty on the last page.
 func (s *Store) Incidents(filter Filter, signature string, page Page) (incidents []Incident, next string, err error) {
 	seen, id, err := page.position()
 	if err != nil {
 		return nil, "", err
 	}
-	incidents, err = list(s.db, func(i *Incident) []any { return []any{asJSON(i)} },
-		`SELECT facts FROM listings l CROSS JOIN incidents i ON i.id = l.incident
-		 WHERE scope = ? AND l.signature = ? AND (l.seen, incident) < (?, ?) ORDER BY l.seen DESC, incident DESC LIMIT ?`,
-		filter.scope(), signature, seen, id, page.Limit+1)
+	bugs := []string{""}
+	if signature != "" {
+		if bugs, err = s.bugsAt(signature); err != nil {
+			return nil, "", err
+		}
+	}
+	incidents = []Incident{}
+	for _, bug := range bugs {
+		found, err := list(s.db, func(i *Incident) []any { return []any{asJSON(i)} },
+			`SELECT facts FROM listings l CROSS JOIN incidents i ON i.id = l.incident
+			 WHERE scope = ? AND l.signature = ? AND (l.seen, incident) < (?, ?) ORDER BY l.seen DESC, incident DESC LIMIT ?`,
+			filter.scope(), bug, seen, id, page.Limit+1)
+		if err != nil {
+			return nil, "", err
+		}
+		incidents = append(incidents, found...)
+	}
+	slices.SortFunc(incidents, func(a, b Incident) int {
+		return cmp.Or(cmp.Compare(b.Seen.UnixMicro(), a.Seen.UnixMicro()), cmp.Compare(b.ID, a.ID))
+	})
 	listed := 0
 	for i := range incidents {
 		if i == page.Limit || listed >= maxListedBundles {

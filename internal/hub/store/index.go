@@ -9,7 +9,15 @@ import (
 // idSeparator parts the reported incident from what tells a later desync apart. No identifier holds it.
 const idSeparator = "~"
 
-const formerIncident = "coalesce((SELECT incident FROM former_incidents WHERE bundle = b.id), '')"
+// formerPlace is a row's former and formerBug.
+const formerPlace = "coalesce((SELECT incident FROM former_incidents WHERE bundle = b.id), ''), " +
+	"coalesce((SELECT signature FROM former_bugs WHERE bundle = b.id), '')"
+
+func (s *Store) recallPlace(row *indexed) error {
+	place, err := first(list(s.db, func(p *indexed) []any { return []any{&p.former, &p.formerBug} }, "SELECT "+formerPlace+" FROM (SELECT ? AS id) AS b", row.id))
+	row.former, row.formerBug = place.former, place.formerBug
+	return err
+}
 
 // index adds a stored bundle, under the lock of the incident that it reports, and
 // returns the incident that it went to. Bundles near it may turn out to belong elsewhere.
@@ -147,6 +155,7 @@ func (s *Store) unindex(id string) error {
 	return s.db.write(recoverable, func(t *transaction) {
 		t.exec("DELETE FROM bundles WHERE id = ?", id)
 		t.exec("DELETE FROM senders WHERE bundle = ?", id)
+		t.exec("DELETE FROM former_bugs WHERE bundle = ?", id)
 		rest.save(t)
 	})
 }
@@ -154,8 +163,8 @@ func (s *Store) unindex(id string) error {
 // bundlesOf returns an incident's most telling bundles, and how many it has.
 func (s *Store) bundlesOf(incident string) (rows []indexed, count int, err error) {
 	rows, err = list(s.db, func(row *indexed) []any {
-		return []any{&row.id, &row.incident, &row.former, asTime(&row.received), &row.tester, asJSON(&row.summary)}
-	}, "SELECT b.id, b.incident, "+formerIncident+", b.received, "+senderName+", b.summary FROM bundles b "+senderJoin+
+		return []any{&row.id, &row.incident, &row.former, &row.formerBug, asTime(&row.received), &row.tester, asJSON(&row.summary)}
+	}, "SELECT b.id, b.incident, "+formerPlace+", b.received, "+senderName+", b.summary FROM bundles b "+senderJoin+
 		" WHERE b.incident = ? ORDER BY b.rank, b.received LIMIT ?", incident, maxMachines)
 	if count = len(rows); count == maxMachines {
 		count, err = first(list(s.db, itself[int], "SELECT count(*) FROM bundles WHERE incident = ?", incident))

@@ -15,6 +15,9 @@ import (
 type joinedIncident struct {
 	Incident
 	traits []Trait
+	akin   string
+	// addresses are the signatures that its bundles came with, and heirTo the bugs that it is regrouped from.
+	addresses, heirTo []string
 }
 
 // join works an incident out from its most telling bundles, of count in all.
@@ -26,8 +29,11 @@ func (s *Store) join(id string, rows []indexed, count int) joinedIncident {
 		Unheard: lead.Unheard, SuspectTesters: []string{},
 		Seen: lead.Seen, BundleCount: count, BothSides: lead.OwnSide && lead.PeerSide,
 	}
-	found := lead.finding
-	if other := otherSide(rows); other != "" {
+	found, other := lead.finding, otherSide(rows)
+	if queued := slices.IndexFunc(rows, func(row indexed) bool { return row.formerBug != "" }); queued >= 0 {
+		// Only regrouping moves it, since that takes the mark along.
+		found.Signature, found.Akin, incident.BothSides = rows[queued].formerBug, "", incident.BothSides || other != ""
+	} else if other != "" {
 		if both, err := s.Analyze(rows[0].id, other); err == nil {
 			found, incident.BothSides = findingOf(both.Report), true
 		}
@@ -51,10 +57,16 @@ func (s *Store) join(id string, rows []indexed, count int) joinedIncident {
 		}
 	}
 	incident.Complete = incident.Reported >= incident.Expected
-	if !incident.Suspect && incident.Unheard > 0 {
-		return joinedIncident{incident, []Trait{}} // It is no tie, and sets no side apart.
+	joined := joinedIncident{Incident: incident, traits: []Trait{}, akin: found.Akin}
+	if incident.Suspect || incident.Unheard == 0 { // Else it is no tie, and sets no side apart.
+		joined.traits = traitsOf(machinesIn(rows))
 	}
-	return joinedIncident{incident, traitsOf(machinesIn(rows))}
+	for _, row := range rows {
+		if signed := row.summary.Signed; signed != "" && analysis.IsCurrent(found.Signature) && !slices.Contains(joined.addresses, signed) {
+			joined.addresses = append(joined.addresses, signed)
+		}
+	}
+	return joined
 }
 
 func sortByRank(rows []indexed) {
@@ -125,6 +137,16 @@ func (j joinedIncident) save(t *transaction) {
 	if j.BundleCount == 0 {
 		return
 	}
+	j.Signature = fileUnder(t, j.Signature, j.akin)
+	inherits := len(j.heirTo) > 0
+	for _, former := range j.heirTo {
+		noteHeir(t, former, j.Signature)
+	}
+	for _, address := range j.addresses {
+		if address != j.Signature && noteAddress(t, address, j.Signature, !isKnown(t, j.Signature)) {
+			inherits = true
+		}
+	}
 	scopes := []string{Filter{}.scope(), Filter{Game: j.Game}.scope()}
 	for _, build := range j.Builds {
 		scopes = append(scopes, Filter{Build: build}.scope(), Filter{Game: j.Game, Build: build}.scope())
@@ -134,9 +156,13 @@ func (j joinedIncident) save(t *transaction) {
 	slices.Sort(scopes)
 	t.exec("INSERT INTO incidents VALUES (?, ?, ?, ?, ?, ?)",
 		j.ID, j.Signature, j.Seen.UnixMicro(), toJSON(j.Incident), toJSON(slices.Compact(scopes)), toJSON(j.traits))
+	if inherits {
+		inheritMark(t, j.Signature, j.Game)
+	}
 }
 
 // Analyze diffs one stored bundle afresh, with others supplying the sides that it lacks.
+// A signature of another rule is replaced.
 func (s *Store) Analyze(ids ...string) (*bundle.Analysis, error) {
 	var zips []*bundle.Bundle
 	for _, id := range ids {
@@ -160,5 +186,9 @@ func (s *Store) analyze(zip *bundle.Bundle, others ...*bundle.Bundle) (_ *bundle
 			err = fmt.Errorf("analysing a bundle: %v", cause)
 		}
 	}()
+	if stored := zip.Report.Signature; !analysis.IsCurrent(stored) {
+		zip.Report.Signature = ""
+		defer func() { zip.Report.Signature = stored }()
+	}
 	return bundle.Analyze(cmp.Or(zip.Report.Epsilon, bundle.DefaultEpsilon), zip, others...)
 }

@@ -1,6 +1,6 @@
 // Package store keeps a hub's bundles. The zips are the truth. SQLite holds an
 // index that can be rebuilt from them, and what they lack: testers, who sent
-// what, and marks.
+// what, marks, and where old signatures lead.
 package store
 
 import (
@@ -11,7 +11,6 @@ import (
 	"hash/crc32"
 	"io/fs"
 	"path/filepath"
-	"slices"
 	"sync"
 	"time"
 
@@ -36,7 +35,9 @@ type Config struct {
 	Blobs Blobs
 	// Reindex discards the index and reads every zip again.
 	Reindex bool
-	Log     *zap.Logger
+	// Patience is how long Open may index and regroup before it leaves the rest to CatchUp. Zero is no limit.
+	Patience time.Duration
+	Log      *zap.Logger
 }
 
 // Store is safe for concurrent use.
@@ -51,6 +52,8 @@ type Store struct {
 	// Unpacking and diffing need much memory, so few run at once.
 	unpacking chan struct{}
 	analysing sync.Mutex
+	// unindexed are the zips that CatchUp has yet to index, in order of arrival.
+	unindexed []indexed
 }
 
 // Open migrates the database and brings the index in line with the zips.
@@ -75,13 +78,7 @@ func Open(config Config) (*Store, error) {
 		return nil, fmt.Errorf("cannot use %s: %w", path, err)
 	}
 	s.dropUnfinishedUploads()
-	if config.Reindex {
-		err = s.clearIndex()
-	}
-	if err == nil {
-		err = s.reconcile()
-	}
-	if err != nil {
+	if err := s.start(config); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
@@ -94,85 +91,6 @@ func (s *Store) lockIncident(id string) (unlock func()) {
 	lock := &s.incidentLocks[byte(crc32.ChecksumIEEE([]byte(id)))]
 	lock.Lock()
 	return lock.Unlock
-}
-
-func (s *Store) clearIndex() error {
-	return s.db.write(recoverable, func(t *transaction) {
-		t.exec("INSERT OR IGNORE INTO former_incidents SELECT id, incident FROM bundles")
-		for _, table := range []string{"listings", "incidents", "bundles", "bug_counts", "hour_counts", "trait_counts"} {
-			t.exec("DELETE FROM " + table)
-		}
-		t.exec("UPDATE totals SET bundles = 0, bytes = 0")
-	})
-}
-
-// reconcile indexes the zips that the index lacks and forgets those that are gone.
-func (s *Store) reconcile() error {
-	ids, err := list(s.db, itself[string], "SELECT id FROM bundles")
-	if err != nil {
-		return err
-	}
-	unseen := make(map[string]bool, len(ids))
-	for _, id := range ids {
-		unseen[id] = true
-	}
-	var unindexed []indexed
-	err = s.blobs.Each(func(id string) error {
-		if !unseen[id] {
-			unindexed = append(unindexed, indexed{id: id, received: s.arrival(id)})
-		}
-		delete(unseen, id)
-		return nil
-	})
-	if err != nil {
-		return err
-	}
-	for id := range unseen {
-		if err := s.unindex(id); err != nil {
-			return err
-		}
-	}
-	slices.SortFunc(unindexed, byArrival) // The first desync to arrive has the id that it reports.
-	for i, row := range unindexed {
-		if i%5000 == 0 {
-			s.log.Info("indexing zips", zap.Int("done", i), zap.Int("of", len(unindexed)))
-		}
-		if err := s.indexStored(row); errors.Is(err, bundle.ErrInvalid) {
-			s.log.Warn("a stored zip is damaged and stays out of the index", zap.String("bundle", row.id), zap.Error(err))
-		} else if err != nil {
-			return err
-		}
-	}
-	return s.db.write(recoverable, func(t *transaction) { t.exec("DELETE FROM former_incidents") })
-}
-
-// arrival is when a zip came: as noted with its sender, or else by its file.
-func (s *Store) arrival(id string) time.Time {
-	received, err := first(list(s.db, func(at *time.Time) []any { return []any{asTime(at)} }, "SELECT received FROM senders WHERE bundle = ?", id))
-	if err != nil {
-		if blob, err := s.blobs.Open(id); err == nil { // Else indexing it will fail, and say why.
-			defer blob.Close()
-			return blob.Stored
-		}
-	}
-	return received
-}
-
-func (s *Store) indexStored(row indexed) error {
-	zip, err := s.OpenBundle(row.id)
-	if err != nil {
-		return err
-	}
-	defer zip.Close()
-	row.size, row.summary = zip.Blob.Size, s.summarize(zip.Bundle, row.received)
-	if row.fingerprint, err = fingerprint(zip.Blob, row.size); err != nil {
-		return err
-	}
-	err = s.db.readers.QueryRow("SELECT "+senderName+", "+formerIncident+" FROM (SELECT ? AS id) AS b "+senderJoin, row.id).Scan(&row.tester, &row.former)
-	if err == nil {
-		_, err = s.index(row, nil)
-	}
-	return err
 }
 
 // Zip is a stored bundle, open for reading. Close it.

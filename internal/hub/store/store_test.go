@@ -241,7 +241,7 @@ func TestIndexAlwaysEqualsARebuild(t *testing.T) {
 			}
 		}
 		kept := dump(s)
-		must(0, errors.Join(s.clearIndex(), s.reconcile()))
+		must(0, s.start(Config{Reindex: true}))
 		if rebuilt := dump(s); !slices.Equal(kept, rebuilt) {
 			t.Fatalf("kept:\n%s\nrebuilt:\n%s", strings.Join(kept, "\n"), strings.Join(rebuilt, "\n"))
 		}
@@ -274,7 +274,7 @@ func TestStartFollowsTheZips(t *testing.T) {
 func TestPagesHoldEachItemOnce(t *testing.T) {
 	s, zip := open(t, Config{Dir: t.TempDir()}), hubtest.Desync{}.Bundles(t)[0]
 	for i := range 11 {
-		add(s, hubtest.Vary(t, zip, 0, func(r *bundle.Report) { r.Incident, r.Signature = fmt.Sprint("../", i), fmt.Sprint("v1-", i%7) }))
+		add(s, hubtest.Vary(t, zip, 0, func(r *bundle.Report) { r.Incident, r.Signature = fmt.Sprint("../", i), fmt.Sprint(r.Signature, i%7) }))
 	}
 	seen := map[string]int{}
 	for page := (Page{Limit: 3}); ; {

@@ -43,6 +43,7 @@ func (m Machine) HasTester() bool { return m.Tester != "" && m.Tester != Admin.N
 // finding is what a diff of both sides says.
 type finding struct {
 	Signature string `json:"signature"`
+	Akin      string `json:"akin,omitempty"`
 	Title     string `json:"title"`
 	Headline  string `json:"headline"`
 	Cause     string `json:"cause"`
@@ -51,6 +52,8 @@ type finding struct {
 // summary is what the index keeps of a report, cut to size.
 type summary struct {
 	finding
+	// Signed is the signature in the zip, if it has one.
+	Signed   string    `json:"signed,omitempty"`
 	Incident string    `json:"incident"`
 	Game     string    `json:"game"`
 	Build    string    `json:"build"`
@@ -65,16 +68,19 @@ type summary struct {
 	Written  time.Time `json:"written"`
 	OwnSide  bool      `json:"ownSide"`
 	PeerSide bool      `json:"peerSide"`
+	History  bool      `json:"history,omitempty"`
 	// Expected is how many machines will have written a bundle.
 	Expected int `json:"expected"`
 	// Machines starts with the one that wrote the bundle.
 	Machines []Machine `json:"machines"`
 }
 
-// rank is lower for a bundle that tells more. Among equals the suspect's view comes first.
+// rank is lower for a bundle that tells more, as a newer daemon's does. Among equals the suspect's view comes first.
 func (s summary) rank() int {
 	rank := 0
-	for _, lacking := range []bool{!s.OwnSide, !s.PeerSide, s.Suspect != bundle.SuspectUs} {
+	for _, lacking := range []bool{
+		!analysis.IsCurrent(s.Signature), !s.OwnSide, !s.PeerSide, !analysis.IsCurrent(s.Signed), !s.History, s.Suspect != bundle.SuspectUs,
+	} {
 		if rank *= 2; lacking {
 			rank++
 		}
@@ -82,16 +88,21 @@ func (s summary) rank() int {
 	return rank
 }
 
-func (s *Store) summarize(zip *bundle.Bundle, received time.Time) summary {
-	report := zip.Report
-	found := findingOf(report)
-	if report.Signature == "" { // Melange writes none.
+// summarizeAfresh analyses a bundle that the present rule did not sign. If that fails, its own finding stays.
+func (s *Store) summarizeAfresh(zip *bundle.Bundle, received time.Time) summary {
+	sum := summarize(zip.Report, received)
+	if !analysis.IsCurrent(sum.Signed) {
 		if fresh, err := s.analyze(zip); err == nil {
-			found = findingOf(fresh.Report)
+			sum.finding = findingOf(fresh.Report)
 		}
 	}
+	return sum
+}
+
+func summarize(report *bundle.Report, received time.Time) summary {
 	sum := summary{
-		finding: found, Incident: identifier(report.Incident), Game: label(report.Game, 100), Build: label(report.Build, 100),
+		finding: findingOf(report), Signed: identifierIfAny(report.Signature), History: len(report.History) > 0,
+		Incident: identifier(report.Incident), Game: label(report.Game, 100), Build: label(report.Build, 100),
 		Match: label(report.Match, 100), Tick: report.Tick, Exact: report.Exact, Test: report.Test, Suspect: label(cmp.Or(report.Suspect, bundle.SuspectUnknown), 10),
 		Unheard: analysis.UnheardVotes(report), Seen: received, OwnSide: report.Detail.Local, PeerSide: report.Detail.Peer, Machines: machinesOf(report),
 	}
@@ -113,7 +124,7 @@ func (s *Store) summarize(zip *bundle.Bundle, received time.Time) summary {
 func findingOf(report *bundle.Report) finding {
 	headline, _ := render.ForThirdParty(report)
 	return finding{
-		Signature: identifier(cmp.Or(report.Signature, "unknown")), Title: label(render.Title(report), 160),
+		Signature: identifier(cmp.Or(report.Signature, "unknown")), Akin: identifierIfAny(report.Akin), Title: label(render.Title(report), 160),
 		Headline: label(headline, 400), Cause: label(report.Cause, 30),
 	}
 }
@@ -178,6 +189,13 @@ func identifier(text string) string {
 		return text
 	}
 	return digestOf(text)[:24]
+}
+
+func identifierIfAny(text string) string {
+	if text == "" {
+		return ""
+	}
+	return identifier(text)
 }
 
 func digestOf(text string) string {

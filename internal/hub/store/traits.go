@@ -40,7 +40,9 @@ func traitsOf(machines []Machine) []Trait {
 	}
 	for _, m := range machines {
 		for key, value := range m.Environment {
-			hold(key, value, m)
+			if allShare(key, m, machines) {
+				hold(key, value, m)
+			}
 		}
 		if len(m.Environment) > 0 {
 			hold("", "", m)
@@ -66,6 +68,13 @@ func traitsOf(machines []Machine) []Trait {
 		}
 	}
 	return traits
+}
+
+// allShare reports whether the setting can be compared with every machine that told its own.
+func allShare(key string, m Machine, machines []Machine) bool {
+	return !slices.ContainsFunc(machines, func(other Machine) bool {
+		return len(other.Environment) > 0 && !analysis.BothShare(key, m.Environment, other.Environment)
+	})
 }
 
 func totalsKey(key string) string {

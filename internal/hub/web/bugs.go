@@ -8,9 +8,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/wsxd/wsxd/internal/analysis"
 	"github.com/wsxd/wsxd/internal/hub/store"
-	"github.com/wsxd/wsxd/internal/render"
 	"github.com/wsxd/wsxd/internal/render/plot"
 )
 
@@ -114,7 +112,7 @@ func (p *Pages) bug(v *visit) (err error) {
 	var page struct {
 		Choices choices
 		store.Bug
-		Leads []analysis.Lead
+		Found findings
 		Plot  chart
 		List  incidentList
 	}
@@ -126,6 +124,7 @@ func (p *Pages) bug(v *visit) (err error) {
 	if err != nil {
 		return err
 	}
+	signature = page.Signature // The address may be an older one.
 	if page.Choices, err = v.choices(); err != nil {
 		return err
 	}
@@ -137,27 +136,8 @@ func (p *Pages) bug(v *visit) (err error) {
 	if err != nil {
 		return err
 	}
-	page.Plot, page.Leads = newChart(span, counts, []series{{page.Title, counts}}), p.leadsOf(page.Latest)
+	page.Plot, page.Found = newChart(span, counts, []series{{page.Title, counts}}), p.findingsOf(page.Latest)
 	return v.render(http.StatusOK, "bug", page.Title, page)
-}
-
-// leadsOf returns the first leads of an incident's most telling bundle.
-func (p *Pages) leadsOf(incident string) []analysis.Lead {
-	view, err := p.Store.View(incident, "")
-	if err != nil {
-		return nil
-	}
-	zip, err := p.Store.OpenBundle(view.Bundle)
-	if err != nil {
-		return nil
-	}
-	defer zip.Close()
-	report := zip.Report
-	if fresh := p.reanalyze(view, report); fresh != nil {
-		report = fresh.Report
-	}
-	_, leads := render.ForThirdParty(report)
-	return leads[:min(len(leads), 3)]
 }
 
 func (p *Pages) mark(v *visit) error {

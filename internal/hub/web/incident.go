@@ -26,19 +26,15 @@ const (
 type incidentPage struct {
 	store.Incident
 	store.View
-	Report  *bundle.Report
-	Finding string
-	Leads   []analysis.Lead
-	// Ours and Theirs head the two sides of the bundle that is shown.
-	Ours, Theirs string
-	Borrowed     bool
-	Compared     bool
-	Groups       []group
-	Environment  []environmentRow
-	Traces       traces
-	Text         string
-	Logs         []logEnd
-	Entries      []bundle.Entry
+	findings
+	Borrowed    bool
+	Compared    bool
+	Groups      []group
+	Environment []environmentRow
+	Traces      traces
+	Text        string
+	Logs        []logEnd
+	Entries     []bundle.Entry
 }
 
 // group is the machines that shared one state.
@@ -62,6 +58,8 @@ type environmentCell struct {
 	Value string
 	// Telling marks a value that no machine with another state has.
 	Telling bool
+	// Withheld marks a setting that the machine did not share.
+	Withheld bool
 }
 
 func (p *Pages) incident(v *visit) (err error) {
@@ -81,32 +79,22 @@ func (p *Pages) incident(v *visit) (err error) {
 	page.Text = beginning(zip.Bundle, bundle.EntryDiff)
 	theirTrace := source{zip.Bundle, bundle.EntryTracePeer}
 	if fresh := p.reanalyze(page.View, zip.Report); fresh != nil {
-		page.Report, page.Text, page.Borrowed = fresh.Report, term.Clip(fresh.Text, shownText), page.OtherSide != ""
+		if page.Report, page.Borrowed = fresh.Report, page.OtherSide != ""; page.Borrowed || page.Text == "" {
+			page.Text = term.Clip(fresh.Text, shownText)
+		}
 	}
 	if other, err := p.Store.OpenBundle(page.OtherSide); err == nil {
 		defer other.Close()
 		theirTrace = source{other.Bundle, bundle.EntryTraceLocal}
 	}
 	page.Traces = sideBySide(page.Report, source{zip.Bundle, bundle.EntryTraceLocal}, theirTrace)
-	page.Finding, page.Leads = render.ForThirdParty(page.Report)
+	page.findings = newFindings(page.Report, page.Own)
 	page.Compared = analysis.Reported(page.Report).Fields != nil
-	page.Ours, page.Theirs = sideNames(page.Report, page.Own)
 	page.Groups = groups(page.Machines)
 	page.Environment = environments(page.Groups)
 	page.Bundles = page.Bundles[:min(len(page.Bundles), shownBundles)]
 	page.Report.Differences = page.Report.Differences[:min(len(page.Report.Differences), shownRows)]
 	return v.render(http.StatusOK, "incident", fmt.Sprintf("Desync at tick %d", page.Tick), page)
-}
-
-// reanalyze returns nil if the bundle's own findings are the best there are.
-func (p *Pages) reanalyze(view store.View, report *bundle.Report) (fresh *bundle.Analysis) {
-	switch {
-	case view.OtherSide != "":
-		fresh, _ = p.Store.Analyze(view.Bundle, view.OtherSide)
-	case report.Signature == "":
-		fresh, _ = p.Store.Analyze(view.Bundle)
-	}
-	return fresh
 }
 
 // RightSide heads the machines that the vote proves right.
@@ -173,13 +161,13 @@ func environments(groups []group) (rows []environmentRow) {
 			value := m.Environment[key]
 			differs, shared := false, false
 			for _, other := range machines {
-				if len(m.Environment) > 0 && len(other.Environment) > 0 {
+				if len(m.Environment) > 0 && len(other.Environment) > 0 && analysis.BothShare(key, m.Environment, other.Environment) {
 					same := redact.MayBeEqual(value, other.Environment[key], false)
 					differs, shared = differs || !same, shared || same && other.State != m.State
 				}
 			}
 			row.Differs = row.Differs || differs
-			row.Cells = append(row.Cells, environmentCell{value, differs && !shared && m.Role != analysis.RoleMajority})
+			row.Cells = append(row.Cells, environmentCell{value, differs && !shared && m.Role != analysis.RoleMajority, !analysis.BothShare(key, m.Environment, m.Environment)})
 		}
 		rows = append(rows, row)
 	}

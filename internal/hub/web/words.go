@@ -25,6 +25,7 @@ var helpers = template.FuncMap{
 	"big":     humanize.Comma,
 	// line is for whatever comes straight from a report, at any length and with any characters.
 	"line":      func(text string) string { return term.Clip(term.Safe(text), 1000) },
+	"join":      strings.Join,
 	"sentence":  sentence,
 	"noSuspect": render.NoSuspect,
 	"path":      func(name string) string { return (&url.URL{Path: name}).EscapedPath() },

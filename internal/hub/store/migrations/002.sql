@@ -1,6 +1,10 @@
 -- Bundles that report the same incident may be of different desyncs. The index is
 -- emptied, so that the start fills it from the zips and tells those apart.
 
+-- The rule that signed these is gone, and a bug found from two bundles is in no zip.
+CREATE TABLE former_bugs (bundle TEXT PRIMARY KEY, signature TEXT NOT NULL) WITHOUT ROWID;
+INSERT INTO former_bugs SELECT b.id, i.signature FROM bundles b JOIN incidents i ON i.id = b.incident;
+
 DELETE FROM listings;
 DELETE FROM incidents;
 DELETE FROM bundles;

@@ -1,0 +1,74 @@
+package web
+
+import (
+	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/analysis"
+	"github.com/wsxd/wsxd/internal/analysis/diff"
+	"github.com/wsxd/wsxd/internal/hub/store"
+	"github.com/wsxd/wsxd/internal/render"
+)
+
+// findings is what the pages of an incident and of its bug both show.
+type findings struct {
+	Report  *bundle.Report
+	Finding string
+	Leads   []analysis.Lead
+	// Ours and Theirs head the two sides of the bundle that is shown.
+	Ours, Theirs string
+	// Checkpoint is the first that differs, and Call where the traces part, if that means something.
+	Checkpoint string
+	Call       *analysis.StepDifference
+}
+
+func newFindings(report *bundle.Report, own store.Machine) findings {
+	const shownLeads = 8
+	f := findings{Report: report}
+	f.Finding, f.Leads = render.ForThirdParty(report)
+	f.Ours, f.Theirs = sideNames(report, own)
+	if f.Leads = f.Leads[:min(len(f.Leads), shownLeads)]; len(f.Leads) > 0 {
+		first := f.Leads[0]
+		if f.Checkpoint = first.RestsOn.System; first.Kind != analysis.Input && first.RestsOn.Step != nil && first.RestsOn.Step.Site != "" {
+			f.Call = first.RestsOn.Step
+		}
+	}
+	return f
+}
+
+// findingsOf returns those of an incident's most telling bundle, or none.
+func (p *Pages) findingsOf(incident string) findings {
+	view, err := p.Store.View(incident, "")
+	if err != nil {
+		return findings{}
+	}
+	zip, err := p.Store.OpenBundle(view.Bundle)
+	if err != nil {
+		return findings{}
+	}
+	defer zip.Close()
+	if fresh := p.reanalyze(view, zip.Report); fresh != nil {
+		return newFindings(fresh.Report, view.Own)
+	}
+	return newFindings(zip.Report, view.Own)
+}
+
+// reanalyze returns nil if the bundle's own findings are the best there are.
+func (p *Pages) reanalyze(view store.View, report *bundle.Report) (fresh *bundle.Analysis) {
+	switch {
+	case view.OtherSide != "":
+		fresh, _ = p.Store.Analyze(view.Bundle, view.OtherSide)
+	case !analysis.IsCurrent(report.Signature):
+		fresh, _ = p.Store.Analyze(view.Bundle)
+	}
+	return fresh
+}
+
+// fieldTable is differing fields, of which only the first are shown.
+type fieldTable struct {
+	Rows                  []diff.Change
+	Ours, Theirs, Suspect string
+}
+
+// Table lists changes under the names of the two sides.
+func (f findings) Table(changes []diff.Change) fieldTable {
+	return fieldTable{changes[:min(len(changes), shownRows)], f.Ours, f.Theirs, f.Report.Suspect}
+}
