@@ -94,6 +94,20 @@ func TestRenumbered(t *testing.T) {
 	})
 }
 
+func TestRenumberedInATable(t *testing.T) {
+	checkLines(t, []lineCase{
+		{"after an extra one", ``, `{"t":{"u_4":{"id":4,"type":"imp","x":0}}}`,
+			`{"target":5,"t":{"u_4":{"id":4,"type":"imp","x":0},"u_5":{"id":5,"type":"gun","x":1}}}`,
+			`{"target":6,"t":{"u_4":{"id":4,"type":"imp","x":0},"u_6":{"id":6,"type":"gun","x":2},"u_5":{"id":5,"type":"blood","x":7}}}`,
+			"t […,5] -> […,6]  # 1 new entity, alike and with another id, which is 1 higher on their side; likewise 1 reference in target\n" +
+				"t.u_5.x 1 -> 2  # gun; new\n" + `t.u_5 (none) -> {"id":5,"type":"blood","x":7}  # new`},
+		{"each lost another", ``, `{"t":{"1":{"id":1,"x":1},"2":{"id":2,"x":1}}}`, `{"t":{"1":{"id":1,"x":1}}}`, `{"t":{"2":{"id":2,"x":1}}}`,
+			`t.1 {"id":1,"x":1} -> (none)  # last agreed {"id":1,"x":1}` + "\n" + `t.2 (none) -> {"id":2,"x":1}  # last agreed {"id":2,"x":1}`},
+		{"keys that may be cells", ``, ``, `{"t":{"12":{"id":3,"x":1}}}`, `{"t":{"14":{"id":4,"x":1}}}`,
+			`t.12 {"id":3,"x":1} -> (none)` + "\n" + `t.14 (none) -> {"id":4,"x":1}`},
+	})
+}
+
 func TestShiftedEntitiesArePairedByWhatTheyAre(t *testing.T) {
 	checkLines(t, []lineCase{
 		{"after an extra one", ``, `[]`, `[{"id":1,"type":"gun","x":1},{"id":2,"type":"puff","x":2}]`,

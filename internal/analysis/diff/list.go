@@ -62,15 +62,25 @@ func (c *comparison) pair(a, b *list) (p pairing) {
 		c.collectStrays(a, b, nil, p.partners, nil, nil)
 	case countUnpaired(p.partners, b.len()) > 0:
 		byID := slices.Clone(p.partners)
-		p.renumbered = c.pairRenumbered(a, b, p.id, p.partners)
-		if partners, renumbered := c.pairShifted(a, b, p.id, byID, p.partners); partners != nil {
-			p.partners, p.renumbered, p.shifted, p.inStep = partners, renumbered, true, isOrdered(byID)
-		}
+		c.pairNewIDs(a, b, &p, byID)
 		c.collectStrays(a, b, p.id, byID, p.partners, p.renumbered)
 		c.pairChangedIDs(a, b, p.id, p.partners)
 	}
 	c.unpairMoved(a, b, p.partners)
 	return p
+}
+
+// pairNewIDs improves on a pairing by id where the sides gave the same entities other ids.
+func (c *comparison) pairNewIDs(a, b *list, p *pairing, byID []int32) {
+	p.renumbered = c.pairRenumbered(a, b, p.id, p.partners)
+	if partners, renumbered := c.pairShifted(a, b, p.id, byID, p.partners); partners != nil {
+		p.partners, p.renumbered, p.shifted, p.inStep = partners, renumbered, true, isOrdered(byID)
+	}
+}
+
+func (p *pairing) isRenumbered(i int32) bool {
+	_, found := slices.BinarySearch(p.renumbered, i)
+	return found
 }
 
 func (c *comparison) lists(ours, theirs node) {
@@ -126,7 +136,7 @@ func (c *comparison) atElement(p *pairing, i, j int32, d *document, entity node)
 	if p.id != nil {
 		value, _ := d.field(entity, p.id.hash)
 		e.idText, e.idHash = d.bytes(value), value.hash
-		if _, found := slices.BinarySearch(p.renumbered, i); found {
+		if p.isRenumbered(i) {
 			e.explained[0] = value.start
 		}
 	}

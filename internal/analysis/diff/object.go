@@ -19,8 +19,12 @@ func (c *comparison) objects(ours, theirs node) {
 	a, b := c.appendMembers(ourRoom[:0], c.ours, ours), c.appendMembers(theirRoom[:0], c.theirs, theirs)
 	partners := pairByKey(a, b)
 	c.pairMaskedKeys(a, b, partners)
-	taken := takenBy(partners, len(b))
 	keyedByID := (len(c.trail) > 1 || max(len(a), len(b)) > sectionsMost) && (c.ours.keyedByID(a) || c.theirs.keyedByID(b))
+	var table pairing
+	if keyedByID {
+		table = c.renumberTable(a, b, partners)
+	}
+	taken := takenBy(partners, len(b))
 	maskedPairs := 0
 	for i, j := range partners {
 		if j != unpaired && a[i].key.hash != b[j].key.hash {
@@ -36,6 +40,14 @@ func (c *comparison) objects(ours, theirs node) {
 			continue
 		}
 		other := b[partners[i]]
+		if table.isRenumbered(int32(i)) {
+			c.enterMember(c.ours, m, keyedByID)
+			id, _ := c.ours.field(m.value, table.id.hash)
+			c.here().element.explained[0] = id.start
+			c.values(m.value, other.value)
+			c.leave()
+			continue
+		}
 		masked := m.key.hash != other.key.hash || c.distrustMasks && c.isMasked(c.ours.bytes(m.key))
 		if c.same(m.value, other.value.hash) && !masked || slices.Contains(c.here().element.explained[:], m.value.start) {
 			continue

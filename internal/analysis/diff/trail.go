@@ -266,14 +266,19 @@ func (d *document) childrenOf(parent *step, id *idKey) map[uint64]node {
 		return parent.children
 	}
 	parent.children = map[uint64]node{}
+	add := func(entity node) {
+		if value, ok := d.field(entity, id.hash); ok {
+			parent.children[value.hash] = entity
+		}
+	}
 	for m := range d.members(*parent.agreed) {
-		parent.children[m.key.hash] = m.value
+		if parent.children[m.key.hash] = m.value; id != nil {
+			add(m.value)
+		}
 	}
 	if id != nil {
 		for entity := range d.elements(*parent.agreed) {
-			if value, ok := d.field(entity, id.hash); ok {
-				parent.children[value.hash] = entity
-			}
+			add(entity)
 		}
 	}
 	return parent.children
