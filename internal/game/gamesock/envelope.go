@@ -61,6 +61,8 @@ const (
 	fieldFieldTypes
 	fieldCompare
 	fieldAuthority
+	fieldCan
+	fieldError
 	fieldUnknown
 )
 
@@ -77,6 +79,7 @@ var fieldNames = [fieldUnknown]string{
 	fieldOK: "ok", fieldReasons: "reasons", fieldCode: "code", fieldText: "text",
 	fieldSelf: "self", fieldMembers: "members", fieldID: "id", fieldKeys: "keys", fieldPeer: "peer", fieldData: "data",
 	fieldShed: "shed", fieldPartial: "partial", fieldFieldTypes: "fieldTypes", fieldCompare: "compare", fieldAuthority: "authority",
+	fieldCan: "can", fieldError: "error",
 }
 
 func (f field) String() string { return fieldNames[f] }
@@ -151,15 +154,15 @@ func (e *envelope) readMembers(text []byte, at int) (last member, err error) {
 			f = fieldUnknown
 		}
 		last = member{f, it.At}
-		if f != fieldState || !e.skipState(&it, text[it.At:]) {
+		if f != fieldState && f != fieldData || !e.skipEncoded(&it, f, text[it.At:]) {
 			e.readValue(&it, f)
 		}
 	}
 	return last, it.Finish("the end of the line")
 }
 
-// skipState only looks for the end of a string without escapes, since decoding its base64 checks every byte.
-func (e *envelope) skipState(it *laxjson.Iterator, rest []byte) bool {
+// skipEncoded only looks for the end of a string without escapes, since decoding its base64 or hex checks every byte.
+func (e *envelope) skipEncoded(it *laxjson.Iterator, f field, rest []byte) bool {
 	if byteAt(rest, 0) != '"' {
 		return false
 	}
@@ -167,7 +170,7 @@ func (e *envelope) skipState(it *laxjson.Iterator, rest []byte) bool {
 	if len(token) < 2 || bytes.IndexByte(token, '\\') >= 0 {
 		return false
 	}
-	e.values[fieldState], e.present = laxjson.Value{Text: token}, e.present|1<<fieldState
+	e.values[f], e.present = laxjson.Value{Text: token}, e.present|1<<f
 	it.At += len(token)
 	return true
 }

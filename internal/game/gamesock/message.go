@@ -17,6 +17,8 @@ const (
 	MaxComponents   = 6
 	MaxContributors = 120
 	MaxMembers      = 32
+	// MaxSnapshot is what fits a line as base64, in either direction.
+	MaxSnapshot = (MaxLine - 64) / 4 * 3
 
 	// maxHelloLine bounds what a connection costs before it has shown its token.
 	maxHelloLine = 1 << 20
@@ -45,9 +47,17 @@ type Hello struct {
 	Env map[string]string
 	// Process is the game's id, or 0 if the system does not tell.
 	Process int
+	// Can lists what the game offers, such as CanSnapshots, in lower case.
+	Can []string
 
 	token string
 }
+
+// The words of Hello.Can.
+const (
+	CanSnapshots = "snapshots"
+	CanBreak     = "break"
+)
 
 // BadLine is a line, or a part of one, that could not be used. The receiver
 // answers it with Conn.Reject, so that all errors reach the game in line order.
@@ -136,6 +146,17 @@ type Detail struct {
 	State                *states.State
 	Detail, Watch, Trace []byte
 	DetailError          string
+}
+
+// Snapshot answers Save. It cannot be redacted, so it belongs in no bundle, recording or log.
+type Snapshot struct {
+	Origin
+	// Tick is the game's latest. It may be 0 beside an Error.
+	Tick uint32
+	// Data is its own allocation, of at most MaxSnapshot bytes.
+	Data []byte
+	// Error is the game's reason for not saving. There is then no Data.
+	Error string
 }
 
 // Check is the result of the game's own sync check. A numeric code arrives as its digits.

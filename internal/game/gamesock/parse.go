@@ -107,6 +107,8 @@ func (p *parser) decode() Message {
 		detail.State, detail.Detail, detail.Watch, detail.DetailError = p.state()
 		detail.Trace, _ = p.payload(fieldTrace)
 		return detail
+	case "snapshot":
+		return p.decodeSnapshot()
 	case "hello":
 		return p.decodeHello()
 	case "join":
@@ -125,7 +127,7 @@ func (p *parser) decode() Message {
 	case "members":
 		return p.decodeMembers()
 	default:
-		p.failf("there is no type %q; use hello, begin, tick, confirm, detail, check, log, end, join, leave, members or packet", excerpt(kind))
+		p.failf("there is no type %q; use hello, begin, tick, confirm, detail, snapshot, check, log, end, join, leave, members or packet", excerpt(kind))
 		return nil
 	}
 }
@@ -237,6 +239,7 @@ func (p *parser) decodeHello() *Hello {
 		Game:   p.requiredText(fieldGame),
 		Build:  p.text(fieldBuild, maxText),
 		Env:    p.textMap(fieldEnv),
+		Can:    p.can(),
 		token:  p.text(fieldToken, maxText),
 	}
 }

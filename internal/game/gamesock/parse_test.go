@@ -35,7 +35,12 @@ var goodLines = map[string]Message{
 	`{"type":"hello","protocol":1,"game":"pong","build":12,"token":"t","env":{"cc":"gcc","O":2,"fast":true,"none":null}}`: &Hello{
 		Game: "pong", Build: "12", token: "t", Env: map[string]string{"cc": "gcc", "O": "2", "fast": "true"},
 	},
-	`{"type":"join","lobby":"a","secret":"b","server":"c:1"}`: &Join{Lobby: "a", Secret: "b", Server: "c:1"},
+	`{"type":"join","lobby":"a","secret":"b","server":"c:1"}`:                            &Join{Lobby: "a", Secret: "b", Server: "c:1"},
+	`{"type":"hello","protocol":1,"game":"g","can":["Snapshots",7,"break","snapshots"]}`: &Hello{Game: "g", Env: map[string]string{}, Can: []string{CanSnapshots, CanBreak}},
+	`{"type":"hello","protocol":1,"game":"g","can":"anything"}`:                          &Hello{Game: "g", Env: map[string]string{}},
+	`{"type":"snapshot","tick":3,"data":"AP\/+"}`:                                        &Snapshot{Tick: 3, Data: []byte{0, 255, 254}},
+	`{"type":"snapshot","error":"disk full"}`:                                            &Snapshot{Error: "disk full"},
+
 	`{"type":"leave"}`:                     &Leave{},
 	"\ufeff { \"type\" : \"end\" } \x00":   &End{},
 	`{"Type":"End","unknown":[{"x":NaN}]}`: &End{},
@@ -252,6 +257,11 @@ func TestEveryReply(t *testing.T) {
 		{SendPacket{7, true, []byte{0xab, 1}}, `{"type":"packet","peer":"7","reliable":true,"data":"ab01"}`},
 		{Replay{"m", []byte("{\n \"seed\": 9007199254740993\n}"), 1, 9, 20}, `{"type":"replay","match":"m","setup":{"seed":9007199254740993},"firstTick":1,"lastTick":9,"tickMs":20}`},
 		{Input{Tick: 2, Input: []byte{}}, `{"type":"input","tick":2,"input":null}`},
+		{Save{}, `{"type":"save"}`},
+		{Load{3, []byte{0, 255, 254}}, `{"type":"load","tick":3,"data":"AP/+"}`},
+		{Load{}, `{"type":"load","tick":0,"data":""}`},
+		{Break{Tick: 3}, `{"type":"break","tick":3}`},
+		{Break{3, new(0)}, `{"type":"break","tick":3,"entry":0}`},
 		{ReplayEnd{}, `{"type":"replay-end"}`},
 	} {
 		if got, err := encode(c.reply); err != nil || string(got) != c.want+"\n" {

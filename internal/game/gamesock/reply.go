@@ -2,6 +2,7 @@ package gamesock
 
 import (
 	"bytes"
+	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
@@ -15,6 +16,9 @@ type Reply interface {
 }
 
 func encode(reply Reply) ([]byte, error) {
+	if load, ok := reply.(Load); ok {
+		return load.line(), nil
+	}
 	kind, members := reply.wire()
 	line := bytes.NewBufferString(`{"type":"` + kind + `"`)
 	brace := line.Len()
@@ -168,6 +172,35 @@ func orNull(value json.RawMessage) json.RawMessage {
 	}
 	return value
 }
+
+// Save asks a replaying game for a Snapshot, once it has run the inputs before it.
+type Save struct{}
+
+func (s Save) wire() (string, any) { return "save", s }
+
+// Load takes a replaying game to the state after Tick. It has no answer.
+type Load struct {
+	Tick uint32
+	Data []byte
+}
+
+func (l Load) wire() (string, any) { return "load", l }
+
+// line spares a large snapshot the encoder's copies.
+func (l Load) line() []byte {
+	line := make([]byte, 0, base64.StdEncoding.EncodedLen(len(l.Data))+64)
+	line = fmt.Appendf(line, `{"type":"load","tick":%d,"data":"`, l.Tick)
+	return append(base64.StdEncoding.AppendEncode(line, l.Data), "\"}\n"...)
+}
+
+// Break stops a replaying game in its debugger. It must precede the Input of its tick.
+type Break struct {
+	Tick uint32 `json:"tick"`
+	// Entry counts the tick's trace from 0, without local entries. Nil is the start of the tick.
+	Entry *int `json:"entry,omitempty"`
+}
+
+func (b Break) wire() (string, any) { return "break", b }
 
 // ReplayEnd follows the last Input.
 type ReplayEnd struct{}
