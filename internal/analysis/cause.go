@@ -108,16 +108,17 @@ type Shape string
 
 // The shapes.
 const (
-	Address   Shape = "address"
-	Clock     Shape = "clock"
-	Unset     Shape = "unset" // a debug allocator's filling
-	OffByOne  Shape = "off-by-one"
-	Exchanged Shape = "exchanged"
-	Sign      Shape = "sign" // a byte or a short, signed on one side
-	Written   Shape = "written"
-	Parsed    Shape = "parsed"
-	Sorted    Shape = "sorted"
-	Text      Shape = "text"
+	Address    Shape = "address"
+	Clock      Shape = "clock"
+	Unset      Shape = "unset" // a debug allocator's filling
+	OffByOne   Shape = "off-by-one"
+	Exchanged  Shape = "exchanged"
+	Sign       Shape = "sign" // a byte or a short, signed on one side
+	Written    Shape = "written"
+	Parsed     Shape = "parsed"
+	Sorted     Shape = "sorted"
+	Translated Shape = "translated"
+	Text       Shape = "text"
 	// InTrace is a difference in a trace entry's value, and MaybeRedacted one that redaction may hide.
 	InTrace       Shape = "in-trace"
 	MaybeRedacted Shape = "maybe-redacted"
@@ -170,6 +171,13 @@ type cause struct {
 	Lead
 	// mark is nil if the cause may hold in one match of a bug and not in the next.
 	mark *mark
+	// mayBeEffect says that a load, a rollback or a setting would bring about the same.
+	mayBeEffect bool
+}
+
+func (c *cause) orEffect() *cause {
+	c.mayBeEffect = true
+	return c
 }
 
 func suggest(kind Kind, confidence Confidence, grounds Grounds) *cause {

@@ -76,6 +76,7 @@ func (p *pair) rounding() *cause {
 		return nil
 	}
 	found.RestsOn.Settings, found.RestsOn.Alike = p.settings.about(toolchain, processor), p.settings.alike(p.Report)
+	found.mayBeEffect = p.settings.about(toolchain) == nil
 	return found
 }
 
@@ -89,7 +90,7 @@ func (p *pair) renumbered() *cause {
 		return byTrait(IDCounter, field).signedAt(p.calls.entry)
 	}
 	// What is made next, and so shows the shift, is chance.
-	return byTrait(IDCounter, field).signed(ByIDs)
+	return byTrait(IDCounter, field).orEffect().signed(ByIDs)
 }
 
 func (p *pair) reordered() *cause {
@@ -101,6 +102,7 @@ func (p *pair) reordered() *cause {
 		return nil // a shuffle follows the generator
 	}
 	found := byTrait(Order, field)
+	found.mayBeEffect = p.settings.about(toolchain) == nil // libraries do sort and hash differently
 	found.Confidence = likelyIf(len(p.draws) == 0)
 	return found.signed(ByOrder, strings.TrimSuffix(field.Pattern, "[]"))
 }
@@ -113,7 +115,7 @@ func (p *pair) dealtInOtherOrder() *cause {
 	}
 	// One thing that went to another entity may have been picked by anything.
 	many := len(slices.DeleteFunc(slices.Clone(p.changes), func(c diff.Change) bool { return c.Pattern != field.Pattern })) > 2
-	return suggest(Order, likelyIf(many), Grounds{Observation: DealtOut, Field: field}).signedBy(p, field)
+	return suggest(Order, likelyIf(many), Grounds{Observation: DealtOut, Field: field}).orEffect().signedBy(p, field)
 }
 
 // atLimit is an integer's limit on one side, which may be an overflow or a game's way to say "none".
@@ -140,7 +142,7 @@ func (p *pair) madeOrRemoved() *cause {
 	if existed := p.key.Agreed != ""; (p.key.Ours == diff.None) != existed {
 		side = Theirs
 	}
-	return suggest(Branch, Likely, Grounds{Observation: OnOneSide, Field: p.key, Side: side}).signedBy(p, p.key)
+	return suggest(Branch, Likely, Grounds{Observation: OnOneSide, Field: p.key, Side: side}).orEffect().signedBy(p, p.key)
 }
 
 // removedAlone is a removal from a list whose other entities agree, which a shifted random stream would have scrambled.

@@ -84,7 +84,7 @@ func (p *pair) contributorAlone() *cause {
 	if c.Differs && (*c.Ours == 0 || *c.Theirs == 0) {
 		seen = ContributorFailed
 	}
-	return suggest(Mod, Likely, Grounds{Observation: seen, Contributor: c})
+	return suggest(Mod, Likely, Grounds{Observation: seen, Contributor: c}).orEffect()
 }
 
 func (p *pair) contributorToo() *cause {

@@ -120,7 +120,8 @@ func (p *pair) localeFits() *cause {
 	}
 	for i, c := range p.changes {
 		if shape := localeShape(c, p.states); shape != "" {
-			return suggest(Locale, Likely, Grounds{Observation: LocalesDiffer, Settings: differing, Field: &p.changes[i], Shape: shape})
+			sure := shape != Translated || p.settings.outvoted(language) != nil
+			return suggest(Locale, likelyIf(sure), Grounds{Observation: LocalesDiffer, Settings: differing, Field: &p.changes[i], Shape: shape})
 		}
 	}
 	return nil
@@ -129,7 +130,7 @@ func (p *pair) localeFits() *cause {
 // localeMayFit needs more than that two players' languages differ, as they often do.
 func (p *pair) localeMayFit() *cause {
 	differing := p.settings.about(language)
-	if differing == nil || !p.inStep() {
+	if differing == nil {
 		return nil
 	}
 	for i, c := range p.changes {

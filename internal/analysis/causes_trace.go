@@ -34,6 +34,7 @@ func (p *pair) tracesPart() *cause {
 		kind = RandomDraws
 	}
 	found := suggest(kind, likelyIf(!d.healed || d.Tick == p.tick || p.key != nil), grounds)
+	found.mayBeEffect = !d.unusual
 	if kind == Order && d.entry.Scope == nil {
 		// Which of two calls counts as the odd one is chance.
 		return found.signed(ByOrder, fileAndLine.ReplaceAllString(siteKey(d.Site), "$1"))
@@ -52,7 +53,7 @@ func (p *pair) callValue() *cause {
 	if d == nil || d.shape != valueDiffers || p.key != nil {
 		return nil
 	}
-	return suggest(Branch, likelyIf(p.fields != nil), Grounds{Observation: CallValueDiffers, Tick: d.Tick, Step: d.StepDifference}).signedAt(d.entry)
+	return suggest(Branch, likelyIf(p.fields != nil), Grounds{Observation: CallValueDiffers, Tick: d.Tick, Step: d.StepDifference}).orEffect().signedAt(d.entry)
 }
 
 // localEntry is a local draw or reading that is new at the tick, or whose value turns up in a differing field.

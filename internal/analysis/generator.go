@@ -147,7 +147,7 @@ func (p *pair) generator() *cause {
 		}
 	}
 	// If a single thing went differently, the draws may as well follow from that. A shifted stream scrambles many.
-	entities := mapped(p.changes, func(c diff.Change) string { return entityOf(c.Path) })
+	entities := mapped(p.changes, entityOf)
 	slices.Sort(entities)
 	entities = slices.DeleteFunc(slices.Compact(entities), func(entity string) bool { return entity == "" })
 	if len(entities) == 1 {
@@ -155,7 +155,9 @@ func (p *pair) generator() *cause {
 			return suggest(Branch, Possible, Grounds{Observation: OnOneSide, Field: &p.changes[i], Side: grounds.Side}).signedBy(p, p.key)
 		}
 	}
-	return p.signedByDraws(suggest(RandomDraws, likelyIf(len(entities) != 1 && p.system() == "" || len(p.changes) == 0), grounds), name)
+	found := suggest(RandomDraws, likelyIf(len(entities) > 1 && p.system() == "" || len(p.changes) == 0), grounds)
+	found.mayBeEffect = len(p.changes) > 0
+	return p.signedByDraws(found, name)
 }
 
 // decidedBy names the side that alone made an entity or gave it another state, as opposed to another amount.

@@ -209,13 +209,13 @@ func (p *pair) weighEarly(found *past, fields map[string]*earlyField, before int
 	entities := map[string]bool{}
 	if p.fields != nil {
 		for _, change := range p.fields.Changes {
-			if entity := entityOf(change.Path); entity != "" && !found.differingBefore[change.Pattern] {
+			if entity := entityOf(change); entity != "" && !found.differingBefore[change.Pattern] {
 				entities[entity] = true
 			}
 		}
 	}
 	for pattern, field := range fields {
-		field.linked, field.cosmetic = entities[entityOf(field.last.Path)], cosmeticWords.In(pattern)
+		field.linked, field.cosmetic = entities[entityOf(field.last)], cosmeticWords.In(pattern)
 		// What differs from a load on may have been equal until then.
 		parted := field.at > 0 || p.joinedAt(found.moments[0][0].Tick) && !field.cosmetic && (field.linked || field.isSteady())
 		field.leads = parted && field.runs <= 2 && (field.linked || field.lasted && !field.cosmetic)
@@ -237,13 +237,13 @@ func (f *earlyField) isSteady() bool {
 
 // isSuspicious is for a field that always differed. A game's own entities should not, while a single value may tell which player this is.
 func (f *earlyField) isSuspicious() bool {
-	inEntity := entityOf(f.first.Path) != ""
+	inEntity := entityOf(f.first) != ""
 	return f.lasted && f.runs == 1 && !f.cosmetic && (f.linked || inEntity && f.isSteady() && !identityWords.In(lastName(f.first.Pattern)))
 }
 
-// entityOf is the path up to its last index, which the state and the watch share for one entity.
-func entityOf(path string) string {
-	path = strings.TrimPrefix(path, WatchPrefix)
+// entityOf is the path up to its last id or index, which the state and the watch share for one entity.
+func entityOf(c diff.Change) string {
+	path := strings.TrimPrefix(cmp.Or(c.IDPath, c.Path), WatchPrefix)
 	return path[:strings.LastIndexByte(path, ']')+1]
 }
 

@@ -87,6 +87,9 @@ func (p *pair) rank() (leads []Lead, signed *mark) {
 		lead := found.Lead
 		lead.RestsOn.Tick = cmp.Or(lead.RestsOn.Tick, p.tick)
 		if len(leads) == 0 {
+			if found.mayBeEffect && p.hasCircumstance() {
+				lead.Confidence = Possible
+			}
 			p.locate(&lead)
 			leads = append(leads, lead)
 			continue
@@ -99,6 +102,16 @@ func (p *pair) rank() (leads []Lead, signed *mark) {
 		}
 	}
 	return leads, signed
+}
+
+// hasCircumstance reports whether anything is known that sets a suspect apart.
+func (p *pair) hasCircumstance() bool {
+	joined, _ := p.loaded()
+	rolledBack := slices.ContainsFunc(p.suspects(), func(m machine) bool {
+		latest, _ := p.rollbacksOf(m)
+		return latest != nil
+	})
+	return joined != nil || rolledBack || len(p.Groups) > 2 || p.settings.worthNaming(preference, toolchain, language) != nil
 }
 
 // isBeside reports whether a further lead would only distract from the first.

@@ -115,7 +115,9 @@ var stories = map[string]struct {
 		"unexplained possible 100 depot"},
 	"clang is no language": {story{play: states(`{"s":"a"}`, `{"s":"i"}`, `{"s":"I"}`), oddEnv: env{"env.clang": "17"}}, "local-source possible 100 s env.clang"},
 	"a dotless i":          {story{play: states(`{"s":"a"}`, `{"s":"link"}`, `{"s":"lınk"}`), oddEnv: env{"locale": "tr_TR"}}, "locale likely 100 written s locale"},
-	"a decimal comma":      {story{play: states(`{"n":0}`, `{"n":1.25}`, `{"n":125}`), oddEnv: env{"locale": "de_DE"}}, "locale likely 100 parsed n locale"},
+	"a translated name that takes a draw more": {story{players: 3, oddEnv: env{"locale": "de_DE"}, play: states(
+		`{"rng":1,"name":""}`, `{"rng":2,"name":"Grey Axes"}`, `{"rng":3,"name":"Graue Wölfe"}`)}, "locale likely 100 translated name locale"},
+	"a decimal comma": {story{play: states(`{"n":0}`, `{"n":1.25}`, `{"n":125}`), oddEnv: env{"locale": "de_DE"}}, "locale likely 100 parsed n locale"},
 	"another collation": {story{play: states(`{"l":[]}`, `{"l":["Anna","Åsa","Bo","Ulf"]}`, `{"l":["Anna","Bo","Ulf","Åsa"]}`), oddEnv: env{"locale": "sv_SE"}},
 		"locale likely 100 sorted l locale"},
 	"half a turn": {story{play: states(`{"angle":5}`, `{"angle":7}`, `{"angle":2147483648}`)}, "unexplained possible 100 angle"},

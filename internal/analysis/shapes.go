@@ -13,6 +13,7 @@ import (
 	"golang.org/x/text/unicode/norm"
 
 	"github.com/wsxd/wsxd/internal/analysis/diff"
+	"github.com/wsxd/wsxd/internal/redact"
 )
 
 // The functions here say what two differing values look like.
@@ -75,7 +76,7 @@ func platformShape(changes []diff.Change) Shape {
 		if gap := max(a-b, b-a); okA && okB && min(a, b) < 0 && max(a, b) > 0 && (gap == 1<<8 || gap == 1<<16) {
 			return Sign
 		}
-		if i > 0 && entityOf(c.Path) != "" && entityOf(c.Path) == entityOf(changes[i-1].Path) && c.Pattern != changes[i-1].Pattern {
+		if i > 0 && entityOf(c) != "" && entityOf(c) == entityOf(changes[i-1]) && c.Pattern != changes[i-1].Pattern {
 			// Two results went to each other's fields: what one field gained, the other lost.
 			gap, ok := gapOf(c.Ours, c.Theirs)
 			other, _ := gapOf(changes[i-1].Ours, changes[i-1].Theirs)
@@ -136,6 +137,8 @@ func localeShape(c diff.Change, states [2][]byte) Shape {
 	case json.Unmarshal([]byte(c.Ours), &ours) == nil && json.Unmarshal([]byte(c.Theirs), &theirs) == nil:
 		if bareLetters(ours) == bareLetters(theirs) && bareLetters(ours) != "" {
 			return Written
+		} else if hasForeignLetters(ours) != hasForeignLetters(theirs) && !redact.HasPlaceholder(ours+theirs) {
+			return Translated
 		}
 	case isMisparsed(c.Ours, c.Theirs) || isMisparsed(c.Theirs, c.Ours):
 		return Parsed
@@ -162,6 +165,10 @@ func looseLocaleShape(c diff.Change) Shape {
 		return Parsed
 	}
 	return ""
+}
+
+func hasForeignLetters(text string) bool {
+	return strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII && unicode.IsLetter(r) })
 }
 
 // bareLetters drops case, accents and punctuation.

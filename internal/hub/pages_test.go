@@ -186,7 +186,7 @@ func TestStatesThatWereNotComparedAreNotCalledEqual(t *testing.T) {
 	unreadable := h.add(admin, hubtest.Melange(t, "bb", "aa", `{"energy":`))
 	unlisted := h.add(admin, hubtest.Vary(t, hubtest.Desync{}.Bundles(t)[0], 0, func(r *bundle.Report) { r.Differences, r.Leads = nil, nil }))
 	pages := h.crawl()
-	contains(t, pages["incidents/"+unreadable.Incident], "</span> No field can be named, since the ")
+	contains(t, pages["incidents/"+unreadable.Incident], "</span> No field can be named, since a state cannot be read")
 	contains(t, pages["incidents/"+unlisted.Incident], "the states differ in 1 field")
 	for path, page := range pages {
 		if claim := regexp.MustCompile(`details are equal|no field of the two states does`).FindString(page); claim != "" {

@@ -57,7 +57,7 @@ func (v Viewpoint) headline(f *analysis.Findings) string {
 func (v Viewpoint) whyNoFields(f *analysis.Findings) string {
 	switch {
 	case f.Unreadable != nil:
-		return f.Unreadable.Error()
+		return "a state cannot be read (" + f.Unreadable.Error() + ")"
 	case f.Detail.Peer:
 		return v.ourState + " is missing"
 	case f.Detail.Local:

@@ -113,7 +113,11 @@ func codeOf(step *analysis.StepDifference) string {
 }
 
 func values(field *diff.Change) string {
-	return term.Clip(field.Ours, 60) + " -> " + term.Clip(field.Theirs, 60)
+	if field.Where != "" {
+		return "see the diff"
+	}
+	padded := field.Padded()
+	return term.Clip(padded.Ours, 60) + " -> " + term.Clip(padded.Theirs, 60)
 }
 
 func distance(field *diff.Change) string {

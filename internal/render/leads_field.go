@@ -72,7 +72,7 @@ func wordTrait(g grounds) wording {
 	case g.kind == analysis.IDCounter:
 		return wording{
 			"new things have other ids", "An id counter differs",
-			fmt.Sprintf("The entities of %s are equal but for their ids (%s). So the counter that hands out ids differs: at some earlier time one side took an id that the other did not.", path, values(field)),
+			fmt.Sprintf("The entities of %s are alike but for their ids (%s). So the counter that hands out ids differs: at some earlier time one side took an id that the other did not.", path, values(field)),
 			"put the id counter into the hash, which gives the tick at which it strays, and trace each id that is taken.",
 		}
 	case field.Trait == diff.Moved:

@@ -1,6 +1,7 @@
 package render
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -67,10 +68,12 @@ func wordOrigin(g grounds) wording {
 			fmt.Sprintf("put what %s reads into the hash or into `watch`.", codeOf(g.Step)),
 		}
 	}
+	// An index of that tick may be another entity's by now.
+	path := cmp.Or(g.Field.IDPath, g.Field.Path)
 	return wording{
-		fmt.Sprintf("%s already differs at tick %d (%s)", g.Field.Path, g.Tick, values(g.Field)), g.pattern + " differs before the hashes do",
+		fmt.Sprintf("%s already differs at tick %d (%s)", path, g.Tick, values(g.Field)), g.pattern + " differs before the hashes do",
 		fmt.Sprintf("%s differs at tick %d (%s), %s, and no hash covers it.%s", g.path, g.Tick, values(g.Field), earlier, g.whoChanged()),
-		fmt.Sprintf("break on writes to %s in or before tick %d, and add it to the hash; `wsxd inspect BUNDLE --field '%s'` shows it over time.", g.Field.Path, g.Tick, strings.ReplaceAll(g.Field.Path, "'", "")),
+		fmt.Sprintf("break on writes to %s in or before tick %d, and add it to the hash; `wsxd inspect BUNDLE --field '%s'` shows it over time.", path, g.Tick, strings.ReplaceAll(path, "'", "")),
 	}
 }
 
@@ -91,6 +94,8 @@ func wordRedacted(r *analysis.Report) wording {
 func wordNoStates(g grounds) wording {
 	f, next := g.f, "have the game send a detail with each tick, or answer want-detail, and reproduce it."
 	switch {
+	case f.Unreadable != nil:
+		next = "have the game write its detail as JSON, and reproduce it."
 	case !f.Detail.Local && !f.Detail.Peer:
 	case f.Source == analysis.SourceReplay:
 		next = fmt.Sprintf("save the state of a run that matches and of one that does not with `wsxd replay --dump-at %d`, and `wsxd diff` the two.", f.Tick)

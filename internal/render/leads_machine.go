@@ -8,16 +8,17 @@ import (
 )
 
 var shapes = map[analysis.Shape]string{
-	analysis.Address:   "looks like a memory address, as a pointer or an uninitialised variable holds",
-	analysis.Clock:     "looks like the machine's clock",
-	analysis.Unset:     "holds what a debug build fills unwritten or freed memory with",
-	analysis.OffByOne:  "is off by one, as when a float that is rounded differently becomes an integer",
-	analysis.Exchanged: "looks as if two results had changed places, as when compilers evaluate a call's arguments in opposite order",
-	analysis.Sign:      "is signed on one side and unsigned on the other",
-	analysis.Written:   "is the same text in another letter case or punctuation",
-	analysis.Parsed:    "looks like a number that was read with another decimal separator",
-	analysis.Sorted:    "is sorted by text, in another order",
-	analysis.Text:      "may depend on translated text",
+	analysis.Address:    "looks like a memory address, as a pointer or an uninitialised variable holds",
+	analysis.Clock:      "looks like the machine's clock",
+	analysis.Unset:      "holds what a debug build fills unwritten or freed memory with",
+	analysis.OffByOne:   "is off by one, as when a float that is rounded differently becomes an integer",
+	analysis.Exchanged:  "looks as if two results had changed places, as when compilers evaluate a call's arguments in opposite order",
+	analysis.Sign:       "is signed on one side and unsigned on the other",
+	analysis.Written:    "is the same text in another letter case or punctuation",
+	analysis.Parsed:     "looks like a number that was read with another decimal separator",
+	analysis.Sorted:     "is sorted by text, in another order",
+	analysis.Translated: "has letters beyond ASCII on one side only, as translated text does",
+	analysis.Text:       "may depend on translated text",
 }
 
 // wordMachine words the causes that lie in what sets the machines apart.

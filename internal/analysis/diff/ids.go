@@ -65,14 +65,14 @@ func (l *list) idCandidates(types typeScope) []idKey {
 		case types.member(name).declared.name == TypeID && byRank[declared].name == "":
 			rank = declared
 		case known >= 0:
-			rank = known + 1
+			rank = known + 2
 		case first && (strings.HasSuffix(name, "Id") || strings.HasSuffix(name, "ID") || strings.HasSuffix(name, "_id")):
-			rank = named + 1 // a leading unitId is the entity's own; a later targetId is another's
+			rank = declared + 1 // a leading unitId is the entity's own; a later targetId is another's
 		case plain == indexName:
 			rank = named + 2
 		}
 		if first = false; rank >= 0 {
-			byRank[rank] = idKey{strings.TrimPrefix(keyStep(name, false), "."), m.key.hash, rank <= declared || rank > named}
+			byRank[rank] = idKey{strings.TrimPrefix(keyStep(name, false), "."), m.key.hash, rank <= declared+1 || plain == indexName}
 		}
 	}
 	return slices.DeleteFunc(byRank, func(id idKey) bool { return id.name == "" })
