@@ -22,6 +22,7 @@ type replayCmd struct {
 	Repeat          int      `default:"1" placeholder:"N" help:"Replay N times, and compare the runs with each other too."`
 	DumpAt          []uint32 `placeholder:"TICK" help:"Save the state and the trace of this tick, for wsxd diff. Repeatable."`
 	DumpTo          string   `placeholder:"FILE" help:"Where to save that state. Default: replays/ under --dir."`
+	GameExitOK      []int    `name:"game-exit-ok" placeholder:"CODE" help:"An exit code of the game that counts as 0 does. Repeatable."`
 	JSON            bool     `help:"Print the result as JSON."`
 
 	Speed      replay.Speed `default:"max" placeholder:"X" help:"0.25 to 8 times the recorded pace, or max (the default)."`
@@ -64,7 +65,7 @@ func (c *replayCmd) Run() error {
 	notify := func(message string) { fmt.Fprintln(os.Stderr, "wsxd:", term.Safe(message)) }
 	cfg := replay.Config{
 		Recording: recording, Game: c.Game, Socket: c.Socket, Dir: c.Dir, AllowOtherBuild: c.AllowOtherBuild, NoInputs: c.NoInputs,
-		Timeout: c.Timeout, Epsilon: float64(c.Epsilon), Repeat: c.Repeat, DumpAt: c.DumpAt, DumpTo: c.DumpTo, Notify: notify,
+		GameExitOK: c.GameExitOK, Timeout: c.Timeout, Epsilon: float64(c.Epsilon), Repeat: c.Repeat, DumpAt: c.DumpAt, DumpTo: c.DumpTo, Notify: notify,
 		Pace: replay.Pace{Speed: c.Speed, Paused: c.Paused && c.RunTo == nil, RunTo: c.RunTo}, Scripted: !term.IsTerminal(os.Stdin),
 	}
 	if cfg.Dir == "" {

@@ -46,6 +46,7 @@ type runCmd struct {
 
 	Check       bool   `group:"For CI" help:"Exit 1 on a desync; 2 if the game failed or too few peers were compared to the last tick."`
 	ExpectPeers int    `group:"For CI" default:"1" help:"The peers that --check demands."`
+	GameExitOK  []int  `name:"game-exit-ok" group:"For CI" placeholder:"CODE" help:"An exit code of the game that --check takes as it takes 0; repeatable."`
 	Result      string `group:"For CI" placeholder:"FILE" help:"Write the final status there, as JSON."`
 	JSON        bool   `group:"For CI" help:"Print the final status as JSON, after the game's output."`
 

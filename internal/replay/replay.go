@@ -28,6 +28,8 @@ type Config struct {
 	Dir string
 
 	AllowOtherBuild bool
+	// GameExitOK lists the exit codes that count as 0 does.
+	GameExitOK []int
 	// NoInputs is for a game that replays by its own means.
 	NoInputs bool
 	// Timeout is how long the game may be silent when it owes a message; 0 is no limit.

@@ -57,6 +57,7 @@ func TestVerdicts(t *testing.T) {
 		"ignores the last inputs": {game: fakeGame{freezeAt: 598}, want: []string{"stopped-short 597/597/600", "no tick for the input of tick 598"}},
 		"never connects":          {game: fakeGame{absent: true}, want: []string{"stopped-short 0/0/600", "never connected"}},
 		"fails at the end":        {game: fakeGame{exitCode: 3}, want: []string{"game-failed 600/600/600", "exit code 3"}},
+		"accepted exit code":      {cfg: Config{GameExitOK: []int{4, 3}}, game: fakeGame{exitCode: 3}, want: []string{"match 600/600/600"}},
 		"bad lines":               {game: fakeGame{tick: `,"mods":"xyz"`, stopAt: 5}, want: []string{"stopped-short 0/0/600", "was refused"}},
 		"other setup":             {game: fakeGame{setup: `{"seed":2}`, bugAt: 1}, want: []string{"setup-differs 0/0/600", "setup.seed 1 -> 2"}},
 		"respelled setup":         {game: fakeGame{setup: `{ "seed": 1.0 }`}, want: []string{"match 600"}},

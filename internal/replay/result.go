@@ -136,8 +136,9 @@ func (a *attempt) judge() (verdict, summary, next string) {
 	case c.Matched < a.playable.ticks:
 		why, next := a.whyShort()
 		return VerdictStoppedShort, fmt.Sprintf("Not passed: the game stopped short, with %d of %d ticks compared: %s.", c.Compared, a.playable.ticks, why), next
-	case a.exit != nil && a.exit.Code != 0:
-		return VerdictGameFailed, fmt.Sprintf("Not passed: all %d ticks match, but the game failed: %s.", c.Matched, a.exit), "Read the game's output."
+	case a.exit != nil && a.exit.Failed(a.GameExitOK):
+		return VerdictGameFailed, fmt.Sprintf("Not passed: all %d ticks match, but the game failed: %s.", c.Matched, a.exit),
+			"Read the game's output. If that exit code is no failure, name it with --game-exit-ok."
 	case a.summary.Marks.LostFrom != nil:
 		return VerdictNotCompared,
 			fmt.Sprintf("Not passed: %d ticks match, but the recording lost ticks from %d on that its game played.", c.Matched, *a.summary.Marks.LostFrom), wsr.MendLosses
@@ -164,7 +165,7 @@ func (a *attempt) whyShort() (why, next string) {
 		return "the replay was stopped", "Let it run to the end for a verdict."
 	case a.halt == haltedSilent:
 		ended = fmt.Sprintf("it was silent for %s (--timeout)", a.Timeout)
-	case a.exit != nil && (a.exit.Code != 0 || !saidEnd):
+	case a.exit != nil && (a.exit.Failed(a.GameExitOK) || !saidEnd):
 		ended = fmt.Sprintf("it went away (%s)", a.exit)
 	case !saidEnd:
 		ended = "it went no further"

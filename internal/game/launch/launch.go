@@ -53,6 +53,9 @@ type Exit struct {
 	Interrupted bool
 }
 
+// Failed reports an exit code that is neither 0 nor an accepted one.
+func (e Exit) Failed(accepted []int) bool { return e.Code != 0 && !slices.Contains(accepted, e.Code) }
+
 func (e Exit) String() string {
 	if e.Signal != "" {
 		return "killed by signal: " + e.Signal
