@@ -87,16 +87,22 @@ func Start(cfg Config) (*Daemon, error) {
 	if len(cfg.Content) > 0 {
 		go d.hashContent()
 	}
-	go d.run()
+	go d.run(d.serve)
 	return d, nil
 }
 
-func assemble(cfg Config) *Daemon {
+func assembleCore(cfg Config) *Daemon {
 	c := &core{cfg: cfg, self: new(self), loop: newLoop(), book: logbook.Open(logbook.Config{Dir: cfg.Dir, LogFiles: cfg.LogFiles})}
 	d := &Daemon{core: c, console: newConsole(cfg.Console)}
 	c.log = newLogger(&cfg, d.console, c.book.Session())
 	c.troubles.log = c.log
 	c.privacy = newPrivacy(c.book, &cfg)
+	return d
+}
+
+func assemble(cfg Config) *Daemon {
+	d := assembleCore(cfg)
+	c := d.core
 	c.detector = peer.New(peer.Config{
 		Self: rand.Uint64(), Instance: rand.Uint32(), Version: version.Number, BatchTicks: cfg.BatchTicks, HistoryTicks: cfg.HistoryTicks,
 		HashRate: peer.DefaultHashRate, EvidenceRate: cfg.EvidenceRate, LinkRate: cfg.linkRate(), Linger: cfg.Linger, Questions: true, QuickBatches: cfg.quickBatches,
@@ -105,6 +111,7 @@ func assemble(cfg Config) *Daemon {
 	d.network = newNetwork(c)
 	d.findings = &findings{core: c, network: d.network, bundler: c.loop.startWorker()}
 	d.monitor = &monitor{core: c, network: d.network, findings: d.findings, console: d.console, packer: packer, concluded: make(chan struct{})}
+	d.monitor.account = d.monitor.snapshot
 	d.backpressure = backpressure{core: c, network: d.network}
 	c.comparer = live.New(live.Config{
 		Game: c.sessionConfig(), Detector: c.detector, Network: d.network, Privacy: c.privacy, Background: packer.submit,
@@ -151,9 +158,9 @@ func (c *Config) applyDefaults() (err error) {
 	return err
 }
 
-func (d *Daemon) open() (err error) {
+func (d *Daemon) openSocket(games, instances int) (err error) {
 	d.socket, err = gamesock.Listen(gamesock.Config{
-		Address: d.cfg.Socket, Token: d.cfg.SocketToken, Version: version.Number, Keys: d.cfg.memberKeys(),
+		Address: d.cfg.Socket, Token: d.cfg.SocketToken, Version: version.Number, Keys: d.cfg.memberKeys(), Games: games, Instances: instances,
 		Refused: func(reason string) {
 			d.log.Warn("refused a connection to the game socket", zap.String("reason", reason))
 		},
@@ -163,6 +170,13 @@ func (d *Daemon) open() (err error) {
 	}
 	d.privacy.noteSecret(d.socket.Token())
 	d.address = userdir.Address{Socket: d.socket.Address(), Fallback: d.socket.Fallback(), Token: d.socket.Token(), PID: os.Getpid()}
+	return nil
+}
+
+func (d *Daemon) open() error {
+	if err := d.openSocket(0, 0); err != nil {
+		return err
+	}
 	for _, part := range []struct {
 		lost  string
 		start func() error
@@ -177,13 +191,17 @@ func (d *Daemon) open() (err error) {
 			d.troubles.add(part.lost, err)
 		}
 	}
+	d.publishAddress()
+	return nil
+}
+
+func (d *Daemon) publishAddress() {
 	if err := userdir.WriteAddress(d.cfg.AddressFile, d.address); err != nil {
 		d.troubles.add("no address file", err)
 	}
 	if err := d.book.Err(); err != nil {
 		d.troubles.add(troubleFolder, err)
 	}
-	return nil
 }
 
 // keepAddressFile writes ours again after a later daemon of this user has replaced it and then stopped.

@@ -43,6 +43,11 @@ func (f *findings) first(m *live.Match) (first *status.Finding) {
 	return first
 }
 
+func (f *findings) note(finding *status.Finding) {
+	f.list = bounded.Append(f.list, finding, findingsKept)
+	f.desyncs++
+}
+
 // announce tells the game, the log and the recording of a desync.
 func (f *findings) announce(m *live.Match, v *peer.Verdict) {
 	finding := &status.Finding{
@@ -55,8 +60,7 @@ func (f *findings) announce(m *live.Match, v *peer.Verdict) {
 		finding.TickAt = new(f.loop.wallClock(at))
 		f.timeToVerdict.Observe(f.loop.now - at)
 	}
-	f.list = bounded.Append(f.list, finding, findingsKept)
-	f.desyncs++
+	f.note(finding)
 
 	event := gamesock.Desync{
 		Source: bundle.SourcePeer, Tick: v.Tick, Exact: v.Exact, LastAgreedTick: v.LastAgreed,
@@ -65,14 +69,15 @@ func (f *findings) announce(m *live.Match, v *peer.Verdict) {
 		Mods:   gamesock.HashPair{Ours: v.Ours.Mods, Theirs: v.Theirs.Mods},
 	}
 	if !f.cfg.BundleOnly {
-		event.Message = describeDesync(finding) + " The match goes on, and a report is being saved."
+		event.Message = DescribeDesync(finding) + " The match goes on, and a report is being saved."
 	}
 	f.session.Announce(m.Match, event, finding.Test)
 	f.log.Error("desync", zap.Uint32("tick", v.Tick), zap.Bool("exact", v.Exact), zap.Uint32p("lastAgreedTick", v.LastAgreed),
 		zap.Strings("peers", finding.Peers), zap.Strings("differing", finding.Differing), zap.String("contrib", v.Contributor))
 }
 
-func describeDesync(f *status.Finding) string {
+// DescribeDesync words a finding that has no headline yet.
+func DescribeDesync(f *status.Finding) string {
 	when := fmt.Sprintf("at tick %d", f.Tick)
 	switch {
 	case f.Exact:
@@ -98,24 +103,28 @@ func describeDesync(f *status.Finding) string {
 // collect writes the bundle once our own side of the evidence is in too.
 func (f *findings) collect(m *live.Match, report *peer.Report) {
 	f.comparer.Collect(m, report, func(draft *live.Draft) {
-		draft.At, draft.Identities, draft.Epsilon = f.loop.wallClock(f.loop.now), f.privacy.identities(), f.cfg.Epsilon
 		draft.Local.ID = f.network.memberID()
 		links := f.network.stats().Links
 		for i, member := range draft.Members {
 			draft.Members[i].Link = (*bundle.Link)(linkStatus(links, member.ID))
 		}
-		now := time.Now()
-		w := &writing{match: m, tick: report.Tick}
-		f.bundler.submit(func() (err error) {
-			draft.Unpack()
-			addLogs(&draft.Evidence, f.book.Recent(now))
-			draft.AddRecording()
-			if w.packed, err = bundle.Pack(draft.Evidence); err != nil {
-				return err
-			}
-			return f.store(w)
-		}, func(err error) { f.bundleDone(w, err) })
+		f.write(&writing{session: f.session, match: m.Match, tick: report.Tick}, draft.Draft, draft.Unpack)
 	})
+}
+
+// write has the bundler call complete, and then pack and store the draft.
+func (f *findings) write(w *writing, draft *game.Draft, complete func()) {
+	draft.At, draft.Identities, draft.Epsilon = f.loop.wallClock(f.loop.now), f.privacy.identities(), f.cfg.Epsilon
+	now := time.Now()
+	f.bundler.submit(func() (err error) {
+		complete()
+		addLogs(&draft.Evidence, f.book.Recent(now))
+		draft.AddRecording()
+		if w.packed, err = bundle.Pack(draft.Evidence); err != nil {
+			return err
+		}
+		return f.store(w)
+	}, func(err error) { f.bundleDone(w, err) })
 }
 
 // store runs on the bundler.
@@ -152,7 +161,7 @@ func (f *findings) bundleDone(w *writing, err error) {
 	} else {
 		f.written(w)
 	}
-	f.session.BundleDone(w.match.Match, gamesock.Bundle{})
+	w.session.BundleDone(w.match, gamesock.Bundle{})
 	f.pruneBundles()
 }
 
@@ -166,7 +175,10 @@ func (f *findings) written(w *writing) {
 	if f.uploads != nil {
 		f.uploads.Kick()
 	}
-	f.session.Tell(w.match.Match, gamesock.Bundle{Match: w.match.Begin.Match, Tick: w.tick, Path: w.path, Suspect: report.Suspect})
+	w.session.Tell(w.match, gamesock.Bundle{Match: w.match.Begin.Match, Tick: w.tick, Path: w.path, Suspect: report.Suspect})
+	if w.onWritten != nil {
+		w.onWritten(w.path, report)
+	}
 }
 
 // pruneBundles removes old bundles in the background.

@@ -17,9 +17,9 @@ const (
 	pollEvery = 10 * time.Millisecond
 )
 
-func (d *Daemon) run() {
+func (d *Daemon) run(serve func() error) {
 	defer close(d.loop.stopped)
-	if err := guarded(d.serve); err != nil {
+	if err := guarded(serve); err != nil {
 		d.log.Error("wsxd failed and checks nothing more; the game goes on", zap.Error(err))
 		d.outcome.Failed = true
 		d.loop.background.Go(d.discardInput)

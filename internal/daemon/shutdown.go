@@ -109,16 +109,11 @@ func (d *Daemon) finished() bool {
 
 // Close writes the bundles that are due, with what evidence there is, and stops the daemon.
 func (d *Daemon) Close() Outcome {
-	ctx, cancel := context.WithTimeout(context.Background(), lastWritePatience)
-	defer cancel()
-	d.loop.await(ctx, func() {
+	d.stopLoop(func() {
 		d.session.Stop()
 		d.comparer.Close()
 		d.session.AbandonPulls("wsxd was stopped before the game answered want-detail")
 	}, func() bool { return !slices.ContainsFunc(d.session.Matches, (*game.Match).Writing) })
-	d.loop.await(ctx, d.findings.retryOnceMore, d.findings.noneWait)
-	close(d.loop.stop)
-	<-d.loop.stopped
 
 	// The loop has ended, so its state is ours.
 	d.outcome.Status = d.monitor.emptyStatus()
@@ -127,6 +122,15 @@ func (d *Daemon) Close() Outcome {
 	}
 	d.release()
 	return d.outcome
+}
+
+func (d *Daemon) stopLoop(stopGames func(), written func() bool) {
+	ctx, cancel := context.WithTimeout(context.Background(), lastWritePatience)
+	defer cancel()
+	d.loop.await(ctx, stopGames, written)
+	d.loop.await(ctx, d.findings.retryOnceMore, d.findings.noneWait)
+	close(d.loop.stop)
+	<-d.loop.stopped
 }
 
 func (d *Daemon) conclude() error {
@@ -143,10 +147,16 @@ func (d *Daemon) conclude() error {
 // release frees whatever Start got as far as opening. Errors are passed over: nothing is left to do about them.
 func (d *Daemon) release() {
 	d.monitor.conclude(d.outcome.Status)
-	var closing sync.WaitGroup
-	closing.Go(d.network.close)
 	// After a fault in the loop the session may be in any state, and the game's exit code must still get out.
-	closing.Go(func() { _ = guarded(func() error { d.session.Close(); return nil }) })
+	d.releaseCore(d.network.close, func() { _ = guarded(func() error { d.session.Close(); return nil }) })
+	d.self.player.Release()
+}
+
+func (d *Daemon) releaseCore(others ...func()) {
+	var closing sync.WaitGroup
+	for _, other := range others {
+		closing.Go(other)
+	}
 	if d.socket != nil {
 		closing.Go(func() { _ = d.socket.Close() })
 	}
@@ -159,7 +169,6 @@ func (d *Daemon) release() {
 	closing.Wait()
 	d.loop.background.Wait()
 	_ = userdir.RemoveAddress(d.cfg.AddressFile, d.address)
-	d.self.player.Release()
 	d.book.Close()
 	d.console.close()
 }

@@ -39,6 +39,8 @@ type monitor struct {
 	findings *findings
 	console  *console
 	packer   *worker
+	// account is snapshot, or a Host's.
+	account func() *status.Status
 	// scraping lets one scrape at a time into the event loop's queue.
 	scraping sync.Mutex
 
@@ -61,7 +63,7 @@ func (mon *monitor) status() *status.Status {
 	mon.scraping.Lock()
 	defer mon.scraping.Unlock()
 	answer := make(chan *status.Status, 1)
-	if mon.loop.post(func() { answer <- mon.snapshot() }) {
+	if mon.loop.post(func() { answer <- mon.account() }) {
 		select {
 		case snapshot := <-answer:
 			return snapshot

@@ -9,8 +9,8 @@ import (
 
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/daemon/status"
+	"github.com/wsxd/wsxd/internal/game"
 	"github.com/wsxd/wsxd/internal/game/gamesock"
-	"github.com/wsxd/wsxd/internal/game/live"
 )
 
 const (
@@ -25,11 +25,14 @@ const (
 
 // writing is a bundle on its way to the disk.
 type writing struct {
-	match   *live.Match
+	session *game.Session
+	match   *game.Match
 	tick    uint32
 	finding *status.Finding
 	packed  *bundle.Packed
 	path    string
+	// onWritten is optional.
+	onWritten func(path string, report *bundle.Report)
 
 	failedAt, retryAt time.Duration
 	trying            bool
@@ -62,7 +65,7 @@ func (f *findings) postpone(w *writing) {
 func (f *findings) giveUp(w *writing) {
 	f.lost++
 	f.log.Error("a bundle is lost", zap.Uint32("tick", w.tick), zap.String("error", w.finding.Error))
-	f.session.Tell(w.match.Match, gamesock.Error{
+	w.session.Tell(w.match, gamesock.Error{
 		Message: fmt.Sprintf("the bundle for tick %d of match %.80q is lost: %.500s", w.tick, w.match.Begin.Match, w.finding.Error),
 	})
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/wsxd/wsxd/internal/daemon/status"
 	"github.com/wsxd/wsxd/internal/game"
 	"github.com/wsxd/wsxd/internal/game/gamesock"
-	"github.com/wsxd/wsxd/internal/game/live"
 )
 
 // noComparer lets a Session begin a match.
@@ -25,7 +24,7 @@ func TestBundlesWaitForTheDiskWithinBounds(t *testing.T) {
 	f.session.Handle(nil, &gamesock.Hello{})
 	f.session.Handle(nil, &gamesock.Begin{Match: "m"})
 	postpone := func(size int64) {
-		f.postpone(&writing{match: &live.Match{Match: f.session.Latest()}, finding: new(status.Finding), packed: &bundle.Packed{Size: size}})
+		f.postpone(&writing{session: f.session, match: f.session.Latest(), finding: new(status.Finding), packed: &bundle.Packed{Size: size}})
 	}
 	postpone(unwrittenBytes - 100)
 	if postpone(101); len(f.waiting) != 1 || f.lost != 1 {

@@ -22,7 +22,7 @@ func (mon *monitor) verdict(m *live.Match, peers []status.Peer) (verdict, text s
 	current := slices.DeleteFunc(slices.Clone(peers), func(p status.Peer) bool { return p.Stale || p.LastCommonTick == nil })
 	switch {
 	case finding != nil:
-		return status.Desync, describeDesync(finding)
+		return status.Desync, DescribeDesync(finding)
 	case summary.Pending:
 		return status.Checking, "Hashes differ; the first differing tick is being looked for."
 	case summary.Diverged:

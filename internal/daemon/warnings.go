@@ -38,6 +38,13 @@ func (t *troubles) remove(what string) {
 	t.list = slices.DeleteFunc(t.list, func(known trouble) bool { return known.what == what })
 }
 
+func (t *troubles) sentences() (all []string) {
+	for _, known := range t.list {
+		all = append(all, sentence(known.what+": "+known.cause))
+	}
+	return all
+}
+
 // watch follows whether the latest match is really being checked.
 type watch struct {
 	serial   int
@@ -164,10 +171,7 @@ func (mon *monitor) warnings(m *live.Match, peers []status.Peer) (warnings []str
 	if totals := mon.session.Totals; totals.BadLines > 0 {
 		warnings = append(warnings, fmt.Sprintf("Lines from the game were refused (%d), first line %d: %s.", totals.BadLines, totals.FirstRefusal.Line, totals.FirstRefusal.Message))
 	}
-	for _, t := range mon.troubles.list {
-		warnings = append(warnings, sentence(t.what+": "+t.cause))
-	}
-	return warnings
+	return append(warnings, mon.troubles.sentences()...)
 }
 
 // sentence is for wsxd's own texts, which start with an ASCII letter.

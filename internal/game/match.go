@@ -85,6 +85,7 @@ func (s *Session) begin(begin *gamesock.Begin) error {
 	switch {
 	case resumable && begin.Resume:
 		return s.resume(previous, begin)
+	case s.cfg.ReuseIDs:
 	case resumable:
 		return fmt.Errorf(`match %.80q has already begun; send "resume":true to go on with it, or a new match for a rematch or reload`, begin.Match)
 	case !s.claimID(begin.Match):
@@ -97,6 +98,9 @@ func (s *Session) begin(begin *gamesock.Begin) error {
 	m := &Match{
 		finalizer: newFinalizer(begin), Serial: int(s.Totals.Matches), Hello: s.Hello, process: s.Hello.Process,
 		Environment: Environment(s.cfg.Machine, s.Hello, begin), pins: map[model.Tick]*Pin{}, recording: true, rejoining: begin.Resume,
+	}
+	if s.cfg.NextSerial != nil {
+		m.Serial = s.cfg.NextSerial()
 	}
 	m.doubt, s.strays = s.strays, doubt{}
 	s.Matches = append(s.Matches, m)

@@ -65,6 +65,10 @@ type Config struct {
 	Background func(job func() error, done func(error))
 	// Recording is completed for each match; nil records nothing.
 	Recording *recorder.Config
+	// ReuseIDs takes any begin without resume for a new match, whatever its id.
+	ReuseIDs bool
+	// NextSerial, if set, numbers the matches of sessions that share a folder. Its numbers rise.
+	NextSerial func() int
 }
 
 // Totals count since a Session started.

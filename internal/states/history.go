@@ -62,6 +62,12 @@ type History struct {
 // NewHistory keeps at most limit bytes.
 func NewHistory(limit int) *History { return &History{limit: limit, matches: map[int]*match{}} }
 
+// SetLimit changes the limit. What is held gives way only as more is added.
+func (h *History) SetLimit(limit int) {
+	h.limit = limit
+	h.MakeRoom(0)
+}
+
 func (h *History) match(serial int) *match {
 	if h.matches[serial] == nil {
 		h.matches[serial] = new(match)

@@ -31,6 +31,8 @@ func Print(w io.Writer, s *status.Status, colours term.Palette) {
 	switch {
 	case len(s.Peers) > 0:
 		printPeers(w, s.Peers, colours)
+	case s.Dev:
+		fmt.Fprintln(w, "No game is connected.")
 	case s.Lobby != nil:
 		fmt.Fprintln(w, "No other member is in the lobby.")
 	default:

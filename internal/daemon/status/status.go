@@ -27,6 +27,8 @@ type Status struct {
 	ID        string    `json:"id"`
 	PID       int       `json:"pid"`
 	StartedAt time.Time `json:"startedAt"`
+	// Dev marks `wsxd dev`, whose Peers are its games, and whose Earlier may still be running.
+	Dev bool `json:"dev,omitempty"`
 	// Stopped marks the daemon's last report.
 	Stopped bool   `json:"stopped"`
 	Verdict string `json:"verdict"`

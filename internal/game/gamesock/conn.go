@@ -22,6 +22,8 @@ const (
 // goroutine, and do nothing on a nil or closed Conn.
 type Conn struct {
 	socket net.Conn
+	// process is set before the Conn is among its server's games.
+	instance, process int
 	// waiting is set while the reader has run out of input.
 	waiting atomic.Bool
 	// read closes when the last message has been handed over.
@@ -33,6 +35,8 @@ type Conn struct {
 	inFlight int
 	closing  bool
 	broken   bool
+	// unpaused is set during a pause, and closes at its end.
+	unpaused chan struct{}
 }
 
 func newConn(socket net.Conn) *Conn {
@@ -77,6 +81,7 @@ func (c *Conn) closeWithin(limit time.Duration) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.closing = true
+	c.unpause()
 	_ = c.socket.SetWriteDeadline(time.Now().Add(limit)) // fails only when closed
 	c.wakeWriter()
 }

@@ -1,4 +1,4 @@
-// Package gamesock serves the game's socket: JSON Lines, one game at a time.
+// Package gamesock serves the game's socket: JSON Lines, from one game or from many.
 // It knows each line's syntax; rules that span lines are package game's.
 package gamesock
 

@@ -22,6 +22,8 @@ const (
 	// maxGames bounds the connected game and those that wait for it to finish.
 	maxGames = 8
 
+	anyPort = "127.0.0.1:0"
+
 	acceptPause  = 20 * time.Millisecond
 	shutdownTime = 500 * time.Millisecond
 )
@@ -40,6 +42,10 @@ type Config struct {
 	// Refused, if set, hears why a connection was turned away. It is called
 	// from the server's goroutines.
 	Refused func(reason string)
+	// Games, if set, is how many are served side by side. Otherwise they take turns.
+	Games int
+	// Instances opens so many further sockets, which tell launched games apart on every system.
+	Instances int
 }
 
 // Batch is some consecutive messages of one connection, all the receiver's to keep.
@@ -51,7 +57,7 @@ type Batch struct {
 // Server accepts games and reads their lines.
 type Server struct {
 	config Config
-	// doors holds the configured socket and then, beside a Unix socket, one on TCP.
+	// doors holds the configured socket and then, beside a Unix socket, one on TCP; and so for each instance.
 	doors   []*door
 	batches chan Batch
 	stopped chan struct{}
@@ -61,13 +67,14 @@ type Server struct {
 	mu        sync.Mutex
 	conns     map[*Conn]bool
 	strangers []*Conn
-	// games holds the connected game, then those that wait for their turn.
+	// games holds the connected games, then those that wait for their turn.
 	games []*Conn
 }
 
 // door is one listening socket.
 type door struct {
 	listener
+	instance int
 	// drains are called once its backlog has been read. The server's lock guards them.
 	drains []func()
 }
@@ -82,16 +89,12 @@ func Listen(config Config) (*Server, error) {
 			return nil, err
 		}
 	}
-	socket, err := listen(config.Address)
+	doors, err := openDoors(config.Address, 0)
 	if err != nil {
 		return nil, fmt.Errorf("cannot open the game's socket %s: %w", config.Address, err)
 	}
-	doors := []*door{{listener: socket}}
-	if socket.Addr().Network() == "unix" {
-		// A machine without loopback still has the Unix socket.
-		if fallback, err := listenTCP("127.0.0.1:0"); err == nil {
-			doors = append(doors, &door{listener: fallback})
-		}
+	if doors, err = addInstanceDoors(doors, config.Instances); err != nil {
+		return nil, err
 	}
 	if config.Token == "" {
 		config.Token = rand.Text()
@@ -104,24 +107,37 @@ func Listen(config Config) (*Server, error) {
 	return s, nil
 }
 
+func openDoors(address string, instance int) ([]*door, error) {
+	socket, err := listen(address)
+	if err != nil {
+		return nil, err
+	}
+	doors := []*door{{listener: socket, instance: instance}}
+	if socket.Addr().Network() == "unix" {
+		// A machine without loopback still has the Unix socket.
+		if fallback, err := listenTCP(anyPort); err == nil {
+			doors = append(doors, &door{listener: fallback, instance: instance})
+		}
+	}
+	return doors, nil
+}
+
 // Address is the value of WSXD_SOCKET, with the real port.
 func (s *Server) Address() string { return s.doors[0].address() }
 
 // Fallback is the value of WSXD_SOCKET_FALLBACK: loopback TCP for a game whose
 // sandbox hides the Unix socket. It is empty if Address is on TCP.
 func (s *Server) Fallback() string {
-	if len(s.doors) == 1 {
-		return ""
-	}
-	return s.doors[1].address()
+	_, fallback := s.Instance(0)
+	return fallback
 }
 
 // Token is the value of WSXD_SOCKET_TOKEN.
 func (s *Server) Token() string { return s.config.Token }
 
 // Batches delivers each connection's messages from Hello to Closed, and only
-// then the next one's. The server reads one batch ahead of the receiver and no
-// further. The channel is never closed.
+// then the next one's; under Config.Games, connections take turns by the batch. The server
+// reads one batch ahead of the receiver and no further. The channel is never closed.
 func (s *Server) Batches() <-chan Batch { return s.batches }
 
 // Drained returns a channel that closes once all connections made before the
@@ -167,7 +183,7 @@ func (s *Server) accept(d *door) {
 		socket, err := d.Accept()
 		switch {
 		case err == nil:
-			s.admit(socket)
+			s.admit(socket, d)
 		case errors.Is(err, net.ErrClosed):
 			return
 		case errors.Is(err, os.ErrDeadlineExceeded):
@@ -186,10 +202,10 @@ func (s *Server) drain(d *door) {
 	s.mu.Unlock()
 
 	// Twice, since on a busy machine a deadline can pass before Accept has looked.
-	for empty, tries := 0, 0; empty < 2 && tries < maxStrangers; tries++ {
+	for empty, tries := 0, 0; empty < 2 && tries < maxStrangers+s.config.Games; tries++ {
 		_ = d.SetDeadline(time.Now().Add(acceptPause))
 		if socket, err := d.Accept(); err == nil {
-			s.admit(socket)
+			s.admit(socket, d)
 		} else {
 			empty++
 		}
@@ -232,8 +248,9 @@ func (s *Server) isStranger(conn *Conn) bool {
 	return slices.Contains(s.strangers, conn)
 }
 
-func (s *Server) admit(socket net.Conn) {
+func (s *Server) admit(socket net.Conn, at *door) {
 	conn := newConn(socket)
+	conn.instance = at.instance
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	select {
@@ -246,7 +263,7 @@ func (s *Server) admit(socket net.Conn) {
 	rivals := slices.DeleteFunc(slices.Clone(s.strangers), func(other *Conn) bool {
 		return other.socket.LocalAddr().Network() != socket.LocalAddr().Network()
 	})
-	if len(rivals) == maxStrangers {
+	if len(rivals) == maxStrangers+s.config.Games {
 		rivals[0].closeWithin(0)
 		s.strangers = without(s.strangers, rivals[0])
 	}

@@ -28,7 +28,7 @@ var (
 	errHelloFirst  = fmt.Errorf(`the line was ignored, since hello must come first; send {"type":"hello","protocol":%d,"game":"NAME"}`, Protocol)
 	errSecondHello = errors.New("this connection has already said hello; send it once")
 	errToken       = errors.New(`the token is missing or wrong; put the value of WSXD_SOCKET_TOKEN, or of token in the address file, in hello's "token"`)
-	errSecondGame  = errors.New("another game is already connected, and a daemon serves one at a time; close that game, or start a daemon for each")
+	errSecondGame  = errors.New("another game is already connected, and a daemon serves one at a time; close that game, or compare the games of one machine with wsxd dev")
 )
 
 // session is the reading of one connection.
@@ -52,7 +52,9 @@ func (s *Server) serve(conn *Conn) {
 		conn.Close()
 		return
 	}
-	if err == nil {
+	if err == nil && s.config.Games > 0 {
+		err = s.joinOthers(conn, hello.Process)
+	} else if err == nil {
 		err = s.awaitTurn(conn)
 	}
 	if err != nil {
@@ -174,6 +176,7 @@ func (g *session) relay(hello *Hello) {
 }
 
 func (g *session) deliver(messages []Message) bool {
+	g.conn.sitOutPause()
 	select {
 	case g.server.batches <- Batch{g.conn, messages}:
 		return true

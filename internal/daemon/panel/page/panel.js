@@ -12,7 +12,7 @@
  * @typedef {{id: string, running: boolean, lastTick: ?number, compared: number, missed: number, failedChecks: FailedCheck[]}} Match
  * @typedef {{name: string, address: string, hosting: boolean, connected: boolean, error: string}} Lobby
  * @typedef {{hub: string, pending: number, uploaded: number, lastError: string, refused: {bundle: string, reason: string}[]}} Uploads
- * @typedef {{name: string, id: string, version: string, pid: number, stopped: boolean, verdict: string, summary: string, warnings: string[],
+ * @typedef {{name: string, id: string, version: string, pid: number, dev?: boolean, stopped: boolean, verdict: string, summary: string, warnings: string[],
  *   game: ?{name: string, build: string, connected: boolean}, lobby: ?Lobby, match: ?Match, peers: Peer[],
  *   findings: Finding[], uploads: ?Uploads}} Status
  * @typedef {Node | string} Content
@@ -113,10 +113,10 @@ function table(titles, rows) {
 }
 
 /** @type {(status: Status) => HTMLElement[]} */
-function peers({ peers: all, lobby }) {
-  const nobody = lobby ? "No other member is in the lobby." : "No peers. To compare with others, give --host or --join, or let the game name them.";
+function peers({ peers: all, lobby, dev }) {
+  const nobody = dev ? "No game is connected." : lobby ? "No other member is in the lobby." : "No peers. To compare with others, give --host or --join, or let the game name them.";
   const titles = ["Peer", "State", "#Compared", "#Missed", "#Last common", "#Lag", "#Ticks apart", "Link"];
-  return [element("h2", "", "Peers"), all.length ? table(titles, all.map(peerRow)) : element("p", "sheet empty", nobody)];
+  return [element("h2", "", dev ? "Games" : "Peers"), all.length ? table(titles, all.map(peerRow)) : element("p", "sheet empty", nobody)];
 }
 
 /** @type {(finding: Finding) => string} */
