@@ -36,6 +36,12 @@ type Options struct {
 	// Wait makes calls wait for a slow daemon instead of shedding, for headless
 	// runs. An absent daemon is never waited for. A replay always waits.
 	Wait bool
+	// Save and Load, if both are set, offer snapshots to a replay. Poll and Next
+	// call them between ticks. Save returns the whole state after the last tick
+	// sent, and may reuse its buffer. Load restores the state after tick, perhaps
+	// in a new process that has only called Begin. Neither may poll or begin a match.
+	Save func() ([]byte, error)
+	Load func(tick uint32, data []byte) error
 }
 
 // Stats counts what did not reach the daemon.
@@ -76,6 +82,7 @@ type Client struct {
 	// Sent again on each new connection.
 	joinLine, membersLine []byte
 
+	replay replay
 	match  match
 	state  State
 	probe  State // for checkpoints, since the tick's own description may be under way
@@ -163,6 +170,7 @@ func (c *Client) attach(l *link) {
 	}
 	c.link, c.writable = l, true
 	c.stats.Connections++
+	c.replay = newReplay(c.replaying)
 	c.queue.grow(c.queue.capacity)
 	c.stream.offered, c.stream.base = false, c.stream.base[:0]
 	c.sendControl(helloLine(c.options, l.token))

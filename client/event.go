@@ -30,6 +30,9 @@ const (
 const (
 	eventWantWhole EventKind = -1 - iota
 	eventKeep
+	eventSave
+	eventLoad
+	eventBreak
 )
 
 // Event is a message from the daemon.
@@ -67,7 +70,9 @@ type Event struct {
 
 // Poll flushes, and returns the next event if there is one. Call it every
 // frame until it returns false.
-func (c *Client) Poll() (Event, bool) {
+func (c *Client) Poll() (Event, bool) { return c.poll(false) }
+
+func (c *Client) poll(waiting bool) (Event, bool) {
 	if c.complaint != "" {
 		event := Event{Kind: EventError, Message: c.complaint}
 		c.complaint = ""
@@ -78,7 +83,9 @@ func (c *Client) Poll() (Event, bool) {
 	}
 	c.serve(searchBytes)
 	for c.link != nil {
-		c.Flush()
+		if c.Flush(); !c.runHeld(waiting) {
+			break
+		}
 		select {
 		case event, open := <-c.link.events:
 			if c.deliver(&event, open) {
@@ -96,7 +103,7 @@ func (c *Client) Poll() (Event, bool) {
 func (c *Client) Next(timeout time.Duration) (Event, bool) {
 	start := time.Now()
 	for {
-		if event, ok := c.Poll(); ok {
+		if event, ok := c.poll(timeout != 0); ok {
 			return event, true
 		}
 		pause := 100 * time.Millisecond
@@ -141,17 +148,21 @@ func (c *Client) deliver(event *Event, open bool) bool {
 		c.want(event.Tick)
 		return false
 	}
-	return true
+	return c.steerReplay(event)
 }
 
 var eventKinds = map[string]EventKind{
 	"welcome": EventConnected, "error": EventError, "desync": EventDesync, "bundle": EventBundle,
 	"want-detail": EventWantDetail, "packet": EventPacket, "want-whole": eventWantWhole, "keep": eventKeep,
 	"replay": EventReplay, "input": EventInput, "replay-end": EventReplayEnd,
+	"save": eventSave, "load": eventLoad, "break": eventBreak,
 }
 
 // parseEvent skips what it does not know, so that a newer daemon may say more.
 func parseEvent(line []byte) (Event, bool) {
+	if event, ok := parseLoad(line); ok {
+		return event, true
+	}
 	var m struct {
 		Type, Message, Contrib, Path, Suspect, Match, Data string
 		Tick, FirstTick, LastTick                          uint32
@@ -179,6 +190,8 @@ func parseEvent(line []byte) (Event, bool) {
 		peer, err := strconv.ParseUint(m.Peer.String(), 10, 64)
 		event.Peer, event.Data = peer, fromHex(m.Data)
 		return event, err == nil && event.Data != nil
+	case eventLoad:
+		event.Data = fromBase64([]byte(m.Data))
 	case EventInput:
 		if n := len(m.Input); n > 1 && m.Input[0] == '"' {
 			event.Data = fromHex(string(m.Input[1 : n-1]))

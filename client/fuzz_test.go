@@ -8,8 +8,9 @@ import (
 func FuzzParseEvent(f *testing.F) {
 	f.Add(`{"type":"packet","peer":"1","data":"00"}`)
 	f.Add(`{"type":"input","tick":1,"input":"00"}`)
+	f.Add(`{"type":"load","tick":1,"data":"AA=="}`)
 	f.Fuzz(func(t *testing.T, line string) {
-		if event, ok := parseEvent([]byte(line)); ok && (event.Kind == 0 || string(event.Line) != line) {
+		if event, ok := parseEvent([]byte(line)); ok && (event.Kind == 0 || event.Kind != eventLoad && string(event.Line) != line) {
 			t.Errorf("got %+v", event)
 		}
 	})

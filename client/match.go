@@ -90,6 +90,7 @@ type match struct {
 	trace     []byte // a record, for the next tick
 	traced    bool   // the game traces, so an empty trace says something
 	traceLost bool
+	entries   int64 // of that trace, but for local ones
 	history   history
 	lastExtra int // the size of the last pushed trace and detail
 

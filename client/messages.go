@@ -86,14 +86,19 @@ func (c *Client) Members(self uint64, others []Member) {
 }
 
 func helloLine(o Options, token string) []byte {
+	can := []string{"break"}
+	if o.Save != nil && o.Load != nil {
+		can = append(can, "snapshots")
+	}
 	return marshalLine(struct {
 		Type     string            `json:"type"`
 		Protocol int               `json:"protocol"`
 		Game     string            `json:"game"`
 		Build    string            `json:"build,omitempty"`
+		Can      []string          `json:"can"`
 		Token    string            `json:"token,omitempty"`
 		Env      map[string]string `json:"env,omitempty"`
-	}{"hello", 1, o.Game, o.Build, token, o.Env})
+	}{"hello", 1, o.Game, o.Build, can, token, o.Env})
 }
 
 func beginLine(m *match) []byte {

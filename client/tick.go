@@ -56,6 +56,7 @@ func (c *Client) sendTick(t *Tick, state *[]byte) {
 		c.skipTick()
 		return
 	}
+	c.breakAtEnd(t.Number)
 	c.finishTrace()
 	m, detailSize := &c.match, len(*state)
 	*state = appendOwn(*state, record.WatchJSON, m.watch)
@@ -65,6 +66,8 @@ func (c *Client) sendTick(t *Tick, state *[]byte) {
 		c.writeQueue() // the game may crash before it polls
 	}
 	c.nextTick()
+	c.replay.latest, c.replay.next = int64(t.Number), int64(t.Number)+1
+	c.breakAtStart()
 }
 
 // skipTick counts a tick that had no daemon to go to.
@@ -79,7 +82,7 @@ func (c *Client) skipTick() {
 func (c *Client) nextTick() {
 	m := &c.match
 	c.scopes.reset()
-	m.started = true
+	m.started, m.entries = true, 0
 	m.input, m.watch, m.trace, m.traceLost = m.input[:0], m.watch[:0], m.trace[:0], false
 }
 

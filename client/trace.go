@@ -54,6 +54,12 @@ func (c *Client) traceFull() bool {
 func (c *Client) addEntry(k record.Kind, site string, value uint64) {
 	m := &c.match
 	m.traced = true
+	if k != localEntry {
+		if c.replay.stop.set {
+			c.breakAtEntry()
+		}
+		m.entries++
+	}
 	if c.traceFull() {
 		m.traceLost = true // a cut trace would look like a difference
 	}

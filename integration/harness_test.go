@@ -324,6 +324,9 @@ func (s *sidecar) waitBundle() string {
 func (s *sidecar) startGame(program string, args ...string) *process {
 	s.t.Helper()
 	cmd := command(s.t, program, args...)
+	if slices.Contains(args, "locale") { // that bug needs a player with another language
+		cmd.Env = append(cmd.Env, "LC_ALL=sv_SE.UTF-8")
+	}
 	cmd.Env = append(cmd.Env, "WSXD_SOCKET="+s.address.Socket, "WSXD_SOCKET_TOKEN="+s.address.Token)
 	return startProcess(s.t, cmd)
 }

@@ -8,6 +8,7 @@ import (
 	"os"
 	"strings"
 	"text/tabwriter"
+	"time"
 
 	"github.com/wsxd/wsxd/client"
 	"github.com/wsxd/wsxd/internal/lab/samplegame"
@@ -36,6 +37,9 @@ type sampleGameCmd struct {
 	Wait       bool    `help:"Wait for a slow daemon instead of shedding details or ticks."`
 	Hold       bool    `help:"Connect, then wait for a line on standard input, so that games start together."`
 	Build      string  `default:"sample-1" help:"The build that the game declares."`
+
+	TickCost      time.Duration `placeholder:"DURATION" help:"Keep a core busy for this long in each tick, such as 1ms, for benchmarks."`
+	SnapshotBytes int           `placeholder:"N" help:"Pad each snapshot to N bytes, for benchmarks."`
 }
 
 func (*sampleGameCmd) Help() string { return bugsHelp() }
@@ -75,6 +79,7 @@ func (c *sampleGameCmd) Run() error {
 		FirstTick: c.FirstTick, LastTick: c.Ticks, Speed: c.Speed, Wait: c.Wait,
 		Bug: bug, BugTick: c.BugTick, Details: details,
 		Resume: c.Resume, Rollback: c.Rollback, Spectator: c.Spectator, Leave: c.Leave, Checkpoints: c.Checkpoint,
+		TickCost: c.TickCost, SnapshotBytes: c.SnapshotBytes,
 		Hold: hold, Out: os.Stdout,
 	})
 	if errors.Is(err, context.Canceled) {

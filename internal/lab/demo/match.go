@@ -87,6 +87,8 @@ func (m *match) gather(ctx context.Context, scratch string) error {
 		}
 		if m.bug == samplegame.Locale && i == m.culprit {
 			p.env = append(p.env, swedish)
+		} else if m.bug == samplegame.Locale {
+			p.env = append(p.env, english)
 		}
 		if err := p.start(ctx, m.config.Binary, scratch, lobby); err != nil {
 			return err

@@ -55,6 +55,9 @@ type Options struct {
 	Resume, Rollback, Spectator bool
 	// Checkpoints hashes the state after each system.
 	Checkpoints bool
+	// TickCost and SnapshotBytes make the game as heavy as a real one, for benchmarks.
+	TickCost      time.Duration
+	SnapshotBytes int
 	// Leave leaves the lobby after the last tick.
 	Leave bool
 	// Hold, if set, must give a line before the match begins.
@@ -73,6 +76,10 @@ type game struct {
 	sim     simulation
 	// server is the correct simulation that the game's own check consults.
 	server simulation
+	locale string
+	// underWay is set once this process has run or loaded a tick.
+	underWay       bool
+	saved, padding []byte
 
 	inputText   []byte
 	checkFailed bool
@@ -93,16 +100,16 @@ func Play(ctx context.Context, options Options) error {
 		return err
 	}
 
-	locale := sharedLocale
-	if options.Bug == Locale {
-		locale = swedishLocale
+	if g.locale = english; options.Bug == Locale {
+		g.locale = playersLocale()
 	}
 	g.client = client.Open(client.Options{
 		Game: "wsxd-sample", Build: options.Build,
-		Env:     map[string]string{"compiler": runtime.Version(), "locale": locale},
+		Env:     map[string]string{"compiler": runtime.Version(), "locale": g.locale},
 		Address: options.Address, Token: options.Token,
 		BufferBytes: 8<<20 + 2*options.StateBytes,
 		Wait:        options.Wait || options.Speed == 0,
+		Save:        g.save, Load: g.load,
 	})
 	var err error
 	if g.client.Replaying() {
@@ -122,6 +129,10 @@ func (g *game) validate() error {
 		return fmt.Errorf("players count from 0, so there is no player %d", o.Player)
 	case o.Speed < 0 || math.IsNaN(o.Speed):
 		return fmt.Errorf("the speed must be positive, or 0 for flat out, not %v", o.Speed)
+	case o.SnapshotBytes < 0 || o.SnapshotBytes > maxStateBytes:
+		return fmt.Errorf("a snapshot can be padded to 0 to %d bytes, not %d", maxStateBytes, o.SnapshotBytes)
+	case o.TickCost < 0 || o.TickCost > time.Second:
+		return fmt.Errorf("a tick can cost 0 to 1s, not %v", o.TickCost)
 	}
 	return g.setup.validate()
 }
@@ -129,10 +140,12 @@ func (g *game) validate() error {
 // begin simulates up to the first tick, as a late joiner's host has, and starts the match.
 func (g *game) begin(match string, firstTick uint32, rollback bool) {
 	g.scenery = makeScenery(g.setup)
-	g.sim = simulation{world: newWorld(g.setup), bug: g.options.Bug, bugTick: g.options.BugTick}
+	g.sim = simulation{world: newWorld(g.setup), bug: g.options.Bug, bugTick: g.options.BugTick, locale: g.locale}
 	g.server = simulation{world: newWorld(g.setup)}
 	g.skipTo(firstTick)
-	g.sim.load(g.sim.world)
+	if !g.client.Replaying() { // a replay loads only when it is told to
+		g.sim.load(g.sim.world)
+	}
 	g.sim.tracer = g.client
 	if g.options.Checkpoints {
 		g.sim.checkpoint = g.describe
@@ -242,10 +255,21 @@ func sleep(ctx context.Context, duration time.Duration) {
 	}
 }
 
+// work keeps a core busy, since a sleep this short is not exact.
+func work(cost time.Duration) {
+	if cost > 0 {
+		for start := time.Now(); time.Since(start) < cost; {
+			continue
+		}
+	}
+}
+
 // runTick simulates the next tick and tells the daemon.
 func (g *game) runTick(inputs []input) {
 	g.inputText = appendInputs(g.inputText[:0], inputs)
 	g.client.Input(g.inputText)
+	g.underWay = true
+	work(g.options.TickCost)
 	g.sim.step(inputs)
 	state := g.client.State(g.sim.tick)
 	if state.Active() {

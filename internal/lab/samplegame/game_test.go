@@ -18,10 +18,13 @@ import (
 
 // heard is what a daemon would keep of a match.
 type heard struct {
-	begin    *gamesock.Begin
-	ticks    []*gamesock.Tick
-	resent   int
-	failedAt []uint32
+	begin     *gamesock.Begin
+	ticks     []*gamesock.Tick
+	resent    int
+	failedAt  []uint32
+	snapshots []*gamesock.Snapshot
+	// script, if set, takes the place of the inputs in a replay.
+	script []gamesock.Reply
 }
 
 // play runs the game against the real socket. With a recording, it replays that.
@@ -49,6 +52,8 @@ func play(t *testing.T, options Options, recording *heard) *heard {
 					match.ticks, match.resent = match.ticks[:len(match.ticks)-1], match.resent+1
 				}
 				match.ticks = append(match.ticks, m)
+			case *gamesock.Snapshot:
+				match.snapshots = append(match.snapshots, m)
 			case *gamesock.Check:
 				if !m.OK {
 					match.failedAt = append(match.failedAt, m.Tick)
@@ -72,10 +77,21 @@ func (h *heard) feed(conn *gamesock.Conn) {
 		return
 	}
 	conn.Send(gamesock.Replay{Match: h.begin.Match, Setup: h.begin.Setup, FirstTick: h.ticks[0].Tick, LastTick: h.ticks[len(h.ticks)-1].Tick})
-	for _, tick := range h.ticks {
-		conn.Send(gamesock.Input{Tick: tick.Tick, Input: tick.Input})
+	script := h.script
+	if script == nil {
+		script = inputsOf(h.ticks)
+	}
+	for _, reply := range script {
+		conn.Send(reply)
 	}
 	conn.Send(gamesock.ReplayEnd{})
+}
+
+func inputsOf(ticks []*gamesock.Tick) (inputs []gamesock.Reply) {
+	for _, tick := range ticks {
+		inputs = append(inputs, gamesock.Input{Tick: tick.Tick, Input: tick.Input})
+	}
+	return inputs
 }
 
 // firstDifference is 0 if b, which may start later, agrees with a.
@@ -121,6 +137,7 @@ func TestCleanGamesAgreeHoweverTheyRun(t *testing.T) {
 }
 
 func TestEachBugStrikesAtItsTick(t *testing.T) {
+	t.Setenv("LC_ALL", "sv_SE.UTF-8")
 	random := rand.New(rand.NewPCG(1, 2))
 	for round := range 12 {
 		options := Options{Seed: random.Uint64(), Players: 1 + round%4, LastTick: 100, BugTick: 1 + uint32(round*8), Rollback: round%3 == 2}
@@ -147,7 +164,11 @@ func TestItsOwnCheckNoticesLater(t *testing.T) {
 }
 
 func TestAReplayMatchesOnlyWithTheSameBug(t *testing.T) {
+	t.Setenv("LC_ALL", "sv_SE.UTF-8")
 	for _, known := range Bugs[:len(Bugs)-1] {
+		if known.Bug == RollbackLeak || known.Bug == BadLoad {
+			continue // these need a load
+		}
 		t.Setenv("WSXD_REPLAY", "")
 		recording := play(t, Options{Seed: 99, Players: 2, LastTick: 160, Bug: known.Bug}, nil)
 		t.Setenv("WSXD_REPLAY", "1")

@@ -57,7 +57,6 @@ func (g *game) replayTick(event client.Event) (err error) {
 			return err
 		}
 	}
-	g.repeatLeak(inputs)
 	g.runTick(g.received(inputs))
 	g.check(inputs)
 	return nil

@@ -21,7 +21,7 @@ func (p *predictor) advance() {
 	if !p.inputsArrive(now) {
 		return
 	}
-	p.sim.rollBack(p.confirmed)
+	p.sim.rollBack(p.confirmed, p.confirmed.tick+1 == p.sim.bugTick)
 	for p.sim.tick < now {
 		p.guess = botInputs(p.setup, p.sim.tick+1)
 		p.runTick(p.received(p.guess))
@@ -40,14 +40,14 @@ func (p *predictor) inputsArrive(tick uint32) bool {
 }
 
 // repeatLeak does the rollback that leaks where there is no lag to cause one:
-// in a replay, or before the first tick.
+// before the first tick of a live match.
 func (g *game) repeatLeak(inputs []input) {
-	if g.sim.bug != RollbackLeak || g.sim.tick+1 != g.sim.bugTick {
+	if g.sim.bug != RollbackLeak || g.sim.tick+1 != g.sim.bugTick || g.client.Replaying() {
 		return
 	}
 	snapshot, tracer := g.sim.clone(), g.sim.tracer
 	g.sim.tracer = nil
 	g.sim.step(inputs)
-	g.sim.rollBack(snapshot)
+	g.sim.rollBack(snapshot, true)
 	g.sim.tracer = tracer
 }

@@ -21,12 +21,9 @@ const (
 	blastRadius = 24
 	blastDamage = 20
 
-	sharedLocale, swedishLocale = "en-US", "sv-SE"
-	sharedRain, localRain       = 2, 3
-	raceTicks                   = 4
+	sharedRain, localRain = 2, 3
+	raceTicks             = 4
 )
-
-var banners = map[string]string{sharedLocale: "Incoming!", swedishLocale: "Se upp, granat!"}
 
 // simulation advances a world. Every product is narrowed before it is added,
 // which keeps the compiler from fusing the two on some processors.
@@ -34,6 +31,7 @@ type simulation struct {
 	world
 	bug     Bug
 	bugTick uint32
+	locale  string
 	// tracer is nil while nobody watches.
 	tracer     *client.Client
 	checkpoint func(*client.State) // if set, it describes the state after each system
@@ -74,11 +72,11 @@ func (s *simulation) runClock() {
 		s.msLeft = math.MinInt32 // what a bare cast gives on x86, where ARM saturates
 	}
 
-	locale := sharedLocale
+	locale := english
 	if s.has(Locale) {
-		locale = swedishLocale
+		locale = s.locale
 	}
-	s.bannerTicks = 5 * utf8.RuneCountInString(banners[locale])
+	s.bannerTicks = 5 * utf8.RuneCountInString(banner(locale))
 }
 
 func (s *simulation) crawl(inputs []input) {
@@ -258,11 +256,11 @@ func (s *simulation) load(saved world) {
 	}
 }
 
-// rollBack returns to a snapshot.
-func (s *simulation) rollBack(snapshot world) {
+// rollBack returns to a snapshot. A leak is at work only if it is due.
+func (s *simulation) rollBack(snapshot world, leakDue bool) {
 	moves := s.teams[0].moves
 	s.world = snapshot.clone()
-	if s.bug == RollbackLeak && s.tick+1 == s.bugTick {
+	if s.bug == RollbackLeak && leakDue {
 		s.teams[0].moves = moves
 	}
 }
