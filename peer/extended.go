@@ -104,7 +104,9 @@ func (p *extendedPeer) missedOpen(from index) uint64 {
 }
 
 func (p *extendedPeer) done() bool {
-	return p.released() && (p.frontier == p.match.history.end || p.comparedToItsEnd())
+	// A game that comes back will want our later ticks, unless it has parted from us already.
+	awaited := p.progress.mayResume && p.dispute.finding == nil
+	return p.released() && (p.frontier == p.match.history.end || p.comparedToItsEnd() && !awaited)
 }
 
 func (p *extendedPeer) oldestUnsent() index {

@@ -23,6 +23,8 @@ type progress struct {
 	theyAreBusy bool
 	// questions says that the peer answers them.
 	questions bool
+	// mayResume says that the peer still waits for a game that it has lost.
+	mayResume bool
 
 	told         standing
 	toldFrontier index
@@ -35,7 +37,7 @@ type progress struct {
 
 // standing is the part of our Progress on which the peer's settling depends.
 type standing struct {
-	ended, busy, caughtUp bool
+	ended, interrupted, busy, caughtUp bool
 }
 
 func (g *progress) nudge() { g.news, g.retry = true, backoff{} }
@@ -68,9 +70,10 @@ func (p *extendedPeer) need() uint64 {
 
 func (p *extendedPeer) standing() standing {
 	return standing{
-		ended:    p.match.ended,
-		busy:     p.busy(),
-		caughtUp: p.theirs.ended && p.need() > uint64(p.theirs.newest),
+		ended:       p.match.ended,
+		interrupted: p.match.interrupted,
+		busy:        p.busy(),
+		caughtUp:    p.theirs.ended && p.need() > uint64(p.theirs.newest),
 	}
 }
 
@@ -121,7 +124,8 @@ func (p *extendedPeer) sendProgress(on lane, served uint16, reply bool) {
 	packet := proto.Progress{
 		MatchKey: m.extendedKey, Instance: d.config.Instance, Sequence: d.sequence,
 		Started: h.started(), Ended: m.ended, Spectator: m.Spectator, Resumed: m.Resumed, Busy: p.busy(), Reply: reply, Closed: m.closed,
-		First: h.first, Oldest: h.newest, Newest: h.newest, Need: p.need(), Served: served, Lossy: m.lossy, Questions: d.config.Questions, Authority: m.Authority,
+		First: h.first, Oldest: h.newest, Newest: h.newest, Need: p.need(), Served: served, Lossy: m.lossy,
+		Questions: d.config.Questions, Authority: m.Authority, Interrupted: m.interrupted,
 	}
 	if h.size() > 0 {
 		packet.Oldest = h.tick(h.base)
@@ -148,7 +152,7 @@ func (p *extendedPeer) onProgress(packet *proto.Progress) {
 		}
 		g.theirNeed, g.theyAreBusy, g.questions = packet.Need, packet.Busy, packet.Questions
 		p.spectator, p.theirs.ended, p.theirs.resumed = packet.Spectator, packet.Ended, packet.Resumed
-		p.authority = packet.Authority
+		p.authority, g.mayResume = packet.Authority, packet.Interrupted && !packet.Closed
 		if p.theirs.closed && !packet.Closed {
 			p.remote.repeatNow()
 		}

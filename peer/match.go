@@ -16,8 +16,8 @@ type match struct {
 	listHash, extendedListHash uint64
 	profile                    *blob
 
-	ended, closed, lossy bool
-	endedAt              time.Duration
+	ended, interrupted, closed, lossy bool
+	endedAt                           time.Duration
 
 	history history
 	stream  stream
@@ -86,7 +86,7 @@ func (d *Detector) Begin(now time.Duration, begun Match) (serial int) {
 
 // supersede frees what only a match that can take more ticks needs.
 func (m *match) supersede() {
-	m.aheadLimit = 0
+	m.aheadLimit, m.interrupted = 0, false
 	for _, p := range m.remotes {
 		p.ahead = ahead{}
 	}
@@ -174,11 +174,20 @@ func (d *Detector) End(now time.Duration) {
 	}
 }
 
+// Interrupt is End for a game that has gone without a word. Extended peers with
+// later ticks then stay for their linger, in case it resumes.
+func (d *Detector) Interrupt(now time.Duration) {
+	if m := d.latest(); m != nil && !m.ended {
+		m.interrupted = true
+	}
+	d.End(now)
+}
+
 // Resume lets the latest match run again after End, even if it has been closed.
 func (d *Detector) Resume(now time.Duration) {
 	d.now = now
 	if m := d.latest(); m != nil && m.ended {
-		m.ended, m.closed = false, false
+		m.ended, m.interrupted, m.closed = false, false, false
 		m.enroll()
 		for _, p := range m.remotes {
 			p.repeatNow()

@@ -29,6 +29,8 @@ import (
 //	reuse a ticks=(F,T)            it folds in the probe's hash without computing it
 //	play a b ticks=(F,T)           in step, at 50 ticks a second
 //	end a b
+//	interrupt a, resume a          its game goes without a word, and comes back
+//	settled a                      print whether it could exit
 //	restart a                      a new daemon resumes the match
 //	cut a b, mend a b              the link between the two
 //	wait for=20s
@@ -180,6 +182,12 @@ func (l *scriptLobby) runOn(name string, d *datadriven.TestData) {
 		})
 	case "end":
 		m.End(l.clock)
+	case "interrupt":
+		m.Interrupt(l.clock)
+	case "resume":
+		m.Resume(l.clock)
+	case "settled":
+		fmt.Fprintf(&l.out, "%s settled: %t\n", name, m.Settled())
 	case "status":
 		for _, s := range m.Peers(m.serial) {
 			fmt.Fprintf(&l.out, "%s sees %c %s, %d compared: %s\n", name, s.ID, s.State, s.Compared, s.Reason)

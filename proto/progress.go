@@ -5,7 +5,7 @@ package proto
 //	u64 matchKey, u32 instance, u32 sequence,
 //	u8 flags (1 started, 2 ended, 4 spectator, 8 resumed, 16 busy, 32 reply, 64 closed, 128 lossy),
 //	u32 first, u32 oldest, u32 newest, u32 unsent, u64 need, u16 served,
-//	and unless it is 0, u8 more flags (1 questions, 2 authority)
+//	and unless it is 0, u8 more flags (1 questions, 2 authority, 4 interrupted)
 type Progress struct {
 	MatchKey uint64
 	// Instance changes when the sender restarts.
@@ -40,6 +40,8 @@ type Progress struct {
 	Questions bool
 	// Authority says that the sender is right by definition.
 	Authority bool
+	// Interrupted says that the match ended without the game saying so, and may be resumed.
+	Interrupted bool
 }
 
 // Kind implements Packet.
@@ -61,8 +63,8 @@ func (p *Progress) Append(dst []byte) []byte {
 	w.u32(p.Unsent)
 	w.u64(p.Need)
 	w.u16(p.Served)
-	if p.Questions || p.Authority {
-		w.flags(p.Questions, p.Authority)
+	if p.Questions || p.Authority || p.Interrupted {
+		w.flags(p.Questions, p.Authority, p.Interrupted)
 	}
 	return w.finish()
 }
@@ -72,8 +74,8 @@ func (p *Progress) parse(r *reader) {
 	r.flags(&p.Started, &p.Ended, &p.Spectator, &p.Resumed, &p.Busy, &p.Reply, &p.Closed, &p.Lossy)
 	p.First, p.Oldest, p.Newest, p.Unsent = r.u32(), r.u32(), r.u32(), r.u32()
 	p.Need, p.Served = r.u64(), r.u16()
-	if p.Questions, p.Authority = false, false; len(r.rest) > 0 {
-		r.flags(&p.Questions, &p.Authority)
+	if p.Questions, p.Authority, p.Interrupted = false, false, false; len(r.rest) > 0 {
+		r.flags(&p.Questions, &p.Authority, &p.Interrupted)
 	}
 	r.require(p.First <= p.Oldest && p.Oldest <= p.Newest)
 }

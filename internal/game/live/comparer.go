@@ -11,6 +11,7 @@ import (
 	"github.com/wsxd/wsxd/internal/game"
 	"github.com/wsxd/wsxd/internal/game/content"
 	"github.com/wsxd/wsxd/internal/game/gamesock"
+	"github.com/wsxd/wsxd/internal/recording/wsr"
 	"github.com/wsxd/wsxd/internal/redact"
 	"github.com/wsxd/wsxd/peer"
 )
@@ -201,7 +202,11 @@ func mayReturn(p peer.Status) bool {
 func (c *Comparer) End(m *game.Match) {
 	c.tendAftermaths()
 	c.shareLosses(m)
-	c.detector.End(c.now())
+	if m.EndReason == wsr.EndCrash {
+		c.detector.Interrupt(c.now())
+	} else {
+		c.detector.End(c.now())
+	}
 	c.log.Info("match ended", zap.String("match", m.Begin.Match), zap.String("reason", m.EndReason), zap.Uint64("ticks", c.Latest().Summary().Ticks))
 	// The game's next line may begin another match, after which no detail of this one can be pulled.
 	c.Drain()

@@ -80,11 +80,13 @@ func TestCheckWaitsForAPeersGameToReconnect(t *testing.T) {
 		ours, theirs := p.machines[0], p.machines[1]
 		ours.play(false, 1, 100, &gamesock.End{})
 		theirs.play(false, 1, 50, &gamesock.Closed{})
-		if p.wait(2 * time.Second); ours.Session.Finished() {
+		if p.wait(10 * time.Second); ours.Session.Finished() {
 			t.Fatal("the match is finished while the peer's game may still come back")
 		}
 		if returns {
 			theirs.play(true, 51, 100, &gamesock.End{})
+		} else {
+			p.wait(time.Minute) // the linger
 		}
 		p.wait(2 * time.Second)
 		m := ours.Latest()
