@@ -12,8 +12,10 @@ import (
 	"pgregory.net/rapid"
 )
 
+func hideDeck(name string) string { return strings.ReplaceAll(name, "deck", "%USERNAME%") }
+
 func differing(ours, theirs Set) (keys []string) {
-	a, b := ours.Describe([]*Summary{ParseSummary(theirs.Tell(strings.ToUpper))})
+	a, b := ours.Describe([]*Summary{ParseSummary(theirs.Tell(hideDeck))})
 	all := maps.Clone(a)
 	maps.Copy(all, b[0])
 	for _, key := range slices.Sorted(maps.Keys(all)) {
@@ -39,10 +41,61 @@ func TestFilesAreKnownByTheirNamesWithinTheFolder(t *testing.T) {
 		}
 		return set
 	}
-	ours := read(map[string]string{"data/A.WAD": "a", "data/maps/b": "b", "data/.git/x": "", "data/Thumbs.db": ""})
-	theirs := read(map[string]string{"data/a.wad": "a", "data/maps/b": "B", "fix.deh": ""})
-	if got := fmt.Sprint(differing(ours, theirs)); got != "[file.FIX.DEH false true file.maps/b true true]" {
+	ours := read(map[string]string{"data/A.WAD": "a", "data/maps/b": "b", "data/e\u0301": "", "data/.git/x": "", "data/Thumbs.db": ""})
+	theirs := read(map[string]string{"data/a.wad": "a", "data/maps/b": "B", "data/\u00e9": "", "fix.deh": ""})
+	if got := fmt.Sprint(differing(ours, theirs)); got != "[file.fix.deh false true file.maps/b true true]" {
 		t.Error(got)
+	}
+}
+
+func TestLinksAreFollowedButNotInCircles(t *testing.T) {
+	dir := t.TempDir()
+	for _, folder := range []string{"copy/maps", "linked", "elsewhere"} {
+		if err := os.MkdirAll(filepath.Join(dir, folder), 0o700); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for _, file := range []string{"copy/maps/a", "elsewhere/a"} {
+		if err := os.WriteFile(filepath.Join(dir, file), []byte("a"), 0o600); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for link, target := range map[string]string{
+		"linked/maps": "../elsewhere", "elsewhere/back": "../linked", "linked/here": ".", "linked/up": "..",
+		"linked/loop": "loop", "linked/broken": "nowhere", "linked/device": os.DevNull,
+	} {
+		if err := os.Symlink(target, filepath.Join(dir, link)); err != nil {
+			t.Skip(err)
+		}
+	}
+	copied, _, _ := Read(t.Context(), []string{filepath.Join(dir, "copy")})
+	linked, _, err := Read(t.Context(), []string{filepath.Join(dir, "linked")})
+	if err != nil || len(copied) != 1 || !maps.Equal(copied, linked) {
+		t.Errorf("%v, not %v: %v", linked, copied, err)
+	}
+}
+
+func TestARedactedNameIsToldWithoutItsDigestAndStillCompared(t *testing.T) {
+	set := func(hashes map[string]uint64) Set {
+		files := Set{}
+		for name, hash := range hashes {
+			files[idOf(name)] = File{name, idOf(name), hash}
+		}
+		return files
+	}
+	theirs := set(map[string]uint64{"deck.json": 1, "b.json": 2})
+	if told := string(theirs.Tell(hideDeck)); strings.Contains(told, fmt.Sprint(idOf("deck.json"))) {
+		t.Error(told)
+	}
+	for want, ours := range map[string]map[string]uint64{
+		"[]":                                {"deck.json": 1, "b.json": 2},
+		"[file.deck.json true true]":        {"deck.json": 3, "b.json": 2},
+		"[file.a.json true false]":          {"deck.json": 1, "b.json": 2, "a.json": 4},
+		"[file.%USERNAME%.json false true]": {"b.json": 2},
+	} {
+		if got := fmt.Sprint(differing(set(ours), theirs)); got != want {
+			t.Errorf("%s, not %s", got, want)
+		}
 	}
 }
 

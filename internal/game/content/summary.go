@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+
+	"github.com/wsxd/wsxd/internal/redact"
 )
 
 const (
@@ -45,7 +47,7 @@ func (s Set) byName() []File {
 }
 
 // Tell returns the set's Summary as JSON, or nil for a nil set.
-func (s Set) Tell(redact func(name string) string) []byte {
+func (s Set) Tell(hide func(name string) string) []byte {
 	var summary Summary
 	switch {
 	case s == nil:
@@ -54,7 +56,11 @@ func (s Set) Tell(redact func(name string) string) []byte {
 		summary.Sums = s.sums()
 	default:
 		for _, file := range s.byName() {
-			file.Name = fmt.Sprintf("%.*s", maxName, redact(file.Name))
+			name := hide(file.Name)
+			if name != file.Name {
+				file.ID = 0 // by which a guess at the name could be checked
+			}
+			file.Name = fmt.Sprintf("%.*s", maxName, name)
 			summary.Files = append(summary.Files, file)
 		}
 	}
@@ -91,13 +97,40 @@ func (t *Summary) changes(ours Set) Set {
 	for id, file := range ours {
 		changed[id] = File{file.Name, id, 0}
 	}
-	for _, file := range t.Files {
+	for _, file := range t.identified(ours) {
 		// Our spelling is not redacted yet.
 		if changed[file.ID] = (File{cmp.Or(ours[file.ID].Name, file.Name), file.ID, file.Hash}); file.Hash == ours[file.ID].Hash {
 			delete(changed, file.ID)
 		}
 	}
 	return changed
+}
+
+// identified gives each of the Files with a redacted name the ID of one of ours that it
+// may be, an equal one if it can, or else an ID of its own.
+func (t *Summary) identified(ours Set) []File {
+	files, unclaimed := slices.Clone(t.Files), maps.Clone(ours)
+	for _, file := range files {
+		delete(unclaimed, file.ID)
+	}
+	candidates := unclaimed.byName()
+	for _, equalOnly := range []bool{true, false} {
+		for i := range files {
+			file := &files[i]
+			if file.ID != 0 {
+				continue
+			}
+			if at := slices.IndexFunc(candidates, func(our File) bool {
+				return (our.Hash == file.Hash || !equalOnly && len(candidates) <= maxNamed) && redact.MayBeEqual(our.Name, file.Name, false)
+			}); at >= 0 {
+				file.ID = candidates[at].ID
+				candidates = slices.Delete(candidates, at, at+1)
+			} else if !equalOnly {
+				file.ID = idOf(fmt.Sprint(file.Name, file.Hash))
+			}
+		}
+	}
+	return files
 }
 
 func (t *Summary) total() (total uint64) {
