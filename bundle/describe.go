@@ -137,7 +137,11 @@ func (b *builder) environment(environment map[string]string) map[string]string {
 			gameKey := strings.TrimPrefix(key, "env.")
 			name = key[:len(key)-len(gameKey)] + term.Clip(b.redactor.Key(gameKey), 128)
 		}
-		redacted[name] = term.Clip(b.redactor.Value(key, environment[key]), maxTextSize)
+		value := b.redactor.Value(key, environment[key])
+		if key == "setup" {
+			value = b.redactor.Document(environment[key]) // the analysis reads its members
+		}
+		redacted[name] = term.Clip(value, maxTextSize)
 	}
 	return redacted
 }

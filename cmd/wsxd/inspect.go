@@ -25,7 +25,7 @@ import (
 type inspectCmd struct {
 	File       string  `arg:"" help:"A bundle (.zip) or a recording (.wsr)."`
 	Field      *string `help:"Show one field over time, on each side: a path as in the diff, or like units[id=54].hp." placeholder:"PATH"`
-	FieldTypes string  `help:"For --field: a JSON file like the fieldTypes of begin, in place of the bundle's own." placeholder:"FILE"`
+	FieldTypes string  `help:"For --field: a JSON file like the fieldTypes of begin, in place of the file's own." placeholder:"FILE"`
 	JSON       bool    `help:"Print JSON."`
 }
 

@@ -134,6 +134,9 @@ func recordingSource(path string) (*fieldSource, error) {
 		return nil, err
 	}
 	source := &fieldSource{options: diff.TrackOptions{Tick: sum.FirstTick}}
+	if source.options.Types, err = diff.ParseFieldTypes(sum.Header.FieldTypes); err != nil {
+		source.notes = append(source.notes, err.Error())
+	}
 	if len(sum.Divergences) > 0 {
 		source.options.Tick = sum.Divergences[0].Tick
 	}

@@ -147,3 +147,37 @@ func TestATraceThatCountsIsADesyncOnlyWhereBothSidesHaveItWhole(t *testing.T) {
 		t.Errorf("compare finds %v at tick %d", d.Differing, d.Tick)
 	}
 }
+
+func TestOnlyAnotherListToCompareIsWarnedOf(t *testing.T) {
+	t.Parallel()
+	for theirs, want := range map[string]string{`["trace"]`: "", `[]`: "it counts neither", `["input","trace"]`: "we count trace, and it counts trace and input"} {
+		games := [2]*carrier{startCarrier(t), startCarrier(t)}
+		paths := play(t, games, func(i int, game *carrier) {
+			game.send(`{"type":"begin","match":"m","compare":%s}`, []string{`["trace"]`, theirs}[i])
+			game.send(`{"type":"tick","tick":1,"detail":%d}`, i)
+		})
+		var got string
+		games[0].loop.await(t.Context(), func() { got = strings.Join(games[0].monitor.snapshot().Warnings, " ") }, func() bool { return true })
+		if !strings.Contains(got, want) || strings.Contains(got, "are not compared") != (want != "") {
+			t.Errorf("against %s the warnings are %q", theirs, got)
+		}
+		if environment := openBundle(t, paths[0]).Report.Peers[0].Environment; environment["compare"] != "" {
+			t.Errorf("the list is in %v", environment)
+		}
+	}
+}
+
+func TestASetupWithIdsAndSecretsAsNumbersStillNamesItsDifference(t *testing.T) {
+	t.Parallel()
+	paths := play(t, [2]*carrier{startCarrier(t), startCarrier(t)}, func(i int, game *carrier) {
+		game.send(`{"type":"begin","match":"m","setup":{"owner":76561198000000001,"password":12345678,"seed":%d}}`, i)
+		game.send(`{"type":"tick","tick":1,"detail":%d}`, i)
+	})
+	r := openBundle(t, paths[0]).Report
+	if all := fmt.Sprint(r.Environment, r.Peers[0].Environment); strings.Contains(all, "7656119") || strings.Contains(all, "12345678") {
+		t.Errorf("the environments are %s", all)
+	}
+	if hints := strings.Join(r.Hints, " "); !strings.Contains(hints, "setup.seed") {
+		t.Errorf("the hints are %s", hints)
+	}
+}

@@ -10,6 +10,7 @@ import (
 
 	"github.com/wsxd/wsxd/internal/daemon/status"
 	"github.com/wsxd/wsxd/internal/game/live"
+	"github.com/wsxd/wsxd/internal/rules"
 	"github.com/wsxd/wsxd/peer"
 )
 
@@ -56,6 +57,8 @@ type watch struct {
 	shortSpan     bool
 	// periods is the warning about contributors with a period.
 	periods string
+	// lists is the warning about another list to compare.
+	lists string
 	// lines is the match's TickLines, and playedAt when they last rose.
 	lines    uint64
 	playedAt time.Duration
@@ -77,6 +80,7 @@ func (mon *monitor) watchMatch() {
 	w, summary, peers := mon.watchOf(m), m.Summary(), m.Peers()
 	w.followPeers(mon.loop.now, m.TickLines, &summary, peers)
 	mon.watchPeriods(w, m, peers)
+	mon.watchLists(w, m, peers)
 	switch {
 	case summary.Compared > w.compared:
 		w.compared, w.progressAt, w.progressTicks, w.quiet = summary.Compared, mon.loop.now, m.TickLines, false
@@ -114,6 +118,17 @@ func (mon *monitor) watchPeriods(w *watch, m *live.Match, peers []peer.Status) {
 	if w.periods != mon.periodsLogged {
 		mon.periodsLogged = w.periods
 		mon.log.Warn(w.periods, zap.String("peer", m.Participant(peers[plain].ID).Name))
+	}
+}
+
+// watchLists warns of the first peer with which traces and inputs go uncompared, though a game asked for that.
+func (mon *monitor) watchLists(w *watch, m *live.Match, peers []peer.Status) {
+	for i := 0; i < len(peers) && w.lists == ""; i++ {
+		if theirs, known := m.CompareOf(&peers[i]); known && !slices.Equal(theirs, m.Begin.Compare) {
+			w.lists = fmt.Sprintf(`Traces and inputs are not compared with %s: we count %s, and it counts %s. Give all games the same "compare", and a wsxd newer than 0.1.0.`,
+				m.Participant(peers[i].ID).Name, rules.NameSteps(m.Begin.Compare), rules.NameSteps(theirs))
+			mon.log.Warn(w.lists)
+		}
 	}
 }
 
@@ -160,7 +175,8 @@ func (mon *monitor) warnings(m *live.Match, peers []status.Peer) (warnings []str
 		if w.quiet && summary.Compared == w.compared && !summary.Diverged {
 			warnings = append(warnings, fmt.Sprintf("Nothing compared for over %s of play: %s.", quietLimit, mon.whyNothingCompared(m)))
 		}
-		warnings = append(warnings, uncompared(m, peers), w.periods)
+		mon.watchLists(w, m, m.Peers()) // a short match may be over between two looks
+		warnings = append(warnings, uncompared(m, peers), w.periods, w.lists)
 		if w.shortSpan {
 			warnings = append(warnings, sentence(shortSpanWarning))
 		}

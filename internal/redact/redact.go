@@ -65,6 +65,14 @@ func (r *Redactor) Value(name, value string) string {
 	return (&search{Redactor: r, key: []byte(name)}).redactString(value, false)
 }
 
+// Document is String for a value that may be JSON, which it then remains.
+func (r *Redactor) Document(value string) string {
+	if redacted, err := r.JSON([]byte(value)); err == nil {
+		return string(redacted)
+	}
+	return r.String(value)
+}
+
 // Key redacts one JSON key or one step of a path, where a name matches only as
 // the whole key.
 func (r *Redactor) Key(key string) string { return (&search{Redactor: r}).redactString(key, true) }

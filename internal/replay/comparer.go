@@ -20,6 +20,9 @@ func (a *attempt) Begin(m *game.Match) {
 	} else if !a.checker.WithMods {
 		a.note("Only the engine hash is compared: the game has other contributors than the recording.")
 	}
+	if !slices.Equal(recorded.Compare, m.Begin.Compare) {
+		a.note("Traces are not compared: the game has another list to compare than the recording.")
+	}
 	if m.Begin.Pull {
 		a.feeder.leaveTimeToPull()
 	}

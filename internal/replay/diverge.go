@@ -12,6 +12,7 @@ import (
 	"github.com/wsxd/wsxd/internal/game"
 	"github.com/wsxd/wsxd/internal/game/gamesock"
 	"github.com/wsxd/wsxd/internal/model"
+	"github.com/wsxd/wsxd/internal/recording/compare"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
 	"github.com/wsxd/wsxd/internal/redact"
 	"github.com/wsxd/wsxd/internal/render"
@@ -63,7 +64,8 @@ func (a *attempt) diffWithRecording(tick uint32) {
 		if err != nil || ours.Detail == nil {
 			return
 		}
-		if result, err := diff.Compare(ours.Detail, recorded[tick].State, diff.Options{Epsilon: a.Epsilon, OtherKeys: true}); err == nil {
+		types := compare.FieldTypes(a.match.Begin.FieldTypes, a.summary.Header.FieldTypes)
+		if result, err := diff.Compare(ours.Detail, recorded[tick].State, diff.Options{Epsilon: a.Epsilon, OtherKeys: true, Types: types}); err == nil {
 			d.DiffTick, d.Diff = &tick, result
 		}
 	})
@@ -133,6 +135,9 @@ func (a *attempt) writeBundle(e *game.Draft) string {
 	c, recorded := a.checker, &a.summary.Header
 	e.At, e.Source, e.Match, e.Contrib = time.Now(), bundle.SourceReplay, recorded.Match, c.Divergence.Contrib
 	e.Local.Authority = false // a replay has no vote
+	if e.FieldTypes == nil {
+		e.FieldTypes = recorded.FieldTypes
+	}
 	e.Identities, e.Epsilon = a.identities(), a.Epsilon
 	e.Local.Steps = e.Local.Steps[max(0, len(e.Local.Steps)-leadingSteps):]
 	for i, side := range []model.State{c.Mismatch.Ours, c.Mismatch.Theirs} {

@@ -1,6 +1,10 @@
 package rules
 
 import (
+	"cmp"
+	"slices"
+	"strings"
+
 	"github.com/wsxd/wsxd/internal/model"
 )
 
@@ -44,4 +48,10 @@ func WithoutInput(a, b uint64) (uint64, uint64) {
 		return 0, 0
 	}
 	return StepHash(a, 0), StepHash(b, 0)
+}
+
+// NameSteps words a game's list of the parts that count.
+func NameSteps(list []string) string {
+	known := slices.DeleteFunc(slices.Clone(model.StepParts[:]), func(part string) bool { return !slices.Contains(list, part) })
+	return cmp.Or(strings.Join(known, " and "), "neither")
 }

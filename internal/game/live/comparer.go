@@ -123,7 +123,7 @@ func (c *Comparer) Begin(begun *game.Match) {
 	c.detector.Begin(c.now(), peer.Match{
 		ID: begin.Match, LobbyKey: c.cfg.Network.LobbyKey(begin), HashVersion: begin.HashVersion, Content: redactor.String(begin.Content),
 		Contributors: begin.Contributors, Spectator: begin.Spectator, Authority: begin.Authority, Resumed: begin.Resume,
-		Environment: packEnvironment(begun.Environment, c.Files, redactor),
+		Environment: packEnvironment(begun.Environment, begin.Compare, c.Files, redactor),
 	})
 	m := &Match{Match: begun, Members: map[uint64]*Participant{}, detector: c.detector, filesTold: c.Files != nil}
 	c.Matches = append(c.Matches, m)

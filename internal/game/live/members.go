@@ -22,6 +22,7 @@ type Participant struct {
 	Name        string
 	Environment map[string]string
 	files       *content.Summary
+	compare     []string
 	leftAtTick  *uint32
 }
 

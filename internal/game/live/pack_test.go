@@ -66,7 +66,7 @@ func TestAFloodOfStepsTakesNoMemory(t *testing.T) {
 }
 
 func TestTheEnvironmentLeavesRedacted(t *testing.T) {
-	packed := packEnvironment(map[string]string{"build": "1.2.3.4", "env.marta": `C:\Users\Jo Ann\game`}, nil, testRedactor)
+	packed := packEnvironment(map[string]string{"build": "1.2.3.4", "env.marta": `C:\Users\Jo Ann\game`}, nil, nil, testRedactor)
 	if want := `{"build":"1.2.3.4","env.%USERNAME%":"C:\\Users\\%USERNAME%\\game"}`; string(packed) != want {
 		t.Errorf("got %s", packed)
 	}

@@ -4,6 +4,7 @@ package compare
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
@@ -148,6 +149,9 @@ func (r *Result) checkHeaders(a, b *Recording, options Options) error {
 	}
 	if !SameText(x.Content, y.Content) {
 		r.note("Content differs: %q in %s, %q in %s.", x.Content, a.Name, y.Content, b.Name)
+	}
+	if !slices.Equal(x.Compare, y.Compare) {
+		r.note("Traces and inputs are not compared: %s counts %s, and %s counts %s.", a.Name, rules.NameSteps(x.Compare), b.Name, rules.NameSteps(y.Compare))
 	}
 	if r.ModsCompared && !SameContributors(x.Contributors, y.Contributors) {
 		r.ModsCompared = false

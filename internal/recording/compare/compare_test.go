@@ -168,6 +168,14 @@ func TestVerdicts(t *testing.T) {
 		"other version":                              {[]run{{}, {header: func(h *wsr.Header) { h.HashVersion = 2 }}}, []string{"not-compared", "hash version"}},
 		"nothing in common":                          {[]run{{last: 50}, {last: 50}, {first: 51}}, []string{"not-compared", "for c"}},
 		"input":                                      {[]run{{inputs: map[uint32]string{20: "5"}}, {change: broken.change, inputs: map[uint32]string{40: "1"}}}, []string{"input&{40 input 0 -> 1"}},
+		"other list to compare":                      {[]run{{}, {header: func(h *wsr.Header) { h.Compare = []string{"trace"} }}}, []string{"agree", "a counts neither, and b counts trace"}},
+		"field types on one side": {
+			[]run{
+				{states: map[uint32]string{40: `{"x":65536}`}},
+				{change: broken.change, states: map[uint32]string{40: `{"x":98304}`}, header: func(h *wsr.Header) { h.FieldTypes = []byte(`{"x":"fixed16"}`) }},
+			},
+			[]string{"x 1.0 -> 1.5"},
+		},
 		"later state": {
 			[]run{{states: map[uint32]string{10: `{}`, 41: `{}`, 64: `{"hp":1}`}}, {change: broken.change, states: map[uint32]string{10: `{}`, 64: `{"hp":2}`}}},
 			[]string{"diff@64", "hp 1 -> 2"},

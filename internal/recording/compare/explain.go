@@ -219,7 +219,7 @@ func (d *Divergence) diffStates(pair []*Recording, moments [2]*wsr.Moment, epsil
 		wanted = append(wanted, *d.LastAgreedTick)
 	}
 	var states [2][]byte
-	options := diff.Options{Epsilon: epsilon, OtherKeys: true}
+	options := diff.Options{Epsilon: epsilon, OtherKeys: true, Types: FieldTypes(pair[0].Header.FieldTypes, pair[1].Header.FieldTypes)}
 	for side, r := range pair {
 		details, err := r.Details(wanted...)
 		if states[side] = details[wanted[0]].State; err != nil || states[side] == nil {
@@ -235,4 +235,14 @@ func (d *Divergence) diffStates(pair []*Recording, moments [2]*wsr.Moment, epsil
 		d.DiffTick, d.Diff = &wanted[0], result
 	}
 	return nil
+}
+
+// FieldTypes returns the first of some sides' declarations that is there and can be read.
+func FieldTypes(declared ...[]byte) diff.FieldTypes {
+	for _, text := range declared {
+		if types, err := diff.ParseFieldTypes(text); err == nil && len(text) > 0 {
+			return types
+		}
+	}
+	return diff.FieldTypes{}
 }
