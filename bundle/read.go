@@ -19,6 +19,7 @@ import (
 
 	"github.com/wsxd/wsxd/internal/analysis"
 	"github.com/wsxd/wsxd/internal/files/repack"
+	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/render/term"
 )
 
@@ -226,6 +227,10 @@ func parseReport(text []byte) (*Report, error) {
 // repair restores what the analysis and callers take for granted.
 func repair(r *Report) {
 	r.Peers = r.Peers[:min(len(r.Peers), maxMembers)]
+	boundMachine(r.Environment, r.Course)
+	for _, peer := range r.Peers {
+		boundMachine(peer.Environment, peer.Course)
+	}
 	for i := range r.Contributors {
 		c := &r.Contributors[i]
 		c.HashPair = analysis.PairOf(c.Ours, c.Theirs)
@@ -239,6 +244,19 @@ func repair(r *Report) {
 	r.Checks, r.Differences, r.Absent = notNil(r.Checks), notNil(r.Differences), notNil(r.Absent)
 	if r.Environment == nil {
 		r.Environment = map[string]string{}
+	}
+}
+
+// boundMachine cuts what a stranger's report says of one machine to what wsxd would write.
+func boundMachine(environment map[string]string, course *model.Course) {
+	for key, value := range environment {
+		if len(value) > 2*maxTextSize {
+			environment[key] = term.Clip(value, maxTextSize)
+		}
+	}
+	if course != nil {
+		course.Loads = course.Loads[max(len(course.Loads)-model.MaxLoads, 0):]
+		course.Rollbacks = course.Rollbacks[max(len(course.Rollbacks)-model.MaxRollbacks, 0):]
 	}
 }
 

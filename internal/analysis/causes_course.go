@@ -10,8 +10,12 @@ import (
 
 // The causes here come from what a machine went through: its start, a load or a rollback.
 
-// A rollback counts as recent for this many ticks.
-const recentRollback = 120
+const (
+	// A rollback counts as recent for this many ticks.
+	recentRollback = 120
+	// A coincidence of one in notable puts a cause first, and one in hardlyChance makes it likely.
+	notable, hardlyChance = 3, 20
+)
 
 func (p *pair) test() *cause {
 	if !p.Test {
@@ -98,6 +102,13 @@ func (p *pair) badlyLoaded(other machine) *diff.Change {
 
 // hasRival reports whether something explains the desync without any load or rollback.
 func (p *pair) hasRival() bool {
+	if p.rival == nil {
+		p.rival = new(p.findRival())
+	}
+	return *p.rival
+}
+
+func (p *pair) findRival() bool {
 	arithmetic := p.rounding() != nil || p.reordered() != nil
 	return arithmetic && p.settings.about(toolchain) != nil || p.settings.outvoted(preference) != nil ||
 		slices.ContainsFunc([]func(*pair) *cause{
@@ -120,9 +131,10 @@ func (p *pair) loaded() (found *cause, telling bool) {
 		if first := p.other(m).firstTick; first != nil {
 			began = min(*first, load)
 		}
-		soon := 3*uint64(p.tick-load) <= uint64(p.tick-began)
-		found = suggest(Load, Possible, Grounds{Observation: JoinedEarlier, Side: m.name, From: load})
-		return found, soon || m.role == RoleSuspect && p.Exact && !p.aJoinerAgrees()
+		within := func(share uint64) bool { return share*uint64(p.tick-load) <= uint64(p.tick-began) }
+		outvoted := m.role == RoleSuspect && p.Exact && !p.aJoinerAgrees()
+		sure := within(hardlyChance) || within(notable) && outvoted
+		return suggest(Load, likelyIf(sure), Grounds{Observation: JoinedEarlier, Side: m.name, From: load}), within(notable) || outvoted
 	}
 	return nil, false
 }
@@ -146,7 +158,6 @@ func (p *pair) tellingLoad() *cause {
 	if !telling || p.hasRival() {
 		return nil
 	}
-	found.Confidence = Likely
 	return found
 }
 
@@ -175,9 +186,9 @@ func (p *pair) rareRollback() *cause {
 				return suggest(Rollback, Likely, grounds)
 			}
 		}
-		if gap := p.tick - min(latest.To, p.tick); gap <= recentRollback && 3*p.ticksNear(m, gap) <= p.ticksKnown(m) {
+		if gap := p.tick - min(latest.To, p.tick); gap <= recentRollback && notable*p.ticksNear(m, gap) <= p.ticksKnown(m) {
 			grounds.Alike = p.settings.alike(p.Report)
-			return suggest(Rollback, Likely, grounds)
+			return suggest(Rollback, likelyIf(hardlyChance*p.ticksNear(m, gap) <= p.ticksKnown(m)), grounds)
 		}
 	}
 	return nil

@@ -1,6 +1,7 @@
 package analysis
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"strconv"
@@ -67,7 +68,8 @@ func (p *pair) rounding() *cause {
 	var found *cause
 	switch {
 	case len(slight) > 0 && leastShare*len(slight) >= len(p.changes):
-		found = byTrait(Rounding, &slight[0]).signed(ByDrift, owner(slight[0].Pattern))
+		field := slices.MinFunc(slight, byPattern)
+		found = byTrait(Rounding, &field).signed(ByDrift, owner(field.Pattern))
 	case p.calls != nil && p.calls.shape == valueDiffers && isSlight(*p.calls.value):
 		field := *p.calls.value
 		field.Path = "the value at " + p.calls.Site
@@ -94,10 +96,7 @@ func (p *pair) renumbered() *cause {
 }
 
 func (p *pair) reordered() *cause {
-	field := p.firstWith(diff.Order)
-	if i := slices.IndexFunc(p.changes, isSwap); i >= 0 && field == nil {
-		field = &p.changes[i]
-	}
+	field := cmp.Or(p.firstWith(diff.Order), p.first(isSwap))
 	if field == nil || p.calls.isStructural() && p.calls.shape == extraEntry && len(p.draws) > 0 {
 		return nil // a shuffle follows the generator
 	}
@@ -120,13 +119,13 @@ func (p *pair) dealtInOtherOrder() *cause {
 
 // atLimit is an integer's limit on one side, which may be an overflow or a game's way to say "none".
 func (p *pair) atLimit() *cause {
-	i := slices.IndexFunc(p.changes, func(c diff.Change) bool { return c.AtLimit })
-	if i < 0 || !p.inStep() {
+	field := p.first(func(c diff.Change) bool { return c.AtLimit })
+	if field == nil || !p.inStep() {
 		return nil
 	}
-	found := byTrait(Overflow, &p.changes[i])
+	found := byTrait(Overflow, field)
 	found.Confidence = likelyIf(p.settings.about(toolchain) != nil)
-	return found.signed(ByOverflow, withoutAxis(p.changes[i].Pattern))
+	return found.signed(ByOverflow, withoutAxis(field.Pattern))
 }
 
 // isSwap reports whether elements changed places between lists, rather than one moving on one side alone.

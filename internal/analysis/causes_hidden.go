@@ -31,7 +31,7 @@ func (p *pair) standingDifference() *cause {
 		return nil
 	}
 	field := p.past.early[0]
-	if field.runs > 2 || field.cosmetic && field.at == 0 && !field.isSteady() {
+	if field.runs > 2 || field.cosmetic && !field.wasEqual && !field.isSteady() {
 		return nil
 	}
 	return suggest(HiddenState, Possible, Grounds{Observation: DifferedUnhashed, Tick: p.past.moments[0][field.at].Tick, Field: &field.first})

@@ -17,12 +17,14 @@ func (p *pair) setup() *cause {
 	}
 	// The most particular one says the most: a file rather than the hash of all content.
 	slices.SortStableFunc(differing, func(a, b Setting) int { return trueFirst(strings.Contains(a.Key, "."), strings.Contains(b.Key, ".")) })
-	sure := slices.ContainsFunc(differing, func(s Setting) bool { return !s.varies })
+	first := differing[0]
+	// A match's setup may also say which player this is.
+	sure := !first.varies && (!strings.HasPrefix(first.Key, "setup.") || first.Outvoted || p.beganAt(p.tick))
 	found := suggest(Setup, likelyIf(sure), Grounds{Observation: SetupDiffers, Settings: differing})
-	if differing[0].Key == "build" || !sure {
-		return found // two builds may differ in any way
+	if first.Key == "build" || !sure || strings.HasPrefix(first.Key, "setup.") {
+		return found // two builds or setups may differ in any way
 	}
-	return found.signed(BySetup, subscript.ReplaceAllString(differing[0].Key, "[]"))
+	return found.signed(BySetup, first.Key, first.option)
 }
 
 func (p *pair) otherArguments() *cause {
@@ -118,7 +120,14 @@ func (p *pair) localeFits() *cause {
 	if differing == nil || len(p.draws) > 0 && p.calls.isStructural() && p.calls.unusual {
 		return nil
 	}
+	const mostLists = 3 // each takes a pass over both states
+	lists := 0
 	for i, c := range p.changes {
+		if c.Trait == diff.Order {
+			if lists++; lists > mostLists {
+				continue
+			}
+		}
 		if shape := localeShape(c, p.states); shape != "" {
 			sure := shape != Translated || p.settings.outvoted(language) != nil
 			return suggest(Locale, likelyIf(sure), Grounds{Observation: LocalesDiffer, Settings: differing, Field: &p.changes[i], Shape: shape})

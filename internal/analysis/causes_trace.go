@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/wsxd/wsxd/internal/analysis/diff"
+	"github.com/wsxd/wsxd/internal/analysis/words"
 )
 
 // The causes here come from the traces.
@@ -44,7 +45,7 @@ func (p *pair) tracesPart() *cause {
 
 // isDraw reports whether an extra entry took a number from the shared generator.
 func (p *pair) isDraw(d *traceDifference) bool {
-	return len(p.draws) > 0 || p.generatorComponent() != "" || d.shifted && d.entry.Value != nil && p.key != nil || namesGenerator(d.Site)
+	return len(p.draws) > 0 || p.generatorComponent() != "" || d.shifted && d.entry.Value != nil && p.key != nil || slices.ContainsFunc(slices.Collect(words.Of(d.Site)), isGeneratorWord)
 }
 
 // callValue is all that is left when the same call got another value, and the states say no more.
@@ -78,12 +79,12 @@ func (p *pair) localEntry() *cause {
 		if !rare && field == nil {
 			continue
 		}
-		// An entry on one side alone may only be the sound of what went differently.
-		found := suggest(LocalSource, likelyIf(field != nil || local.ours != nil && local.theirs != nil),
-			Grounds{Observation: LocalEntry, Step: local.difference(p), Field: field})
+		// A rare entry may only be the sound of what went differently, unless each machine has its own result.
+		onBoth := local.ours != nil && local.theirs != nil
+		found := suggest(LocalSource, likelyIf(field != nil || onBoth && len(p.Groups) > 2), Grounds{Observation: LocalEntry, Step: local.difference(p), Field: field})
 		if found.Confidence == Likely {
-			return found.signedAt(local.entry())
-		} else if best == nil {
+			return found
+		} else if best == nil || onBoth && best.RestsOn.Step.OnlyOn != "" {
 			best = found
 		}
 	}

@@ -73,25 +73,30 @@ func drawsBetween(from, to string) int {
 	return 0
 }
 
-func namesGenerator(name string) bool {
-	return slices.ContainsFunc(slices.Collect(words.Of(name)), func(word string) bool {
-		word = strings.TrimPrefix(word, "p") // pseudo
-		return word == "lcg" || word == "xorshift" || strings.HasSuffix(word, "rng") ||
-			slices.ContainsFunc([]string{"rng", "rand", "rnd"}, func(start string) bool { return strings.HasPrefix(word, start) })
-	})
+func isGeneratorWord(word string) bool {
+	word = strings.TrimPrefix(word, "p") // pseudo
+	return word == "lcg" || word == "xorshift" || word == "seed" || strings.HasSuffix(word, "rng") ||
+		slices.ContainsFunc([]string{"rng", "rand", "rnd"}, func(start string) bool { return strings.HasPrefix(word, start) })
 }
 
-// isGenerator reports whether a field is part of a random generator, by its declared type, its name or its values.
-func isGenerator(c diff.Change) bool {
-	switch inList := strings.Contains(c.Pattern, "[]."); {
-	case c.Type != "":
-		return c.Type == "random"
-	case c.Trait == diff.Missing:
-		return false
-	case inList:
-		return namesGenerator(c.Pattern) && !slices.Contains(slices.Collect(words.Of(c.Pattern)), "random") // randomOffset is only drawn from one
+// namesGenerator takes rng, sharedRandom and randomState, but not randomEventTimer or seedCount.
+func namesGenerator(name string) bool {
+	all := slices.Collect(words.Of(name))
+	at := slices.IndexFunc(all, isGeneratorWord)
+	if at < 0 || all[at] == "seed" {
+		return at >= 0 && at == len(all)-1
 	}
-	return namesGenerator(c.Pattern) || slices.Contains(slices.Collect(words.Of(c.Pattern)), "seed")
+	return !slices.ContainsFunc(all[at+1:], func(word string) bool { return !generatorParts.In(word) && !drawCountWords.In(word) })
+}
+
+// isGenerator reports whether a field is part of a random generator, by its declared type or its name.
+func isGenerator(c diff.Change) bool {
+	if c.Type != "" || c.Trait == diff.Missing {
+		return c.Type == diff.TypeRandom
+	}
+	// An entity's own seed is rather drawn from a generator than one itself.
+	inList := strings.Contains(c.Pattern, "[].")
+	return slices.ContainsFunc(strings.Split(c.Pattern, "."), func(name string) bool { return namesGenerator(name) && (!inList || name != "seed") })
 }
 
 func (p *pair) generatorComponent() string {

@@ -103,7 +103,8 @@ func (p *pair) input() *cause {
 		return nil
 	}
 	confidence := likelyIf(found.harmless < 3)
-	if found.harmless == 0 && p.Exact && found.Tick == p.Tick {
+	// An input that is missing as a whole may have been refused.
+	if whole := found.Site == diff.Root && found.OnlyOn != ""; found.harmless == 0 && p.Exact && found.Tick == p.Tick && !whole {
 		confidence = Shown
 	}
 	return p.inputCause(found, InputDiffers, confidence).signed(ByInput)
@@ -143,7 +144,7 @@ func (p *pair) linkedInput() *cause {
 		if shares(ours, theirs, c.Ours, c.Theirs) || shares(theirs, ours, c.Theirs, c.Ours) {
 			linked := p.inputCause(found, InputDiffered, Possible)
 			linked.RestsOn.Field = &p.changes[i]
-			return linked.signed(ByInput)
+			return linked
 		}
 	}
 	return nil

@@ -2,7 +2,6 @@ package analysis
 
 import (
 	"bytes"
-	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -44,17 +43,17 @@ type Origin struct {
 	MetAgain *model.Tick `json:"metAgain"`
 }
 
-// earlyField follows one pattern of paths through the ticks before the desync.
-type earlyField struct {
-	// at is where its latest unbroken difference began, and first and last are that difference's ends.
-	at          int
-	first, last diff.Change
-	lastAt      int
-	runs        int
-	// lasted says that it still differed just before the desync, and linked that the desync began in the same entity.
-	lasted, linked, cosmetic bool
-	// leads says that it had been equal, and is taken for the desync's start.
-	leads bool
+// The parts of a moment that are compared. A tick may have one and lack the other.
+const (
+	statePart = iota
+	watchPart
+)
+
+func partOf(c diff.Change) int {
+	if strings.HasPrefix(c.Path, WatchPrefix) || strings.HasPrefix(c.Path, "watch[") || c.Path == "watch" {
+		return watchPart
+	}
+	return statePart
 }
 
 // past is what the histories show.
@@ -80,34 +79,53 @@ func (p *pair) lookBack() (found past) {
 		return found
 	}
 	found.moments = commonMoments(p.ours.Past.Moments(), p.theirs.Past.Moments())
-	fields, unhashed, before := map[string]*earlyField{}, map[string]bool{}, -1
+	fields, unhashed := map[string]*earlyField{}, map[string]bool{}
+	// turns counts each part's comparisons so far, and previous says which parts the tick before had.
+	var turns [2]int
+	var previous, differed [2]bool
 	for at, m := range found.moments[0] {
-		if m.Tick > p.Tick && small && found.metAgain == nil && p.fields != nil && p.fields.Total > 0 && p.detailsEqual(m, found.moments[1][at]) {
-			found.metAgain = new(m.Tick)
-		}
-		if m.Tick < from || m.Tick >= p.Tick {
+		theirs := found.moments[1][at]
+		if m.Tick >= p.Tick {
+			if m.Tick > p.Tick && small && found.metAgain == nil && p.fields != nil && p.fields.Total > 0 && p.detailsEqual(m, theirs) {
+				found.metAgain = new(m.Tick)
+			}
 			continue
 		}
-		before = at
-		changes, total := p.momentChanges(found.moments, at, found.origin == nil)
-		switch origin := found.origin; {
-		case total > 0 && origin == nil:
-			follows := at > 0 && found.moments[0][at-1].Tick+1 == m.Tick
-			found.origin = &Origin{Tick: m.Tick, Exact: proven && follows || p.beganAt(m.Tick), DifferenceCount: total}
-			found.origin.Differences = changes[:min(len(changes), reportedDifferences)]
-		case total == 0 && origin != nil && origin.MetAgain == nil && m.Detail != nil && found.moments[1][at].Detail != nil:
-			origin.MetAgain = new(m.Tick)
+		has := [2]bool{m.Detail != nil && theirs.Detail != nil, m.Watch != nil && theirs.Watch != nil}
+		var changes []diff.Change
+		total := 0
+		if m.Tick >= from {
+			changes, total = p.momentChanges(found.moments, at, found.origin == nil)
 		}
 		for _, change := range changes {
-			follow(fields, change, at)
-			if p.agreedAt(m.Tick) && len(unhashed) < mostUnhashed && !strings.HasPrefix(change.Path, WatchPrefix) {
+			part := partOf(change)
+			differed[part] = true
+			follow(fields, change, at, turns[part])
+			if p.agreedAt(m.Tick) && len(unhashed) < mostUnhashed && part == statePart {
 				unhashed[change.Pattern] = true
 			}
 		}
+		covers := func(parts [2]bool) bool {
+			return (parts[statePart] || !differed[statePart]) && (parts[watchPart] || !differed[watchPart])
+		}
+		switch origin := found.origin; {
+		case total > 0 && origin == nil:
+			follows := at > 0 && found.moments[0][at-1].Tick+1 == m.Tick && covers(previous)
+			found.origin = &Origin{Tick: m.Tick, Exact: proven && follows || p.beganAt(m.Tick), DifferenceCount: total}
+			found.origin.Differences = changes[:min(len(changes), reportedDifferences)]
+		case total == 0 && origin != nil && origin.MetAgain == nil && covers(has):
+			origin.MetAgain = new(m.Tick)
+		}
+		for part, compared := range has {
+			if compared {
+				turns[part]++
+			}
+		}
+		previous = has
 	}
 	if found.origin != nil {
 		found.origin.Unhashed = append([]string{}, slices.Sorted(maps.Keys(unhashed))...)
-		p.weighEarly(&found, fields, before)
+		p.weighEarly(&found, fields, turns)
 	}
 	return found
 }
@@ -183,74 +201,4 @@ func (p *pair) momentChanges(moments [2][]model.Moment, at int, agreed bool) (ch
 	compare(a.Detail, b.Detail, before.Detail)
 	compare(watch(a), watch(b), watch(before))
 	return changes, total
-}
-
-func follow(fields map[string]*earlyField, change diff.Change, at int) {
-	field := fields[change.Pattern]
-	switch {
-	case field == nil && len(fields) < mostEarlyFields:
-		fields[change.Pattern] = &earlyField{at: at, first: change, last: change, lastAt: at, runs: 1}
-	case field == nil || field.lastAt == at:
-	case field.lastAt == at-1:
-		field.last, field.lastAt = change, at
-	default:
-		*field = earlyField{at: at, first: change, last: change, lastAt: at, runs: field.runs + 1}
-	}
-}
-
-// weighEarly tells what led to the desync from what merely differs, as a camera does. before indexes the last tick before the desync.
-func (p *pair) weighEarly(found *past, fields map[string]*earlyField, before int) {
-	found.differingBefore = map[string]bool{}
-	for pattern, field := range fields {
-		if field.lasted = field.lastAt == before; field.lasted && p.agreedAt(found.moments[0][before].Tick) {
-			found.differingBefore[pattern] = true
-		}
-	}
-	entities := map[string]bool{}
-	if p.fields != nil {
-		for _, change := range p.fields.Changes {
-			if entity := entityOf(change); entity != "" && !found.differingBefore[change.Pattern] {
-				entities[entity] = true
-			}
-		}
-	}
-	for pattern, field := range fields {
-		field.linked, field.cosmetic = entities[entityOf(field.last)], cosmeticWords.In(pattern)
-		// What differs from a load on may have been equal until then.
-		parted := field.at > 0 || p.joinedAt(found.moments[0][0].Tick) && !field.cosmetic && (field.linked || field.isSteady())
-		field.leads = parted && field.runs <= 2 && (field.linked || field.lasted && !field.cosmetic)
-		found.early = append(found.early, field)
-	}
-	slices.SortFunc(found.early, func(a, b *earlyField) int {
-		if a.leads && b.leads {
-			return cmp.Or(a.at-b.at, cmp.Compare(a.first.Pattern, b.first.Pattern))
-		}
-		return cmp.Or(trueFirst(a.leads, b.leads), trueFirst(a.isSuspicious(), b.isSuspicious()), trueFirst(a.linked, b.linked),
-			trueFirst(a.isSteady(), b.isSteady()), trueFirst(a.at > 0, b.at > 0), a.runs-b.runs, cmp.Compare(a.first.Pattern, b.first.Pattern))
-	})
-}
-
-// isSteady reports whether it kept its two values, as a setting or a stale variable does.
-func (f *earlyField) isSteady() bool {
-	return f.first.Ours == f.last.Ours && f.first.Theirs == f.last.Theirs
-}
-
-// isSuspicious is for a field that always differed. A game's own entities should not, while a single value may tell which player this is.
-func (f *earlyField) isSuspicious() bool {
-	inEntity := entityOf(f.first) != ""
-	return f.lasted && f.runs == 1 && !f.cosmetic && (f.linked || inEntity && f.isSteady() && !identityWords.In(lastName(f.first.Pattern)))
-}
-
-// entityOf is the path up to its last id or index, which the state and the watch share for one entity.
-func entityOf(c diff.Change) string {
-	path := strings.TrimPrefix(cmp.Or(c.IDPath, c.Path), WatchPrefix)
-	return path[:strings.LastIndexByte(path, ']')+1]
-}
-
-// start returns the early field that the desync began with, or nil.
-func (f past) start() *earlyField {
-	if len(f.early) > 0 && f.early[0].leads {
-		return f.early[0]
-	}
-	return nil
 }

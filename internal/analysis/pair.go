@@ -49,6 +49,9 @@ type pair struct {
 	inputs  inputFindings
 	// trace is what the report shows, and calls is that unless it is taken for harmless.
 	trace, calls *traceDifference
+
+	// rival is hasRival's answer, once it is known.
+	rival *bool
 }
 
 func (p *pair) options(agreed []byte) diff.Options {
@@ -83,6 +86,17 @@ func (p *pair) observe(agreed []byte) {
 	if p.trace != nil && !p.trace.Routine && p.trace.Tick <= p.tick {
 		p.calls = p.trace
 	}
+}
+
+// atDesync is the pair as if nothing had differed earlier.
+func (p *pair) atDesync() *pair {
+	later := *p
+	later.past.early, later.changes, later.draws, later.rival = nil, nil, nil, nil
+	later.states = [2][]byte{p.ours.Detail, p.theirs.Detail}
+	if later.focusOnDesync(); p.trace != nil && !p.trace.Routine {
+		later.calls = p.trace
+	}
+	return &later
 }
 
 // recall is observe for a report whose evidence is not at hand.
@@ -150,6 +164,7 @@ func KeyChange(changes []diff.Change) *diff.Change {
 			// A place follows from a speed or a decision.
 			trueFirst(!isPosition(a), !isPosition(b)),
 			counts[withoutAxis(b.Pattern)]-counts[withoutAxis(a.Pattern)],
+			byPattern(a, b),
 		)
 	})
 	return &key
@@ -157,12 +172,21 @@ func KeyChange(changes []diff.Change) *diff.Change {
 
 func lastName(pattern string) string { return pattern[strings.LastIndexByte(pattern, '.')+1:] }
 
-// firstWith returns the first change with one of the traits, or nil.
+// byPattern settles ties alike on both sides, whose members may stand in another order.
+func byPattern(a, b diff.Change) int { return cmp.Compare(a.Pattern, b.Pattern) }
+
+// firstWith returns a change with one of the traits, or nil.
 func (p *pair) firstWith(traits ...diff.Trait) *diff.Change {
-	if i := slices.IndexFunc(p.changes, func(c diff.Change) bool { return slices.Contains(traits, c.Trait) }); i >= 0 {
-		return &p.changes[i]
+	return p.first(func(c diff.Change) bool { return slices.Contains(traits, c.Trait) })
+}
+
+func (p *pair) first(test func(diff.Change) bool) (found *diff.Change) {
+	for i, c := range p.changes {
+		if test(c) && (found == nil || byPattern(c, *found) < 0) {
+			found = &p.changes[i]
+		}
 	}
-	return nil
+	return found
 }
 
 // system is the first checkpoint that differs at the tick, if any does.

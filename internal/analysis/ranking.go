@@ -78,6 +78,26 @@ var ranking = []func(*pair) *cause{
 
 // rank returns the leads, one of a kind, and the mark that signs them.
 func (p *pair) rank() (leads []Lead, signed *mark) {
+	leads, signed = p.rankAtFocus()
+	start := p.past.start()
+	if start == nil {
+		return leads, signed
+	}
+	// What differed earlier may be harmless, so the desync's own tick gets its say.
+	later, laterMark := p.atDesync().rankAtFocus()
+	own := later[0]
+	if own.Confidence == Possible || slices.ContainsFunc(leads, func(l Lead) bool { return l.Kind == own.Kind }) {
+		return leads, signed
+	}
+	if needsNoOrigin := []Kind{NonFinite, Overflow, RandomDraws, LocalSource}; !start.linked && slices.Contains(needsNoOrigin, own.Kind) {
+		leads[0].Confidence, signed = Possible, laterMark
+	}
+	own.Confidence = Possible
+	leads = slices.Insert(leads, 1, own)
+	return leads[:min(len(leads), mostLeads)], signed
+}
+
+func (p *pair) rankAtFocus() (leads []Lead, signed *mark) {
 	for _, rule := range ranking {
 		found := rule(p)
 		if found == nil {

@@ -126,12 +126,28 @@ var stories = map[string]struct {
 	"a harmless input":      {story{play: withInput(extraDraw("bot.c:9"), `["chat"]`, 20, 98)}, "random-draws likely 100 rng bot.c:9"},
 	"an order with a delay": {story{play: withInput(states(`{"goal":0}`, `{"goal":0}`, `{"goal":417}`), `[{"move":417}]`, 97)}, "input possible 97 goal [0]"},
 
-	"an outvoted joiner":              {story{play: plainValue, players: 3, oddStart: 30}, "load likely 100 gold"},
+	"an outvoted joiner":              {story{play: plainValue, players: 3, oddStart: 80}, "load likely 100 gold"},
 	"a joiner with a call of its own": {story{play: extraDraw("menu.c:4"), players: 3, oddStart: 30}, "random-draws likely 100 rng menu.c:4"},
+	"a joiner of long ago":            {story{play: plainValue, players: 3, oddStart: 30}, "load possible 100 gold"},
+	"a rollback some while ago":       {story{play: oneUlp, oddRollbacks: []model.Rollback{{From: 80, To: 83}}}, "rollback possible 100 v"},
+	"a watch that says which player this is": {story{oddStart: 10, play: func(odd bool, tick model.Tick) moment {
+		m := extraDraw("dust.c:7")(odd, tick)
+		if tick != 15 {
+			m.watch = fmt.Sprintf(`{"playerIndex":%d}`, len(fmt.Sprint(odd)))
+		}
+		return m
+	}}, "random-draws likely 100 rng dust.c:7"},
+	"options that only sound like rules": {story{play: plainValue, goodEnv: env{"args": "--scroll-speed 3"}, oddEnv: env{"args": "--scroll-speed 5 --config-file a.cfg"}},
+		"unexplained possible 100 gold"},
+	"a patch in a home folder": {story{play: plainValue, goodEnv: env{"args": "-warp 1"}, oddEnv: env{"args": "-warp 1 -deh /home/%USERNAME%/x.deh"}}, "setup likely 100 gold args"},
+	"seeds in a barn":          {story{play: states(`{"seedCount":9}`, `{"seedCount":10}`, `{"seedCount":13}`)}, "unexplained possible 100 seedCount"},
+	"a step in another direction": {story{oddEnv: compilers, play: states(`{"u":[{"id":1,"x":0,"y":0}]}`, `{"u":[{"id":1,"x":40,"y":0}]}`, `{"u":[{"id":1,"x":0,"y":40}]}`)},
+		"platform possible 100 u[].x env.compiler"},
+	"other members on each side": {story{play: states(`{}`, `{"burning":3}`, `{"frozen":3}`)}, "branch likely 100 burning"},
 	"a bad load": {story{oddStart: 100, play: func(odd bool, tick model.Tick) moment {
 		return moment{detail: fmt.Sprintf(`{"units":[{"id":1,"vel":%d}],"mass":%d}`, int(tick)+len(fmt.Sprint(odd)), len(fmt.Sprint(odd)))}
 	}}, "load likely 100 mass"},
-	"the only rollback": {story{play: oneUlp, oddRollbacks: []model.Rollback{{From: 93, To: 96}}}, "rollback likely 100 v"},
+	"the only rollback": {story{play: oneUlp, oddRollbacks: []model.Rollback{{From: 97, To: 99}}}, "rollback likely 100 v"},
 	"a rollback between platforms": {story{play: states(`{"w":1.0}`, `{"w":1.5}`, `{"w":1.5000001}`), oddEnv: compilers, oddRollbacks: []model.Rollback{{From: 93, To: 96}}},
 		"rounding likely 100 w env.compiler"},
 }
@@ -163,6 +179,43 @@ func TestTheOrigin(t *testing.T) {
 	}
 	if r := (story{play: plainValue}).seenBy(true); r.Origin != nil {
 		t.Errorf("got %+v, with no earlier difference", r.Origin)
+	}
+}
+
+func TestWhatWasNotSentIsNeitherEqualNorMissing(t *testing.T) {
+	r := story{tick: 211, play: func(odd bool, tick model.Tick) moment {
+		m := overwritten(odd, tick)
+		if m.watch = "1"; tick >= 15 && tick < 50 || tick == 60 {
+			m.detail = ""
+		}
+		return m
+	}}.seenBy(true)
+	if o := r.Origin; o == nil || o.Tick != 50 || o.Exact || o.MetAgain != nil || summary(r) != "hidden-state likely 50 mobjs[].radius" {
+		t.Errorf("got %+v and %q", o, summary(r))
+	}
+
+	r = story{shed: 3, play: func(odd bool, tick model.Tick) moment {
+		if odd && tick >= 97 && tick < 100 {
+			return moment{}
+		}
+		return withInput(extraDraw("bot.c:9"), "")(odd, tick)
+	}}.seenBy(true)
+	if got := summary(r); got != "random-draws likely 100 rng bot.c:9" {
+		t.Errorf("after shed ticks the lead is %q", got)
+	}
+}
+
+func TestAnUnrelatedEarlierDifferenceJoinsNoBugs(t *testing.T) {
+	withCache := func(play func(bool, model.Tick) moment) *Report {
+		return story{play: func(odd bool, tick model.Tick) moment {
+			m := play(odd, tick)
+			m.watch = fmt.Sprintf(`{"cacheFull":%t}`, odd && tick >= 10)
+			return m
+		}}.seenBy(true)
+	}
+	draw, nan := withCache(extraDraw("bot.c:9")), withCache(states(`{"v":1}`, `{"v":2}`, `{"v":"NaN"}`))
+	if draw.Signature == nan.Signature || draw.Leads[0].Confidence != Possible || draw.Leads[1].Kind != RandomDraws || nan.Leads[1].Kind != NonFinite {
+		t.Errorf("got %+v and %+v", draw.Leads, nan.Leads)
 	}
 }
 

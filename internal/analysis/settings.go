@@ -25,6 +25,8 @@ type Setting struct {
 	// varies means that machines with one state differ in this key, if not by these values.
 	varies bool
 	topic  topic
+	// option is the name of the argument that is taken for a rule of the game.
+	option string
 }
 
 // topic is what a setting could bear on.
@@ -216,13 +218,11 @@ func optionsOf(line string) (options []string) {
 // narrowArguments keeps the options that only one side has, and that could reach the simulation.
 func (s *Setting) narrowArguments() topic {
 	ours, theirs := optionsOf(s.Ours), optionsOf(s.Theirs)
-	nameOf := func(option string) string {
-		name, _, _ := strings.Cut(strings.ReplaceAll(option, "=", " "), " ")
-		return name
-	}
 	only := func(these, those []string) []string {
 		return slices.DeleteFunc(slices.Clone(these), func(option string) bool {
-			return slices.Contains(those, option) || presentationWords.Within(nameOf(option)) || redact.HasPlaceholder(option)
+			name := optionName(option)
+			mayBeEqual := redact.HasPlaceholder(option) && slices.ContainsFunc(those, func(other string) bool { return optionName(other) == name })
+			return slices.Contains(those, option) || mayBeEqual || !namesRule(option) && presentationWords.Within(name)
 		})
 	}
 	ours, theirs = only(ours, theirs), only(theirs, ours)
@@ -231,11 +231,27 @@ func (s *Setting) narrowArguments() topic {
 		return unrelated
 	}
 	about := maybeSetup
-	if isNoRule := func(option string) bool { return !ruleWords.Within(nameOf(option)) }; len(slices.DeleteFunc(all, isNoRule)) > 0 {
+	isNoRule := func(option string) bool { return !namesRule(option) }
+	if rules := slices.DeleteFunc(all, isNoRule); len(rules) > 0 {
 		about, ours, theirs = sharedSetup, slices.DeleteFunc(ours, isNoRule), slices.DeleteFunc(theirs, isNoRule)
+		s.option = slices.Min(mapped(rules, optionName))
 	}
 	s.Ours, s.Theirs = strings.Join(ours, " "), strings.Join(theirs, " ")
 	return about
+}
+
+func optionName(option string) string {
+	name, _, _ := strings.Cut(strings.ReplaceAll(option, "=", " "), " ")
+	return name
+}
+
+// namesRule takes -gameversion and --server-tickrate, but not --scroll-speed.
+func namesRule(option string) bool {
+	name := strings.Join(slices.Collect(words.Of(optionName(option))), "")
+	for _, prefix := range rulePrefixes {
+		name = strings.TrimPrefix(name, prefix)
+	}
+	return slices.Contains(ruleWords, name)
 }
 
 // narrowSetup keeps the first member of the match's setup that differs, unless it says which player this is.

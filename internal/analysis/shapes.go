@@ -37,7 +37,7 @@ func machineShape(c diff.Change, ofGenerator bool) Shape {
 	// Unix times from 2015 to 2040, in seconds or milliseconds, that jumped there and lie within a day of each other.
 	for _, second := range []int64{1, 1000} {
 		isTime := func(t int64) bool { return t >= 1_420_000_000*second && t <= 2_210_000_000*second }
-		if isTime(a) && isTime(b) && max(a-b, b-a) <= 86_400*second && (second > 1 || !isTime(before) && c.Agreed != "" || timeWords.In(c.Pattern)) {
+		if isTime(a) && isTime(b) && max(a-b, b-a) <= 86_400*second && (!isTime(before) && (c.Agreed != "" || second > 1) || timeWords.In(c.Pattern)) {
 			return Clock
 		}
 	}
@@ -76,17 +76,21 @@ func platformShape(changes []diff.Change) Shape {
 		if gap := max(a-b, b-a); okA && okB && min(a, b) < 0 && max(a, b) > 0 && (gap == 1<<8 || gap == 1<<16) {
 			return Sign
 		}
-		if i > 0 && entityOf(c) != "" && entityOf(c) == entityOf(changes[i-1]) && c.Pattern != changes[i-1].Pattern {
-			// Two results went to each other's fields: what one field gained, the other lost.
-			gap, ok := gapOf(c.Ours, c.Theirs)
-			other, _ := gapOf(changes[i-1].Ours, changes[i-1].Theirs)
-			if ok && gap == -other && math.Abs(gap) > 1 && withoutAxis(c.Pattern) == withoutAxis(changes[i-1].Pattern) ||
-				c.Ours == changes[i-1].Theirs && c.Theirs == changes[i-1].Ours {
-				return Exchanged
-			}
+		if i > 0 && areExchanged(changes[i-1], c) {
+			return Exchanged
 		}
 	}
 	return ""
+}
+
+// areExchanged reports whether two results of one entity went to each other's fields: what one gained, the other lost.
+func areExchanged(a, b diff.Change) bool {
+	const leastGap = 8
+	bothChanged := func(c diff.Change) bool { return c.Agreed != c.Ours && c.Agreed != c.Theirs }
+	gap, ok := gapOf(a.Ours, a.Theirs)
+	other, _ := gapOf(b.Ours, b.Theirs)
+	return ok && gap == -other && math.Abs(gap) >= leastGap && bothChanged(a) && bothChanged(b) &&
+		entityOf(a) != "" && entityOf(a) == entityOf(b) && (withoutAxis(a.Pattern) == withoutAxis(b.Pattern) || a.Ours == b.Theirs)
 }
 
 // arePermuted reports whether two lists hold the same values, too many or too long for that to be chance.
@@ -171,10 +175,10 @@ func hasForeignLetters(text string) bool {
 	return strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII && unicode.IsLetter(r) })
 }
 
-// bareLetters drops case, accents and punctuation.
+// bareLetters drops case, accents and separators.
 func bareLetters(text string) string {
 	return strings.Map(func(r rune) rune {
-		if !unicode.IsLetter(r) && !unicode.IsDigit(r) {
+		if !unicode.IsLetter(r) && !unicode.IsDigit(r) && r != '-' {
 			return -1
 		}
 		return unicode.ToLower(unicode.ToUpper(r))
@@ -202,8 +206,14 @@ func isSortedByText(path string, states [2][]byte) bool {
 	}
 	return slices.ContainsFunc(slices.Collect(maps.Keys(columns[0])), func(name string) bool {
 		ours, theirs := columns[0][name], columns[1][name]
-		return len(ours) > 1 && !slices.Equal(ours, theirs) && (isSorted(ours) && isSorted(plainOnly(theirs)) || isSorted(theirs) && isSorted(plainOnly(ours)))
+		return len(ours) > 2 && !slices.Equal(ours, theirs) && (collatesOtherwise(ours, theirs) || collatesOtherwise(theirs, ours))
 	})
+}
+
+// collatesOtherwise reports whether one list is sorted, and the other too but for its foreign letters or its capitals.
+func collatesOtherwise(sorted, other []string) bool {
+	plain := func(texts []string) []string { return slices.DeleteFunc(slices.Clone(texts), hasForeignLetters) }
+	return isSorted(sorted) && (slices.Equal(plain(sorted), plain(other)) || isSorted(plain(other)))
 }
 
 // textColumns gathers the strings of a list by their member's name, or by "" if they are its elements.
@@ -226,12 +236,4 @@ func textColumns(list []byte) map[string][]string {
 
 func isSorted(texts []string) bool {
 	return slices.IsSorted(texts) || slices.IsSortedFunc(texts, func(a, b string) int { return cmp.Compare(bareLetters(a), bareLetters(b)) })
-}
-
-// plainOnly leaves the texts that every language sorts alike.
-func plainOnly(texts []string) []string {
-	return slices.DeleteFunc(slices.Clone(texts), func(text string) bool {
-		lower := strings.ToLower(text)
-		return strings.ContainsFunc(text, func(r rune) bool { return r > unicode.MaxASCII }) || strings.HasPrefix(lower, "ch") || strings.HasPrefix(lower, "aa")
-	})
 }

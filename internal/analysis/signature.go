@@ -56,9 +56,11 @@ func (c *cause) signed(word string, names ...string) *cause {
 	return c
 }
 
-// signedBy marks a field, unless a checkpoint names the system: that stays when the side effects vary.
+// signedBy marks a field, unless a checkpoint names the system: that and the field's owner stay when the side effects vary.
 func (c *cause) signedBy(p *pair, field *diff.Change) *cause {
-	if system := p.system(); system != "" {
+	if system := p.system(); system != "" && len(p.changes) > 0 {
+		return c.signed(ByCheckpoint, system, owner(p.key.Pattern))
+	} else if system != "" {
 		return c.signed(ByCheckpoint, system)
 	}
 	return c.signed(ByValue, withoutAxis(field.Pattern))

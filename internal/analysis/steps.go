@@ -15,6 +15,9 @@ import (
 // MaxStepsSize bounds one side's traces and inputs together.
 const MaxStepsSize = 16 << 20
 
+// A longer trace of a tick that only the history has is not read.
+const mostEarlierTrace = 128 << 10
+
 // StepLine is a line of a trace or of the inputs.
 type StepLine struct {
 	Tick  uint32          `json:"tick"`
@@ -99,7 +102,7 @@ func stepsOf(side Side, earlier []model.Moment) map[model.Tick]*step {
 		}
 	}
 	for _, m := range earlier {
-		if steps[m.Tick] != nil {
+		if steps[m.Tick] != nil || len(m.Trace) > mostEarlierTrace {
 			continue
 		}
 		entries, _ := TraceEntries(m.Trace)
@@ -123,7 +126,8 @@ type stepPair struct {
 
 // pairSteps returns the ticks up to the desync that both sides cover, rising.
 func (p *pair) pairSteps(earlier [2][]model.Moment) (pairs []stepPair) {
-	if p.ours.StepsFrom == nil || p.theirs.StepsFrom == nil {
+	readable := func(s Side) bool { return s.StepsFrom != nil && len(s.Trace)+len(s.Inputs) <= MaxStepsSize }
+	if !readable(p.ours.Side) || !readable(p.theirs.Side) {
 		return nil
 	}
 	ours, theirs := stepsOf(p.ours.Side, earlier[0]), stepsOf(p.theirs.Side, earlier[1])
@@ -141,7 +145,10 @@ func (p *pair) pairSteps(earlier [2][]model.Moment) (pairs []stepPair) {
 		if s := theirs[tick]; s != nil {
 			both.theirs = *s
 		}
-		pairs = append(pairs, both)
+		// Within a window, a tick of which one side has nothing is one that it never sent.
+		if tick == p.Tick || both.agreed || ours[tick] != nil && theirs[tick] != nil {
+			pairs = append(pairs, both)
+		}
 	}
 	return pairs
 }

@@ -14,6 +14,8 @@ import (
 type story struct {
 	// tick is where the hashes differ; 100 if it is 0.
 	tick model.Tick
+	// shed is how many ticks before it were not compared.
+	shed model.Tick
 	// play returns a tick. Only the parts that matter to the story need be set.
 	play func(odd bool, tick model.Tick) moment
 	// players is 2 if it is 0.
@@ -63,7 +65,7 @@ func (s story) side(odd bool) (side Side, peer Peer) {
 		m := s.play(odd, tick)
 		side.Detail = orNil(m.detail)
 		moments = append(moments, model.Moment{Tick: tick, Detail: side.Detail, Watch: orNil(m.watch), Trace: orNil(m.trace), Input: orNil(m.input)})
-		if tick < *side.StepsFrom {
+		if tick < *side.StepsFrom || m == (moment{}) {
 			continue
 		}
 		entries, _ := TraceEntries([]byte(cmp.Or(m.trace, "[]")))
@@ -84,7 +86,7 @@ func (s story) seenBy(odd bool) *Report {
 	theirs.Past.Search = &model.Search{First: new(model.Tick(0)), Proven: true}
 	peer.Differs, peer.Detail = true, "detail-peer.json"
 	r := &Report{
-		Tick: s.tick, Exact: true, LastAgreedTick: new(s.tick - 1), FirstTick: self.FirstTick, Course: self.Course, Environment: self.Environment,
+		Tick: s.tick, Exact: s.shed == 0, LastAgreedTick: new(s.tick - 1 - s.shed), FirstTick: self.FirstTick, Course: self.Course, Environment: self.Environment,
 		Peer: peer.Peer, Peers: []Peer{peer}, Engine: PairOf(self.Engine, peer.Engine), Suspect: model.SuspectUnknown, FieldTypes: orNil(s.types),
 		Rollback: s.oddRollbacks != nil, Groups: []model.Group{{Engine: 1, Players: s.players - 1, Ours: !odd}, {Engine: 2, Players: 1, Ours: odd}},
 	}

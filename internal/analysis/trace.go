@@ -71,7 +71,7 @@ func (p *pair) firstParting(steps []stepPair) (at int, routine bool) {
 			continue
 		}
 		parts := p.partingIndex(s.ours.shared, s.theirs.shared) >= 0
-		if parts && !p.mayBeShed(s) {
+		if parts && !p.mayBeShed(steps, at) {
 			if earliest < 0 {
 				earliest = at
 			}
@@ -93,10 +93,15 @@ func (p *pair) firstParting(steps []stepPair) (at int, routine bool) {
 	return at, true
 }
 
-// mayBeShed reports whether one trace may be empty only because a game under load dropped it with its detail.
-func (p *pair) mayBeShed(s stepPair) bool {
+// mayBeShed reports whether the trace of a step may be empty on one side only because the game had to drop it.
+func (p *pair) mayBeShed(steps []stepPair, at int) bool {
+	s := steps[at]
+	// A game that traces on every tick does not stop altogether.
+	const several = 3
+	always := at >= several && len(s.ours.shared)+len(s.theirs.shared) >= several &&
+		!slices.ContainsFunc(steps[max(at-originSteps, 0):at], func(s stepPair) bool { return len(s.ours.shared)+len(s.theirs.shared) == 0 })
 	lost := func(step step, side, other Side) bool {
-		return len(step.shared)+len(step.local) == 0 && (s.agreed && s.tick != p.tick || side.Detail == nil && other.Detail != nil)
+		return len(step.shared)+len(step.local) == 0 && (s.agreed && s.tick != p.tick || side.Detail == nil && other.Detail != nil || always)
 	}
 	return lost(s.ours, p.ours.Side, p.theirs.Side) || lost(s.theirs, p.theirs.Side, p.ours.Side)
 }

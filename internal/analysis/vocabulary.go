@@ -18,14 +18,16 @@ var (
 	// An option with one of presentationWords is taken for harmless, and one with ruleWords for part of the game's rules.
 	presentationWords = words.NewSet(`window windowed fullscreen width height geometry resolution res display monitor vsync gpu video render
 		sound nosound music nomusic sfx audio volume mute log verbose quiet connect join host server port address name nick player user
-		local self me seat slot lang language locale headless nodraw`)
-	ruleWords = words.NewSet(`version compat complevel skill difficulty rules ruleset mod mods deh file iwad merge map seed speed fast
-		turbo respawn nomonsters cheat cheats patch dlc scenario tickrate`)
+		local self me my own seat slot lang language locale headless nodraw`)
+	rulePrefixes = []string{"no", "use", "server", "sv", "game", "sim", "match"}
+	ruleWords    = words.NewSet(`version compat complevel skill difficulty rules ruleset mod mods deh bex dehacked file iwad merge map seed speed fast
+		turbo respawn monsters cheat cheats patch dlc scenario tickrate`)
 
 	textWords      = words.NewSet("text name label title message msg string str caption dialog dialogue banner subtitle chars len length width")
 	cosmeticWords  = words.NewSet("camera view fps frame render selected selection hover anim animation sound ui local mouse cursor ping")
 	timeWords      = words.NewSet("time timestamp at date now clock created")
 	calendarWords  = words.NewSet("date day hour night weekday month season")
+	generatorParts = words.NewSet("state seed last value gen generator number stream s a b lo hi")
 	drawCountWords = words.NewSet("count counter calls draws index idx position pos n")
 	summaryWords   = words.NewSet("score total sum count stats hash checksum crc next")
 )

@@ -8,8 +8,6 @@ import (
 )
 
 const (
-	// MaxLoads bounds those that a match remembers.
-	MaxLoads = 64
 	// A game that has kept one pace for steadySteps, and then leaps over more than that many steps, has loaded.
 	steadySteps = 8
 )
@@ -60,7 +58,7 @@ func (l *loads) decide() {
 
 func (l *loads) add(tick model.Tick) {
 	if !slices.Contains(l.ticks, tick) {
-		l.ticks = bounded.Append(l.ticks, tick, MaxLoads)
+		l.ticks = bounded.Append(l.ticks, tick, model.MaxLoads)
 	}
 }
 

@@ -73,7 +73,7 @@ func TestTheCourseHasEveryRollbackFromWhereItSaysSo(t *testing.T) {
 				t.Fatalf("%v is listed: %t; complete from %d", r, listed, course.RollbacksFrom)
 			}
 		}
-		if len(course.Rollbacks) > MaxRollbacks || course.RollbacksFrom > at-min(at-1, 500) {
+		if len(course.Rollbacks) > model.MaxRollbacks || course.RollbacksFrom > at-min(at-1, 500) {
 			t.Fatalf("%d rollbacks, complete from %d", len(course.Rollbacks), course.RollbacksFrom)
 		}
 	})

@@ -10,8 +10,7 @@ import (
 const (
 	// rollbacksKept is over half an hour of one in every tick, since a verdict can come long after its tick.
 	rollbacksKept = 1 << 18
-	// MaxRollbacks bounds those in the evidence of a tick, which are of the rollbackReach ticks before it.
-	MaxRollbacks  = 512
+	// The evidence of a tick has the rollbacks of so many ticks before it.
 	rollbackReach = 600
 )
 
@@ -103,7 +102,7 @@ func (r *rollbacks) upTo(tick model.Tick) (list []model.Rollback, completeFrom m
 	for _, entry := range slices.Backward(r.log) {
 		switch {
 		case entry.from > tick || entry.to < reach:
-		case entry.unseen || len(list) == MaxRollbacks:
+		case entry.unseen || len(list) == model.MaxRollbacks:
 			completeFrom = max(completeFrom, entry.lastStart()+1)
 		case entry.changed:
 			list = append(list, model.Rollback{From: entry.from, To: entry.to, Changed: new(entry.changedAt)})

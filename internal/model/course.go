@@ -1,5 +1,11 @@
 package model
 
+// The most that a Course holds.
+const (
+	MaxLoads     = 64
+	MaxRollbacks = 512
+)
+
 // Course is how one machine came to the tick of a desync, besides playing on.
 type Course struct {
 	// Loads are the latest ticks that did not follow from this game's own tick before them:

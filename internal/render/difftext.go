@@ -84,7 +84,7 @@ func (p *page) writeOrigin() {
 			p.finding("  %s", change)
 		}
 		if len(o.Unhashed) > 0 {
-			p.finding("  no hash covers: %s", strings.Join(o.Unhashed, ", "))
+			p.finding("  outside the per-tick hash: %s", strings.Join(o.Unhashed, ", "))
 		}
 		if o.MetAgain != nil {
 			p.finding("  the states were equal again at tick %d", *o.MetAgain)

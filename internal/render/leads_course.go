@@ -18,6 +18,13 @@ func wordCircumstance(g grounds) wording {
 	}
 	switch g.Observation {
 	case analysis.TestedOnPurpose:
+		if g.f.DifferenceCount > 0 {
+			return wording{
+				title: "A test, in which the states differ as well",
+				text:  "This was a test: --desync-test corrupted a hash on purpose. The states should then be equal, and they are not.",
+				next:  "run without --desync-test; the differing fields are a desync of their own, or state that no hash covers.",
+			}
+		}
 		return wording{
 			title: "A test, made with --desync-test",
 			text:  "This was a test: --desync-test corrupted a hash on purpose, so the states should be equal.",
@@ -77,7 +84,7 @@ func wordCircumstance(g grounds) wording {
 
 func (g grounds) alike() string {
 	if g.Alike {
-		return " The builds and machines are equal, which rules out compiler flags."
+		return " Both sides name the same build and platform, so compiler flags should not be the cause."
 	}
 	return ""
 }

@@ -68,7 +68,7 @@ func wordTrace(g grounds) wording {
 	case analysis.GeneratorReseeded:
 		return wording{
 			"the random generator was overwritten", "The shared generator " + g.pattern + " is reseeded",
-			fmt.Sprintf("On %s no number of draws leads from the last agreed state of the generator %s to its present one, so it was seeded again or overwritten.", g.who, g.path),
+			fmt.Sprintf("On %s no likely number of draws leads from the last agreed state of the generator %s to its present one, so it was seeded again or overwritten.", g.who, g.path),
 			fmt.Sprintf("break on writes to %s %s that are no draw.", g.path, g.when()),
 		}
 	}

@@ -136,14 +136,14 @@ func parseNotes(notes []byte) (sharedEvidence, error) {
 
 // toldCourse is a peer's model.Course, in arrays one longer than it may need.
 type toldCourse struct {
-	Loads         [game.MaxLoads + 1]*model.Tick         `json:"loads"`
-	Rollbacks     [game.MaxRollbacks + 1]*model.Rollback `json:"rollbacks"`
-	RollbacksFrom model.Tick                             `json:"rollbacksFrom"`
+	Loads         [model.MaxLoads + 1]*model.Tick         `json:"loads"`
+	Rollbacks     [model.MaxRollbacks + 1]*model.Rollback `json:"rollbacks"`
+	RollbacksFrom model.Tick                              `json:"rollbacksFrom"`
 }
 
 // checked returns nil for a course that no game can have taken, or that is too long to be kept whole.
 func (t *toldCourse) checked() *model.Course {
-	if t == nil || t.Loads[game.MaxLoads] != nil || t.Rollbacks[game.MaxRollbacks] != nil {
+	if t == nil || t.Loads[model.MaxLoads] != nil || t.Rollbacks[model.MaxRollbacks] != nil {
 		return nil
 	}
 	course := &model.Course{RollbacksFrom: t.RollbacksFrom}

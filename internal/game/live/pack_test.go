@@ -95,7 +95,7 @@ func TestAPeersCourseArrivesOnlyIfItIsSound(t *testing.T) {
 	}
 	for _, course := range []string{
 		`null`, `{"rollbacks":[{"from":9,"to":5}]}`, `{"rollbacks":[{"from":5,"to":9,"changed":10}]}`,
-		`{"loads":[` + strings.Repeat("1,", game.MaxLoads) + `1]}`, `{"rollbacks":[` + strings.Repeat("{},", game.MaxRollbacks) + `{}]}`,
+		`{"loads":[` + strings.Repeat("1,", model.MaxLoads) + `1]}`, `{"rollbacks":[` + strings.Repeat("{},", model.MaxRollbacks) + `{}]}`,
 	} {
 		if got, err := parseNotes([]byte(`{"test":true,"course":` + course + `}`)); err != nil || got.Course != nil || !got.test {
 			t.Errorf("%.60s became %+v: %v", course, got.Course, err)
