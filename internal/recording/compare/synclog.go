@@ -15,6 +15,13 @@ import (
 // deepestRollback is how many logged ticks a rollback may undo. More is another match, or a loaded game.
 const deepestRollback = 256
 
+// Going back to a log's very start looks just like a second match. It passes for a rollback only
+// if it spans this many ticks at most, and the log then runs so many times as far.
+const (
+	deepestToStart = 16
+	runAfterStart  = 10
+)
+
 // SyncLog is a game's own text log, split into ticks.
 type SyncLog struct {
 	name  string
@@ -24,6 +31,9 @@ type SyncLog struct {
 	rewinds int
 	// lost says where its tick went back without a rollback to explain it, which hides lines from the comparison.
 	lost string
+	// restart is the longest run, of restartSpan ticks, that was undone from the log's very start.
+	restart     undoneTick
+	restartSpan model.Tick
 }
 
 // undoneTick is a tick that was dropped when, at a line, the log went back to another.
@@ -67,6 +77,9 @@ func ParseSyncLog(name string, text []byte, pattern *regexp.Regexp) (*SyncLog, e
 			log.lost = fmt.Sprintf("line %d goes back to tick %d, and tick %d does not come again", u.line, u.backTo, u.tick)
 		}
 	}
+	if span := log.restartSpan; log.lost == "" && (span > deepestToStart || span*runAfterStart > log.last()-log.first()) {
+		log.lost = fmt.Sprintf("line %d goes back from tick %d to the start, as a second match would", log.restart.line, log.restart.tick)
+	}
 	return log, nil
 }
 
@@ -79,6 +92,9 @@ func (l *SyncLog) start(next logTick, undone []undoneTick) []undoneTick {
 		kept, _ := l.find(next.tick)
 		if n-kept > deepestRollback && l.lost == "" {
 			l.lost = fmt.Sprintf("line %d goes back from tick %d to %d, too far for a rollback", next.linesBefore+1, l.last(), next.tick)
+		}
+		if span := l.last() - next.tick; kept == 0 && span > l.restartSpan {
+			l.restart, l.restartSpan = undoneTick{l.last(), next.tick, next.linesBefore + 1}, span
 		}
 		for _, t := range l.ticks[kept:] {
 			undone = append(undone, undoneTick{t.tick, next.tick, next.linesBefore + 1})

@@ -61,14 +61,25 @@ func TestSyncLogs(t *testing.T) {
 	if r, _ := compareLogs(nil, "f2 x\n", "f1 x\nf2 x\n", "f1 x\nf2 y\n"); !r.Divergence.Exact {
 		t.Errorf("a newcomer beside two that agreed: %+v", r.Divergence)
 	}
-	match := func(value string) (text string) {
-		for tick := range deepestRollback + 1 {
+	run := func(from, to int, value string) (text string) {
+		for tick := from; tick <= to; tick++ {
 			text += fmt.Sprintln(fmt.Sprint("f", tick), value)
 		}
 		return text
 	}
-	if r, _ := compareLogs(nil, match("x")+match("x"), match("y")+match("x")); r.Verdict != VerdictNotCompared {
-		t.Errorf("two matches, of which the first differs: %+v", r)
+	for name, c := range map[string]struct {
+		first, backTo, last int
+		want                string
+	}{
+		"a loaded game":             {deepestRollback + 5, 5, 300, "too far for a rollback"},
+		"two short matches":         {3, 0, 3, "as a second match would"},
+		"a short and a long match":  {40, 0, 900, "as a second match would"},
+		"a rollback to the opening": {3, 0, 60, "agree on all 61"},
+	} {
+		again := run(c.backTo, c.last, "x")
+		if r, _ := compareLogs(nil, run(0, c.first, "x")+again, run(0, c.backTo-1, "x")+run(c.backTo, c.first, "y")+again); !strings.Contains(r.Summary, c.want) {
+			t.Errorf("%s: %+v", name, r)
+		}
 	}
 	for text, want := range map[string]string{"g1": "no line of a matches", "f1\nf-2": "a, line 2", "f4294967296": "not a tick"} {
 		if _, err := compareLogs(nil, text, whole); err == nil || !strings.Contains(err.Error(), want) {
