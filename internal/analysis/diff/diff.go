@@ -179,7 +179,7 @@ type comparison struct {
 	trail           []step
 	patterns        int
 	result          Result
-	foundIDs        map[idPair]int32 // to the start of the list that is renumbered
+	foundIDs        map[idPair]*renumberedList
 	renumberings    map[int32]*renumbering
 	chanceOverflows int
 
@@ -194,7 +194,7 @@ type comparison struct {
 	distrustMasks bool
 	crowded       bool
 	moves         map[place]*stray
-	knownIDs      map[idPair]int32
+	knownIDs      map[idPair]*renumberedList
 }
 
 func (c *comparison) walk() {
@@ -203,7 +203,7 @@ func (c *comparison) walk() {
 		c.trail[0].types = c.options.within.types
 	}
 	c.result = Result{Changes: []Change{}, Paths: []PathCount{}, Hidden: []string{}}
-	c.foundIDs, c.renumberings, c.chanceOverflows = map[idPair]int32{}, map[int32]*renumbering{}, 0
+	c.foundIDs, c.renumberings, c.chanceOverflows = map[idPair]*renumberedList{}, map[int32]*renumbering{}, 0
 	for _, s := range c.moves {
 		s.reported = false
 	}

@@ -85,6 +85,10 @@ func TestRenumbered(t *testing.T) {
 			"hp 3 -> 4\nu [3] -> [4]  # 1 entity, equal but for id, which is 1 higher on their side; likewise 1 reference in target"},
 		{"an old value is no reference", ``, `{"gold":501,"u":[]}`, `{"gold":501,"u":[{"id":501,"x":1}]}`, `{"gold":502,"u":[{"id":502,"x":1}]}`,
 			"gold 501 -> 502  # last agreed 501\nu [501] -> [502]  # 1 new entity, equal but for id, which is 1 higher on their side"},
+		{"nor is an entity's own id", ``, `{"a":[{"id":1,"k":0,"x":1}],"b":[]}`, `{"a":[{"id":1,"k":0,"x":1}],"b":[{"id":1,"y":1}]}`, `{"a":[{"id":2,"k":0,"x":1}],"b":[{"id":2,"y":1}]}`,
+			"a[0].id 1 -> 2  # id 1; last agreed 1\nb [1] -> [2]  # 1 new entity, equal but for id, which is 1 higher on their side"},
+		{"nor is what held an amount", ``, `{"gold":480,"on":7,"u":[{"id":7}]}`, `{"gold":501,"on":501,"u":[{"id":7},{"id":501,"x":1}]}`, `{"gold":502,"on":502,"u":[{"id":7},{"id":502,"x":1}]}`,
+			"gold 501 -> 502  # last agreed 480\nu […,501] -> […,502]  # 1 new entity, equal but for id, which is 1 higher on their side; likewise 1 reference in on"},
 		{"after an extra one", ``, `[]`, `[{"id":1,"k":"puff"},{"id":2,"k":"imp"}]`, `[{"id":1,"k":"imp"}]`,
 			"(root) […,2] -> [1]  # 1 new entity, equal but for id, which is 1 lower on their side\n[0] {\"id\":1,\"k\":\"puff\"} -> (none)  # id 1; new"},
 		{"each lost another", ``, `[{"id":1,"x":1},{"id":2,"x":1}]`, `[{"id":1,"x":1}]`, `[{"id":2,"x":1}]`,
@@ -92,6 +96,16 @@ func TestRenumbered(t *testing.T) {
 		{"alike by chance", ``, ``, `[{"id":1,"x":1},{"id":2,"x":2},{"id":3,"x":9}]`, `[{"id":1,"x":2},{"id":2,"x":3}]`,
 			"[0].x 1 -> 2  # id 1\n[1].x 2 -> 3  # id 2\n[2] {\"id\":3,\"x\":9} -> (none)  # id 3"},
 	})
+}
+
+func TestAmongManyShiftedIDsANumberNeedsANameToRefer(t *testing.T) {
+	state := func(offset int) string {
+		units := numbers(500, func(i int) string { return fmt.Sprintf(`{"id":%d,"x":%d.5}`, i+offset, i) })
+		return fmt.Sprintf(`{"gold":%d,"target":%[1]d,"u":%s}`, 250+offset, units)
+	}
+	if result := compare(t, state(0), state(1), Options{}); result.Total != 2 || result.Changes[0].Path != "gold" {
+		t.Error(result.Text())
+	}
 }
 
 func TestRenumberedInATable(t *testing.T) {
@@ -152,11 +166,49 @@ func TestTheExtraEntityIsTheMissingOneFromEitherSide(t *testing.T) {
 	}
 }
 
+// Few ids and values make entities alike by chance, which is where pairings go wrong.
+func TestFoldingHidesNoStateAndSuitsEitherSide(t *testing.T) {
+	for seed := range uint64(2000) {
+		random := rand.New(rand.NewPCG(seed, 17))
+		inTable, positioned := random.IntN(4) == 0, random.IntN(4) == 0
+		entities := func() string {
+			ids := random.Perm(4)[:random.IntN(4)]
+			if random.IntN(3) > 0 {
+				slices.Sort(ids)
+			}
+			var all []string
+			for i, id := range ids {
+				entity := fmt.Sprintf(`{"id":%d,"type":%d,"target":%d}`, id, random.IntN(2), random.IntN(3))
+				if positioned {
+					entity = fmt.Sprintf(`{"index":%d,%s`, i, entity[1:])
+				}
+				if inTable {
+					entity = fmt.Sprintf(`"%d":%s`, id, entity)
+				}
+				all = append(all, entity)
+			}
+			if inTable {
+				return "{" + strings.Join(all, ",") + "}"
+			}
+			return "[" + strings.Join(all, ",") + "]"
+		}
+		state := func() string { return fmt.Sprintf(`{"a":%s,"b":%s}`, entities(), entities()) }
+		a, b, options := state(), state(), Options{}
+		if random.IntN(2) == 0 {
+			options.Agreed = []byte(state())
+		}
+		result, mirrored := compare(t, a, b, options), compare(t, b, a, options)
+		if !slices.Equal(result.Paths, mirrored.Paths) || result.Total == 0 && a != b && !inTable {
+			t.Fatalf("seed %d:\n%s\n%s\n%s\n%s%s", seed, a, b, options.Agreed, result.Text(), mirrored.Text())
+		}
+	}
+}
+
 func TestMoved(t *testing.T) {
 	checkLines(t, []lineCase{
 		{"one", ``, ``, `{"a":[{"id":1,"x":1}],"b":[]}`, `{"a":[],"b":[{"id":1,"x":1}]}`, `a[0] {"id":1,"x":1} -> (none)  # moved: we have it in a, they in b; id 1`},
 		{"changed too", ``, ``, `{"a":[],"b":[{"id":1,"x":1,"y":1,"z":1}]}`, `{"a":[{"id":1,"x":1,"y":1,"z":2}],"b":[]}`,
-			`a[0] (none) -> {"id":1,"x":1,"y":1,"z":2}  # moved: we have it in b, they in a; some fields differ too; id 1`},
+			`a[0] (none) -> {"id":1,"x":1,"y":1,"z":2}  # moved: we have it in b, they in a; differs too in z; id 1`},
 		{"twins swapped", ``, ``, `{"a":[{"serial":1,"x":1}],"b":[{"serial":2,"x":1,"step":0}]}`, `{"a":[{"serial":2,"x":1}],"b":[{"serial":1,"x":1,"step":0}]}`,
 			`a[0] {"serial":1,"x":1} -> {"serial":2,"x":1}  # swapped between a and b; serial 1`},
 		{"cards swapped", ``, ``, `{"hand":["ace","two"],"deck":["ten"]}`, `{"hand":["ten","two"],"deck":["ace"]}`, `hand[0] "ace" -> "ten"  # swapped between hand and deck`},

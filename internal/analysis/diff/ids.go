@@ -138,17 +138,18 @@ func (l *list) countsFrom(first uint64, key *idKey) bool {
 }
 
 // pairChangedIDs pairs an entity with the one in its place when little but the id differs.
+// Both must come first or straight after a pair, so that either side finds the same.
 func (c *comparison) pairChangedIDs(a, b *list, id *idKey, partners []int32) {
 	taken := takenBy(partners, b.len())
 	next := int32(0)
 	for index, j := range partners {
 		i := int32(index)
-		if j == unpaired && int(next) < b.len() && !taken[next] && likeness(a, i, b, next) >= 0.5 &&
+		if j == unpaired && next != unpaired && int(next) < b.len() && !taken[next] && likeness(a, i, b, next) >= 0.5 &&
 			c.moveOf(a, i) == nil && c.moveOf(b, next) == nil && (!c.wasAgreed(a, i, id) || !c.wasAgreed(b, next, id)) {
 			j, partners[i], taken[next] = next, next, true
 		}
-		if j != unpaired {
-			next = j + 1
+		if next = j; j != unpaired {
+			next++
 		}
 	}
 }

@@ -2,7 +2,9 @@ package diff
 
 import (
 	"fmt"
+	"iter"
 	"slices"
+	"strings"
 )
 
 // Strays beyond these bounds are reported as missing or changed.
@@ -10,6 +12,8 @@ const (
 	straysMost        = 1 << 13
 	straysInPlaceMost = 1 << 10
 )
+
+const changedNamed = 6
 
 // stray is an element that the other side lacks in the same list.
 type stray struct {
@@ -125,24 +129,28 @@ func (s *stray) isSame(other *stray) bool {
 		return false
 	}
 	// Lists may count their ids apart, so more than the id must agree.
-	shared, equal := s.compareFields(other)
+	shared, equal := 0, 0
+	for _, same := range s.sharedFields(other) {
+		if shared++; same {
+			equal++
+		}
+	}
 	return s.node.hash == other.node.hash || 2*(equal-1) > shared-1
 }
 
-// compareFields counts the first fields that both elements have, and those of them that are equal.
-func (s *stray) compareFields(other *stray) (shared, equal int) {
-	values := map[uint64]uint64{}
-	for m := range s.doc.members(s.node) {
-		values[m.key.hash] = m.value.hash
-	}
-	for m := range other.doc.members(other.node) {
-		if value, found := values[m.key.hash]; found {
-			if shared++; value == m.value.hash {
-				equal++
+// sharedFields yields the keys that both elements have, and whether their values are equal.
+func (s *stray) sharedFields(other *stray) iter.Seq2[[]byte, bool] {
+	return func(yield func([]byte, bool) bool) {
+		values := map[uint64]uint64{}
+		for m := range other.doc.members(other.node) {
+			values[m.key.hash] = m.value.hash
+		}
+		for m := range s.doc.members(s.node) {
+			if value, found := values[m.key.hash]; found && !yield(s.doc.bytes(m.key), value == m.value.hash) {
+				return
 			}
 		}
 	}
-	return shared, equal
 }
 
 // hasMoved weighs a match against the plainer reading, that the element changed where it stands.
@@ -215,13 +223,29 @@ func (c *comparison) recordMove(s *stray) {
 	if s.rival != nil {
 		notes[0] = fmt.Sprintf("swapped between %s and %s", here, there)
 	}
-	if s.hasChanged() || s.rival != nil && s.rival.hasChanged() {
-		notes = append(notes, "some fields differ too")
+	changed := s.changedFields(nil)
+	if s.rival != nil {
+		changed = s.rival.changedFields(changed)
+	}
+	if len(changed) > 0 {
+		notes = append(notes, "differs too in "+strings.Join(changed, ", "))
 	}
 	change.Notes = slices.Insert(change.Notes, 0, notes...)
 }
 
-func (s *stray) hasChanged() bool {
-	shared, equal := s.compareFields(s.match)
-	return equal < shared
+// changedFields adds the names of the first fields that the element and its match both have, with other values.
+func (s *stray) changedFields(names []string) []string {
+	for key, equal := range s.sharedFields(s.match) {
+		if equal {
+			continue
+		}
+		switch name := keyStep(shortKey(key), true); {
+		case slices.Contains(names, name):
+		case len(names) < changedNamed:
+			names = append(names, name)
+		default:
+			return append(names[:changedNamed], ellipsis)
+		}
+	}
+	return names
 }

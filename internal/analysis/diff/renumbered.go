@@ -10,7 +10,9 @@ import (
 
 const (
 	// Numbers below this are too common to be taken for references, unless a name or a type says that they are.
-	distinctiveID   = 100
+	distinctiveID = 100
+	// Among more renumbered ids than this, an ordinary number that is off by as much would pass for one.
+	guessedAmong    = 64
 	referencesNamed = 3
 )
 
@@ -21,6 +23,13 @@ type renumbering struct {
 	change     int // in Result.Changes, or -1 if it is not listed
 	references int
 	patterns   []string
+}
+
+// renumberedList is what a later walk must know of a list to tell references to it from other numbers.
+type renumberedList struct {
+	start  int32
+	count  int
+	oldIDs map[uint64]node // those of the agreed state
 }
 
 // idPair is the hashes of one entity's ids on both sides.
@@ -149,10 +158,15 @@ func (c *comparison) blurred(d *document, n node, name string, types typeScope, 
 
 // mayRefer reports whether a value that equals an id is likely to be one.
 func mayRefer(value []byte, name string, t *fieldType) bool {
+	return t == undeclared && isNumber(value) && parseFloat(value) >= distinctiveID || refers(value, name, t)
+}
+
+// refers is mayRefer without the guess from a number's size.
+func refers(value []byte, name string, t *fieldType) bool {
 	if t != undeclared {
 		return t.name == TypeID
 	}
-	return !isNumber(value) || parseFloat(value) >= distinctiveID || referenceWords.In(name)
+	return !isNumber(value) || referenceWords.In(name)
 }
 
 // recordRenumbered records one change for all of a list's renumbered entities.
@@ -161,10 +175,13 @@ func (c *comparison) recordRenumbered(a, b *list, p *pairing) {
 	if len(ours) == 0 {
 		return
 	}
-	theirs := make([]int32, len(ours))
+	theirs, list := make([]int32, len(ours)), &renumberedList{start: a.starts[0], count: len(ours)}
+	if c.agreedValue() != nil {
+		list.oldIDs = c.agreed.childrenOf(c.here(), id)
+	}
 	for k, i := range ours {
 		theirs[k] = partners[i]
-		c.foundIDs[idPair{a.ids[i], b.ids[theirs[k]]}] = a.starts[0]
+		c.foundIDs[idPair{a.ids[i], b.ids[theirs[k]]}] = list
 	}
 	r := c.renumberingOf(a.starts[0])
 	change := c.record(Exact, Renumbered)
@@ -216,18 +233,36 @@ func (c *comparison) renumberingOf(list int32) *renumbering {
 // foldReference counts two values with their entity's renumbering, if they are its ids.
 func (c *comparison) foldReference(ours, theirs node) bool {
 	list, found := c.knownIDs[idPair{ours.hash, theirs.hash}]
-	if !found || !mayRefer(c.ours.bytes(ours), c.fieldName(), c.fieldType()) {
+	if !found || c.atOwnID() || !mayRefer(c.ours.bytes(ours), c.fieldName(), c.fieldType()) {
 		return false
 	}
 	// A value that was there before the entity is no reference to it.
 	if c.agreedValue() != nil && (c.here().agreed.hash == ours.hash || c.here().agreed.hash == theirs.hash) {
 		return false
 	}
-	r, pattern := c.renumberingOf(list), orRoot(c.here().pattern.path)
+	if !refers(c.ours.bytes(ours), c.fieldName(), c.fieldType()) && (list.count > guessedAmong || c.heldAmount(list)) {
+		return false
+	}
+	r, pattern := c.renumberingOf(list.start), orRoot(c.here().pattern.path)
 	if r.references++; len(r.patterns) <= referencesNamed && !slices.Contains(r.patterns, pattern) {
 		r.patterns = append(r.patterns, pattern)
 	}
 	return true
+}
+
+// atOwnID reports whether the field is what its entity is paired by, and so refers to no other.
+func (c *comparison) atOwnID() bool {
+	id := c.trail[max(len(c.trail)-2, 0)].element.id
+	return id != nil && id.hash == c.here().keyHash
+}
+
+// heldAmount reports whether the field's agreed value is a number that is neither "none" nor an id of the list.
+func (c *comparison) heldAmount(list *renumberedList) bool {
+	if agreed, known := c.agreedNumber(); !known || agreed == 0 || agreed == -1 {
+		return false
+	}
+	_, isID := list.oldIDs[c.here().agreed.hash]
+	return !isID
 }
 
 // sameReferences reports whether two lists differ only in that they hold renumbered ids.
