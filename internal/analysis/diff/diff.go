@@ -138,7 +138,7 @@ type Result struct {
 // Compare finds what differs between two JSON values. Key order, white space
 // and spelling do not count, nor does a top-level "local" member.
 func Compare(ours, theirs []byte, options Options) (*Result, error) {
-	c := comparison{options: options, doubtedIDs: map[uint64]bool{}}
+	c := comparison{options: options, doubtedIDs: map[uint64]bool{}, listPairs: map[[2]int32]listPair{}}
 	var err error
 	if c.ours, err = parse(ours); err != nil {
 		return nil, fmt.Errorf("the first state: %w", err)
@@ -157,7 +157,7 @@ func Compare(ours, theirs []byte, options Options) (*Result, error) {
 	if folds := c.result.Total <= foldedMost && (c.findMoves() || c.doubtedLists > 1); folds || c.crowded {
 		c.walk()
 	}
-	if len(c.foundIDs) > 0 && c.result.Total > len(c.renumberings) && c.result.Total <= foldedMost {
+	if c.result.Total <= foldedMost && slices.ContainsFunc(c.differing, func(p idPair) bool { return c.foundIDs[p] != nil }) {
 		c.knownIDs = c.foundIDs
 		c.walk()
 		c.noteReferences()
@@ -180,6 +180,7 @@ type comparison struct {
 	patterns        int
 	result          Result
 	foundIDs        map[idPair]*renumberedList
+	differing       []idPair // values that may turn out to be references
 	renumberings    map[int32]*renumbering
 	chanceOverflows int
 
@@ -194,6 +195,7 @@ type comparison struct {
 	distrustMasks bool
 	crowded       bool
 	moves         map[place]*stray
+	listPairs     map[[2]int32]listPair
 	knownIDs      map[idPair]*renumberedList
 }
 
@@ -204,6 +206,7 @@ func (c *comparison) walk() {
 	}
 	c.result = Result{Changes: []Change{}, Paths: []PathCount{}, Hidden: []string{}}
 	c.foundIDs, c.renumberings, c.chanceOverflows = map[idPair]*renumberedList{}, map[int32]*renumbering{}, 0
+	c.differing = c.differing[:0]
 	for _, s := range c.moves {
 		s.reported = false
 	}
@@ -234,6 +237,7 @@ func (c *comparison) values(ours, theirs node) {
 		c.hide()
 	case c.knownIDs != nil && c.foldReference(ours, theirs):
 	default:
+		c.noteDiffering(ours.hash, theirs.hash)
 		c.scalars(a, b)
 	}
 }

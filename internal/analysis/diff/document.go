@@ -25,9 +25,10 @@ type member struct{ key, value node }
 
 // document is checked JSON with an index of its larger containers. No tree is built.
 type document struct {
-	text  []byte
-	root  node
-	index map[int32]node
+	text    []byte
+	root    node
+	index   map[int32]node
+	indexes map[indexKey]map[uint64]node // see childrenOf
 }
 
 func parse(text []byte) (*document, error) {

@@ -58,6 +58,7 @@ func (c *comparison) pair(a, b *list) (p pairing) {
 	case p.id == nil && c.sameReferences(a, b):
 		p.partners = inOrder(a.len(), b.len())
 	case p.id == nil:
+		c.noteFirstDiffering(a, b)
 		p.partners = pairByContent(a, b)
 		c.collectStrays(a, b, nil, p.partners, nil, nil)
 	case countUnpaired(p.partners, b.len()) > 0:
@@ -83,9 +84,28 @@ func (p *pairing) isRenumbered(i int32) bool {
 	return found
 }
 
+type listPair struct {
+	a, b    *list
+	pairing pairing
+}
+
+// pairedLists reads and pairs two lists. The walk for references reuses those that are renumbered.
+func (c *comparison) pairedLists(ours, theirs node) (a, b *list, p pairing) {
+	starts := [2]int32{ours.start, theirs.start}
+	if known, found := c.listPairs[starts]; found && c.knownIDs != nil {
+		return known.a, known.b, known.pairing
+	}
+	a, b = c.ours.list(ours), c.theirs.list(theirs)
+	if p = c.pair(a, b); len(p.renumbered) > 0 {
+		c.listPairs[starts] = listPair{a, b, p}
+	} else {
+		delete(c.listPairs, starts)
+	}
+	return a, b, p
+}
+
 func (c *comparison) lists(ours, theirs node) {
-	a, b := c.ours.list(ours), c.theirs.list(theirs)
-	p := c.pair(a, b)
+	a, b, p := c.pairedLists(ours, theirs)
 	// In a pool, an extra entity pushes the later ones into other gaps, which is no reordering.
 	if !p.inStep {
 		c.reordering(a, b, p.id, p.partners)

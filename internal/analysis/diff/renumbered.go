@@ -230,6 +230,22 @@ func (c *comparison) renumberingOf(list int32) *renumbering {
 	return c.renumberings[list]
 }
 
+func (c *comparison) noteDiffering(ours, theirs uint64) {
+	if c.result.Total <= foldedMost {
+		c.differing = append(c.differing, idPair{ours, theirs})
+	}
+}
+
+// noteFirstDiffering notes the pair that sameReferences would look up first.
+func (c *comparison) noteFirstDiffering(a, b *list) {
+	for i := range min(a.len(), b.len()) {
+		if a.hashes[i] != b.hashes[i] {
+			c.noteDiffering(a.hashes[i], b.hashes[i])
+			return
+		}
+	}
+}
+
 // foldReference counts two values with their entity's renumbering, if they are its ids.
 func (c *comparison) foldReference(ours, theirs node) bool {
 	list, found := c.knownIDs[idPair{ours.hash, theirs.hash}]

@@ -260,9 +260,24 @@ func (d *document) child(parent, s *step) *node {
 	return nil
 }
 
+// An index of so many children is kept for later walks.
+const indexKeptFrom = 1 << 10
+
+type indexKey struct {
+	start int32
+	id    uint64
+}
+
 // childrenOf returns what a step's agreed value holds, by the hash of the key or the id.
 func (d *document) childrenOf(parent *step, id *idKey) map[uint64]node {
 	if parent.children != nil {
+		return parent.children
+	}
+	key := indexKey{start: parent.agreed.start}
+	if id != nil {
+		key.id = id.hash
+	}
+	if parent.children = d.indexes[key]; parent.children != nil {
 		return parent.children
 	}
 	parent.children = map[uint64]node{}
@@ -280,6 +295,12 @@ func (d *document) childrenOf(parent *step, id *idKey) map[uint64]node {
 		for entity := range d.elements(*parent.agreed) {
 			add(entity)
 		}
+	}
+	if len(parent.children) >= indexKeptFrom {
+		if d.indexes == nil {
+			d.indexes = map[indexKey]map[uint64]node{}
+		}
+		d.indexes[key] = parent.children
 	}
 	return parent.children
 }
