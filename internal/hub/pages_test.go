@@ -200,7 +200,7 @@ func TestPagesShowLeadsAndTheOrigin(t *testing.T) {
 	var signature string
 	incident := h.add(admin, hubtest.Vary(t, hubtest.Desync{}.Bundles(t)[0], 0, func(r *bundle.Report) {
 		signature = r.Signature
-		radius := diff.Change{Path: "things[3].radius", Ours: "20", Theirs: "16", Entity: "imp", New: true, Notes: []string{"bit 2"}}
+		radius := diff.Change{Path: "things[3].radius", Ours: "20", Theirs: "16", Entity: "imp", New: true, Notes: []string{"bit 2", "imp", "new"}}
 		r.Origin = &analysis.Origin{
 			Tick: 20, Exact: true, Differences: []diff.Change{radius}, DifferenceCount: 1, Unhashed: []string{"things[].radius"}, MetAgain: new(uint32(25)),
 		}

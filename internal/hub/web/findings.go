@@ -1,6 +1,8 @@
 package web
 
 import (
+	"slices"
+
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/analysis"
 	"github.com/wsxd/wsxd/internal/analysis/diff"
@@ -70,5 +72,10 @@ type fieldTable struct {
 
 // Table lists changes under the names of the two sides.
 func (f findings) Table(changes []diff.Change) fieldTable {
-	return fieldTable{changes[:min(len(changes), shownRows)], f.Ours, f.Theirs, f.Report.Suspect}
+	rows := slices.Clone(changes[:min(len(changes), shownRows)])
+	for i, row := range rows {
+		// Badges say these.
+		rows[i].Notes = slices.DeleteFunc(slices.Clone(row.Notes), func(note string) bool { return note == row.Entity || row.New && note == "new" })
+	}
+	return fieldTable{rows, f.Ours, f.Theirs, f.Report.Suspect}
 }
