@@ -26,6 +26,7 @@ type cli struct {
 
 	Demo       demoCmd       `cmd:"" help:"Watch real daemons catch a bug in the sample game."`
 	Run        runCmd        `cmd:"" help:"Run the sidecar, alone or around one launch of a game."`
+	Dev        devCmd        `cmd:"" help:"Compare any number of games on this machine, with no lobby."`
 	Status     statusCmd     `cmd:"" help:"Show a running daemon's peers."`
 	Inspect    inspectCmd    `cmd:"" help:"Show what a bundle or recording holds."`
 	Diff       diffCmd       `cmd:"" help:"Compare two states (JSON, text or bytes), or two players' bundles."`

@@ -16,6 +16,8 @@ import (
 
 const maxBatchTicks = 1000
 
+var errRecordStates = errors.New("--record-states needs the recordings that --no-record turns off; leave out one")
+
 type runCmd struct {
 	Socket      string        `group:"The game" placeholder:"ADDR" help:"The game's socket: unix:PATH or tcp:127.0.0.1:PORT. Default: a private one."`
 	SocketToken string        `group:"The game" placeholder:"TOKEN" help:"What a game on TCP must send in hello. Default: made up."`
@@ -131,7 +133,7 @@ func (c *runCmd) checkCombination(gameCarries bool) error {
 	case c.DetailMemory == 0 || c.EvidenceRate != nil && *c.EvidenceRate == 0 || c.RecordMaxSize == 0:
 		return errors.New("--detail-memory, --evidence-rate and --record-max-size must be above 0")
 	case c.NoRecord && c.RecordStates:
-		return errors.New("--record-states needs the recordings that --no-record turns off; leave out one")
+		return errRecordStates
 	case c.ExpectPeers < 0 || c.Linger < 0 || c.RecordMaxAge < 0:
 		return errors.New("--expect-peers, --linger and --record-max-age cannot be negative")
 	}

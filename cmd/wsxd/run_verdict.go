@@ -87,7 +87,14 @@ func (c *runCmd) judge(outcome daemon.Outcome, exit launch.Exit) *checkResult {
 }
 
 func desyncLines(findings []status.Finding) (lines []string) {
-	for _, finding := range findings {
+	for i, finding := range findings {
+		// Under dev, each game has a finding of the one desync.
+		same := func(other status.Finding) bool {
+			return other.Match == finding.Match && other.Tick == finding.Tick && other.Bundle != ""
+		}
+		if finding.Game != "" && slices.ContainsFunc(findings[:i], same) {
+			continue
+		}
 		if finding.Bundle == "" {
 			lines = append(lines, fmt.Sprintf("Desync at tick %d. Next: make room for its bundle, which failed: %s", finding.Tick, finding.Error))
 		} else {
@@ -111,6 +118,8 @@ func shortfall(outcome daemon.Outcome, expectPeers int) (why, next string) {
 	case outcome.Matches == 0:
 		return "the game sent no tick that counts. " + final.Summary,
 			"make it connect to WSXD_SOCKET and send hello, begin and tick, and with rollback also confirm."
+	case outcome.Unproven != "":
+		return outcome.Unproven, outcome.Remedy
 	case outcome.PartialMatch != "" && (outcome.Partial.Compared > 0 || outcome.FewestPeers >= expectPeers):
 		next = "mend the lines that were refused, confirm ticks as they become final, and make the client wait instead of shedding."
 		if outcome.Partial.Lost == 0 && !outcome.Partial.Cut {

@@ -35,6 +35,8 @@ type Outcome struct {
 	Partial      model.Coverage
 	// RefusedMatch is why a begin was refused whose match the game played all the same.
 	RefusedMatch error
+	// Unproven is why a Host's games cannot be said to agree, if so, and Remedy what to do about it.
+	Unproven, Remedy string
 	// Failed marks an internal error, after which nothing was checked.
 	Failed bool
 }

@@ -26,7 +26,7 @@ const (
 
 // Reasons under which the daemon itself drops things.
 const (
-	dropReply       = "game_not_reading"
+	DropReply       = "game_not_reading"
 	dropGameAbsent  = "game_not_carrying"
 	dropEvidenceJob = "evidence_queue_full"
 	dropLogLine     = "log_line"
@@ -221,7 +221,7 @@ func (mon *monitor) totalsStatus(network transport.Stats) status.Totals {
 		Compared: detector.Compared, Missed: detector.Missed, WireBytesSent: network.BytesSent,
 		PacketsDropped: map[string]uint64{dropGameAbsent: mon.network.uncarried},
 		QueueDrops: map[string]uint64{
-			dropReply: played.DroppedReplies, dropEvidenceJob: mon.packer.refused, dropLogLine: mon.console.dropped.Load() + mon.book.Dropped(),
+			DropReply: played.DroppedReplies, dropEvidenceJob: mon.packer.refused, dropLogLine: mon.console.dropped.Load() + mon.book.Dropped(),
 		},
 	}
 	for _, counts := range []map[string]uint64{detector.Dropped, network.Dropped} {

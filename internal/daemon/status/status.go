@@ -164,6 +164,8 @@ type Requests struct {
 
 // Finding is one desync.
 type Finding struct {
+	// Game is whose it is, under `wsxd dev`.
+	Game           string   `json:"game,omitempty"`
 	Match          string   `json:"match"`
 	Serial         int      `json:"serial"`
 	Tick           uint32   `json:"tick"`

@@ -104,6 +104,19 @@ type Desync struct {
 	Match string `json:"match"`
 }
 
+// Authority words which sides of a Desync have declared themselves one.
+func Authority(ours, theirs bool) string {
+	switch {
+	case ours && theirs:
+		return "both"
+	case theirs:
+		return "them"
+	case ours:
+		return "us"
+	}
+	return ""
+}
+
 func (d Desync) wire() (string, any) {
 	d.Peers = append([]string{}, d.Peers...)
 	d.Differing = append([]string{}, d.Differing...)

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/wsxd/wsxd/internal/game"
+	"github.com/wsxd/wsxd/internal/game/gamesock"
 	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/peer"
 )
@@ -83,15 +84,7 @@ func (m *Match) Coverage() model.Coverage {
 // Authority says which of a verdict's sides has declared itself one: "us", "them", "both" or "".
 func (m *Match) Authority(v *peer.Verdict) string {
 	theirs := slices.ContainsFunc(m.Peers(), func(p peer.Status) bool { return p.Authority && slices.Contains(v.Peers, p.ID) })
-	switch {
-	case theirs && m.Begin.Authority:
-		return "both"
-	case theirs:
-		return "them"
-	case m.Begin.Authority:
-		return "us"
-	}
-	return ""
+	return gamesock.Authority(m.Begin.Authority, theirs)
 }
 
 // CausedByTest reports whether --desync-test struck within the verdict's window.
