@@ -61,6 +61,13 @@ func TestReplayGuideFromABundleToTheField(t *testing.T) {
 	}
 }
 
+func TestReplayGuideBesideAGoodBuild(t *testing.T) {
+	t.Parallel()
+	if lines := followReplayGuide(t, "Beside a good build", func(_, _, _ string) {}); lines != 3 {
+		t.Errorf("followed %d lines", lines)
+	}
+}
+
 func TestReplayGuideDeterminismCheck(t *testing.T) {
 	keepUnderShort(t)
 	t.Parallel()

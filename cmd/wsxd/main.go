@@ -51,8 +51,11 @@ const (
 func (c exitCode) Error() string { return fmt.Sprintf("exit code %d", int(c)) }
 
 // interruptContext is cancelled by Ctrl-C, SIGTERM or, unless under nohup, a closed terminal.
-func interruptContext() (context.Context, context.CancelFunc) {
-	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+func interruptContext() (context.Context, context.CancelFunc) { return signalContext(os.Interrupt) }
+
+// signalContext is cancelled by those signals, SIGTERM or, unless under nohup, a closed terminal.
+func signalContext(signals ...os.Signal) (context.Context, context.CancelFunc) {
+	signals = append(signals, syscall.SIGTERM)
 	if !signal.Ignored(syscall.SIGHUP) {
 		signals = append(signals, syscall.SIGHUP)
 	}
@@ -130,7 +133,9 @@ func execute(args []string) error {
 	if err == nil {
 		err = expandPaths(command.Flags())
 	}
-	if err != nil {
+	if err != nil && slices.Contains(flags, "replay") && slices.Contains(flags, "--bisect") {
+		return cannotTell(err)
+	} else if err != nil {
 		return rescueLaunch(flags, game, err)
 	}
 	restoreArguments(command.Selected(), game)

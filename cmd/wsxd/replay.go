@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/wsxd/wsxd/internal/files/userdir"
@@ -24,6 +23,11 @@ type replayCmd struct {
 	DumpTo          string   `placeholder:"FILE" help:"Where to save that state. Default: replays/ under --dir."`
 	GameExitOK      []int    `name:"game-exit-ok" placeholder:"CODE" help:"An exit code of the game that counts as 0 does. Repeatable."`
 	JSON            bool     `help:"Print the result as JSON."`
+
+	Reference string        `placeholder:"COMMAND" help:"Run this good build beside the game, for the fields at the very tick. It is split into words as by a shell."`
+	Break     bool          `help:"Stop the game in its debugger at the first difference: wsxd replay FILE --break -- gdb --args GAME."`
+	BreakAt   *replay.Place `placeholder:"TICK[:ENTRY]" help:"Stop it at the start of this tick instead, or at that trace entry, counted from 0."`
+	Bisect    bool          `help:"Exit as git bisect run wants: 0 good, 1 bad, 125 cannot tell."`
 
 	Speed      replay.Speed `default:"max" placeholder:"X" help:"0.25 to 8 times the recorded pace, or max (the default)."`
 	Paused     bool         `help:"Start paused. Commands on standard input: pause, resume, step, to, speed, dump, restart, quit."`
@@ -49,40 +53,23 @@ func (c *replayCmd) checkFlags() error {
 		return errors.New("--dump-to needs exactly one --dump-at")
 	case c.NoInputs && (c.Paused || c.RunTo != nil || c.Speed != 0):
 		return errors.New("--speed, --paused and --run-to work by pacing the inputs, and --no-inputs sends none")
+	case c.Repeat > 1 && (c.Reference != "" || c.breaks()):
+		return errors.New("--repeat goes with neither --reference nor --break")
+	case c.Bisect && (c.breaks() || c.Paused || c.RunTo != nil):
+		return errors.New("--bisect runs unattended; leave out --break, --paused and --run-to")
+	case c.breaks() && (c.Paused || c.RunTo != nil || c.NoInputs):
+		return errors.New("--break stops the game by itself, between the inputs; leave out --paused, --run-to and --no-inputs")
 	}
 	return nil
 }
 
+func (c *replayCmd) breaks() bool { return c.Break || c.BreakAt != nil }
+
 func (c *replayCmd) Run() error {
-	if err := c.checkFlags(); err != nil {
-		return err
-	}
-	recording, err := compare.Open(c.File)
-	if err != nil {
-		return err
-	}
-	defer recording.Close()
-	notify := func(message string) { fmt.Fprintln(os.Stderr, "wsxd:", term.Safe(message)) }
-	cfg := replay.Config{
-		Recording: recording, Game: c.Game, Socket: c.Socket, Dir: c.Dir, AllowOtherBuild: c.AllowOtherBuild, NoInputs: c.NoInputs,
-		GameExitOK: c.GameExitOK, Timeout: c.Timeout, Epsilon: float64(c.Epsilon), Repeat: c.Repeat, DumpAt: c.DumpAt, DumpTo: c.DumpTo, Notify: notify,
-		Pace: replay.Pace{Speed: c.Speed, Paused: c.Paused && c.RunTo == nil, RunTo: c.RunTo}, Scripted: !term.IsTerminal(os.Stdin),
-	}
-	if cfg.Dir == "" {
-		if cfg.Dir, err = userdir.Default(); err != nil {
-			return err
-		}
-	}
-	if !c.NoControls && !c.NoInputs {
-		cfg.Commands = replay.ReadCommands(os.Stdin, func(err error) { notify(err.Error()) })
-		if !cfg.Scripted {
-			notify("type a command and Enter: " + replay.ControlsHelp)
-		}
-	}
-	ctx, stop := interruptContext()
-	defer stop()
-	result, err := replay.Run(ctx, cfg)
-	if err != nil {
+	result, err := c.replay()
+	if err != nil && c.Bisect {
+		return cannotTell(err)
+	} else if err != nil {
 		return err
 	}
 	if c.JSON {
@@ -91,79 +78,76 @@ func (c *replayCmd) Run() error {
 	return newVerdictSheet().replay(result, replayExitCode(result))
 }
 
+func (c *replayCmd) replay() (*replay.Result, error) {
+	if err := c.checkFlags(); err != nil {
+		return nil, err
+	}
+	recording, err := compare.Open(c.File)
+	if err != nil {
+		return nil, err
+	}
+	defer recording.Close()
+	notify := func(message string) { fmt.Fprintln(os.Stderr, "wsxd:", term.Safe(message)) }
+	cfg := replay.Config{
+		Recording: recording, Game: c.Game, Socket: c.Socket, Dir: c.Dir, AllowOtherBuild: c.AllowOtherBuild, NoInputs: c.NoInputs,
+		GameExitOK: c.GameExitOK, Bisect: c.Bisect,
+		Timeout: c.Timeout, Epsilon: float64(c.Epsilon), Repeat: c.Repeat, DumpAt: c.DumpAt, DumpTo: c.DumpTo, Notify: notify,
+		Pace: replay.Pace{Speed: c.Speed, Paused: c.Paused && c.RunTo == nil, RunTo: c.RunTo}, Scripted: !term.IsTerminal(os.Stdin),
+	}
+	if cfg.Dir == "" {
+		if cfg.Dir, err = userdir.Default(); err != nil {
+			return nil, err
+		}
+	}
+	if c.Reference != "" {
+		if cfg.Reference, err = splitCommand(c.Reference); err != nil {
+			return nil, fmt.Errorf("--reference: %w", err)
+		}
+	}
+	controls := func() <-chan replay.Command {
+		if !cfg.Scripted {
+			notify("type a command and Enter: " + replay.ControlsHelp)
+		}
+		return replay.ReadCommands(os.Stdin, func(err error) { notify(err.Error()) })
+	}
+	ctx, stop := interruptContext()
+	defer stop()
+	switch {
+	case c.breaks():
+		// Ctrl-C is the debugger's. ctx still catches it, so that it does not end wsxd.
+		ended, stop := signalContext()
+		defer stop()
+		if cfg.Break = (&replay.Break{At: c.BreakAt, Ended: ended, Stdout: os.Stdout}); c.JSON {
+			cfg.Break.Stdout = os.Stderr
+		}
+		if !c.NoControls {
+			cfg.Break.Controls = controls
+		}
+	case !c.NoControls && !c.NoInputs && !c.Bisect:
+		cfg.Commands = controls()
+	}
+	return replay.Run(ctx, cfg)
+}
+
+// exitCannotTell makes git bisect run skip a commit. It takes exitTrouble for a bad one.
+const exitCannotTell exitCode = 125
+
+// cannotTell keeps an error from blaming a commit.
+func cannotTell(err error) error {
+	printError(err)
+	return exitCannotTell
+}
+
 func replayExitCode(result *replay.Result) exitCode {
 	switch {
-	case result.Verdict == replay.VerdictDiverged || result.Verdict == replay.VerdictNondeterministic:
+	case result.Bisect != "" && result.Interrupted:
+		return exitInterrupted // ends the bisection
+	case result.Bisect != "":
+		return map[string]exitCode{replay.BisectBad: exitDifference, replay.BisectSkip: exitCannotTell}[result.Bisect]
+	case result.Differs():
 		return exitDifference
 	case !result.Passed || slices.ContainsFunc(result.Dumps, func(d replay.Dump) bool { return d.Problem != "" }):
 		return exitTrouble
 	}
 	return 0
-}
-
-func (s verdictSheet) replay(result *replay.Result, code exitCode) error {
-	s.verdict(result.Summary, code)
-	if result.Verdict == replay.VerdictNondeterministic {
-		s.outcomes(result.Repeat)
-	} else {
-		s.replayCounts(result)
-	}
-	if d := result.Divergence; d != nil && d.Bundle != "" {
-		s.row("bundle", "%s", d.Bundle)
-	}
-	for _, dump := range result.Dumps {
-		if dump.Problem != "" {
-			s.row("no dump", "tick %d: %s", dump.Tick, dump.Problem)
-			continue
-		}
-		s.row("state", "tick %d: %s", dump.Tick, dump.State)
-		s.row("trace", "tick %d: %s", dump.Tick, dump.Trace)
-	}
-	if result.Verdict == replay.VerdictNondeterministic {
-		for _, path := range result.Repeat.Recordings {
-			s.row("kept", "%s", path)
-		}
-		s.divergence(&result.Repeat.Disagreement.Divergence)
-		s.stateDiff(result.Repeat.Disagreement)
-	} else if d := result.Divergence; d != nil && d.Diff != nil {
-		s.fields(d.Diff, *d.DiffTick, d.Tick, "this run -> the recording")
-	}
-	return s.close(result.Notes, result.Next, code)
-}
-
-func (s verdictSheet) replayCounts(result *replay.Result) {
-	s.row("ticks", "%d recorded, %d compared, %d matched", result.Ticks, result.Compared, result.Matched)
-	if result.LastValidTick != nil {
-		s.row("last valid", "tick %d", *result.LastValidTick)
-	} else {
-		s.row("last valid", "none")
-	}
-	if result.Repeat != nil && len(result.Repeat.Outcomes) > 1 {
-		s.outcomes(result.Repeat)
-	}
-	if d := result.Divergence; d != nil {
-		if s.divergence(&d.Divergence); d.Finding != "" {
-			s.row("finding", "%s", d.Finding)
-		}
-	}
-}
-
-func (s verdictSheet) outcomes(repeat *replay.Repeat) {
-	const shown = 12
-	for i, outcome := range repeat.Outcomes[:min(shown, len(repeat.Outcomes))] {
-		runs := strings.Trim(fmt.Sprint(outcome.Runs[:min(shown, len(outcome.Runs))]), "[]")
-		if len(outcome.Runs) > shown {
-			runs += " …"
-		}
-		how := outcome.Verdict
-		if outcome.DivergedTick != nil {
-			how = fmt.Sprintf("leaves the recording at tick %d", *outcome.DivergedTick)
-		} else if outcome.Verdict == replay.VerdictMatch {
-			how = "matches the recording"
-		}
-		s.row(fmt.Sprint("outcome ", i+1), "%s; %d× (run %s)", how, len(outcome.Runs), runs)
-	}
-	if more := len(repeat.Outcomes) - shown; more > 0 {
-		s.row("", "and %d more outcomes", more)
-	}
 }

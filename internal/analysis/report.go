@@ -220,6 +220,14 @@ func PeerOf(r *Report) *Peer {
 	return new(Peer)
 }
 
+// StateReference marks the member that is another build, which a replay ran beside the game.
+const StateReference = "reference"
+
+// AgainstReference reports whether "theirs" is such a build.
+func AgainstReference(r *Report) bool {
+	return r.Source == SourceReplay && PeerOf(r).State == StateReference
+}
+
 // WindowOf returns where the report places the cause.
 func WindowOf(r *Report) model.Window {
 	return model.Window{Tick: r.Tick, Exact: r.Exact, LastAgreedTick: r.LastAgreedTick}

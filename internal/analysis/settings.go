@@ -121,7 +121,9 @@ func differingSettings(r *Report, otherKeys bool) (found settings) {
 			listed[theirs] = true
 			s := Setting{Key: key, Ours: ours, Theirs: theirs, Peer: m.token}
 			s.weigh(members, m)
-			s.classify(otherKeys)
+			if s.classify(otherKeys); key == "build" && s.topic == sharedSetup && AgainstReference(r) {
+				continue // it is meant to be another build, so that is no cause
+			}
 			found = append(found, s)
 		}
 	}

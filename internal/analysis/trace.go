@@ -45,7 +45,7 @@ func (d *traceDifference) isStructural() bool { return d != nil && d.shape < val
 // compareTraces returns the earliest difference that may mean something, or else one that is routine.
 func (p *pair) compareTraces() *traceDifference {
 	differs := func(key string) bool { return p.ours.environment[key] != p.theirs.environment[key] }
-	p.callers = newCallers(p.steps, differs("build"), differs("wsxd"))
+	p.callers = newCallers(p.steps, differs("build") || AgainstReference(p.Report), differs("wsxd"))
 	at, routine := p.firstParting(p.steps)
 	if routine {
 		// A game may have forgotten to mark some entries as local.

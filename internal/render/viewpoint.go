@@ -12,7 +12,7 @@ type Viewpoint struct{ ours, theirs, ourState, theirState string }
 // AsWriter is the viewpoint of whoever made the report: a machine in the match, or a replay.
 func AsWriter(r *analysis.Report) Viewpoint {
 	if r.Source == analysis.SourceReplay {
-		return Viewpoint{"this run", "the recording", "our state", "their state"}
+		return Viewpoint{"this run", theirName(r), "our state", "their state"}
 	}
 	return Viewpoint{"this machine", "the peer", "our state", "their state"}
 }
@@ -31,7 +31,7 @@ func ForThirdParty(r *analysis.Report) (headline string, leads []analysis.Lead) 
 func asThirdParty(r *analysis.Report) Viewpoint {
 	switch ours, theirs := analysis.Roles(r); {
 	case r.Source == analysis.SourceReplay:
-		return between("the replay", "the recording")
+		return between("the replay", theirName(r))
 	case ours == analysis.RoleMajority:
 		return between("the "+RightSide(r), "the suspect")
 	case theirs == analysis.RoleMajority:
@@ -61,6 +61,9 @@ func capitalized(name string) string { return strings.ToUpper(name[:1]) + name[1
 
 // theirName tells the writer's peer from the other members.
 func theirName(r *analysis.Report) string {
+	if analysis.AgainstReference(r) {
+		return "the reference"
+	}
 	if r.Source == analysis.SourceReplay {
 		return "the recording"
 	}

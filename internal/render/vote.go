@@ -29,7 +29,7 @@ func NoSuspect(unheard int) string {
 // vote retells a report's verdict, with the sizes of our group and of the largest other.
 func vote(r *analysis.Report) string {
 	if r.Source == analysis.SourceReplay {
-		return "ours is this run, theirs is the recording"
+		return "ours is this run, theirs is " + theirName(r)
 	}
 	ours, most := 0, 0
 	for _, group := range r.Groups {

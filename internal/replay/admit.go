@@ -29,6 +29,8 @@ func (a *attempt) admit(what, recorded, ours string) {
 	difference := fmt.Sprintf("the recording is of %s %q, and the game says %q", what, recorded, ours)
 	switch {
 	case compare.SameText(recorded, ours):
+	case a.anyBuild && what == "build":
+		a.note("Another build: %s.", difference)
 	case a.AllowOtherBuild:
 		a.note("As allowed, %s.", difference)
 	default:

@@ -1,7 +1,6 @@
 package replay
 
 import (
-	"context"
 	"crypto/rand"
 	"errors"
 	"fmt"
@@ -13,10 +12,8 @@ import (
 
 	"github.com/wsxd/wsxd/internal/game"
 	"github.com/wsxd/wsxd/internal/game/gamesock"
-	"github.com/wsxd/wsxd/internal/game/launch"
 	"github.com/wsxd/wsxd/internal/recording/recorder"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
-	"github.com/wsxd/wsxd/internal/version"
 )
 
 const (
@@ -46,21 +43,32 @@ const (
 // attempt is one launch of the game.
 type attempt struct {
 	*replayer
+	connection
+	pass
 	// allStates records the state of every tick.
 	allStates bool
+	gameLog   logTail
+	// recordingDir is temporary. It holds this run's recording, for its bundle and for comparing repeats.
+	recordingDir string
+	// pair is nil unless a reference runs beside the game.
+	pair *pair
+}
 
+// pass is one way through the recording. A launch has several only if a debugger runs its game again.
+type pass struct {
 	session *game.Session
 	// match is nil until the game's begin was admitted.
 	match   *game.Match
 	feeder  *feeder
 	checker *checker
-	token   string
-	gameLog logTail
-	// recordingDir is temporary. It holds this run's recording, for its bundle and for comparing repeats.
-	recordingDir string
+	// byStates is nil unless the recorded states stand in for hashes of another version.
+	byStates     *keptStates
 	recordingErr error
 	// recordedStates lists, from a divergence on, the ticks whose state the recording has.
 	recordedStates []uint32
+	// postponed is the evidence against the recording, until it is known whether the reference gives better.
+	postponed *game.Draft
+	stop      breakState
 
 	heardAt   time.Time
 	doneAt    time.Time // when nothing was left to compare
@@ -69,31 +77,43 @@ type attempt struct {
 	restart   bool
 	diffTried bool
 	halt      halt
-	exit      *launch.Exit // nil if wsxd stopped the game
 	result    *Result
 }
 
-func (r *replayer) newAttempt(allStates bool) (a *attempt, err error) {
-	a = &attempt{
-		replayer: r, allStates: allStates, result: &Result{Notes: r.recordingNotes()},
-		recordingDir: filepath.Join(os.TempDir(), "wsxd-replay-"+rand.Text()),
-	}
-	a.session = game.NewSession(game.Config{
-		Now: func() time.Duration { return time.Since(r.startedAt) }, Log: zap.NewNop(), Machine: r.machine, DetailMemory: detailMemory,
-		GameLog: func(text string) { fmt.Fprintln(&a.gameLog, text) },
-		Recording: &recorder.Config{
-			Dir: a.recordingDir, Limits: recorder.Limits{MaxBytes: recordingBytes}, States: allStates, OnError: a.noteRecordingError,
-		},
-	}, a)
-	if a.checker, err = newChecker(r.Recording, r.playable); err != nil {
-		return nil, err
-	}
-	inputs, err := wsr.NewCursor(r.Recording.Reader(), wsr.Inputs)
+func (r *replayer) newAttempt(allStates bool) (*attempt, error) {
+	a := &attempt{replayer: r, allStates: allStates, recordingDir: filepath.Join(os.TempDir(), "wsxd-replay-"+rand.Text())}
+	return a, a.newPass()
+}
+
+// newPass changes nothing if it fails.
+func (a *attempt) newPass() error {
+	checker, err := newChecker(a.Recording, a.playable)
 	if err != nil {
-		return nil, err
+		return err
 	}
-	a.feeder = newFeeder(inputs, r.playable.last)
-	return a, nil
+	inputs, err := wsr.NewCursor(a.Recording.Reader(), wsr.Inputs)
+	if err != nil {
+		return err
+	}
+	cfg := game.Config{
+		Now: func() time.Duration { return time.Since(a.startedAt) }, Log: zap.NewNop(), Machine: a.machine, DetailMemory: detailMemory,
+		GameLog: func(text string) { fmt.Fprintln(&a.gameLog, text) },
+	}
+	if !a.unbundled {
+		cfg.Recording = &recorder.Config{
+			Dir: a.recordingDir, Limits: recorder.Limits{MaxBytes: recordingBytes}, States: a.allStates, OnError: a.noteRecordingError,
+		}
+	}
+	a.pass = pass{
+		session: game.NewSession(cfg, a), checker: checker, feeder: newFeeder(inputs, a.playable.last, a.mayFeed),
+		result: &Result{Notes: a.recordingNotes()}, heardAt: time.Now(),
+	}
+	return nil
+}
+
+// mayFeed is asked before each input is sent, and again until it is. It may send what must precede that.
+func (a *attempt) mayFeed(tick uint32) bool {
+	return (a.pair == nil || a.pair.mayFeed(a)) && a.prepareBreak(tick)
 }
 
 // noteRecordingError passes over missing states, since the ticks can be compared without.
@@ -104,75 +124,6 @@ func (a *attempt) noteRecordingError(err error) {
 }
 
 func (a *attempt) discard() { os.RemoveAll(a.recordingDir) }
-
-func (a *attempt) run(ctx context.Context) error {
-	server, err := gamesock.Listen(gamesock.Config{Address: a.Socket, Version: version.Number})
-	if err != nil {
-		return err
-	}
-	defer server.Close()
-	defer a.session.Close()
-	a.token = server.Token()
-	launched, err := a.start(launch.Config{
-		Args: a.Game, Socket: server.Address(), Fallback: server.Fallback(), Token: a.token, Env: []string{"WSXD_REPLAY=1"},
-		Copy: &a.gameLog, Stdout: os.Stderr, NoStdin: a.Commands != nil, Contained: true,
-	})
-	if err != nil {
-		return err
-	}
-	a.loop(ctx, server, launched)
-	launched.Stop(stopGrace) // after its exit too, for what a launcher left running
-	if a.exit != nil && a.exit.Interrupted {
-		a.halt = haltedByUser
-	}
-	if !a.restart {
-		a.conclude()
-	}
-	return nil
-}
-
-func (a *attempt) loop(ctx context.Context, server *gamesock.Server, launched process) {
-	timer := time.NewTimer(0)
-	defer timer.Stop()
-	a.heardAt = time.Now()
-	exited := launched.Done()
-	var drained <-chan struct{}
-	for !a.restart {
-		impatient, now := a.session.Advance(), time.Now()
-		wake := a.advance(now)
-		if soon := now.Add(retryAfter); impatient && (wake.IsZero() || soon.Before(wake)) {
-			wake = soon
-		}
-		if a.halt != running {
-			return
-		}
-		if timer.Stop(); !wake.IsZero() {
-			timer.Reset(time.Until(wake))
-		}
-		var commands <-chan Command
-		if a.takesCommands() {
-			commands = a.Commands
-		}
-		select {
-		case batch := <-server.Batches():
-			for _, message := range batch.Messages {
-				a.handle(batch.Conn, message)
-			}
-		case command, open := <-commands:
-			a.heardAt, a.commandsEnded = time.Now(), !open
-			if open {
-				a.obey(command)
-			}
-		case <-exited:
-			exited, drained, a.exit = nil, server.Drained(), new(launched.Wait())
-		case <-drained:
-			return
-		case <-ctx.Done():
-			a.halt = haltedByUser
-		case <-timer.C:
-		}
-	}
-}
 
 // advance does what is due, and returns when more will be, or the zero time.
 func (a *attempt) advance(now time.Time) time.Time {
@@ -189,7 +140,7 @@ func (a *attempt) advance(now time.Time) time.Time {
 		if a.doneAt.IsZero() {
 			a.doneAt = now
 		}
-		deadline, reason = a.doneAt.Add(exitGrace), haltedLingering
+		deadline, reason = a.doneAt.Add(a.patience(exitGrace)), haltedLingering
 	}
 	if !now.Before(deadline) {
 		a.halt = reason
@@ -212,6 +163,8 @@ func (a *attempt) pace(now time.Time) (wake time.Time, waiting bool) {
 	}
 	wake = f.feed(now, &a.Pace, a.session.Send)
 	switch {
+	case a.stop.holdFile != "":
+		return now.Add(lookForRelease), true
 	case a.atRest():
 		a.rest()
 		return time.Time{}, true
@@ -220,7 +173,7 @@ func (a *attempt) pace(now time.Time) (wake time.Time, waiting bool) {
 	case f.loaded || a.Pace.Paused:
 		return wake, false
 	}
-	if wake = a.heardAt.Add(lastAnswers); (len(f.inFlight) > 0 || a.session.Pulling()) && now.Before(wake) {
+	if wake = a.heardAt.Add(a.patience(lastAnswers)); (len(f.inFlight) > 0 || a.session.Pulling()) && now.Before(wake) {
 		return wake, true
 	}
 	if f.ended = a.session.Send(gamesock.ReplayEnd{}); !f.ended {
@@ -243,6 +196,9 @@ func (a *attempt) rest() {
 }
 
 func (a *attempt) handle(conn game.Conn, message gamesock.Message) {
+	if _, hello := message.(*gamesock.Hello); hello && a.Break != nil && a.session.Hello != nil {
+		a.runAgain()
+	}
 	if a.halt != running || a.hungUp {
 		return
 	}

@@ -15,9 +15,12 @@ func (a *attempt) Begin(m *game.Match) {
 	a.checker.comparing = recorded.HashVersion == m.Begin.HashVersion
 	a.checker.inputsGiven = !a.NoInputs
 	a.checker.WithMods = compare.SameContributors(recorded.Contributors, m.Begin.Contributors)
-	if !a.checker.comparing {
+	switch {
+	case !a.checker.comparing && a.Bisect && a.pair == nil:
+		a.byStates = newKeptStates(a.Recording, a.Epsilon)
+	case !a.checker.comparing && a.pair == nil:
 		a.notify("playing without comparing: the hash versions differ")
-	} else if !a.checker.WithMods {
+	case a.checker.comparing && !a.checker.WithMods:
 		a.note("Only the engine hash is compared: the game has other contributors than the recording.")
 	}
 	if !slices.Equal(recorded.Compare, m.Begin.Compare) {
@@ -48,6 +51,12 @@ func (a *attempt) Tick(m *game.Match, frame *game.Frame) {
 		a.diverge()
 	}
 	a.diffWithRecording(frame.Tick)
+	if a.byStates != nil {
+		a.checkByState(frame.Tick)
+	}
+	if a.pair != nil {
+		a.pair.take(a, frame)
+	}
 }
 
 // withState calls use at once if the tick's state was pushed, and else when the game answers or the run ends.
@@ -57,7 +66,7 @@ func (a *attempt) withState(tick uint32, use func(*game.Pin)) {
 }
 
 func (a *attempt) Stage(*game.Match) game.Stage {
-	if a.session.Pulling() {
+	if a.session.Pulling() || a.pair != nil {
 		return game.Working
 	}
 	return game.Finished

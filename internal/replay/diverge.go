@@ -16,6 +16,7 @@ import (
 	"github.com/wsxd/wsxd/internal/recording/wsr"
 	"github.com/wsxd/wsxd/internal/redact"
 	"github.com/wsxd/wsxd/internal/render"
+	"github.com/wsxd/wsxd/internal/rules"
 	"github.com/wsxd/wsxd/internal/timeline"
 )
 
@@ -37,14 +38,20 @@ func (a *attempt) diverge() {
 		Engine: gamesock.HashPair{Ours: ours.Engine, Theirs: theirs.Engine}, Mods: gamesock.HashPair{Ours: ours.Mods, Theirs: theirs.Mods},
 		Message: "The replay and its recording differ " + render.Where(p.Window) + ".",
 	}, false)
-	if a.bundled == nil || a.Repeat <= 1 && a.bundled.Tick != p.Tick {
+	switch {
+	case a.unbundled:
+	case a.bundled == nil || a.Repeat <= 1 && a.bundled.Tick != p.Tick:
 		a.session.Collect(a.match, p.Window, ours, func(draft *game.Draft) {
-			a.session.BundleDone(a.match, gamesock.Bundle{Tick: p.Tick, Path: a.writeBundle(draft), Suspect: bundle.SuspectUnknown})
+			if a.pair != nil {
+				a.postponed = draft
+			} else {
+				a.bundleWithRecording(draft)
+			}
+			a.session.BundleDone(a.match, gamesock.Bundle{Tick: p.Tick, Path: a.result.Divergence.Bundle, Suspect: bundle.SuspectUnknown})
 		})
 		return
-	}
-	if a.bundled.Tick == p.Tick {
-		a.result.Divergence.Bundle, a.result.Divergence.Finding = a.bundled.Bundle, a.bundled.Finding
+	case a.bundled.Tick == p.Tick:
+		a.result.Divergence.shareBundle(a.bundled)
 	}
 	a.session.BundleDone(a.match, gamesock.Bundle{})
 }
@@ -53,7 +60,7 @@ func (a *attempt) diverge() {
 // recording keeps few states, that may be some ticks after the divergence.
 func (a *attempt) diffWithRecording(tick uint32) {
 	d := a.result.Divergence
-	if d == nil || a.diffTried {
+	if d == nil || a.diffTried || a.unbundled {
 		return
 	}
 	if _, a.diffTried = slices.BinarySearch(a.recordedStates, tick); !a.diffTried {
@@ -73,7 +80,7 @@ func (a *attempt) diffWithRecording(tick uint32) {
 
 // identities adds the recorded match's players to this machine's names.
 func (a *attempt) identities() redact.Identities {
-	recorded := redact.Identities{Players: []string{a.summary.Header.Player}, Secrets: []string{a.token}, Keep: []string{a.summary.Header.Build}}
+	recorded := redact.Identities{Players: []string{a.summary.Header.Player}, Secrets: a.tokens(), Keep: []string{a.summary.Header.Build}}
 	for _, d := range a.summary.Divergences {
 		recorded.Players = append(recorded.Players, d.Peers...)
 	}
@@ -130,35 +137,41 @@ func (a *attempt) recordedHistory(tick uint32, ours []byte) *timeline.History {
 	return &timeline.History{Kept: timeline.List(moments)}
 }
 
-// writeBundle returns its path, or "".
-func (a *attempt) writeBundle(e *game.Draft) string {
-	c, recorded := a.checker, &a.summary.Header
-	e.At, e.Source, e.Match, e.Contrib = time.Now(), bundle.SourceReplay, recorded.Match, c.Divergence.Contrib
-	e.Local.Authority = false // a replay has no vote
-	if e.FieldTypes == nil {
-		e.FieldTypes = recorded.FieldTypes
-	}
-	e.Identities, e.Epsilon = a.identities(), a.Epsilon
+func (a *attempt) bundleWithRecording(e *game.Draft) {
+	c, recorded, d := a.checker, &a.summary.Header, a.result.Divergence
 	e.Local.Steps = e.Local.Steps[max(0, len(e.Local.Steps)-leadingSteps):]
-	for i, side := range []model.State{c.Mismatch.Ours, c.Mismatch.Theirs} {
+	a.writeBundle(e, &c.Mismatch, d, bundle.Member{
+		Side: a.recordedSide(&e.Local, e.Tick), State: "diverged", Version: recorded.Wsxd, Content: recorded.Content, Compared: uint64(c.Compared),
+	})
+	if d.Bundle != "" {
+		a.bundled = d
+	}
+}
+
+// writeBundle completes the draft with the other side, and tells d what came of it.
+func (a *attempt) writeBundle(e *game.Draft, m *rules.Mismatch, d *Divergence, other bundle.Member) {
+	e.At, e.Source, e.Match, e.Contrib = time.Now(), bundle.SourceReplay, a.summary.Header.Match, d.Contrib
+	e.Local.Authority, other.Authority = false, false // a replay has no vote
+	e.Identities, e.Epsilon = a.identities(), a.Epsilon
+	for i, side := range []model.State{m.Ours, m.Theirs} {
 		e.Groups = append(e.Groups, model.Group{Engine: model.Hash(side.Engine), Mods: model.Hash(side.Mods), Players: 1, Ours: i == 0})
 	}
-	e.Members = []bundle.Member{{
-		Side:    a.recordedSide(&e.Local, e.Tick),
-		Differs: true, State: "diverged", Version: recorded.Wsxd, Content: recorded.Content, ContributorsMatch: c.Divergence.Mods.Compared,
-		Compared: uint64(c.Compared), LastCommonTick: &e.Tick, TheirTick: &a.playable.last, DivergedTick: &e.Tick,
-	}}
-	e.ShowSteps([]uint64{c.Mismatch.Ours.Steps, c.Mismatch.Theirs.Steps}, func(*bundle.Member) int { return 1 })
+	other.Differs, other.ContributorsMatch = true, d.Mods.Compared
+	other.LastCommonTick, other.TheirTick, other.DivergedTick = &e.Tick, &a.playable.last, &e.Tick
+	e.Members = []bundle.Member{other}
+	e.ShowSteps([]uint64{m.Ours.Steps, m.Theirs.Steps}, func(*bundle.Member) int { return 1 })
 	e.Logs = []bundle.Log{{Name: "game.log", Text: a.gameLog.snapshot()}}
 	e.AddRecording()
 	dir := filepath.Join(a.Dir, "bundles")
 	path, report, err := outbox.Box(dir).Write(e.Evidence, outbox.Hub{})
 	if err != nil {
 		a.note("No bundle was written: %v.", err)
-		return ""
+		return
 	}
 	_ = bundle.Prune(dir, time.Now(), nil) // what is left goes the next time
-	a.bundled = a.result.Divergence
-	a.bundled.Bundle, a.bundled.Finding = path, report.Headline
-	return path
+	d.Bundle, d.Finding, d.Origin, d.report = path, report.Headline, report.Origin, report
+}
+
+func (d *Divergence) shareBundle(from *Divergence) {
+	d.Bundle, d.Finding, d.Origin, d.report = from.Bundle, from.Finding, from.Origin, from.report
 }

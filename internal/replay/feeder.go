@@ -27,8 +27,11 @@ type feeder struct {
 	first, last uint32
 	tickTime    time.Duration
 	window      int
+	// ready can hold back the input of a tick.
+	ready func(tick uint32) bool
 
-	loaded   bool // the cursor is at the next input
+	loaded   bool  // the cursor is at the next input
+	place    int64 // of the cursor, in inputs
 	previous *uint32
 	sentAt   time.Time // when the previous input was due
 	inFlight []uint32
@@ -38,8 +41,8 @@ type feeder struct {
 	ended      bool // replay-end was sent
 }
 
-func newFeeder(cursor *wsr.Cursor, last uint32) *feeder {
-	f := &feeder{cursor: cursor, last: last, window: maxInFlight, reached: -1}
+func newFeeder(cursor *wsr.Cursor, last uint32, ready func(tick uint32) bool) *feeder {
+	f := &feeder{cursor: cursor, ready: ready, last: last, window: maxInFlight, reached: -1}
 	f.tickTime = max(time.Microsecond, time.Duration(tickMs(&cursor.Header)*float64(time.Millisecond)))
 	f.load()
 	f.first = cursor.Tick.Tick
@@ -55,7 +58,13 @@ func tickMs(header *wsr.Header) float64 {
 	return header.TickMs
 }
 
-func (f *feeder) load() { f.loaded = f.cursor.Next() && f.cursor.Tick.Tick <= f.last }
+func (f *feeder) load() {
+	f.place++
+	f.loaded = f.cursor.Next() && f.cursor.Tick.Tick <= f.last
+}
+
+// answered is the place of the first input that the game has not run.
+func (f *feeder) answered() int64 { return f.place - int64(len(f.inFlight)) }
 
 func (f *feeder) leaveTimeToPull() { f.window = int(max(1, min(maxInFlight, pullLead/f.tickTime))) }
 
@@ -93,6 +102,9 @@ func (f *feeder) feed(now time.Time, pace *Pace, send func(gamesock.Reply) bool)
 		}
 		if due.After(now) {
 			return due
+		}
+		if !f.ready(tick) {
+			return time.Time{}
 		}
 		if !send(gamesock.Input{Tick: tick, Input: f.cursor.Input}) {
 			return now.Add(retryAfter)

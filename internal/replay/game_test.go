@@ -82,12 +82,17 @@ type fakeGame struct {
 	absent         bool
 	// ownLine pushes each detail after its tick, and confirmsAhead confirms a tick before sending it.
 	ownLine, confirmsAhead bool
+	// hello has further members of that message, and salt changes the hash.
+	hello string
+	salt  int
+	// fields gives further members of a tick's state.
+	fields func(tick uint32) string
 
 	conn  net.Conn
 	done  chan struct{}
 	sums  map[uint32]int
 	sum   int
-	heard []string // desync and bundle messages
+	heard []string // desync, bundle and break messages
 }
 
 func (g *fakeGame) Done() <-chan struct{} { return g.done }
@@ -117,7 +122,7 @@ func (g *fakeGame) start(cfg launch.Config) (_ process, err error) {
 	go func() {
 		defer close(g.done)
 		defer g.conn.Close()
-		g.send(`"hello","protocol":1,"game":"sum","build":%q,"token":%q`, cmp.Or(g.build, "b1"), cfg.Token)
+		g.send(`"hello","protocol":1,"game":"sum","build":%q,"token":%q%s`, cmp.Or(g.build, "b1"), cfg.Token, g.hello)
 		if !g.ownMeans {
 			g.obey()
 			return
@@ -158,11 +163,11 @@ func (g *fakeGame) obey() {
 			g.step(m.Tick, m.Input)
 		case "want-detail":
 			if sum, kept := g.sums[m.Tick]; kept {
-				g.send(`"detail","tick":%d,"detail":{"sum":%d}`, m.Tick, sum)
+				g.send(`"detail","tick":%d,"detail":%s`, m.Tick, g.state(m.Tick, sum))
 			} else {
 				g.send(`"detail","tick":%d,"detail":null`, m.Tick)
 			}
-		case "desync", "bundle":
+		case "desync", "bundle", "break":
 			g.heard = append(g.heard, lines.Text())
 		case "replay-end":
 			if g.rollback && !g.confirmsAhead {
@@ -172,6 +177,13 @@ func (g *fakeGame) obey() {
 			return
 		}
 	}
+}
+
+func (g *fakeGame) state(tick uint32, sum int) string {
+	if g.fields == nil {
+		return fmt.Sprintf(`{"sum":%d}`, sum)
+	}
+	return fmt.Sprintf(`{"sum":%d%s}`, sum, g.fields(tick))
 }
 
 func (g *fakeGame) step(tick uint32, input int) {
@@ -190,14 +202,14 @@ func (g *fakeGame) step(tick uint32, input int) {
 		g.send(`"tick","tick":%d,"engine":"bad"`, tick)
 		defer g.send(`"confirm","tick":%d`, max(tick, 4)-4)
 	}
-	detail := fmt.Sprintf(`,"detail":{"sum":%d}`, g.sum)
+	detail := `,"detail":` + g.state(tick, g.sum)
 	if g.ownLine {
 		defer g.send(`"detail","tick":%d%s`, tick, detail)
 	}
 	if g.pull || g.ownLine {
 		detail = ""
 	}
-	g.send(`"tick","tick":%d,"engine":%d,"trace":[{"site":"add","value":%d}]%s%s`, tick, g.sum, input, detail, g.tick)
+	g.send(`"tick","tick":%d,"engine":%d,"trace":[{"site":"add","value":%d}]%s%s`, tick, g.sum+g.salt, input, detail, g.tick)
 }
 
 // replayTo launches the games in turn, and the last one for any further launch.

@@ -41,10 +41,11 @@ type series struct {
 	shown  *Result
 	// base is the run that others are compared with. A race cannot be had again,
 	// so each run keeps all its states until two have disagreed.
-	base       *attempt
-	baseNumber int
-	basePath   string
-	notes      []string
+	base        *attempt
+	baseNumber  int
+	basePath    string
+	notes       []string
+	interrupted bool
 }
 
 func (r *replayer) repeat(ctx context.Context) (*Result, error) {
@@ -55,13 +56,13 @@ func (r *replayer) repeat(ctx context.Context) (*Result, error) {
 		if err != nil {
 			return nil, err
 		}
-		interrupted := run.halt == haltedByUser
-		if interrupted && s.report.Runs > 0 {
+		s.interrupted = run.halt == haltedByUser
+		if s.interrupted && s.report.Runs > 0 {
 			run.discard()
 			break
 		}
 		s.add(run)
-		if interrupted || run.match == nil { // another launch would fare no better
+		if s.interrupted || run.match == nil { // another launch would fare no better
 			break
 		}
 	}
@@ -162,6 +163,7 @@ func (s *series) conclude() *Result {
 	case len(report.Outcomes) == 1 && report.Runs > 1:
 		r.Notes = append(r.Notes, fmt.Sprintf("All %d runs went the same way, so this is not a matter of chance.", report.Runs))
 	}
+	r.Interrupted = s.interrupted
 	r.Passed = r.Verdict == VerdictMatch
 	return r
 }

@@ -22,6 +22,14 @@ type Config struct {
 	Recording *compare.Recording
 	// Game is the program and its arguments.
 	Game []string
+	// Env holds further KEY=value entries for the game.
+	Env []string
+	// Reference is the command of a build that is known to be good, to run beside the game.
+	Reference []string
+	// Bisect asks whether this build is good or bad, by states where hashes cannot tell.
+	Bisect bool
+	// Break, if not nil, is where the game stops in its debugger.
+	Break *Break
 	// Socket is in the form of --socket; empty picks a private one.
 	Socket string
 	// Dir receives bundles/ and replays/.
@@ -70,6 +78,14 @@ type replayer struct {
 	bundled       *Divergence
 	commandsEnded bool
 	dumps         []Dump
+	// anyBuild admits another build of the same game and content, and unbundled keeps no evidence.
+	anyBuild, unbundled bool
+	// unattended gives the game no standard input.
+	unattended bool
+	// place is where Break stops the game.
+	place *Place
+	// debugged waits for the process without end.
+	debugged bool
 }
 
 // span is the part of a recording that can be replayed.
@@ -80,18 +96,40 @@ type span struct {
 
 // Run replays. An error means that there is no verdict at all.
 func Run(ctx context.Context, cfg Config) (*Result, error) {
-	return run(ctx, cfg, func(c launch.Config) (process, error) { return launch.Start(c) })
+	return run(ctx, cfg, startProcess)
 }
 
-func run(ctx context.Context, cfg Config, start func(launch.Config) (process, error)) (*Result, error) {
+func startProcess(c launch.Config) (process, error) { return launch.Start(c) }
+
+func newReplayer(cfg Config, start func(launch.Config) (process, error)) (*replayer, error) {
 	r := &replayer{Config: cfg, start: start, startedAt: time.Now(), machine: sysinfo.Collect(), dumps: []Dump{}}
+	r.anyBuild, r.unbundled = cfg.Bisect || cfg.Reference != nil || cfg.Break != nil, cfg.Break != nil
 	if r.Timeout == 0 {
 		r.Timeout = forever
 	}
 	if err := r.survey(); err != nil {
 		return nil, fmt.Errorf("%s: %w", cfg.Recording.Name, err)
 	}
-	if cfg.Repeat > 1 {
+	return r, nil
+}
+
+func run(ctx context.Context, cfg Config, start func(launch.Config) (process, error)) (*Result, error) {
+	r, err := newReplayer(cfg, start)
+	if err != nil {
+		return nil, err
+	}
+	result, err := r.replay(ctx)
+	if err == nil && cfg.Bisect {
+		result.Bisect = r.bisect(result)
+	}
+	return result, err
+}
+
+func (r *replayer) replay(ctx context.Context) (*Result, error) {
+	if r.Break != nil {
+		return r.debug(ctx)
+	}
+	if r.Repeat > 1 {
 		return r.repeat(ctx)
 	}
 	a, err := r.play(ctx, false)

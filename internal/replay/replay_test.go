@@ -230,7 +230,7 @@ func TestSpeedPacesTheInputs(t *testing.T) {
 		must(t, pace.Speed.UnmarshalText([]byte(text)))
 		cursor, err := wsr.NewCursor(recorded(t, wsr.Marks{}).Reader(), wsr.Inputs)
 		must(t, err)
-		f, start := newFeeder(cursor, lastTick), time.Unix(1, 0)
+		f, start := newFeeder(cursor, lastTick, func(uint32) bool { return true }), time.Unix(1, 0)
 		now, sent := start, uint32(0)
 		for f.loaded {
 			// Timers fire late, which must not add up.

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/wsxd/wsxd/internal/analysis"
 	"github.com/wsxd/wsxd/internal/analysis/diff"
 	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
@@ -15,6 +16,7 @@ const (
 	VerdictMatch            = "match"
 	VerdictDiverged         = "diverged"
 	VerdictNondeterministic = "nondeterministic"
+	VerdictReferenceDiffers = "reference-differs"
 	VerdictStoppedShort     = "stopped-short"
 	VerdictGameFailed       = "game-failed"
 	VerdictSetupDiffers     = "setup-differs"
@@ -49,6 +51,14 @@ type Result struct {
 	Dumps      []Dump      `json:"dumps"`
 	Repeat     *Repeat     `json:"repeat"`
 	Notes      []string    `json:"notes"`
+
+	// States, Reference, Bisect and Break are there only if they apply.
+	States    *States    `json:"states,omitempty"`
+	Reference *Reference `json:"reference,omitempty"`
+	Bisect    string     `json:"bisect,omitempty"`
+	Break     *Place     `json:"break,omitempty"`
+	// Interrupted says that the user ended the replay.
+	Interrupted bool `json:"-"`
 }
 
 // Divergence is the first tick at which the game ("ours") left the recording ("theirs").
@@ -60,6 +70,10 @@ type Divergence struct {
 	// DiffTick is the first tick from Tick on whose state the recording keeps.
 	DiffTick *uint32      `json:"diffTick"`
 	Diff     *diff.Result `json:"diff"`
+	// Origin is nil unless the states are known to differ before Tick.
+	Origin *analysis.Origin `json:"origin"`
+
+	report *analysis.Report
 }
 
 // Dump is a saved state. Problem says why State is empty.
@@ -89,7 +103,6 @@ func (r *replayer) recordingNotes() []string {
 }
 
 func (a *attempt) conclude() {
-	a.session.AbandonPulls("the game did not answer want-detail")
 	r, c, sum := a.result, a.checker, a.summary
 	r.Ticks, r.Compared, r.Matched, r.LastValidTick = a.playable.ticks, c.Compared, c.Matched, c.lastValid
 	r.ModsCompared = c.comparing && c.WithMods
@@ -115,7 +128,7 @@ func (a *attempt) conclude() {
 		a.noteMissingDumps()
 		r.Verdict, r.Summary, r.Next = a.judge()
 	}
-	r.Passed, r.Dumps = r.Verdict == VerdictMatch, a.dumps
+	r.Passed, r.Dumps, r.Interrupted = r.Verdict == VerdictMatch, a.dumps, a.halt == haltedByUser
 }
 
 func (a *attempt) judge() (verdict, summary, next string) {
@@ -123,11 +136,13 @@ func (a *attempt) judge() (verdict, summary, next string) {
 	switch {
 	case c.Divergence != nil:
 		a.noteOtherCauses()
-		next = fmt.Sprintf("Save the state of a run that matches and of one that does not with --dump-at %d, and `wsxd diff` the two.", c.Divergence.Tick)
+		next = fmt.Sprintf("Name a build that matches with --reference, or save the states of both with --dump-at %d, and `wsxd diff` the two.", c.Divergence.Tick)
 		if d := a.result.Divergence; d.Diff != nil && d.Diff.Total > 0 && *d.DiffTick == d.Tick {
 			next = fmt.Sprintf("Look at the code that writes %s in tick %d; `wsxd inspect` shows the bundle's leads.", d.Diff.Changes[0].Path, d.Tick)
 		}
 		return VerdictDiverged, "The game and the recording differ " + render.Where(c.Divergence.Window) + ".", next
+	case a.byStates != nil && a.byStates.compared > 0:
+		return a.judgeByStates()
 	case a.match != nil && !c.comparing:
 		return VerdictNotCompared,
 			fmt.Sprintf("Nothing compared: the recording has hash version %d, and the game has %d. It played %d of %d ticks.",
@@ -136,19 +151,28 @@ func (a *attempt) judge() (verdict, summary, next string) {
 	case c.Matched < a.playable.ticks:
 		why, next := a.whyShort()
 		return VerdictStoppedShort, fmt.Sprintf("Not passed: the game stopped short, with %d of %d ticks compared: %s.", c.Compared, a.playable.ticks, why), next
+	}
+	return a.judgeAgreement(fmt.Sprintf("The game matches the recording on all %d ticks.", c.Matched))
+}
+
+// judgeAgreement is for a game that has matched every playable tick.
+func (a *attempt) judgeAgreement(passed string) (verdict, summary, next string) {
+	switch {
 	case a.exit != nil && a.exit.Failed(a.GameExitOK):
-		return VerdictGameFailed, fmt.Sprintf("Not passed: all %d ticks match, but the game failed: %s.", c.Matched, a.exit),
+		return VerdictGameFailed, fmt.Sprintf("Not passed: all %d ticks match, but the game failed: %s.", a.playable.ticks, a.exit),
 			"Read the game's output. If that exit code is no failure, name it with --game-exit-ok."
 	case a.summary.Marks.LostFrom != nil:
 		return VerdictNotCompared,
-			fmt.Sprintf("Not passed: %d ticks match, but the recording lost ticks from %d on that its game played.", c.Matched, *a.summary.Marks.LostFrom), wsr.MendLosses
+			fmt.Sprintf("Not passed: %d ticks match, but the recording lost ticks from %d on that its game played.", a.playable.ticks, *a.summary.Marks.LostFrom), wsr.MendLosses
 	}
-	return VerdictMatch, fmt.Sprintf("The game matches the recording on all %d ticks.", c.Matched),
-		"Keep the recording as a test, and add --repeat to look for results that vary from run to run."
+	return VerdictMatch, passed, "Keep the recording as a test, and add --repeat to look for results that vary from run to run."
 }
 
 // noteOtherCauses names what may have made the game differ through no fault of its own.
 func (a *attempt) noteOtherCauses() {
+	if a.debugged || a.pair != nil && a.pair.theirs.checker.Matched == a.playable.ticks {
+		return
+	}
 	if missing := a.summary.MissingTicks(); missing > 0 && a.summary.Inputs > 0 {
 		a.note("The recording lacks %d ticks. If the game had inputs at those, the replay could not repeat them.", missing)
 	}

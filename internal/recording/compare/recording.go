@@ -83,6 +83,14 @@ func (r *Recording) unpack() (err error) {
 // Close releases the file.
 func (r *Recording) Close() error { return r.file.Close() }
 
+// Report is that of the bundle around the recording, or nil.
+func (r *Recording) Report() *bundle.Report {
+	if r.bundle == nil {
+		return nil
+	}
+	return r.bundle.Report
+}
+
 // Reader returns a new reader of the .wsr content.
 func (r *Recording) Reader() io.Reader { return io.NewSectionReader(r.content, 0, r.content.Size()) }
 
