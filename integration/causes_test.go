@@ -27,12 +27,19 @@ var (
 	noiseSeed   = flag.Uint64("seed", 1, "the seed of the first round of noise")
 )
 
-// matchSlots bounds the matches that both tests play at once.
+// matchSlots bounds the matches that these tests play at once.
 var matchSlots = make(chan struct{}, 4)
 
 func TestReportedDesyncsLeadToTheirCause(t *testing.T) {
 	t.Parallel()
-	judgeCases(t, []round{{}})
+	judgeCases(t, *casesDir, []round{{}})
+}
+
+// These cases are model-labelled simulations after the public reports that expected.json
+// names. They were written without sight of the rules, so fit no rule to one of them.
+func TestFurtherDesyncsAreExplained(t *testing.T) {
+	t.Parallel()
+	judgeCases(t, filepath.Join("testdata", "cases"), []round{{}})
 }
 
 func TestReportedDesyncsLeadToTheirCauseAmidNoise(t *testing.T) {
@@ -44,7 +51,7 @@ func TestReportedDesyncsLeadToTheirCauseAmidNoise(t *testing.T) {
 	for i := range uint64(*noiseRounds) {
 		rounds = append(rounds, round{noisy: true, seed: *noiseSeed + i})
 	}
-	judgeCases(t, rounds)
+	judgeCases(t, *casesDir, rounds)
 }
 
 // round is one pass over all matches.
@@ -98,9 +105,8 @@ func (o *outcome) fault(g grade, format string, args ...any) {
 	o.grade, o.faults = max(o.grade, g), append(o.faults, fmt.Sprintf(format, args...))
 }
 
-func readCases(t *testing.T) (cases []*reportedCase) {
+func readCases(t *testing.T, dir string) (cases []*reportedCase) {
 	t.Helper()
-	dir := *casesDir
 	if dir == "" {
 		dir = testenv.DataPath(t, "reports")
 	}
@@ -124,9 +130,9 @@ func readCases(t *testing.T) (cases []*reportedCase) {
 }
 
 // judgeCases plays every match in every round, and logs a line for each case and the score.
-func judgeCases(t *testing.T, rounds []round) {
+func judgeCases(t *testing.T, dir string, rounds []round) {
 	testenv.Long(t)
-	cases := readCases(t)
+	cases := readCases(t, dir)
 	wsxdBinary(t)
 	var playing sync.WaitGroup
 	for _, r := range rounds {
@@ -181,7 +187,10 @@ func (c *reportedCase) playAndJudge(t *testing.T, number int, r round) {
 		if r.noisy {
 			addNoise(t, machines, c, number, r.seed)
 		}
-		for i, path := range playMachines(t, machines) {
+		for i, path := range playMachines(t, machines, c.Ticks[number]) {
+			if path == "" {
+				continue
+			}
 			name := machines[i].name
 			o := outcome{where: label + "/" + name}
 			if err := json.Unmarshal([]byte(readZip(t, path)["report.json"]), &o.report); err != nil {
@@ -204,7 +213,8 @@ func (c *reportedCase) playAndJudge(t *testing.T, number int, r round) {
 }
 
 // playMachines gives each machine a daemon, and returns the path of each one's first bundle.
-func playMachines(t *testing.T, machines []*caseMachine) (bundles []string) {
+// One that did not play the desync's tick has none.
+func playMachines(t *testing.T, machines []*caseMachine, tick int) (bundles []string) {
 	var daemons []*sidecar
 	var games []*rawGame
 	for i, m := range machines {
@@ -234,9 +244,11 @@ func playMachines(t *testing.T, machines []*caseMachine) (bundles []string) {
 			games[i].send("%s", line)
 		}
 	}
-	for _, game := range games {
+	for i, game := range games {
 		var reply struct{ Path string }
-		game.expect("bundle", &reply)
+		if slices.ContainsFunc(machines[i].lines, func(line rawObject) bool { return line["tick"] == fmt.Sprint(tick) }) {
+			game.expect("bundle", &reply)
+		}
 		bundles = append(bundles, reply.Path)
 	}
 	return bundles

@@ -24,6 +24,7 @@ import (
 //	think a takes=3m               it asks that long after a Fetch
 //	leave a
 //	begin a b [match=ID] [every=N] begin a match; the probe contributor has period N
+//	      [authority] [other-mods] it is right by definition; its contributors are not the others'
 //	missed-start a                 its first ticks never reached its daemon
 //	bug a from=T [in=probe] [variant=N]
 //	reuse a ticks=(F,T)            it folds in the probe's hash without computing it
@@ -152,6 +153,9 @@ func (l *scriptLobby) runOn(name string, d *datadriven.TestData) {
 		m.match = Match{ID: "one", LobbyKey: lobbyKey, Contributors: slices.Clone(contributors), Spectator: m.spectator}
 		d.MaybeScanArgs(l, "match", &m.match.ID)
 		d.MaybeScanArgs(l, "every", &m.match.Contributors[1].Every)
+		if m.match.Authority = d.HasArg("authority"); d.HasArg("other-mods") {
+			m.match.Contributors[0].Version++
+		}
 		m.serial, m.changes = m.Begin(l.clock, m.match), nil
 	case "missed-start":
 		m.MissedStart(l.clock)

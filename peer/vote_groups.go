@@ -16,6 +16,8 @@ type stateGroup struct {
 	ours  bool
 	// members has those best asked for evidence first.
 	members []*remote
+	// undecided are those of them that fit another group as well, and so have no vote.
+	undecided []*remote
 }
 
 // groups sorts the members by state: ours first, then that of the first dissenter.
@@ -44,7 +46,9 @@ func (v *vote) groups() []*stateGroup {
 		// One that fits several cannot vote; if it is a dissenter it must still appear, and goes to the first.
 		state, _ := v.hashesOf(p)
 		if fits := fitting(groups, p, *state); len(fits) == 1 || p.dispute.partedAt(v.tick) {
-			fits[0].members = append(fits[0].members, p)
+			if fits[0].members = append(fits[0].members, p); len(fits) > 1 {
+				fits[0].undecided = append(fits[0].undecided, p)
+			}
 		}
 	}
 	for n, c := range groups {
@@ -89,7 +93,8 @@ func (c *stateGroup) supplier(item proto.Item) *remote {
 func (c *stateGroup) count(v *vote) model.Group {
 	count := model.Group{Ours: c.ours}
 	for _, p := range c.members {
-		count.Add(p.spectator, p.authority)
+		votes := !slices.Contains(c.undecided, p)
+		count.Add(p.spectator || !votes, p.authority && votes)
 	}
 	if c.ours {
 		count.Add(v.match.Spectator, v.match.Authority)

@@ -87,11 +87,14 @@ func (v *vote) report() {
 	m, groups := v.match, v.groups()
 	r := Report{Verdict: v.verdict(), Incident: v.incident(), Members: m.statuses()}
 	var counts []model.Group
+	missingVotes := 0
 	for _, c := range groups {
+		for _, p := range c.undecided {
+			missingVotes += rules.Votes(p.spectator, p.authority)
+		}
 		counts = append(counts, c.count(v))
 		r.Groups = append(r.Groups, c.describe(v))
 	}
-	missingVotes := 0
 	for _, p := range m.remotes {
 		if slices.ContainsFunc(groups, func(c *stateGroup) bool { return slices.Contains(c.members, p) }) || !v.mayHavePlayed(p) {
 			continue

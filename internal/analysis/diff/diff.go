@@ -157,7 +157,7 @@ func Compare(ours, theirs []byte, options Options) (*Result, error) {
 	if folds := c.result.Total <= foldedMost && (c.findMoves() || c.doubtedLists > 1); folds || c.crowded {
 		c.walk()
 	}
-	if c.result.Total <= foldedMost && slices.ContainsFunc(c.differing, func(p idPair) bool { return c.foundIDs[p] != nil }) {
+	if c.result.Total+len(c.foundIDs) <= foldedMost && slices.ContainsFunc(c.differing, func(p idPair) bool { return c.foundIDs[p] != nil }) {
 		c.knownIDs = c.foundIDs
 		c.walk()
 		c.noteReferences()
