@@ -246,8 +246,14 @@ func startSidecarOf(t testing.TB, binary string, args ...string) *sidecar {
 // startSidecarIn adds entries to the daemon's environment.
 func startSidecarIn(t testing.TB, env []string, binary string, args ...string) *sidecar {
 	t.Helper()
+	return startDaemon(t, env, binary, "run", args...)
+}
+
+// startDaemon starts `wsxd run` or `wsxd dev`.
+func startDaemon(t testing.TB, env []string, binary, verb string, args ...string) *sidecar {
+	t.Helper()
 	s := &sidecar{dir: t.TempDir(), addressFile: filepath.Join(t.TempDir(), "address")}
-	cmd := command(t, binary, append([]string{"run", "--dir", s.dir, "--address-file", s.addressFile, "--http", "127.0.0.1:0"}, args...)...)
+	cmd := command(t, binary, append([]string{verb, "--dir", s.dir, "--address-file", s.addressFile, "--http", "127.0.0.1:0"}, args...)...)
 	cmd.Env = append(cmd.Env, env...)
 	s.process = startProcess(t, cmd)
 	waitFor(t, "the daemon's address file", func() bool {

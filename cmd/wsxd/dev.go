@@ -100,11 +100,11 @@ func (c *devCmd) Run() error {
 		desk.Print("Waiting for games: press Play in two or more. Ctrl-C ends wsxd.")
 		<-interrupted.Done()
 	} else if exit, err = desk.Launch(interrupted, c.Game, func(exit launch.Exit) bool { return exit.Failed(c.GameExitOK) }); err != nil {
-		desk.Close()
+		desk.Close(interrupted)
 		return launchFailure(err, c.Check)
 	}
 	lastLines, cancel := context.WithTimeout(context.Background(), interruptedDrain)
 	defer cancel()
 	desk.Drain(lastLines)
-	return asRun.conclude(desk.Close(), exit)
+	return asRun.conclude(desk.Close(interrupted), exit)
 }

@@ -136,6 +136,9 @@ func (h *Host) Announce(finding *status.Finding) {
 	h.d.findings.note(finding)
 }
 
+// Backlogged reports that bundles should wait before Write, which loses those that find its queue full.
+func (h *Host) Backlogged() bool { return len(h.d.findings.bundler.jobs) > workerQueue/8 }
+
 // Write stores a draft's bundle after complete has run elsewhere, and tells the session. written may come late, or never.
 func (h *Host) Write(session *game.Session, m *game.Match, draft *game.Draft, complete func(), written func(string, *bundle.Report)) {
 	h.d.findings.write(&writing{session: session, match: m, tick: draft.Tick, onWritten: written}, draft, complete)
@@ -156,11 +159,11 @@ func (h *Host) snapshot() *status.Status {
 	return out
 }
 
-// Close has the Guest stop, waits until written says that its bundles are, and then has it conclude, off the loop.
+// Close waits until written says that the Guest's bundles are, and then has it conclude, off the loop.
 // The outcome has only Status and Failed.
-func (h *Host) Close(stop func(), written func() bool, conclude func()) Outcome {
+func (h *Host) Close(written func() bool, conclude func()) Outcome {
 	d := h.d
-	d.stopLoop(stop, written)
+	d.stopLoop(func() {}, written)
 	d.outcome.Status = d.monitor.stoppedStatus()
 	if !d.outcome.Failed {
 		d.outcome.Failed = guarded(func() error {

@@ -48,7 +48,7 @@ func (d *desk) openPlay(s *seat) {
 	p.add(s)
 	for _, earlier := range d.plays {
 		if still := earlier.names((*seat).running); earlier.id == p.id && still != "" && s.client.instance == 0 {
-			d.tell("Still in %s, and not compared with the new one until started again: %s.", earlier, still)
+			s.client.tell("Still in %s, and not compared with the new one until started again: %s.", earlier, still)
 		}
 	}
 	d.plays = append(d.plays, p)

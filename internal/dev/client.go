@@ -12,6 +12,7 @@ import (
 	"github.com/wsxd/wsxd/internal/game"
 	"github.com/wsxd/wsxd/internal/game/gamesock"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
+	"github.com/wsxd/wsxd/ratelimit"
 )
 
 // maxOpenSeats bounds one game's matches that others have yet to play.
@@ -33,12 +34,13 @@ type client struct {
 	// lastPlay is the number of the latest play that it was in.
 	lastPlay int
 	pause    pause
+	news     *ratelimit.Bucket
 	// compared and missed count over all its matches, once for each other game.
 	compared, missed uint64
 }
 
 func (d *desk) welcome(from conn, hello *gamesock.Hello) *client {
-	c := &client{desk: d, id: rand.Uint64(), instance: from.Instance(), conn: from, connectedAt: d.now()}
+	c := &client{desk: d, id: rand.Uint64(), instance: from.Instance(), conn: from, connectedAt: d.now(), news: ratelimit.NewBucket(newsPerSecond/newsShare, newsBurst/newsShare)}
 	for slices.ContainsFunc(d.clients, func(other *client) bool { return other.conn != nil && other.slot == c.slot }) {
 		c.slot++
 	}
@@ -70,7 +72,15 @@ func (c *client) latest() *seat {
 }
 
 func (c *client) seatOf(m *game.Match) *seat {
-	return c.seats[slices.IndexFunc(c.seats, func(s *seat) bool { return s.Match == m })]
+	at, _ := slices.BinarySearchFunc(c.seats, m.Serial, func(s *seat, serial int) int { return s.Serial - serial })
+	return c.seats[at]
+}
+
+// tell keeps a game that floods from using up the others' lines.
+func (c *client) tell(format string, args ...any) {
+	if c.news.Take(c.desk.now(), 1) {
+		c.desk.tell(format, args...)
+	}
 }
 
 // Begin implements game.Comparer.
@@ -96,7 +106,7 @@ func (c *client) End(m *game.Match) {
 	case s.play == nil:
 		s.release()
 	case s.ticks > 0 && m.EndReason != wsr.EndStopped:
-		c.desk.tell("%s left %s after tick %d.", c.name, s.play, s.last)
+		c.tell("%s left %s after tick %d.", c.name, s.play, s.last)
 	}
 }
 

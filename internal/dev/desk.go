@@ -29,6 +29,8 @@ const (
 	fullShares = 4
 	// Comings and goings are printed within this rate, which leaves the terminal's queue to findings.
 	newsPerSecond, newsBurst = 50, 4 * MaxGames
+	// One game gets this part of that.
+	newsShare = 8
 )
 
 // host is what a desk needs of a daemon.Host.
@@ -37,6 +39,7 @@ type host interface {
 	Keep(build string)
 	Redactor() *redact.Redactor
 	Announce(*status.Finding)
+	Backlogged() bool
 	Write(session *game.Session, m *game.Match, draft *game.Draft, complete func(), written func(string, *bundle.Report))
 }
 

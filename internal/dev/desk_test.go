@@ -273,3 +273,22 @@ func TestCheckPausesOnlyTheGameThatWouldLoseStates(t *testing.T) {
 		t.Error("the game is held for good")
 	}
 }
+
+func TestBundlesWaitForTheWriterWithinBounds(t *testing.T) {
+	r := newRoom(t, false, 0)
+	r.backlogged = true
+	a, b := r.connect(0), r.connect(0)
+	for range 2 * maxUnwritten {
+		a.begin()
+		b.begin().play(seeded(2), 1, 1).end()
+		a.play(seeded(1), 1, 1).end()
+		r.wait(time.Second)
+	}
+	if len(r.plays) > maxUnwritten+1 || len(a.bundles) > 0 {
+		t.Fatalf("%d plays are open, and %d bundles written", len(r.plays), len(a.bundles))
+	}
+	r.backlogged = false
+	if r.wait(time.Second); len(a.desyncs) != maxUnwritten || len(a.bundles) != maxUnwritten {
+		t.Errorf("the game got %d verdicts and %d bundles", len(a.desyncs), len(a.bundles))
+	}
+}

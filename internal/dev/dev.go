@@ -27,6 +27,8 @@ const (
 	drainPatience, orphanPatience = 2 * time.Second, 10 * time.Second
 	// pullPatience is for the states that games owe at the end.
 	pullPatience = 2 * time.Second
+	// writePatience is for the bundles of many games with large states.
+	writePatience = 10 * time.Minute
 )
 
 // Config describes a Dev.
@@ -162,12 +164,15 @@ func (d *Dev) Drain(ctx context.Context) {
 	})
 }
 
-// Close writes the bundles that are due, and stops.
-func (d *Dev) Close() daemon.Outcome {
-	ctx, cancel := context.WithTimeout(context.Background(), pullPatience)
+// Close writes the bundles that are due, and stops. Many may take minutes, which ctx cuts to one.
+func (d *Dev) Close(ctx context.Context) daemon.Outcome {
+	brief, cancel := context.WithTimeout(context.Background(), pullPatience)
 	defer cancel()
-	d.host.Await(ctx, d.desk.stop, d.desk.written)
-	outcome := d.host.Close(d.desk.abandonPulls, d.desk.written, d.desk.close)
+	d.host.Await(brief, d.desk.stop, d.desk.written)
+	long, cancel := context.WithTimeout(ctx, writePatience)
+	defer cancel()
+	d.host.Await(long, d.desk.abandonPulls, d.desk.written)
+	outcome := d.host.Close(d.desk.written, d.desk.close)
 	if !outcome.Failed {
 		d.desk.judge(&outcome)
 	}

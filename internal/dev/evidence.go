@@ -30,14 +30,14 @@ func (g group) supplier() *voter {
 // submit has each bundle written whose evidence is in, and reports whether that was the last.
 func (i *incident) submit() (done bool) {
 	// Votes are counted again only when more evidence has come, since a breakpoint may last for hours.
-	if in := count(i.voters, func(v *voter) bool { return v.draft != nil }); in > i.drafts {
+	in := count(i.voters, func(v *voter) bool { return v.draft != nil })
+	if in > i.drafts && !i.play.desk.host.Backlogged() && i.submitReady() {
 		i.drafts = in
-		i.submitReady()
 	}
 	if !slices.ContainsFunc(i.voters, func(v *voter) bool { return v.lead != nil && !v.submitted }) {
 		return true
 	}
-	if p := i.play; !i.stalled && p.desk.now()-i.at > 2*votePatience {
+	if p := i.play; !i.stalled && in < len(i.voters) && p.desk.now()-i.at > 2*votePatience {
 		i.stalled = true
 		owing := p.names(func(s *seat) bool { v := i.voterOf(s); return v != nil && v.draft == nil })
 		p.desk.host.Print(fmt.Sprintf("The bundle waits for %s to send the state of tick %d. If it stands at a breakpoint, let it go on.", owing, i.tick))
@@ -45,8 +45,8 @@ func (i *incident) submit() (done bool) {
 	return false
 }
 
-// submitReady begins with the suspects, whose finding is the one to print.
-func (i *incident) submitReady() {
+// submitReady begins with the suspects, whose finding is the one to print. It reports false if the writer had no room for all.
+func (i *incident) submitReady() (all bool) {
 	votes := map[*voter]vote{}
 	for _, v := range i.voters {
 		if v.lead != nil && !v.submitted && v.draft != nil {
@@ -57,11 +57,15 @@ func (i *incident) submitReady() {
 		for _, v := range i.voters {
 			seen, due := votes[v]
 			if due && (seen.suspect == model.SuspectUs) == suspects && !slices.ContainsFunc(seen.groups[1:], func(g group) bool { return g.supplier() == nil }) {
+				if i.play.desk.host.Backlogged() {
+					return false
+				}
 				v.submitted = true
 				i.write(v, &seen)
 			}
 		}
 	}
+	return true
 }
 
 func (i *incident) write(v *voter, seen *vote) {
@@ -88,8 +92,8 @@ func (i *incident) write(v *voter, seen *vote) {
 	}
 	draft.ShowSteps(steps, func(m *bundle.Member) int { return groupOf[m.ID] })
 
-	redactor, blame := p.desk.host.Redactor(), seen.describe()
-	p.desk.host.Write(v.client.session, v.Match, draft, func() { searchPasts(draft, min(suppliers, searchedGroups), redactor) },
+	blame := seen.describe()
+	p.desk.host.Write(v.client.session, v.Match, draft, i.search(v, seats[:suppliers]),
 		func(path string, report *bundle.Report) { p.show(v.client.name, blame, path, report) })
 }
 
@@ -124,13 +128,25 @@ func (i *incident) member(v *voter, s *seat, group int, supplies bool) bundle.Me
 	return m
 }
 
-// searchPasts looks for the tick at which the first few members' states really parted from ours. It is slow.
-func searchPasts(draft *game.Draft, members int, redactor *redact.Redactor) {
-	side := func(h *timeline.History) *fetch.Side {
-		return &fetch.Side{Tick: draft.Tick, Kept: h.Kept, Redactor: redactor, Notes: func(*redact.Redactor) []byte { return nil }}
+func (v *voter) newPast(tick model.Tick, redactor *redact.Redactor) *fetch.Side {
+	return &fetch.Side{Tick: tick, Kept: v.side.History.Kept, Redactor: redactor, Notes: func(*redact.Redactor) []byte { return nil }}
+}
+
+// search returns the slow job that finds where the first few suppliers' states really parted from a voter's.
+func (i *incident) search(v *voter, suppliers []*seat) func() {
+	ours := v.newPast(i.tick, i.redactor)
+	var theirs []*fetch.Side
+	for _, s := range suppliers[:min(len(suppliers), searchedGroups)] {
+		other := i.voterOf(s)
+		if other.past == nil {
+			other.past = other.newPast(i.tick, i.redactor)
+		}
+		theirs = append(theirs, other.past)
 	}
-	ours := side(draft.Local.History)
-	for _, m := range draft.Members[:members] {
-		m.History.Search = fetch.Search(ours, side(m.History))
+	members := v.draft.Members
+	return func() {
+		for n, side := range theirs {
+			members[n].History.Search = fetch.Search(ours, side)
+		}
 	}
 }

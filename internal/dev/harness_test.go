@@ -23,8 +23,9 @@ type room struct {
 	clock   time.Duration
 	printed strings.Builder
 	// reports holds the latest of each game, by its name.
-	reports map[string]*bundle.Report
-	pids    int
+	reports    map[string]*bundle.Report
+	backlogged bool
+	pids       int
 }
 
 func newRoom(t *testing.T, check bool, instances int) *room {
@@ -36,6 +37,7 @@ func newRoom(t *testing.T, check bool, instances int) *room {
 }
 
 func (r *room) Print(line string)          { r.printed.WriteString(line + "\n") }
+func (r *room) Backlogged() bool           { return r.backlogged }
 func (r *room) Keep(string)                {}
 func (r *room) Announce(*status.Finding)   {}
 func (r *room) Redactor() *redact.Redactor { return redact.Outbound(redact.Identities{}) }

@@ -118,7 +118,7 @@ func (c *client) wouldLose() bool {
 		return false
 	}
 	awaited := count(c.seats, (*seat).ahead)
-	if s.Recorder.Backlogged() || awaited > matchesAhead {
+	if s.Recorder.Backlogged() || awaited > matchesAhead || c.unwritten() > matchesAhead {
 		return true
 	}
 	full := func() bool {

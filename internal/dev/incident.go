@@ -9,14 +9,18 @@ import (
 	"github.com/wsxd/wsxd/internal/daemon"
 	"github.com/wsxd/wsxd/internal/daemon/status"
 	"github.com/wsxd/wsxd/internal/game"
+	"github.com/wsxd/wsxd/internal/game/fetch"
 	"github.com/wsxd/wsxd/internal/game/gamesock"
 	"github.com/wsxd/wsxd/internal/model"
+	"github.com/wsxd/wsxd/internal/redact"
 	"github.com/wsxd/wsxd/internal/render"
 	"github.com/wsxd/wsxd/internal/timeline"
 )
 
 const (
 	reportsPerSeat = 3
+	// maxUnwritten bounds one game's matches whose bundles are still to come.
+	maxUnwritten = 32
 	// gatherFor is how long a verdict waits to name all who differ.
 	gatherFor = 200 * time.Millisecond
 	// Bundles wait for the votes of slower games for votePatience, and for catchUpPatience while those play or are being launched.
@@ -35,7 +39,8 @@ type incident struct {
 	// closed is set once evidence is being collected, and stalled once we have said whose it waits for.
 	closed, stalled bool
 	// drafts counts the voters whose evidence was in at the last look.
-	drafts int
+	drafts   int
+	redactor *redact.Redactor
 }
 
 // voter is a seat that had the tick.
@@ -48,6 +53,8 @@ type voter struct {
 	// draft is nil until its evidence is in, and side is the part of it that others' bundles get.
 	draft *game.Draft
 	side  bundle.Side
+	// past spares the bundles that it supplies from each working through its history. Only their writer may use it.
+	past *fetch.Side
 }
 
 // part takes a pair's first difference. before spans the ticks at which it agreed.
@@ -66,12 +73,17 @@ func (p *play) part(parted *pair, before span) {
 		}
 		// Two that have not agreed since an earlier desync only repeat it.
 		repeats := slices.ContainsFunc(s.reported, func(earlier model.Tick) bool { return earlier <= tick && (!before.any || before.to < earlier) })
-		if !repeats && len(s.reported) < reportsPerSeat {
+		flooding := s.client.unwritten() >= maxUnwritten || len(p.desk.plays) > 2*maxPlays
+		if !repeats && !flooding && len(s.reported) < reportsPerSeat {
 			s.reported = append(s.reported, tick)
 			s.client.session.Secure(s.Match, tick, parted.Divergence.LastAgreedTick)
 			p.incidentAt(tick).voterOf(s).lead = parted
 		}
 	}
+}
+
+func (c *client) unwritten() int {
+	return count(c.seats, func(s *seat) bool { return s.Writing() || s.play != nil && len(s.play.incidents) > 0 })
 }
 
 func tellsMore(a, b *pair) bool {
@@ -195,7 +207,7 @@ func (i *incident) dissenters(v *voter) []*voter {
 }
 
 func (i *incident) collect() {
-	i.closed = true
+	i.closed, i.redactor = true, i.play.desk.host.Redactor()
 	for _, v := range i.voters {
 		window := model.Window{Tick: i.tick}
 		if v.lead != nil {

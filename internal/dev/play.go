@@ -109,7 +109,7 @@ func listNames(names []string) string {
 
 // add takes a seat that has had no tick.
 func (p *play) add(s *seat) {
-	p.desk.tell("%s began %s.", s.client.name, p)
+	s.client.tell("%s began %s.", s.client.name, p)
 	var otherVersion, otherMods *seat
 	for _, other := range p.seats {
 		if other.Begin.HashVersion != s.Begin.HashVersion {
@@ -127,10 +127,10 @@ func (p *play) add(s *seat) {
 		other.pairs, s.pairs = append(other.pairs, both), append(s.pairs, both)
 	}
 	if otherVersion != nil {
-		p.desk.tell("%s has hash version %d and %s has %d, so they are not compared.", s.client.name, s.Begin.HashVersion, otherVersion.client.name, otherVersion.Begin.HashVersion)
+		s.client.tell("%s has hash version %d and %s has %d, so they are not compared.", s.client.name, s.Begin.HashVersion, otherVersion.client.name, otherVersion.Begin.HashVersion)
 	}
 	if otherMods != nil {
-		p.desk.tell("%s and %s list other contributors, so their mods hashes are not compared.", s.client.name, otherMods.client.name)
+		s.client.tell("%s and %s list other contributors, so their mods hashes are not compared.", s.client.name, otherMods.client.name)
 	}
 	p.seats, s.play, s.client.lastPlay = append(p.seats, s), p, p.number
 }
@@ -238,7 +238,7 @@ func (p *play) conclude() {
 	if slices.ContainsFunc(p.seats, func(s *seat) bool { return s.TickLines > 0 }) {
 		done := p.account()
 		p.desk.ledger.enter(done)
-		p.desk.tell("End of %s. %s", p, done.summary)
+		p.seats[0].client.tell("End of %s. %s", p, done.summary)
 	}
 	// A game's latest seat would otherwise keep all the others' sessions in memory.
 	for _, s := range p.seats {
