@@ -87,7 +87,9 @@ type message struct {
 	Resume, Partial             bool
 	Env                         map[string]string
 	Detail, Watch, Trace, Input json.RawMessage
-	State                       []byte
+	State, Data                 []byte
+	Error, Text                 string
+	Can                         []string
 }
 
 // accept returns the hello of the next connection.

@@ -6,7 +6,7 @@
  * No call fails or waits for the daemon, and without a daemon every call does
  * nothing. Every function takes a NULL client or state. Strings are UTF-8 and are
  * copied. Calls on one client must come from one thread at a time. The client
- * starts no thread, and touches neither signals nor the locale.
+ * starts no thread, and touches neither signal handlers nor the locale.
  *
  * Names that begin with wsxd__ or WSXD__ are private.
  */
@@ -68,6 +68,18 @@ typedef struct wsxd_stats {
 /* Connects if there is a daemon, within 250 ms (5 s with wait). wsxd_poll keeps trying once a
  * second and resumes the match. Returns NULL only without memory. */
 wsxd *wsxd_open(const wsxd_options *options);
+
+/* Snapshots for a replay. wsxd_poll and wsxd_next call these between ticks. Neither may poll or begin a match. */
+typedef struct wsxd_snapshots {
+    /* Returns the whole state after the last tick sent, or NULL on failure. The client copies it at once. */
+    const void *(*save)(void *game, size_t *size);
+    /* Restores the state after tick, perhaps in a new process that has only begun the match. Returns 0 on failure. */
+    int (*load)(void *game, uint32_t tick, const void *data, size_t size);
+    void *game;
+} wsxd_snapshots;
+/* wsxd_open for a game that offers snapshots. */
+wsxd *wsxd_open_with(const wsxd_options *options, const wsxd_snapshots *snapshots);
+
 /* Hands over what is queued, for at most 2 s (with wait: as long as that takes), and frees the
  * client. Returns -1 if there was a daemon and ticks or queued lines did not reach it, else 0. */
 int wsxd_close(wsxd *w);
@@ -502,6 +514,7 @@ typedef struct { unsigned short sun_family; char sun_path[108]; } wsxd__unix_add
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
+#include <signal.h>
 #include <sys/socket.h>
 #include <sys/time.h>
 #include <sys/un.h>
@@ -534,6 +547,8 @@ static void wsxd__set_option(wsxd__socket fd, int level, int name, int value) {
 static int64_t wsxd__now_ms(void) { return (int64_t)GetTickCount64(); }
 static int wsxd__would_block(void) { return WSAGetLastError() == WSAEWOULDBLOCK; }
 static int wsxd__connect_goes_on(void) { return wsxd__would_block(); }
+static int wsxd__no_debugger(void) { return !IsDebuggerPresent(); }
+#define WSXD__TRAP() __debugbreak()
 
 /* Through the wide API, since a user's folder need not fit the ANSI code page. */
 static int wsxd__getenv(const char *name, char value[WSXD__MAX_PATH]) {
@@ -613,6 +628,19 @@ static size_t wsxd__read_file(const char *path, char *text, size_t capacity) {
     close(fd);
     return size > 0 ? (size_t)size : 0;
 }
+
+/* Is 0 where the system does not tell. */
+static int wsxd__no_debugger(void) {
+    char status[2048];
+    status[wsxd__read_file("/proc/self/status", status, sizeof status - 1)] = 0;
+    return strstr(status, "\nTracerPid:\t0\n") != NULL;
+}
+
+#if defined(__GNUC__) && (defined(__x86_64__) || defined(__i386__))
+#define WSXD__TRAP() __asm__ __volatile__("int3; nop") /* unlike raise, it adds no frames */
+#else
+#define WSXD__TRAP() raise(SIGTRAP)
+#endif
 
 static int wsxd__configure_socket(wsxd__socket fd) {
 #ifdef SO_NOSIGPIPE
@@ -1358,27 +1386,52 @@ static void wsxd__apply_patch(wsxd__buffer *out, const char *base, wsxd__view pa
     }
 }
 
-/* Adds a patch to a line, in base64. */
-static void wsxd__put_state(wsxd__buffer *b, wsxd__view patch) {
-    static const char digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
-    const unsigned char *bytes = (const unsigned char *)patch.data;
+static const char wsxd__base64_digits[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
+
+static void wsxd__put_base64(wsxd__buffer *b, const char *key, const void *data, size_t size) {
+    const unsigned char *bytes = (const unsigned char *)data;
     size_t i;
     char *at;
-    wsxd__put_text(b, ",\"state\":\"");
-    b->failed |= patch.size == 0;
-    if (!wsxd__reserve(b, patch.size / 3 * 4 + 5)) return;
-    for (at = b->data + b->size, i = 0; i < patch.size; i += 3, at += 4) {
+    wsxd__put_between(b, ",\"", key, "\":\"");
+    if (!wsxd__reserve(b, size / 3 * 4 + 5)) return;
+    for (at = b->data + b->size, i = 0; i < size; i += 3, at += 4) {
         uint32_t group = (uint32_t)bytes[i] << 16;
-        if (i + 1 < patch.size) group |= (uint32_t)bytes[i + 1] << 8;
-        if (i + 2 < patch.size) group |= bytes[i + 2];
-        at[0] = digits[group >> 18];
-        at[1] = digits[group >> 12 & 63];
-        at[2] = digits[group >> 6 & 63];
-        at[3] = digits[group & 63];
+        if (i + 1 < size) group |= (uint32_t)bytes[i + 1] << 8;
+        if (i + 2 < size) group |= bytes[i + 2];
+        at[0] = wsxd__base64_digits[group >> 18];
+        at[1] = wsxd__base64_digits[group >> 12 & 63];
+        at[2] = wsxd__base64_digits[group >> 6 & 63];
+        at[3] = wsxd__base64_digits[group & 63];
     }
-    memset(at - (i - patch.size), '=', i - patch.size);
+    memset(at - (i - size), '=', i - size);
     *at++ = '"';
     b->size = (size_t)(at - b->data);
+}
+
+/* Replaces the content with that of a JSON string, and returns whether that was base64. */
+static int wsxd__read_base64(wsxd__buffer *b, const char *at) {
+    unsigned char values[256];
+    const unsigned char *in = (const unsigned char *)at + 1;
+    uint32_t group = 0;
+    int i, count = 0;
+    char *out;
+    wsxd__cut(b, 0);
+    if (*at != '"' || !wsxd__reserve(b, strlen(at))) return 0;
+    memset(values, 64, sizeof values);
+    for (i = 0; i < 64; i++) values[(unsigned char)wsxd__base64_digits[i]] = (unsigned char)i;
+    for (out = b->data; values[*in] < 64; in++) {
+        group = group << 6 | values[*in];
+        if (++count < 4) continue;
+        for (count = 0, i = 16; i >= 0; i -= 8) *out++ = (char)(group >> i);
+    }
+    for (i = 6 * count - 8; i >= 0; i -= 8) *out++ = (char)(group >> i);
+    b->size = (size_t)(out - b->data);
+    return count != 1 && in[strspn((const char *)in, "=")] == '"';
+}
+
+static void wsxd__put_state(wsxd__buffer *b, wsxd__view patch) {
+    wsxd__put_base64(b, "state", patch.data, patch.size);
+    b->failed |= patch.size == 0;
 }
 
 /* ==== A queue of bytes. Its user sees to it that there is room. ==== */
@@ -1655,6 +1708,17 @@ typedef struct {
     char written[WSXD__PART_COUNT];
 } wsxd__parts;
 
+/* How far a replay has come on this connection. */
+typedef struct {
+    int begun, breaking;
+    int64_t latest;                  /* the tick that was sent or loaded last */
+    int64_t given;                   /* that of the last input that the game got */
+    int64_t next;                    /* that whose trace is being made */
+    int64_t entries;                 /* of that trace, but for local ones */
+    int64_t break_tick, break_entry; /* no entry is -1, for the start of the tick */
+    const char *held;                /* a save or a load in the inbox, which waits for the ticks before it */
+} wsxd__replay;
+
 struct wsxd {
     wsxd_state state;
     wsxd__parts parts;
@@ -1677,6 +1741,8 @@ struct wsxd {
     wsxd__buffer base;     /* the record of the last state that was queued */
     wsxd__differ differ;
 
+    wsxd_snapshots snapshots;
+    wsxd__replay replay;
     wsxd__match match;
     wsxd__history history;
     wsxd__buffer line, record, own, input, watch, trace, rewind, part_names;
@@ -1755,15 +1821,17 @@ static void wsxd__drain(wsxd *w, int64_t deadline) {
 
 static void wsxd__write_queue(wsxd *w) { wsxd__drain(w, w->wait ? WSXD__FOR_EVER : 0); }
 
+static int wsxd__send_waiting(wsxd *w, const wsxd__buffer *line) {
+    wsxd__drain(w, WSXD__FOR_EVER);
+    return w->link == WSXD__UP && wsxd__write(w, line->data, line->size, WSXD__FOR_EVER) == line->size;
+}
+
 /* Returns whether the line was taken. */
 static int wsxd__send(wsxd *w, const wsxd__buffer *line, wsxd__priority priority) {
     if (w->link != WSXD__UP || line->failed) return 0;
     if (!wsxd__fits(w, line->size, priority)) {
         size_t capacity = w->queue_capacity + line->size;
-        if (w->wait) {
-            wsxd__write_queue(w);
-            return w->link == WSXD__UP && wsxd__write(w, line->data, line->size, WSXD__FOR_EVER) == line->size;
-        }
+        if (w->wait) return wsxd__send_waiting(w, line);
         if (!wsxd__may_exceed(w, line->size)) return 0;
         if (capacity > w->queue.capacity && !wsxd__ring_grow(&w->queue, capacity + line->size / 8)) return 0;
         w->excess = line->size;
@@ -2026,6 +2094,7 @@ static void wsxd__next_tick(wsxd *w) {
     wsxd__cut(&w->trace, 0);
     w->scopes.depth = w->scopes.written = w->scopes.current = w->scopes.changed = w->scopes.at[0].entity_kind = 0;
     w->scopes.entry_bytes = w->scopes.all_bytes = 0;
+    w->replay.entries = 0;
 }
 
 void wsxd_begin(wsxd *w, const wsxd_match *match) { wsxd_begin_with(w, match, NULL); }
@@ -2070,6 +2139,34 @@ void wsxd_end(wsxd *w) {
     wsxd__end_line(&w->line);
     wsxd__send_control(w, &w->line);
     wsxd_flush(w);
+}
+
+/* ==== Stopping in a debugger, once, where a replay asked for that ==== */
+
+/* Whether the game has inputs that it has yet to run. */
+static int wsxd__owes_ticks(const wsxd__replay *r) { return r->given > r->latest; }
+
+static void wsxd__break_here(wsxd *w, const char *place) {
+    int alone = wsxd__no_debugger();
+    w->replay.breaking = 0;
+    wsxd__write_queue(w);
+    fprintf(stderr, "wsxd: %s at %s of tick %lu\n", alone ? "no debugger is attached to stop" : "stopping", place, (unsigned long)w->replay.break_tick);
+    fflush(stderr);
+    if (!alone) WSXD__TRAP(); /* the game's own call is a few frames up */
+}
+
+/* Stops once the game has the tick's input and has sent the ticks before it. */
+static void wsxd__break_at_start(wsxd *w) {
+    const wsxd__replay *r = &w->replay;
+    if (r->breaking && r->break_entry < 0 && r->next == r->break_tick && wsxd__owes_ticks(r)) wsxd__break_here(w, "the start");
+}
+
+static void wsxd__break_at_entry(wsxd *w) {
+    const wsxd__replay *r = &w->replay;
+    char place[40];
+    if (r->next != r->break_tick || r->entries != r->break_entry) return;
+    snprintf(place, sizeof place, "trace entry %lu", (unsigned long)r->entries);
+    wsxd__break_here(w, place);
 }
 
 /* ==== Traces, with their scopes and checkpoints ==== */
@@ -2150,6 +2247,10 @@ static int wsxd__trace_full(const wsxd *w) { return w->trace.size > WSXD__MAX_TR
 
 static void wsxd__add_entry(wsxd *w, int kind, const char *site, size_t size, uint64_t value) {
     w->match.traced = 1;
+    if (kind != WSXD__LOCAL_TRACE) {
+        if (WSXD__RARELY(w->replay.breaking)) wsxd__break_at_entry(w);
+        w->replay.entries++;
+    }
     if (wsxd__trace_full(w)) w->trace.failed = 1; /* a cut trace would look like a difference */
     if (w->trace.failed) return;
     if (w->scopes.changed) wsxd__write_scopes(&w->scopes, &w->trace);
@@ -2309,6 +2410,7 @@ static void wsxd__skip_tick(wsxd *w) {
 static void wsxd__send_tick(wsxd *w, uint32_t tick, const wsxd_hashes *hashes, wsxd__buffer *record) {
     size_t detail_size = record->size;
     wsxd__evidence evidence;
+    if (w->replay.breaking && w->replay.break_tick == tick) wsxd__break_here(w, "the end");
     wsxd__finish_trace(w);
     wsxd__put_own(record, WSXD__WATCH_JSON, &w->watch);
     if (record->failed) {
@@ -2320,6 +2422,9 @@ static void wsxd__send_tick(wsxd *w, uint32_t tick, const wsxd_hashes *hashes, w
     wsxd__queue_tick(w, tick, hashes, &evidence, detail_size);
     if (w->streams && w->match.details == WSXD_PUSH_DETAILS && record->size > 0) wsxd__write_queue(w); /* the game may crash before it polls */
     wsxd__next_tick(w);
+    w->replay.latest = tick;
+    w->replay.next = (int64_t)tick + 1;
+    wsxd__break_at_start(w);
 }
 
 static wsxd__buffer *wsxd__own_record(wsxd *w, const char *json) {
@@ -2707,6 +2812,7 @@ static void wsxd__detach(wsxd *w) {
     if (w->fd != WSXD__NO_SOCKET) wsxd__close_socket(w->fd);
     w->fd = WSXD__NO_SOCKET;
     w->link = WSXD__ABSENT;
+    w->replay.held = NULL;
     w->last_dial = wsxd__now_ms();
     wsxd__cut(&w->inbox, w->inbox_used = w->inbox_scanned = 0);
 }
@@ -2718,6 +2824,9 @@ static void wsxd__attach(wsxd *w) {
     }
     w->link = WSXD__UP;
     w->stats.connections++;
+    w->replay.begun = w->replaying;
+    w->replay.breaking = 0;
+    w->replay.latest = w->replay.given = w->replay.next = WSXD__NO_TICK;
     w->welcomed = w->streams = 0;
     wsxd__cut(&w->base, 0);
     wsxd__copy_to_line(w, &w->hello);
@@ -2796,7 +2905,9 @@ static const char *const wsxd__compiler_env[] = {
 #endif
     NULL};
 
-wsxd *wsxd_open(const wsxd_options *options) {
+wsxd *wsxd_open(const wsxd_options *options) { return wsxd_open_with(options, NULL); }
+
+wsxd *wsxd_open_with(const wsxd_options *options, const wsxd_snapshots *snapshots) {
     char replay[WSXD__MAX_PATH];
     wsxd *w = (wsxd *)WSXD_REALLOC(NULL, sizeof *w);
     if (!w) return NULL;
@@ -2823,6 +2934,8 @@ wsxd *wsxd_open(const wsxd_options *options) {
     wsxd__put_uint_if(&w->hello, "protocol", 1);
     wsxd__put_string_if(&w->hello, "game", options->game);
     wsxd__put_string_if(&w->hello, "build", options->build);
+    if (snapshots && snapshots->save && snapshots->load) w->snapshots = *snapshots;
+    wsxd__put_raw_if(&w->hello, "can", w->snapshots.save ? "[\"break\",\"snapshots\"]" : "[\"break\"]");
     wsxd__put_text(&w->hello, ",\"env\":{");
     wsxd__put_pairs(&w->hello, wsxd__compiler_env);
     wsxd__put_pairs(&w->hello, options->env);
@@ -3089,6 +3202,88 @@ static int wsxd__parse_event(wsxd__buffer *decoded, const char *line, wsxd_event
     return 1;
 }
 
+/* ==== Replays and their snapshots ==== */
+
+enum { WSXD__MAX_SNAPSHOT = (WSXD__MAX_LINE - 64) / 4 * 3 }; /* what fits a line as base64 */
+
+/* This and wsxd__load return why they failed, or NULL. */
+static const char *wsxd__save(wsxd *w) {
+    size_t size = 0;
+    const void *data;
+    if (w->replay.latest == WSXD__NO_TICK) return "the game has run no tick to save";
+    if ((data = w->snapshots.save(w->snapshots.game, &size)) == NULL) return "the game could not save";
+    if (size > WSXD__MAX_SNAPSHOT) return "the game's snapshot does not fit a line of 24 MiB as base64: compress it";
+    wsxd__start_tick_line(&w->line, "snapshot", (uint32_t)w->replay.latest);
+    wsxd__put_base64(&w->line, "data", data, size);
+    wsxd__end_line(&w->line);
+    if (w->line.failed) return "the game has no memory for its snapshot";
+    wsxd__send_waiting(w, &w->line);
+    return NULL;
+}
+
+/* The stream needs no care, since its base is the last state sent, nor do the kept states, which each tick cuts back to before itself. */
+static const char *wsxd__load(wsxd *w, const char *line) {
+    wsxd__match *m = &w->match;
+    int64_t tick = (uint32_t)wsxd__decode_uint(wsxd__member(line, "tick"));
+    wsxd__serve(w, WSXD__MAX_SEARCH); /* while the states that were asked for are still there */
+    if (!wsxd__read_base64(&w->decoded, wsxd__member(line, "data")))
+        return w->decoded.failed ? "the game has no memory for the snapshot" : "the snapshot to load is not base64";
+    if (!w->snapshots.load(w->snapshots.game, (uint32_t)tick, w->decoded.data, w->decoded.size)) return "the game could not load";
+    m->described = w->replay.latest = w->replay.given = tick;
+    w->replay.next = tick + 1;
+    m->queued = wsxd__earlier(m->queued, tick);
+    m->confirmed = wsxd__earlier(m->confirmed, tick);
+    m->confirm_out = wsxd__earlier(m->confirm_out, tick);
+    m->settled = wsxd__earlier(m->settled, tick);
+    if (w->history.keep_from != WSXD__NO_KEEP) w->history.keep_from = wsxd__earlier(w->history.keep_from, tick + 1);
+    wsxd__next_tick(w); /* what setting up and loading traced is part of no tick */
+    return NULL;
+}
+
+static int wsxd__has_type(const char *line, const char *quoted) { return strncmp(wsxd__member(line, "type"), quoted, strlen(quoted)) == 0; }
+
+/* Returns whether later events may follow. A game that waits has no tick left to run. */
+static int wsxd__run_held(wsxd *w, int waiting) {
+    const char *line = w->replay.held, *failure;
+    if (!line || (wsxd__owes_ticks(&w->replay) && !waiting)) return !line;
+    w->replay.held = NULL;
+    if (!w->snapshots.save) failure = "the game offers no snapshots: pass save and load to wsxd_open_with";
+    else if (!w->match.open) failure = "the game has no match to save or load";
+    else failure = wsxd__has_type(line, "\"save\"") ? wsxd__save(w) : wsxd__load(w, line);
+    if (!failure) return 1;
+    wsxd__start_tick_line(&w->line, "snapshot", w->replay.latest < 0 ? 0 : (uint32_t)w->replay.latest);
+    wsxd__put_string_if(&w->line, "error", failure);
+    wsxd__end_line(&w->line);
+    if (!w->line.failed) wsxd__send_waiting(w, &w->line);
+    return 1;
+}
+
+/* Handles the lines of a replay that are for the client alone, and returns whether this was one. */
+static int wsxd__steer_replay(wsxd *w, const char *line) {
+    wsxd__replay *r = &w->replay;
+    const char *entry;
+    if (!r->begun) return 0;
+    if (wsxd__has_type(line, "\"save\"") || wsxd__has_type(line, "\"load\"")) r->held = line;
+    if (!wsxd__has_type(line, "\"break\"")) return r->held != NULL;
+    entry = wsxd__member(line, "entry");
+    r->break_tick = (uint32_t)wsxd__decode_uint(wsxd__member(line, "tick"));
+    r->break_entry = *entry >= '0' && *entry <= '9' ? (int64_t)(wsxd__decode_uint(entry) & INT64_MAX) : -1;
+    return r->breaking = 1;
+}
+
+static void wsxd__follow_replay(wsxd *w, const wsxd_event *event) {
+    wsxd__replay *r = &w->replay;
+    if (event->kind == WSXD_EVENT_REPLAY) {
+        r->begun = 1;
+        r->latest = r->given = WSXD__NO_TICK;
+        r->next = event->tick;
+    } else if (event->kind == WSXD_EVENT_INPUT && r->begun) {
+        if (!wsxd__owes_ticks(r)) r->next = event->tick;
+        r->given = event->tick;
+        wsxd__break_at_start(w);
+    }
+}
+
 /* ==== Polling ==== */
 
 static void wsxd__take_welcome(wsxd *w, const char *line) {
@@ -3121,7 +3316,7 @@ static const char *wsxd__take_line(wsxd *w) {
     return line;
 }
 
-int wsxd_poll(wsxd *w, wsxd_event *event) {
+static int wsxd__poll(wsxd *w, wsxd_event *event, int waiting) {
     if (!w) return 0;
     if (w->complaint) {
         wsxd__blank_event(event, WSXD_EVENT_ERROR);
@@ -3133,7 +3328,7 @@ int wsxd_poll(wsxd *w, wsxd_event *event) {
     wsxd__serve(w, WSXD__SEARCH_BYTES);
     if (!wsxd_connected(w)) return 0;
     wsxd_flush(w);
-    for (;;) {
+    while (wsxd__run_held(w, waiting)) {
         const char *line = wsxd__take_line(w);
         int received = line ? 1 : wsxd__receive(w);
         if (received == 0) return 0;
@@ -3142,17 +3337,21 @@ int wsxd_poll(wsxd *w, wsxd_event *event) {
             wsxd__blank_event(event, WSXD_EVENT_DISCONNECTED);
             return 1;
         }
-        if (!line || wsxd__steer_stream(w, line) || !wsxd__parse_event(&w->decoded, line, event)) continue;
+        if (!line || wsxd__steer_stream(w, line) || wsxd__steer_replay(w, line) || !wsxd__parse_event(&w->decoded, line, event)) continue;
+        wsxd__follow_replay(w, event);
         if (event->kind == WSXD_EVENT_CONNECTED) wsxd__take_welcome(w, line);
         if (event->kind != WSXD_EVENT_WANT_DETAIL || !w->history.used) return 1;
         wsxd__want(w, event->tick);
         wsxd_flush(w);
     }
+    return 0;
 }
+
+int wsxd_poll(wsxd *w, wsxd_event *event) { return wsxd__poll(w, event, 0); }
 
 int wsxd_next(wsxd *w, wsxd_event *event, int timeout_ms) {
     int64_t deadline = timeout_ms < 0 ? WSXD__FOR_EVER : wsxd__now_ms() + timeout_ms;
-    while (!wsxd_poll(w, event)) {
+    while (!wsxd__poll(w, event, timeout_ms != 0)) {
         int ms = wsxd__ms_until(deadline), connected = wsxd_connected(w);
         if (ms == 0 || (timeout_ms < 0 && !connected)) return 0;
         if (connected) wsxd__wait_for(w->fd, WSXD__READABLE | (w->queue.size + w->history.wanted_count > 0 ? WSXD__WRITABLE : 0), ms);

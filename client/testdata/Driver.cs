@@ -14,6 +14,7 @@ static class Driver
     static string[] words;
     static WsxdClient client;
     static WsxdState state;
+    static byte[] saved = { };
 
     static byte[] Bytes(int i)
     {
@@ -86,6 +87,16 @@ static class Driver
         return match;
     }
 
+    static byte[] Save() => saved.Length > 0 ? saved : null;
+
+    static void Load(uint tick, byte[] data)
+    {
+        if (data.Length == 0) throw new InvalidOperationException("no state");
+        saved = data;
+        client.Trace(0, false, "load", 0);
+        client.Log(tick.ToString());
+    }
+
     static void Run()
     {
         switch (words[0])
@@ -110,8 +121,10 @@ static class Driver
                 {
                     Game = "driver", Build = "1.0", Env = new Dictionary<string, string> { { "flags", "-O2" } },
                     Address = Text(1), Token = Text(2), BufferBytes = (int)Number(3), Wait = Number(4) != 0,
+                    Save = Number(5) != 0 ? Save : (Func<byte[]>)null, Load = Load,
                 });
                 break;
+            case "saves": saved = Number(2) > 0 ? new byte[Number(2)] : Bytes(1); break;
             case "begin": client.Begin(Match()); break;
             case "tick":
                 client.Tick((uint)Number(1), new WsxdHashes { Engine = Hex(2), Mods = Hex(3), Components = Hashes(4), Contributors = Hashes(5), Detail = Text(6) });

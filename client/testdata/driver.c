@@ -80,11 +80,36 @@ static void print_event(const wsxd_event *e) {
     putchar('\n');
 }
 
+static char *saved;
+static size_t saved_size;
+
+static void set_saved(const void *data, size_t size, size_t zeros) {
+    free(saved);
+    saved_size = size + zeros;
+    saved = (char *)memcpy(calloc(saved_size + 1, 1), data, size);
+}
+
+static const void *save(void *game, size_t *size) {
+    (void)game;
+    return (*size = saved_size) > 0 ? saved : NULL;
+}
+
+static int load(void *game, uint32_t tick, const void *data, size_t size) {
+    char text[16];
+    if (size == 0 || game != &saved) return 0;
+    set_saved(data, size, 0);
+    wsxd_trace_at(client, "load", 0, 0, 0);
+    snprintf(text, sizeof text, "%lu", (unsigned long)tick);
+    wsxd_log(client, text);
+    return 1;
+}
+
 static void open_client(void) {
+    static const wsxd_snapshots snapshots = {save, load, &saved};
     static const char *const env[] = {"flags", "-O2", NULL};
     wsxd_options options = {.game = "driver", .build = "1.0", .env = env, .address = words[1], .token = words[2],
                             .buffer_bytes = (size_t)number(3), .wait = (int)number(4)};
-    client = wsxd_open(&options);
+    client = number(5) ? wsxd_open_with(&options, &snapshots) : wsxd_open(&options);
 }
 
 static void begin(void) {
@@ -166,6 +191,7 @@ static void run(void) {
     wsxd_member member = {hex(2), words[3], keys};
     wsxd_event event;
     if (is("open")) open_client();
+    else if (is("saves")) set_saved(words[1], sizes[1], (size_t)number(2));
     else if (is("begin")) begin();
     else if (is("tick")) tick();
     else if (is("input")) wsxd_input(client, words[1]);

@@ -74,6 +74,12 @@ namespace Wsxd
         // Moves from an opening quote to just past the closing one.
         static string ReadString(string text, ref int at)
         {
+            int first = at + 1, end = text.IndexOf('"', first);
+            if (end >= 0 && text.IndexOf('\\', first, end - first) < 0)
+            {
+                at = end + 1;
+                return text.Substring(first, end - first);
+            }
             var result = new StringBuilder();
             for (at++; at < text.Length;)
             {

@@ -171,8 +171,9 @@ namespace Wsxd
             SocketError error;
             int count = socket.Receive(inbox.Data, inbox.Size, inbox.Data.Length - inbox.Size, SocketFlags.None, out error);
             if (IsLater(error)) return false;
-            inbox.Size += Math.Max(count, 0);
+            // What was there before is all of one line. What came may hold later ones.
             if (count <= 0 || inbox.Size > MaxLine) Close();
+            else inbox.Size += count;
             return !Ended;
         }
 

@@ -68,11 +68,7 @@ namespace Wsxd
             if (!Writable) return false;
             if (!Fits(line.Size, priority))
             {
-                if (wait)
-                {
-                    Flush();
-                    return Link.Write(line.Data, 0, line.Size, Link.ForEver) == line.Size;
-                }
+                if (wait) return SendWaiting(line);
                 if (!MayExceed(line.Size)) return false;
                 excess = line.Size;
                 if (ring.Data.Length - Capacity < excess) ring.Grow(Capacity + excess + excess / 8);
@@ -80,6 +76,12 @@ namespace Wsxd
             ring.Push(line);
             if ((unflushed += line.Size) >= FlushAfter) Flush();
             return true;
+        }
+
+        public bool SendWaiting(ByteBuffer line)
+        {
+            Drain(Link.ForEver);
+            return Link.Write(line.Data, 0, line.Size, Link.ForEver) == line.Size;
         }
 
         public void Flush() => Drain(wait ? Link.ForEver : Link.NoWait);

@@ -1,3 +1,4 @@
+using System;
 using System.Collections.Generic;
 
 namespace Wsxd
@@ -19,6 +20,13 @@ namespace Wsxd
         public int BufferBytes;
         /// <summary>Wait for a slow daemon instead of shedding, for headless runs. A replay always waits.</summary>
         public bool Wait;
+        /// <summary>
+        /// With Load, offers snapshots to a replay: returns the whole state after the last tick sent. Poll and Next call
+        /// both between ticks, and tell the daemon what they throw. Neither may poll or begin a match.
+        /// </summary>
+        public Func<byte[]> Save;
+        /// <summary>Restores the state after a tick, perhaps in a new process that has only called Begin.</summary>
+        public Action<uint, byte[]> Load;
     }
 
     /// <summary>When the full state of a tick goes to the daemon.</summary>

@@ -161,6 +161,7 @@ namespace Wsxd
             trace.Clear();
             scopes.Reset();
             traceLost = false;
+            entries = 0;
         }
 
         // Counts a tick that had no daemon to go to.
@@ -182,6 +183,7 @@ namespace Wsxd
                 return;
             }
             if (detailLost) stats.ShedDetails++;
+            if (breaking && breakTick == tick) BreakHere("the end");
             FinishTrace();
             bool settled = Settle(Priority.Essential), hasDetail = record.Size > 0;
             bool detailIsHash = hashes.Engine == 0 && (hashes.Components?.Length ?? 0) == 0 && hasDetail;
@@ -201,6 +203,9 @@ namespace Wsxd
             else SendEssentials(evidence, settled, pushing);
             if (queue.Streams && details == WsxdDetails.Push && hasState) queue.Flush(); // the game may crash before it polls
             NextTick();
+            latestTick = tick;
+            tracedTick = tick + 1L;
+            BreakAtStart();
         }
 
         // All of a tick that is never shed alone. A replay would run a tick without its input.

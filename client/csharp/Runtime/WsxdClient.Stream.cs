@@ -28,7 +28,7 @@ namespace Wsxd
             if (message.Kind == WsxdEventKind.Connected) TakeWelcome(message.Line);
             if (message.Kind == WsxdEvent.WantWhole) streamBase.Clear();
             if (message.Kind == WsxdEvent.Keep) history?.MoveKeep(message.Tick);
-            if (message.Kind != WsxdEventKind.WantDetail || history == null || !history.InUse) return message.Kind > 0;
+            if (message.Kind != WsxdEventKind.WantDetail || history == null || !history.InUse) return SteerReplay(message);
             if (history.Wanted.Count < MaxWanted) history.Wanted.Enqueue(message.Tick);
             else Answer(message.Tick, default(Evidence));
             Serve(SearchBytes);

@@ -63,6 +63,11 @@ namespace Wsxd
         void AddEntry(FieldKind kind, ByteBuffer site, ulong value)
         {
             traced = true;
+            if (kind != FieldKind.LocalTrace)
+            {
+                if (breaking && tracedTick == breakTick && entries == breakEntry) BreakHere("trace entry " + entries);
+                entries++;
+            }
             traceLost |= TraceFull; // a cut trace would look like a difference
             if (traceLost) return;
             scopes.BeforeEntry(trace);

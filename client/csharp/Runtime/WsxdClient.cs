@@ -32,12 +32,15 @@ namespace Wsxd
             options = options ?? new WsxdOptions();
             address = options.Address;
             token = options.Token;
+            save = options.Save;
+            load = options.Load;
             Replaying = DaemonAddress.Variable("WSXD_REPLAY") == "1";
             wait = options.Wait || Replaying;
             queue = new SendQueue(options.BufferBytes == 0 ? 8 << 20 : Math.Min(Math.Max(options.BufferBytes, 16 << 10), 1 << 30), wait);
             state = new WsxdState(this);
             probe = new WsxdState(null);
-            hello.StartLine("hello").PutUIntIf("protocol", 1).PutStringIf("game", options.Game).PutStringIf("build", options.Build).PutPairs("env", options.Env);
+            hello.StartLine("hello").PutUIntIf("protocol", 1).PutStringIf("game", options.Game).PutStringIf("build", options.Build)
+                .PutRawIf("can", OffersSnapshots ? "[\"break\",\"snapshots\"]" : "[\"break\"]").PutPairs("env", options.Env);
             Attach(Link.Dial(address, token, SocketBuffer, wait ? 5000 : DialMs, out complaint));
         }
 
@@ -66,7 +69,9 @@ namespace Wsxd
         }
 
         /// <summary>Flushes, and returns the next event or null. Call it every frame until it returns null.</summary>
-        public WsxdEvent Poll()
+        public WsxdEvent Poll() => Poll(false);
+
+        WsxdEvent Poll(bool waiting)
         {
             if (complaint != null)
             {
@@ -79,6 +84,7 @@ namespace Wsxd
             while (Connected)
             {
                 Flush();
+                if (!RunHeld(waiting)) break;
                 string text = queue.Link.ReadLine();
                 if (text == null) return queue.Link.Ended ? Detach() : null;
                 WsxdEvent message = WsxdEvent.Parse(text);
@@ -93,7 +99,7 @@ namespace Wsxd
             long deadline = timeoutMs < 0 ? Link.ForEver : Link.NowMs + timeoutMs;
             for (;;)
             {
-                WsxdEvent message = Poll();
+                WsxdEvent message = Poll(timeoutMs != 0);
                 long left = deadline - Link.NowMs;
                 if (message != null || left <= 0 || timeoutMs < 0 && !Connected) return message;
                 if (Connected) queue.Link.WaitFor(SelectMode.SelectRead, queue.Size > 0 || Searching ? Link.NowMs + 2 : deadline);
@@ -197,6 +203,7 @@ namespace Wsxd
             queue.Attach(link);
             stats.Connections++;
             welcomed = false;
+            ResetReplay();
             streamBase.Clear();
             SendControl(line.Clear().Put(hello).PutStringIf("token", link.Token).EndLine());
             SendControl(join);

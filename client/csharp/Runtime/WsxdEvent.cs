@@ -34,6 +34,7 @@ namespace Wsxd
     {
         // The client handles these itself.
         internal const WsxdEventKind WantWhole = (WsxdEventKind)(-1), Keep = (WsxdEventKind)(-2);
+        internal const WsxdEventKind Save = (WsxdEventKind)(-3), Load = (WsxdEventKind)(-4), Break = (WsxdEventKind)(-5);
 
         /// <summary>Which of the other fields are set.</summary>
         public readonly WsxdEventKind Kind;
@@ -98,7 +99,7 @@ namespace Wsxd
             Match = json.Text("match");
             Setup = json.Raw("setup");
             Input = json.Raw("input");
-            Data = FromHex(json.Text(kind == WsxdEventKind.Input ? "input" : "data"));
+            Data = kind == Load ? FromBase64(json.Text("data")) : FromHex(json.Text(kind == WsxdEventKind.Input ? "input" : "data"));
             Line = line;
         }
 
@@ -116,6 +117,9 @@ namespace Wsxd
                 case "want-detail": kind = WsxdEventKind.WantDetail; break;
                 case "want-whole": kind = WantWhole; break;
                 case "keep": kind = Keep; break;
+                case "save": kind = Save; break;
+                case "load": kind = Load; break;
+                case "break": kind = Break; break;
                 case "packet": kind = WsxdEventKind.Packet; break;
                 case "replay": kind = WsxdEventKind.Replay; break;
                 case "input": kind = WsxdEventKind.Input; break;
@@ -124,6 +128,18 @@ namespace Wsxd
             }
             var message = new WsxdEvent(kind, json, line);
             return kind == WsxdEventKind.Packet && message.Data.Length == 0 ? null : message;
+        }
+
+        static byte[] FromBase64(string text)
+        {
+            try
+            {
+                return Convert.FromBase64String(text);
+            }
+            catch (FormatException)
+            {
+                return null;
+            }
         }
 
         static byte[] FromHex(string text)

@@ -2,11 +2,12 @@ package gamesock
 
 import (
 	"bytes"
-	"encoding/base64"
 	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"strconv"
+
+	"github.com/segmentio/asm/base64"
 )
 
 // Reply is a line to the game: a value of one of the types in this file.
@@ -201,9 +202,10 @@ func (l Load) wire() (string, any) { return "load", l }
 
 // line spares a large snapshot the encoder's copies.
 func (l Load) line() []byte {
-	line := make([]byte, 0, base64.StdEncoding.EncodedLen(len(l.Data))+64)
-	line = fmt.Appendf(line, `{"type":"load","tick":%d,"data":"`, l.Tick)
-	return append(base64.StdEncoding.AppendEncode(line, l.Data), "\"}\n"...)
+	size := base64.StdEncoding.EncodedLen(len(l.Data))
+	line := fmt.Appendf(make([]byte, 0, size+64), `{"type":"load","tick":%d,"data":"`, l.Tick)
+	base64.StdEncoding.Encode(line[len(line):len(line)+size], l.Data)
+	return append(line[:len(line)+size], "\"}\n"...)
 }
 
 // Break stops a replaying game in its debugger. It must precede the Input of its tick.

@@ -1,9 +1,10 @@
 package gamesock
 
 import (
-	"encoding/base64"
 	"slices"
 	"strings"
+
+	"github.com/segmentio/asm/base64"
 )
 
 // can passes over what is no list of words, since a game may have had a member of this name before it had a meaning.
@@ -34,7 +35,7 @@ func (p *parser) decodeSnapshot() *Snapshot {
 	}
 	token, err := p.values[fieldData].Text, errNotBase64
 	if token[0] == '"' {
-		snapshot.Data, err = base64.StdEncoding.AppendDecode(nil, unquote(token))
+		snapshot.Data, err = fromBase64(unquote(token))
 	}
 	switch {
 	case err != nil:
@@ -43,4 +44,14 @@ func (p *parser) decodeSnapshot() *Snapshot {
 		p.failf("%q has %d bytes, more than the limit of %d; compress the snapshot", fieldData, len(snapshot.Data), MaxSnapshot)
 	}
 	return snapshot
+}
+
+// fromBase64 uses vector instructions, since a synctest reads a snapshot at every tick.
+func fromBase64(text []byte) ([]byte, error) {
+	data := make([]byte, base64.StdEncoding.DecodedLen(len(text)))
+	size, err := base64.StdEncoding.Decode(data, text)
+	if err != nil {
+		return nil, err
+	}
+	return data[:size], nil
 }

@@ -32,6 +32,22 @@ func TestTheLargestSnapshotFitsALineBothWays(t *testing.T) {
 	}
 }
 
+// The vector decoder must take and give just what the standard one does.
+func FuzzBase64(f *testing.F) {
+	for size := range 100 {
+		text := base64.StdEncoding.EncodeToString(bytes.Repeat([]byte{byte(size), 255}, size))
+		f.Add([]byte(text))
+		f.Add([]byte(text + "-" + text[len(text)/2:]))
+	}
+	f.Fuzz(func(t *testing.T, text []byte) {
+		got, err := fromBase64(text)
+		want, wantErr := base64.StdEncoding.AppendDecode(nil, text)
+		if (err == nil) != (wantErr == nil) || err == nil && !bytes.Equal(got, want) {
+			t.Errorf("got %x, %v; want %x, %v", got, err, want, wantErr)
+		}
+	})
+}
+
 func BenchmarkSnapshot(b *testing.B) {
 	data := make([]byte, 100_000)
 	_, _ = rand.NewChaCha8([32]byte{}).Read(data)

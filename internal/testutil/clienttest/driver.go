@@ -89,20 +89,29 @@ type Driver struct {
 	process *exec.Cmd
 }
 
-// Start runs a language's driver until the test ends.
-func (b *Builder) Start(t testing.TB, language string) *Driver {
+// Command builds a language's driver as a program.
+func (b *Builder) Command(t testing.TB, language string) *exec.Cmd {
 	t.Helper()
 	switch language {
 	case "c":
-		return Run(t, exec.Command(b.SanitizedC(t, "driver-c", "client/testdata/driver.c")))
+		return exec.Command(b.SanitizedC(t, "driver-c", "client/testdata/driver.c"))
 	case "csharp":
 		command := b.CSharp(t, "driver.exe", "client/testdata/Driver.cs")
-		return Run(t, exec.Command(command[0], command[1:]...))
+		return exec.Command(command[0], command[1:]...)
+	}
+	return exec.Command(b.Build(t, "driver-go", "go", "build", "-o", "OUT", "./client/testdata/driver"))
+}
+
+// Start runs a language's driver until the test ends.
+func (b *Builder) Start(t testing.TB, language string) *Driver {
+	t.Helper()
+	if language != "go" {
+		return Run(t, b.Command(t, language))
 	}
 	scriptOut, scriptIn := io.Pipe()
 	answersOut, answersIn := io.Pipe()
 	go func() {
-		driveGo(scriptOut, answersIn)
+		DriveGo(scriptOut, answersIn)
 		answersIn.Close()
 	}()
 	d := newDriver(t, scriptIn, answersOut)

@@ -2,6 +2,7 @@ package clienttest
 
 import (
 	"bufio"
+	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -54,9 +55,12 @@ type goDriver struct {
 	state  *client.State
 	scopes []client.Scope
 	out    io.Writer
+	// saved is the game's whole state. Without one, saving fails.
+	saved []byte
 }
 
-func driveGo(script io.Reader, out io.Writer) {
+// DriveGo runs a script on the Go client.
+func DriveGo(script io.Reader, out io.Writer) {
 	d := goDriver{out: out}
 	lines := bufio.NewScanner(script)
 	for lines.Buffer(nil, 1<<20); lines.Scan(); {
@@ -140,11 +144,17 @@ func (d *goDriver) trace(w words) bool {
 
 func (d *goDriver) run(w words) {
 	switch c, tick := d.client, uint32(w.int(1)); w[0] {
-	case "open": // ADDRESS TOKEN BUFFER WAIT
-		d.client = client.Open(client.Options{
+	case "open": // ADDRESS TOKEN BUFFER WAIT SNAPSHOTS
+		options := client.Options{
 			Game: "driver", Build: "1.0", Env: map[string]string{"flags": "-O2"},
 			Address: w.text(1), Token: w.text(2), BufferBytes: int(w.int(3)), Wait: w.int(4) != 0,
-		})
+		}
+		if w.int(5) != 0 {
+			options.Save, options.Load = d.save, d.load
+		}
+		d.client = client.Open(options)
+	case "saves": // DATA [COUNT]: the state is DATA, or so many zeros
+		d.saved = append(w.bytes(1), make([]byte, w.int(2))...)
 	case "begin":
 		c.Begin(parseMatch(w))
 	case "tick": // TICK ENGINE MODS COMPONENTS CONTRIBUTORS DETAIL
@@ -190,6 +200,24 @@ func (d *goDriver) run(w words) {
 	default:
 		panic("unknown command " + w[0])
 	}
+}
+
+func (d *goDriver) save() ([]byte, error) {
+	if len(d.saved) == 0 {
+		return nil, errors.New("no state")
+	}
+	return d.saved, nil
+}
+
+// load traces, as a game that rebuilds its state might, and logs its tick.
+func (d *goDriver) load(tick uint32, data []byte) error {
+	if len(data) == 0 {
+		return errors.New("no state")
+	}
+	d.saved = data
+	d.client.TraceAt("load", 0, false)
+	d.client.Log(fmt.Sprint(tick))
+	return nil
 }
 
 // parseMatch reads: ID FLAGS COMPONENTS CONTRIBUTORS SETUP KEEP-TICKS KEEP-BYTES.
