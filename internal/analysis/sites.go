@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"encoding/json"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/wsxd/wsxd/internal/analysis/diff"
@@ -86,6 +87,9 @@ func newCallers(steps []stepPair, otherBuilds, otherDaemons bool) *callers {
 }
 
 func (c *callers) site(entry StepLine) string {
+	if entry.paired != "" {
+		return entry.paired
+	}
 	key, known := c.sites[string(entry.Site)]
 	if !known {
 		if key = siteKey(entry.site()); c.otherBuilds {
@@ -94,6 +98,38 @@ func (c *callers) site(entry StepLine) string {
 		c.sites[string(entry.Site)] = key
 	}
 	return key
+}
+
+// pairLines tells apart the calls of one file in two builds. The ticks that agreed show
+// which line of ours is which of theirs; a line with no single partner stays left out.
+func (c *callers) pairLines(steps []stepPair) {
+	partners := [2]map[string]string{{}, {}}
+	for _, s := range steps {
+		a, b := s.ours.shared, s.theirs.shared
+		if !s.agreed || !slices.EqualFunc(a, b, func(a, b StepLine) bool { return c.of(a) == c.of(b) }) {
+			continue
+		}
+		for i := range a {
+			sites := [2]string{string(a[i].Site), string(b[i].Site)}
+			for side, site := range sites {
+				if partner, seen := partners[side][site]; !seen {
+					partners[side][site] = sites[1-side]
+				} else if partner != sites[1-side] {
+					partners[side][site] = ""
+				}
+			}
+		}
+	}
+	for _, s := range steps {
+		for side, entries := range [2][]StepLine{s.ours.shared, s.theirs.shared} {
+			for i := range entries {
+				site := string(entries[i].Site)
+				if partner := partners[side][site]; partner != "" && partners[1-side][partner] == site {
+					entries[i].paired = [2]string{site, partner}[side]
+				}
+			}
+		}
+	}
 }
 
 // of is the site within its scope.

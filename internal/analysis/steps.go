@@ -29,6 +29,9 @@ type StepLine struct {
 	Entity     json.RawMessage `json:"entity,omitempty"`
 	Checkpoint bool            `json:"checkpoint,omitempty"`
 	Input      json.RawMessage `json:"input,omitempty"`
+
+	// paired names the site on both sides, if its line is known in two builds.
+	paired string
 }
 
 // TraceEntries reads one tick's trace. It also takes a bare value for an entry: a string is its site, anything else its value.

@@ -46,6 +46,9 @@ func (d *traceDifference) isStructural() bool { return d != nil && d.shape < val
 func (p *pair) compareTraces() *traceDifference {
 	differs := func(key string) bool { return p.ours.environment[key] != p.theirs.environment[key] }
 	p.callers = newCallers(p.steps, differs("build") || AgainstReference(p.Report), differs("wsxd"))
+	if AgainstReference(p.Report) {
+		p.callers.pairLines(p.steps)
+	}
 	at, routine := p.firstParting(p.steps)
 	if routine {
 		// A game may have forgotten to mark some entries as local.
