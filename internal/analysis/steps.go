@@ -32,6 +32,8 @@ type StepLine struct {
 
 	// paired names the site on both sides, if its line is known in two builds.
 	paired string
+	// index counts the shared entries before it in its tick.
+	index int
 }
 
 // TraceEntries reads one tick's trace. It also takes a bare value for an entry: a string is its site, anything else its value.
@@ -83,6 +85,7 @@ func (s *step) add(line StepLine) {
 	case line.Local:
 		s.local = append(s.local, line)
 	default:
+		line.index = len(s.shared)
 		s.shared = append(s.shared, line)
 	}
 }

@@ -46,7 +46,7 @@ func (d *traceDifference) isStructural() bool { return d != nil && d.shape < val
 func (p *pair) compareTraces() *traceDifference {
 	differs := func(key string) bool { return p.ours.environment[key] != p.theirs.environment[key] }
 	p.callers = newCallers(p.steps, differs("build") || AgainstReference(p.Report), differs("wsxd"))
-	if AgainstReference(p.Report) {
+	if p.callers.otherBuilds {
 		p.callers.pairLines(p.steps)
 	}
 	at, routine := p.firstParting(p.steps)
@@ -170,7 +170,7 @@ func (p *pair) describeParting(steps []stepPair, at int) *traceDifference {
 	}
 	a, b := steps[at].ours.shared, steps[at].theirs.shared
 	i := p.partingIndex(a, b)
-	d := &traceDifference{StepDifference: &StepDifference{Tick: steps[at].tick, Index: i, Ours: showEntry(a, i), Theirs: showEntry(b, i)}}
+	d := &traceDifference{StepDifference: &StepDifference{Tick: steps[at].tick, Ours: showEntry(a, i), Theirs: showEntry(b, i)}}
 	if i > 0 {
 		d.After = showEntry(a, i-1)
 	}
@@ -184,6 +184,7 @@ func (p *pair) describeParting(steps []stepPair, at int) *traceDifference {
 	} else {
 		p.explainCalls(d, a[i:], b[i:], p.countCalls(steps[:at], a[:i]))
 	}
+	d.Index = d.entry.index // routine entries count
 	d.Site, d.Scope, d.System = d.entry.site(), strings.Join(d.entry.scope(), ScopeMark), p.firstCheckpoint(a[i:], b[i:])
 	if d.entry.Entity != nil {
 		d.Entity = diff.Show(d.entry.Entity)
