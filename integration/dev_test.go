@@ -130,13 +130,17 @@ func TestDevsCheckNeedsProof(t *testing.T) {
 	}{
 		"the game failed (exit code 7)": {game + `; [ {instance} = 2 ] && exit 7; true`, nil, 2},
 		"check passed":                  {game + `; exit 7`, []string{"--game-exit-ok", "7"}, 0},
+		"the game failed (exit code 9)": {`[ {instance} = 2 ] && exit 9; sleep 300`, nil, 2},
 		"came from game-3":              {`[ {instance} = 3 ] || ` + game, nil, 2},
 		"Nothing compared":              {game + `--match m{instance}`, nil, 2},
 		"sent no tick":                  {`true`, nil, 2},
 	} {
-		s := startInstances(t, c.script, append(c.flags, "--check")...)
-		s.mustExit(c.code)
-		mustContain(t, s.stderr.String(), want)
+		t.Run(want, func(t *testing.T) {
+			t.Parallel()
+			s := startInstances(t, c.script, append(c.flags, "--check")...)
+			s.mustExit(c.code)
+			mustContain(t, s.stderr.String(), want)
+		})
 	}
 	runWsxd(t, 2, "dev", "--instances", "2")
 	runWsxd(t, 2, "dev", "--http=off", "--check", "--", filepath.Join(t.TempDir(), "missing"))

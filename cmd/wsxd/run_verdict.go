@@ -97,6 +97,8 @@ func desyncLines(findings []status.Finding) (lines []string) {
 		}
 		if finding.Bundle == "" {
 			lines = append(lines, fmt.Sprintf("Desync at tick %d. Next: make room for its bundle, which failed: %s", finding.Tick, finding.Error))
+		} else if finding.Game != "" {
+			lines = append(lines, fmt.Sprintf("As %s sees it: %s", finding.Game, finding.Headline), "Next: wsxd inspect "+finding.Bundle)
 		} else {
 			lines = append(lines, finding.Headline, "Next: wsxd inspect "+finding.Bundle)
 		}

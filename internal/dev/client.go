@@ -54,7 +54,7 @@ func (d *desk) welcome(from conn, hello *gamesock.Hello) *client {
 	cfg.Player, cfg.Log = c.name, cfg.Log.With(zap.String("who", c.name))
 	cfg.GameLog = func(text string) { d.session.GameLog(c.name + ": " + text) }
 	c.session = game.NewSession(cfg, c)
-	d.byConn[from], d.clients = c, append(d.clients, c)
+	d.byConn[from], d.clients, d.newest = c, append(d.clients, c), hello
 	d.host.Keep(hello.Build)
 	about := strings.TrimSpace(fmt.Sprintf("%.80s %.80s", hello.Game, hello.Build))
 	if hello.Process != 0 {

@@ -62,6 +62,7 @@ type desk struct {
 	byConn    map[conn]*client
 	clients   []*client
 	instances []instance
+	newest    *gamesock.Hello
 	// plays holds the open ones, the oldest first.
 	plays []*play
 	// Games, plays and seats are each numbered from 1.

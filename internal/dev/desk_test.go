@@ -198,7 +198,7 @@ func TestDeclarationsAreHonoured(t *testing.T) {
 
 func TestWhatWasNotComparedDoesNotPass(t *testing.T) {
 	for want, story := range map[string]func(a, b *player){
-		"game-1 reached tick 50, but was compared only up to 30": func(a, b *player) {
+		"game-1 reached tick 50 and was compared only up to 30": func(a, b *player) {
 			a.play(seeded(1), 1, 50)
 			b.play(seeded(1), 1, 30)
 		},

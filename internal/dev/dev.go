@@ -66,7 +66,7 @@ func (d *Dev) Address() userdir.Address { return d.host.Address() }
 func (d *Dev) Print(line string) { d.host.Print(line) }
 
 // Launch runs the instances to their end or that of ctx, and leaves none of their processes. It returns the
-// first exit that failed, or else the last. When one fails, those that then stand still are taken to wait for it.
+// first exit that failed, or else the last. When one fails a check, those that then stand still are taken to wait for it.
 func (d *Dev) Launch(ctx context.Context, args []string, failed func(launch.Exit) bool) (launch.Exit, error) {
 	var games []*launch.Game
 	var watchers sync.WaitGroup
@@ -75,7 +75,7 @@ func (d *Dev) Launch(ctx context.Context, args []string, failed func(launch.Exit
 	ended := func() (all, failure bool) {
 		lock.Lock()
 		defer lock.Unlock()
-		return len(exits) == len(d.desk.instances), slices.ContainsFunc(exits, failed)
+		return len(exits) == len(d.desk.instances), d.desk.check && slices.ContainsFunc(exits, failed)
 	}
 	var err error
 	for number := 1; number <= len(d.desk.instances) && err == nil && ctx.Err() == nil; number++ {

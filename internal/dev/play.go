@@ -237,7 +237,7 @@ func (p *play) conclude() {
 	p.concluded = true
 	if slices.ContainsFunc(p.seats, func(s *seat) bool { return s.TickLines > 0 }) {
 		done := p.account()
-		p.desk.ledger.enter(done)
+		p.desk.enter(done)
 		p.seats[0].client.tell("End of %s. %s", p, done.summary)
 	}
 	// A game's latest seat would otherwise keep all the others' sessions in memory.

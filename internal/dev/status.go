@@ -96,9 +96,9 @@ func (d *desk) Describe(out *status.Status) {
 	}
 	for _, c := range d.clients {
 		out.Peers = append(out.Peers, c.describe())
-		if hello := c.session.Hello; out.Game == nil || !out.Game.Connected {
-			out.Game = &status.Game{Name: hello.Game, Build: hello.Build, Connected: c.conn != nil}
-		}
+	}
+	if d.newest != nil {
+		out.Game = &status.Game{Name: d.newest.Game, Build: d.newest.Build, Connected: len(d.byConn) > 0}
 	}
 	all := d.totals()
 	out.Totals.Matches, out.Totals.Ticks, out.Totals.BadLines, out.Totals.FailedChecks = all.Matches, all.Ticks, all.BadLines, all.FailedChecks

@@ -70,7 +70,7 @@ func (s *seat) shortfall() (why, remedy string) {
 	case !rules.Passes(coverage):
 		return fmt.Sprintf("of %s's ticks, %s", name, daemon.DescribeLoss(coverage)), remedyLosses
 	case s.common.to < s.last && (s.stale() || !s.running()):
-		return fmt.Sprintf("%s reached tick %d, but was compared only up to %d", name, s.last, s.common.to), remedyTogether
+		return fmt.Sprintf("%s reached tick %d and was compared only up to %d", name, s.last, s.common.to), remedyTogether
 	}
 	return "", ""
 }
