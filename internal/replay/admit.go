@@ -2,6 +2,7 @@ package replay
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/wsxd/wsxd/internal/game/gamesock"
 	"github.com/wsxd/wsxd/internal/recording/compare"
@@ -11,6 +12,7 @@ import (
 
 func (a *attempt) greet(hello *gamesock.Hello) {
 	recorded := &a.Recording.Header
+	a.result.Snapshots = slices.Contains(hello.Can, "snapshots")
 	if recorded.Game != "" {
 		a.admit("game", recorded.Game, hello.Game)
 	}

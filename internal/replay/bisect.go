@@ -14,7 +14,11 @@ const (
 
 // Differs reports a verdict that shows a difference.
 func (r *Result) Differs() bool {
-	return r.Verdict == VerdictDiverged || r.Verdict == VerdictNondeterministic || r.Verdict == VerdictReferenceDiffers
+	switch r.Verdict {
+	case VerdictDiverged, VerdictNondeterministic, VerdictReferenceDiffers, VerdictRollbackDiffers, VerdictLoadDiffers:
+		return true
+	}
+	return false
 }
 
 // bisect holds a build to the reference if there is one, and else to the recording. It may add a note.

@@ -30,6 +30,12 @@ type Config struct {
 	Bisect bool
 	// Break, if not nil, is where the game stops in its debugger.
 	Break *Break
+	// SyncTest, if not nil, also saves, loads and simulates again. It goes with none of Reference, Break, Repeat, NoInputs and Commands.
+	SyncTest *SyncTest
+	// Until, if not nil, is the last tick to play. The verdict is on the ticks up to it.
+	Until *uint32
+	// NoBundle keeps no evidence.
+	NoBundle bool
 	// Socket is in the form of --socket; empty picks a private one.
 	Socket string
 	// Dir receives bundles/ and replays/.
@@ -92,6 +98,8 @@ type replayer struct {
 type span struct {
 	first, last uint32
 	ticks       int64
+	// cut says that Until leaves out ticks that could be played.
+	cut bool
 }
 
 // Run replays. An error means that there is no verdict at all.
@@ -103,7 +111,7 @@ func startProcess(c launch.Config) (process, error) { return launch.Start(c) }
 
 func newReplayer(cfg Config, start func(launch.Config) (process, error)) (*replayer, error) {
 	r := &replayer{Config: cfg, start: start, startedAt: time.Now(), machine: sysinfo.Collect(), dumps: []Dump{}}
-	r.anyBuild, r.unbundled = cfg.Bisect || cfg.Reference != nil || cfg.Break != nil, cfg.Break != nil
+	r.anyBuild, r.unbundled = cfg.Bisect || cfg.Reference != nil || cfg.Break != nil, cfg.Break != nil || cfg.NoBundle
 	if r.Timeout == 0 {
 		r.Timeout = forever
 	}
@@ -129,6 +137,9 @@ func (r *replayer) replay(ctx context.Context) (*Result, error) {
 	if r.Break != nil {
 		return r.debug(ctx)
 	}
+	if r.SyncTest != nil {
+		return nil, errors.New("synctest is not built yet")
+	}
 	if r.Repeat > 1 {
 		return r.repeat(ctx)
 	}
@@ -144,7 +155,7 @@ func (r *replayer) survey() (err error) {
 	if r.summary, err = wsr.Summarize(r.Recording.Reader()); err != nil {
 		return err
 	}
-	if r.playable, err = playableSpan(r.Recording, r.summary); err != nil {
+	if r.playable, err = playableSpan(r.Recording, r.summary, r.Until); err != nil {
 		return err
 	}
 	if r.playable.ticks == 0 {
@@ -163,7 +174,7 @@ func (r *replayer) survey() (err error) {
 
 // playableSpan also makes sure that all that the game will be sent is JSON: a
 // recording may come from anybody.
-func playableSpan(recording *compare.Recording, summary *wsr.Summary) (s span, err error) {
+func playableSpan(recording *compare.Recording, summary *wsr.Summary, until *uint32) (s span, err error) {
 	cursor, err := wsr.NewCursor(recording.Reader(), wsr.Inputs)
 	if err != nil {
 		return s, err
@@ -175,6 +186,12 @@ func playableSpan(recording *compare.Recording, summary *wsr.Summary) (s span, e
 	// lost its start is played like any that begins in mid-match.
 	lostFrom := summary.Marks.LostFrom
 	for cursor.Next() && (lostFrom == nil || cursor.Tick.Tick < *lostFrom || *lostFrom <= summary.FirstTick) {
+		if until != nil && cursor.Tick.Tick > *until {
+			if s.cut = true; s.ticks == 0 {
+				return s, fmt.Errorf("the recording begins at tick %d, after tick %d", cursor.Tick.Tick, *until)
+			}
+			break
+		}
 		if s.last = cursor.Tick.Tick; s.ticks == 0 {
 			s.first = s.last
 		}

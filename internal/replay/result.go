@@ -17,6 +17,8 @@ const (
 	VerdictDiverged         = "diverged"
 	VerdictNondeterministic = "nondeterministic"
 	VerdictReferenceDiffers = "reference-differs"
+	VerdictRollbackDiffers  = "rollback-differs"
+	VerdictLoadDiffers      = "load-differs"
 	VerdictStoppedShort     = "stopped-short"
 	VerdictGameFailed       = "game-failed"
 	VerdictSetupDiffers     = "setup-differs"
@@ -57,6 +59,10 @@ type Result struct {
 	Reference *Reference `json:"reference,omitempty"`
 	Bisect    string     `json:"bisect,omitempty"`
 	Break     *Place     `json:"break,omitempty"`
+	// SyncTest is there after a synctest that came as far as saving.
+	SyncTest *SyncTested `json:"synctest,omitempty"`
+	// Snapshots says that the game's hello offers them. A synctest of one that does not is VerdictRefused.
+	Snapshots bool `json:"snapshots"`
 	// Interrupted says that the user ended the replay.
 	Interrupted bool `json:"-"`
 }
@@ -106,7 +112,7 @@ func (a *attempt) conclude() {
 	r, c, sum := a.result, a.checker, a.summary
 	r.Ticks, r.Compared, r.Matched, r.LastValidTick = a.playable.ticks, c.Compared, c.Matched, c.lastValid
 	r.ModsCompared = c.comparing && c.WithMods
-	r.RecordingComplete = sum.Complete && sum.Ending != "" && !sum.Marks.Cut && !sum.Marks.SourceDamaged && sum.Marks.LostFrom == nil
+	r.RecordingComplete = sum.Complete && sum.Ending != "" && !sum.Marks.Cut && !sum.Marks.SourceDamaged && sum.Marks.LostFrom == nil && !a.playable.cut
 	r.Redacted = sum.Marks.SetupRedacted || sum.Marks.InputsRedactedFrom != nil
 	if a.exit != nil {
 		r.GameExitCode = &a.exit.Code
@@ -161,7 +167,7 @@ func (a *attempt) judgeAgreement(passed string) (verdict, summary, next string) 
 	case a.exit != nil && a.exit.Failed(a.GameExitOK):
 		return VerdictGameFailed, fmt.Sprintf("Not passed: all %d ticks match, but the game failed: %s.", a.playable.ticks, a.exit),
 			"Read the game's output. If that exit code is no failure, name it with --game-exit-ok."
-	case a.summary.Marks.LostFrom != nil:
+	case a.summary.Marks.LostFrom != nil && !a.playable.cut:
 		return VerdictNotCompared,
 			fmt.Sprintf("Not passed: %d ticks match, but the recording lost ticks from %d on that its game played.", a.playable.ticks, *a.summary.Marks.LostFrom), wsr.MendLosses
 	}
