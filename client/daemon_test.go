@@ -87,8 +87,8 @@ type message struct {
 	Resume, Partial             bool
 	Env                         map[string]string
 	Detail, Watch, Trace, Input json.RawMessage
-	State, Data                 []byte
-	Error, Text                 string
+	State                       []byte
+	Error, Text, Data           string
 	Can                         []string
 }
 

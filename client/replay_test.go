@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"encoding/base64"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"regexp"
@@ -82,12 +81,12 @@ func TestSnapshotsOfAnySizeGoBothWays(t *testing.T) {
 			for i := range data {
 				data[i] = byte(255 - i - i>>8)
 			}
-			go io.WriteString(daemon.conn, loadLine(tick, data)+"\n"+saveLine+strings.Repeat(" ", 100)+"\n"+`{"type":"replay-end"}`+"\n")
 			d.Do("next -1")
+			daemon.say(loadLine(tick, data) + "\n" + saveLine + strings.Repeat(" ", 100) + "\n" + `{"type":"replay-end"}` + "\n")
 			equal(t, "the loaded tick", daemon.expect("log").Text, fmt.Sprint(tick))
 			got := daemon.expect("snapshot")
-			if fits := size <= gamesock.MaxSnapshot; got.Tick != tick || fits != bytes.Equal(got.Data, data) || fits == strings.Contains(got.Error, "24 MiB") {
-				t.Errorf("%d bytes come back as %d of tick %d, with the error %q", size, len(got.Data), got.Tick, got.Error)
+			if fits := size <= gamesock.MaxSnapshot; got.Tick != tick || fits != (got.Data == base64.StdEncoding.EncodeToString(data)) || fits == strings.Contains(got.Error, "24 MiB") {
+				t.Errorf("%d bytes come back as %d digits of tick %d, with the error %q", size, len(got.Data), got.Tick, got.Error)
 			}
 			equal(t, "the event after them", d.Ask("flush"), "replay-end")
 		}
@@ -100,7 +99,7 @@ func TestAFailedSaveOrLoadSaysWhy(t *testing.T) {
 		daemon := startReplay(t, d, "")
 		refuses := func(line, want string) {
 			daemon.tell(d, line)
-			if got := daemon.expect("snapshot"); !strings.Contains(got.Error, want) || got.Data != nil {
+			if got := daemon.expect("snapshot"); !strings.Contains(got.Error, want) || got.Data != "" {
 				t.Errorf("%s gives %+v, want %q", line, got, want)
 			}
 		}
