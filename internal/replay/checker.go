@@ -22,6 +22,8 @@ type checker struct {
 	comparing bool
 	// inputsGiven says that the game is fed the recorded inputs, which it need not repeat.
 	inputsGiven bool
+	// blind takes whatever the game computes for the recorded result.
+	blind bool
 	rules.Comparison
 
 	played    int64
@@ -64,6 +66,9 @@ func (c *checker) check(ours *game.Frame) (parts bool) {
 		return false
 	}
 	played, recorded := ours.State, c.cursor.Tick.State
+	if c.blind {
+		recorded = played
+	}
 	if c.inputsGiven {
 		played.Steps, recorded.Steps = rules.WithoutInput(played.Steps, recorded.Steps)
 	}

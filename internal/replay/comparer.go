@@ -26,6 +26,9 @@ func (a *attempt) Begin(m *game.Match) {
 	if !slices.Equal(recorded.Compare, m.Begin.Compare) {
 		a.note("Traces are not compared: the game has another list to compare than the recording.")
 	}
+	if a.checker.blind = a.observer != nil; a.checker.blind {
+		a.observer.Begin(m)
+	}
 	if m.Begin.Pull {
 		a.feeder.leaveTimeToPull()
 	}
@@ -46,6 +49,9 @@ func (a *attempt) Tick(m *game.Match, frame *game.Frame) {
 	}
 	if a.session.Totals.Ticks == 1 && !m.MissedStart {
 		a.checker.Starts = append(a.checker.Starts, frame.Tick)
+	}
+	if a.observer != nil {
+		a.observe(frame)
 	}
 	if a.checker.check(frame) {
 		a.diverge()

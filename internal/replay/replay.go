@@ -92,6 +92,8 @@ type replayer struct {
 	place *Place
 	// debugged waits for the process without end.
 	debugged bool
+	// observer is that of a Trial, or nil.
+	observer *Observer
 }
 
 // span is the part of a recording that can be replayed.
