@@ -26,8 +26,10 @@ const (
 type devCmd struct {
 	Instances   *int   `group:"The games" placeholder:"N" help:"How many of the game to launch; 2 by default. Each gets its number, from 1, in WSXD_INSTANCE and for {instance} in its arguments."`
 	Socket      string `group:"The games" placeholder:"ADDR" help:"The games' socket: unix:PATH or tcp:127.0.0.1:PORT. Default: a private one."`
-	SocketToken string `group:"The games" placeholder:"TOKEN" help:"What a game on TCP must send in hello. Default: made up."`
+	SocketToken string `group:"The games" placeholder:"TOKEN" help:"What a game on TCP or in a browser must send in hello. Default: made up."`
 	AddressFile string `group:"The games" placeholder:"PATH" help:"Where games find the socket. Default: 'address' in the default folder."`
+
+	webFlags
 
 	DetailMemory byteSize `group:"Comparing" default:"64MiB" help:"Memory for each game's states, traces and inputs. More than four games share four times that."`
 	Epsilon      epsilon  `group:"Comparing" default:"${epsilon}" help:"Floats closer than this are called drift."`
@@ -48,7 +50,7 @@ type devCmd struct {
 
 func (c *devCmd) config() (dev.Config, error) {
 	config := dev.Config{Report: os.Stdout, Daemon: daemon.Config{
-		Socket: c.Socket, SocketToken: c.SocketToken, AddressFile: c.AddressFile, Dir: c.Dir, HTTP: c.HTTP, NoHTTP: strings.EqualFold(c.HTTP, "off"),
+		Socket: c.Socket, Web: c.web(), SocketToken: c.SocketToken, AddressFile: c.AddressFile, Dir: c.Dir, HTTP: c.HTTP, NoHTTP: strings.EqualFold(c.HTTP, "off"),
 		DetailMemory: c.DetailMemory.int(), Epsilon: float64(c.Epsilon), Check: c.Check,
 		LogFiles: c.LogFile, NoRecord: c.NoRecord, RecordStates: c.RecordStates, Console: os.Stderr, LogLevel: zapcore.WarnLevel,
 	}}
@@ -94,6 +96,11 @@ func (c *devCmd) Run() error {
 	}
 	if page := desk.Address().HTTP; page != "" {
 		desk.Print("The games and findings are also at http://" + page)
+	}
+	if url := desk.WebURL(); url != "" && len(c.Game) == 0 {
+		for _, line := range webInvite(url, c.SocketToken != "") {
+			desk.Print(line)
+		}
 	}
 	var exit launch.Exit
 	if len(c.Game) == 0 {

@@ -39,6 +39,8 @@ type replayCmd struct {
 	Dir     string        `placeholder:"D" help:"Where bundles and dumps go. Default: as for run."`
 	Socket  string        `env:"-" placeholder:"ADDR" help:"The game's socket, as for run."`
 	Epsilon epsilon       `default:"${epsilon}" help:"Floats closer than this are marked as drift."`
+
+	webFlags
 }
 
 func (c *replayCmd) checkFlags() error {
@@ -89,7 +91,7 @@ func (c *replayCmd) replay() (*replay.Result, error) {
 	defer recording.Close()
 	notify := func(message string) { fmt.Fprintln(os.Stderr, "wsxd:", term.Safe(message)) }
 	cfg := replay.Config{
-		Recording: recording, Game: c.Game, Socket: c.Socket, Dir: c.Dir, AllowOtherBuild: c.AllowOtherBuild, NoInputs: c.NoInputs,
+		Recording: recording, Game: c.Game, Socket: c.Socket, Web: c.web(), Dir: c.Dir, AllowOtherBuild: c.AllowOtherBuild, NoInputs: c.NoInputs,
 		GameExitOK: c.GameExitOK, Bisect: c.Bisect,
 		Timeout: c.Timeout, Epsilon: float64(c.Epsilon), Repeat: c.Repeat, DumpAt: c.DumpAt, DumpTo: c.DumpTo, Notify: notify,
 		Pace: replay.Pace{Speed: c.Speed, Paused: c.Paused && c.RunTo == nil, RunTo: c.RunTo}, Scripted: !term.IsTerminal(os.Stdin),

@@ -7,6 +7,7 @@ import (
 	"os/signal"
 	"runtime"
 	"runtime/debug"
+	"strings"
 	"syscall"
 	"time"
 
@@ -46,6 +47,9 @@ func (c *runCmd) Run() error {
 	case len(c.Game) > 0:
 		return c.runAround(interrupted, sidecar)
 	}
+	if url := sidecar.WebURL(); url != "" {
+		fmt.Fprintln(c.inviteOutput(), strings.Join(webInvite(url, c.SocketToken != ""), "\n"))
+	}
 	<-interrupted.Done()
 	lastLines, cancel := context.WithTimeout(context.Background(), interruptedDrain)
 	defer cancel()
@@ -80,7 +84,7 @@ func (c *runCmd) runAround(starting context.Context, sidecar *daemon.Daemon) err
 	}
 	address := sidecar.Address()
 	game, err := launch.Start(launch.Config{
-		Args: c.Game, Socket: address.Socket, Fallback: address.Fallback, Token: address.Token,
+		Args: c.Game, Socket: address.Socket, Fallback: address.Fallback, Token: address.Token, WebURL: sidecar.WebURL(),
 		Secrets: []string{c.Secret, c.HubToken}, Copy: sidecar.GameOutput(),
 	})
 	if err != nil {
@@ -117,11 +121,14 @@ func (c *runCmd) runAround(starting context.Context, sidecar *daemon.Daemon) err
 	return c.conclude(sidecar.Close(), exit)
 }
 
-// printInvite keeps out of standard output when that belongs to a game or to JSON.
-func (c *runCmd) printInvite(arguments string) {
-	out := os.Stdout
+// inviteOutput keeps out of standard output when that belongs to a game or to JSON.
+func (c *runCmd) inviteOutput() *os.File {
 	if len(c.Game) > 0 || c.JSON {
-		out = os.Stderr
+		return os.Stderr
 	}
-	fmt.Fprintln(out, "Others join with: wsxd run", term.Safe(arguments))
+	return os.Stdout
+}
+
+func (c *runCmd) printInvite(arguments string) {
+	fmt.Fprintln(c.inviteOutput(), "Others join with: wsxd run", term.Safe(arguments))
 }

@@ -20,11 +20,13 @@ var errRecordStates = errors.New("--record-states needs the recordings that --no
 
 type runCmd struct {
 	Socket      string        `group:"The game" placeholder:"ADDR" help:"The game's socket: unix:PATH or tcp:127.0.0.1:PORT. Default: a private one."`
-	SocketToken string        `group:"The game" placeholder:"TOKEN" help:"What a game on TCP must send in hello. Default: made up."`
+	SocketToken string        `group:"The game" placeholder:"TOKEN" help:"What a game on TCP or in a browser must send in hello. Default: made up."`
 	AddressFile string        `group:"The game" placeholder:"PATH" help:"Where a game that wsxd did not launch finds the socket. Default: 'address' in the default folder."`
 	SteamWait   time.Duration `group:"The game" default:"1m" help:"How long to wait for Steam to start again a game that exited at once."`
 	ShareArgs   bool          `group:"The game" help:"Tell peers the game's arguments, redacted, so that reports can compare them."`
 	Content     []string      `group:"The game" sep:"none" placeholder:"PATH" help:"A data file, or a folder of them, whose hashes reports compare; repeatable."`
+
+	webFlags
 
 	Host       string   `group:"The lobby" placeholder:"ADDR" help:"Serve a lobby at host:port and enter it."`
 	Join       string   `group:"The lobby" placeholder:"ADDR" help:"Enter the lobby at host:port, a URL or an invite."`
@@ -82,7 +84,7 @@ func choose(flag, value string, choices ...string) (string, error) {
 
 func (c *runCmd) daemonConfig() (daemon.Config, error) {
 	config := daemon.Config{
-		Socket: c.Socket, SocketToken: c.SocketToken, AddressFile: c.AddressFile, Dir: c.Dir,
+		Socket: c.Socket, Web: c.web(), SocketToken: c.SocketToken, AddressFile: c.AddressFile, Dir: c.Dir,
 		HTTP: c.HTTP, NoHTTP: strings.EqualFold(c.HTTP, "off"),
 		Host: c.Host, Join: c.Join, Lobby: c.Lobby, Secret: c.Secret, Name: c.Name,
 		UDPPort: int(c.UDPPort), RelayOnly: c.RelayOnly, NoExchange: c.NoExchange,

@@ -6,6 +6,7 @@ import (
 
 	"go.uber.org/zap/zapcore"
 
+	"github.com/wsxd/wsxd/internal/game/gamesock"
 	"github.com/wsxd/wsxd/transport"
 )
 
@@ -16,6 +17,7 @@ const DefaultDetailMemory = 64 << 20
 // private socket that uses the user's default folder.
 type Config struct {
 	Socket, SocketToken string
+	Web                 gamesock.Web
 	// AddressFile is where games and `wsxd status` find the daemon; empty is the default place.
 	AddressFile string
 	Dir         string

@@ -160,7 +160,7 @@ func (c *Config) applyDefaults() (err error) {
 
 func (d *Daemon) openSocket(games, instances int) (err error) {
 	d.socket, err = gamesock.Listen(gamesock.Config{
-		Address: d.cfg.Socket, Token: d.cfg.SocketToken, Version: version.Number, Keys: d.cfg.memberKeys(), Games: games, Instances: instances,
+		Address: d.cfg.Socket, Web: d.cfg.Web, Token: d.cfg.SocketToken, Version: version.Number, Keys: d.cfg.memberKeys(), Games: games, Instances: instances,
 		Refused: func(reason string) {
 			d.log.Warn("refused a connection to the game socket", zap.String("reason", reason))
 		},
@@ -168,7 +168,9 @@ func (d *Daemon) openSocket(games, instances int) (err error) {
 	if err != nil {
 		return err
 	}
-	d.privacy.noteSecret(d.socket.Token())
+	for _, secret := range d.socket.Secrets() {
+		d.privacy.noteSecret(secret)
+	}
 	d.address = userdir.Address{Socket: d.socket.Address(), Fallback: d.socket.Fallback(), Token: d.socket.Token(), PID: os.Getpid()}
 	return nil
 }
@@ -250,6 +252,9 @@ func (c *Config) bundleDir() string { return filepath.Join(c.Dir, "bundles") }
 
 // Address says where a game and a scraper reach the daemon.
 func (d *Daemon) Address() userdir.Address { return d.address }
+
+// WebURL is where a page reaches it, with the token; or empty.
+func (d *Daemon) WebURL() string { return d.socket.WebURL(0) }
 
 // GameOutput returns a writer for a launched game's output, which bundles quote.
 func (d *Daemon) GameOutput() io.Writer { return d.book.Game() }

@@ -62,6 +62,9 @@ func Start(cfg Config) (*Dev, error) {
 // Address says where a game and a browser reach it.
 func (d *Dev) Address() userdir.Address { return d.host.Address() }
 
+// WebURL is where a page reaches it, with the token; or empty.
+func (d *Dev) WebURL() string { return d.host.Socket().WebURL(0) }
+
 // Print adds a line to the report.
 func (d *Dev) Print(line string) { d.host.Print(line) }
 
@@ -121,7 +124,8 @@ func (d *Dev) launch(args []string, number int) (*launch.Game, error) {
 	}
 	socket, fallback := d.host.Socket().Instance(number)
 	return launch.Start(launch.Config{
-		Args: own, Socket: socket, Fallback: fallback, Token: d.Address().Token, Env: []string{Variable + "=" + strconv.Itoa(number)},
+		Args: own, Socket: socket, Fallback: fallback, Token: d.Address().Token, WebURL: d.host.Socket().WebURL(number),
+		Env:  []string{Variable + "=" + strconv.Itoa(number)},
 		Copy: namedLines{instanceName(number), d.host.GameOutput()}, NoStdin: true, Contained: true,
 	})
 }

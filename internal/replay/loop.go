@@ -56,12 +56,16 @@ func (a *attempt) run(ctx context.Context) error {
 }
 
 func (a *attempt) open() (err error) {
-	if a.server, err = gamesock.Listen(gamesock.Config{Address: a.Socket, Version: version.Number}); err != nil {
+	socket := gamesock.Config{Address: a.Socket, Web: a.Web, Version: version.Number}
+	if a.Notify != nil {
+		socket.Refused = func(reason string) { a.Notify("refused a connection: " + reason) }
+	}
+	if a.server, err = gamesock.Listen(socket); err != nil {
 		return err
 	}
 	cfg := launch.Config{
 		Args: a.Game, Socket: a.server.Address(), Fallback: a.server.Fallback(), Token: a.server.Token(), Env: append([]string{"WSXD_REPLAY=1"}, a.Env...),
-		Copy: &a.gameLog, Stdout: os.Stderr, NoStdin: a.Commands != nil || a.Bisect || a.unattended, Contained: true,
+		WebURL: a.server.WebURL(0), Copy: &a.gameLog, Stdout: os.Stderr, NoStdin: a.Commands != nil || a.Bisect || a.unattended, Contained: true,
 	}
 	if a.Break != nil {
 		cfg.Copy, cfg.Stdout = nil, a.Break.Stdout // a debugger needs the terminal itself

@@ -31,7 +31,7 @@ func (a *attempt) newReference() (*attempt, error) {
 	r := &replayer{
 		Config: Config{
 			Recording: a.Recording, Game: a.Reference, Env: a.Env, AllowOtherBuild: a.AllowOtherBuild, NoInputs: a.NoInputs,
-			GameExitOK: a.GameExitOK, Timeout: a.Timeout,
+			GameExitOK: a.GameExitOK, Timeout: a.Timeout, Web: a.Web.OnFreePort(),
 		},
 		start: a.start, summary: a.summary, playable: a.playable, startedAt: a.startedAt, machine: a.machine,
 		anyBuild: true, unbundled: true, unattended: true,

@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/wsxd/wsxd/internal/game/gamesock"
 	"github.com/wsxd/wsxd/internal/game/launch"
 	"github.com/wsxd/wsxd/internal/recording/compare"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
@@ -38,6 +39,7 @@ type Config struct {
 	NoBundle bool
 	// Socket is in the form of --socket; empty picks a private one.
 	Socket string
+	Web    gamesock.Web
 	// Dir receives bundles/ and replays/.
 	Dir string
 

@@ -37,12 +37,17 @@ func listen(address string) (listener, error) {
 	}
 }
 
-func listenTCP(address string) (listener, error) {
+func loopbackEndpoint(address string) (netip.AddrPort, bool) {
 	if host, port, _ := strings.Cut(address, ":"); strings.EqualFold(host, "localhost") {
 		address = "127.0.0.1:" + port
 	}
 	endpoint, err := netip.ParseAddrPort(address)
-	if err != nil || !endpoint.Addr().IsLoopback() {
+	return endpoint, err == nil && endpoint.Addr().IsLoopback()
+}
+
+func listenTCP(address string) (listener, error) {
+	endpoint, ok := loopbackEndpoint(address)
+	if !ok {
 		return nil, errors.New("TCP needs a loopback address and a port; write it as tcp:127.0.0.1:PORT")
 	}
 	return net.ListenTCP("tcp", net.TCPAddrFromAddrPort(endpoint))

@@ -17,9 +17,7 @@ func addInstanceDoors(doors []*door, instances int) ([]*door, error) {
 		}
 		more, err := openDoors(address, instance)
 		if err != nil {
-			for _, d := range doors {
-				d.Close()
-			}
+			_ = closeDoors(doors)
 			return nil, fmt.Errorf("cannot open the socket %s for instance %d: %w", address, instance, err)
 		}
 		doors = append(doors, more...)
@@ -30,9 +28,11 @@ func addInstanceDoors(doors []*door, instances int) ([]*door, error) {
 // Instance is Address and Fallback for one of Config.Instances, counted from 1.
 func (s *Server) Instance(number int) (address, fallback string) {
 	for _, d := range s.doors {
-		if d.instance == number && address == "" {
+		switch {
+		case d.instance != number || d.web != nil:
+		case address == "":
 			address = d.address()
-		} else if d.instance == number {
+		default:
 			fallback = d.address()
 		}
 	}

@@ -7,6 +7,7 @@ import (
 	"maps"
 	"net"
 	"os"
+	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -33,7 +34,8 @@ type Config struct {
 	// Address is "unix:PATH" or "tcp:127.0.0.1:PORT", where port 0 picks a free
 	// one. Empty means userdir.DefaultSocket.
 	Address string
-	// Token is demanded in hello on TCP, and generated if empty. A Unix socket
+	Web     Web
+	// Token is demanded in hello on TCP and the WebSocket, and generated if empty. A Unix socket
 	// is guarded by its file's mode and ignores it.
 	Token string
 	// Version and Keys go into welcome.
@@ -57,7 +59,7 @@ type Batch struct {
 // Server accepts games and reads their lines.
 type Server struct {
 	config Config
-	// doors holds the configured socket and then, beside a Unix socket, one on TCP; and so for each instance.
+	// doors holds the configured socket and then, beside a Unix socket, one on TCP; and so for each instance; then the WebSocket's.
 	doors   []*door
 	batches chan Batch
 	stopped chan struct{}
@@ -75,6 +77,8 @@ type Server struct {
 type door struct {
 	listener
 	instance int
+	// web is set on a WebSocket's.
+	web *webGate
 	// drains are called once its backlog has been read. The server's lock guards them.
 	drains []func()
 }
@@ -99,6 +103,9 @@ func Listen(config Config) (*Server, error) {
 	if config.Token == "" {
 		config.Token = rand.Text()
 	}
+	if doors, err = addWebDoors(doors, &config); err != nil {
+		return nil, err
+	}
 	s := &Server{config: config, doors: doors, batches: make(chan Batch), stopped: make(chan struct{}), conns: map[*Conn]bool{}}
 	s.stop = sync.OnceValue(s.shutDown)
 	for _, d := range doors {
@@ -120,6 +127,13 @@ func openDoors(address string, instance int) ([]*door, error) {
 		}
 	}
 	return doors, nil
+}
+
+func closeDoors(doors []*door) (err error) {
+	for _, d := range doors {
+		err = errors.Join(err, d.Close())
+	}
+	return err
 }
 
 // Address is the value of WSXD_SOCKET, with the real port.
@@ -164,10 +178,7 @@ func (s *Server) Drained() <-chan struct{} {
 func (s *Server) Close() error { return s.stop() }
 
 func (s *Server) shutDown() error {
-	var err error
-	for _, d := range s.doors {
-		err = errors.Join(err, d.Close())
-	}
+	err := closeDoors(s.doors)
 	s.mu.Lock()
 	close(s.stopped)
 	for conn := range s.conns {
@@ -249,6 +260,9 @@ func (s *Server) isStranger(conn *Conn) bool {
 }
 
 func (s *Server) admit(socket net.Conn, at *door) {
+	if at.web != nil {
+		socket = &webConn{Conn: socket, gate: at.web}
+	}
 	conn := newConn(socket)
 	conn.instance = at.instance
 	s.mu.Lock()
@@ -259,9 +273,9 @@ func (s *Server) admit(socket net.Conn, at *door) {
 		return
 	default:
 	}
-	// Any local user reaches the TCP socket, and must push nobody off the Unix one.
+	// Any local user reaches the TCP socket, and any site the WebSocket. They must push nobody off another.
 	rivals := slices.DeleteFunc(slices.Clone(s.strangers), func(other *Conn) bool {
-		return other.socket.LocalAddr().Network() != socket.LocalAddr().Network()
+		return reflect.TypeOf(other.socket) != reflect.TypeOf(socket)
 	})
 	if len(rivals) == maxStrangers+s.config.Games {
 		rivals[0].closeWithin(0)

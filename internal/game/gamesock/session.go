@@ -28,6 +28,7 @@ var (
 	errHelloFirst  = fmt.Errorf(`the line was ignored, since hello must come first; send {"type":"hello","protocol":%d,"game":"NAME"}`, Protocol)
 	errSecondHello = errors.New("this connection has already said hello; send it once")
 	errToken       = errors.New(`the token is missing or wrong; put the value of WSXD_SOCKET_TOKEN, or of token in the address file, in hello's "token"`)
+	errPageToken   = errors.New(`a page's token is missing or wrong; put the one from the URL that wsxd printed in hello's "token"`)
 	errSecondGame  = errors.New("another game is already connected, and a daemon serves one at a time; close that game, or compare the games of one machine with wsxd dev")
 )
 
@@ -78,8 +79,8 @@ func (g *session) awaitHello() (*Hello, error) {
 		switch message := last.(type) {
 		case nil:
 		case *Hello:
-			if _, onTCP := g.conn.socket.(*net.TCPConn); onTCP && !g.server.accepts(message.token) {
-				return nil, errToken
+			if err := g.checkToken(message.token); err != nil {
+				return nil, err
 			}
 			message.token, message.Process = "", processOf(g.conn.socket)
 			return message, nil
@@ -97,9 +98,19 @@ func (g *session) awaitHello() (*Hello, error) {
 	}
 }
 
-// accepts compares digests, so that the time taken does not even tell the token's length.
-func (s *Server) accepts(token string) bool {
-	got, want := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(s.config.Token))
+func (g *session) checkToken(token string) error {
+	if _, private := g.conn.socket.(*net.UnixConn); private || sameToken(token, g.server.config.Token) {
+		return nil
+	}
+	if _, page := g.conn.socket.(*webConn); page {
+		return errPageToken
+	}
+	return errToken
+}
+
+// sameToken compares digests, so that the time taken does not even tell the token's length.
+func sameToken(token, ours string) bool {
+	got, want := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(ours))
 	return subtle.ConstantTimeCompare(got[:], want[:]) == 1
 }
 
@@ -137,7 +148,9 @@ func (s *Server) awaitTurn(conn *Conn) error {
 }
 
 func (g *session) refuse(reason error) {
-	if refused := g.server.config.Refused; refused != nil {
+	if page, ok := g.conn.socket.(*webConn); ok {
+		page.refuse(reason)
+	} else if refused := g.server.config.Refused; refused != nil {
 		refused(reason.Error())
 	}
 	g.conn.Reject(g.lines.count, reason)

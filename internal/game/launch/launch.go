@@ -28,6 +28,8 @@ type Config struct {
 	// Socket, Fallback and Token become WSXD_SOCKET, WSXD_SOCKET_FALLBACK and
 	// WSXD_SOCKET_TOKEN, unset if empty.
 	Socket, Fallback, Token string
+	// WebURL becomes WSXD_WEB_SOCKET_URL in the same way.
+	WebURL string
 	// Env holds further KEY=value entries. The rest is inherited, less wsxd's
 	// settings that can hold a secret, and any WSXD_ variable with one of Secrets.
 	Env     []string
@@ -162,7 +164,7 @@ func isScript(path string) bool {
 // withheld are the variables that a game must not inherit. Invites and URLs can hold secrets.
 var withheld = []string{
 	"WSXD_SECRET", "WSXD_HUB_TOKEN", "WSXD_ADMIN_TOKEN", "WSXD_JOIN", "WSXD_ICE_SERVER", "WSXD_UPLOAD", "WSXD_CONFIG",
-	"WSXD_SOCKET", "WSXD_SOCKET_FALLBACK", "WSXD_SOCKET_TOKEN",
+	"WSXD_SOCKET", "WSXD_SOCKET_FALLBACK", "WSXD_SOCKET_TOKEN", "WSXD_WEB_SOCKET_URL",
 }
 
 func environment(inherited []string, config Config) []string {
@@ -182,6 +184,9 @@ func environment(inherited []string, config Config) []string {
 	}
 	if config.Token != "" {
 		env = append(env, "WSXD_SOCKET_TOKEN="+config.Token)
+	}
+	if config.WebURL != "" {
+		env = append(env, "WSXD_WEB_SOCKET_URL="+config.WebURL)
 	}
 	return append(env, config.Env...)
 }
