@@ -115,6 +115,8 @@ func (p *parser) decode() Message {
 		return &Join{p.origin, p.requiredText(fieldLobby), p.text(fieldSecret, maxText), p.text(fieldServer, maxText)}
 	case "leave":
 		return &Leave{p.origin}
+	case "bye":
+		return &Closed{Origin: p.origin}
 	case "begin":
 		return p.decodeBegin()
 	case "check":
@@ -127,7 +129,7 @@ func (p *parser) decode() Message {
 	case "members":
 		return p.decodeMembers()
 	default:
-		p.failf("there is no type %q; use hello, begin, tick, confirm, detail, snapshot, check, log, end, join, leave, members or packet", excerpt(kind))
+		p.failf("there is no type %q; use hello, begin, tick, confirm, detail, snapshot, check, log, end, bye, join, leave, members or packet", excerpt(kind))
 		return nil
 	}
 }

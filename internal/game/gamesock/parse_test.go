@@ -241,7 +241,7 @@ func TestEveryReply(t *testing.T) {
 		reply Reply
 		want  string
 	}{
-		{welcome{Protocol: 1, Version: "1.0"}, `{"type":"welcome","protocol":1,"version":"1.0","keys":{},"features":["stream","watch","compare"]}`},
+		{welcome{Protocol: 1, Version: "1.0"}, `{"type":"welcome","protocol":1,"version":"1.0","keys":{},"features":["stream","watch","compare","bye"]}`},
 		{Keep{9}, `{"type":"keep","tick":9}`},
 		{wantWhole{}, `{"type":"want-whole"}`},
 		{Error{3, "a <b>\n"}, `{"type":"error","line":3,"message":"a <b>\n"}`},

@@ -46,7 +46,7 @@ func (w welcome) wire() (string, any) {
 	if w.Keys == nil {
 		w.Keys = map[string]string{}
 	}
-	w.Features = []string{"stream", "watch", "compare"}
+	w.Features = []string{"stream", "watch", "compare", "bye"}
 	return "welcome", w
 }
 

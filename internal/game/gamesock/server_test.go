@@ -135,9 +135,23 @@ func TestAHalfClosedGameGetsEveryReplyAndThenTheEnd(t *testing.T) {
 			t.Error(closed.Err)
 		}
 		d.conn.Close()
-		g.expect(`{"type":"welcome","protocol":1,"version":"9","keys":{"mlg.ws":"1"},"features":["stream","watch","compare"]}`)
+		g.expect(`{"type":"welcome","protocol":1,"version":"9","keys":{"mlg.ws":"1"},"features":["stream","watch","compare","bye"]}`)
 		g.expect(`{"type":"error","line":4,"message":"the line is not valid JSON`)
 		g.expect(`{"type":"error","line":5,"message":"this connection has already said hello`)
+		g.expectClosed()
+	})
+}
+
+func TestByeEndsAConnectionThatStaysOpen(t *testing.T) {
+	onBothSockets(t, func(t *testing.T, d *daemon) {
+		g := d.dial(helloLine + endLine + `{"type":"bye"}` + "\n")
+		expect[*Hello](d)
+		expect[*End](d)
+		if closed := expect[*Closed](d); closed.Err != nil {
+			t.Error(closed.Err)
+		}
+		d.conn.Close()
+		g.expect("welcome")
 		g.expectClosed()
 	})
 }

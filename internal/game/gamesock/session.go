@@ -172,8 +172,12 @@ func (g *session) relay(hello *Hello) {
 		size += len(in.text)
 		before := len(messages)
 		if messages = g.parser.parse(messages, in); len(messages) > before {
-			if _, again := messages[before].(*Hello); again {
-				messages[before] = g.parser.badLine(errSecondHello)
+			switch messages[len(messages)-1].(type) {
+			case *Hello:
+				messages[len(messages)-1] = g.parser.badLine(errSecondHello)
+			case *Closed: // by bye
+				g.deliver(messages)
+				return
 			}
 		}
 		size += g.parser.streamed.state.Size()
