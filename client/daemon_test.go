@@ -31,13 +31,13 @@ func TestMain(m *testing.M) {
 	m.Run()
 }
 
-// eachClient runs a test on the three clients side by side.
+// eachClient runs a test on all clients side by side.
 func eachClient(t *testing.T, test func(*testing.T, *clienttest.Driver)) {
 	t.Parallel()
-	for _, language := range clienttest.Languages {
-		t.Run(language, func(t *testing.T) {
+	for _, c := range clienttest.Clients {
+		t.Run(c.Name, func(t *testing.T) {
 			t.Parallel()
-			test(t, builder.Start(t, language))
+			test(t, builder.Start(t, c.Name))
 		})
 	}
 }
@@ -69,13 +69,17 @@ func listen(t testing.TB, network, target string) *fakeDaemon {
 	return &fakeDaemon{t: t, address: network + ":" + listener.Addr().String(), listener: listener}
 }
 
+// listenFor listens where the driver's client can reach it.
+func listenFor(t testing.TB, d *clienttest.Driver) *fakeDaemon {
+	if runtime.GOOS == "windows" || !d.Has("unix") {
+		return listen(t, "tcp", "127.0.0.1:0")
+	}
+	return listen(t, "unix", socketPath(t))
+}
+
 // connect opens the driver's client with the given BUFFER and WAIT, and reads its hello.
 func connect(t *testing.T, d *clienttest.Driver, options string) *fakeDaemon {
-	network, target := "unix", socketPath(t)
-	if runtime.GOOS == "windows" {
-		network, target = "tcp", "127.0.0.1:0"
-	}
-	daemon := listen(t, network, target)
+	daemon := listenFor(t, d)
 	d.Do("open %s %% %s", clienttest.Word(daemon.address), options)
 	daemon.accept()
 	return daemon
@@ -95,6 +99,12 @@ type message struct {
 // accept returns the hello of the next connection.
 func (f *fakeDaemon) accept() message {
 	f.t.Helper()
+	f.pickUp()
+	return f.expect("hello")
+}
+
+func (f *fakeDaemon) pickUp() {
+	f.t.Helper()
 	defer time.AfterFunc(clienttest.Patience, func() { f.listener.Close() }).Stop()
 	conn, err := f.listener.Accept()
 	if err == nil {
@@ -105,7 +115,6 @@ func (f *fakeDaemon) accept() message {
 	}
 	f.t.Cleanup(func() { conn.Close() })
 	f.conn, f.lines, f.base = conn, bufio.NewReader(conn), nil
-	return f.expect("hello")
 }
 
 func (f *fakeDaemon) line() string {
@@ -145,13 +154,18 @@ func (f *fakeDaemon) say(text string) {
 
 // thaw reads in the background until the client closes. Its result waits for that, and returns the whole lines.
 func (f *fakeDaemon) thaw() func() []message {
+	text := f.readAll()
+	return func() []message { return f.parseAll(<-text) }
+}
+
+func (f *fakeDaemon) readAll() <-chan []byte {
 	text := make(chan []byte, 1)
 	go func(conn net.Conn, lines io.Reader) {
 		all, _ := io.ReadAll(lines)
 		conn.Close()
 		text <- all
 	}(f.conn, f.lines)
-	return func() []message { return f.parseAll(<-text) }
+	return text
 }
 
 func (f *fakeDaemon) parseAll(text []byte) (messages []message) {

@@ -1,7 +1,7 @@
 package client
 
 // The state hash. The C and C# clients compute the same, and
-// testdata/vectors.txt pins it: a change would make mixed builds disagree.
+// conformance/vectors.txt pins it: a change would make mixed builds disagree.
 const (
 	hashSeed     = 0x243f6a8885a308d3
 	hashSpread   = 0x9e3779b97f4a7c15

@@ -24,54 +24,12 @@ func loadLine(tick int, data []byte) string {
 	return fmt.Sprintf(`{"type":"load","tick":%d,"data":"%s"}`, tick, base64.StdEncoding.EncodeToString(data))
 }
 
-// startReplay has a game that offers snapshots begin a match with these flags.
-func startReplay(t *testing.T, d *clienttest.Driver, flags string) *fakeDaemon {
-	daemon := connect(t, d, fmt.Sprint(smallBuffer, " 0 1"))
-	daemon.tell(d, welcome, replayLine)
-	d.Do("begin m %s; flush", clienttest.Word(flags))
-	daemon.expect("begin")
-	return daemon
-}
-
-func TestHelloSaysWhatTheGameCanAndALiveGameNeverSaves(t *testing.T) {
-	for snapshots, want := range []string{"[break]", "[break snapshots]"} {
-		t.Run(want, func(t *testing.T) {
-			eachClient(t, func(t *testing.T, d *clienttest.Driver) {
-				daemon := listen(t, "tcp", "127.0.0.1:0")
-				d.Do("open %s %% 0 0 %d; saves secret; begin m; tick 1 1", daemon.address, snapshots)
-				equal(t, "can", fmt.Sprint(daemon.accept().Can), want)
-				daemon.tell(d, saveLine, loadLine(0, []byte("x")))
-				d.Do("end")
-				for _, messageType := range []string{"begin", "tick", "end"} {
-					daemon.expect(messageType)
-				}
-				daemon.thaw()
-			})
-		})
-	}
-}
-
-func TestASaveWaitsForTheTicksBeforeIt(t *testing.T) {
-	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
-		daemon := startReplay(t, d, "")
-		daemon.say(strings.Join([]string{aboutTick("input", 1), aboutTick("input", 2), saveLine, aboutTick("input", 3), saveLine, ""}, "\n"))
-		d.Await("input")
-		d.Await("input")
-		equal(t, "before the ticks", d.Ask("saves one; tick 1 1; next 0"), "none")
-		d.Do("saves two; tick 2 1")
-		d.Await("input")
-		daemon.expect("tick")
-		daemon.expect("tick")
-		equal(t, "snapshot", daemon.line(), `{"type":"snapshot","tick":2,"data":"dHdv"}`)
-		d.Ask("next 1") // a game that waits has dropped its input
-		equal(t, "the next one's tick", daemon.expect("snapshot").Tick, 2)
-		daemon.thaw()
-	})
-}
-
 func TestSnapshotsOfAnySizeGoBothWays(t *testing.T) {
 	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
-		daemon := startReplay(t, d, "")
+		daemon := connect(t, d, fmt.Sprint(smallBuffer, " 0 1"))
+		daemon.tell(d, welcome, replayLine)
+		d.Do("begin m; flush")
+		daemon.expect("begin")
 		sizes := []int{1, 2, 3, 4, 5, 100_000, gamesock.MaxSnapshot, gamesock.MaxSnapshot + 1}
 		if testing.Short() {
 			sizes = sizes[:6]
@@ -92,67 +50,6 @@ func TestSnapshotsOfAnySizeGoBothWays(t *testing.T) {
 		}
 		daemon.thaw()
 	})
-}
-
-func TestAFailedSaveOrLoadSaysWhy(t *testing.T) {
-	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
-		daemon := startReplay(t, d, "")
-		refuses := func(line, want string) {
-			daemon.tell(d, line)
-			if got := daemon.expect("snapshot"); !strings.Contains(got.Error, want) || got.Data != "" {
-				t.Errorf("%s gives %+v, want %q", line, got, want)
-			}
-		}
-		refuses(saveLine, "no tick")
-		d.Do("tick 1 1; flush")
-		daemon.expect("tick")
-		refuses(saveLine, "could not save")
-		refuses(loadLine(1, nil), "could not load")
-		refuses(`{"type":"load","tick":1,"data":"A!=="}`, "not base64")
-		d.Do("end")
-		daemon.expect("end")
-		refuses(saveLine, "no match")
-		daemon.thaw()
-	})
-}
-
-func TestAfterALoadStatesAndTracesAreThoseOfTheNewTicks(t *testing.T) {
-	for _, mode := range []string{"t", "tp", "trp"} {
-		t.Run(mode, func(t *testing.T) {
-			eachClient(t, func(t *testing.T, d *clienttest.Driver) {
-				daemon := startReplay(t, d, mode)
-				evidence := func(x int) string { return fmt.Sprintf(`{"x":%d} [{"site":"s","value":%[1]d}]`, x) }
-				pull := func(tick int) string {
-					daemon.tell(d, aboutTick("want-detail", tick))
-					m := daemon.expect("detail")
-					return fmt.Sprintf("%s %s", m.Detail, m.Trace)
-				}
-				for round, from := range []int{3, 4, 1} { // the first is a new process's
-					d.Do("enter setup; trace setup 1; input 9")
-					daemon.tell(d, loadLine(from, []byte("x")))
-					d.Do("flush")
-					daemon.expect("log")
-					for tick := from + 1; tick <= 6; tick++ {
-						x := 100*round + tick
-						d.Do("trace s %d; state %d; int x %[1]d; send; confirm %[2]d; flush", x, tick)
-						m := daemon.expect("tick")
-						if strings.Contains(mode, "r") {
-							equal(t, "confirmed", daemon.expect("confirm").Tick, tick)
-						}
-						got := fmt.Sprintf("%s %s%s", m.Detail, m.Trace, m.Input)
-						if strings.Contains(mode, "p") {
-							got = pull(tick)
-						}
-						equal(t, fmt.Sprint("round ", round, ", tick ", tick), got, evidence(x))
-					}
-					if strings.Contains(mode, "p") && round == 1 {
-						equal(t, "the tick that was loaded", pull(4), evidence(4))
-					}
-				}
-				daemon.thaw()
-			})
-		})
-	}
 }
 
 // breakScript runs ticks 1 to 3 of a replay, each with two entries that count, and logs each step before it takes it.

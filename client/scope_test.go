@@ -41,35 +41,6 @@ func contexts(t *testing.T, trace []byte) string {
 	return strings.Join(shown, " ")
 }
 
-func TestScopesAndEntities(t *testing.T) {
-	const note = "trace s 1"
-	deep, deepest := strings.Repeat("enter d; ", 32), strings.Repeat("d/", 32)+"..."
-	// In order, since each also shows that the one before left nothing behind.
-	cases := []struct{ name, script, want string }{
-		{"nested", "enter a; entity -4; enter b; N; entityname ork; N; exitscope; N; exitscope; N", `a/b#-4 a/b#"ork" a#-4 #`},
-		{"siblings", "enter a; N; exitscope; enter b; N; exitscope; enter c; exitscope; N", "a# b# #"},
-		{"no entity", "entity 0; N; enter a; entityname %; N; exitscope; N", "#0 a# #0"},
-		{"left open", "enter frame; enter a; N; exitscope; entity 3; N", "a# #3"},
-		{"left late", "N; enter a; N; exitscope; exitscope; N", "# a# #"},
-		{"left too often", "exitscope; exitscope; enter a; N; exitscope", "a#"},
-		{
-			"too deep", deep + "entity 1; enter x; enter y; N; entity 2; N; enter z; entity 3; exitscope; N; exitscope; exitscope; N; " + strings.Repeat("exitscope; ", 32) + "N",
-			fmt.Sprintf("%[1]s#1 %[1]s#2 %[1]s# %s#1 #", deepest, strings.TrimSuffix(deepest, "/...")),
-		},
-		{"odd names", "enter %22%0a; enter " + strings.Repeat("n", 300) + "; N; exitscope; exitscope", "\"\n/" + strings.Repeat("n", 255) + "#"},
-	}
-	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
-		daemon := connect(t, d, "0 0")
-		d.Do("enter menu; entity 9; begin m r; flush")
-		daemon.expect("begin")
-		for _, c := range cases {
-			d.Do("%s; tick 1 1; flush", strings.ReplaceAll(c.script, "N", note))
-			equal(t, c.name, contexts(t, daemon.expect("tick").Trace), c.want)
-		}
-		daemon.thaw()
-	})
-}
-
 // randomScopes returns a tick's script, and its contexts as a plain stack gives them.
 func randomScopes(random *rand.Rand) (script, want string) {
 	names, entities := []string{}, []string{""}
@@ -179,21 +150,15 @@ func TestAScopeGuardLastsForItsBlock(t *testing.T) {
 	}
 }
 
-func TestCheckpoints(t *testing.T) {
+func TestWhichPartsACheckpointCovers(t *testing.T) {
 	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
 		daemon := connect(t, d, "0 0")
-		d.Do("begin m; enter a; checkpoint own abc; exitscope; checkpointstate described w 1; tick 1 1; flush")
-		daemon.expect("begin")
-		equal(t, "trace", string(daemon.expect("tick").Trace), `[{"site":"own","value":"0000000000000abc","checkpoint":true,"scope":["a"]},`+
-			`{"site":"described","value":"b505f778b70d95c7","checkpoint":true}]`)
-
 		d.Do("begin n %% units mod,1,1,map,1,10; state 10; int units 1; int other 2; send; state 20; int units 1")
 		parts := []string{"units", "mod", "undeclared", "map", "local"}
 		for _, part := range parts {
 			d.Do("checkpointstate s %[1]s 1; checkpointstate s %[1]s 2", part)
 		}
 		d.Do("int other 2; send; flush")
-		daemon.expect("end")
 		daemon.expect("begin")
 		plain, interrupted := daemon.expect("tick"), daemon.expect("tick")
 		equal(t, "the tick described around them", interrupted.Engine+string(interrupted.Detail), plain.Engine+string(plain.Detail))
@@ -205,25 +170,5 @@ func TestCheckpoints(t *testing.T) {
 		}
 		equal(t, "parts that count", strings.Join(counted, " "), "units mod undeclared")
 		daemon.thaw()
-	})
-}
-
-func TestATraceTooLargeForItsCheckpointsIsReported(t *testing.T) {
-	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
-		received, long := connect(t, d, "0 1").thaw(), strings.Repeat("s", 255)
-		d.Do("begin m t; %s checkpoint last 1; tick 1 1", strings.Repeat("trace "+long+" 1; ", 4100))
-		// Here it is the scopes, which each entry repeats.
-		d.Do("%s%s tick 2 1", strings.Repeat("enter "+long+"; ", 32), strings.Repeat("checkpoint c 1; ", 600))
-		d.Do("%s tick 3 1", strings.Repeat("checkpoint c 1; ", 2000))
-		if event := d.Ask("next 0"); !strings.HasPrefix(event, "error") || !strings.Contains(event, "checkpoints") {
-			t.Errorf("the event is %q", event)
-		}
-		equal(t, "shed details", d.Stats().ShedDetails, 2)
-		d.Ask("close")
-		var got []string
-		for _, m := range received()[1:] {
-			got = append(got, fmt.Sprint(m.Type, " ", m.Partial, " ", strings.Count(string(m.Trace), "site")))
-		}
-		equal(t, "lines", strings.Join(got, ", "), "log false 0, tick true 0, tick true 0, tick false 2000")
 	})
 }

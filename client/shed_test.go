@@ -58,64 +58,6 @@ func TestDetailsAreShedBeforeHashesAndAllIsCounted(t *testing.T) {
 	})
 }
 
-func TestCloseGivesUpOnAFrozenDaemon(t *testing.T) {
-	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
-		connect(t, d, fmt.Sprint(smallBuffer, " 0"))
-		d.Do("begin m")
-		fill(t, d)
-		equal(t, "close", d.Ask("close"), "false")
-	})
-}
-
-func TestTicksNeverCountForAnotherMatch(t *testing.T) {
-	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
-		daemon := connect(t, d, fmt.Sprint(smallBuffer, " 0"))
-		d.Do("begin first")
-		fill(t, d)
-		d.Ask("begin second %% %% %% %s; stats", strings.Repeat("1", 2000))
-		received := daemon.thaw()
-		d.Do("flush; tick 1 b; flush")
-		for _, m := range received() {
-			if m.Engine == "000000000000000b" {
-				t.Error("the second match's tick came without its begin")
-			}
-		}
-		pollUntilConnections(d, 2)
-		daemon.accept()
-		equal(t, "match", daemon.expect("begin").Match, "second")
-		if d.Stats().LostBytes == 0 {
-			t.Error("the loss was not counted")
-		}
-		daemon.thaw()
-	})
-}
-
-func TestWaitLosesNothing(t *testing.T) {
-	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
-		received := connect(t, d, fmt.Sprint(smallBuffer, " 1")).thaw()
-		d.Do("begin m")
-		for tick := range 200 {
-			d.Do("state %d; zeros pad %d; send", tick, tick%20*tick%7*5000)
-		}
-		equal(t, "close", d.Ask("end; close"), "true")
-		messages := received()
-		equal(t, "messages", len(messages), 202)
-		for i, tick := range messages[1:201] {
-			equal(t, "detail size", len(tick.Detail), len(`{"pad":""}`)+2*(i%20*i%7*5000))
-		}
-	})
-}
-
-func TestWaitEndsWhenTheDaemonDies(t *testing.T) {
-	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
-		daemon := connect(t, d, fmt.Sprint(smallBuffer, " 1"))
-		d.Do("begin m; state 1; zeros pad 4000000; send")
-		daemon.expect("begin")
-		daemon.conn.Close()
-		equal(t, "close", d.Ask("close"), "false")
-	})
-}
-
 // rollbackGame simulates ticks again and again, each version with a new hash.
 type rollbackGame struct {
 	random          *rand.Rand
@@ -204,20 +146,6 @@ func (f *fakeDaemon) readSome(n int) []byte {
 	return text[:n]
 }
 
-func TestEndDeliversTheHeldRewindAndConfirm(t *testing.T) {
-	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
-		daemon := connect(t, d, fmt.Sprint(smallBuffer, " 0"))
-		d.Do("begin m r")
-		fill(t, d)
-		d.Ask("input %s; tick 3 abc; confirm 3; end; stats", strings.Repeat("1", 100))
-		received := daemon.thaw()
-		d.Ask("close")
-		final := finalTicks(received())
-		equal(t, "final ticks", len(final), 4)
-		equal(t, "tick 3", final[3], "0000000000000abc")
-	})
-}
-
 // Whatever allocation fails, the sanitizers stay silent and every line is whole.
 func TestCWithoutMemory(t *testing.T) {
 	t.Parallel()
@@ -227,7 +155,7 @@ func TestCWithoutMemory(t *testing.T) {
 		for period := 1; period <= 24; period++ {
 			d.Do("starve 0; open %s; starve %d", clienttest.Word(daemon.address), period)
 			daemon.accept()
-			daemon.say([]string{events[0].line, welcome}[period%2] + "\n")
+			daemon.say([]string{eventLines(t)[0], welcome}[period%2] + "\n")
 			received := daemon.thaw()
 			d.Do("%s; begin m %s a", everyCall, flags)
 			for tick := range 12 {
@@ -242,53 +170,4 @@ func TestCWithoutMemory(t *testing.T) {
 			}
 		}
 	}
-}
-
-// The confirm, log line or packet that waits before each tick is no sign of a slow daemon.
-func TestDetailsReturnAfterOneThatWasTooLarge(t *testing.T) {
-	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
-		daemon := connect(t, d, fmt.Sprint(smallBuffer, " 0"))
-		d.Do("begin m; state 1; zeros pad %d; send; flush; log first; state 2; int x 2; send; flush", smallBuffer)
-		daemon.expect("begin")
-		equal(t, "the large detail", string(daemon.expect("tick").Detail), "")
-		daemon.expect("log")
-		equal(t, "the next detail", string(daemon.expect("tick").Detail), `{"x":2}`)
-		daemon.thaw()
-	})
-}
-
-func TestATickThatCanNeverFitIsReportedAndHoldsUpNoOther(t *testing.T) {
-	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
-		daemon := connect(t, d, fmt.Sprint(smallBuffer, " 0"))
-		received, huge := daemon.thaw(), strings.Repeat("1", smallBuffer)
-		d.Do("begin m r; tick 1 a; input %s; tick 2 a; flush", huge)
-		if event := d.Ask("next 0"); !strings.HasPrefix(event, "error") || !strings.Contains(event, "buffer") {
-			t.Fatalf("the event is %q", event)
-		}
-		d.Do("input %s; tick 1 b; confirm 1", huge)
-		equal(t, "the next event", d.Ask("next -1"), "disconnected")
-		equal(t, "final ticks", len(finalTicks(received())), 0)
-		pollUntilConnections(d, 2)
-		d.Do("tick 2 b; confirm 2; flush")
-		daemon.accept()
-		daemon.expect("begin")
-		equal(t, "tick", daemon.expect("tick").Tick, 2)
-		equal(t, "confirmed", daemon.expect("confirm").Tick, 2)
-		daemon.thaw()
-	})
-}
-
-func TestTheDaemonIsToldOfEveryShedTick(t *testing.T) {
-	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
-		daemon := connect(t, d, fmt.Sprint(smallBuffer, " 0"))
-		received, huge := daemon.thaw(), strings.Repeat("1", smallBuffer)
-		d.Do("begin m; input %[1]s; tick 1 a; input %[1]s; tick 2 a; tick 3 a; end", huge)
-		d.Do("begin n; tick 1 a; input %s; tick 2 a", huge)
-		d.Ask("close")
-		var told []string
-		for _, m := range received() {
-			told = append(told, fmt.Sprint(m.Type, " ", m.Shed))
-		}
-		equal(t, "lines", strings.Join(told, ", "), "begin 0, tick 2, end 2, begin 0, tick 0, log 1")
-	})
 }

@@ -44,10 +44,6 @@ func (f *fakeDaemon) rebuild(m *message) {
 	}
 }
 
-func TestStreamVectors(t *testing.T) {
-	eachClient(t, func(t *testing.T, d *clienttest.Driver) { checkScript(t, d, "stream.txt") })
-}
-
 // Short names take a faster way into the record.
 func TestNamesOfEveryLengthWithValuesOfEveryWidth(t *testing.T) {
 	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
@@ -117,47 +113,53 @@ func (a *army) describe(tick int) (script, want string) {
 func TestAllClientsSendTheSamePatches(t *testing.T) {
 	t.Parallel()
 	var first []message
-	for _, language := range clienttest.Languages {
-		d := builder.Start(t, language)
-		daemon := connect(t, d, "0 1")
-		daemon.tell(d, welcome)
-		received := daemon.thaw()
-		game := army{random: rand.New(rand.NewPCG(3, 3))}
-		for _, flags := range []string{"%", "p"} {
-			d.Do("begin m %s", flags)
-			for tick := range 30 {
-				game.step(400)
-				script, _ := game.describe(tick)
-				d.Do("%s", script)
+	for _, c := range clienttest.Clients {
+		t.Run(c.Name, func(t *testing.T) {
+			if first == nil {
+				first = patchesOf(t, "go")
 			}
-		}
-		// Changes at every density, down to every byte.
-		d.Do("begin n")
-		random, block := game.random, make([]byte, 3000)
-		for tick := range 100 {
-			for at, gap := random.IntN(len(block)), 1+random.IntN(20); at < len(block); at += 1 + random.IntN(gap) {
-				block[at] = byte(random.IntN(256))
+			if c.Name != "go" && !slices.EqualFunc(first, patchesOf(t, c.Name), func(a, b message) bool { return bytes.Equal(a.State, b.State) }) {
+				t.Error("it sends other patches than Go")
 			}
-			d.Do("state %d; bytes b %s; send", tick, clienttest.Word(string(block[random.IntN(2)*random.IntN(len(block)):])))
-		}
-		// Long stretches that agree, between changes that are now rare and now dense.
-		block = make([]byte, 100_000)
-		for tick := 100; tick < 110; tick++ {
-			for at, gap := 0, 8<<(tick%10); at < len(block); at += 1 + random.IntN(gap) {
-				block[at] = byte(random.IntN(256))
-			}
-			d.Do("state %d; bytes b %s; send", tick, clienttest.Word(string(block[random.IntN(100):])))
-		}
-		d.Ask("close")
-		messages := received()
-		if first == nil {
-			first = messages
-		}
-		equal(t, "lines", len(messages), 5+3*30+110)
-		if !slices.EqualFunc(first, messages, func(a, b message) bool { return bytes.Equal(a.State, b.State) }) {
-			t.Errorf("%s sends other patches than Go", language)
+		})
+	}
+}
+
+func patchesOf(t *testing.T, language string) []message {
+	d := builder.Start(t, language)
+	daemon := connect(t, d, "0 1")
+	daemon.tell(d, welcome)
+	received := daemon.thaw()
+	game := army{random: rand.New(rand.NewPCG(3, 3))}
+	for _, flags := range []string{"%", "p"} {
+		d.Do("begin m %s", flags)
+		for tick := range 30 {
+			game.step(400)
+			script, _ := game.describe(tick)
+			d.Do("%s", script)
 		}
 	}
+	// Changes at every density, down to every byte.
+	d.Do("begin n")
+	random, block := game.random, make([]byte, 3000)
+	for tick := range 100 {
+		for at, gap := random.IntN(len(block)), 1+random.IntN(20); at < len(block); at += 1 + random.IntN(gap) {
+			block[at] = byte(random.IntN(256))
+		}
+		d.Do("state %d; bytes b %s; send", tick, clienttest.Word(string(block[random.IntN(2)*random.IntN(len(block)):])))
+	}
+	// Long stretches that agree, between changes that are now rare and now dense.
+	block = make([]byte, 100_000)
+	for tick := 100; tick < 110; tick++ {
+		for at, gap := 0, 8<<(tick%10); at < len(block); at += 1 + random.IntN(gap) {
+			block[at] = byte(random.IntN(256))
+		}
+		d.Do("state %d; bytes b %s; send", tick, clienttest.Word(string(block[random.IntN(100):])))
+	}
+	d.Ask("close")
+	messages := received()
+	equal(t, "lines", len(messages), 5+3*30+110)
+	return messages
 }
 
 // The daemon reads in fits, ending anywhere within a line, asks for states, and then dies.
@@ -222,18 +224,6 @@ func TestRebuiltStatesEqualTheOriginals(t *testing.T) {
 	})
 }
 
-// Nothing polls or flushes here, as when the game crashes right after the tick.
-func TestAStateLeavesWithItsTick(t *testing.T) {
-	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
-		daemon := connect(t, d, "0 0")
-		daemon.tell(d, welcome)
-		d.Do("begin m; state 1; int x 1; send")
-		daemon.expect("begin")
-		equal(t, "detail", string(daemon.expect("tick").Detail), `{"x":1}`)
-		daemon.thaw()
-	})
-}
-
 func TestAGameStreamsWithoutPolling(t *testing.T) {
 	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
 		daemon := connect(t, d, "0 0")
@@ -272,84 +262,6 @@ func TestTheLargestStateGetsThroughASmallBuffer(t *testing.T) {
 	})
 }
 
-func TestPulledStatesLastWhileTheDaemonMayAsk(t *testing.T) {
-	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
-		daemon := connect(t, d, "0 0")
-		daemon.tell(d, welcome)
-		state := func(tick int) string { return fmt.Sprintf(`{"pad":"%s","x":%d}`, strings.Repeat("00", 2000), tick) }
-		play := func(from, to int) {
-			for tick := from; tick < to; tick++ {
-				d.Do("state %d; zeros pad 2000; int x %[1]d; send; confirm %d", tick, min(tick, 497))
-			}
-		}
-		next := func() (m message) {
-			for m.Type != "detail" && m.Type != "end" {
-				m = daemon.parse(daemon.line())
-			}
-			return m
-		}
-		pull := func(tick int) string {
-			daemon.tell(d, aboutTick("want-detail", tick))
-			return string(next().Detail)
-		}
-		d.Ask("begin m rp %% %% %% 4 40000; stats") // room for 20 whole states
-		daemon.tell(d, aboutTick("keep", 10))
-		play(0, 400)
-		equal(t, "before the kept ones", pull(9), "null")
-		equal(t, "the first kept one", pull(10), state(10))
-		daemon.tell(d, aboutTick("keep", 490))
-		play(400, 500)
-		equal(t, "once it is agreed", pull(10), "null")
-
-		d.Do("end")
-		for tick := 497; tick >= 490; tick-- {
-			equal(t, "handed over at the end", string(next().Detail), state(tick))
-		}
-		equal(t, "the last line", next().Type, "end")
-		equal(t, "asked after the end", pull(495), state(495))
-		daemon.thaw()
-	})
-}
-
-func TestAFullMemoryKeepsUncomparedStatesAndPushesLaterOnes(t *testing.T) {
-	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
-		daemon := connect(t, d, "0 0")
-		daemon.tell(d, welcome)
-		pad := func(tick int) string { return strings.Repeat(string(rune('A'+tick)), 2000) }
-		play := func(ticks ...int) (pushed []int) {
-			for _, tick := range ticks {
-				d.Do("state %d; string pad %s; send; flush", tick, pad(tick))
-				if m := daemon.expect("tick"); m.Detail != nil {
-					equal(t, "the pushed state", string(m.Detail), `{"pad":"`+pad(tick)+`"}`)
-					pushed = append(pushed, tick)
-				}
-			}
-			return pushed
-		}
-		kept := func() (ticks []int) {
-			for tick := range 12 {
-				daemon.tell(d, aboutTick("want-detail", tick))
-				if detail := string(daemon.expect("detail").Detail); detail != "null" {
-					equal(t, "the kept state", detail, `{"pad":"`+pad(tick)+`"}`)
-					ticks = append(ticks, tick)
-				}
-			}
-			return ticks
-		}
-		d.Ask("begin m rp %% %% %% 0 9000; flush; stats") // room for four
-		daemon.expect("begin")
-		daemon.tell(d, aboutTick("keep", 2))
-		equal(t, "pushed", fmt.Sprint(play(0, 1, 2, 3, 4, 5, 6, 7)), "[6 7]")
-		equal(t, "kept", fmt.Sprint(kept()), "[2 3 4 5]")
-		equal(t, "pushed after a rollback", fmt.Sprint(play(5, 6, 7)), "[5 6 7]")
-		equal(t, "kept after it", fmt.Sprint(kept()), "[2 3 4]")
-		daemon.tell(d, aboutTick("keep", 4))
-		equal(t, "pushed once peers have moved on", fmt.Sprint(play(8, 9, 10, 11)), "[11]")
-		equal(t, "kept then", fmt.Sprint(kept()), "[4 8 9 10]")
-		daemon.thaw()
-	})
-}
-
 // Only Go runs this: it takes the sanitized C client most of a minute.
 func TestNoMoreIsKeptThanCanBeSearchedInTime(t *testing.T) {
 	testenv.Long(t)
@@ -366,28 +278,4 @@ func TestNoMoreIsKeptThanCanBeSearchedInTime(t *testing.T) {
 		equal(t, fmt.Sprint("tick ", tick, " is pushed"), daemon.expect("tick").Detail != nil, tick > 1<<31/zeros)
 	}
 	daemon.thaw()
-}
-
-// Going back 99 ticks copies more than one Poll may, and a rollback then undoes the place that it had reached.
-func TestALongSearchLetsTheGameGoOn(t *testing.T) {
-	const zeros = 400_000
-	eachClient(t, func(t *testing.T, d *clienttest.Driver) {
-		daemon := connect(t, d, "0 0")
-		daemon.tell(d, welcome)
-		d.Do("begin m rp")
-		for tick := range 100 {
-			d.Do("state %d; zeros pad %d; int x %[1]d; send; flush", tick, zeros)
-		}
-		d.Stats()
-		daemon.say(aboutTick("want-detail", 0) + "\n" + `{"type":"replay-end"}` + "\n")
-		equal(t, "event", d.Ask("next -1"), "replay-end")
-		d.Do("state 3; int x -3; send")
-		daemon.tell(d)
-		m := daemon.expect("begin")
-		for m.Type != "detail" {
-			m = daemon.parse(daemon.line())
-		}
-		equal(t, "the state", string(m.Detail), `{"pad":"`+strings.Repeat("00", zeros)+`","x":0}`)
-		daemon.thaw()
-	})
 }

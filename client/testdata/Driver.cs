@@ -1,4 +1,4 @@
-// Runs the C# client from a script; internal/testutil/clienttest defines the commands.
+// Runs the C# client from a script; client/conformance/README.md defines the commands.
 using System;
 using System.Collections.Generic;
 using System.Globalization;

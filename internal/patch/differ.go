@@ -7,7 +7,7 @@ import (
 	"sync"
 )
 
-// The C and C# clients take the same steps, and client/testdata/stream.txt pins them.
+// The C and C# clients take the same steps, and client/conformance/stream.txt pins them.
 const (
 	nearby     = 20   // how far a changed value is followed, on each side
 	window     = 8    // the bytes of an entry of the index

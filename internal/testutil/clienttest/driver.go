@@ -1,10 +1,5 @@
-// Package clienttest runs the Go, C and C# clients from one script language, so
-// that one test covers all three.
-//
-// A script has a command a line, with words split by spaces. In a word, %XX is a
-// byte and a lone % is nothing. godriver.go defines the commands; the drivers in
-// client/testdata have the same. Only "due", "next", "stats" and "close" print,
-// one line each.
+// Package clienttest builds and runs the drivers of the client libraries, so that one
+// test covers them all. client/conformance/README.md defines what a driver does.
 package clienttest
 
 import (
@@ -25,9 +20,6 @@ import (
 
 // Patience is how long a test waits for what must happen.
 const Patience = 90 * time.Second
-
-// Languages names the clients.
-var Languages = []string{"go", "c", "csharp"}
 
 // Builder compiles each program once for all the tests of a package.
 type Builder struct {
@@ -82,6 +74,7 @@ func (b *Builder) CSharp(t testing.TB, output, source string) []string {
 
 // Driver is a running client.
 type Driver struct {
+	Client
 	t       testing.TB
 	script  io.WriteCloser
 	answers chan string
@@ -92,22 +85,23 @@ type Driver struct {
 // Command builds a language's driver as a program.
 func (b *Builder) Command(t testing.TB, language string) *exec.Cmd {
 	t.Helper()
-	switch language {
-	case "c":
-		return exec.Command(b.SanitizedC(t, "driver-c", "client/testdata/driver.c"))
-	case "csharp":
-		command := b.CSharp(t, "driver.exe", "client/testdata/Driver.cs")
-		return exec.Command(command[0], command[1:]...)
-	}
-	return exec.Command(b.Build(t, "driver-go", "go", "build", "-o", "OUT", "./client/testdata/driver"))
+	return clientNamed(t, language).Command(b, t)
 }
 
 // Start runs a language's driver until the test ends.
 func (b *Builder) Start(t testing.TB, language string) *Driver {
 	t.Helper()
-	if language != "go" {
-		return Run(t, b.Command(t, language))
+	var d *Driver
+	if language == "go" {
+		d = runGo(t)
+	} else {
+		d = Run(t, b.Command(t, language))
 	}
+	d.Client = clientNamed(t, language)
+	return d
+}
+
+func runGo(t testing.TB) *Driver {
 	scriptOut, scriptIn := io.Pipe()
 	answersOut, answersIn := io.Pipe()
 	go func() {
