@@ -17,6 +17,7 @@ import (
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/game/launch"
 	"github.com/wsxd/wsxd/internal/render/term"
+	"github.com/wsxd/wsxd/internal/replay"
 	"github.com/wsxd/wsxd/internal/version"
 )
 
@@ -32,6 +33,7 @@ type cli struct {
 	Diff       diffCmd       `cmd:"" help:"Compare two states (JSON, text or bytes), or two players' bundles."`
 	Compare    compareCmd    `cmd:"" help:"Find the first differing tick of recordings or text logs."`
 	Replay     replayCmd     `cmd:"" help:"Check a game against a recording."`
+	Synctest   synctestCmd   `cmd:"" help:"Replay while saving, loading and simulating again."`
 	Soak       soakCmd       `cmd:"" help:"Play match after match under simulated loss."`
 	Hub        hubCmd        `cmd:"" help:"Serve lobbies, STUN/TURN and testers' bundles."`
 	Upload     uploadCmd     `cmd:"" help:"Send bundles to a hub."`
@@ -103,7 +105,10 @@ func newParser(commands *cli) (*kong.Kong, error) {
 		kong.Description("Finds the first tick at which the machines of a deterministic multiplayer game disagree, and says why."),
 		kong.DefaultEnvars("WSXD"),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
-		kong.Vars{"version": "wsxd " + version.Number, "epsilon": fmt.Sprint(bundle.DefaultEpsilon)})
+		kong.Vars{
+			"depth": fmt.Sprint(replay.DefaultDepth), "freshEvery": fmt.Sprint(replay.DefaultFreshEvery),
+			"version": "wsxd " + version.Number, "epsilon": fmt.Sprint(bundle.DefaultEpsilon),
+		})
 }
 
 // dropEmptyVariables makes WSXD_LINGER= mean "not set", as in a compose file

@@ -13,16 +13,29 @@ import (
 	"github.com/wsxd/wsxd/internal/replay"
 )
 
-type replayCmd struct {
+// replayFlags are those of any command that plays a recording to a game.
+type replayFlags struct {
 	File string   `arg:"" help:"A recording, or a bundle that holds one."`
 	Game []string `arg:"" optional:"" help:"The game and its arguments, after --."`
 
-	AllowOtherBuild bool     `help:"Replay although the game, build or content is not the recorded one, as proving a fix needs."`
-	Repeat          int      `default:"1" placeholder:"N" help:"Replay N times, and compare the runs with each other too."`
-	DumpAt          []uint32 `placeholder:"TICK" help:"Save the state and the trace of this tick, for wsxd diff. Repeatable."`
-	DumpTo          string   `placeholder:"FILE" help:"Where to save that state. Default: replays/ under --dir."`
-	GameExitOK      []int    `name:"game-exit-ok" placeholder:"CODE" help:"An exit code of the game that counts as 0 does. Repeatable."`
-	JSON            bool     `help:"Print the result as JSON."`
+	AllowOtherBuild bool  `help:"Replay although the game, build or content is not the recorded one, as proving a fix needs."`
+	GameExitOK      []int `name:"game-exit-ok" placeholder:"CODE" help:"An exit code of the game that counts as 0 does. Repeatable."`
+	JSON            bool  `help:"Print the result as JSON."`
+
+	Timeout time.Duration `default:"1m" help:"How long the game may be silent. 0 waits for ever, as a debugger needs."`
+	Dir     string        `placeholder:"D" help:"Where bundles and dumps go. Default: as for run."`
+	Socket  string        `env:"-" placeholder:"ADDR" help:"The game's socket, as for run."`
+	Epsilon epsilon       `default:"${epsilon}" help:"Floats closer than this are marked as drift."`
+
+	webFlags
+}
+
+type replayCmd struct {
+	replayFlags
+
+	Repeat int      `default:"1" placeholder:"N" help:"Replay N times, and compare the runs with each other too."`
+	DumpAt []uint32 `placeholder:"TICK" help:"Save the state and the trace of this tick, for wsxd diff. Repeatable."`
+	DumpTo string   `placeholder:"FILE" help:"Where to save that state. Default: replays/ under --dir."`
 
 	Reference string        `placeholder:"COMMAND" help:"Run this good build beside the game, for the fields at the very tick. It is split into words as by a shell."`
 	Break     bool          `help:"Stop the game in its debugger at the first difference: wsxd replay FILE --break -- gdb --args GAME."`
@@ -34,23 +47,12 @@ type replayCmd struct {
 	RunTo      *uint32      `placeholder:"TICK" help:"Pause after this tick."`
 	NoControls bool         `help:"Leave standard input to the game."`
 	NoInputs   bool         `help:"Send no setup and no inputs, to a game that replays by its own means."`
-
-	Timeout time.Duration `default:"1m" help:"How long the game may be silent. 0 waits for ever, as a debugger needs."`
-	Dir     string        `placeholder:"D" help:"Where bundles and dumps go. Default: as for run."`
-	Socket  string        `env:"-" placeholder:"ADDR" help:"The game's socket, as for run."`
-	Epsilon epsilon       `default:"${epsilon}" help:"Floats closer than this are marked as drift."`
-
-	webFlags
 }
 
 func (c *replayCmd) checkFlags() error {
 	switch {
-	case len(c.Game) == 0:
-		return errors.New("name the game to launch: wsxd replay FILE -- GAME ARGS…")
 	case c.Repeat < 1:
 		return errors.New("--repeat takes a number from 1 up")
-	case c.Timeout < 0:
-		return errors.New("--timeout cannot be negative")
 	case c.DumpTo != "" && len(c.DumpAt) != 1:
 		return errors.New("--dump-to needs exactly one --dump-at")
 	case c.NoInputs && (c.Paused || c.RunTo != nil || c.Speed != 0):
@@ -74,33 +76,47 @@ func (c *replayCmd) Run() error {
 	} else if err != nil {
 		return err
 	}
+	return c.print(result)
+}
+
+func (c *replayFlags) print(result *replay.Result) error {
 	if c.JSON {
 		return newVerdictSheet().json(result, replayExitCode(result))
 	}
 	return newVerdictSheet().replay(result, replayExitCode(result))
 }
 
+// open leaves the recording for the caller to close.
+func (c *replayFlags) open(command string) (cfg replay.Config, err error) {
+	cfg = replay.Config{
+		Game: c.Game, Socket: c.Socket, Web: c.web(), Dir: c.Dir, AllowOtherBuild: c.AllowOtherBuild, GameExitOK: c.GameExitOK,
+		Timeout: c.Timeout, Epsilon: float64(c.Epsilon), Notify: func(message string) { fmt.Fprintln(os.Stderr, "wsxd:", term.Safe(message)) },
+	}
+	switch {
+	case len(c.Game) == 0:
+		err = fmt.Errorf("name the game to launch: wsxd %s FILE -- GAME ARGS…", command)
+	case c.Timeout < 0:
+		err = errors.New("--timeout cannot be negative")
+	case c.Dir == "":
+		cfg.Dir, err = userdir.Default()
+	}
+	if err == nil {
+		cfg.Recording, err = compare.Open(c.File)
+	}
+	return cfg, err
+}
+
 func (c *replayCmd) replay() (*replay.Result, error) {
 	if err := c.checkFlags(); err != nil {
 		return nil, err
 	}
-	recording, err := compare.Open(c.File)
+	cfg, err := c.open("replay")
 	if err != nil {
 		return nil, err
 	}
-	defer recording.Close()
-	notify := func(message string) { fmt.Fprintln(os.Stderr, "wsxd:", term.Safe(message)) }
-	cfg := replay.Config{
-		Recording: recording, Game: c.Game, Socket: c.Socket, Web: c.web(), Dir: c.Dir, AllowOtherBuild: c.AllowOtherBuild, NoInputs: c.NoInputs,
-		GameExitOK: c.GameExitOK, Bisect: c.Bisect,
-		Timeout: c.Timeout, Epsilon: float64(c.Epsilon), Repeat: c.Repeat, DumpAt: c.DumpAt, DumpTo: c.DumpTo, Notify: notify,
-		Pace: replay.Pace{Speed: c.Speed, Paused: c.Paused && c.RunTo == nil, RunTo: c.RunTo}, Scripted: !term.IsTerminal(os.Stdin),
-	}
-	if cfg.Dir == "" {
-		if cfg.Dir, err = userdir.Default(); err != nil {
-			return nil, err
-		}
-	}
+	defer cfg.Recording.Close()
+	cfg.NoInputs, cfg.Bisect, cfg.Repeat, cfg.DumpAt, cfg.DumpTo = c.NoInputs, c.Bisect, c.Repeat, c.DumpAt, c.DumpTo
+	cfg.Pace, cfg.Scripted = replay.Pace{Speed: c.Speed, Paused: c.Paused && c.RunTo == nil, RunTo: c.RunTo}, !term.IsTerminal(os.Stdin)
 	if c.Reference != "" {
 		if cfg.Reference, err = splitCommand(c.Reference); err != nil {
 			return nil, fmt.Errorf("--reference: %w", err)
@@ -108,9 +124,9 @@ func (c *replayCmd) replay() (*replay.Result, error) {
 	}
 	controls := func() <-chan replay.Command {
 		if !cfg.Scripted {
-			notify("type a command and Enter: " + replay.ControlsHelp)
+			cfg.Notify("type a command and Enter: " + replay.ControlsHelp)
 		}
-		return replay.ReadCommands(os.Stdin, func(err error) { notify(err.Error()) })
+		return replay.ReadCommands(os.Stdin, func(err error) { cfg.Notify(err.Error()) })
 	}
 	ctx, stop := interruptContext()
 	defer stop()

@@ -9,12 +9,17 @@ import (
 
 func (s verdictSheet) replay(result *replay.Result, code exitCode) error {
 	s.verdict(result.Summary, min(code, exitTrouble))
-	if result.Verdict == replay.VerdictNondeterministic {
+	runsDiffer := result.Verdict == replay.VerdictNondeterministic && result.Repeat != nil
+	shown, sides := result.Divergence, "this run -> the recording"
+	switch {
+	case runsDiffer:
 		s.outcomes(result.Repeat)
-	} else {
+	case result.SyncTest != nil:
+		s.syncTest(result)
+		sides = "with snapshots -> plain play"
+	default:
 		s.replayCounts(result)
 	}
-	shown, sides := result.Divergence, "this run -> the recording"
 	if shown != nil && shown.Bundle != "" {
 		s.row("bundle", "%s", shown.Bundle)
 	}
@@ -38,7 +43,7 @@ func (s verdictSheet) replay(result *replay.Result, code exitCode) error {
 		s.row("state", "tick %d: %s", dump.Tick, dump.State)
 		s.row("trace", "tick %d: %s", dump.Tick, dump.Trace)
 	}
-	if result.Verdict == replay.VerdictNondeterministic {
+	if runsDiffer {
 		for _, path := range result.Repeat.Recordings {
 			s.row("kept", "%s", path)
 		}
@@ -97,6 +102,20 @@ func (s verdictSheet) replayCounts(result *replay.Result) {
 	}
 	if result.Repeat != nil && len(result.Repeat.Outcomes) > 1 {
 		s.outcomes(result.Repeat)
+	}
+	if d := result.Divergence; d != nil {
+		if s.divergence(&d.Divergence); d.Finding != "" {
+			s.row("finding", "%s", d.Finding)
+		}
+	}
+}
+
+func (s verdictSheet) syncTest(result *replay.Result) {
+	tested := result.SyncTest
+	s.row("plain play", "%d ticks recorded, %d matched", result.Ticks, result.Matched)
+	s.row("loads", "%d in the same process, %d in a new one", tested.Rollbacks, tested.Loads)
+	if tested.Save != nil {
+		s.row("first save", "tick %d", *tested.Save)
 	}
 	if d := result.Divergence; d != nil {
 		if s.divergence(&d.Divergence); d.Finding != "" {

@@ -73,6 +73,7 @@ const (
 	DiffersFromJoin   Observation = "differs-from-join"   // Side
 	JoinedEarlier     Observation = "joined-earlier"      // Side, From
 	ChangedWhenRedone Observation = "changed-when-redone" // Side, From, To
+	TriedByLoading    Observation = "tried-by-loading"    // Side, From, and To for a rollback
 	RolledBack        Observation = "rolled-back"         // Side, From, To
 	UsesRollback      Observation = "uses-rollback"       //
 	DifferedUnhashed  Observation = "differed-unhashed"   // Field, or Step

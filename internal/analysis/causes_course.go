@@ -29,6 +29,22 @@ func (p *pair) test() *cause {
 	return found
 }
 
+// syncTested rests on an experiment, which only a replay on this machine can have made.
+func (p *pair) syncTested() *cause {
+	course := p.ours.course
+	if p.Source != SourceReplay || course == nil || !course.Proven {
+		return nil
+	}
+	if n := len(course.Rollbacks); n > 0 {
+		last := course.Rollbacks[n-1]
+		return suggest(Rollback, Shown, Grounds{Observation: TriedByLoading, Side: Ours, From: last.From, To: last.To})
+	}
+	if n := len(course.Loads); n > 0 {
+		return suggest(Load, Shown, Grounds{Observation: TriedByLoading, Side: Ours, From: course.Loads[n-1], Field: p.badlyLoaded(p.theirs)})
+	}
+	return nil
+}
+
 // beganAt reports whether a tick is the first that both sides played.
 func (p *pair) beganAt(tick model.Tick) bool {
 	is := func(first *model.Tick) bool { return first != nil && *first == tick }

@@ -12,6 +12,7 @@ const mostLeads = 4
 var ranking = []func(*pair) *cause{
 	// What went into the simulation.
 	(*pair).test,
+	(*pair).syncTested,
 	(*pair).setup,
 	(*pair).input,
 	(*pair).fromTheStart,

@@ -44,6 +44,8 @@ type Match struct {
 	firstCheck *model.Tick
 	firstTick  *model.Tick
 	recording  bool
+	// playedBefore is the first tick that was not final before any Rewind.
+	playedBefore model.Tick
 	// rejoining is set until the first tick of a recording that the game began by resuming.
 	rejoining      bool
 	released       bool

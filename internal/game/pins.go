@@ -197,7 +197,9 @@ func (s *Session) takeDetail(message *gamesock.Detail) {
 		if !m.released || m.EndReason == wsr.EndCrash {
 			s.Kept.Add(Key{Serial: m.Serial, Tick: message.Tick}, sent)
 		}
-		m.Recorder.Late(message.Tick, sent, !m.Begin.Pull || m.pins[message.Tick] == nil)
+		if message.Tick >= m.playedBefore {
+			m.Recorder.Late(message.Tick, sent, !m.Begin.Pull || m.pins[message.Tick] == nil)
+		}
 	}
 	p := m.pins[message.Tick]
 	if p == nil || p.state.HasDetail() || p.rebuilding {

@@ -33,6 +33,9 @@ func (s *Session) openRecording(m *Match, resumed bool) {
 }
 
 func (m *Match) record(frame *Frame) {
+	if frame.Tick < m.playedBefore {
+		return
+	}
 	// A resumed recording does not claim to hold what came before it.
 	if frame.lostFrom != nil && !m.rejoining {
 		m.Recorder.Lost(*frame.lostFrom)

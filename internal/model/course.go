@@ -15,6 +15,8 @@ type Course struct {
 	Rollbacks []Rollback `json:"rollbacks,omitempty"`
 	// RollbacksFrom is the tick from which Rollbacks is complete.
 	RollbacksFrom Tick `json:"rollbacksFrom"`
+	// Proven says that a synctest saw the difference come and go with the last load or rollback.
+	Proven bool `json:"proven,omitempty"`
 }
 
 // Rollback says that the ticks From..To were simulated again.

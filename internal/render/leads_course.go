@@ -65,6 +65,8 @@ func wordCircumstance(g grounds) wording {
 			fmt.Sprintf("%s with the same inputs, and tick %d came out differently. So %s differs at a confirmed tick because something behind it is not restored on rollback.", redone, g.Tick, g.path),
 			checkSnapshot,
 		}
+	case analysis.TriedByLoading:
+		return wordSyncTest(g, checkSnapshot)
 	case analysis.RolledBack:
 		return wording{
 			"follows a rollback", g.pattern + " differs after a rollback",
@@ -80,6 +82,22 @@ func wordCircumstance(g grounds) wording {
 		}
 	}
 	return wording{}
+}
+
+func wordSyncTest(g grounds, checkSnapshot string) wording {
+	const shown = "In a synctest, %s differs at tick %d each time that %s, and never in plain play."
+	if g.To == 0 {
+		return wording{
+			"differs after a load in a new process", g.pattern + " is not restored by a load",
+			fmt.Sprintf(shown, g.path, g.Tick, fmt.Sprint("a new process loads the save before tick ", g.From)),
+			fmt.Sprintf("check that %s, and all that it is computed from, is saved, or rebuilt just as the game had it.", g.path),
+		}
+	}
+	return wording{
+		"differs after a rollback", g.pattern + " is not restored on rollback",
+		fmt.Sprintf(shown, g.path, g.Tick, fmt.Sprintf("ticks %d to %d are simulated again", g.From, g.To)),
+		checkSnapshot,
+	}
 }
 
 func (g grounds) alike() string {

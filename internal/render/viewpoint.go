@@ -61,6 +61,9 @@ func capitalized(name string) string { return strings.ToUpper(name[:1]) + name[1
 
 // theirName tells the writer's peer from the other members.
 func theirName(r *analysis.Report) string {
+	if r.Source == analysis.SourceReplay && r.Course != nil && r.Course.Proven {
+		return "plain play"
+	}
 	if analysis.AgainstReference(r) {
 		return "the reference"
 	}

@@ -12,11 +12,14 @@ import (
 
 func (a *attempt) greet(hello *gamesock.Hello) {
 	recorded := &a.Recording.Header
-	a.result.Snapshots = slices.Contains(hello.Can, "snapshots")
+	a.result.Snapshots = slices.Contains(hello.Can, gamesock.CanSnapshots)
 	if recorded.Game != "" {
 		a.admit("game", recorded.Game, hello.Game)
 	}
-	if a.admit("build", recorded.Build, hello.Build); a.halt != running || a.NoInputs {
+	if a.admit("build", recorded.Build, hello.Build); a.SyncTest != nil && !a.result.Snapshots {
+		a.refuse(VerdictRefused, "Refused: the game offers no snapshots, which a synctest needs.", offerSnapshots)
+	}
+	if a.halt != running || a.NoInputs {
 		return
 	}
 	id := recorded.Match

@@ -38,6 +38,7 @@ const (
 	haltedRefusing
 	haltedSilent
 	haltedLingering
+	haltedDrillOver
 )
 
 // attempt is one launch of the game.
@@ -52,6 +53,8 @@ type attempt struct {
 	recordingDir string
 	// pair is nil unless a reference runs beside the game.
 	pair *pair
+	// drill, if not nil, feeds and checks the game in place of the feeder and the checker.
+	drill *drill
 }
 
 // pass is one way through the recording. A launch has several only if a debugger runs its game again.
@@ -69,6 +72,7 @@ type pass struct {
 	// postponed is the evidence against the recording, until it is known whether the reference gives better.
 	postponed *game.Draft
 	stop      breakState
+	back      wayBack
 
 	heardAt   time.Time
 	doneAt    time.Time // when nothing was left to compare
@@ -99,7 +103,7 @@ func (a *attempt) newPass() error {
 		Now: func() time.Duration { return time.Since(a.startedAt) }, Log: zap.NewNop(), Machine: a.machine, DetailMemory: detailMemory,
 		GameLog: func(text string) { fmt.Fprintln(&a.gameLog, text) },
 	}
-	if !a.unbundled {
+	if a.drill == nil && (!a.unbundled || a.SyncTest != nil) {
 		cfg.Recording = &recorder.Config{
 			Dir: a.recordingDir, Limits: recorder.Limits{MaxBytes: recordingBytes}, States: a.allStates, OnError: a.noteRecordingError,
 		}
@@ -113,6 +117,7 @@ func (a *attempt) newPass() error {
 
 // mayFeed is asked before each input is sent, and again until it is. It may send what must precede that.
 func (a *attempt) mayFeed(tick uint32) bool {
+	a.keepWayBack()
 	return (a.pair == nil || a.pair.mayFeed(a)) && a.prepareBreak(tick)
 }
 
@@ -136,11 +141,14 @@ func (a *attempt) advance(now time.Time) time.Time {
 		}
 	}
 	deadline, reason := a.heardAt.Add(a.Timeout), haltedSilent
-	if a.over() || !a.checker.loaded {
+	if a.over() || !a.checker.loaded || a.drill != nil && a.feeder.ended {
 		if a.doneAt.IsZero() {
 			a.doneAt = now
 		}
 		deadline, reason = a.doneAt.Add(a.patience(exitGrace)), haltedLingering
+		if a.drill != nil && a.drill.ended() && !a.drill.exitMatters() {
+			deadline, reason = a.doneAt.Add(drillExitGrace), haltedDrillOver
+		}
 	}
 	if !now.Before(deadline) {
 		a.halt = reason
@@ -153,6 +161,12 @@ func (a *attempt) pace(now time.Time) (wake time.Time, waiting bool) {
 	f := a.feeder
 	if a.NoInputs {
 		return wake, false
+	}
+	if a.drill != nil {
+		return a.drill.pace(now)
+	}
+	if a.back.target != nil && !a.goBack() {
+		return now.Add(retryAfter), now.Sub(a.heardAt) < a.Timeout
 	}
 	if len(f.inFlight) == 0 && f.loaded {
 		a.heardAt = now // the silence so far was ours
@@ -217,11 +231,30 @@ func (a *attempt) handle(conn game.Conn, message gamesock.Message) {
 		if a.match == nil {
 			return
 		}
-		a.feeder.acknowledge(m.Tick)
-	case *gamesock.BadLine, *gamesock.Log, *gamesock.Join, *gamesock.Leave, *gamesock.Members, *gamesock.Packet:
+		if a.drill == nil {
+			a.feeder.acknowledge(m.Tick)
+		}
+	case *gamesock.Snapshot:
+		if !a.takeSnapshot(m) {
+			return
+		}
+	case *gamesock.BadLine:
+		if m.Type == "snapshot" {
+			a.takeSnapshot(&gamesock.Snapshot{Error: "its snapshot was refused: " + m.Err.Error()})
+		}
+		return
+	case *gamesock.Log, *gamesock.Join, *gamesock.Leave, *gamesock.Members, *gamesock.Packet:
 		return // these show no progress
 	}
 	a.heardAt = time.Now()
+}
+
+// takeSnapshot reports whether one was asked for.
+func (a *attempt) takeSnapshot(m *gamesock.Snapshot) bool {
+	if a.drill != nil {
+		return a.drill.take(m)
+	}
+	return a.shelve(m)
 }
 
 // over reports whether the game's match has ended.

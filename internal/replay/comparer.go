@@ -11,7 +11,9 @@ import (
 
 func (a *attempt) Begin(m *game.Match) {
 	recorded := &a.Recording.Header
-	a.match = m
+	if a.match = m; a.drill != nil {
+		return
+	}
 	a.checker.comparing = recorded.HashVersion == m.Begin.HashVersion
 	a.checker.inputsGiven = !a.NoInputs
 	a.checker.WithMods = compare.SameContributors(recorded.Contributors, m.Begin.Contributors)
@@ -35,6 +37,13 @@ func (a *attempt) Begin(m *game.Match) {
 }
 
 func (a *attempt) Tick(m *game.Match, frame *game.Frame) {
+	if a.drill != nil {
+		a.drill.check(frame)
+		return
+	}
+	if a.playsAgain(frame) {
+		return
+	}
 	// Unlike a live match, a replay can wait for the disk.
 	m.Recorder.CatchUp()
 	if frame.Tick > a.playable.last {
@@ -54,6 +63,10 @@ func (a *attempt) Tick(m *game.Match, frame *game.Frame) {
 		a.observe(frame)
 	}
 	if a.checker.check(frame) {
+		if a.back.loaded {
+			a.distrust(frame.Tick, "the game differs from the recording after it loaded a snapshot, which may be why")
+			return
+		}
 		a.diverge()
 	}
 	a.diffWithRecording(frame.Tick)

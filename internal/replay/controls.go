@@ -128,6 +128,7 @@ func keepCommandRune(r rune) rune {
 
 func (a *attempt) obey(command Command) {
 	pace := &a.Pace
+	a.steered = true
 	a.resting = a.resting && (command.verb == verbDump || command.verb == verbSpeed)
 	switch command.verb {
 	case verbPause, verbResume:
@@ -140,8 +141,9 @@ func (a *attempt) obey(command Command) {
 			return
 		}
 		*pace = Pace{Speed: pace.Speed, RunTo: &command.number}
-		// A game cannot run backwards.
-		a.restart = a.feeder.hasPassed(command.number)
+		if a.back.target = nil; a.feeder.hasPassed(command.number) {
+			a.back.target = &command.number
+		}
 	case verbSpeed:
 		pace.Speed = command.speed
 	case verbDump:
@@ -159,7 +161,7 @@ func (a *attempt) obey(command Command) {
 
 // takesCommands reports whether the next command is due.
 func (a *attempt) takesCommands() bool {
-	if a.commandsEnded || a.match == nil || a.hungUp || a.feeder.ended {
+	if a.commandsEnded || a.match == nil || a.hungUp || a.feeder.ended || a.back.target != nil {
 		return false
 	}
 	busy := a.Pace.RunTo != nil || a.Pace.Paused && !a.atRest()

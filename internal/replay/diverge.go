@@ -161,7 +161,9 @@ func (a *attempt) writeBundle(e *game.Draft, m *rules.Mismatch, d *Divergence, o
 	e.Members = []bundle.Member{other}
 	e.ShowSteps([]uint64{m.Ours.Steps, m.Theirs.Steps}, func(*bundle.Member) int { return 1 })
 	e.Logs = []bundle.Log{{Name: "game.log", Text: a.gameLog.snapshot()}}
-	e.AddRecording()
+	if e.Recording == nil {
+		e.AddRecording()
+	}
 	dir := filepath.Join(a.Dir, "bundles")
 	path, report, err := outbox.Box(dir).Write(e.Evidence, outbox.Hub{})
 	if err != nil {

@@ -63,6 +63,14 @@ func (f *feeder) load() {
 	f.loaded = f.cursor.Next() && f.cursor.Tick.Tick <= f.last
 }
 
+// rewind goes on after a tick that the game has loaded, from a cursor at the recording's start.
+func (f *feeder) rewind(cursor *wsr.Cursor, tick uint32) {
+	f.cursor, f.place, f.previous, f.inFlight, f.reached = cursor, 0, &tick, nil, int64(tick)
+	for f.load(); f.loaded && f.cursor.Tick.Tick <= tick; {
+		f.load()
+	}
+}
+
 // answered is the place of the first input that the game has not run.
 func (f *feeder) answered() int64 { return f.place - int64(len(f.inFlight)) }
 

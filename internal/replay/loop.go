@@ -48,6 +48,10 @@ func (a *attempt) run(ctx context.Context) error {
 	if a.restart {
 		return nil
 	}
+	if a.drill != nil {
+		a.drill.conclude()
+		return nil
+	}
 	if a.conclude(); reference != nil {
 		reference.conclude()
 		a.pair.conclude()
@@ -121,6 +125,9 @@ func (a *attempt) loop(ctx context.Context, reference *attempt) {
 			reference.halt = haltedByUser
 		}
 		ours, theirs := a.await(), reference.await()
+		if a.restart {
+			return
+		}
 		if a.finishIfHalted() || reference.finishIfHalted() {
 			continue // the other may have been waiting for it
 		}

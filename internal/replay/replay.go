@@ -85,7 +85,9 @@ type replayer struct {
 	// bundled is the last divergence with a bundle, which restarts and repeats do not write again.
 	bundled       *Divergence
 	commandsEnded bool
-	dumps         []Dump
+	// steered is set once the user has given a command, and distrusted once going back by a snapshot went wrong.
+	steered, distrusted bool
+	dumps               []Dump
 	// anyBuild admits another build of the same game and content, and unbundled keeps no evidence.
 	anyBuild, unbundled bool
 	// unattended gives the game no standard input.
@@ -142,7 +144,7 @@ func (r *replayer) replay(ctx context.Context) (*Result, error) {
 		return r.debug(ctx)
 	}
 	if r.SyncTest != nil {
-		return nil, errors.New("synctest is not built yet")
+		return r.syncTest(ctx)
 	}
 	if r.Repeat > 1 {
 		return r.repeat(ctx)
