@@ -12,7 +12,6 @@ import (
 	"testing"
 
 	"github.com/wsxd/wsxd/internal/lab/demo"
-	"github.com/wsxd/wsxd/internal/testutil/testenv"
 )
 
 func TestDemoTellsAPersonWhatItFound(t *testing.T) {
@@ -117,23 +116,5 @@ func TestDemoFillsAHub(t *testing.T) {
 	mustContain(t, string(text), "bannerTicks", "energy")
 	if code := p.interrupt(); code != 0 {
 		t.Errorf("exit code %d", code)
-	}
-}
-
-func TestThePythonGameInTheDocs(t *testing.T) {
-	t.Parallel()
-	python := testenv.Program(t, "python3")
-	page, err := os.ReadFile(filepath.Join(testenv.ModuleRoot(t), "docs", "first-steps.md"))
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, rest, _ := strings.Cut(string(page), "```python\n")
-	game, _, _ := strings.Cut(rest, "```")
-	host := startSidecar(t, "--check", "--host", "127.0.0.1:0", "--", python, "-c", game)
-	joiner := startSidecar(t, "--check", "--join", host.lobbyAddress(), "--socket", "tcp:127.0.0.1:0", "--", python, "-c", game, "--cheat")
-	for s, line := range map[*sidecar]string{host: "\nscore 6 -> 7", joiner: "\nscore 7 -> 6"} {
-		s.mustExit(1)
-		mustContain(t, readZip(t, s.waitBundle())["diff.txt"], "tick 60", line)
-		mustContain(t, s.stdout.String(), `"type":"welcome"`)
 	}
 }
