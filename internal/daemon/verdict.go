@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/wsxd/wsxd/internal/daemon/status"
+	"github.com/wsxd/wsxd/internal/game"
 	"github.com/wsxd/wsxd/internal/game/live"
 	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/rules"
@@ -40,7 +41,15 @@ func (mon *monitor) verdict(m *live.Match, peers []status.Peer) (verdict, text s
 		verdict, text = status.InSync, fmt.Sprintf("In sync with %d of %d peers up to tick %d: %d ticks compared, %d missed.",
 			len(current), len(peers), *slowest.LastCommonTick, summary.Compared, summary.Missed)
 	}
+	if m.PartialTicks > 0 {
+		text += " " + DescribePartial("our game", m.Match)
+	}
 	return verdict, text + " " + uncompared(m, peers)
+}
+
+// DescribePartial is a sentence on a match that has PartialTicks.
+func DescribePartial(who string, m *game.Match) string {
+	return fmt.Sprintf("The %s went uncompared in %d of %s's ticks, marked partial or refused.", rules.NameSteps(m.Begin.Compare), m.PartialTicks, who)
 }
 
 // describeEarlierDesync is for a desync that the detector knows to be an old one, and so does not report.

@@ -31,12 +31,17 @@ type ledger struct {
 	recent    []*account
 	worst     *account
 	concluded int
+	// caveats are those of the first play that had any.
+	caveats string
 	// unlaunchedPlayed counts the matches played by games that came through the common socket.
 	unlaunchedPlayed int
 }
 
 func (l *ledger) enter(a *account) {
 	l.recent = bounded.Append(l.recent, a, accountsKept)
+	if l.caveats == "" && a.caveats != "" {
+		l.caveats = fmt.Sprintf(" In %s:%s", a.title, a.caveats)
+	}
 	if l.concluded++; l.worst == nil || a.worseThan(l.worst) {
 		l.worst = a
 	}
@@ -87,7 +92,7 @@ func (d *desk) Describe(out *status.Status) {
 		out.Verdict, out.Summary, out.Match = shown.verdict, fmt.Sprintf("%s That is %s.", shown.summary, shown.title), &shown.Match
 	}
 	if d.stopped && d.concluded > 1 && out.Verdict == status.InSync {
-		out.Summary = fmt.Sprintf("All %d plays were in sync.", d.concluded)
+		out.Summary = fmt.Sprintf("All %d plays were in sync.%s", d.concluded, d.caveats)
 	}
 	for _, a := range accounts {
 		if a != shown {

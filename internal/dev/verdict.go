@@ -1,6 +1,7 @@
 package dev
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -25,6 +26,8 @@ type account struct {
 	verdict, summary string
 	// title names the play, and remedy says what would let it pass.
 	title, remedy string
+	// caveats end the summary of a play that is in sync.
+	caveats string
 }
 
 func (a *account) worseThan(b *account) bool {
@@ -107,7 +110,8 @@ func (p *play) account() *account {
 	case why != "":
 		a.verdict, a.summary = status.PartlyCompared, fmt.Sprintf("Partly compared: what was compared of ticks %d to %d agrees, but %s.", common.from, common.to, why)
 	default:
-		a.verdict, a.summary = status.InSync, p.describeAgreement(common)
+		a.caveats = p.caveats()
+		a.verdict, a.summary = status.InSync, p.describeAgreement(common)+a.caveats
 	}
 	return a
 }
@@ -137,11 +141,24 @@ func (p *play) describeAgreement(common span) string {
 	if waiting := p.names(func(s *seat) bool { return s.running() && !s.common.any }); waiting != "" {
 		text += " Not compared yet: " + waiting + "."
 	}
-	withoutMods := func(s *seat) bool {
-		return slices.ContainsFunc(s.pairs, func(p *pair) bool { return !p.WithMods && p.Compared > 0 })
+	return text
+}
+
+// caveats has a sentence, after a space, for each part of the compared ticks that was left out.
+func (p *play) caveats() (text string) {
+	anyPair := func(holds func(*pair) bool) bool {
+		return slices.ContainsFunc(p.seats, func(s *seat) bool {
+			return slices.ContainsFunc(s.pairs, func(both *pair) bool { return both.Compared > 0 && holds(both) })
+		})
 	}
-	if slices.ContainsFunc(p.seats, withoutMods) {
+	if anyPair(func(both *pair) bool { return !both.WithMods }) {
 		text += " Not all mods hashes were compared."
+	}
+	if anyPair(func(both *pair) bool { return !slices.Equal(both.seats[0].Begin.Compare, both.seats[1].Begin.Compare) }) {
+		text += ` Traces and inputs were not compared between games with other lists in "compare".`
+	}
+	if worst := slices.MaxFunc(p.seats, func(a, b *seat) int { return cmp.Compare(a.PartialTicks, b.PartialTicks) }); worst.PartialTicks > 0 {
+		text += " " + daemon.DescribePartial(worst.client.name, worst.Match)
 	}
 	return text
 }

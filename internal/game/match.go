@@ -33,6 +33,8 @@ type Match struct {
 	Played time.Duration
 	// TickLines also counts the ticks that were refused or never confirmed.
 	TickLines uint64
+	// PartialTicks counts the final ticks whose trace or input should count, and could not.
+	PartialTicks uint64
 	// FailedChecks holds the first failures of the game's own check, since later ones follow from them.
 	FailedChecks []model.Check
 	// Recorder is nil before the first tick, and if nothing is recorded.

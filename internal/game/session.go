@@ -295,6 +295,9 @@ func (s *Session) takeFrames(m *Match, frames []Frame) {
 			m.MissedStart = m.MissedStart || m.firstCheck != nil && *m.firstCheck < frame.Tick
 			s.openRecording(m, m.MissedStart)
 		}
+		if len(m.Begin.Compare) > 0 && frame.Steps == 0 {
+			m.PartialTicks++
+		}
 		m.record(frame)
 		s.Kept.Add(Key{Serial: m.Serial, Tick: frame.Tick}, frame.Sent)
 		s.Totals.Ticks++

@@ -115,7 +115,7 @@ func wordSetup(g grounds) wording {
 		subject = "The builds differ"
 		next = fmt.Sprintf("if these builds are meant to agree, read what changed between them in the code behind %s; if not, keep them out of one match.", g.path)
 	case s.Key == "content":
-		subject, next = "The content differs", "run with --content PATH, which names the data file that differs."
+		subject, next = "The content differs", "compare the two sides' data files; `wsxd run --content PATH` names the one that differs."
 	case s.Key == "mods":
 		subject, next = "The mods differ", "give every machine the same mods."
 	case isFile:

@@ -28,7 +28,7 @@ func wordField(g grounds) wording {
 			next: map[string]string{
 				analysis.LacksInputs:      "send each tick's `input`, which rules the netcode in or out and lets `wsxd replay` reproduce this.",
 				analysis.LacksTraces:      "record the shared random draws as trace entries; the next desync then says where the sides part.",
-				analysis.LacksContent:     "run with --content PATH and --share-args; a data file or a launch argument may differ.",
+				analysis.LacksContent:     "a data file or a launch argument may differ: send a hash of the data as `content` in `begin`, or use `wsxd run` with --content PATH and --share-args.",
 				analysis.LacksCheckpoints: "add a checkpoint after each system; the next desync then names the one that strays.",
 				analysis.LacksWatch:       fmt.Sprintf("put what %s is computed from into `watch`; the next desync then shows which of it differed first.", g.path),
 			}[g.Lacking],
