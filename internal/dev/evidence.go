@@ -128,18 +128,21 @@ func (i *incident) member(v *voter, s *seat, group int, supplies bool) bundle.Me
 	return m
 }
 
-func (v *voter) newPast(tick model.Tick, redactor *redact.Redactor) *fetch.Side {
-	return &fetch.Side{Tick: tick, Kept: v.side.History.Kept, Redactor: redactor, Notes: func(*redact.Redactor) []byte { return nil }}
+func (i *incident) newPast(v *voter) *fetch.Side {
+	return &fetch.Side{
+		Tick: i.tick, Kept: v.side.History.Kept, Redactor: i.redactor, Notes: func(*redact.Redactor) []byte { return nil },
+		Twins: i.twins, Fingerprint: v.history.Fingerprints(),
+	}
 }
 
 // search returns the slow job that finds where the first few suppliers' states really parted from a voter's.
 func (i *incident) search(v *voter, suppliers []*seat) func() {
-	ours := v.newPast(i.tick, i.redactor)
+	ours := i.newPast(v)
 	var theirs []*fetch.Side
 	for _, s := range suppliers[:min(len(suppliers), searchedGroups)] {
 		other := i.voterOf(s)
 		if other.past == nil {
-			other.past = other.newPast(i.tick, i.redactor)
+			other.past = i.newPast(other)
 		}
 		theirs = append(theirs, other.past)
 	}

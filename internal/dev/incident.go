@@ -14,6 +14,7 @@ import (
 	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/redact"
 	"github.com/wsxd/wsxd/internal/render"
+	"github.com/wsxd/wsxd/internal/states"
 	"github.com/wsxd/wsxd/internal/timeline"
 )
 
@@ -41,6 +42,8 @@ type incident struct {
 	// drafts counts the voters whose evidence was in at the last look.
 	drafts   int
 	redactor *redact.Redactor
+	// twins spares each bundle the states that an earlier one has searched. Only their writer may use it.
+	twins *fetch.Twins
 }
 
 // voter is a seat that had the tick.
@@ -53,6 +56,8 @@ type voter struct {
 	// draft is nil until its evidence is in, and side is the part of it that others' bundles get.
 	draft *game.Draft
 	side  bundle.Side
+	// history is the side's, as it is kept.
+	history states.Span
 	// past spares the bundles that it supplies from each working through its history. Only their writer may use it.
 	past *fetch.Side
 }
@@ -207,12 +212,14 @@ func (i *incident) dissenters(v *voter) []*voter {
 }
 
 func (i *incident) collect() {
-	i.closed, i.redactor = true, i.play.desk.host.Redactor()
+	i.closed, i.redactor, i.twins = true, i.play.desk.host.Redactor(), new(fetch.Twins)
 	for _, v := range i.voters {
 		window := model.Window{Tick: i.tick}
 		if v.lead != nil {
 			window = v.lead.Divergence.Window
 		}
-		v.client.session.Collect(v.Match, window, &v.state, func(draft *game.Draft) { v.draft, v.side = draft, draft.Local })
+		v.client.session.Collect(v.Match, window, &v.state, func(draft *game.Draft) {
+			v.draft, v.side, v.history = draft, draft.Local, v.client.session.History(v.Match)
+		})
 	}
 }

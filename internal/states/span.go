@@ -3,6 +3,8 @@ package states
 import (
 	"iter"
 
+	"github.com/cespare/xxhash/v2"
+
 	"github.com/wsxd/wsxd/internal/model"
 )
 
@@ -27,6 +29,25 @@ func (s Span) Ticks() (ticks []model.Tick) {
 
 // At rebuilds one tick.
 func (s Span) At(tick model.Tick) model.Moment { return s.read(new(Reader), tick) }
+
+// Fingerprints returns a function that hashes a tick's state and watch as they are kept, far quicker than At
+// makes their JSON. It gives 0 for a tick without a detail, and serves one goroutine.
+func (s Span) Fingerprints() func(model.Tick) uint64 {
+	var reader Reader
+	return func(tick model.Tick) uint64 {
+		state, _ := s.state(tick)
+		if !state.HasDetail() {
+			return 0
+		}
+		text, err := reader.Text(state)
+		if err != nil {
+			return 0
+		} else if text.Record {
+			return ^xxhash.Sum64(text.Bytes)
+		}
+		return xxhash.Sum64(text.Bytes)
+	}
+}
 
 // Between rebuilds the ticks of which anything is kept, with both ends.
 func (s Span) Between(from, to model.Tick) iter.Seq[model.Moment] {

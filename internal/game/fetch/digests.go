@@ -39,6 +39,12 @@ func (s *Side) digestsAt(tick model.Tick, blind bool) digests {
 	if known {
 		return d
 	}
+	twin := s.twinKey(tick, blind)
+	if d, known = s.Twins.find(twin); known {
+		s.work += d.size // so that a search ends where it would have alone
+		s.remember(key, d)
+		return d
+	}
 	m := s.moment(tick)
 	d.size = timeline.Size(m) + tickOverhead
 	for i, text := range compared(m) {
@@ -55,11 +61,16 @@ func (s *Side) digestsAt(tick model.Tick, blind bool) digests {
 	if s.Tick-tick <= 1 && s.documents[tick] == nil {
 		s.keep(m) // it is nearly always fetched too
 	}
+	s.Twins.add(twin, d)
+	s.remember(key, d)
+	return d
+}
+
+func (s *Side) remember(key digestKey, d digests) {
 	if s.digests == nil || len(s.digests) >= 4*maxCompared {
 		s.digests = map[digestKey]digests{}
 	}
 	s.digests[key] = d
-	return d
 }
 
 // withoutStrings empties every string and name but "local", which the hash must still leave out.

@@ -26,6 +26,10 @@ type Side struct {
 	Redactor *redact.Redactor
 	// Notes returns what else goes with Tick: redacted, and with no zero byte.
 	Notes func(*redact.Redactor) []byte
+	// Twins, if set, shares work with other sides on this machine. It needs Fingerprint, which is
+	// equal only for equal states and watches, and 0 if it cannot tell.
+	Twins       *Twins
+	Fingerprint func(model.Tick) uint64
 
 	documents map[model.Tick]*document
 	digests   map[digestKey]digests
