@@ -181,3 +181,12 @@ func TestAnInstanceFarAheadIsNotPairedWrongly(t *testing.T) {
 		t.Errorf("%d plays are open: %s", len(r.plays), r.status().Summary)
 	}
 }
+
+func TestLeftOverAtABreakpointIsPointedOut(t *testing.T) {
+	r := newRoom(t, false, 0)
+	r.begun().play(seeded(1), 1, 50)
+	r.wait(5 * time.Second)
+	r.begun().play(seeded(2), 1, 50)
+	r.wait(5 * time.Second)
+	r.mustSay(status.Desync, "game-1 began 5s before game-2. If it is left over")
+}

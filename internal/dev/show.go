@@ -24,7 +24,9 @@ func (p *play) showVerdict(s, lead *seat, others []string, window model.Window) 
 	if s.begunAt > lead.begunAt {
 		s, lead = lead, s
 	}
-	if gap := lead.begunAt - s.begunAt; gap > longAfter && lead.first <= s.first && s.client.instance == 0 {
+	gap := lead.begunAt - s.begunAt
+	atBreakpoint := window.LastAgreedTick == nil && s.tickAt+sameBreath < lead.begunAt
+	if (gap > longAfter || atBreakpoint) && lead.first <= s.first && s.client.instance == 0 {
 		p.desk.host.Print(fmt.Sprintf("  %s began %s before %s. If it is left over from an earlier Play, start both again.", s.client.name, gap.Round(time.Second), lead.client.name))
 	}
 }

@@ -22,8 +22,9 @@ const (
 // goroutine, and do nothing on a nil or closed Conn.
 type Conn struct {
 	socket net.Conn
-	// process is set before the Conn is among its server's games.
+	// process and joined are set before the Conn is among its server's games.
 	instance, process int
+	joined            time.Time
 	// waiting is set while the reader has run out of input.
 	waiting atomic.Bool
 	// read closes when the last message has been handed over.

@@ -6,6 +6,13 @@ import (
 	"time"
 )
 
+const (
+	// dyingTime is how long a killed game's connection may outlast the start of its successor.
+	dyingTime = 100 * time.Millisecond
+	// Games that connect within startedTogether are not kept waiting for that, or a short one would be over first.
+	startedTogether = time.Second
+)
+
 // addInstanceDoors puts them beside a Unix socket if the path allows. It closes all doors if it fails.
 func addInstanceDoors(doors []*door, instances int) ([]*door, error) {
 	for instance := 1; instance <= instances; instance++ {
@@ -43,28 +50,36 @@ func (s *Server) Instance(number int) (address, fallback string) {
 func (c *Conn) Instance() int { return c.instance }
 
 // joinOthers lets a game in beside the others. It may be one of them that has only just
-// hung up, and so that one's last lines get a moment to be delivered first.
+// hung up or been killed, and so that one's last lines get a moment to be delivered first.
 func (s *Server) joinOthers(conn *Conn, process int) error {
 	s.mu.Lock()
 	others := slices.Clone(s.games)
 	if len(others) < s.config.Games {
-		conn.process, s.strangers, s.games = process, without(s.strangers, conn), append(s.games, conn)
+		conn.process, conn.joined = process, time.Now()
+		s.strangers, s.games = without(s.strangers, conn), append(s.games, conn)
 	}
 	s.mu.Unlock()
 	if len(others) == s.config.Games {
 		return fmt.Errorf("%d games are connected, which is the limit; close one", len(others))
 	}
-	moment := time.After(turnLookEvery)
 	for _, other := range others {
-		if other.process == process && other.instance == conn.instance {
-			select {
-			case <-other.read:
-			case <-moment:
-				return nil
-			}
+		select {
+		case <-other.read:
+		case <-time.After(time.Until(conn.joined.Add(conn.patienceWith(other)))):
 		}
 	}
 	return nil
+}
+
+func (c *Conn) patienceWith(other *Conn) time.Duration {
+	switch {
+	case other.instance != c.instance:
+	case c.joined.Sub(other.joined) > startedTogether:
+		return dyingTime
+	case other.process == c.process:
+		return turnLookEvery
+	}
+	return 0
 }
 
 // Pause stops or resumes the reading of this connection alone. One more batch may be on its way.

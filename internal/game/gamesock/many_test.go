@@ -49,3 +49,17 @@ func TestAPauseHoldsOneConnectionAndLosesNothing(t *testing.T) {
 	paused.Pause(true)
 	first.send(endLine)
 }
+
+func TestARestartWaitsForTheGameThatItMayReplace(t *testing.T) {
+	now := time.Now()
+	newcomer := &Conn{process: 2, joined: now}
+	for want, other := range map[time.Duration]*Conn{
+		dyingTime:     {process: 1, joined: now.Add(-time.Minute)},
+		turnLookEvery: {process: 2, joined: now},
+		0:             {process: 1, joined: now},
+	} {
+		if got := newcomer.patienceWith(other); got != want {
+			t.Errorf("it waits %v, want %v", got, want)
+		}
+	}
+}
