@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"unicode/utf8"
 
 	"golang.org/x/net/idna"
 )
@@ -78,7 +79,7 @@ func originHost(name string) (string, error) {
 		return "[" + ip.String() + "]", nil
 	}
 	host, err := hostNames.ToASCII(name)
-	if err != nil || host == "" || strings.Trim(host, "abcdefghijklmnopqrstuvwxyz0123456789.-_") != "" {
+	if err != nil || !utf8.ValidString(name) || host == "" || strings.Trim(host, "abcdefghijklmnopqrstuvwxyz0123456789.-_") != "" {
 		return "", errors.New("that is not a host's name; set several origins apart with commas")
 	}
 	return host, nil

@@ -75,7 +75,7 @@ func (c *webConn) readFrame(buffer []byte) (int, error) {
 	if n > 0 {
 		c.midLine = buffer[n-1] != '\n'
 	}
-	if err == io.EOF { //nolint:errorlint // a wrapped one is a broken connection
+	if err == io.EOF {
 		c.frame, err = nil, nil
 	}
 	return n, err
