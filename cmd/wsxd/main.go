@@ -34,6 +34,7 @@ type cli struct {
 	Compare    compareCmd    `cmd:"" help:"Find the first differing tick of recordings or text logs."`
 	Replay     replayCmd     `cmd:"" help:"Check a game against a recording."`
 	Synctest   synctestCmd   `cmd:"" help:"Replay while saving, loading and simulating again."`
+	Triage     triageCmd     `cmd:"" help:"Find the cause of a bundle's desync by experiment."`
 	Soak       soakCmd       `cmd:"" help:"Play match after match under simulated loss."`
 	Hub        hubCmd        `cmd:"" help:"Serve lobbies, STUN/TURN and testers' bundles."`
 	Upload     uploadCmd     `cmd:"" help:"Send bundles to a hub."`
@@ -123,7 +124,8 @@ func dropEmptyVariables() {
 
 func execute(args []string) error {
 	dropEmptyVariables()
-	parser, err := newParser(new(cli))
+	commands := new(cli)
+	parser, err := newParser(commands)
 	if err != nil {
 		return err
 	}
@@ -133,6 +135,9 @@ func execute(args []string) error {
 	flags, game := args, []string(nil)
 	if split := slices.Index(args, "--"); split >= 0 {
 		flags, game = args[:split], args[split+1:]
+	}
+	if selectsTriage(parser, flags) {
+		args, commands.Triage.game, game = flags, game, nil
 	}
 	command, err := parser.Parse(args)
 	if err == nil {

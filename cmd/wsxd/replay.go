@@ -18,6 +18,11 @@ type replayFlags struct {
 	File string   `arg:"" help:"A recording, or a bundle that holds one."`
 	Game []string `arg:"" optional:"" help:"The game and its arguments, after --."`
 
+	playFlags
+}
+
+// playFlags say how the game is played to.
+type playFlags struct {
 	AllowOtherBuild bool  `help:"Replay although the game, build or content is not the recorded one, as proving a fix needs."`
 	GameExitOK      []int `name:"game-exit-ok" placeholder:"CODE" help:"An exit code of the game that counts as 0 does. Repeatable."`
 	JSON            bool  `help:"Print the result as JSON."`
@@ -88,20 +93,25 @@ func (c *replayFlags) print(result *replay.Result) error {
 
 // open leaves the recording for the caller to close.
 func (c *replayFlags) open(command string) (cfg replay.Config, err error) {
+	if cfg, err = c.config(command+" FILE", c.Game); err == nil {
+		cfg.Recording, err = compare.Open(c.File)
+	}
+	return cfg, err
+}
+
+// config lacks only the recording.
+func (c *playFlags) config(usage string, game []string) (cfg replay.Config, err error) {
 	cfg = replay.Config{
-		Game: c.Game, Socket: c.Socket, Web: c.web(), Dir: c.Dir, AllowOtherBuild: c.AllowOtherBuild, GameExitOK: c.GameExitOK,
+		Game: game, Socket: c.Socket, Web: c.web(), Dir: c.Dir, AllowOtherBuild: c.AllowOtherBuild, GameExitOK: c.GameExitOK,
 		Timeout: c.Timeout, Epsilon: float64(c.Epsilon), Notify: func(message string) { fmt.Fprintln(os.Stderr, "wsxd:", term.Safe(message)) },
 	}
 	switch {
-	case len(c.Game) == 0:
-		err = fmt.Errorf("name the game to launch: wsxd %s FILE -- GAME ARGS…", command)
+	case len(game) == 0:
+		err = fmt.Errorf("name the game to launch: wsxd %s -- GAME ARGS…", usage)
 	case c.Timeout < 0:
 		err = errors.New("--timeout cannot be negative")
 	case c.Dir == "":
 		cfg.Dir, err = userdir.Default()
-	}
-	if err == nil {
-		cfg.Recording, err = compare.Open(c.File)
 	}
 	return cfg, err
 }

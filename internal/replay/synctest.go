@@ -26,6 +26,8 @@ type SyncTest struct {
 	Depth int
 	// FreshEvery is how many ticks lie between the saves that a new process loads.
 	FreshEvery int
+	// OnlySave, if not nil, is the tick of the one save to try: by a rollback of Depth ticks, or else in a new process.
+	OnlySave *uint32
 }
 
 // SyncTested is what a synctest did and found. The fields that differ are in the Result's Divergence.
@@ -91,6 +93,9 @@ func (s *syncTester) judge(verdict, summary, next string) error {
 }
 
 func (s *syncTester) run(ctx context.Context) error {
+	if tick := s.SyncTest.OnlySave; tick != nil {
+		return s.tryOneSave(ctx, *tick)
+	}
 	if s.SyncTest.Depth > 0 {
 		if err := s.rollBack(ctx); err != nil {
 			return err

@@ -2,12 +2,16 @@ package replay
 
 import (
 	"context"
+	"io"
 	"os"
+	"time"
 
 	"github.com/wsxd/wsxd/internal/game"
 	"github.com/wsxd/wsxd/internal/game/launch"
 	"github.com/wsxd/wsxd/internal/proctree"
 )
+
+const lastOutput = 200 * time.Millisecond
 
 // Trial makes a replay one of many: the game gets no input, and its output is not shown.
 type Trial struct {
@@ -29,14 +33,28 @@ type Observer struct {
 
 // Run replays, and also returns the end of the game's output.
 func (t Trial) Run(ctx context.Context, cfg Config) (result *Result, output []byte, err error) {
-	null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
+	// One pipe serves all launches, and spares each the process that relays a game's output.
+	read, write, err := os.Pipe()
 	if err != nil {
 		return nil, nil, err
 	}
-	defer null.Close()
 	var tail logTail
+	copied := make(chan struct{})
+	go func() {
+		defer close(copied)
+		defer read.Close()
+		_, _ = io.Copy(&tail, read) // the output is only a hint
+	}()
+	defer func() {
+		write.Close()
+		select {
+		case <-copied:
+		case <-time.After(lastOutput): // a process that left the game's tree still has the pipe
+		}
+		output = tail.snapshot()
+	}()
 	r, err := newReplayer(cfg, func(c launch.Config) (started process, err error) {
-		c.Stdout, c.Stderr, c.NoStdin, c.Copy = null, null, true, &tail
+		c.Stdout, c.Stderr, c.NoStdin, c.Copy = write, write, true, nil
 		start := func() error {
 			started, err = startProcess(c)
 			return err
@@ -53,7 +71,7 @@ func (t Trial) Run(ctx context.Context, cfg Config) (result *Result, output []by
 	}
 	r.observer, r.unbundled = t.Observer, true
 	result, err = r.replay(ctx)
-	return result, tail.snapshot(), err
+	return result, nil, err
 }
 
 func (a *attempt) observe(frame *game.Frame) {

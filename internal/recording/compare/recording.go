@@ -91,6 +91,9 @@ func (r *Recording) Report() *bundle.Report {
 	return r.bundle.Report
 }
 
+// Bundle is the one around the recording, or nil.
+func (r *Recording) Bundle() *bundle.Bundle { return r.bundle }
+
 // Reader returns a new reader of the .wsr content.
 func (r *Recording) Reader() io.Reader { return io.NewSectionReader(r.content, 0, r.content.Size()) }
 
