@@ -259,7 +259,7 @@ func TestReplayIsWordedAsOne(t *testing.T) {
 	e.Source = SourceReplay
 	contains(t, write(t, e).entries[EntryDiff], "ours is this run, theirs is the recording", "NOT peer", "NOT majority")
 	e.Members[0].Detail = nil
-	contains(t, write(t, e).entries[EntryDiff], "wsxd replay --dump-at 130", "NOT other player")
+	contains(t, write(t, e).entries[EntryDiff], "wsxd replay --reference", "NOT other player")
 }
 
 func TestOnlyAProvenStartIsCalledOne(t *testing.T) {

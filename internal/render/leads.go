@@ -10,6 +10,13 @@ import (
 	"github.com/wsxd/wsxd/internal/render/term"
 )
 
+// The experiments that settle a lead.
+const (
+	runTriage   = "run `wsxd triage BUNDLE -- GAME`"
+	besideOther = "one beside the other with `wsxd replay BUNDLE --reference OTHER -- GAME`"
+	stopThere   = "`wsxd replay BUNDLE --break -- gdb --args GAME`"
+)
+
 // wording is a lead in words.
 type wording struct {
 	// brief is for the headline, if the lead says more than the differing field does.

@@ -10,7 +10,7 @@ import (
 
 // wordCircumstance words what went into the match, and what a machine went through.
 func wordCircumstance(g grounds) wording {
-	const compareSaves = "on a single machine, save in mid-match, load again, and compare the state before and after with `wsxd diff`; put caches into `watch`."
+	const compareSaves = runTriage + ", which repeats that load on one machine if the game offers snapshots."
 	checkSnapshot := fmt.Sprintf("check that %s, and all that it is computed from, is saved and restored on rollback.", g.path)
 	redone := fmt.Sprintf("%s simulated ticks %d..%d again", capitalized(g.who), g.From, g.To)
 	if g.From == g.To {
@@ -72,13 +72,13 @@ func wordCircumstance(g grounds) wording {
 			"follows a rollback", g.pattern + " differs after a rollback",
 			fmt.Sprintf("%s, and %s differs at a confirmed tick, %d. That fits state that rollback does not restore, such as a counter, a cache or an order of things.%s",
 				redone, g.path, g.Tick, g.alike()),
-			checkSnapshot,
+			runTriage + ", which repeats that rollback on one machine if the game offers snapshots.",
 		}
 	case analysis.UsesRollback:
 		return wording{
 			title: g.pattern + " differs",
 			text:  fmt.Sprintf("The game uses rollback, and %s differs at a confirmed tick. It may not be restored on rollback, so that ticks simulated twice count twice.", g.path),
-			next:  checkSnapshot,
+			next:  "run `wsxd synctest RECORDING -- GAME`, which names any field that rollback does not restore.",
 		}
 	}
 	return wording{}
@@ -113,7 +113,7 @@ func wordSetup(g grounds) wording {
 	switch file, isFile := strings.CutPrefix(s.Key, "file."); {
 	case s.Key == "build":
 		subject = "The builds differ"
-		next = fmt.Sprintf("if these builds are meant to agree, read what changed between them in the code behind %s; if not, keep them out of one match.", g.path)
+		next = "if these builds are meant to agree, run " + besideOther + "; if not, keep them out of one match."
 	case s.Key == "content":
 		subject, next = "The content differs", "compare the two sides' data files; `wsxd run --content PATH` names the one that differs."
 	case s.Key == "mods":

@@ -101,7 +101,7 @@ func wordTrait(g grounds) wording {
 	}
 	if g.Alike {
 		w.text = fmt.Sprintf("%s differs only slightly (%s), which suggests floating-point rounding.%s That leaves sums taken in another order, as threads or hash maps do, or a changed rounding mode.", path, distance(field), g.alike())
-		w.next = fmt.Sprintf("check in which order the terms of %s are added, and what may change the processor's rounding mode.", path)
+		w.next = runTriage + ", which shows whether the result varies from run to run or with the number of cores."
 	}
 	return w
 }

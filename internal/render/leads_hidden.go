@@ -98,7 +98,7 @@ func wordNoStates(g grounds) wording {
 		next = "have the game write its detail as JSON, and reproduce it."
 	case !f.Detail.Local && !f.Detail.Peer:
 	case f.Source == analysis.SourceReplay:
-		next = fmt.Sprintf("save the state of a run that matches and of one that does not with `wsxd replay --dump-at %d`, and `wsxd diff` the two.", f.Tick)
+		next = "name a build that matches with `wsxd replay --reference`, which gives the fields at that very tick."
 	default:
 		next = "get the other player's bundle and run `wsxd diff` on the two; each supplies what the other lacks."
 	}

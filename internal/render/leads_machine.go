@@ -34,16 +34,17 @@ func wordMachine(g grounds) wording {
 		return wording{
 			"each machine has its own state", fromMachine,
 			fmt.Sprintf("The machines have %d different states, and %s. So its value probably comes from the machine: a local random stream, the clock, an address or an uninitialised variable.", g.Count, differs),
-			findSource,
+			runTriage + ", which shows whether it varies from run to run on one machine.",
 		}
 	case analysis.ValueOfSetting, analysis.SettingDiffers:
 		w := wording{
 			"the setting " + s.Key + " differs", g.pattern + " may follow the setting " + s.Key,
 			fmt.Sprintf("%s, and so do the settings (%s). The simulation may read one.", differs, settings(g.Settings)),
-			fmt.Sprintf("run both sides with the same %s; if they then agree, have the host decide it or keep it out of the simulation.", s.Key),
+			fmt.Sprintf("run `wsxd triage BUNDLE --vary NAME=A,B -- GAME`, with an environment variable that sets %s to each side's value.", s.Key),
 		}
 		if g.Observation == analysis.ValueOfSetting {
 			w.text = fmt.Sprintf("On each side %s has the value of a setting (%s), so the simulation reads it.", g.path, settings(g.Settings))
+			w.next = fmt.Sprintf("have the host decide %s, or keep it out of the simulation.", s.Key)
 		} else if s.Outvoted {
 			w.text = fmt.Sprintf("%s, and only the outvoted side has its settings (%s). The simulation may read one.", differs, settings(g.Settings))
 		}
@@ -58,7 +59,7 @@ func wordMachine(g grounds) wording {
 		return wording{
 			"the locales differ", g.pattern + " may depend on the language",
 			fmt.Sprintf("The locales differ (%s), and %s.", settings(g.Settings), differs),
-			fmt.Sprintf("run both sides under one locale; if they then agree, make the code behind %s ignore the language.", g.path),
+			runTriage + ", which replays under each side's locale.",
 		}
 	}
 	return wording{}

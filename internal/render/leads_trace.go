@@ -15,7 +15,7 @@ func wordTrace(g grounds) wording {
 		w := wording{
 			fmt.Sprintf("only %s has the trace entry %s", g.who, code), "Only one side calls " + code,
 			fmt.Sprintf("The traces part at tick %d, where only %s has an entry from %s. That call may depend on something local, such as an effect, the camera or a setting.", g.Tick, g.who, call),
-			fmt.Sprintf("read the condition around %s, and find what it reads that is not shared.", code),
+			fmt.Sprintf("stop at %s with %s, to see what its condition reads that is not shared.", code, stopThere),
 		}
 		if g.kind == analysis.RandomDraws {
 			w.text += " It draws from the shared random stream, and so shifts every later draw."
@@ -26,7 +26,7 @@ func wordTrace(g grounds) wording {
 		return wording{
 			fmt.Sprintf("only %s reaches %s", g.who, code), "The sides branch apart at " + code,
 			fmt.Sprintf("The traces part at tick %d, where %s reaches %s and %s runs other code (%s). The condition between them reads something that differs.", g.Tick, g.who, call, g.v.other(g.Side), entries),
-			fmt.Sprintf("read the condition that leads to %s, and put what it reads into `watch`.", code),
+			fmt.Sprintf("stop at %s with %s, to see the condition that leads there.", code, stopThere),
 		}
 	case analysis.CallsReordered:
 		return wording{
@@ -38,7 +38,7 @@ func wordTrace(g grounds) wording {
 		w := wording{
 			"the traces part at " + code, "Traces part at " + code,
 			fmt.Sprintf("The traces part at tick %d, entry %d (%s), so the cause probably ran just before %s.", g.Tick, g.Step.Index, entries, call),
-			fmt.Sprintf("read the code that leads up to %s, and what runs between ticks.", code),
+			fmt.Sprintf("stop at %s with %s, to see what led up to it.", code, stopThere),
 		}
 		if g.f.Fields != nil && g.f.Fields.Total == 0 {
 			w.text += " The states are equal again at the tick's end."
