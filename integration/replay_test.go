@@ -14,11 +14,15 @@ import (
 	"github.com/wsxd/wsxd/internal/testutil/testenv"
 )
 
-// followReplayGuide runs the shell lines under a heading of docs/replay.md, and
-// holds each to the exit code and the words in its comment.
 func followReplayGuide(t *testing.T, heading string, after func(dir, line, printed string)) (lines int) {
+	return followPage(t, "replay.md", heading, after)
+}
+
+// followPage runs the shell lines under a heading of the manual, and
+// holds each to the exit code and the words in its comment.
+func followPage(t *testing.T, page, heading string, after func(dir, line, printed string)) (lines int) {
 	shell, dir := testenv.Program(t, "sh"), t.TempDir()
-	guide, err := os.ReadFile(filepath.Join(testenv.ModuleRoot(t), "docs", "replay.md"))
+	guide, err := os.ReadFile(filepath.Join(testenv.ModuleRoot(t), "docs", page))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -82,7 +86,7 @@ func TestReplayGuideDeterminismCheck(t *testing.T) {
 }
 
 // recordAlone plays the sample game flat out without peers, and returns its recording.
-func recordAlone(t *testing.T, gameArgs ...string) string {
+func recordAlone(t testing.TB, gameArgs ...string) string {
 	dir := t.TempDir()
 	runWsxd(t, 0, append([]string{"run", "--dir", dir, "--http", "off", "--", wsxdBinary(t), "sample-game", "--speed", "0"}, gameArgs...)...)
 	paths, _ := filepath.Glob(filepath.Join(dir, "recordings", "*.wsr"))

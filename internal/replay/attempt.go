@@ -147,7 +147,9 @@ func (a *attempt) advance(now time.Time) time.Time {
 		}
 		deadline, reason = a.doneAt.Add(a.patience(exitGrace)), haltedLingering
 		if a.drill != nil && a.drill.ended() && !a.drill.exitMatters() {
-			deadline, reason = a.doneAt.Add(drillExitGrace), haltedDrillOver
+			if deadline, reason = a.doneAt.Add(drillExitGrace), haltedDrillOver; a.over() {
+				deadline = now
+			}
 		}
 	}
 	if !now.Before(deadline) {

@@ -5,11 +5,13 @@ import (
 	"bytes"
 	"cmp"
 	"context"
+	"encoding/base64"
 	"encoding/json"
 	"fmt"
 	"net"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
@@ -21,7 +23,10 @@ import (
 	"github.com/wsxd/wsxd/internal/states"
 )
 
-const lastTick = 600
+const (
+	lastTick     = 600
+	snapshotMark = "a secret sum:"
+)
 
 func must(t testing.TB, err error) {
 	t.Helper()
@@ -87,12 +92,17 @@ type fakeGame struct {
 	salt  int
 	// fields gives further members of a tick's state.
 	fields func(tick uint32) string
+	// hook hears of each input and save before it is handled, and of each load after. It can swallow the first two.
+	hook func(g *fakeGame, message string, tick uint32) (swallowed bool)
 
-	conn  net.Conn
-	done  chan struct{}
-	sums  map[uint32]int
-	sum   int
-	heard []string // desync, bundle and break messages
+	// latest is the tick that was last run or loaded, and ran counts all runs. hidden is in no snapshot.
+	latest, ran uint32
+	hidden      int
+	conn        net.Conn
+	done        chan struct{}
+	sums        map[uint32]int
+	sum         int
+	heard       []string // desync, bundle and break messages
 }
 
 func (g *fakeGame) Done() <-chan struct{} { return g.done }
@@ -151,9 +161,23 @@ func (g *fakeGame) obey() {
 			Tick  uint32
 			Input int
 			Setup json.RawMessage
+			Data  []byte
 		}
 		_ = json.Unmarshal(lines.Bytes(), &m)
+		if m.Type == "save" {
+			m.Tick = g.latest
+		}
+		if g.hook != nil && (m.Type == "input" || m.Type == "save") && g.hook(g, m.Type, m.Tick) {
+			continue
+		}
 		switch m.Type {
+		case "save":
+			g.send(`"snapshot","tick":%d,"data":%q`, g.latest, base64.StdEncoding.EncodeToString(fmt.Append(nil, snapshotMark, g.sum)))
+		case "load":
+			g.sum, _ = strconv.Atoi(strings.TrimPrefix(string(m.Data), snapshotMark))
+			if g.latest = m.Tick; g.hook != nil {
+				g.hook(g, m.Type, m.Tick)
+			}
 		case "replay":
 			g.sendBegin(string(m.Setup))
 		case "input":
@@ -188,6 +212,7 @@ func (g *fakeGame) state(tick uint32, sum int) string {
 
 func (g *fakeGame) step(tick uint32, input int) {
 	const fiveSeconds = 250
+	g.latest, g.ran = tick, g.ran+1
 	if g.sum += input; tick == g.bugAt {
 		g.sum += 1000
 	}

@@ -87,6 +87,14 @@ func (a *attempt) finish() {
 		return
 	}
 	a.finished = true
+	if a.halt == haltedDrillOver {
+		// A client waits for the daemon to hang up before it lets its game exit.
+		a.server.Close()
+		select {
+		case <-a.launched.Done():
+		case <-time.After(drillExitGrace):
+		}
+	}
 	a.launched.Stop(stopGrace)
 	if a.exit != nil && a.exit.Interrupted && !a.debugged {
 		a.halt = haltedByUser
