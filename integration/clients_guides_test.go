@@ -26,8 +26,10 @@ func clientBuilder(t testing.TB) *clienttest.Builder {
 }
 
 // guideGame compiles all the code in a language's guide as one program, and returns its command.
-func guideGame(t *testing.T, language string) []string {
+// "dotnet" is C# on .NET.
+func guideGame(t *testing.T, name string) []string {
 	t.Helper()
+	language := strings.Replace(name, "dotnet", "csharp", 1)
 	guide, err := os.ReadFile(filepath.Join(testenv.ModuleRoot(t), "docs", "client-"+language+".md"))
 	if err != nil {
 		t.Fatal(err)
@@ -40,11 +42,13 @@ func guideGame(t *testing.T, language string) []string {
 	if err := os.WriteFile(source, code, 0o600); err != nil {
 		t.Fatal(err)
 	}
-	switch builder := clientBuilder(t); language {
+	switch builder := clientBuilder(t); name {
 	case "c":
 		return []string{builder.SanitizedC(t, "guide-c", source)}
 	case "csharp":
 		return builder.CSharp(t, "guide-csharp.exe", source)
+	case "dotnet":
+		return builder.CSharpOn(t, name, "guide", source)
 	default:
 		return []string{builder.Build(t, "guide-go.exe", "go", "build", "-o", "OUT", source)}
 	}
@@ -101,7 +105,7 @@ func TestGuidesReplayARecordingAndRunAlone(t *testing.T) {
 	if len(recordings) != 1 {
 		t.Fatalf("the recordings are %q", recordings)
 	}
-	for _, language := range clienttest.Languages {
+	for _, language := range append([]string{"dotnet"}, clienttest.Languages...) {
 		t.Run(language, func(t *testing.T) {
 			game := guideGame(t, language)
 			mustContain(t, runWsxd(t, 0, append([]string{"replay", recordings[0], "--"}, game...)...), "500")

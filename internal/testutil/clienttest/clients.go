@@ -19,7 +19,8 @@ type Client struct {
 var Clients = []Client{
 	{Name: "go", Command: goCommand},
 	{Name: "c", Command: cCommand},
-	{Name: "csharp", Command: csharpCommand, Lacks: []string{"raw-text"}},
+	{Name: "csharp", Command: csharpCommand("mono"), Lacks: []string{"raw-text"}},
+	{Name: "dotnet", Command: csharpCommand("dotnet"), Lacks: []string{"raw-text"}},
 }
 
 // Languages names the clients that also have the native examples and benchmarks, and stop in a debugger.
@@ -55,7 +56,9 @@ func cCommand(b *Builder, t testing.TB) *exec.Cmd {
 	return exec.Command(b.SanitizedC(t, "driver-c", "client/testdata/driver.c"))
 }
 
-func csharpCommand(b *Builder, t testing.TB) *exec.Cmd {
-	command := b.CSharp(t, "driver.exe", "client/testdata/Driver.cs")
-	return exec.Command(command[0], command[1:]...)
+func csharpCommand(runtime string) func(*Builder, testing.TB) *exec.Cmd {
+	return func(b *Builder, t testing.TB) *exec.Cmd {
+		command := b.CSharpOn(t, runtime, "driver", "client/testdata/Driver.cs")
+		return exec.Command(command[0], command[1:]...)
+	}
 }

@@ -68,8 +68,7 @@ func (b *Builder) SanitizedC(t testing.TB, output, source string) string {
 // Overflow checks are on, as some games have them.
 func (b *Builder) CSharp(t testing.TB, output, source string) []string {
 	t.Helper()
-	program := b.Build(t, output, "mcs", "-warnaserror", "-checked+", "-optimize+", "-out:OUT", "-recurse:client/csharp/Runtime/*.cs", source)
-	return []string{testenv.Program(t, "mono"), program}
+	return b.CSharpOn(t, "mono", strings.TrimSuffix(output, ".exe"), source)
 }
 
 // Driver is a running client.
