@@ -8,7 +8,6 @@ import (
 	"net"
 	"os/exec"
 	"slices"
-	"strings"
 	"syscall"
 	"testing"
 	"time"
@@ -33,14 +32,7 @@ import (
 func BenchmarkClients(b *testing.B) {
 	for _, language := range clienttest.Languages {
 		b.Run(language, func(b *testing.B) {
-			var figures map[string]float64
-			for b.Loop() {
-				figures = measure(b, language, 1001)
-			}
-			b.ReportMetric(0, "ns/op")
-			for name, value := range figures {
-				b.ReportMetric(value, name)
-			}
+			reportFigures(b, func() map[string]float64 { return measure(b, language, 1001) })
 		})
 	}
 }
@@ -67,19 +59,10 @@ func measure(t testing.TB, language string, rounds int) map[string]float64 {
 		command = builder.CSharp(t, "bench.exe", "client/testdata/Bench.cs")
 	}
 	output, err := exec.Command(command[0], append(command[1:], socketPath(t), fmt.Sprint(rounds))...).CombinedOutput()
-	figures := map[string]float64{}
-	for line := range strings.Lines(string(output)) {
-		var name string
-		var value float64
-		if _, scanErr := fmt.Sscan(line, &name, &value); scanErr != nil {
-			err = scanErr
-		}
-		figures[name] = value
-	}
 	if err != nil {
 		t.Fatalf("%v\n%s", err, output)
 	}
-	return figures
+	return parseFigures(t, string(output))
 }
 
 type entity struct {
@@ -89,7 +72,21 @@ type entity struct {
 	flags          uint32
 }
 
+func randomEntities() []entity {
+	entities, random := make([]entity, 1000), rand.New(rand.NewPCG(1, 1))
+	for i := range entities {
+		a, b, n := float32(random.Int32())/7e6, float32(random.Int32())/9e6, random.Int32N(1000)
+		entities[i] = entity{a, b, b, a, float64(random.Int32()) / 1e9, n, n, uint32(n)}
+	}
+	return entities
+}
+
 func describe(s *client.State, entities []entity) {
+	writeEntities(s, entities)
+	s.Send()
+}
+
+func writeEntities(s *client.State, entities []entity) {
 	s.Array("entities")
 	for i := 0; s.Active() && i < len(entities); i++ {
 		e := &entities[i]
@@ -104,7 +101,6 @@ func describe(s *client.State, entities []entity) {
 		s.Uint("flags", uint64(e.flags))
 		s.End()
 	}
-	s.Send()
 }
 
 func traceTick(c *client.Client) {
@@ -186,11 +182,7 @@ func measureGo(t testing.TB, rounds int) map[string]float64 {
 		c.Close()
 		absent.Close()
 	}()
-	entities, random := make([]entity, 1000), rand.New(rand.NewPCG(1, 1))
-	for i := range entities {
-		a, b, n := float32(random.Int32())/7e6, float32(random.Int32())/9e6, random.Int32N(1000)
-		entities[i] = entity{a, b, b, a, float64(random.Int32()) / 1e9, n, n, uint32(n)}
-	}
+	entities := randomEntities()
 	tick := client.Tick{Number: 100000, Components: []uint64{1, 2, 3, 4, 5, 6}}
 	queue := func() {
 		tick.Number++

@@ -36,6 +36,7 @@ type State struct {
 	hashes    [partCount]uint64
 	written   [partCount]bool
 	record    []byte
+	walker    walker
 }
 
 // State starts the description of a tick, which State.Send completes.

@@ -41,6 +41,7 @@ namespace Wsxd
     }
 
     /// <summary>Describes a match. Only Id is required.</summary>
+    [Serializable]
     public sealed class WsxdMatch
     {
         /// <summary>The same on all machines, and new for each match or reload.</summary>
@@ -86,6 +87,7 @@ namespace Wsxd
     }
 
     /// <summary>How a field is shown and read; it changes no hash. Give the Path and one of the other three.</summary>
+    [Serializable]
     public struct WsxdFieldType
     {
         /// <summary>Without indexes: "units[].x".</summary>
@@ -99,6 +101,7 @@ namespace Wsxd
     }
 
     /// <summary>A named part of a field of bytes.</summary>
+    [Serializable]
     public struct WsxdByteRange
     {
         /// <summary>Its first byte.</summary>
@@ -110,6 +113,7 @@ namespace Wsxd
     }
 
     /// <summary>A part of the state with a hash of its own.</summary>
+    [Serializable]
     public struct WsxdContributor
     {
         /// <summary>The top-level member of the state that it covers.</summary>

@@ -10,6 +10,7 @@ namespace Wsxd
     /// A game's connection to the wsxd daemon. No call throws or waits for the daemon, and without a daemon every
     /// call does nothing. It reconnects once a second and resumes the match. Use it from one thread at a time.
     /// </summary>
+    [WsxdSkip]
     public sealed partial class WsxdClient : IDisposable
     {
         const int DialMs = 250, CloseMs = 2000;
@@ -39,6 +40,8 @@ namespace Wsxd
             queue = new SendQueue(options.BufferBytes == 0 ? 8 << 20 : Math.Min(Math.Max(options.BufferBytes, 16 << 10), 1 << 30), wait);
             state = new WsxdState(this);
             probe = new WsxdState(null);
+            state.Walker = new Walker(state, this);
+            probe.Walker = new Walker(probe, this);
             hello.StartLine("hello").PutUIntIf("protocol", 1).PutStringIf("game", options.Game).PutStringIf("build", options.Build)
                 .PutRawIf("can", OffersSnapshots ? "[\"break\",\"snapshots\"]" : "[\"break\"]").PutPairs("env", options.Env);
             Attach(Link.Dial(address, token, SocketBuffer, wait ? 5000 : DialMs, out complaint));
@@ -175,6 +178,10 @@ namespace Wsxd
             if (queue.Writable)
                 SendOther(line.StartLine("packet").PutKey("peer").PutUInt(from).PutKey("data").PutHex(data, 0, Count(data, count)), Priority.Essential);
         }
+
+        internal bool CanComplain => complaint == null;
+
+        internal void Complain(string text) => Log(complaint = text);
 
         internal static int Count(byte[] data, int count) => data == null ? 0 : count < 0 ? data.Length : Math.Min(count, data.Length);
 

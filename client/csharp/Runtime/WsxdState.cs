@@ -11,7 +11,8 @@ namespace Wsxd
     /// counts toward the engine hash alone. Inside an array, names are null.
     /// Names, order and exact bits all count, except that all NaNs are alike.
     /// </summary>
-    public sealed class WsxdState
+    [WsxdSkip]
+    public sealed partial class WsxdState
     {
         internal const int MaxComponents = 6, MaxContributors = 120;
         const int FirstContributor = MaxComponents, UndeclaredPart = FirstContributor + MaxContributors, LocalPart = UndeclaredPart + 1;
@@ -64,7 +65,7 @@ namespace Wsxd
             try
             {
                 describe(Start(1, true)); // at tick 1, only those contributors are due that always are
-                while (Active && depth > 0) End();
+                EndAll();
             }
             finally
             {
@@ -105,7 +106,7 @@ namespace Wsxd
         public void Watch()
         {
             if (!Active) return;
-            while (depth > 0) End();
+            EndAll();
             SwitchPart(LocalPart);
             if (HasRoom(0)) record.Put((char)FieldKind.Watch).Put('\0');
             depth = 1;
@@ -167,7 +168,7 @@ namespace Wsxd
                 client.SkipTick();
                 return;
             }
-            while (depth > 0) End();
+            EndAll();
             Active = false;
             FinishParts();
             if (watched) client.WatchJson(null);
@@ -245,10 +246,8 @@ namespace Wsxd
             Name name = names[slot];
             if (name != null && (object)name.Text == (object)text) return name;
             names[slot] = name = name ?? new Name();
-            name.Text = text;
-            name.Length = name.Utf8.Clear().Put(text).Size;
-            name.Hash = HashText(name.Utf8.Data, name.Length);
-            name.Word = Record.ReadWord(name.Utf8.Data, 0, Math.Min(name.Length, 8));
+            name.Utf8.Clear().Put(text);
+            name.Learn(text);
             return name;
         }
 
@@ -319,6 +318,15 @@ namespace Wsxd
             public int Length;
             public ulong Hash;
             public ulong Word; // the first eight bytes
+
+            // Takes the name from Utf8.
+            public void Learn(string text)
+            {
+                Text = text;
+                Length = Utf8.Size;
+                Hash = HashText(Utf8.Data, Length);
+                Word = Record.ReadWord(Utf8.Data, 0, Math.Min(Length, 8));
+            }
         }
 
         [StructLayout(LayoutKind.Explicit)]
