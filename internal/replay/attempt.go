@@ -73,6 +73,8 @@ type pass struct {
 	postponed *game.Draft
 	stop      breakState
 	back      wayBack
+	// largestTick is the most bytes that came with one, in a synctest.
+	largestTick int
 
 	heardAt   time.Time
 	doneAt    time.Time // when nothing was left to compare

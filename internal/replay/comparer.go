@@ -5,6 +5,7 @@ import (
 
 	"github.com/wsxd/wsxd/internal/game"
 	"github.com/wsxd/wsxd/internal/recording/compare"
+	"github.com/wsxd/wsxd/internal/timeline"
 )
 
 // This file makes an attempt the game.Comparer of its session.
@@ -37,6 +38,9 @@ func (a *attempt) Begin(m *game.Match) {
 }
 
 func (a *attempt) Tick(m *game.Match, frame *game.Frame) {
+	if a.SyncTest != nil {
+		a.keepRunUpOnly(frame)
+	}
 	if a.drill != nil {
 		a.drill.check(frame)
 		return
@@ -75,6 +79,15 @@ func (a *attempt) Tick(m *game.Match, frame *game.Frame) {
 	}
 	if a.pair != nil {
 		a.pair.take(a, frame)
+	}
+}
+
+// keepRunUpOnly sizes the history for a bundle's run-up, so that a long synctest takes the memory of a short one.
+func (a *attempt) keepRunUpOnly(frame *game.Frame) {
+	const least = 2 << 20
+	if size := 1 + frame.Sent.State.Size() + len(frame.Sent.Trace) + len(frame.Sent.Input); size > a.largestTick {
+		a.largestTick = size
+		a.session.Kept.SetLimit(min(least+2*timeline.RunUp*size, detailMemory))
 	}
 }
 

@@ -67,6 +67,7 @@ func (r *replayer) syncTest(ctx context.Context) (*Result, error) {
 	if !a.result.Passed {
 		if a.result.Verdict == VerdictDiverged {
 			a.note("This is plain play, before any save or load, so the snapshots were not tried.")
+			a.result.Next = "Find the cause with `wsxd replay`, which has --repeat, --reference and --dump-at, or test the ticks before it with --until."
 		}
 		return a.result, nil
 	}
