@@ -19,7 +19,7 @@ type triageCmd struct {
 	game    []string
 
 	Vary   []triage.Variable `sep:"none" placeholder:"NAME=A,B" help:"Also try these values of an environment variable. Repeatable."`
-	Repeat int               `default:"20" placeholder:"N" help:"How often to run each condition in search of a race."`
+	Repeat int               `default:"20" placeholder:"N" help:"How often to run each condition in search of a race (default: 20)."`
 	Budget time.Duration     `default:"10m" help:"Stop after this long, and say what was skipped. 0 is no limit."`
 
 	NoInputs bool `help:"Send no setup and no inputs, to a game that replays by its own means."`

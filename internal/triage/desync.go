@@ -120,7 +120,7 @@ func (d *desync) readSides(r *compare.Recording) (err error) {
 		d.note("The recording has no inputs that wsxd can play. If the game needs any, it must send them as \"input\" in its ticks.")
 	}
 	if d.report.Test {
-		d.note("--desync-test corrupted our hash on purpose, so there may be nothing to find.")
+		return errors.New("--desync-test made this desync by corrupting a hash, so no game can reproduce it")
 	}
 	peer := analysis.PeerOf(d.report)
 	d.theirs = &side{name: Theirs, environment: peer.Environment, firstTick: peer.FirstTick, course: peer.Course}
@@ -134,6 +134,9 @@ func (d *desync) readSides(r *compare.Recording) (err error) {
 	}
 	d.theirs.tape = d.ours.tape.with(inputs)
 	d.theirs.hashed = d.report.Exact && d.theirs.tape.first == d.ours.tape.first
+	if d.theirs.tape.first < d.ours.tape.first && peer.FirstTick != nil {
+		d.header.Resumed = *peer.FirstTick < d.theirs.tape.first
+	}
 	return nil
 }
 
@@ -218,12 +221,13 @@ func (d *desync) borrow(r *compare.Recording) error {
 	case is(d.ours):
 		d.ours.tape = d.ours.tape.after(s.tape)
 		d.theirs.tape = d.theirs.tape.after(s.tape)
-	case is(d.theirs) && d.theirs.environment == nil:
-		s.name, d.theirs = Theirs, s
 	case is(d.theirs):
-		d.theirs.tape, d.theirs.hashed = s.tape, true
+		d.theirs.tape, d.theirs.hashed = s.tape.after(d.theirs.tape), s.tape.first <= d.theirs.tape.first
 		if s.detail != nil {
 			d.theirs.detail = s.detail
+		}
+		if len(d.theirs.environment) == 0 {
+			d.theirs.environment, d.theirs.course = s.environment, s.course
 		}
 	default:
 		return errors.New("it has a third state, which is triaged if it is named first")

@@ -204,7 +204,7 @@ func (t *triage) reproduces() (which, text string) {
 	s := t.theirs
 	switch {
 	case runs == 0:
-		return Neither, "neither: no plain replay came as far as the tick"
+		return Neither, "no side, since no plain replay came as far as the tick"
 	case ours > 0 && theirs > 0:
 		return Both, "both sides"
 	case ours == 0 && theirs == 0:

@@ -82,6 +82,7 @@ func (t *triage) replayOf(right *side, c condition, fails bool, text string) (*T
 			return t.write(w, right.tape.endingIn(wsr.Tick{Tick: t.tick, State: right.state}), right.detail)
 		}
 	} else {
+		t.note("Too few of %s hashes are known to hold the game to them. For such a test, also give that side's bundle.", right.whose())
 		return nil, nil
 	}
 	return t.command(c, write, fails, text, "replay")

@@ -163,7 +163,7 @@ func (t *triage) count(e *replays, w *watcher, result *replay.Result) error {
 	}
 	o := &outcome{state: w.state, detail: w.detail, ranOthers: w.ranOthers > 0 && w.ranOthers == len(e.inputs.inputs)}
 	switch ours, theirs := t.same(&o.state, &t.ours.state), t.same(&o.state, &t.theirs.state); {
-	case ours && theirs && t.firstInput == nil && !t.report.Test:
+	case ours && theirs && t.firstInput == nil:
 		return errors.New("the two sides differ only in hashes that this game does not compute; give it the contributors and the list to compare that they had")
 	case ours && theirs: // they differ in their inputs alone
 		o.side = e.inputs

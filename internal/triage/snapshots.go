@@ -172,8 +172,20 @@ func (t *triage) unrelated(s *syncTest) string {
 		return ", which is in " + t.difference.String()
 	case d.LastAgreedTick != nil && *d.LastAgreedTick >= t.tick:
 		return ", which came earlier"
+	case s.verdict == VerdictLoad && t.loadsDidNoHarm():
+		return ": the match's own loads were repeated, and did no harm"
 	}
 	return ""
+}
+
+func (t *triage) loadsDidNoHarm() bool {
+	harmless := 0
+	for _, s := range t.syncTests {
+		if s.of != nil && s.verdict == VerdictLoad && s.result != nil && s.result.Passed {
+			harmless++
+		}
+	}
+	return harmless == len(t.loads(t.ours))+len(t.loads(t.theirs))
 }
 
 func (t *triage) findInSnapshots() (best *finding) {

@@ -227,6 +227,9 @@ func (t *triage) conclude(cutBy error) *Result {
 	}
 	r.Experiments = slices.Concat(r.Experiments, t.reportSnapshots(cut), t.left)
 	t.noteOtherFaults(found)
+	if found.verdict == VerdictNotReproduced && slices.ContainsFunc(r.Experiments, func(e Experiment) bool { return e.Failed > 0 }) {
+		r.Summary += " The game failed in some experiments."
+	}
 	if found.verdict == VerdictNotReproduced && cut != "" {
 		r.Summary += " Not all experiments were made: " + cut + "."
 		r.Next = "Let it run to the end, with a larger --budget if need be."
