@@ -7,6 +7,7 @@ import (
 
 	"github.com/wsxd/wsxd/internal/recording/compare"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
+	"github.com/wsxd/wsxd/internal/render"
 	"github.com/wsxd/wsxd/internal/rules"
 )
 
@@ -107,8 +108,8 @@ func (s *syncTester) run(ctx context.Context) error {
 			return err
 		}
 	}
-	s.result.Summary = fmt.Sprintf("The game matches the recording on all %d ticks, also after %d rollbacks and %d loads in a new process.",
-		s.result.Ticks, s.tested.Rollbacks, s.tested.Loads)
+	s.result.Summary = fmt.Sprintf("The game matches the recording on all %d ticks, also after %s and %s in a new process.",
+		s.result.Ticks, render.Counted(s.tested.Rollbacks, "rollback"), render.Counted(s.tested.Loads, "load"))
 	s.result.Next = "Keep this in the game's CI, with recordings that use all that the game can do."
 	return nil
 }
@@ -164,7 +165,7 @@ func (s *syncTester) try(ctx context.Context, p plan, prepare func(*drill)) (*dr
 }
 
 func (s *syncTester) failed(t *drill) error {
-	when := "before any load"
+	when := "in a later launch, before any load"
 	if t.base != nil && t.script.from != nil {
 		when = fmt.Sprintf("in a new process, with the save of tick %d", t.base.tick)
 	} else if t.base != nil {
@@ -176,7 +177,7 @@ func (s *syncTester) failed(t *drill) error {
 	if totals := t.session.Totals; totals.BadLines > 0 {
 		s.result.Notes = append(s.result.Notes, fmt.Sprintf("The game's line %d was refused: %s", totals.FirstRefusal.Line, totals.FirstRefusal.Message))
 	}
-	return s.judge(t.failure.verdict, fmt.Sprintf("Not passed: the game played plainly to the end, but not so %s: %s.", when, t.failure.why), t.failure.next)
+	return s.judge(t.failure.verdict, fmt.Sprintf("Not passed: plain play matches, but %s: %s.", when, t.failure.why), t.failure.next)
 }
 
 func (s *syncTester) launch(ctx context.Context, p plan, prepare func(*drill)) (*drill, error) {
