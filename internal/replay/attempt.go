@@ -152,6 +152,8 @@ func (a *attempt) advance(now time.Time) time.Time {
 			if deadline, reason = a.doneAt.Add(drillExitGrace), haltedDrillOver; a.over() {
 				deadline = now
 			}
+		} else if a.observer != nil && !a.checker.loaded && !a.session.Pulling() {
+			deadline, reason = a.doneAt.Add(drillExitGrace), haltedDrillOver // it has told all that was wanted
 		}
 	}
 	if !now.Before(deadline) {
