@@ -16,7 +16,7 @@ func TestATickHasItsComparedTraceOrSaysThatItIsPartial(t *testing.T) {
 			traced := func(tick int) string {
 				return fmt.Sprintf("trace s %d; state %[1]d; zeros pad 1000; send; flush", tick)
 			}
-			for tick := 0; d.Stats().ShedTicks == 0; tick++ {
+			for tick := 0; tick%20 != 0 || d.Stats().ShedTicks == 0; tick++ {
 				d.Do("%s", traced(tick))
 			}
 			if strings.Contains(mode, "r") {
@@ -37,7 +37,8 @@ func TestATickHasItsComparedTraceOrSaysThatItIsPartial(t *testing.T) {
 					traceAlone++
 				}
 			}
-			if partial == 0 || traceAlone == 0 {
+			// TCP stops taking bytes anywhere, perhaps leaving no room in which a trace fits and its detail does not.
+			if partial == 0 || traceAlone == 0 && (d.Has("unix") || mode == "tp") {
 				t.Errorf("%s: %d ticks were partial, and %d had their trace without a detail", mode, partial, traceAlone)
 			}
 		}

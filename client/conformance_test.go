@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"text/template"
@@ -99,7 +100,7 @@ type player struct {
 }
 
 func (s scenario) run(t *testing.T, d *clienttest.Driver) {
-	p := player{t: t, driver: d, daemon: listenFor(t, d)}
+	p := player{t: t, driver: d, daemon: listenFor(t, d, slices.Contains(s.steps, ".fill"))}
 	at := 0
 	defer func() {
 		if t.Failed() {

@@ -2,7 +2,9 @@ package client_test
 
 import (
 	"bufio"
+	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"log"
 	"net"
@@ -60,8 +62,15 @@ func socketPath(t testing.TB) string {
 	return filepath.Join(dir, "s")
 }
 
+// narrowTCP makes connections that hold as little as a Unix socket does, where the system allows.
+var narrowTCP net.ListenConfig
+
 func listen(t testing.TB, network, target string) *fakeDaemon {
-	listener, err := net.Listen(network, target)
+	return listenWith(t, &net.ListenConfig{}, network, target)
+}
+
+func listenWith(t testing.TB, config *net.ListenConfig, network, target string) *fakeDaemon {
+	listener, err := config.Listen(context.Background(), network, target)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -70,16 +79,19 @@ func listen(t testing.TB, network, target string) *fakeDaemon {
 }
 
 // listenFor listens where the driver's client can reach it.
-func listenFor(t testing.TB, d *clienttest.Driver) *fakeDaemon {
-	if runtime.GOOS == "windows" || !d.Has("unix") {
-		return listen(t, "tcp", "127.0.0.1:0")
+func listenFor(t testing.TB, d *clienttest.Driver, toShed bool) *fakeDaemon {
+	switch {
+	case runtime.GOOS != "windows" && d.Has("unix"):
+		return listen(t, "unix", socketPath(t))
+	case toShed:
+		return listenWith(t, &narrowTCP, "tcp", "127.0.0.1:0")
 	}
-	return listen(t, "unix", socketPath(t))
+	return listen(t, "tcp", "127.0.0.1:0")
 }
 
 // connect opens the driver's client with the given BUFFER and WAIT, and reads its hello.
 func connect(t *testing.T, d *clienttest.Driver, options string) *fakeDaemon {
-	daemon := listenFor(t, d)
+	daemon := listenFor(t, d, options == fmt.Sprint(smallBuffer, " 0"))
 	d.Do("open %s %% %s", clienttest.Word(daemon.address), options)
 	daemon.accept()
 	return daemon

@@ -118,7 +118,14 @@ func TestAllClientsSendTheSamePatches(t *testing.T) {
 			if first == nil {
 				first = patchesOf(t, "go")
 			}
-			if c.Name != "go" && !slices.EqualFunc(first, patchesOf(t, c.Name), func(a, b message) bool { return bytes.Equal(a.State, b.State) }) {
+			if c.Name == "go" {
+				return
+			}
+			same := func(a, b message) bool { return bytes.Equal(a.State, b.State) }
+			if !c.Has("same-patches") {
+				same = func(a, b message) bool { return bytes.Equal(a.Detail, b.Detail) && bytes.Equal(a.Watch, b.Watch) }
+			}
+			if !slices.EqualFunc(first, patchesOf(t, c.Name), same) {
 				t.Error("it sends other patches than Go")
 			}
 		})

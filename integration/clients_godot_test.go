@@ -53,12 +53,14 @@ func onlyRecording(t *testing.T, game []string) string {
 	return recordings[0]
 }
 
-func mustReplay(t *testing.T, game []string, ticks string) {
+func mustReplay(t *testing.T, game []string, ticks string) (recording string) {
 	t.Helper()
-	p := startWsxd(t, append([]string{"replay", onlyRecording(t, game), "--"}, game...)...)
+	recording = onlyRecording(t, game)
+	p := startWsxd(t, append([]string{"replay", recording, "--"}, game...)...)
 	p.mustExit(0)
 	mustRunCleanly(t, p)
 	mustContain(t, p.stdout.String(), ticks)
+	return recording
 }
 
 func TestGodotBodiesAgreeAndReplayWithoutCode(t *testing.T) {
@@ -116,23 +118,57 @@ func TestGodotPassesNoPartOfAStateForAll(t *testing.T) {
 	mustContain(t, s.stderr.String(), "list large variables in WSXD_SKIP")
 }
 
-func TestGodotGuideAgreesReplaysAndRunsAlone(t *testing.T) {
-	t.Parallel()
+// godotGuide returns the command of the guide's game, with some of its text replaced.
+func godotGuide(t *testing.T, oldNew ...string) []string {
+	t.Helper()
 	guide, err := os.ReadFile(filepath.Join(testenv.ModuleRoot(t), "docs", "client-godot.md"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	game := godotGame(t, "crowd")
 	script := regexp.MustCompile("(?s)```gdscript\r?\n(.*?)```").FindSubmatch(guide)[1]
-	if err := os.WriteFile(filepath.Join(game[2], "main.gd"), script, 0o600); err != nil {
+	if err := os.WriteFile(filepath.Join(game[2], "main.gd"), []byte(strings.NewReplacer(oldNew...).Replace(string(script))), 0o600); err != nil {
 		t.Fatal(err)
 	}
+	return game
+}
+
+func TestGodotGuideAgreesReplaysAndRunsAlone(t *testing.T) {
+	t.Parallel()
+	game := godotGuide(t)
 	s := playTwice(t, game, 0)
 	mustContain(t, s.stdout.String()+s.stderr.String(), "In sync from tick 1 to 500")
-	mustReplay(t, game, "500")
+	recording := mustReplay(t, game, "500")
+	mustContain(t, runWsxd(t, 0, append([]string{"synctest", "--depth", "2", "--fresh-every", "400", recording, "--"}, game...)...), "500")
 	alone := startProcess(t, command(t, game[0], game[1:]...))
 	alone.mustExit(0)
 	mustRunCleanly(t, alone)
+}
+
+// Only the first instance has a debugger, and so call sites.
+func TestGodotCallSitesRaiseNoAlarm(t *testing.T) {
+	t.Parallel()
+	game := godotGuide(t, `{"setup": setup}`, `{"setup": setup, "compare_trace": true}`,
+		"\tWsxd.tick(tick)", "\tballs[0].x += int(tick == 40 and get_stack().empty())\n\tWsxd.tick(tick)")
+	s := playTwice(t, append([]string{"sh", "-c", `[ $WSXD_INSTANCE = 1 ] && debug=-d; exec "$0" "$@" $debug`}, game...), 1)
+	mustContain(t, s.stdout.String(), "first at tick 40.")
+	mustContain(t, s.stderr.String(), "use trace.at")
+	entries := readZip(t, s.bundles()[0])
+	mustContain(t, entries["trace-local.jsonl"]+entries["trace-peer.jsonl"], `"main.gd:`, `"kicks"`)
+	mustContain(t, entries["diff.txt"], "no comparable entry")
+}
+
+func TestGodotKeepsInputsExactAndMakesThePinnedPatches(t *testing.T) {
+	t.Parallel()
+	game := godotGame(t, "formats")
+	cmd := command(t, game[0], game[1:]...)
+	cmd.Env = append(cmd.Env, "PATCHES="+filepath.Join(testenv.ModuleRoot(t), "internal", "patch", "testdata", "patches.txt"))
+	p := startProcess(t, cmd)
+	p.mustExit(0)
+	mustRunCleanly(t, p)
+	if !regexp.MustCompile(`(?m)^[1-9]\d* patches`).MatchString(p.stdout.String()) {
+		t.Error("no patch was checked")
+	}
 }
 
 func TestGodotExplainsADaemonWithOnlyAUnixSocket(t *testing.T) {

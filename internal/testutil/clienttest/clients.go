@@ -21,6 +21,7 @@ var Clients = []Client{
 	{Name: "c", Command: cCommand},
 	{Name: "csharp", Command: csharpCommand("mono"), Lacks: []string{"raw-text"}},
 	{Name: "dotnet", Command: csharpCommand("dotnet"), Lacks: []string{"raw-text"}},
+	{Name: "godot", Command: godotCommand, Lacks: []string{"unix", "raw-text", "call-site", "same-patches"}},
 }
 
 // Languages names the clients that also have the native examples and benchmarks, and stop in a debugger.

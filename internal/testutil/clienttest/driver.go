@@ -21,6 +21,9 @@ import (
 // Patience is how long a test waits for what must happen.
 const Patience = 90 * time.Second
 
+// A test that moves HOME must not cost the compilers their caches.
+var firstEnvironment = os.Environ()
+
 // Builder compiles each program once for all the tests of a package.
 type Builder struct {
 	Dir   string
@@ -34,7 +37,7 @@ func (b *Builder) Build(t testing.TB, output, compiler string, args ...string) s
 	testenv.Long(t)
 	path := filepath.Join(b.Dir, output)
 	cmd := exec.Command(testenv.Program(t, compiler))
-	cmd.Dir = testenv.ModuleRoot(t)
+	cmd.Dir, cmd.Env = testenv.ModuleRoot(t), firstEnvironment
 	for _, arg := range args {
 		cmd.Args = append(cmd.Args, strings.ReplaceAll(arg, "OUT", path))
 	}

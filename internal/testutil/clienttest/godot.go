@@ -2,6 +2,7 @@ package clienttest
 
 import (
 	"os"
+	"os/exec"
 	"path/filepath"
 	"testing"
 
@@ -34,4 +35,11 @@ func GodotProject(t testing.TB, name string) []string {
 		}
 	}
 	return []string{program, "--path", dir}
+}
+
+func godotCommand(b *Builder, t testing.TB) *exec.Cmd {
+	driver := GodotProject(t, "driver")
+	narrow := b.Build(t, "godot-narrow.so", "gcc", "-Wall", "-Werror", "-shared", "-fPIC", "-o", "OUT", "client/godot/testdata/narrow.c")
+	driver = append([]string{"env", "LD_PRELOAD=" + narrow}, driver...)
+	return exec.Command(b.Build(t, "godot-bridge", "go", "build", "-o", "OUT", "./client/godot/testdata/bridge"), driver...)
 }

@@ -17,9 +17,9 @@ func find(given: String, given_token: String) -> void:
 	var named := {"socket": given, "token": given_token}
 	if given == "":
 		named = {
-			"socket": OS.get_environment("WSXD_SOCKET"),
-			"fallback": OS.get_environment("WSXD_SOCKET_FALLBACK"),
-			"token": OS.get_environment("WSXD_SOCKET_TOKEN"),
+			"socket": Versions.environment("WSXD_SOCKET"),
+			"fallback": Versions.environment("WSXD_SOCKET_FALLBACK"),
+			"token": Versions.environment("WSXD_SOCKET_TOKEN"),
 		}
 	if named.socket == "":
 		named = _read_file()
@@ -65,16 +65,16 @@ func _read_file() -> Dictionary:
 
 
 func _file_path() -> String:
-	if OS.get_environment("WSXD_ADDRESS_FILE") != "":
-		return OS.get_environment("WSXD_ADDRESS_FILE")
-	var base := OS.get_environment("HOME")
+	if Versions.environment("WSXD_ADDRESS_FILE") != "":
+		return Versions.environment("WSXD_ADDRESS_FILE")
+	var base := Versions.environment("HOME")
 	var below := "/.local/share"
 	if OS.get_name() == "Windows":
-		base = OS.get_environment("LOCALAPPDATA")
+		base = Versions.environment("LOCALAPPDATA")
 		below = ""
 	elif OS.get_name() in ["OSX", "macOS"]:
 		below = "/Library/Application Support"
-	elif OS.get_environment("XDG_DATA_HOME").begins_with("/"):
-		base = OS.get_environment("XDG_DATA_HOME")
+	elif Versions.environment("XDG_DATA_HOME").begins_with("/"):
+		base = Versions.environment("XDG_DATA_HOME")
 		below = ""
 	return "" if base == "" else base + below + "/wsxd/address"

@@ -193,5 +193,6 @@ func _announce_match() -> void:
 
 # Each state costs GDScript a checksum, so this has a time of its own.
 func _hand_over(within_ms: int) -> void:
-	_ticks.rollback.forget_unconfirmed()
-	_evidence.hand_over(Link.NEVER if _link.waits else _link.now() + within_ms)
+	if _link.writable and _link.offers("stream"):
+		_ticks.rollback.forget_unconfirmed()
+		_evidence.hand_over(Link.NEVER if _link.waits else _link.now() + within_ms)

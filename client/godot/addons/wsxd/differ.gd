@@ -5,6 +5,7 @@ const Record := preload("record.gd")
 const Versions := preload("versions.gd")
 
 const NEARBY := 20  # how far a changed value is followed, on each side
+const BLOCK := 128
 const WINDOW := 8  # the bytes of an entry of the index
 const STRIDE := 4  # the distance between entries
 const REACH := 512  # the index covers this many bytes on each side of a lost place
@@ -55,9 +56,18 @@ func steps(base, target):
 func _common(base, target) -> int:
 	var most := int(min(target.size() - _t, base.size() - _b))
 	var same := 0
-	if most >= 8:
-		_base.seek(_b)
-		_target.seek(_t)
+	var block := BLOCK
+	while block >= BLOCK:  # which the engine compares
+		var end := same + block
+		var ours = Versions.slice(target, _t + same, _t + end) if end <= most else null
+		if end <= most and ours == Versions.slice(base, _b + same, _b + end):
+			same = end
+			block *= 2
+		else:
+			block >>= 1
+	if same + 8 <= most:
+		_base.seek(_b + same)
+		_target.seek(_t + same)
 		while same + 8 <= most and _base.get_64() == _target.get_64():
 			same += 8
 	while same < most and base[_b + same] == target[_t + same]:

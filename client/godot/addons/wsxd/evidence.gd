@@ -11,7 +11,7 @@ const Versions := preload("versions.gd")
 # Up to this size the game's own JSON goes as it is, so that the daemon reports a fault at once.
 const MAX_PLAIN := 16 << 10
 const MAX_WANTED := 64
-const SEARCH_BYTES := 16 << 20  # for each poll, so that the game's frame goes on
+const SEARCH_BYTES := 32 << 20  # for each poll, so that the game's frame goes on
 
 var history := History.new()
 var wanted := []  # ticks that the daemon waits for
@@ -94,7 +94,7 @@ func serve(budget: int) -> void:
 func hand_over(deadline: int) -> void:
 	var first: int = 0 if history.keep_from == History.NO_KEEP else history.keep_from
 	var entry: Dictionary = history.newest
-	if not _link.writable or not _link.offers("stream") or entry.get("tick", -1) < first:
+	if entry.get("tick", -1) < first:
 		return
 	var record = entry.record
 	var steps = _differ.steps(_base, record)

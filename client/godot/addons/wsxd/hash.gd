@@ -21,7 +21,8 @@ static func of_bytes(bytes) -> int:
 		var words := StreamPeerBuffer.new()
 		words.data_array = bytes
 		for _i in size >> 3:
-			state = mix(state, words.get_64())
+			var word := words.get_64() * SPREAD
+			state = (state + (word ^ ((word & -0x100000000) / 0x100000000 & 0xffffffff))) * CARRY
 	var last := 0
 	for i in range(size - 1, (size & ~7) - 1, -1):
 		last = last << 8 | bytes[i]

@@ -9,7 +9,7 @@ const NO_KEEP := 1 << 62
 const OVERHEAD := 32  # counted for each entry
 # Bounds the copying for the oldest tick, so that it is found before the daemon gives up.
 const MAX_SEARCH := 1 << 31
-const STEP_COST := 64 << 10  # going back one tick takes about as long as copying this much
+const STEP_COST := 16 << 10  # going back one tick takes about as long as copying this much
 
 var max_ticks := 0
 var max_bytes := 0

@@ -117,11 +117,11 @@ func write() -> void:
 
 func read() -> void:
 	while writable and not inbox.is_full():
-		if Versions.socket_status(_socket) != StreamPeerTCP.STATUS_CONNECTED:
-			abandon()
-			return
 		var available := _socket.get_available_bytes()
 		if available <= 0:
+			# Only now, since asking closes a socket that was reset, with all that is unread.
+			if Versions.socket_status(_socket) != StreamPeerTCP.STATUS_CONNECTED:
+				abandon()
 			return
 		var result: Array = _socket.get_partial_data(int(min(available, Outbox.CHUNK)))
 		if result[0] != OK or not inbox.add(result[1]):

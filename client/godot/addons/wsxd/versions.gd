@@ -111,6 +111,17 @@ static func utf8(text):
 	return text.to_utf8_buffer() if GODOT_4 else text.to_utf8()
 
 
+static func environment(name: String) -> String:
+	var value = OS.call("get_environment", name)
+	if GODOT_4 or OS.get_name() == "Windows" or value == "":
+		return value
+	# Godot 3 may give each byte of UTF-8 as a character.
+	var bytes = value.to_ascii()
+	var raw: bool = bytes.get_string_from_ascii() == value
+	var decoded: String = bytes.get_string_from_utf8() if raw else ""
+	return decoded if decoded != "" else value
+
+
 static func slice(bytes, from: int, to: int):
 	if from >= to:
 		return utf8("")
