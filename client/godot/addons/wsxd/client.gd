@@ -3,15 +3,15 @@ extends "connection.gd"
 # without a daemon each does nothing. wsxd.gd adds what is Godot's own.
 
 const Record := preload("record.gd")
-const State := preload("state.gd")
+const WsxdState := preload("state.gd")
 const Text := preload("text.gd")
 const Versions := preload("versions.gd")
 
 const HAND_OVER_MS := 100
 const HASHES := {"engine": 0, "mods": 0, "components": [], "contributors": []}
 
-var _state := State.new()
-var _probe := State.new()  # for checkpoints, since the tick's description may be under way
+var _state := WsxdState.new()
+var _probe := WsxdState.new()  # for checkpoints, since the tick's description may be under way
 
 
 # Starts a match, and ends the last one if that is still open. match.gd lists the options.
@@ -22,7 +22,7 @@ func begin(id: String, options := {}) -> void:
 # For wsxd.gd, since Godot 3 and 4 have no common way to call a parent's method.
 func _begin(id: String, options: Dictionary) -> void:
 	end()
-	var next := Match.new()
+	var next := WsxdMatch.new()
 	next.configure(id, options, _link)
 	if not next.is_open:
 		return
@@ -30,7 +30,7 @@ func _begin(id: String, options: Dictionary) -> void:
 	_state.active = false
 	trace.start_match(next)
 	_evidence.start_match(next.history)
-	_ticks = Ticks.new(_link, next, trace, _evidence)
+	_ticks = WsxdTicks.new(_link, next, trace, _evidence)
 	_announce_match()
 
 
@@ -38,7 +38,7 @@ func _begin(id: String, options: Dictionary) -> void:
 func end() -> void:
 	if not _match.is_open:
 		return
-	if not _ticks.rollback.settle(Link.URGENT):
+	if not _ticks.rollback.settle(WsxdLink.URGENT):
 		_link.abandon()
 	_hand_over(HAND_OVER_MS)
 	_match.is_open = false
@@ -72,7 +72,7 @@ func watch_json(json: String) -> void:
 
 
 # Starts the description of a tick, which send completes.
-func state(tick: int) -> State:
+func state(tick: int) -> WsxdState:
 	_state.active = false
 	_state.tick = tick
 	if _recording():
@@ -101,7 +101,7 @@ func send_own(tick: int, hashes: Dictionary, detail_json := "") -> void:
 
 
 # Starts a description that is only hashed: pass its digest() to trace.checkpoint.
-func probe() -> State:
+func probe() -> WsxdState:
 	_probe.active = false
 	if _recording():
 		_probe.start(1, _match.options.components, _match.periods)  # due are those that always are
@@ -126,12 +126,12 @@ func check(tick: int, ok: bool, reasons := []) -> void:
 		var message := {"type": "check", "tick": tick, "ok": ok}
 		if reasons.size() > 0:
 			message["reasons"] = reasons
-		_link.send_other(_json.write(message).trim_suffix("}"), Link.ESSENTIAL)
+		_link.send_other(_json.write(message).trim_suffix("}"), WsxdLink.ESSENTIAL)
 
 
 # Adds a line to the game's log in bundles.
 func log_line(text: String) -> void:
-	_link.send_other('{"type":"log","text":' + Text.quote(text), Link.OPTIONAL)
+	_link.send_other('{"type":"log","text":' + Text.quote(text), WsxdLink.OPTIONAL)
 
 
 func _recording() -> bool:

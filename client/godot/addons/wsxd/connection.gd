@@ -1,16 +1,17 @@
 extends Node
 # The calls that open, poll and close. client.gd adds those of a match.
+# Scripts that serve as types have a prefix, since a game's own class of that name would win.
 
-const Evidence := preload("evidence.gd")
-const History := preload("history.gd")
+const WsxdEvidence := preload("evidence.gd")
+const WsxdHistory := preload("history.gd")
 const JsonWriter := preload("json_writer.gd")
-const Link := preload("link.gd")
-const Lobby := preload("lobby.gd")
-const Match := preload("match.gd")
+const WsxdLink := preload("link.gd")
+const WsxdLobby := preload("lobby.gd")
+const WsxdMatch := preload("match.gd")
 const Options := preload("options.gd")
-const Replay := preload("replay.gd")
-const Ticks := preload("ticks.gd")
-const Trace := preload("trace.gd")
+const WsxdReplay := preload("replay.gd")
+const WsxdTicks := preload("ticks.gd")
+const WsxdTrace := preload("trace.gd")
 
 const CLOSE_MS := 2000
 const DEFAULTS := {
@@ -25,27 +26,27 @@ const DEFAULTS := {
 }
 const OWN_EVENTS := ["want-whole", "keep", "save", "load", "break"]
 
-var trace: Trace
-var lobby: Lobby
+var trace: WsxdTrace
+var lobby: WsxdLobby
 # Whether "wsxd replay" launched the game.
 var replaying: bool = OS.get_environment("WSXD_REPLAY") == "1"
 
 var _options := {}  # empty unless open
 var _was_opened := false
-var _link := Link.new()
-var _match := Match.new()
+var _link := WsxdLink.new()
+var _match := WsxdMatch.new()
 var _json := JsonWriter.new()
-var _replay: Replay
-var _evidence: Evidence
-var _ticks: Ticks
+var _replay: WsxdReplay
+var _evidence: WsxdEvidence
+var _ticks: WsxdTicks
 
 
 func _init() -> void:
-	_replay = Replay.new(_link)
-	_evidence = Evidence.new(_link)
-	trace = Trace.new(_link, _replay)
-	lobby = Lobby.new(_link)
-	_ticks = Ticks.new(_link, _match, trace, _evidence)
+	_replay = WsxdReplay.new(_link)
+	_evidence = WsxdEvidence.new(_link)
+	trace = WsxdTrace.new(_link, _replay)
+	lobby = WsxdLobby.new(_link)
+	_ticks = WsxdTicks.new(_link, _match, trace, _evidence)
 
 
 # Connects, if there is a daemon, within a quarter of a second.
@@ -75,7 +76,7 @@ func stats() -> Dictionary:
 # Hands the socket as much as it takes at once.
 func flush() -> void:
 	_link.write()
-	if _link.writable and _ticks.rollback.settle(Link.ESSENTIAL) and _link.unflushed > 0:
+	if _link.writable and _ticks.rollback.settle(WsxdLink.ESSENTIAL) and _link.unflushed > 0:
 		_link.write()
 
 
@@ -93,14 +94,14 @@ func next_event(wait_ms := 0) -> Dictionary:
 # Returns false if there was a daemon and ticks or lines did not reach it.
 func close() -> bool:
 	if _link.attached:
-		var deadline: int = Link.NEVER if _link.waits else _link.now() + CLOSE_MS
-		_evidence.serve(History.MAX_SEARCH)
-		if _ticks.rollback.settle(Link.URGENT) and _match.is_open:
+		var deadline: int = WsxdLink.NEVER if _link.waits else _link.now() + CLOSE_MS
+		_evidence.serve(WsxdHistory.MAX_SEARCH)
+		if _ticks.rollback.settle(WsxdLink.URGENT) and _match.is_open:
 			_hand_over(CLOSE_MS >> 1)
 		if _match.is_open and _match.shed > 0:
 			# No end will tell of the last ones.
 			var line := '{"type":"log","text":"the wsxd client shed ticks"'
-			_link.send(line + _match.shed_member(), Link.URGENT)
+			_link.send(line + _match.shed_member(), WsxdLink.URGENT)
 		_link.finish(deadline)
 	_options = {}
 	return _link.stats.connections == 0 or _link.stats.shed_ticks + _link.stats.lost_bytes == 0
@@ -115,7 +116,7 @@ func _poll(waiting: bool) -> Dictionary:
 		_dial(0)
 	if _link.complaints.size() > 0:
 		return {"type": "error", "message": _link.complaints.pop_front()}
-	_evidence.serve(Evidence.SEARCH_BYTES)
+	_evidence.serve(WsxdEvidence.SEARCH_BYTES)
 	while _link.attached:
 		flush()
 		if not _run_held(waiting):
@@ -150,11 +151,11 @@ func _run_held(waiting: bool) -> bool:
 	if _replay.held.size() == 0 or _replay.owes_ticks() and not waiting:
 		return _replay.held.size() == 0
 	if _replay.held.type == "load":
-		_evidence.serve(History.MAX_SEARCH)  # while the states that were asked for are there
+		_evidence.serve(WsxdHistory.MAX_SEARCH)  # while the states that were asked for are there
 	var loaded: int = _replay.run_held(_options.listener, _match.is_open)
-	if loaded != Match.NO_TICK:
+	if loaded != WsxdMatch.NO_TICK:
 		_ticks.rollback.loaded(loaded)
-		if _match.history.keep_from != History.NO_KEEP:
+		if _match.history.keep_from != WsxdHistory.NO_KEEP:
 			_match.history.keep_from = int(min(_match.history.keep_from, loaded + 1))
 		_ticks.start_next()  # what loading traced is part of no tick
 	return true
@@ -166,10 +167,11 @@ func _dial(patience_ms: int) -> void:
 	_replay.start_connection(replaying)
 	_evidence.forget_base()
 	var hello := {"type": "hello", "protocol": 1}
+	var snapshots: bool = WsxdReplay.offers_snapshots(_options.listener)
 	var members := {
 		"game": _options.game,
 		"build": _options.build,
-		"can": ["break", "snapshots"] if Replay.offers_snapshots(_options.listener) else ["break"],
+		"can": ["break", "snapshots"] if snapshots else ["break"],
 		"token": _link.address.token,
 		"env": _options.env,
 	}
@@ -195,4 +197,4 @@ func _announce_match() -> void:
 func _hand_over(within_ms: int) -> void:
 	if _link.writable and _link.offers("stream"):
 		_ticks.rollback.forget_unconfirmed()
-		_evidence.hand_over(Link.NEVER if _link.waits else _link.now() + within_ms)
+		_evidence.hand_over(WsxdLink.NEVER if _link.waits else _link.now() + within_ms)

@@ -3,7 +3,7 @@
 const Floats := preload("floats.gd")
 const Layouts := preload("layouts.gd")
 const NodeNames := preload("node_names.gd")
-const State := preload("state.gd")
+const WsxdState := preload("state.gd")
 const Text := preload("text.gd")
 const Versions := preload("versions.gd")
 
@@ -20,7 +20,7 @@ var names := NodeNames.new()
 # Set if the description is not whole, and so must not be compared.
 var overflowed := false
 
-var _state: State
+var _state: WsxdState
 var _versions := Versions.new()
 var _floats := Floats.new()
 var _members: Dictionary = Versions.members()
@@ -34,7 +34,7 @@ var _aside := {}  # "local" and "watched" values, as [path, value]
 var _hashing := true
 
 
-func start(state: State, nodes: Array) -> void:
+func start(state: WsxdState, nodes: Array) -> void:
 	_state = state
 	_budget = MAX_VALUES
 	overflowed = false

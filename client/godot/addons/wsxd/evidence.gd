@@ -1,8 +1,8 @@
 # Sends states and traces: with their ticks, or when the daemon asks.
 
 const Differ := preload("differ.gd")
-const History := preload("history.gd")
-const Link := preload("link.gd")
+const WsxdHistory := preload("history.gd")
+const WsxdLink := preload("link.gd")
 const Patch := preload("patch.gd")
 const Record := preload("record.gd")
 const RecordJson := preload("record_json.gd")
@@ -13,21 +13,21 @@ const MAX_PLAIN := 16 << 10
 const MAX_WANTED := 64
 const SEARCH_BYTES := 32 << 20  # for each poll, so that the game's frame goes on
 
-var history := History.new()
+var history := WsxdHistory.new()
 var wanted := []  # ticks that the daemon waits for
 
-var _link: Link
+var _link: WsxdLink
 var _base = Versions.utf8("")  # the record of the last state that was queued
 var _last_size := 0  # of the last evidence that the next may be as large as
 var _differ := Differ.new()
 var _json := RecordJson.new()
 
 
-func _init(link: Link) -> void:
+func _init(link: WsxdLink) -> void:
 	_link = link
 
 
-func start_match(kept: History) -> void:
+func start_match(kept: WsxdHistory) -> void:
 	history = kept
 	wanted = []
 	_last_size = 0
@@ -41,7 +41,7 @@ func forget_base() -> void:
 func is_hopeless() -> bool:
 	if _link.waits or _link.outbox.size <= _link.unflushed:
 		return false
-	return not _link.outbox.fits(_last_size, Link.OPTIONAL) and not _link.may_exceed(_last_size)
+	return not _link.outbox.fits(_last_size, WsxdLink.OPTIONAL) and not _link.may_exceed(_last_size)
 
 
 # Completes a line and sends it. A plain one has a detail already, so it cannot have a state.
@@ -56,7 +56,7 @@ func send(line: String, record, trace: String, plain: bool) -> bool:
 	if state == null:
 		return false
 	_last_size = trace.length() + state.length()
-	if not _link.send(line + trace + state, Link.OPTIONAL):
+	if not _link.send(line + trace + state, WsxdLink.OPTIONAL):
 		return false
 	if streamed:
 		_base = record
@@ -71,7 +71,7 @@ func answer(tick: int, record, trace: String) -> void:
 		if send(_line(tick), record, trace, false):
 			return
 		_link.stats.shed_details += 1
-	_link.send(_line(tick) + ',"detail":null', Link.ESSENTIAL)
+	_link.send(_line(tick) + ',"detail":null', WsxdLink.ESSENTIAL)
 
 
 func want(tick: int) -> void:
@@ -92,7 +92,7 @@ func serve(budget: int) -> void:
 
 # Sends the kept states that the daemon may still ask for, newest first, until the deadline.
 func hand_over(deadline: int) -> void:
-	var first: int = 0 if history.keep_from == History.NO_KEEP else history.keep_from
+	var first: int = 0 if history.keep_from == WsxdHistory.NO_KEEP else history.keep_from
 	var entry: Dictionary = history.newest
 	if entry.get("tick", -1) < first:
 		return
@@ -100,7 +100,7 @@ func hand_over(deadline: int) -> void:
 	var steps = _differ.steps(_base, record)
 	forget_base()
 	var index: int = history.older.size()
-	while _link.send(_line(entry.tick) + entry.trace + Patch.member(record, steps), Link.OPTIONAL):
+	while _link.send(_line(entry.tick) + entry.trace + Patch.member(record, steps), WsxdLink.OPTIONAL):
 		index -= 1
 		if index < 0 or history.older[index].tick < first or _link.now() > deadline:
 			return

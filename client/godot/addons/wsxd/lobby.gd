@@ -1,18 +1,18 @@
 # The daemon's lobby, and the packets of a game that carries them. An id is its 64 bits.
 
 const JsonWriter := preload("json_writer.gd")
-const Link := preload("link.gd")
+const WsxdLink := preload("link.gd")
 const Options := preload("options.gd")
 const Text := preload("text.gd")
 
 const MEMBER := {"id": 0, "name": "", "keys": {}}
 
-var _link: Link
+var _link: WsxdLink
 var _join_line := ""
 var _members_line := ""
 
 
-func _init(link: Link) -> void:
+func _init(link: WsxdLink) -> void:
 	_link = link
 
 
@@ -50,7 +50,7 @@ func members(own_id: int, others: Array) -> void:
 # Passes on a packet that the game received for wsxd.
 func packet(from: int, data) -> void:
 	var line := '{"type":"packet","peer":%s,"data":"%s"' % [Text.unsigned(from), Text.to_hex(data)]
-	_link.send_other(line, Link.ESSENTIAL)
+	_link.send_other(line, WsxdLink.ESSENTIAL)
 
 
 func start_connection() -> void:

@@ -1,8 +1,8 @@
 # A match: its options, and what the daemon knows of it.
 
-const History := preload("history.gd")
+const WsxdHistory := preload("history.gd")
 const JsonWriter := preload("json_writer.gd")
-const Link := preload("link.gd")
+const WsxdLink := preload("link.gd")
 const Options := preload("options.gd")
 const Text := preload("text.gd")
 
@@ -34,7 +34,7 @@ const CONTRIBUTOR := {"name": "", "version": 0, "every": 0}
 
 var options: Dictionary = DEFAULTS.duplicate(true)
 var periods := {}  # of the contributors, by name
-var history := History.new()
+var history := WsxdHistory.new()
 var is_open := false
 var started := false  # the daemon heard of it, or missed a tick of it
 var shed := 0  # ticks, which the daemon cannot tell from those that a game leaves out
@@ -43,7 +43,7 @@ var _line := ""
 
 
 # Opens the match, unless its options make no sense.
-func configure(id: String, given: Dictionary, link: Link) -> void:
+func configure(id: String, given: Dictionary, link: WsxdLink) -> void:
 	options = Options.complete(given, DEFAULTS, link)
 	if options.components.size() > 6 or options.contributors.size() > 120:
 		link.complain("a match has at most 6 components and 120 contributors")
@@ -71,7 +71,7 @@ func shed_member() -> String:
 	return ',"shed":%s' % str(shed) if shed > 0 else ""
 
 
-func _contributors(link: Link) -> Array:
+func _contributors(link: WsxdLink) -> Array:
 	var list := []
 	for given in options.contributors:
 		var named = given if typeof(given) == TYPE_DICTIONARY else {"name": given}
@@ -84,7 +84,7 @@ func _contributors(link: Link) -> Array:
 	return list
 
 
-func _members(contributors: Array, link: Link) -> String:
+func _members(contributors: Array, link: WsxdLink) -> String:
 	var compared := []
 	for word in ["trace", "input"]:
 		if options["compare_" + word]:

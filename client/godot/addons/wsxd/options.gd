@@ -1,11 +1,11 @@
 # Checks dictionaries of options, which GDScript does not.
 
-const Link := preload("link.gd")
+const WsxdLink := preload("link.gd")
 const Versions := preload("versions.gd")
 
 
 # Returns the defaults with the given values. A default of null takes any type.
-static func complete(given: Dictionary, defaults: Dictionary, link: Link) -> Dictionary:
+static func complete(given: Dictionary, defaults: Dictionary, link: WsxdLink) -> Dictionary:
 	var options := defaults.duplicate(true)
 	for key in given:
 		var option := str(key)

@@ -1,18 +1,18 @@
 # Follows a replay on one connection: its inputs, snapshots and the break.
 
 const Inbox := preload("inbox.gd")
-const Link := preload("link.gd")
-const Match := preload("match.gd")
+const WsxdLink := preload("link.gd")
+const WsxdMatch := preload("match.gd")
 const Text := preload("text.gd")
 const Versions := preload("versions.gd")
 
-const NO_TICK := Match.NO_TICK
+const NO_TICK := WsxdMatch.NO_TICK
 const START_OF_TICK := -1
 const MAX_SNAPSHOT := (Inbox.MAX_LINE - 64) / 4 * 3  # what fits a line as base64
 
 var held := {}  # a save or a load that waits for the ticks before it
 
-var _link: Link
+var _link: WsxdLink
 var _begun := false
 var _latest := NO_TICK  # that was sent or loaded
 var _given := NO_TICK  # of the last input that the game got
@@ -20,7 +20,7 @@ var _next := NO_TICK  # whose trace is being made
 var _stop := {}  # the break, which happens once
 
 
-func _init(link: Link) -> void:
+func _init(link: WsxdLink) -> void:
 	_link = link
 
 
@@ -127,7 +127,7 @@ func _refuse(reason: String) -> void:
 func _answer(member: String) -> void:
 	var waited: bool = _link.waits
 	_link.waits = true
-	_link.send('{"type":"snapshot","tick":' + str(int(max(_latest, 0))) + member, Link.URGENT)
+	_link.send('{"type":"snapshot","tick":' + str(int(max(_latest, 0))) + member, WsxdLink.URGENT)
 	_link.write()
 	_link.waits = waited
 

@@ -3,16 +3,16 @@
 # such line is held back as the "rewind", and no tick or confirm is queued before it.
 
 const Inbox := preload("inbox.gd")
-const Link := preload("link.gd")
-const Match := preload("match.gd")
+const WsxdLink := preload("link.gd")
+const WsxdMatch := preload("match.gd")
 
-const NO_TICK := Match.NO_TICK
+const NO_TICK := WsxdMatch.NO_TICK
 
 var described := NO_TICK
 var queued := NO_TICK
 
-var _link: Link
-var _match: Match
+var _link: WsxdLink
+var _match: WsxdMatch
 var _confirmed := NO_TICK
 var _confirm_out := NO_TICK
 var _final := NO_TICK  # the last that was confirmed on any connection
@@ -21,7 +21,7 @@ var _rewind_line := ""
 var _warned := false
 
 
-func _init(link: Link, current: Match) -> void:
+func _init(link: WsxdLink, current: WsxdMatch) -> void:
 	_link = link
 	_match = current
 
@@ -44,7 +44,7 @@ func forget_unconfirmed() -> void:
 
 func confirm(tick: int) -> void:
 	_confirmed = int(max(_confirmed, min(tick, described)))
-	settle(Link.ESSENTIAL)
+	settle(WsxdLink.ESSENTIAL)
 
 
 func loaded(tick: int) -> void:
@@ -59,7 +59,7 @@ func loaded(tick: int) -> void:
 func shed(tick: int, line: String, size: int) -> void:
 	_link.stats.shed_ticks += 1
 	_match.shed += 1
-	var beyond_buffer := not _link.waits and size > _link.outbox.limit(Link.ESSENTIAL)
+	var beyond_buffer := not _link.waits and size > _link.outbox.limit(WsxdLink.ESSENTIAL)
 	var never_fits := size > Inbox.MAX_LINE or beyond_buffer and not _link.offers("stream")
 	if never_fits and not _warned:
 		_link.complain("a tick is too large for the client's buffer: raise buffer_bytes")

@@ -1,34 +1,34 @@
 # Queues the ticks of one match, and sheds what has no room.
 
-const Evidence := preload("evidence.gd")
-const Link := preload("link.gd")
-const Match := preload("match.gd")
+const WsxdEvidence := preload("evidence.gd")
+const WsxdLink := preload("link.gd")
+const WsxdMatch := preload("match.gd")
 const Record := preload("record.gd")
-const Rollback := preload("rollback.gd")
+const WsxdRollback := preload("rollback.gd")
 const Text := preload("text.gd")
-const Trace := preload("trace.gd")
+const WsxdTrace := preload("trace.gd")
 const Versions := preload("versions.gd")
 
 # Marks a tick that lacks a trace or an input which counts toward its hash.
 const PARTIAL := ',"partial":true'
 
-var rollback: Rollback
+var rollback: WsxdRollback
 # For the next tick.
 var input_json := ""
 var watch_json := ""
 
-var _link: Link
-var _match: Match
-var _trace: Trace
-var _evidence: Evidence
+var _link: WsxdLink
+var _match: WsxdMatch
+var _trace: WsxdTrace
+var _evidence: WsxdEvidence
 
 
-func _init(link: Link, current: Match, trace: Trace, evidence: Evidence) -> void:
+func _init(link: WsxdLink, current: WsxdMatch, trace: WsxdTrace, evidence: WsxdEvidence) -> void:
 	_link = link
 	_match = current
 	_trace = trace
 	_evidence = evidence
-	rollback = Rollback.new(link, current)
+	rollback = WsxdRollback.new(link, current)
 
 
 # Takes the hashes, and the state as a record or as the game's own JSON.
@@ -36,7 +36,7 @@ func send(tick: int, hashes: Dictionary, record, own_json: String) -> void:
 	var options: Dictionary = _match.options
 	var trace: String = _trace.finish()
 	rollback.described = tick
-	var settled: bool = rollback.settle(Link.ESSENTIAL)
+	var settled: bool = rollback.settle(WsxdLink.ESSENTIAL)
 	var detail_is_hash: bool = hashes.engine == 0 and hashes.components.size() == 0 and own_json != ""
 	var line: String = '{"type":"tick","tick":' + str(tick) + _match.shed_member()
 	var partial: bool = options.compare_trace and (_trace.lost or _trace.lacks_sites)
@@ -87,11 +87,11 @@ func start_next() -> void:
 func _send_essentials(tick: int, line: String, trace: String, settled: bool, shed: bool) -> void:
 	var sent := false
 	if _match.options.compare_trace and _trace.has_entries() and trace != "":
-		sent = settled and _link.send(line + trace, Link.OPTIONAL)
+		sent = settled and _link.send(line + trace, WsxdLink.OPTIONAL)
 		if not sent:
 			line += PARTIAL
 			shed = true
-	if not sent and not (settled and _link.send(line, Link.ESSENTIAL)):
+	if not sent and not (settled and _link.send(line, WsxdLink.ESSENTIAL)):
 		rollback.shed(tick, line, Versions.utf8(line).size() + 2)
 		return
 	rollback.queued = tick

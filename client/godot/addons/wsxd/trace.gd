@@ -1,8 +1,8 @@
 # What happened in a tick, in order: values with their sites, scopes and entities.
 
-const Link := preload("link.gd")
-const Match := preload("match.gd")
-const Replay := preload("replay.gd")
+const WsxdLink := preload("link.gd")
+const WsxdMatch := preload("match.gd")
+const WsxdReplay := preload("replay.gd")
 const Text := preload("text.gd")
 
 const MAX_SCOPES := 33  # the last stands for all that are deeper
@@ -12,9 +12,9 @@ const MAX_CONTEXT := 4 << 20  # each entry repeats its scopes and entity
 var lost := false  # a cut trace would look like a difference
 var lacks_sites := false
 
-var _link: Link
-var _replay: Replay
-var _match := Match.new()
+var _link: WsxdLink
+var _replay: WsxdReplay
+var _match := WsxdMatch.new()
 var _traced := false  # the game traces, so an empty trace says something
 var _checkpointed := false
 var _warned := false
@@ -27,7 +27,7 @@ var _scopes := []  # each has "name", "open" and perhaps "entity"; the first onl
 var _context := {}  # of the next entry, or empty if that has changed
 
 
-func _init(link: Link, replay: Replay) -> void:
+func _init(link: WsxdLink, replay: WsxdReplay) -> void:
 	_link = link
 	_replay = replay
 	start_tick()
@@ -85,7 +85,7 @@ func entity(id) -> void:
 	_context = {}
 
 
-func start_match(current: Match) -> void:
+func start_match(current: WsxdMatch) -> void:
 	_match = current
 	_traced = false
 	_checkpointed = false
@@ -136,7 +136,7 @@ func _warn(message: String) -> void:
 	if not _warned:
 		_warned = true
 		_link.complain(message)
-		_link.send_other('{"type":"log","text":' + Text.quote(message), Link.OPTIONAL)
+		_link.send_other('{"type":"log","text":' + Text.quote(message), WsxdLink.OPTIONAL)
 
 
 func _add(site: String, value: String, local: bool) -> void:

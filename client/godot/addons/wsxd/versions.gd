@@ -4,7 +4,7 @@
 const GODOT_4 := TYPE_ARRAY > 19
 
 const FLOAT := 3
-const STRING_NAME := 21 if GODOT_4 else TYPE_STRING
+const STRING_NAME: int = 21 if GODOT_4 else TYPE_STRING
 const BYTES := TYPE_ARRAY + 1
 const FLOAT32_ARRAY := TYPE_ARRAY + (4 if GODOT_4 else 3)
 

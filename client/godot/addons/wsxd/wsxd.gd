@@ -66,7 +66,7 @@ func begin(id: String, options := {}) -> void:
 
 # Describes the group, and whatever else a dictionary holds, and sends that as a tick.
 func tick(number: int, more := {}) -> void:
-	var writer: State = state(number)
+	var writer: WsxdState = state(number)
 	if writer.active:
 		_describe(writer, more, true)
 	send()
@@ -74,7 +74,7 @@ func tick(number: int, more := {}) -> void:
 
 # Notes a hash of the same, after a system has run.
 func checkpoint(system: String, more := {}) -> void:
-	var writer: State = probe()
+	var writer: WsxdState = probe()
 	if writer.active:
 		_describe(writer, more, false)
 	if writer.active:
@@ -136,7 +136,7 @@ func _group() -> Array:
 	return get_tree().get_nodes_in_group(GROUP)
 
 
-func _describe(writer: State, more: Dictionary, with_marked: bool) -> void:
+func _describe(writer: WsxdState, more: Dictionary, with_marked: bool) -> void:
 	if not _too_large:
 		_describer.start(writer, _group())
 		if _describer.names.sorted.size() > 0:
