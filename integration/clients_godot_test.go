@@ -158,6 +158,17 @@ func TestGodotCallSitesRaiseNoAlarm(t *testing.T) {
 	mustContain(t, entries["diff.txt"], "no comparable entry")
 }
 
+func TestGodotBreaksInItsDebugger(t *testing.T) {
+	t.Parallel()
+	recording := onlyRecording(t, godotGuide(t, "== 500", "== 50"))
+	game := godotGuide(t, "\tWsxd.input(input)", "\trng += int(tick == 30)")
+	// Godot's debugger reads its commands from the standard input.
+	script := `echo c | "$0" "$@" -d`
+	p := startWsxd(t, append([]string{"replay", "--break", recording, "--", "sh", "-c", script}, game...)...)
+	p.mustExit(1)
+	mustContain(t, p.stdout.String()+p.stderr.String(), "wsxd: stopping at the start of tick 30", "Debugger Break")
+}
+
 func TestGodotKeepsInputsExactAndMakesThePinnedPatches(t *testing.T) {
 	t.Parallel()
 	game := godotGame(t, "formats")
