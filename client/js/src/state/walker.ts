@@ -1,0 +1,227 @@
+import { NumberType, Use, type Field, type Fields } from "./fields.js";
+import { Name } from "./record.js";
+import type { Writer } from "./writer.js";
+
+/** Objects that share their parts can stand for far more values than memory holds. */
+const maxValues = 1 << 26;
+/** Looking for a cycle only at every so many levels costs a shallow state nothing. */
+const cycleCheck = 16;
+const localName = new Name("local");
+
+/** Describes a plain state; docs/client-js.md has the mapping. It throws if it cannot. */
+export class Walker {
+  /** While the local or the watched fields are collected: that use, outside of such a field. */
+  private seeking = Use.Hashed;
+  private inMarked = false;
+  private found = 0;
+  private values = 0;
+  // The containers around the present value, and the key of each.
+  private readonly around: unknown[] = [];
+  private readonly keys: (string | number)[] = [];
+  private level = 0;
+
+  constructor(
+    private readonly out: Writer,
+    private readonly fields: Fields,
+  ) {}
+
+  state(state: unknown): void {
+    if (typeof state !== "object" || state === null) throw new Error("the state must be an object");
+    const top = standIn(state);
+    if (typeof top !== "object" || top === null || Symbol.iterator in top || "then" in top && typeof top.then === "function") {
+      throw new Error("the state must be an object with named members, such as { units }");
+    }
+    const root = this.fields.root();
+    const marked = this.out.recording ? root.inside.holds : 0;
+    try {
+      this.pass(top, root, Use.Hashed);
+      if (marked & Use.Local) {
+        this.out.object(localName);
+        this.pass(top, root, Use.Local);
+        this.out.end();
+      }
+      if (marked & Use.Watched) {
+        this.out.watch();
+        this.pass(top, root, Use.Watched);
+      }
+    } finally {
+      this.around.length = 0;
+    }
+  }
+
+  private pass(top: object, root: Field, use: Use): void {
+    this.seeking = use;
+    this.inMarked = false;
+    this.level = this.values = 0;
+    this.enter(top, "");
+    for (const key of Object.keys(top)) {
+      const field = root.inside.member(key);
+      if (this.out.parts.resting(key)) continue;
+      if (key !== "local" || !(root.inside.holds & Use.Local) || field.use !== Use.Hashed) {
+        this.marked(top, key, field);
+      } else if (use === Use.Local) {
+        this.take(top, key, field); // a detail cannot have two members of that name
+      }
+    }
+  }
+
+  /** The way of any field that has a mark, or may lead to one that is sought. */
+  private marked(owner: object, key: string | number, field: Field): void {
+    const { use } = field;
+    const { out, seeking } = this;
+    if (use === Use.Skipped) return;
+    if (seeking === Use.Hashed) {
+      if (use === Use.Hashed || this.inMarked) this.value((owner as Members)[key], field, key);
+    } else if (use === seeking) {
+      this.take(owner, key, field);
+    } else if (use === Use.Hashed && field.inside.holds & seeking) {
+      const value = (owner as Members)[key];
+      const { found } = this;
+      const { size } = out.record;
+      if (typeof value === "object" && value !== null && !isBinary(value)) this.container(value, field, key);
+      else if (typeof key === "number") out.string(field, "null");
+      // An element stays even if it is empty, so that those after it keep their indexes.
+      if (found === this.found && typeof key === "string" && out.recording) out.record.size = size;
+    }
+  }
+
+  private take(owner: object, key: string | number, field: Field): void {
+    const { seeking } = this;
+    this.seeking = Use.Hashed;
+    this.inMarked = true;
+    this.value((owner as Members)[key], field, key);
+    this.seeking = seeking;
+    this.inMarked = false;
+    this.found++;
+  }
+
+  private value(value: unknown, field: Field, key: string | number): void {
+    if (typeof value === "number") this.number(value, field);
+    else if (typeof value === "object" && value !== null) this.container(value, field, key);
+    else if (typeof value === "boolean") this.out.bool(field, value);
+    else if (typeof value === "string") this.out.string(field, value);
+    else if (typeof value === "bigint") this.bigInt(value, field);
+    else if (typeof value === "symbol") this.out.string(field, value.toString());
+    else if (value === null || typeof key === "number") this.out.string(field, "null");
+  }
+
+  private number(value: number, field: Field): void {
+    const { type } = field;
+    if (type === NumberType.Float) this.out.float(field, value);
+    else if (type === NumberType.Double || !Number.isSafeInteger(value)) this.out.double(field, value);
+    else if (type === NumberType.Auto && Object.is(value, -0)) this.out.double(field, value);
+    else this.out.int(field, value | 0, Math.floor(value / 2 ** 32) | 0);
+  }
+
+  private bigInt(value: bigint, field: Field): void {
+    const signed = BigInt.asIntN(64, value) === value;
+    if (signed || BigInt.asUintN(64, value) === value) this.out.bigInt(field, value, signed);
+    else this.out.string(field, value.toString());
+  }
+
+  private container(value: object, field: Field, key: string | number): void {
+    this.enter(value, key);
+    if (Array.isArray(value)) this.list(value, field);
+    else if (value.constructor === Object) this.members(value, field);
+    else this.instance(value, field, key);
+    this.level--;
+  }
+
+  private instance(value: object, field: Field, key: string | number): void {
+    const other = standIn(value);
+    // Tags, unlike instanceof, also know the objects of another frame or context.
+    const tag = Object.prototype.toString.call(value).slice("[object ".length, -1);
+    if (other !== value) this.value(other, field, key);
+    else if (isBinary(value)) this.binary(value, tag, field);
+    else if (tag === "Map") this.list(Array.from(value as Map<unknown, unknown>, ([key, value]) => ({ key, value })), field);
+    else if (tag === "Set") this.list([...(value as Set<unknown>)], field);
+    else if (tag === "Date") this.number((value as Date).getTime(), field);
+    else if (tag === "Number" || tag === "String" || tag === "Boolean") this.value(value.valueOf(), field, key);
+    else this.members(value, field);
+  }
+
+  private members(object: object, field: Field): void {
+    this.out.object(field);
+    let last: Field | undefined;
+    for (const key in object) {
+      if (!Object.prototype.hasOwnProperty.call(object, key)) continue;
+      let member = last ? last.next : field.first;
+      if (member === undefined || member.text !== key) {
+        member = field.inside.member(key);
+        if (last) last.next = member;
+        else field.first = member;
+      }
+      last = member;
+      this.values++;
+      if (member.use !== Use.Hashed || this.seeking !== Use.Hashed) this.marked(object, key, member);
+      else this.value((object as Members)[key], member, key);
+    }
+    this.out.end();
+  }
+
+  private list(list: ArrayLike<unknown>, field: Field): void {
+    const element = field.inside.element();
+    const { length } = list;
+    this.count(length);
+    this.out.array(field);
+    for (let i = 0; i < length; i++) {
+      if (element.use !== Use.Hashed || this.seeking !== Use.Hashed) this.marked(list, i, element);
+      else this.value(list[i], element, i);
+    }
+    this.out.end();
+  }
+
+  private binary(value: ArrayBufferView | ArrayBufferLike, tag: string, field: Field): void {
+    const { out } = this;
+    const element = field.inside.element();
+    const untyped = element.type === NumberType.Auto;
+    if (!ArrayBuffer.isView(value)) {
+      out.bytes(field, new Uint8Array(value));
+    } else if (tag === "DataView" || (untyped && tag.startsWith("Uint8"))) {
+      out.bytes(field, new Uint8Array(value.buffer, value.byteOffset, value.byteLength));
+    } else if (untyped && tag.startsWith("Float") && element.use === Use.Hashed) {
+      const numbers = value as Float64Array;
+      out.array(field);
+      if (tag === "Float64Array") for (let i = 0; i < numbers.length; i++) out.double(element, numbers[i]);
+      else for (let i = 0; i < numbers.length; i++) out.float(element, numbers[i]);
+      out.end();
+    } else {
+      this.list(value as Int32Array, field);
+    }
+  }
+
+  private count(values: number): void {
+    if ((this.values += values) > maxValues) throw new Error(`the state has more than ${maxValues} values, counting shared ones each time`);
+  }
+
+  private enter(container: object, key: string | number): void {
+    this.count(1);
+    this.around[this.level] = container;
+    this.keys[this.level++] = key;
+    if (this.level % cycleCheck === 0) this.refuseCycle();
+  }
+
+  private refuseCycle(): void {
+    const path = (level: number) =>
+      this.keys.slice(1, level + 1).map((key) => (typeof key === "number" ? `[${key}]` : "." + key)).join("").slice(1);
+    const seen = new Map<unknown, number>();
+    for (let level = 0; level < this.level; level++) {
+      const earlier = seen.get(this.around[level]);
+      if (earlier !== undefined) {
+        const mark = path(level).replace(/\[\d+\]/g, "[]");
+        throw new Error(`the state has a cycle: ${path(level)} leads back to ${path(earlier) || "the state"}. Add fields: { "${mark}": "skip" } to begin`);
+      }
+      seen.set(this.around[level], level);
+    }
+  }
+}
+
+type Members = Record<string | number, unknown>;
+
+function standIn(value: object): unknown {
+  return value.constructor !== Object && "toWsxd" in value && typeof value.toWsxd === "function" ? (value.toWsxd as () => unknown)() : value;
+}
+
+function isBinary(value: object): value is ArrayBufferView | ArrayBufferLike {
+  return ArrayBuffer.isView(value) || Object.prototype.toString.call(value).endsWith("ArrayBuffer]");
+}
