@@ -59,8 +59,7 @@ export class Describer {
     } finally {
       this.probing = false;
     }
-    this.probe.closeAll();
-    const { engine, components, contributors } = this.probe.parts.finish();
+    const { engine, components, contributors } = this.probe.finish();
     return fold(fromWhole(engine), [...components, ...contributors]);
   }
 }

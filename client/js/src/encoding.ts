@@ -1,6 +1,7 @@
 // Bytes as text, in the ways that both browsers and Node have.
 
 const decoder = new TextDecoder("utf-8", { ignoreBOM: true });
+const nodeBuffer = (globalThis as { Buffer?: BufferConstructor }).Buffer;
 const hexDigits = new TextEncoder().encode("0123456789abcdef");
 const base64Digits = new TextEncoder().encode("ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/");
 
@@ -25,6 +26,7 @@ export function fromHex(text: unknown): Uint8Array | undefined {
 export function toBase64(data: Uint8Array): string {
   const { toBase64: builtIn } = data as { toBase64?: () => string };
   if (builtIn) return builtIn.call(data);
+  if (nodeBuffer) return nodeBuffer.from(data.buffer, data.byteOffset, data.length).toString("base64");
   const text = new Uint8Array(4 * Math.ceil(data.length / 3));
   for (let i = 0, at = 0; i < data.length; i += 3) {
     const group = (data[i] << 16) | (data[i + 1] << 8) | data[i + 2]; // beyond the end, undefined counts as 0

@@ -98,12 +98,13 @@ export class Ticks {
     return this.own;
   }
 
-  private sendWritten(tick: number, match: Match, { writer, oversize }: Describer): void {
-    writer.closeAll();
-    if (oversize) this.session.out.stats.shedDetails++;
+  private sendWritten(tick: number, match: Match, describer: Describer): void {
+    const { writer } = describer;
+    const hashes = writer.finish();
+    if (describer.oversize) this.session.out.stats.shedDetails++;
     if (!writer.recording) writer.record.size = 0;
     if (writer.watched) match.watch = "";
-    match.send(tick, writer.parts.finish(), writer.record);
+    match.send(tick, hashes, writer.record);
   }
 
   /** A tick that cannot be sent counts as shed, so that nobody takes it for compared. */

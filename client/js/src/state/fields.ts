@@ -42,6 +42,14 @@ export class Field extends Name {
   ) {
     super(text);
   }
+
+  /** Looks a member up, and makes it the guess for next time. */
+  memberAfter(last: Field | undefined, name: string): Field {
+    const member = this.inside.member(name);
+    if (last) last.next = member;
+    else this.first = member;
+    return member;
+  }
 }
 
 /** The inside of an object or a list. */

@@ -29,11 +29,13 @@ const scratchHash = newHash();
 
 /** A field's name, with all that can be worked out once. */
 export class Name {
-  readonly low: number;
-  readonly high: number;
-  /** The start of a field of kind 0 with this name, as words, and its size in bytes. */
-  readonly words: number[] = [];
-  readonly size: number;
+  readonly low: number = 0;
+  readonly high: number = 0;
+  /** The start of a field of kind 0 with this name: its size in bytes, its first two words, and any further ones. */
+  readonly size: number = 0;
+  readonly word0: number = 0;
+  readonly word1: number = 0;
+  private readonly more: number[] = [];
 
   constructor(readonly text: string) {
     scratch.size = 0;
@@ -46,7 +48,14 @@ export class Name {
     scratch.reserve(8);
     scratch.data.copyWithin(2, 0, shown);
     scratch.view.setUint16(0, shown);
-    for (let at = 0; at < this.size; at += 4) this.words.push(scratch.view.getInt32(at, true));
+    this.word0 = scratch.view.getInt32(0, true);
+    this.word1 = scratch.view.getInt32(4, true);
+    for (let at = 8; at < this.size; at += 4) this.more.push(scratch.view.getInt32(at, true));
+  }
+
+  /** Writes what follows the first two words of a field. */
+  writeRest(view: DataView, start: number): void {
+    for (let i = 0; i < this.more.length; i++) view.setInt32(start + 8 + 4 * i, this.more[i], true);
   }
 }
 

@@ -1,15 +1,16 @@
 import { NumberType, Use, type Field, type Fields } from "./fields.js";
+import { writeMembers, type Members, type MemberSink } from "./members.js";
 import { Name } from "./record.js";
 import type { Writer } from "./writer.js";
 
 /** Objects that share their parts can stand for far more values than memory holds. */
-const maxValues = 1 << 26;
+const maxValues = 1 << 25;
 /** Looking for a cycle only at every so many levels costs a shallow state nothing. */
 const cycleCheck = 16;
 const localName = new Name("local");
 
 /** Describes a plain state; docs/client-js.md has the mapping. It throws if it cannot. */
-export class Walker {
+export class Walker implements MemberSink {
   /** While the local or the watched fields are collected: that use, outside of such a field. */
   private seeking = Use.Hashed;
   private inMarked = false;
@@ -66,7 +67,7 @@ export class Walker {
   }
 
   /** The way of any field that has a mark, or may lead to one that is sought. */
-  private marked(owner: object, key: string | number, field: Field): void {
+  marked(owner: object, key: string | number, field: Field): void {
     const { use } = field;
     const { out, seeking } = this;
     if (use === Use.Skipped) return;
@@ -95,7 +96,7 @@ export class Walker {
     this.found++;
   }
 
-  private value(value: unknown, field: Field, key: string | number): void {
+  value(value: unknown, field: Field, key: string | number): void {
     if (typeof value === "number") this.number(value, field);
     else if (typeof value === "object" && value !== null) this.container(value, field, key);
     else if (typeof value === "boolean") this.out.bool(field, value);
@@ -142,20 +143,8 @@ export class Walker {
 
   private members(object: object, field: Field): void {
     this.out.object(field);
-    let last: Field | undefined;
-    for (const key in object) {
-      if (!Object.prototype.hasOwnProperty.call(object, key)) continue;
-      let member = last ? last.next : field.first;
-      if (member === undefined || member.text !== key) {
-        member = field.inside.member(key);
-        if (last) last.next = member;
-        else field.first = member;
-      }
-      last = member;
-      this.values++;
-      if (member.use !== Use.Hashed || this.seeking !== Use.Hashed) this.marked(object, key, member);
-      else this.value((object as Members)[key], member, key);
-    }
+    if (this.seeking === Use.Hashed) writeMembers(this.out, object, field, this);
+    else for (const key of Object.keys(object)) this.marked(object, key, field.inside.member(key));
     this.out.end();
   }
 
@@ -191,7 +180,7 @@ export class Walker {
   }
 
   private count(values: number): void {
-    if ((this.values += values) > maxValues) throw new Error(`the state has more than ${maxValues} values, counting shared ones each time`);
+    if ((this.values += values) > maxValues) throw new Error(`the state has more than ${maxValues} objects and elements, counting shared ones each time`);
   }
 
   private enter(container: object, key: string | number): void {
@@ -215,8 +204,6 @@ export class Walker {
     }
   }
 }
-
-type Members = Record<string | number, unknown>;
 
 function standIn(value: object): unknown {
   return value.constructor !== Object && "toWsxd" in value && typeof value.toWsxd === "function" ? (value.toWsxd as () => unknown)() : value;

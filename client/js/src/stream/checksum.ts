@@ -1,16 +1,11 @@
-export const prime1 = 0x9e3779b1 | 0;
-export const prime2 = 0x85ebca77 | 0;
+const prime1 = 0x9e3779b1 | 0;
+const prime2 = 0x85ebca77 | 0;
 const prime3 = 0xc2b2ae3d | 0;
 const prime4 = 0x27d4eb2f;
 const prime5 = 0x165667b1;
 
-function rotate(x: number, by: number): number {
-  return (x << by) | (x >>> (32 - by));
-}
-
-function round(lane: number, word: number): number {
-  return Math.imul(rotate((lane + Math.imul(word, prime2)) | 0, 13), prime1);
-}
+const rotate = (x: number, by: number): number => (x << by) | (x >>> (32 - by));
+const round = (lane: number, word: number): number => Math.imul(rotate((lane + Math.imul(word, prime2)) | 0, 13), prime1);
 
 /** XXH32 with seed 0. */
 export function checksum(view: DataView): number {

@@ -1,6 +1,5 @@
 // The steps of internal/patch/differ.go, which explains them and their constants.
 import { noBytes, viewOf } from "../bytes.js";
-import { prime1, prime2 } from "./checksum.js";
 import { PatchWriter } from "./patch.js";
 
 const nearby = 20;
@@ -15,7 +14,7 @@ const idleProbes = 8192;
 const sample = 32;
 const stepWorth = 6;
 const wasteLimit = 256;
-/** From this size on, the search for entities that have moved is left out while patches stay small without it. */
+/** From this size on, a quicker way is tried first, and kept while its patches stay about as small as the last. */
 const largeTarget = 32 << 10;
 
 /** Makes patches, and keeps its memory from one to the next. */
@@ -42,13 +41,45 @@ export class Differ {
     this.baseSize = base.length;
     this.targetSize = target.length;
     const quick = target.length >= largeTarget && this.usual > 0;
-    if (quick) this.walk(target, false);
-    if (!quick || out.size > 1.25 * this.usual + 256) this.walk(target, true);
+    if (!quick || !this.skim(target, this.usual + (this.usual >> 1) + 256)) this.walk(target);
     this.usual = base.length > 0 ? out.size : 0;
     return out.content;
   }
 
-  private walk(target: Uint8Array, probing: boolean): void {
+  /** Compares whole words in place, and follows only values that change their length. It gives up beyond a size. */
+  private skim(bytes: Uint8Array, most: number): boolean {
+    const { writer, base, target, baseSize, targetSize } = this;
+    writer.start(bytes);
+    let written = 0;
+    for (let t = 0, offset = 0; writer.out.size + t - written <= most; ) {
+      const end = Math.min(targetSize, baseSize - offset) - 4;
+      let start = t;
+      while (t <= end && target.getInt32(t, true) === base.getInt32(t + offset, true)) t += 4;
+      if (t > start) {
+        // The words on either side may be equal in part.
+        const before = start - 4;
+        if (before >= written && before + offset >= 0) start -= Math.clz32(target.getInt32(before, true) ^ base.getInt32(before + offset, true)) >> 3;
+        if (t <= end) t += Math.clz32(target.getInt32(t, false) ^ base.getInt32(t + offset, false)) >> 3;
+        writer.step(written, start, start + offset, t - start);
+        written = t;
+      }
+      if (t > end) {
+        if (written < targetSize) writer.step(written, targetSize, 0, 0);
+        return writer.out.size <= most;
+      }
+      const changed = t;
+      const last = Math.min(t + sample, end);
+      do t += 4;
+      while (t <= last && target.getInt32(t, true) !== base.getInt32(t + offset, true));
+      if (t > last && this.realign(changed, changed + offset)) {
+        t = this.nextT;
+        offset = this.nextB - t;
+      }
+    }
+    return false;
+  }
+
+  private walk(target: Uint8Array): void {
     const { writer, baseSize, targetSize } = this;
     writer.start(target);
     this.indexed = 0;
@@ -56,7 +87,7 @@ export class Differ {
     while (baseSize > 0 && t < targetSize) {
       const n = this.commonPrefix(t, b);
       if (n > 0) {
-        writer.step(target, written, t, b, n);
+        writer.step(written, t, b, n);
         debt = Math.max(debt + t - written + 2 - ((Math.max(n - entitySize, 0) / repayment) | 0), 0);
         waste += Math.min(t - written, nearby) + stepWorth - n;
         b += n;
@@ -71,10 +102,10 @@ export class Differ {
         waste = wasteLimit / 2;
       }
       const found = this.realign(t, b);
-      if (probing && debt > debtLimit) this.index(b, debt);
+      if (debt > debtLimit) this.index(b, debt);
       if (!found) {
         this.scan(t, b, debt);
-      } else if (probing && b < this.indexed && t >= nextProbe) {
+      } else if (b < this.indexed && t >= nextProbe) {
         misses = Math.min(misses + 1, (baseSize / idleProbes) | 0);
         const from = this.probe(t);
         if (from >= 0 && this.likeness(t, from) > this.likeness(t, this.nextB - (this.nextT - t)) + 1) {
@@ -86,7 +117,7 @@ export class Differ {
       t = this.nextT;
       b = this.nextB;
     }
-    if (written < targetSize) writer.step(target, written, targetSize, 0, 0);
+    if (written < targetSize) writer.step(written, targetSize, 0, 0);
   }
 
   private goOn(t: number, b: number): true {
@@ -160,7 +191,7 @@ export class Differ {
   }
 
   private slot(view: DataView, at: number): number {
-    return Math.imul((Math.imul(view.getInt32(at, true), prime1) + view.getInt32(at + 4, true)) | 0, prime2) >>> this.shift;
+    return Math.imul((Math.imul(view.getInt32(at, true), 0x9e3779b1) + view.getInt32(at + 4, true)) | 0, 0x85ebca77) >>> this.shift;
   }
 
   private probe(t: number): number {
