@@ -2,6 +2,9 @@ module github.com/wsxd/wsxd
 
 go 1.26.0
 
+// One of the JavaScript client's tools ships Go source.
+ignore ./client/js/node_modules
+
 require (
 	github.com/alecthomas/kong v1.17.0
 	github.com/cockroachdb/datadriven v1.0.3

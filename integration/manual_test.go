@@ -51,7 +51,7 @@ func TestTheManualMapsEveryPackage(t *testing.T) {
 		if err != nil || !entry.IsDir() || dir == "." {
 			return err
 		}
-		if entry.Name() == "testdata" || strings.HasPrefix(entry.Name(), ".") {
+		if entry.Name() == "testdata" || entry.Name() == "node_modules" || strings.HasPrefix(entry.Name(), ".") {
 			return fs.SkipDir
 		}
 		if sources, _ := fs.Glob(repo, dir+"/*.go"); len(sources) > 0 && !strings.Contains(packageMap, "`"+dir+"`") {

@@ -9,11 +9,11 @@ export interface Options {
   /** What may differ between machines. Bundles show the values that do. */
   env?: Record<string, string>;
   /**
-   * "ws://127.0.0.1:PORT/", or in Node also "unix:PATH" or "tcp:127.0.0.1:PORT". Without it, Node
+   * The URL that --web-socket prints, or in Node also "unix:PATH" or "tcp:127.0.0.1:PORT". Without it, Node
    * reads WSXD_SOCKET or else the daemon's address file, and a page has no daemon.
    */
   address?: string | null;
-  /** The socket's token. */
+  /** The socket's token, unless the URL has it. */
   token?: string | null;
   /** Bounds what is queued for a slow daemon. The default is 8 MiB. */
   bufferBytes?: number;

@@ -22,6 +22,7 @@ var Clients = []Client{
 	{Name: "csharp", Command: csharpCommand("mono"), Lacks: []string{"raw-text"}},
 	{Name: "dotnet", Command: csharpCommand("dotnet"), Lacks: []string{"raw-text"}},
 	{Name: "godot", Command: godotCommand, Lacks: []string{"unix", "raw-text", "call-site", "same-patches"}},
+	{Name: "js", Command: jsCommand, Lacks: []string{"raw-text", "same-patches"}},
 }
 
 // Languages names the clients that also have the native examples and benchmarks, and stop in a debugger.

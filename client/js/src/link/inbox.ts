@@ -11,8 +11,9 @@ const messageOverhead = 128;
 /** What the daemon has said on one connection, until the game polls. */
 export class Inbox {
   welcomed = false;
-  /** The daemon offers the state stream. */
+  // What the daemon offers.
   streams = false;
+  takesBye = false;
   ended = false;
   private readonly messages = new Fifo<[Message, number]>();
   private bytes = 0;
@@ -39,6 +40,7 @@ export class Inbox {
       if (message.type === "connected") {
         this.welcomed = true;
         this.streams = message.features?.includes("stream") ?? false;
+        this.takesBye = message.features?.includes("bye") ?? false;
       }
       this.messages.push([message, line.length + messageOverhead]);
       this.bytes += line.length + messageOverhead;

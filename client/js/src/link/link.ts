@@ -15,7 +15,7 @@ export interface Link {
   block(): boolean;
   /** Fills the inbox without the event loop, where that can be done. */
   read(): void;
-  /** Closes the sending side. The daemon then closes its own. */
+  /** Says that nothing more will come. The daemon then closes the connection. */
   finish(): void;
   close(): void;
 }

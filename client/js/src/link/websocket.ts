@@ -35,7 +35,8 @@ class WebSocketLink implements Link {
   }
 
   finish(): void {
-    this.socket.close(1000);
+    if (this.inbox.takesBye) this.write('{"type":"bye"}\n');
+    else this.socket.close(1000);
   }
 
   close(): void {
@@ -46,9 +47,10 @@ class WebSocketLink implements Link {
 
 export async function dialWebSocket(address: string, token: string, inbox: Inbox): Promise<Link | undefined> {
   const host = /^ws:\/\/(\[[^\]]*\]|[^/:@]*):\d+(\/|\?|$)/i.exec(address)?.[1].toLowerCase();
-  if (!host || !isLoopback(host)) throw new Error(`the daemon's address "${address}" is not ws://127.0.0.1:PORT/`);
+  if (!host || !isLoopback(host)) throw new Error(`the daemon's address "${address.replace(/\?.*/, "")}" is not ws://127.0.0.1:PORT/`);
   if (typeof WebSocket === "undefined") throw new Error("there is no WebSocket here: use Node 22, or leave the address out");
   const socket = new WebSocket(address);
+  token ||= new URL(address).searchParams.get("token") ?? "";
   return new Promise((resolve) => {
     const timer = setTimeout(() => socket.close(), dialTimeout);
     const settle = (link?: Link) => {

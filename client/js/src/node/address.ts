@@ -52,7 +52,7 @@ export function parseAddress(address: string): NetConnectOpts {
   if (/^unix:./i.test(address)) return { path: address.slice("unix:".length) };
   const [, host = "", port] = /^tcp:(.*):(\d+)$/.exec(address.toLowerCase()) ?? [];
   if (!isLoopback(host) || Number(port) > 0xffff) {
-    throw new Error(`the daemon's address "${address}" is neither unix:PATH, tcp:127.0.0.1:PORT nor ws://127.0.0.1:PORT/`);
+    throw new Error(`the daemon's address "${address.replace(/\?.*/, "")}" is neither unix:PATH, tcp:127.0.0.1:PORT nor ws://127.0.0.1:PORT/`);
   }
   return { host: host === "localhost" ? "127.0.0.1" : host.replace(/[[\]]/g, ""), port: Number(port), noDelay: true };
 }

@@ -1,4 +1,4 @@
-import { Kind, Name } from "./record.js";
+import { Name } from "./record.js";
 import type { Writer } from "./writer.js";
 
 /** What a State writes to. */
@@ -82,10 +82,8 @@ export class State {
     this.to(name, typeof value === "number")?.double(nameOf(name), value);
   }
 
-  /** Takes text, or its UTF-8 bytes. */
-  string(name: string, value: string | Uint8Array): void {
-    if (typeof value === "string") this.to(name, true)?.string(nameOf(name), value);
-    else this.to(name, isBytes(value))?.bytes(nameOf(name), value, Kind.String);
+  string(name: string, value: string): void {
+    this.to(name, typeof value === "string")?.string(nameOf(name), value);
   }
 
   bytes(name: string, value: Uint8Array): void {

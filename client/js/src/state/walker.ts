@@ -7,6 +7,7 @@ import type { Writer } from "./writer.js";
 const maxValues = 1 << 25;
 /** Looking for a cycle only at every so many levels costs a shallow state nothing. */
 const cycleCheck = 16;
+const nothing = "<null>";
 const localName = new Name("local");
 
 /** Describes a plain state; docs/client-js.md has the mapping. It throws if it cannot. */
@@ -80,7 +81,7 @@ export class Walker implements MemberSink {
       const { found } = this;
       const { size } = out.record;
       if (typeof value === "object" && value !== null && !isBinary(value)) this.container(value, field, key);
-      else if (typeof key === "number") out.string(field, "null");
+      else if (typeof key === "number") out.string(field, nothing);
       // An element stays even if it is empty, so that those after it keep their indexes.
       if (found === this.found && typeof key === "string" && out.recording) out.record.size = size;
     }
@@ -103,7 +104,7 @@ export class Walker implements MemberSink {
     else if (typeof value === "string") this.out.string(field, value);
     else if (typeof value === "bigint") this.bigInt(value, field);
     else if (typeof value === "symbol") this.out.string(field, value.toString());
-    else if (value === null || typeof key === "number") this.out.string(field, "null");
+    else if (value === null || typeof key === "number") this.out.string(field, nothing);
   }
 
   private number(value: number, field: Field): void {

@@ -116,8 +116,8 @@ export class Writer {
     this.block(Kind.String, name, textBytes.data, textBytes.view, textBytes.size);
   }
 
-  bytes(name: Name, value: Uint8Array, kind: Kind.Bytes | Kind.String = Kind.Bytes): void {
-    this.block(kind, name, value, viewOf(value), value.length);
+  bytes(name: Name, value: Uint8Array): void {
+    this.block(Kind.Bytes, name, value, viewOf(value), value.length);
   }
 
   private block(kind: Kind, name: Name, data: Uint8Array, view: DataView, size: number): void {

@@ -71,12 +71,28 @@ export class Differ {
       const last = Math.min(t + sample, end);
       do t += 4;
       while (t <= last && target.getInt32(t, true) !== base.getInt32(t + offset, true));
-      if (t > last && this.realign(changed, changed + offset)) {
-        t = this.nextT;
-        offset = this.nextB - t;
+      const shift = t > last ? this.bestShift(changed + window, changed + window + offset) : 0;
+      if (shift !== 0) {
+        t = changed + window;
+        offset += shift;
       }
     }
     return false;
+  }
+
+  /** By how much the base fits better nearby. A short match would soon pair each entity with its neighbour. */
+  private bestShift(t: number, b: number): number {
+    let best = 0;
+    let most = sample / 4;
+    for (let i = 1; i <= 2 * nearby && most < sample - window; i++) {
+      const shift = i & 1 ? (i + 1) >> 1 : -(i >> 1);
+      const equal = this.likeness(t, b + shift);
+      if (equal > most) {
+        best = shift;
+        most = equal;
+      }
+    }
+    return best;
   }
 
   private walk(target: Uint8Array): void {
