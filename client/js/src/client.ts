@@ -1,5 +1,4 @@
 import type { Description } from "./describer.js";
-import { toHex } from "./encoding.js";
 import { isTick, type WsxdEvent } from "./events.js";
 import { optionalJSON } from "./json.js";
 import { line } from "./lines.js";
@@ -162,7 +161,7 @@ export class Client {
 
   /** Passes on a packet that the game received for wsxd, under "--transport game". */
   packet(from: bigint, data: Uint8Array): void {
-    this.#send(Priority.Essential, "packet", () => ({ peer: from, data: toHex(data) }));
+    this.#send(Priority.Essential, "packet", () => ({ peer: from, data }));
   }
 
   /** Makes the daemon enter a lobby. */

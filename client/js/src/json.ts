@@ -6,6 +6,8 @@ export class RawJSON {
 }
 
 const maxDepth = 256;
+/** More would not fit a line. A sparse array can be far longer than its memory. */
+const maxElements = 8 << 20;
 // eslint-disable-next-line no-control-regex -- these are the ones to escape
 const special = /["\\\x00-\x1f]/g;
 
@@ -39,7 +41,10 @@ export function stringify(value: unknown, depth = 0): string {
   if (value instanceof Uint8Array) return `"${toHex(value)}"`;
   if (depth >= maxDepth) throw new Error(`the value has a cycle, or more than ${maxDepth} levels`);
   if ("toJSON" in value && typeof value.toJSON === "function") return stringify((value.toJSON as () => unknown)(), depth + 1);
-  if (Symbol.iterator in value) return `[${Array.from(value as Iterable<unknown>, (v) => stringify(v, depth + 1)).join()}]`;
+  if (Array.isArray(value) || ArrayBuffer.isView(value) || value instanceof Map || value instanceof Set) {
+    if ((value as unknown[]).length > maxElements) throw new Error(`the value has a list of more than ${maxElements} elements`);
+    return `[${Array.from(value as Iterable<unknown>, (v) => stringify(v, depth + 1)).join()}]`;
+  }
   const members = Object.entries(value).filter(([, v]) => v !== undefined && typeof v !== "function");
   return `{${members.map(([name, v]) => `${quote(name)}:${stringify(v, depth + 1)}`).join()}}`;
 }

@@ -13,7 +13,7 @@ const maxKeptTicks = 1 << 18;
 const maxWanted = 64;
 /** A search copies the state once for each tick that it goes back. After this many bytes it rests until the next poll. */
 export const searchBytes = 32 << 20;
-/** Marks a tick that lacks a trace or an input which counts toward its hash. */
+/** Marks a tick that lacks a trace which counts toward its hash. */
 const partial = ',"partial":true';
 
 /** One match: what goes out for each of its ticks, and what is shed first. */
@@ -30,6 +30,7 @@ export class Match {
   /** Ticks whose states the daemon waits for. */
   readonly wanted: number[] = [];
   private readonly begin: string;
+  private readonly comparesTrace: boolean;
   /** The daemon heard of the match, or missed a tick of it. */
   private started = false;
   private warnedOfTrace = false;
@@ -46,6 +47,7 @@ export class Match {
     this.ledger = new Ledger(out, !!options.rollback);
     this.begin = startOfBegin(options);
     this.started = !!options.resume;
+    this.comparesTrace = options.compare?.includes("trace") ?? false;
   }
 
   /** Starts the match on this connection. */
@@ -90,10 +92,9 @@ export class Match {
 
   /** Takes the detail from a record, to which it adds the watch. `hashed` is a detail that is the tick's only hash. */
   send(tick: number, hashes: OwnTick, record: Bytes, hashed = ""): void {
-    const { out, ledger, trace } = this;
-    const { details = "push", compare } = this.options;
+    const { out, ledger, trace, comparesTrace } = this;
+    const { details = "push" } = this.options;
     const members = hashMembers(hashes, !!hashed) + member("input", this.input) + member("detail", hashed);
-    const comparesTrace = !!compare?.includes("trace");
     if (trace.lost && trace.full && (trace.checkpointed || comparesTrace)) this.warnOfTrace();
     const detailSize = record.size;
     appendOwn(record, Kind.WatchJSON, this.watch);

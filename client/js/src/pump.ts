@@ -14,6 +14,8 @@ export class Pump {
   private due = Infinity;
   private readonly sleepers = new Set<() => void>();
   private lastTurn = 0;
+  /** Until then the game has no client for its handler to use. */
+  private opened = false;
   private closing: Promise<boolean> | undefined;
 
   constructor(
@@ -34,6 +36,8 @@ export class Pump {
     // The welcome says whether states can go as changes, and a game that never yields might not hear it later.
     const { link } = session;
     if (link && !link.block()) await this.until(() => link.inbox.welcomed || link.inbox.ended, deadline);
+    this.opened = true;
+    this.plan(0);
   }
 
   async next(timeout: number): Promise<WsxdEvent | undefined> {
@@ -102,7 +106,7 @@ export class Pump {
 
   private plan(delay: number): void {
     const due = performance.now() + delay;
-    if (this.session.closed || due >= this.due) return;
+    if (!this.opened || this.session.closed || due >= this.due) return;
     this.due = due;
     clearTimeout(this.timer);
     this.timer = setTimeout(() => this.turn(), delay);

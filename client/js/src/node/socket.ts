@@ -5,7 +5,15 @@ import { Fifo } from "../fifo.js";
 import type { Inbox } from "../link/inbox.js";
 import { dialTimeout, type Link } from "../link/link.js";
 
-const sleeper = new Int32Array(new SharedArrayBuffer(4));
+/** It returns false on a thread that may not block, as in an Electron window. */
+function nap(): boolean {
+  try {
+    Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 0.2);
+    return true;
+  } catch {
+    return false;
+  }
+}
 
 function wouldBlock(error: unknown): boolean {
   const { code } = error as NodeJS.ErrnoException;
@@ -78,7 +86,7 @@ class SocketLink implements Link {
 
   block(): boolean {
     while (this.unsentBytes > 0 && !this.broken) {
-      Atomics.wait(sleeper, 0, 0, 0.2);
+      if (!nap()) return false;
       this.write("");
     }
     return this.descriptor >= 0;

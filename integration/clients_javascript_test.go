@@ -109,7 +109,7 @@ func TestJSPhysicsAgreesBetweenChromiumAndNode(t *testing.T) {
 	t.Parallel()
 	s := playPhysics(t, 10000, "page", "0")
 	s.mustExit(0)
-	mustContain(t, s.stdout.String(), "ticks 1 to 10000", "page events: connected\n", "node events: connected\n")
+	mustContain(t, s.stdout.String(), "In sync from tick 1 to 10000", "page events: connected\n", "node events: connected\n")
 	wiring, err := os.ReadFile(filepath.Join(testenv.ModuleRoot(t), "client", "js", "test", "physics", "play.js"))
 	if lines := len(regexp.MustCompile(`(?m)^.*(wsxd|events).*$`).FindAll(wiring, -1)); err != nil || lines > 10 {
 		t.Errorf("the wiring takes %d lines (%v)", lines, err)
