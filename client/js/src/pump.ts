@@ -44,6 +44,7 @@ export class Pump {
     const { session } = this;
     let event: WsxdEvent | undefined;
     const over = () => !!(event = session.poll(timeout !== 0)) || (timeout === Infinity && !session.link);
+    if (session.link?.inbox.length === 0) session.link.read(true);
     await this.until(over, performance.now() + timeout);
     return event;
   }

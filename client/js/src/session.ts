@@ -83,7 +83,7 @@ export class Session {
       this.flush();
       // Where calls cannot wait, a replay holds back its inputs instead.
       if (!this.replay.runHeld(this.match, waiting) || (this.replay.begun && out.crowded)) break;
-      if (link.inbox.length === 0) link.read();
+      if (link.inbox.length === 0) link.read(false);
       const message = link.inbox.take();
       if (!message && !link.inbox.ended) break;
       if (!message) this.detach();

@@ -13,8 +13,8 @@ export interface Link {
   write(lines: string): void;
   /** Blocks until nothing is buffered. It returns false where that cannot be done. */
   block(): boolean;
-  /** Fills the inbox without the event loop, where that can be done. */
-  read(): void;
+  /** Fills the inbox without the event loop, where that can be done. Unless `now`, it may leave that for a moment. */
+  read(now: boolean): void;
   /** Says that nothing more will come. The daemon then closes the connection. */
   finish(): void;
   close(): void;

@@ -37,7 +37,7 @@ export class Outbox {
 
   get streams(): boolean {
     const { link } = this;
-    if (link && !link.inbox.welcomed) link.read(); // the game need not have polled yet
+    if (link && !link.inbox.welcomed) link.read(true); // the game need not have polled yet
     return link?.inbox.streams ?? false;
   }
 

@@ -5,6 +5,8 @@ import { Fifo } from "../fifo.js";
 import type { Inbox } from "../link/inbox.js";
 import { dialTimeout, type Link } from "../link/link.js";
 
+const longestUnread = 5;
+
 /** It returns false on a thread that may not block, as in an Electron window. */
 function nap(): boolean {
   try {
@@ -35,6 +37,8 @@ class SocketLink implements Link {
   private readonly chunk = Buffer.alloc(64 << 10);
   private readonly decoder = new StringDecoder("utf8");
   private paused = false;
+  /** Undefined once the event loop has run. */
+  private unreadSince: number | undefined;
 
   constructor(
     target: NetConnectOpts,
@@ -92,11 +96,12 @@ class SocketLink implements Link {
     return this.descriptor >= 0;
   }
 
-  read(): void {
+  read(now: boolean): void {
     if (this.paused && !this.inbox.crowded) {
       this.paused = false;
       this.socket.resume();
     }
+    if (!now && !this.overdue()) return;
     const { descriptor } = this;
     try {
       while (descriptor >= 0 && !this.inbox.crowded && !this.inbox.ended) {
@@ -117,6 +122,16 @@ class SocketLink implements Link {
     this.broken = true;
     this.socket.destroy();
     this.inbox.end();
+  }
+
+  /** A direct read that finds nothing throws, which is slow. So it is only for a game that holds up the event loop. */
+  private overdue(): boolean {
+    const now = performance.now();
+    if (this.unreadSince === undefined) setImmediate(() => (this.unreadSince = undefined)).unref();
+    else if (now - this.unreadSince < longestUnread) return false;
+    const overdue = this.unreadSince !== undefined;
+    this.unreadSince = now;
+    return overdue;
   }
 
   private received(size: number): void {
