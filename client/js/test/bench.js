@@ -29,10 +29,12 @@ const cases = {
   "hashes only": { step: (all) => move(all, 1), details: "none" },
 };
 
+/** Processor time, since a write wakes the daemon, which may take the game's core. */
 function microseconds(action) {
-  const start = performance.now();
+  const start = process.cpuUsage();
   action();
-  return 1000 * (performance.now() - start);
+  const { user, system } = process.cpuUsage(start);
+  return user + system;
 }
 
 const median = (times) => times.sort((a, b) => a - b)[times.length >> 1];
