@@ -7,7 +7,6 @@ import (
 	"net"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"strings"
 	"sync"
@@ -22,12 +21,10 @@ func startDev(t testing.TB, args ...string) *sidecar {
 	return startDaemon(t, nil, wsxdBinary(t), "dev", args...)
 }
 
-// deskRecipe returns the commands of the guide's nth block under a heading, without "wsxd".
-func deskRecipe(t *testing.T, heading string, nth int) (commands [][]string) {
+// wsxdCommands returns the arguments of a block's commands.
+func wsxdCommands(t *testing.T, block string) (commands [][]string) {
 	t.Helper()
-	_, pages := readManual(t)
-	_, section, _ := strings.Cut(pages["docs/desk.md"], "\n## "+heading)
-	for line := range strings.Lines(regexp.MustCompile("(?s)```sh\r?\n(.*?)```").FindAllStringSubmatch(section, -1)[nth][1]) {
+	for line := range strings.Lines(block) {
 		words := strings.Fields(line)[1:]
 		for i := range words {
 			if words[i] == "wsxd" {
@@ -44,7 +41,7 @@ func TestDevComparesTwoEditorsOnEveryPlay(t *testing.T) {
 	s := startDev(t)
 	for play := 1; play <= 2; play++ {
 		var editors []*process
-		for _, args := range deskRecipe(t, "Two editors", 1) {
+		for _, args := range wsxdCommands(t, shellBlocks(t, "desk.md", "Two editors")[1]) {
 			// The other seed would be an alarm at tick 1, if plays were mixed up.
 			cmd := command(t, wsxdBinary(t), append(args, "--speed", "4", "--ticks", "1000000", "--match", "same", "--seed", fmt.Sprint(play))...)
 			cmd.Env = append(cmd.Env, "WSXD_ADDRESS_FILE="+s.addressFile)
@@ -72,7 +69,7 @@ func TestDevComparesTwoEditorsOnEveryPlay(t *testing.T) {
 func TestDevsLineForCIPasses(t *testing.T) {
 	keepUnderShort(t)
 	t.Parallel()
-	args := deskRecipe(t, "One line for CI", 0)[0]
+	args := wsxdCommands(t, shellBlocks(t, "ci.md", "Several copies")[0])[0]
 	p := startWsxd(t, append([]string{args[0], "--http=off", "--json"}, args[1:]...)...)
 	p.mustExit(0)
 	mustContain(t, p.stderr.String(), "check passed. In sync from tick 1 to 500")

@@ -36,6 +36,21 @@ func readManual(t *testing.T) (fs.FS, map[string]string) {
 	return repo, pages
 }
 
+// shellBlocks returns the blocks of commands under a heading of a page in docs.
+func shellBlocks(t *testing.T, page, heading string) (blocks []string) {
+	t.Helper()
+	_, pages := readManual(t)
+	_, section, _ := strings.Cut(strings.ReplaceAll(pages["docs/"+page], "\r\n", "\n"), "\n## "+heading)
+	section, _, _ = strings.Cut(section, "\n## ")
+	for _, found := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(section, -1) {
+		blocks = append(blocks, found[1])
+	}
+	if len(blocks) == 0 {
+		t.Fatalf("%s has no commands under %q", page, heading)
+	}
+	return blocks
+}
+
 func anchorsOf(page string) (anchors []string) {
 	for _, found := range heading.FindAllStringSubmatch(fencedCode.ReplaceAllString(page, ""), -1) {
 		anchors = append(anchors, strings.ReplaceAll(notInAnchor.ReplaceAllString(strings.ToLower(found[1]), ""), " ", "-"))

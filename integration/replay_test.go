@@ -21,19 +21,17 @@ func followReplayGuide(t *testing.T, heading string, after func(dir, line, print
 // followPage runs the shell lines under a heading of the manual, and
 // holds each to the exit code and the words in its comment.
 func followPage(t *testing.T, page, heading string, after func(dir, line, printed string)) (lines int) {
-	shell, dir := testenv.Program(t, "sh"), t.TempDir()
-	guide, err := os.ReadFile(filepath.Join(testenv.ModuleRoot(t), "docs", page))
-	if err != nil {
-		t.Fatal(err)
-	}
-	_, section, _ := strings.Cut(string(guide), "\n## "+heading)
-	section, _, _ = strings.Cut(section, "\n## ")
+	return followPageIn(t, t.TempDir(), page, heading, after)
+}
+
+func followPageIn(t *testing.T, dir, page, heading string, after func(dir, line, printed string)) (lines int) {
+	shell := testenv.Program(t, "sh")
 	promise := regexp.MustCompile(`# exit (\d):? ?(.*)`)
-	for _, block := range regexp.MustCompile("(?s)```sh\n(.*?)```").FindAllStringSubmatch(section, -1) {
-		for line := range strings.Lines(block[1]) {
+	for _, block := range shellBlocks(t, page, heading) {
+		for line := range strings.Lines(block) {
 			cmd := command(t, shell, "-c", line)
 			cmd.Dir = dir
-			cmd.Env = append(cmd.Env, "PATH="+filepath.Dir(wsxdBinary(t))+string(os.PathListSeparator)+os.Getenv("PATH"))
+			cmd.Env = append(cmd.Env, "PATH="+filepath.Dir(wsxdBinary(t))+string(os.PathListSeparator)+os.Getenv("PATH"), "DEBUGINFOD_URLS=")
 			p, code, words := startProcess(t, cmd), 0, ""
 			if promised := promise.FindStringSubmatch(line); promised != nil {
 				code, _ = strconv.Atoi(promised[1])
@@ -72,15 +70,15 @@ func TestReplayGuideBesideAGoodBuild(t *testing.T) {
 	}
 }
 
-func TestReplayGuideDeterminismCheck(t *testing.T) {
+func TestCIGuideGoldenRecording(t *testing.T) {
 	keepUnderShort(t)
 	t.Parallel()
-	lines := followReplayGuide(t, "A determinism check for CI", func(_, line, printed string) {
+	lines := followPage(t, "ci.md", "A golden recording", func(_, line, printed string) {
 		if strings.Contains(line, "race") {
 			mustContain(t, printed, "outcome 2", ".crates ")
 		}
 	})
-	if lines != 4 {
+	if lines != 5 {
 		t.Errorf("followed %d lines", lines)
 	}
 }
