@@ -58,6 +58,23 @@ func snippetGame(t *testing.T, language, code string) []string {
 	return []string{testenv.Program(t, "python3"), source}
 }
 
+func TestFirstStepsLeadToTheBundleThatTheyShow(t *testing.T) {
+	t.Parallel()
+	wsxdBinary(t)
+	testenv.Program(t, "python3")
+	dir, last := t.TempDir(), ""
+	if err := os.WriteFile(filepath.Join(dir, "pong.py"), []byte(snippet(t, "python")), 0o600); err != nil {
+		t.Fatal(err)
+	}
+	for _, step := range []string{"3. ", "4. ", "5. "} {
+		followPageIn(t, dir, "first-steps.md", step, func(_, _, printed string) { last = printed })
+	}
+	_, pages := readManual(t)
+	for line := range strings.Lines(regexp.MustCompile("(?s)```text\r?\n(.*?)```").FindStringSubmatch(pages["docs/first-steps.md"])[1]) {
+		mustContain(t, last, strings.TrimRight(line, " …\r\n"))
+	}
+}
+
 func TestTheGamesOnTheBareSocket(t *testing.T) {
 	t.Parallel()
 	for _, language := range []string{"python", "rust", "java", "lua"} {
