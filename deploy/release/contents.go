@@ -42,6 +42,17 @@ func (t *tree) copy(folder, pattern string, mode fs.FileMode) {
 	}
 }
 
+// copyFolder adds all that is under a folder of the checkout.
+func (t *tree) copyFolder(folder, source string) {
+	err := fs.WalkDir(t.source, source, func(name string, entry fs.DirEntry, err error) error {
+		if err == nil && !entry.IsDir() {
+			t.copy(folder+strings.TrimPrefix(path.Dir(name), source), name, 0o644)
+		}
+		return err
+	})
+	t.err = errors.Join(t.err, err)
+}
+
 func (t *tree) addManual(folder string, b build) {
 	t.copy(folder, "README.md", 0o644)
 	t.copy(folder+"/docs", "docs/*.md", 0o644)
@@ -53,6 +64,7 @@ func (t *tree) addManual(folder string, b build) {
 func (r release) pack(b build) ([]file, error) {
 	name, t := fmt.Sprintf("wsxd-%s-%s-%s", r.version, b.goos, b.goarch), r.tree()
 	t.addManual(name, b)
+	t.addClients(name+"/client", r.npmPackage)
 	if b.goos == "windows" {
 		t.add(name+"/wsxd.exe", 0o755, b.binary)
 		t.copy(name, "deploy/launchers/*.cmd", 0o644)

@@ -35,7 +35,10 @@ type file struct {
 	content []byte
 }
 
-type release struct{ root, version string }
+type release struct {
+	root, version string
+	npmPackage    []byte
+}
 
 func main() {
 	out := flag.String("out", "dist", "folder for the results")
@@ -60,6 +63,9 @@ func run(out, number string, chosen []string) error {
 		return err
 	}
 	r, sums := release{root: root, version: number}, []byte{}
+	if r.npmPackage, err = r.packJS(); err != nil {
+		return err
+	}
 	for _, target := range chosen {
 		fmt.Fprintln(os.Stderr, "building", target)
 		goos, goarch, _ := strings.Cut(target, "/")

@@ -13,9 +13,9 @@ import (
 	"github.com/wsxd/wsxd/internal/testutil/testenv"
 )
 
-// packed skips the compiler, which is slow, and packs a stand-in for the binary.
+// packed skips the compiler, which is slow, and packs stand-ins for the binary and the npm package.
 func packed(t *testing.T, goos string) []file {
-	artifacts, err := release{root: testenv.ModuleRoot(t), version: "1.2.3-rc1"}.pack(build{goos: goos, goarch: "amd64", binary: []byte("odd"), licences: []byte("a library's notice")})
+	artifacts, err := release{root: testenv.ModuleRoot(t), version: "1.2.3-rc1", npmPackage: []byte("a\r\npackage")}.pack(build{goos: goos, goarch: "amd64", binary: []byte("odd"), licences: []byte("a library's notice")})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -63,6 +63,50 @@ func TestWindowsLauncherHasCRLF(t *testing.T) {
 	script, err := fs.ReadFile(archive, "wsxd-1.2.3-rc1-windows-amd64/wsxd-play.cmd")
 	if err != nil || bytes.Count(script, []byte("\n")) != bytes.Count(script, []byte("\r\n")) {
 		t.Errorf("got %q, %v", script, err)
+	}
+}
+
+func TestArchivesHoldTheClients(t *testing.T) {
+	dir := t.TempDir()
+	for _, goos := range []string{"linux", "darwin", "windows"} {
+		artifact := packed(t, goos)[0]
+		archive := os.DirFS(dir)
+		if goos == "windows" {
+			archive, _ = zip.NewReader(bytes.NewReader(artifact.content), int64(len(artifact.content)))
+		} else {
+			_ = os.WriteFile(filepath.Join(dir, artifact.name), artifact.content, 0o600)
+			tool(t, "tar", "-xzf", filepath.Join(dir, artifact.name), "-C", dir)
+		}
+		folder := "wsxd-1.2.3-rc1-" + goos + "-amd64/"
+		if content, err := fs.ReadFile(archive, folder+"client/js/wsxd.tgz"); string(content) != "a\r\npackage" {
+			t.Errorf("%s has the package %q, %v", artifact.name, content, err)
+		}
+		scripts, _ := fs.Glob(os.DirFS(testenv.ModuleRoot(t)), "client/godot/addons/wsxd/*")
+		for _, name := range append(scripts, "client/godot/addons/wsxd/wsxd.gd") {
+			if info, err := fs.Stat(archive, folder+name); err != nil || info.Size() == 0 {
+				t.Errorf("%s lacks %s: %v", artifact.name, name, err)
+			}
+		}
+	}
+}
+
+func TestTheNpmPackageWorksInAnEmptyProject(t *testing.T) {
+	testenv.Long(t)
+	testenv.Program(t, "npm")
+	content, err := release{root: testenv.ModuleRoot(t), version: "1.2.3-rc1"}.packJS()
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Chdir(t.TempDir())
+	_ = os.WriteFile("wsxd.tgz", content, 0o600)
+	_ = os.WriteFile("package.json", []byte("{}"), 0o600)
+	tool(t, "npm", "install", "--offline", "--no-audit", "./wsxd.tgz")
+	if got := tool(t, "npm", "ls"); !strings.Contains(got, "wsxd@1.2.3-rc1") {
+		t.Errorf("the project has %s", got)
+	}
+	tool(t, "node", "--input-type=module", "-e", `import { open } from "wsxd"`)
+	if _, err := os.Stat("node_modules/wsxd/dist/index.d.ts"); err != nil {
+		t.Error(err)
 	}
 }
 
