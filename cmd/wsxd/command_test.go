@@ -11,7 +11,9 @@ func TestSplitCommand(t *testing.T) {
 	for command, want := range map[string]string{
 		`./game -x`:                  `["./game" "-x"]`,
 		`"$OLD/game" 'a $b' c\ d ""`: `["old build/game" "a $b" "c d" ""]`,
-		`game *.map`:                 `["game" "*.map"]`,
+		`game *.go`:                  `["game" "*.go"]`,
+		"game `other`":               "no shell runs",
+		`game "${OLD:+$(other)}"`:    "no shell runs",
 		`game {a,b} \{c,d}`:          `["game" "{a,b}" "{c,d}"]`,
 		`$WSXD_NOT_SET/game`:         "WSXD_NOT_SET",
 		`game > log`:                 "no shell runs",

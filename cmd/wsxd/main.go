@@ -107,7 +107,7 @@ func newParser(commands *cli) (*kong.Kong, error) {
 		kong.DefaultEnvars("WSXD"),
 		kong.ConfigureHelp(kong.HelpOptions{Compact: true, NoExpandSubcommands: true}),
 		kong.Vars{
-			"depth": fmt.Sprint(replay.DefaultDepth), "freshEvery": fmt.Sprint(replay.DefaultFreshEvery),
+			"depth": fmt.Sprint(replay.DefaultDepth), "freshEvery": fmt.Sprint(replay.DefaultFreshEvery), "replayTimeout": replay.DefaultTimeout.String(),
 			"version": "wsxd " + version.Number, "epsilon": fmt.Sprint(bundle.DefaultEpsilon),
 		})
 }

@@ -27,7 +27,7 @@ type playFlags struct {
 	GameExitOK      []int `name:"game-exit-ok" placeholder:"CODE" help:"An exit code of the game that counts as 0 does. Repeatable."`
 	JSON            bool  `help:"Print the result as JSON."`
 
-	Timeout time.Duration `default:"1m" help:"How long the game may be silent. 0 waits for ever, as a debugger needs."`
+	Timeout time.Duration `default:"${replayTimeout}" help:"How long the game may be silent. 0 waits for ever, as a debugger needs."`
 	Dir     string        `placeholder:"D" help:"Where bundles and dumps go. Default: as for run."`
 	Socket  string        `env:"-" placeholder:"ADDR" help:"The game's socket, as for run."`
 	Epsilon epsilon       `default:"${epsilon}" help:"Floats closer than this are marked as drift."`

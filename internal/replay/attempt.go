@@ -23,6 +23,8 @@ const (
 	exitGrace = 5 * time.Second
 	// stopGrace is how long it may take once it is told to.
 	stopGrace = 2 * time.Second
+	// hangUpAfter is how much of that passes before its socket is closed.
+	hangUpAfter = 200 * time.Millisecond
 
 	detailMemory = 64 << 20
 	// States take up to half of recordingBytes.

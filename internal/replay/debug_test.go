@@ -17,7 +17,9 @@ func breakAt(place *Place) *Break { return &Break{At: place, Ended: context.Back
 
 func TestBreakFindsItsPlace(t *testing.T) {
 	buggy := fakeGame{hello: canBreak, bugAt: 211}
-	first, launched := replayTo(t, Config{Break: breakAt(nil), Game: []string{"game"}}, buggy)
+	var told []string
+	first, launched := replayTo(t, Config{Break: breakAt(nil), Game: []string{"game"}, Notify: func(m string) { told = append(told, m) }}, buggy)
+	mustContain(t, strings.Join(told, "|"), "add --reference, or record with --record-states")
 	if len(launched) != 2 {
 		t.Fatalf("%d launches", len(launched))
 	}

@@ -34,6 +34,8 @@ type drill struct {
 	hashes      rules.Comparison
 	// base is the save that the game last loaded, or nil.
 	base *step
+	// loaded counts the loads that the game came to.
+	loaded int64
 	// reachedEnd says that the script's last save was answered, with lastSave.
 	reachedEnd bool
 	lastSave   *save
@@ -42,6 +44,8 @@ type drill struct {
 	difference *difference
 	failure    *failure
 	draft      *game.Draft
+	// failedFirst says that any refused line came after the failure, and so is not its cause.
+	failedFirst bool
 }
 
 // difference is a drill's first tick that is not as in plain play.
@@ -61,6 +65,7 @@ func (t *drill) ended() bool { return t.reachedEnd || t.difference != nil || t.f
 func (t *drill) fail(next, format string, args ...any) {
 	if !t.ended() {
 		t.failure = &failure{VerdictStoppedShort, fmt.Sprintf(format, args...), next}
+		t.failedFirst = t.session.Totals.BadLines == 0
 	}
 }
 
@@ -113,6 +118,7 @@ func (t *drill) send(o *order) (sent bool) {
 func (t *drill) compareFrom(loaded *step) {
 	t.base, t.hashes = loaded, rules.Comparison{List: t.hashes.List, Components: t.hashes.Components, WithMods: t.hashes.WithMods}
 	t.hashes.Add(loaded.tick, &loaded.plain, &loaded.plain)
+	t.loaded++
 }
 
 // take reports whether the snapshot was of use.

@@ -85,6 +85,8 @@ type fakeGame struct {
 	pull, rollback bool
 	ownMeans       bool
 	absent         bool
+	// awaitsHangUp exits only when its socket is closed, as a client's Close does.
+	awaitsHangUp bool
 	// ownLine pushes each detail after its tick, and confirmsAhead confirms a tick before sending it.
 	ownLine, confirmsAhead bool
 	// hello has further members of that message, and salt changes the hash.
@@ -98,6 +100,7 @@ type fakeGame struct {
 	// latest is the tick that was last run or loaded, and ran counts all runs. hidden is in no snapshot.
 	latest, ran uint32
 	hidden      int
+	killed      bool
 	conn        net.Conn
 	done        chan struct{}
 	sums        map[uint32]int
@@ -113,6 +116,13 @@ func (g *fakeGame) Wait() launch.Exit {
 }
 
 func (g *fakeGame) Stop(time.Duration) launch.Exit {
+	if g.awaitsHangUp {
+		select {
+		case <-g.done:
+		case <-time.After(20 * time.Second):
+			g.killed = true
+		}
+	}
 	if g.conn != nil {
 		g.conn.Close()
 	}

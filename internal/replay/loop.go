@@ -95,7 +95,10 @@ func (a *attempt) finish() {
 		case <-time.After(drillExitGrace):
 		}
 	}
+	// Any other game hears of its end by the signal first, so that it does not report a lost daemon.
+	hangUp := time.AfterFunc(hangUpAfter, func() { a.server.Close() })
 	a.launched.Stop(stopGrace)
+	hangUp.Stop()
 	if a.exit != nil && a.exit.Interrupted && !a.debugged {
 		a.halt = haltedByUser
 	}

@@ -101,6 +101,9 @@ func (r *replayer) locate(ctx context.Context) (*Place, *Result, error) {
 		result.Notes = append(result.Notes, "The first pass found no difference to stop at. Name a tick with --break-at.")
 	} else {
 		r.notify("the next time, %s saves the first pass", place.flag())
+		if place.Entry == nil && r.Reference == nil && r.summary.States == 0 {
+			r.notify("the very trace entry takes the good side's trace: add --reference, or record with --record-states")
+		}
 	}
 	return place, result, nil
 }

@@ -16,6 +16,9 @@ import (
 	"github.com/wsxd/wsxd/internal/sysinfo"
 )
 
+// DefaultTimeout is that of the commands.
+const DefaultTimeout = time.Minute
+
 const forever = 100 * 365 * 24 * time.Hour
 
 // Config describes a replay.

@@ -211,6 +211,15 @@ func TestControls(t *testing.T) {
 	}
 }
 
+func TestRestartAndQuitHangUpOnAGameThatWaitsForThat(t *testing.T) {
+	t.Parallel()
+	commands := ReadCommands(strings.NewReader("step\nrestart\nquit"), func(err error) { t.Error(err) })
+	_, games := replayTo(t, Config{Pace: Pace{Paused: true}, Scripted: true, Commands: commands}, fakeGame{awaitsHangUp: true})
+	if len(games) != 2 || games[0].killed || games[1].killed {
+		t.Errorf("of %d launches, one had to be killed", len(games))
+	}
+}
+
 func TestAGameThatIgnoresItsInputsIsNotCalledPaused(t *testing.T) {
 	for _, pace := range []Pace{{Paused: true}, {RunTo: new(uint32(40))}} {
 		var told []string

@@ -117,12 +117,11 @@ func (s *syncTester) run(ctx context.Context) error {
 func (s *syncTester) rollBack(ctx context.Context) error {
 	s.notify("going %d ticks back after every tick", s.SyncTest.Depth)
 	t, err := s.try(ctx, everySave(s.SyncTest.Depth, s.playable.last), func(t *drill) { t.awaitsExit = true })
-	switch {
-	case err != nil:
+	if t != nil {
+		s.tested.Rollbacks = t.loaded
+	}
+	if err != nil || t.difference == nil {
 		return err
-	case t.difference == nil:
-		s.tested.Rollbacks = t.script.loads
-		return nil
 	}
 	s.tested.Rollbacks = t.difference.loads
 	if t, err = s.narrowRollback(ctx, t); err != nil {
@@ -138,10 +137,13 @@ func (s *syncTester) loadAfresh(ctx context.Context) error {
 	var from *save
 	for before := s.playable.first; from == nil || from.tick < s.playable.last; {
 		t, err := s.try(ctx, plan{from: from, to: s.playable.last, length: length}, nil)
+		if t != nil {
+			s.tested.Loads += t.loaded
+		}
 		if err != nil {
 			return err
 		}
-		if s.tested.Loads += t.script.loads; t.difference != nil {
+		if t.difference != nil {
 			if t, err = s.narrowLoad(ctx, t, before); err != nil {
 				return err
 			}
@@ -161,7 +163,7 @@ func (s *syncTester) try(ctx context.Context, p plan, prepare func(*drill)) (*dr
 	if err != nil || t.failure == nil {
 		return t, err
 	}
-	return nil, s.failed(t)
+	return t, s.failed(t)
 }
 
 func (s *syncTester) failed(t *drill) error {
@@ -174,7 +176,7 @@ func (s *syncTester) failed(t *drill) error {
 	if s.result.Interrupted, s.result.GameExitCode = t.halt == haltedByUser, nil; t.exit != nil {
 		s.result.GameExitCode = &t.exit.Code
 	}
-	if totals := t.session.Totals; totals.BadLines > 0 {
+	if totals := t.session.Totals; totals.BadLines > 0 && !t.failedFirst {
 		s.result.Notes = append(s.result.Notes, fmt.Sprintf("The game's line %d was refused: %s", totals.FirstRefusal.Line, totals.FirstRefusal.Message))
 	}
 	return s.judge(t.failure.verdict, fmt.Sprintf("Not passed: plain play matches, but %s: %s.", when, t.failure.why), t.failure.next)

@@ -151,6 +151,20 @@ func TestSyncTestVerdicts(t *testing.T) {
 	}
 }
 
+func TestALoadThatFailsIsCountedAndBlamesNoLaterLine(t *testing.T) {
+	t.Parallel()
+	result, _ := syncTestOf(t, Config{}, fakeGame{hook: func(g *fakeGame, message string, tick uint32) bool {
+		if message == "load" && tick == 30 {
+			g.send(`"snapshot","error":"too old"`)
+			g.send(`"tick","tick":1,"engine":1`)
+		}
+		return false
+	}})
+	if mustContain(t, describe(result), "save of tick 30", "too old"); result.SyncTest.Rollbacks != 30 || len(result.Notes) > 0 {
+		t.Errorf("%d rollbacks: %s", result.SyncTest.Rollbacks, describe(result))
+	}
+}
+
 func TestARaceIsNoRollbackBug(t *testing.T) {
 	testenv.Long(t)
 	t.Parallel()
