@@ -124,6 +124,13 @@ func TestTriageTellsBugsApartFromEitherSide(t *testing.T) {
 	}
 }
 
+func TestAGameThatLosesAnInputItselfSettlesNoTie(t *testing.T) {
+	t.Parallel()
+	const bug = "--bug lost-input --bug-tick 20"
+	good, _ := tiedBundles(t, "40", strings.Fields(bug)...)
+	mustContain(t, newSuspectsGame(t, "play "+bug).triage(triage.VerdictInput, triage.Theirs, good).Sides, "does not settle the tie")
+}
+
 func TestTriageFindsARace(t *testing.T) {
 	t.Parallel()
 	dir, desynced := t.TempDir(), false

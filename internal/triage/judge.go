@@ -216,6 +216,12 @@ func (t *triage) reproduces() (which, text string) {
 	switch {
 	case ours+theirs < runs:
 		text += ", but not in every run"
+	case t.outvoted() == nil && t.findRace() != nil:
+		text += "; with a race, that does not settle the tie"
+	case t.outvoted() == nil && t.findAlteredInputs() != nil:
+		text += "; since the game changes its inputs, that does not settle the tie"
+	case t.outvoted() == nil && runs == 1 && !t.settled():
+		text += ", in one run, which does not settle the tie"
 	case t.outvoted() == nil:
 		text += fmt.Sprintf("; the vote was a tie, and this makes %s the odd one out", t.other(s).name)
 	case t.outvoted() == s:

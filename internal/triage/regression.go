@@ -15,6 +15,7 @@ import (
 	"github.com/wsxd/wsxd/internal/files/retain"
 	"github.com/wsxd/wsxd/internal/recording/compare"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
+	"github.com/wsxd/wsxd/internal/replay"
 )
 
 // This file makes the command that serves as the regression test.
@@ -167,6 +168,9 @@ func (t *triage) testByTriage(found finding) *Test {
 	if test.FailsHere {
 		test.Text = failsUntilFixed + ", whichever result the fix settles on"
 	}
+	if found.race != nil {
+		test.Text = "This fails whenever the race shows, whichever result the fix settles on; a rare one takes a larger --repeat"
+	}
 	return test
 }
 
@@ -175,6 +179,9 @@ func (t *triage) gameArgs() []string {
 	args := []string{"--allow-other-build"}
 	for _, code := range t.Replay.GameExitOK {
 		args = append(args, "--game-exit-ok="+strconv.Itoa(code))
+	}
+	if t.Replay.Timeout == 0 || t.Replay.Timeout > replay.DefaultTimeout { // a game that needed it will again
+		args = append(args, "--timeout="+t.Replay.Timeout.String())
 	}
 	if t.NoInputs {
 		args = append(args, "--no-inputs")

@@ -183,12 +183,24 @@ func (t *triage) experiment(ctx context.Context) error {
 	if err := t.trySnapshots(ctx); err != nil {
 		return err
 	}
-	return t.repeat(ctx, t.Repeat, t.replays...)
+	if err := t.repeat(ctx, t.Repeat, t.replays...); err != nil {
+		return err
+	}
+	// A race may be proven under another condition before plain play has shown whose states it gives.
+	if t.finding().race == nil {
+		return nil
+	}
+	gaveBoth := func() bool { which, _ := t.reproduces(); return which == Both }
+	return t.repeatUntil(ctx, gaveBoth, t.Repeat, t.replays[0])
 }
 
 // repeat runs the experiments in turn, so that the machine's load cannot pass for a setting, until each has that many runs.
 func (t *triage) repeat(ctx context.Context, runs int, experiments ...*replays) error {
-	due := func(e *replays) bool { return e.runs < runs && !e.abandoned && ctx.Err() == nil && !t.settled() }
+	return t.repeatUntil(ctx, t.settled, runs, experiments...)
+}
+
+func (t *triage) repeatUntil(ctx context.Context, enough func() bool, runs int, experiments ...*replays) error {
+	due := func(e *replays) bool { return e.runs < runs && !e.abandoned && ctx.Err() == nil && !enough() }
 	for slices.ContainsFunc(experiments, due) {
 		for _, e := range experiments {
 			if !due(e) {

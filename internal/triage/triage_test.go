@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/model"
@@ -24,9 +25,14 @@ const (
 // triageOf makes the experiments on a game that is a function, until it has run that often.
 func triageOf(t *testing.T, mostRuns int, game func(env []string) string) (finding, *Result) {
 	t.Helper()
+	return triageAfterVote(t, model.SuspectThem, mostRuns, game)
+}
+
+func triageAfterVote(t *testing.T, suspect string, mostRuns int, game func(env []string) string) (finding, *Result) {
+	t.Helper()
 	state := func(detail string) model.State { return model.State{Engine: hashInput([]byte(detail))} }
 	d := &desync{
-		report: &bundle.Report{Suspect: model.SuspectThem}, tick: 9,
+		report: &bundle.Report{Suspect: suspect}, tick: 9,
 		ours:   &side{name: Ours, state: state(ourX), detail: []byte(ourX)},
 		theirs: &side{name: Theirs, state: state(theirX), detail: []byte(theirX)},
 	}
@@ -64,6 +70,41 @@ func TestARaceNeverPassesForASetting(t *testing.T) {
 		})
 		if found.verdict != VerdictRace && found.verdict != VerdictNotReproduced {
 			t.Fatalf("seed %d: %s", seed, found.summary)
+		}
+	}
+}
+
+func TestWhichSideARacingGameReproduces(t *testing.T) {
+	// Under GPU=b the race shows at once, and else every so many runs.
+	racing := func(every int) func([]string) string {
+		runs := map[string]int{}
+		return func(env []string) string {
+			key := strings.Join(env, " ")
+			if runs[key]++; runs[key]%every == 0 || key == "GPU=b" && runs[key] == 1 {
+				return theirX
+			}
+			return ourX
+		}
+	}
+	for name, c := range map[string]struct {
+		every, mostRuns  int
+		reproduces, says string
+	}{
+		"plain play races too": {19, -1, Both, "both sides"},
+		"it never does":        {99, -1, Ours, "does not settle the tie"},
+		"one run in all":       {99, 1, Ours, "does not settle the tie"},
+	} {
+		if _, r := triageAfterVote(t, model.SuspectUnknown, c.mostRuns, racing(c.every)); r.Reproduces != c.reproduces || !strings.Contains(r.Sides, c.says) {
+			t.Errorf("%s: got %+v", name, r)
+		}
+	}
+}
+
+func TestTheRegressionTestKeepsALongerTimeout(t *testing.T) {
+	for timeout, kept := range map[time.Duration]bool{0: true, time.Second: false, replay.DefaultTimeout: false, time.Hour: true} {
+		args := (&triage{Config: Config{Replay: replay.Config{Timeout: timeout}}}).gameArgs()
+		if slices.Contains(args, "--timeout="+timeout.String()) != kept {
+			t.Errorf("%s: %q", timeout, args)
 		}
 	}
 }
