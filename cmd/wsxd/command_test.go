@@ -1,6 +1,7 @@
 package main
 
 import (
+	"errors"
 	"fmt"
 	"strings"
 	"testing"
@@ -26,6 +27,18 @@ func TestSplitCommand(t *testing.T) {
 		words, err := splitCommand(command)
 		if got := fmt.Sprintf("%q %v", words, err); !strings.Contains(got, want) {
 			t.Errorf("%s: %s", command, got)
+		}
+	}
+}
+
+func TestAMistypedBisectionBlamesNoCommit(t *testing.T) {
+	for _, c := range []struct {
+		variable, flag string
+		skips          bool
+	}{{"", "--bisect", true}, {"", "--bisect=true", true}, {"1", "--json", true}, {"1", "--bisect=false", false}, {"", "--json", false}} {
+		t.Setenv("WSXD_BISECT", c.variable)
+		if err := execute([]string{"replay", "x.wsr", c.flag, "--timeout", "soon"}); errors.Is(err, exitCannotTell) != c.skips {
+			t.Errorf("%+v: %v", c, err)
 		}
 	}
 }

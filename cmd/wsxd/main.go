@@ -143,7 +143,7 @@ func execute(args []string) error {
 	if err == nil {
 		err = expandPaths(command.Flags())
 	}
-	if err != nil && slices.Contains(flags, "replay") && slices.Contains(flags, "--bisect") {
+	if err != nil && asksToBisect(flags) {
 		return cannotTell(err)
 	} else if err != nil {
 		return rescueLaunch(flags, game, err)

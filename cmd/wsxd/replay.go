@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/wsxd/wsxd/internal/files/userdir"
@@ -159,6 +160,19 @@ func (c *replayCmd) replay() (*replay.Result, error) {
 
 // exitCannotTell makes git bisect run skip a commit. It takes exitTrouble for a bad one.
 const exitCannotTell exitCode = 125
+
+// asksToBisect serves a command line that could not be parsed.
+func asksToBisect(flags []string) bool {
+	value := os.Getenv("WSXD_BISECT")
+	for _, flag := range flags {
+		if name, given, assigns := strings.Cut(flag, "="); name == "--bisect" {
+			if value = given; !assigns {
+				value = "true"
+			}
+		}
+	}
+	return slices.Contains(flags, "replay") && slices.Contains([]string{"true", "1", "yes"}, strings.ToLower(value))
+}
 
 // cannotTell keeps an error from blaming a commit.
 func cannotTell(err error) error {
