@@ -26,8 +26,8 @@ func clientBuilder(t testing.TB) *clienttest.Builder {
 }
 
 // guideGame compiles all the code in a language's guide as one program, and returns its command.
-// "dotnet" is C# on .NET.
-func guideGame(t *testing.T, name string) []string {
+// "dotnet" is C# on .NET. The edits are pairs of old and new text.
+func guideGame(t *testing.T, name string, edits ...string) []string {
 	t.Helper()
 	language := strings.Replace(name, "dotnet", "csharp", 1)
 	guide, err := os.ReadFile(filepath.Join(testenv.ModuleRoot(t), "docs", "client-"+language+".md"))
@@ -38,19 +38,23 @@ func guideGame(t *testing.T, name string) []string {
 	for _, block := range regexp.MustCompile("(?s)```"+language+"\r?\n(.*?)```").FindAllSubmatch(guide, -1) {
 		code = append(code, block[1]...)
 	}
+	program := "guide"
+	if len(edits) > 0 {
+		program, code = "edited-guide", []byte(strings.NewReplacer(edits...).Replace(string(code)))
+	}
 	source := filepath.Join(t.TempDir(), "game."+strings.Replace(language, "csharp", "cs", 1))
 	if err := os.WriteFile(source, code, 0o600); err != nil {
 		t.Fatal(err)
 	}
 	switch builder := clientBuilder(t); name {
 	case "c":
-		return []string{builder.SanitizedC(t, "guide-c", source)}
+		return []string{builder.SanitizedC(t, program+"-c", source)}
 	case "csharp":
-		return builder.CSharp(t, "guide-csharp.exe", source)
+		return builder.CSharp(t, program+"-csharp.exe", source)
 	case "dotnet":
-		return builder.CSharpOn(t, name, "guide", source)
+		return builder.CSharpOn(t, name, program, source)
 	default:
-		return []string{builder.Build(t, "guide-go.exe", "go", "build", "-o", "OUT", source)}
+		return []string{builder.Build(t, program+"-go.exe", "go", "build", "-o", "OUT", source)}
 	}
 }
 
