@@ -144,11 +144,11 @@ func TestDeskGuideTracksDownBothMistakes(t *testing.T) {
 	}
 
 	lead := firstLead("Debug against Release")
-	mustContain(t, fmt.Sprintln(lead.Kind, lead.Confidence, lead.Text), "random-draws likely", "dice.c:29")
+	mustContain(t, fmt.Sprintln(lead.Kind, lead.Confidence, lead.Text), "random-draws likely", "dice.c:29", "in an assert", "cc.asserts")
 	mustContain(t, strings.Split(d.source("examples/dice.c"), "\n")[29-1], "assert(roll(6) <= 6)")
 
 	lead = firstLead("gcc against clang")
-	mustContain(t, fmt.Sprintln(lead.Kind, lead.Text, lead.Next), "platform", "gcc", "clang", "pawn.x", "pawn.y", "order of arguments")
+	mustContain(t, fmt.Sprintln(lead.Kind, lead.Confidence, lead.Text, lead.Next), "platform likely", "gcc", "clang", "pawn.x", "pawn.y", "order of arguments")
 
 	followPageIn(t, d.dir, "desk.md", "Stopping in a debugger", func(_, _, printed string) {
 		mustContain(t, printed, "dice.c:29", "run_tick (tick=211)")

@@ -2891,6 +2891,11 @@ static const char *const wsxd__compiler_env[] = {
 #elif defined(_MSC_FULL_VER)
     "cc", "msvc " WSXD__TEXT_OF(_MSC_FULL_VER),
 #endif
+#ifdef NDEBUG
+    "cc.asserts", "off",
+#else
+    "cc.asserts", "on",
+#endif
 #if defined(__FAST_MATH__) || defined(_M_FP_FAST)
     "cc.fast-math", "on",
 #else

@@ -148,6 +148,8 @@ type Grounds struct {
 	// System is the first checkpoint that differs.
 	System   string    `json:"system,omitempty"`
 	Settings []Setting `json:"settings,omitempty"`
+	// OtherPlatforms says that the builds or platforms are what sets the machines apart.
+	OtherPlatforms bool `json:"otherPlatforms,omitempty"`
 	// Alike says that the builds and platforms are known to be equal.
 	Alike       bool             `json:"alike,omitempty"`
 	Contributor *ContributorPair `json:"contributor,omitempty"`

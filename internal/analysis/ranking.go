@@ -174,4 +174,5 @@ func (p *pair) locate(lead *Lead) {
 	case slices.Contains([]Kind{RandomDraws, LocalSource, Mod, Order, Overflow, NonFinite}, lead.Kind):
 		g.Settings = p.settings.worthNaming(preference, toolchain)
 	}
+	g.OtherPlatforms = len(g.Settings) > 0 && !slices.ContainsFunc(g.Settings, func(s Setting) bool { return s.topic != toolchain || s.Key == "os" })
 }

@@ -83,14 +83,15 @@ func platformShape(changes []diff.Change) Shape {
 	return ""
 }
 
-// areExchanged reports whether two results of one entity went to each other's fields: what one gained, the other lost.
+// areExchanged reports whether two results of one object went to each other's fields: what one gained, the other lost.
 func areExchanged(a, b diff.Change) bool {
 	const leastGap = 8
 	bothChanged := func(c diff.Change) bool { return c.Agreed != c.Ours && c.Agreed != c.Theirs }
+	parent := func(c diff.Change) string { return c.Path[:max(strings.LastIndexAny(c.Path, ".["), 0)] }
 	gap, ok := gapOf(a.Ours, a.Theirs)
 	other, _ := gapOf(b.Ours, b.Theirs)
 	return ok && gap == -other && math.Abs(gap) >= leastGap && bothChanged(a) && bothChanged(b) &&
-		entityOf(a) != "" && entityOf(a) == entityOf(b) && (withoutAxis(a.Pattern) == withoutAxis(b.Pattern) || a.Ours == b.Theirs)
+		parent(a) == parent(b) && (withoutAxis(a.Pattern) == withoutAxis(b.Pattern) || a.Ours == b.Theirs)
 }
 
 // arePermuted reports whether two lists hold the same values, too many or too long for that to be chance.

@@ -136,7 +136,7 @@ func bothValues(s analysis.Setting) string { return shownValue(s.Ours) + " -> " 
 func settings(all []analysis.Setting) string {
 	var each []string
 	for _, s := range all {
-		each = append(each, s.Key+" "+term.Clip(shownValue(s.Ours), 100)+" -> "+term.Clip(shownValue(s.Theirs), 100))
+		each = append(each, s.Key+" "+term.Clip(shownValue(strings.TrimSpace(s.Ours)), 100)+" -> "+term.Clip(shownValue(strings.TrimSpace(s.Theirs)), 100))
 	}
 	return strings.Join(each, ", ")
 }

@@ -21,6 +21,10 @@ func wordTrace(g grounds) wording {
 			w.text += " It draws from the shared random stream, and so shifts every later draw."
 			w.next = fmt.Sprintf("read the condition around %s; give local effects a random stream of their own.", code)
 		}
+		if g.OtherPlatforms {
+			w.text += " Between two builds, it may also stand in an assert, a log line or code that only one of them has."
+			w.next = fmt.Sprintf("read the condition around %s, and check that it is compiled into both builds.", code)
+		}
 		return w
 	case analysis.OtherCall:
 		return wording{
