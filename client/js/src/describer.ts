@@ -1,3 +1,4 @@
+import { isPromise } from "./kinds.js";
 import { fromWhole } from "./state/hash.js";
 import { Fields } from "./state/fields.js";
 import { fold } from "./state/parts.js";
@@ -67,10 +68,14 @@ export class Describer {
 function write(description: Description, writer: Writer, walker: Walker): void {
   if (typeof description !== "function") return walker.state(description);
   const draft: Draft = { writer, send: () => undefined };
+  let result;
   try {
-    (description as (state: State) => void)(new State(draft));
+    result = (description as (state: State) => unknown)(new State(draft));
   } finally {
     draft.writer = undefined;
   }
   if (draft.fault) throw new Error(draft.fault);
+  // Either would send a part of the state, or none, as if it were all.
+  if (isPromise(result)) throw new Error("the function that writes the state must not be async");
+  if (typeof result === "object" && result !== null && writer.filled === 0) throw new Error("the function returned a state and wrote none: pass the state itself");
 }

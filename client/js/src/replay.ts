@@ -13,7 +13,14 @@ const maxSnapshot = ((maxLine - 64) / 4) * 3;
 const startOfTick = -1;
 
 export function reasonOf(error: unknown): string {
-  return error instanceof Error ? error.message : typeof error === "string" ? error : "something threw";
+  try {
+    // An Error of another frame or context is no instance of ours.
+    const reason = typeof error === "string" ? error : (error as { message?: unknown }).message;
+    if (typeof reason === "string") return reason;
+  } catch {
+    // A game can throw anything.
+  }
+  return "something threw";
 }
 
 /** How far a replay has come on one connection, with its snapshots and its break. */

@@ -1,5 +1,6 @@
 import assert from "node:assert/strict";
 import test from "node:test";
+import { runInNewContext } from "node:vm";
 import { parseMessage } from "../dist/events.js";
 import { open as openInPage } from "../dist/index.js";
 import { parseAddressFile } from "../dist/node/address.js";
@@ -29,6 +30,12 @@ test("no call throws, whatever it is given, and the client works afterwards", as
 });
 
 test("mistakes are named", async () => {
+  class Secretive {
+    #hp = 1;
+    get hp() {
+      return this.#hp;
+    }
+  }
   for (const [mistake, message] of [
     [(wsxd) => wsxd.begin("m"), /begin: it takes an object with an id/],
     [(wsxd) => wsxd.begin({ id: "n", fields: { x: "f32" } }), /x is marked "f32", and not one of int, float/],
@@ -36,6 +43,11 @@ test("mistakes are named", async () => {
     [(wsxd) => wsxd.tick(1.5, {}), /number must be whole/],
     [(wsxd) => wsxd.tick(1, [1]), /an object with named members/],
     [(wsxd) => wsxd.tick(1, (s) => s.int("hp", 0.5)), /"hp" is not of the type/],
+    [(wsxd) => wsxd.tick(1, () => ({ x: 1 })), /returned a state and wrote none/],
+    [(wsxd) => wsxd.tick(1, async (s) => s.int("x", 1)), /must not be async/],
+    [(wsxd) => wsxd.tick(1, new Secretive()), /shows no members/],
+    [(wsxd) => wsxd.tick(1, runInNewContext("({ get x() { throw new Error('gone') } })")), /tick: gone/],
+    [(wsxd) => wsxd.tick(1, () => assert.fail(Object.assign(new Error(), { message: Symbol() }))), /something threw/],
     [(wsxd) => wsxd.trace({}), /trace: it takes a number/],
   ]) {
     const { wsxd } = await connect();
@@ -53,7 +65,7 @@ test("only loopback is dialled", async (t) => {
     }
   };
   t.after(() => delete globalThis.WebSocket);
-  for (const address of ["ws://game.invalid:1/?token=SECRET", "ws://127.0.0.1:1@game.invalid/", "ws://127.0.0.1.invalid:1/", "unix:/x"]) {
+  for (const address of ["ws://game.invalid:1/?token=SECRET", "ws://127.0.0.1:1@game.invalid/", "ws://127.0.0.1.invalid:1/", "ws://127.0.0.1:94060/?token=SECRET", "ws://127.0.0.1:1/?token=SECRET#a", "unix:/x"]) {
     const { message } = (await openInPage({ game: "g", address })).poll();
     assert.match(message, /is not ws:/);
     assert.doesNotMatch(message, /SECRET/);

@@ -29,8 +29,12 @@ test("each kind of value has its form", async () => {
     [{ a: null, b: undefined, c() {}, d: [undefined, true] }, '{"a":"<null>","d":["<null>",true]}'],
     [[Float32Array.of(0.1, 1), Float64Array.of(1), Int16Array.of(-2), BigUint64Array.of(5n)], "[[0.1,1.0],[1.0],[-2],[5]]"],
     [[Uint8Array.of(1, 2, 255).subarray(1), new ArrayBuffer(1), new DataView(new ArrayBuffer(4), 2)], '["02ff","00","0000"]'],
-    [[new Map([[2, "b"]]), new Set([3, 1]), new Date(5)], '[[{"key":2,"value":"b"}],[3,1],5]'],
-    [runInNewContext("[new Map([[1, 2]]), Float32Array.of(1), { a: 1 }]"), '[[{"key":1,"value":2}],[1.0],{"a":1}]'],
+    [[new Map([[2, "b"]]), new Set([3, 1]), new Date(5)], '[{"2":"b"},[1,3],5]'],
+    [[new Map([[10, 1], [-1, undefined], [9, 2]]), new Map()], '[{"-1":"<null>","9":2,"10":1},{}]'],
+    [new Map(["😀", "\uffe0", "ab", "a", "__proto__", "B"].map((key) => [key, 0])), '{"B":0,"__proto__":0,"a":0,"ab":0,"\uffe0":0,"😀":0}'],
+    [[new Map([["1", 0], [1, 0]]), new Map([[0.5, 0]])], '[[{"key":1,"value":0},{"key":"1","value":0}],[{"key":0.5,"value":0}]]'],
+    [new Set([{ a: 2 }, { a: 1 }]), '[{"a":2},{"a":1}]'],
+    [runInNewContext("[new Map([[1, 2]]), Float32Array.of(1), { a: 1 }]"), '[{"1":2},[1.0],{"a":1}]'],
     [[new Ship(), new Rng(), Object.create(shared), Object.create(null), shared, shared], '[{"hp":3},9,{},{},{"a":1},{"a":1}]'],
   ]) {
     assert.equal(detailOf(send({ value })), `{"value":${want}}`);
@@ -58,6 +62,26 @@ test("a plain state sends what its fields, written one by one, do", async () => 
     assert.match(line, /"detail":{/);
     assert.equal(line, send((s) => Object.entries(state).forEach(([key, v]) => write(s, key, v))));
   }
+});
+
+test("the order in which a Map or a Set was filled does not count", async () => {
+  const { send } = await connect();
+  const random = seeded(4);
+  const kinds = [[0, -1, 9, 10, 2 ** 40], [1n, -2n, 10n], ["", "a", "ab", "10", "9", "😀", "\ud83d", "\uffe0"], [0.5, NaN, -Infinity, true, false, null, undefined]];
+  for (let i = 0; i < 200; i++) {
+    const keys = (kinds[random(6)] ?? kinds.flat()).filter(() => random(4));
+    const hash = () => {
+      const shuffled = keys.map((key) => [random(1000), key]).sort(([a], [b]) => a - b).map(([, key]) => key);
+      return hashOf(send({ set: new Set(shuffled), map: new Map(shuffled.map((key) => [key, { key }])) }));
+    };
+    assert.equal(hash(), hash());
+  }
+});
+
+test("marks reach into a Map", async () => {
+  const { send } = await connect({ fields: { "units.*.x": "double", "units.*.sprite": "local" } });
+  const line = send({ units: new Map([[7, { x: 1, sprite: 2 }]]) });
+  assert.equal(detailOf(line), '{"units":{"7":{"x":1.0}},"local":{"units":{"7":{"sprite":2}}}}');
 });
 
 test("marks force types", async () => {
@@ -91,6 +115,24 @@ test("a cycle is named once, its ticks count as shed, and the advice helps", asy
   assert.equal(detailOf(send(state)), '{"units":[{},{"gun":{}}]}');
 });
 
+test("the advice on a cycle helps for all keys, and behind a stand-in", async () => {
+  class World {
+    toWsxd() {
+      return { world: this };
+    }
+  }
+  const unit = () => {
+    const made = {};
+    return (made.self = made);
+  };
+  for (const state of [{ units: new Map([["a.b", unit()], ["c", unit()]]) }, { units: { 1: unit(), 2: unit() } }, { game: new World() }]) {
+    const { wsxd, send } = await connect();
+    assert.equal(send(state), undefined);
+    wsxd.begin({ id: "n", fields: JSON.parse(/{.*}/.exec(wsxd.poll().message)[0]) });
+    assert.match(send(state), /"detail"/);
+  }
+});
+
 test("a rolled-back tick that cannot be described does not leave its old version to be confirmed", async () => {
   const { wsxd, link } = await connect({ rollback: true });
   wsxd.tick(1, { x: 1 });
@@ -102,6 +144,17 @@ test("a contributor is not read when it is not due", async () => {
   const { send } = await connect({ contributors: [{ name: "mod", every: 2 }] });
   assert.equal(detailOf(send({ x: 1, mod: 2 })), '{"x":1}');
   assert.equal(detailOf(send({ x: 1, mod: 2 })), '{"x":1,"mod":2}');
+});
+
+test("an input keeps its bytes, whatever holds them", async () => {
+  const { wsxd, send } = await connect();
+  const { buffer } = Uint8Array.of(1, 255);
+  for (const input of [buffer, new DataView(buffer), new Uint8ClampedArray(buffer), runInNewContext("Uint8Array.of(1, 255)")]) {
+    wsxd.input(input);
+    assert.equal(JSON.parse(send({})).input, "01ff");
+  }
+  wsxd.input([runInNewContext("new Set([1])"), "😀\ud83d"]);
+  assert.match(send({}), /"input":\[\[1\],"😀\\ud83d"\]/);
 });
 
 test("an input keeps its numbers", async () => {

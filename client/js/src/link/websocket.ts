@@ -46,8 +46,9 @@ class WebSocketLink implements Link {
 }
 
 export async function dialWebSocket(address: string, token: string, inbox: Inbox): Promise<Link | undefined> {
-  const host = /^ws:\/\/(\[[^\]]*\]|[^/:@]*):\d+(\/|\?|$)/i.exec(address)?.[1].toLowerCase();
-  if (!host || !isLoopback(host)) throw new Error(`the daemon's address "${address.replace(/\?.*/, "")}" is not ws://127.0.0.1:PORT/`);
+  // What WebSocket itself refuses, it quotes with the token.
+  const [, host = "", port] = /^ws:\/\/(\[[^\]]*\]|[^/:@]*):(\d+)([/?][^#]*)?$/.exec(address.toLowerCase()) ?? [];
+  if (!isLoopback(host) || Number(port) > 0xffff) throw new Error(`the daemon's address "${address.replace(/\?.*/, "")}" is not ws://127.0.0.1:PORT/`);
   if (typeof WebSocket === "undefined") throw new Error("there is no WebSocket here: use Node 22, or leave the address out");
   const socket = new WebSocket(address);
   token ||= new URL(address).searchParams.get("token") ?? "";

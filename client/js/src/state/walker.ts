@@ -1,4 +1,6 @@
+import { bytesOf, isBinary, isPromise, tagOf } from "../kinds.js";
 import { NumberType, Use, type Field, type Fields } from "./fields.js";
+import { areNames, sortedKeys } from "./keys.js";
 import { writeMembers, type Members, type MemberSink } from "./members.js";
 import { Name } from "./record.js";
 import type { Writer } from "./writer.js";
@@ -17,9 +19,10 @@ export class Walker implements MemberSink {
   private inMarked = false;
   private found = 0;
   private values = 0;
-  // The containers around the present value, and the key of each.
+  // The containers around the present value, and the key of each, and whether it is a Map, whose keys a mark does not name.
   private readonly around: unknown[] = [];
   private readonly keys: (string | number)[] = [];
+  private readonly isMap: boolean[] = [];
   private level = 0;
 
   constructor(
@@ -30,8 +33,12 @@ export class Walker implements MemberSink {
   state(state: unknown): void {
     if (typeof state !== "object" || state === null) throw new Error("the state must be an object");
     const top = standIn(state);
-    if (typeof top !== "object" || top === null || Symbol.iterator in top || "then" in top && typeof top.then === "function") {
+    if (typeof top !== "object" || top === null || Symbol.iterator in top || isPromise(top)) {
       throw new Error("the state must be an object with named members, such as { units }");
+    }
+    // Such states would agree whatever they hide.
+    if (Object.keys(top).length === 0 && isInstance(top)) {
+      throw new Error("the state shows no members: give a class with private fields a toWsxd() that returns them");
     }
     const root = this.fields.root();
     const marked = this.out.recording ? root.inside.holds : 0;
@@ -123,20 +130,24 @@ export class Walker implements MemberSink {
 
   private container(value: object, field: Field, key: string | number): void {
     this.enter(value, key);
+    this.contents(value, field, key);
+    this.level--;
+  }
+
+  private contents(value: object, field: Field, key: string | number): void {
     if (Array.isArray(value)) this.list(value, field);
     else if (value.constructor === Object) this.members(value, field);
     else this.instance(value, field, key);
-    this.level--;
   }
 
   private instance(value: object, field: Field, key: string | number): void {
     const other = standIn(value);
-    // Tags, unlike instanceof, also know the objects of another frame or context.
-    const tag = Object.prototype.toString.call(value).slice("[object ".length, -1);
-    if (other !== value) this.value(other, field, key);
+    const tag = tagOf(value);
+    if (typeof other !== "object" || other === null) this.value(other, field, key);
+    else if (other !== value) this.contents(other, field, key);
     else if (isBinary(value)) this.binary(value, tag, field);
-    else if (tag === "Map") this.list(Array.from(value as Map<unknown, unknown>, ([key, value]) => ({ key, value })), field);
-    else if (tag === "Set") this.list([...(value as Set<unknown>)], field);
+    else if (tag === "Map") this.map(value as Map<unknown, unknown>, field);
+    else if (tag === "Set") this.list(sortedKeys(value as Set<unknown>), field);
     else if (tag === "Date") this.number((value as Date).getTime(), field);
     else if (tag === "Number" || tag === "String" || tag === "Boolean") this.value(value.valueOf(), field, key);
     else this.members(value, field);
@@ -146,6 +157,22 @@ export class Walker implements MemberSink {
     this.out.object(field);
     if (this.seeking === Use.Hashed) writeMembers(this.out, object, field, this);
     else for (const key of Object.keys(object)) this.marked(object, key, field.inside.member(key));
+    this.out.end();
+  }
+
+  private map(map: Map<unknown, unknown>, field: Field): void {
+    const keys = sortedKeys(map);
+    if (!areNames(keys)) return this.list(keys.map((key) => ({ key, value: map.get(key) })), field);
+    this.count(keys.length);
+    this.isMap[this.level - 1] = true;
+    this.out.object(field);
+    for (const key of keys) {
+      const name = String(key);
+      const member = field.inside.member(name);
+      const value = map.get(key) ?? null;
+      if (member.use !== Use.Hashed || this.seeking !== Use.Hashed) this.marked({ [name]: value }, name, member);
+      else this.value(value, member, name);
+    }
     this.out.end();
   }
 
@@ -165,10 +192,9 @@ export class Walker implements MemberSink {
     const { out } = this;
     const element = field.inside.element();
     const untyped = element.type === NumberType.Auto;
-    if (!ArrayBuffer.isView(value)) {
-      out.bytes(field, new Uint8Array(value));
-    } else if (tag === "DataView" || (untyped && tag.startsWith("Uint8"))) {
-      out.bytes(field, new Uint8Array(value.buffer, value.byteOffset, value.byteLength));
+    const bytes = untyped || !tag.startsWith("Uint8") ? bytesOf(value) : undefined;
+    if (bytes) {
+      out.bytes(field, bytes);
     } else if (untyped && tag.startsWith("Float") && element.use === Use.Hashed) {
       const numbers = value as Float64Array;
       out.array(field);
@@ -187,18 +213,20 @@ export class Walker implements MemberSink {
   private enter(container: object, key: string | number): void {
     this.count(1);
     this.around[this.level] = container;
+    this.isMap[this.level] = false;
     this.keys[this.level++] = key;
     if (this.level % cycleCheck === 0) this.refuseCycle();
   }
 
   private refuseCycle(): void {
-    const path = (level: number) =>
-      this.keys.slice(1, level + 1).map((key) => (typeof key === "number" ? `[${key}]` : "." + key)).join("").slice(1);
+    const step = (key: string | number) => (typeof key === "number" ? `[${key}]` : "." + key);
+    const anyStep = (key: string | number, owner: number) => (typeof key === "number" ? "[]" : this.isMap[owner] || /^\d+$/.test(key) ? ".*" : "." + key);
+    const path = (level: number, spell: typeof anyStep = step) => this.keys.slice(1, level + 1).map(spell).join("").slice(1);
     const seen = new Map<unknown, number>();
     for (let level = 0; level < this.level; level++) {
       const earlier = seen.get(this.around[level]);
       if (earlier !== undefined) {
-        const mark = path(level).replace(/\[\d+\]/g, "[]");
+        const mark = path(level, anyStep);
         throw new Error(`the state has a cycle: ${path(level)} leads back to ${path(earlier) || "the state"}. Add fields: { "${mark}": "skip" } to begin`);
       }
       seen.set(this.around[level], level);
@@ -210,6 +238,7 @@ function standIn(value: object): unknown {
   return value.constructor !== Object && "toWsxd" in value && typeof value.toWsxd === "function" ? (value.toWsxd as () => unknown)() : value;
 }
 
-function isBinary(value: object): value is ArrayBufferView | ArrayBufferLike {
-  return ArrayBuffer.isView(value) || Object.prototype.toString.call(value).endsWith("ArrayBuffer]");
+function isInstance(value: object): boolean {
+  const prototype: unknown = Object.getPrototypeOf(value);
+  return prototype !== null && Object.getPrototypeOf(prototype) !== null;
 }
