@@ -20,6 +20,10 @@ func (c *Client) CheckpointState(system string, describe func(*State)) {
 	defer func() { s.active = false }() // also for a game that recovers from a panic
 	s.start(1, false)                   // at tick 1, only those contributors are due that always are
 	describe(s)
+	if s.cut {
+		c.match.traceLost = true // a missing checkpoint would look like a difference
+		return
+	}
 	s.closeAll()
 	t := s.finish()
 	for _, hashes := range [...][]uint64{t.Components, t.Contributors} {

@@ -15,9 +15,8 @@ const (
 	maxFollowed = 1 << 20
 	maxReported = 100
 
-	nullText     = "<null>"
-	repeatedText = "..."
-	typeMember   = "$type"
+	nullText   = "<null>"
+	typeMember = "$type"
 )
 
 // Describe closes what is open, and writes the fields of the struct that state
@@ -29,7 +28,7 @@ const (
 //	frame int     `wsxd:",local"` // shown under "local", never hashed
 //	plan  []int   `wsxd:",watch"` // in the watch
 //
-// What cannot be described, and a cycle, raise an EventError once.
+// What cannot be described, and a cycle, raise an EventError once, and the tick is shed.
 func (s *State) Describe(state any) {
 	if !s.active {
 		return
@@ -39,7 +38,7 @@ func (s *State) Describe(state any) {
 	w.s, w.marks, w.at = s, 0, nil
 	v := reflect.ValueOf(state)
 	if v.Kind() != reflect.Pointer || v.Elem().Kind() != reflect.Struct {
-		w.report("Describe wrote nothing: it needs a pointer to a struct, and not nil")
+		w.report("Describe needs a pointer to a struct, and not nil")
 		return
 	}
 	root := reference{v.UnsafePointer(), v.Type(), 0}
@@ -81,7 +80,6 @@ type walker struct {
 	at       *field // the innermost one that holds other values, for errors
 	path     []reference
 	followed int
-	seen     map[reference]bool // nil until a cycle is found; from then on nothing is written twice
 	reported map[problem]bool
 	spare    map[*plan][]*scratch
 	digits   [20]byte
@@ -94,11 +92,12 @@ type problem struct {
 
 func (w *walker) start(root reference) {
 	clear(w.path[:cap(w.path)])
-	w.path, w.followed, w.seen = append(w.path[:0], root), 0, nil
+	w.path, w.followed = append(w.path[:0], root), 0
 }
 
-// mayReport is true once for each problem. While an error waits to be polled, others wait for a later tick.
-func (w *walker) mayReport(text string) bool {
+// fail spoils the description, and is true once for each problem. While an error waits to be polled, others wait for a later tick.
+func (w *walker) fail(text string) bool {
+	w.s.cut = true
 	key := problem{w.at, text}
 	if w.s.client.complaint != "" || w.reported[key] || len(w.reported) >= maxReported {
 		return false
@@ -111,7 +110,7 @@ func (w *walker) mayReport(text string) bool {
 }
 
 func (w *walker) report(text string) {
-	if w.mayReport(text) {
+	if w.fail(text) {
 		w.complain(text)
 	}
 }
@@ -120,6 +119,7 @@ func (w *walker) complain(text string) {
 	if w.at != nil {
 		text = fmt.Sprintf("the state's field %s: %s", w.at.where, text)
 	}
+	text += ". Such ticks are shed."
 	w.s.client.complaint = text
 	w.s.client.Log(text)
 }
@@ -174,14 +174,14 @@ func (w *walker) value(p *plan, name string, at unsafe.Pointer, in pass) {
 		w.elements(p.elem, name, at, p.typ.Len(), in)
 	case reflect.Slice:
 		slice := *(*[]struct{})(at)
-		if to := unsafe.Pointer(unsafe.SliceData(slice)); w.enter(p, name, to, len(slice)) {
+		if to := unsafe.Pointer(unsafe.SliceData(slice)); w.enter(p, to, len(slice)) {
 			w.elements(p.elem, name, to, len(slice), in)
 			w.leave(p)
 		}
 	case reflect.Pointer:
 		w.pointer(p, name, *(*unsafe.Pointer)(at), in, "")
 	case reflect.Map:
-		if m := reflect.NewAt(p.typ, at).Elem(); w.enter(p, name, m.UnsafePointer(), m.Len()) {
+		if m := reflect.NewAt(p.typ, at).Elem(); w.enter(p, m.UnsafePointer(), m.Len()) {
 			w.entries(p, name, m, in)
 			w.leave(p)
 		}
@@ -226,7 +226,7 @@ func (w *walker) elements(elem *plan, name string, first unsafe.Pointer, count i
 func (w *walker) pointer(p *plan, name string, to unsafe.Pointer, in pass, typeName string) {
 	if to == nil {
 		w.s.String(name, nullText)
-	} else if w.enter(p, name, to, 0) {
+	} else if w.enter(p, to, 0) {
 		w.typed(p.elem, name, to, in, typeName)
 		w.leave(p)
 	}
@@ -251,12 +251,12 @@ func (w *walker) dynamic(name string, v reflect.Value, in pass) {
 		w.s.Object(name)
 		w.s.End()
 	case p.kind == reflect.Invalid:
-		if w.s.String(name, repeatedText); w.mayReport("") {
+		if w.fail("") {
 			w.complain(refusal(p.typ))
 		}
 	case p.kind == reflect.Pointer:
 		w.pointer(p, name, v.UnsafePointer(), in, p.elem.typ.Name())
-	case w.tooDeep(name):
+	case w.tooDeep():
 	default:
 		// What an interface holds has no address, so a copy is read.
 		copied := w.borrow(p)
@@ -270,8 +270,8 @@ func (w *walker) dynamic(name string, v reflect.Value, in pass) {
 	}
 }
 
-// enter reports whether to follow a reference, until leave. If not, it writes a mark in its place.
-func (w *walker) enter(p *plan, name string, to unsafe.Pointer, length int) bool {
+// enter reports whether to follow a reference, until leave.
+func (w *walker) enter(p *plan, to unsafe.Pointer, length int) bool {
 	if !p.mayCycle {
 		return true
 	}
@@ -280,24 +280,16 @@ func (w *walker) enter(p *plan, name string, to unsafe.Pointer, length int) bool
 		w.path = append(w.path, r)
 		return true
 	}
-	if w.tooDeep(name) {
+	if w.s.cut || w.tooDeep() {
 		return false
 	}
-	cycle := slices.Contains(w.path, r)
-	if w.followed++; cycle {
+	if w.followed++; slices.Contains(w.path, r) {
 		w.report(`it closes a cycle: hold an id in its place, or tag it wsxd:"-"`)
 	} else if w.followed == maxFollowed {
 		w.report(`the state has over a million references: tag those to shared values wsxd:"-"`)
 	}
-	if w.seen == nil && (cycle || w.followed == maxFollowed) {
-		w.seen = map[reference]bool{}
-	}
-	if cycle || w.seen[r] {
-		w.s.String(name, repeatedText)
+	if w.s.cut {
 		return false
-	}
-	if w.seen != nil {
-		w.seen[r] = true
 	}
 	w.path = append(w.path, r)
 	return true
@@ -309,11 +301,10 @@ func (w *walker) leave(p *plan) {
 	}
 }
 
-func (w *walker) tooDeep(name string) bool {
+func (w *walker) tooDeep() bool {
 	if w.s.depth < maxNesting && len(w.path) < 2*maxNesting {
 		return false
 	}
-	w.report("it nests over 240 levels deep, and the rest is left out: keep a long chain in a slice")
-	w.s.String(name, repeatedText)
+	w.report("it nests over 240 levels deep: keep a long chain in a slice")
 	return true
 }

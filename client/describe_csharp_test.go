@@ -44,6 +44,8 @@ func TestCSharpDescribesAsByHand(t *testing.T) {
 				daemon := listen(t, "tcp", "127.0.0.1:0")
 				wait := startCSharp(t, append(command, daemon.address))
 				matches := hearDescriptions(daemon)
+				daemon.accept()
+				checkNothingStale(t, daemon.thaw()())
 				wait()
 				checkCSharpDescriptions(t, matches)
 				program, err := os.ReadFile(command[1])
@@ -60,12 +62,12 @@ func checkCSharpDescriptions(t *testing.T, matches map[string]*described) {
 	for _, name := range []string{"scalars", "inheritance", "kinds", "collections", "rarer", "marks", "order"} {
 		matches[name].check(t, true)
 	}
-	matches["refused"].check(t, true, "Refused.act: System.Action cannot", "Refused.handle: System.IntPtr cannot", "Refused.byNode: the keys",
+	matches["refused"].check(t, false, "Refused.act: System.Action cannot", "Refused.handle: System.IntPtr cannot", "Refused.byNode: the keys",
 		"Refused.random: System.Random cannot", "Refused.body: UnityEngine.Component cannot")
-	matches["no object"].check(t, true, "needs a class or struct")
-	matches["cycle"].check(t, true, "Node.Next: it closes a cycle")
+	matches["no object"].check(t, false, "needs a class or struct")
+	matches["cycle"].check(t, false, "Node.Next: it closes a cycle")
 	matches["dense"].check(t, false, "Node.Friends: it closes a cycle")
-	equal(t, "the nodes written", strings.Count(matches["dense"].ticks[1], `"Id"`), 50)
+	matches["throws"].check(t, false, "Holder.items: describing stopped at InvalidOperationException")
 	matches["chain"].check(t, false, "Node.Next: it nests over 240 levels")
 	matches["shared"].check(t, false, "over a million references")
 }
@@ -128,7 +130,7 @@ func TestUnityComponentResumesAfterAReload(t *testing.T) {
 		heard = append(heard, "|")
 	}
 	equal(t, "the connections", strings.Join(heard, " "), `beginm tick{"units":1,"mod":2} | beginm resumed log tick{"units":1,"mod":2} end | beginmatch-1 tick{"tick":1} end |`)
-	if output := wait(); !strings.HasPrefix(output, "wsxd: Describe wrote nothing") || !strings.HasSuffix(output, "Error\n") {
+	if output := wait(); !strings.HasPrefix(output, "wsxd: Describe needs") || !strings.HasSuffix(output, "Error\n") {
 		t.Errorf("the console and the listener got %q", output)
 	}
 }

@@ -19,6 +19,7 @@ import (
 type described struct {
 	ticks  [3]string // the lines, without their numbers
 	errors []string
+	shed   int
 }
 
 // hearDescriptions reads until the client closes.
@@ -32,7 +33,8 @@ func hearDescriptions(daemon *fakeDaemon) map[string]*described {
 		if err != nil {
 			return matches
 		}
-		switch m := daemon.parse(line); m.Type {
+		m := daemon.parse(line)
+		switch m.Type {
 		case "begin":
 			match = &described{}
 			matches[m.Match] = match
@@ -41,14 +43,20 @@ func hearDescriptions(daemon *fakeDaemon) map[string]*described {
 		case "log":
 			match.errors = append(match.errors, m.Text)
 		}
+		if m.Shed > 0 {
+			match.shed = m.Shed
+		}
 	}
 }
 
-// check wants the same hashes, detail and watch from both ways, and an error with each text.
+// check wants the same hashes, detail and watch from both ways, or else an error with each text and the tick shed.
 func (d *described) check(t *testing.T, byHand bool, errors ...string) {
 	t.Helper()
-	if d == nil || d.ticks[1] == "" {
-		t.Fatal("no tick came")
+	if d == nil {
+		t.Fatal("no match came")
+	}
+	if whole := len(errors) == 0; whole != (d.ticks[1] != "") || whole != (d.shed == 0) {
+		t.Fatalf("%d ticks were shed, with the errors %q and the tick %.200s", d.shed, d.errors, d.ticks[1])
 	}
 	if byHand {
 		equal(t, "the tick", d.ticks[1], d.ticks[2])
@@ -80,6 +88,7 @@ func describeBoth(t *testing.T, details client.DetailMode, state any, byHand fun
 			byHand(writer{s})
 			s.Send()
 		}
+		c.End()
 		c.Close()
 		events <- texts
 	}()
@@ -284,7 +293,7 @@ func TestDescribeMovesLocalAndWatchedFields(t *testing.T) {
 	}
 }
 
-func TestDescribeReportsWhatItLeavesOut(t *testing.T) {
+func TestDescribeShedsWhatItCannotDescribe(t *testing.T) {
 	type refused struct {
 		before int
 		act    func()
@@ -295,18 +304,18 @@ func TestDescribeReportsWhatItLeavesOut(t *testing.T) {
 		held   any
 	}
 	state := refused{1, nil, nil, nil, 2, 3, make(chan int)}
-	describeBoth(t, client.PushDetails, &state, func(w writer) { w.Int("before", 1); w.String("held", "...") },
+	describeBoth(t, client.PushDetails, &state, nil,
 		"refused.act: func() cannot", "refused.queues: []chan int cannot", "refused.byNode: the keys", `refused.typo: its tag has the option "locale"`,
 		"refused.comma: its tag lacks a comma", "refused.held: chan int cannot")
 	for _, state := range []any{nil, (*cell)(nil), cell{}, new(int)} {
-		describeBoth(t, client.PushDetails, state, func(writer) {}, "needs a pointer to a struct")
+		describeBoth(t, client.PushDetails, state, nil, "needs a pointer to a struct")
 	}
 }
 
 func TestDescribeEndsOnCycles(t *testing.T) {
 	loop := &node{ID: 1}
 	loop.Next = loop
-	describeBoth(t, client.PushDetails, loop, func(w writer) { w.Int("ID", 1); w.String("Next", "..."); w.Array("Friends") }, "node.Next: it closes a cycle")
+	describeBoth(t, client.PushDetails, loop, nil, "node.Next: it closes a cycle")
 
 	slice, table, held := []any{nil}, map[int]any{}, new(any)
 	slice[0], table[0], *held = slice, table, held
@@ -321,8 +330,43 @@ func TestDescribeEndsOnCycles(t *testing.T) {
 	for _, n := range all {
 		n.Friends = slices.Clone(all)
 	}
-	dense := describeBoth(t, client.PushDetails, all[0], nil, "node.Friends: it closes a cycle")
-	equal(t, "the nodes written", strings.Count(dense.ticks[1], `"ID"`), len(all))
+	describeBoth(t, client.PushDetails, all[0], nil, "node.Friends: it closes a cycle")
+}
+
+func TestDescribeLeavesNothingStaleWhenItFails(t *testing.T) {
+	daemon := listen(t, "tcp", "127.0.0.1:0")
+	c := client.Open(client.Options{Game: "describe", Address: daemon.address, Wait: true})
+	daemon.accept()
+	c.Begin(client.Match{ID: "m", Rollback: true, CompareTrace: true})
+	whole, loop := &node{}, &node{}
+	loop.Next = loop
+	send := func(tick uint32, state *node) {
+		s := c.State(tick)
+		s.Describe(state)
+		s.Send()
+		c.Flush()
+	}
+	send(1, loop)
+	c.CheckpointState("moves", func(s *client.State) { s.Describe(loop) })
+	send(2, whole)
+	send(2, loop)
+	c.Confirm(2)
+	heard := daemon.thaw()
+	c.Close()
+	checkNothingStale(t, heard())
+}
+
+// checkNothingStale takes a match with rollback, whose descriptions failed for tick 1, for a
+// checkpoint of tick 2, and for the second run of tick 2, which the game then confirmed.
+func checkNothingStale(t *testing.T, lines []message) {
+	t.Helper()
+	var heard []string
+	for _, m := range lines {
+		if m.Type == "tick" || m.Type == "confirm" {
+			heard = append(heard, fmt.Sprintf("%s %d, shed %d, partial %t%s", m.Type, m.Tick, m.Shed, m.Partial, m.Trace))
+		}
+	}
+	equal(t, "the lines", strings.Join(heard, "; "), "tick 2, shed 1, partial true")
 }
 
 func TestDescribeEndsOnDeepAndSharedValues(t *testing.T) {
@@ -332,9 +376,7 @@ func TestDescribeEndsOnDeepAndSharedValues(t *testing.T) {
 		chain, boxes = &node{Next: chain}, [1]any{boxes}
 	}
 	for _, state := range []any{chain, &struct{ v any }{boxes}} {
-		if tick := describeBoth(t, client.PushDetails, state, nil, "nests over 240 levels").ticks[1]; !strings.Contains(tick, `"..."`) {
-			t.Errorf("no detail marks the cut: %.200s", tick)
-		}
+		describeBoth(t, client.PushDetails, state, nil, "nests over 240 levels")
 	}
 	testenv.Long(t)
 	for range 60 {

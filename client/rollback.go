@@ -24,13 +24,26 @@ func (c *Client) shedTick(tick uint32, line []byte) {
 	if neverFits && !m.warned {
 		c.complaint, m.warned = "a tick is too large for the client's buffer: raise BufferBytes", true
 	}
-	if m.Rollback && int64(tick) <= m.queued && (m.rewindTick == noTick || int64(tick) <= m.rewindTick) {
+	if m.wouldReplace(tick) {
 		m.rewindTick, m.rewindLine = int64(tick), append(m.rewindLine[:0], line...)
 		if neverFits {
 			// It would hold up all later ticks. A lost connection discards the old version too.
 			c.abandonLink()
 		}
 	}
+}
+
+// dropTick sheds a tick that could not be described.
+func (c *Client) dropTick(tick uint32) {
+	if c.recording() && c.match.wouldReplace(tick) {
+		c.abandonLink() // or its old version would become final
+	}
+	c.skipTick()
+}
+
+// wouldReplace reports whether the daemon holds an old version that only this tick's line discards.
+func (m *match) wouldReplace(tick uint32) bool {
+	return m.Rollback && int64(tick) <= m.queued && (m.rewindTick == noTick || int64(tick) <= m.rewindTick)
 }
 
 // owed reports whether a rewind or a confirm waits for room.

@@ -28,6 +28,7 @@ type State struct {
 	active    bool
 	recording bool // the record is wanted, and is whole so far
 	oversize  bool
+	cut       bool // Describe left something out, so the hashes mean nothing
 	watched   bool
 	tick      uint32
 	depth     int
@@ -50,7 +51,7 @@ func (c *Client) State(tick uint32) *State {
 
 func (s *State) start(tick uint32, recording bool) {
 	s.tick, s.active, s.recording, s.oversize, s.watched = tick, true, recording, false, false
-	s.depth, s.part, s.record = 0, localPart, s.record[:0]
+	s.depth, s.part, s.record, s.cut = 0, localPart, s.record[:0], false
 	s.written = [partCount]bool{}
 }
 
@@ -242,6 +243,10 @@ func (s *State) Send() {
 	}
 	s.closeAll()
 	s.active = false
+	if s.cut {
+		c.dropTick(s.tick)
+		return
+	}
 	t := s.finish()
 	if s.oversize {
 		c.stats.ShedDetails++

@@ -70,7 +70,7 @@ func (c *Client) sendTick(t *Tick, state *[]byte) {
 	c.breakAtStart()
 }
 
-// skipTick counts a tick that had no daemon to go to.
+// skipTick counts a tick that is not sent.
 func (c *Client) skipTick() {
 	if c.match.open {
 		c.stats.ShedTicks++

@@ -81,6 +81,14 @@ static class Describe
     class Graph { public Node First, Second; }
     class Refused { int before = 1; Action act; IntPtr handle; Dictionary<Node, int> byNode; Random random; UnityEngine.Component body; int after = 2; }
 
+    class Holder { int before = 1; IEnumerable<int> items = new System.Collections.ObjectModel.Collection<int>(new Changing()); }
+    // As when another thread changes it.
+    class Changing : List<int>, IEnumerable<int>
+    {
+        public new IEnumerator<int> GetEnumerator() { yield return 1; throw new InvalidOperationException("It was changed."); }
+        System.Collections.IEnumerator System.Collections.IEnumerable.GetEnumerator() => GetEnumerator();
+    }
+
     static WsxdClient client;
     static WsxdState s;
 
@@ -157,6 +165,21 @@ static class Describe
         });
         Orders();
         Troubles();
+        client.End();
+        client.Close();
+        Stale(args[0]);
+    }
+
+    static void Stale(string address)
+    {
+        client = new WsxdClient(new WsxdOptions { Game = "describe", Address = address, Wait = true });
+        client.Begin(new WsxdMatch { Id = "m", Rollback = true, CompareTrace = true });
+        client.State(1).Describe(new Holder()).Send();
+        client.CheckpointState("moves", probe => probe.Describe(new Holder()));
+        client.State(2).Describe(new Node()).Send();
+        client.Flush();
+        client.State(2).Describe(new Holder()).Send();
+        client.Confirm(2);
         client.Close();
     }
 
@@ -170,15 +193,12 @@ static class Describe
 
     static void Troubles()
     {
-        Case("refused", new Refused(), () => { s.Int("before", 1); s.Int("after", 2); }, 7);
-        Case("no object", null, () => { });
+        Case("refused", new Refused(), null, 7);
+        Case("no object", null);
+        Case("throws", new Holder());
         var loop = new Node { Id = 1 };
         loop.Next = loop;
-        Case("cycle", new Graph { First = loop }, () =>
-        {
-            Object("First", () => { s.Int("Id", 1); s.String("Next", "..."); s.String("Friends", "<null>"); });
-            s.String("Second", "<null>");
-        }, 2);
+        Case("cycle", new Graph { First = loop }, null, 2);
         var all = new List<Node>();
         for (int i = 0; i < 50; i++) all.Add(new Node { Id = i });
         foreach (Node node in all) node.Friends = new List<Node>(all);

@@ -1,6 +1,5 @@
 using System;
 using System.Collections.Generic;
-using System.Runtime.CompilerServices;
 
 namespace Wsxd
 {
@@ -11,7 +10,6 @@ namespace Wsxd
     internal sealed class Walker
     {
         public const string NullText = "<null>";
-        const string RepeatedText = "...";
         const int MaxNesting = 240; // below the depth at which a state loses its detail
         const int MaxFollowed = 1 << 20; // bounds the walk of objects that share their parts many times over
         const int MaxReported = 100;
@@ -27,7 +25,6 @@ namespace Wsxd
         readonly Dictionary<Plan, Stack<SortedItems>> spare = new Dictionary<Plan, Stack<SortedItems>>();
         readonly List<Problem> reported = new List<Problem>();
         readonly ByteBuffer digits = new ByteBuffer();
-        HashSet<object> seen; // null until a cycle is found; from then on nothing is written twice
         int steps, followed;
 
         public Walker(WsxdState state, WsxdClient client)
@@ -44,7 +41,7 @@ namespace Wsxd
                 Plan plan = root == null ? null : Plan.Of(root.GetType());
                 if (plan?.Shape != Shape.Object)
                 {
-                    Report(null, "Describe wrote nothing: it needs a class or struct of the game's, and not null or a collection");
+                    Report(null, "Describe needs a class or struct of the game's, and not null or a collection");
                     return;
                 }
                 Walk(plan, root, Pass.Hashed);
@@ -60,7 +57,6 @@ namespace Wsxd
             finally
             {
                 Array.Clear(path, 0, path.Length);
-                seen = null;
                 At = null;
             }
         }
@@ -70,7 +66,6 @@ namespace Wsxd
             path[0].Value = root;
             steps = 1;
             followed = 0;
-            seen = null;
             if (pass == Pass.Local) State.Object("local");
             if (pass == Pass.Watch) State.Watch();
             WriteWithin(plan, root, pass);
@@ -87,11 +82,7 @@ namespace Wsxd
             }
             Type type = value.GetType();
             Plan plan = ReferenceEquals(type, declared.Type) ? declared : Plan.Of(type);
-            if (plan.Shape == Shape.Refused)
-            {
-                State.String(name, RepeatedText);
-                Report(At, plan.Problem);
-            }
+            if (plan.Shape == Shape.Refused) Report(At, plan.Problem);
             else if (plan.Shape == Shape.Any || pass != Pass.Hashed && !plan.Concerns(pass)) // the first is a bare object, such as a lock
             {
                 State.Object(name);
@@ -111,7 +102,6 @@ namespace Wsxd
                 At = outer;
                 State.End();
             }
-            else State.String(name, RepeatedText);
         }
 
         void WriteWithin(Plan plan, object value, Pass pass)
@@ -123,29 +113,25 @@ namespace Wsxd
 
         bool MayFollow(object value)
         {
-            if (State.Depth >= MaxNesting)
-            {
-                Report(At, "it nests over 240 levels deep, and the rest is left out: keep a long chain in a list");
-                return false;
-            }
+            if (State.Cut) return false;
             bool cycle = false;
             for (int i = 0; i < steps; i++) cycle |= path[i].Value == value;
-            if (!cycle && ++followed < MaxFollowed && seen == null) return true;
             if (cycle) Report(At, "it closes a cycle: hold an id in its place, or mark it [WsxdSkip]");
-            else if (seen == null) Report(At, "the state has over a million references: mark those to shared objects [WsxdSkip]");
-            seen = seen ?? new HashSet<object>(new ByIdentity());
-            return !cycle && (value is ValueType || seen.Add(value));
+            else if (State.Depth >= MaxNesting) Report(At, "it nests over 240 levels deep: keep a long chain in a list");
+            else if (++followed >= MaxFollowed) Report(At, "the state has over a million references: mark those to shared objects [WsxdSkip]");
+            return !State.Cut;
         }
 
-        /// <summary>Raises an error once. While one waits to be polled, others wait for a later tick.</summary>
+        /// <summary>Spoils the description, and raises an error once. While one waits to be polled, others wait for a later tick.</summary>
         public void Report(Member member, string text)
         {
+            State.Cut = true;
             foreach (Problem known in reported)
                 if (known.Where == member?.Where && known.Text == text) return;
             if (reported.Count < MaxReported && client.CanComplain)
             {
                 reported.Add(new Problem { Where = member?.Where, Text = text });
-                client.Complain(member == null ? text : "the state's field " + member.Where + ": " + text);
+                client.Complain((member == null ? "" : "the state's field " + member.Where + ": ") + text.TrimEnd('.') + ". Such ticks are shed.");
             }
         }
 
@@ -170,12 +156,5 @@ namespace Wsxd
         struct Step { public object Value; }
 
         sealed class Problem { public string Where, Text; }
-
-        sealed class ByIdentity : IEqualityComparer<object>
-        {
-            bool IEqualityComparer<object>.Equals(object a, object b) => a == b;
-
-            public int GetHashCode(object value) => RuntimeHelpers.GetHashCode(value);
-        }
     }
 }

@@ -164,7 +164,17 @@ namespace Wsxd
             entries = 0;
         }
 
-        // Counts a tick that had no daemon to go to.
+        // Sheds a tick that could not be described.
+        internal void DropTick(uint tick)
+        {
+            if (Recording && WouldReplace(tick)) queue.Link.Close(); // or its old version would become final
+            SkipTick();
+        }
+
+        // Whether the daemon holds an old version that only this tick's line discards.
+        bool WouldReplace(long tick) => rollback && tick <= queued && (rewindTick == NoTick || tick <= rewindTick);
+
+        // Counts a tick that is not sent.
         internal void SkipTick()
         {
             if (!open) return;
@@ -267,7 +277,7 @@ namespace Wsxd
             bool neverFits = !wait && line.Size > queue.Limit(Priority.Essential) && (!queue.Streams || line.Size > Link.MaxLine);
             if (neverFits && !warned) complaint = "a tick is too large for the client's buffer: raise BufferBytes";
             warned |= neverFits;
-            if (!rollback || described > queued || rewindTick != NoTick && described > rewindTick) return;
+            if (!WouldReplace(described)) return;
             rewindTick = described;
             rewind.Clear().Put(line);
             // It would hold up all later ticks. A lost connection discards the old version too.

@@ -57,7 +57,10 @@ namespace Wsxd
         /// </summary>
         public void CheckpointState(string system, Action<WsxdState> describe)
         {
-            if (Recording && describe != null && !probe.Active) Checkpoint(system, probe.HashOf(describe));
+            if (!Recording || describe == null || probe.Active) return;
+            ulong hash = probe.HashOf(describe);
+            if (probe.Cut) traceLost = true; // a missing checkpoint would look like a difference
+            else Checkpoint(system, hash);
         }
 
         void AddEntry(FieldKind kind, ByteBuffer site, ulong value)

@@ -10,6 +10,9 @@ namespace Wsxd
 
         internal Walker Walker;
 
+        /// <summary>Describe left something out, so the hashes mean nothing.</summary>
+        internal bool Cut;
+
         internal int Depth => depth;
 
         internal bool KeepsDetail => recording;
@@ -17,7 +20,8 @@ namespace Wsxd
         /// <summary>
         /// Closes what is open, and writes the fields and auto-properties of an object as top-level members, private
         /// and inherited ones too. Call it once for a tick. It hashes as the same calls made by hand do. WsxdName,
-        /// WsxdSkip, WsxdLocal and WsxdWatch change a field. What cannot be described, and a cycle, raise an Error event once.
+        /// WsxdSkip, WsxdLocal and WsxdWatch change a field. What cannot be described, and a cycle, raise an Error event once,
+        /// and the tick is shed.
         /// </summary>
         public WsxdState Describe(object state)
         {

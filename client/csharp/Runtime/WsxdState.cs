@@ -52,7 +52,7 @@ namespace Wsxd
             if (!active) return this;
             tick = number;
             recording = wantsRecord;
-            watched = false;
+            watched = Cut = false;
             depth = 0;
             part = LocalPart;
             record.Clear();
@@ -170,6 +170,11 @@ namespace Wsxd
             }
             EndAll();
             Active = false;
+            if (Cut)
+            {
+                client.DropTick(tick);
+                return;
+            }
             FinishParts();
             if (watched) client.WatchJson(null);
             client.SendTick(tick, result, recording ? record : record.Clear(), wantsRecord && !recording);
