@@ -45,7 +45,7 @@ const PROPERTIES := {
 	"RigidBody3D": MOTION,
 	"CharacterBody2D": ["velocity"],
 	"CharacterBody3D": ["velocity"],
-	"RandomNumberGenerator": ["state"] if GODOT_4 else ["seed"],
+	"RandomNumberGenerator": ["state" if GODOT_4 else "seed"],
 }
 
 # What Godot 3 would refuse even to compile.

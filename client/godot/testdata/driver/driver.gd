@@ -45,7 +45,9 @@ func run(w: Words) -> String:
 
 
 func _wsxd_save():
-	return _saved if _saved.size() > 0 else null
+	if _saved.size() == 0:
+		return null
+	return _saved
 
 
 func _wsxd_load(tick: int, data: PoolByteArray) -> bool:
