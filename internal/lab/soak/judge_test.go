@@ -1,7 +1,10 @@
 package soak
 
 import (
+	"encoding/hex"
 	"fmt"
+	"math"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -106,6 +109,39 @@ func TestAVerdictIsTimedFromWhenBothSidesHadTheTick(t *testing.T) {
 	r, _ := judged(func(_ *matchRecord, a []account) { a[0].status.Findings[0].TickAt = new(time.UnixMilli(50)) })
 	if got := r.TimeToVerdict; got.Median != 150 || got.Max != 250 {
 		t.Fatalf("got %+v", got)
+	}
+}
+
+func TestThePlotOfTicksEndsAtTheTotal(t *testing.T) {
+	for _, samples := range [][]Sample{nil, {{Seconds: 1, Compared: 1000}, {Seconds: 2.02, Compared: 2000}}} {
+		points := (&Result{Seconds: 2, Compared: 3000, Samples: samples}).plots()[1].Curves[0].Points
+		if last := len(points) - 1; last < 1 || points[last].Y != 3 || points[last].X < points[last-1].X {
+			t.Errorf("got %v", points)
+		}
+	}
+}
+
+func TestTheLegendCanBeRead(t *testing.T) {
+	luminance := func(color string) (sum float64) {
+		if len(color) == 3 {
+			color = string([]byte{color[0], color[0], color[1], color[1], color[2], color[2]})
+		}
+		channels, _ := hex.DecodeString(color)
+		for i, weight := range []float64{0.2126, 0.7152, 0.0722} {
+			sum += weight * math.Pow((float64(channels[i])/255+0.055)/1.055, 2.4)
+		}
+		return sum + 0.05
+	}
+	colors := func(name string) [][]string {
+		return regexp.MustCompile("--"+name+`: #(\w+)`).FindAllStringSubmatch(reportPage, -1)
+	}
+	for _, name := range []string{"first", "second", "muted"} {
+		for scheme := range 2 {
+			ink, card := luminance(colors(name)[scheme][1]), luminance(colors("card")[scheme][1])
+			if contrast := max(ink/card, card/ink); contrast < 4.5 {
+				t.Errorf("%s has a contrast of %.1f", colors(name)[scheme][0], contrast)
+			}
+		}
 	}
 }
 

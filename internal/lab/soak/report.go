@@ -4,6 +4,7 @@ import (
 	_ "embed"
 	"html/template"
 	"io"
+	"slices"
 
 	"github.com/wsxd/wsxd/internal/render/plot"
 )
@@ -56,9 +57,16 @@ func (r *Result) plots() []chart {
 			overTime("mean daemon", func(s Sample) float64 { return of(s).Mean / scale }),
 			overTime("largest", func(s Sample) float64 { return of(s).Max / scale }))
 	}
+	// The last match is often settled too soon after a sample for another.
+	compared := overTime("in settled matches", func(s Sample) float64 { return float64(s.Compared) / 1e3 })
+	end := plot.Point{X: r.Seconds / perUnit, Y: float64(r.Compared) / 1e3}
+	for _, point := range compared.Points {
+		end.X = max(end.X, point.X) // r.Seconds is rounded
+	}
+	compared.Points = slices.Concat([]plot.Point{{}}, compared.Points, []plot.Point{end})
 	return []chart{
 		newChart("Time from the faulty tick", "% done within", " s", r.TimeToVerdict.curve("verdicts"), r.TimeToBundle.curve("bundles")),
-		newChart("Ticks compared", "thousands", timeUnit, overTime("in settled matches", func(s Sample) float64 { return float64(s.Compared) / 1e3 })),
+		newChart("Ticks compared", "thousands", timeUnit, compared),
 		spread("CPU", "% of a core", 1, func(s Sample) Spread { return s.CPUPercent }),
 		spread("Sent on the wire", "kB/s", 1e3, func(s Sample) Spread { return s.WireBytesPerSecond }),
 		spread("Resident memory", "MB", 1e6, func(s Sample) Spread { return s.MemoryBytes }),
