@@ -120,8 +120,9 @@ func TestHubPagesInChromium(t *testing.T) {
 	for _, zip := range append(hubtest.Desync{Field: "<i>gold</i>", Build: "2.0"}.Bundles(t), []byte("junk")) {
 		drop += fmt.Sprintf(`dataTransfer.items.add(new File([Uint8Array.from(atob(%q), c => c.charCodeAt(0))], "a.zip"));`, base64.StdEncoding.EncodeToString(zip))
 	}
-	tab.until("not a usable bundle", drop+`document.querySelector(".drop").dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true, cancelable: true})) }`)
+	tab.until("This is not a zip", drop+`document.querySelector(".drop").dispatchEvent(new DragEvent("drop", {dataTransfer, bubbles: true, cancelable: true})) }`)
 	mustContain(t, tab.run("uploads.innerText"), "Stored")
+	tab.until("<i>gold</i>", "")
 	for _, answer := range []string{"{}", `{sha256: "00"}`} {
 		tab.until("not the hub's receipt", `uploads.querySelector("ul").replaceChildren(); fetch = async () => Response.json(`+answer+`); upload([new File(["zip"], "b.zip")])`)
 	}

@@ -11,6 +11,7 @@ import (
 	"net/url"
 	"os"
 	"slices"
+	"strings"
 	"text/tabwriter"
 	"time"
 
@@ -69,6 +70,9 @@ func (c *hubTesterCmd) Run(shared *hubCmd) error {
 	if !added.Relay && !c.Direct && !c.UploadOnly {
 		fmt.Fprintln(os.Stderr, "This hub serves no TURN: add an ice-server to the file, or set relay-only to false.")
 	}
+	if c.Lobby == "" && !c.UploadOnly {
+		fmt.Fprintln(os.Stderr, "This file names no lobby: nothing is compared unless the game sends 'join'. If it does not, give --lobby.")
+	}
 	_, err = fmt.Print(hub.TesterConfig{
 		Name: added.Name, Hub: address.String(), Token: added.Token, Lobby: c.Lobby, Secret: c.Secret,
 		RelayOnly: !c.Direct, UploadOnly: c.UploadOnly,
@@ -96,27 +100,45 @@ func (c *hubTestersCmd) Run(shared *hubCmd) error {
 		return at.Format(time.DateOnly)
 	}
 	table := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(table, "NAME\tADDED\tBUNDLES\tLAST UPLOAD\tREVOKED")
+	fmt.Fprintln(table, "NAME\tADDED\tBUNDLES\tLAST UPLOAD\tREVOKED\tID")
 	for _, t := range list.Testers {
-		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\n", term.Safe(t.Name), day(t.Created), t.Uploads, day(t.LastUpload), day(t.Revoked))
+		fmt.Fprintf(table, "%s\t%s\t%d\t%s\t%s\t%d\n", term.Safe(t.Name), day(t.Created), t.Uploads, day(t.LastUpload), day(t.Revoked), t.ID)
 	}
 	return table.Flush()
 }
 
 type hubRevokeCmd struct {
 	Tester string `arg:"" name:"name" help:"The tester's name."`
+	ID     int64  `placeholder:"N" help:"Only this one of their tokens, as 'wsxd hub testers' lists it."`
 	hubAccess
 }
 
 func (c *hubRevokeCmd) Run(shared *hubCmd) error {
 	var named hub.Testers
-	address, err := c.call(shared, http.MethodDelete, "api/v1/testers?"+url.Values{"name": {c.Tester}}.Encode(), nil, &named)
+	which := url.Values{"name": {c.Tester}}
+	if c.ID != 0 {
+		if _, err := c.call(shared, http.MethodGet, "api/v1/testers", nil, &named); err != nil {
+			return err
+		}
+		if !slices.ContainsFunc(named.Testers, func(t store.Tester) bool {
+			return t.ID == c.ID && strings.EqualFold(t.Name, strings.TrimSpace(c.Tester))
+		}) {
+			return fmt.Errorf("%s has no token with the id %d; see wsxd hub testers", c.Tester, c.ID)
+		}
+		// With the name beside it, an older hub would revoke them all.
+		which, named = url.Values{"id": {fmt.Sprint(c.ID)}}, hub.Testers{}
+	}
+	address, err := c.call(shared, http.MethodDelete, "api/v1/testers?"+which.Encode(), nil, &named)
 	if err != nil {
 		return err
 	}
 	if len(named.Testers) == 0 || slices.ContainsFunc(named.Testers, func(t store.Tester) bool { return t.Revoked.IsZero() }) {
 		return fmt.Errorf("%s did not confirm that %s is revoked; check the address", address, c.Tester)
 	}
-	fmt.Printf("%s can no longer upload or join lobbies. Their bundles stay.\n", term.Safe(c.Tester))
+	who := term.Safe(c.Tester)
+	if c.ID != 0 {
+		who = fmt.Sprintf("Token %d of %s", c.ID, who)
+	}
+	fmt.Printf("%s can no longer upload or join lobbies. Their bundles stay.\n", who)
 	return nil
 }

@@ -1,6 +1,7 @@
 package daemon
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -11,6 +12,7 @@ import (
 	"github.com/wsxd/wsxd/internal/daemon/status"
 	"github.com/wsxd/wsxd/internal/game/live"
 	"github.com/wsxd/wsxd/internal/rules"
+	"github.com/wsxd/wsxd/lobby"
 	"github.com/wsxd/wsxd/peer"
 )
 
@@ -161,6 +163,8 @@ func (mon *monitor) whyNothingCompared(m *live.Match) string {
 		return "the game lists no other member"
 	case mon.network.client == nil:
 		return "this daemon is in no lobby (--host or --join)"
+	case errors.Is(mon.network.view.Err, lobby.ErrUnnamed):
+		return "no lobby is named: the game sent no join, and there is no --lobby or lobby in the config file"
 	case !mon.network.view.Connected:
 		return "the lobby has not been reached"
 	default:

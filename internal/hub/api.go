@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"net/url"
 	"strconv"
 	"time"
 
@@ -39,10 +40,8 @@ type endpoint func(http.ResponseWriter, *http.Request) error
 func (h *Hub) routes() http.Handler {
 	pages := web.New(web.Config{
 		Store: h.store, CheckAdmin: h.checkAdmin, Bearer: bearer, Revoke: h.revoke, Explain: h.explain,
-		Upload: h.answer(func(w http.ResponseWriter, r *http.Request) error { return h.receive(w, r, store.Admin) }),
-		TesterConfig: func(name, hubURL, token string) string {
-			return TesterConfig{Name: name, Hub: hubURL, Token: token, RelayOnly: true}.TOML()
-		},
+		Upload: h.answer(newDropBox(h).receive), Identity: h.identity,
+		Relay: h.relay != nil, TesterFile: func(c web.TesterChoices) string { return TesterConfig(c).TOML() }, AdminTokenDir: h.adminTokenDir(),
 	})
 	api := http.NewServeMux()
 	api.Handle("POST /api/v1/bundles", h.answer(h.addBundle))
@@ -189,17 +188,28 @@ func (h *Hub) listTesters(w http.ResponseWriter, _ *http.Request) error {
 }
 
 func (h *Hub) revokeTester(w http.ResponseWriter, r *http.Request) error {
-	revoked, err := h.revoke(r.URL.Query().Get("name"))
+	revoked, err := h.revoke(r.URL.Query())
 	if err != nil {
 		return err
 	}
 	return reply(w, http.StatusOK, Testers{revoked})
 }
 
-func (h *Hub) revoke(name string) ([]store.Tester, error) {
-	revoked, err := h.store.Revoke(name, time.Now())
+// revoke ends the one token with this id, or else all of this name.
+func (h *Hub) revoke(which url.Values) (revoked []store.Tester, err error) {
+	key := "name"
+	if which.Has("id") {
+		key = "id"
+		id, invalid := strconv.ParseInt(which.Get(key), 10, 64)
+		if invalid != nil {
+			return nil, store.BadInput("a token's id is a number, as the list of testers shows it")
+		}
+		revoked, err = h.store.RevokeToken(id, time.Now())
+	} else {
+		revoked, err = h.store.Revoke(which.Get(key), time.Now())
+	}
 	if errors.Is(err, store.ErrNotFound) {
-		return nil, &refusal{status: http.StatusNotFound, message: "no tester has that name"}
+		return nil, &refusal{status: http.StatusNotFound, message: "no tester has that " + key}
 	}
 	for _, tester := range revoked {
 		h.lobbies.Disconnect(account(tester))

@@ -63,6 +63,15 @@ func ReadAdminToken(dir string) (string, error) {
 	return token, err
 }
 
+// adminTokenDir is the hub's folder if its admin token is kept there, and else empty.
+func (h *Hub) adminTokenDir() string {
+	if kept, _ := ReadAdminToken(h.config.Store.Dir); kept != h.config.AdminToken {
+		return ""
+	}
+	dir, _ := filepath.Abs(h.config.Store.Dir)
+	return dir
+}
+
 func bearer(r *http.Request) string {
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		return strings.TrimSpace(token)

@@ -68,6 +68,7 @@ type Hub struct {
 	config     Config
 	log        *zap.Logger
 	store      *store.Store
+	identity   string
 	lobbies    *lobby.Server
 	relay      *relay.Server
 	metrics    *metrics
@@ -104,6 +105,9 @@ func (h *Hub) start(ctx context.Context) error {
 	}
 	h.config.Store.Log, h.config.Store.Patience = h.log, cmp.Or(h.config.Store.Patience, startPatience)
 	if h.store, err = store.Open(h.config.Store); err != nil {
+		return err
+	}
+	if h.identity, err = h.store.Identity(); err != nil {
 		return err
 	}
 	listener, err := h.listen(secure)

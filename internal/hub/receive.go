@@ -58,16 +58,25 @@ func (h *Hub) addBundle(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return err
 	}
-	return h.receive(w, r, tester)
+	receipt, err := h.admitAndStore(w, r, tester)
+	if h.noteUpload(tester, receipt, err); err != nil {
+		return err
+	}
+	return reply(w, storedStatus(receipt.Duplicate), receipt)
 }
 
-func (h *Hub) receive(w http.ResponseWriter, r *http.Request, tester store.Tester) error {
-	receipt, err := h.admitAndStore(w, r, tester)
+func storedStatus(duplicate bool) int {
+	if duplicate {
+		return http.StatusOK
+	}
+	return http.StatusCreated
+}
+
+func (h *Hub) noteUpload(tester store.Tester, receipt store.Receipt, err error) {
 	var refused *refusal
 	switch {
 	case err == nil && receipt.Duplicate:
 		h.metrics.uploads.WithLabelValues("duplicate").Inc()
-		return reply(w, http.StatusOK, receipt)
 	case err == nil:
 		h.metrics.uploads.WithLabelValues("stored").Inc()
 		h.log.Info("bundle stored", zap.String("tester", tester.Name), zap.String("incident", receipt.Incident))
@@ -75,7 +84,6 @@ func (h *Hub) receive(w http.ResponseWriter, r *http.Request, tester store.Teste
 		case h.prune <- struct{}{}:
 		default:
 		}
-		return reply(w, http.StatusCreated, receipt)
 	case errors.As(err, &refused) && refused.status == http.StatusTooManyRequests:
 		h.metrics.uploads.WithLabelValues("limited").Inc()
 	case refused != nil || errors.Is(err, bundle.ErrInvalid) || errors.Is(err, bundle.ErrTooLarge):
@@ -83,7 +91,6 @@ func (h *Hub) receive(w http.ResponseWriter, r *http.Request, tester store.Teste
 	default:
 		h.metrics.uploads.WithLabelValues("failed").Inc()
 	}
-	return err
 }
 
 func (h *Hub) admitAndStore(w http.ResponseWriter, r *http.Request, tester store.Tester) (store.Receipt, error) {

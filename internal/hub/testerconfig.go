@@ -6,18 +6,12 @@ import (
 	"github.com/pelletier/go-toml/v2"
 
 	"github.com/wsxd/wsxd/internal/hub/upload"
+	"github.com/wsxd/wsxd/internal/hub/web"
 	"github.com/wsxd/wsxd/internal/render/term"
 )
 
 // TesterConfig is all that a tester's daemon needs to play through a hub.
-type TesterConfig struct {
-	Name, Hub, Token string
-	// Lobby and Secret are empty if the game names its lobby.
-	Lobby, Secret string
-	RelayOnly     bool
-	// UploadOnly is for testers who meet elsewhere than on the hub.
-	UploadOnly bool
-}
+type TesterConfig web.TesterChoices
 
 type configFile struct {
 	Join      string `toml:"join,omitempty" comment:"Where the players meet."`

@@ -3,6 +3,8 @@ package store
 import (
 	"crypto/rand"
 	"crypto/sha256"
+	"errors"
+	"math"
 	"strings"
 	"time"
 	"unicode/utf8"
@@ -33,8 +35,16 @@ func hashToken(token string) []byte {
 	return digest[:]
 }
 
+// ErrAddedAlready is for a request that was carried out before.
+var ErrAddedAlready = errors.New("that name has been given a token meanwhile")
+
 // AddTester returns a new token. Only its hash is kept.
 func (s *Store) AddTester(name string, now time.Time) (tester Tester, token string, err error) {
+	return s.AddTesterOnce(name, math.MaxInt64, now)
+}
+
+// AddTesterOnce is AddTester, unless the name has a token whose id is above the newest that the caller saw.
+func (s *Store) AddTesterOnce(name string, newestSeen int64, now time.Time) (tester Tester, token string, err error) {
 	name = strings.TrimSpace(name)
 	if name == "" || utf8.RuneCountInString(name) > maxTesterName || label(name, 4*maxTesterName) != name {
 		return Tester{}, "", BadInput("a tester needs a name of 1 to 64 printable characters")
@@ -44,6 +54,9 @@ func (s *Store) AddTester(name string, now time.Time) (tester Tester, token stri
 	}
 	token = tokenPrefix + strings.ToLower(rand.Text())
 	err = s.db.write(synced, func(t *transaction) {
+		if t.finds("SELECT 1 FROM testers WHERE name = ? AND id > ?", name, newestSeen) {
+			t.err = ErrAddedAlready
+		}
 		added := t.exec("INSERT INTO testers (name, token_hash, created) SELECT ?, ?, ? WHERE (SELECT count(*) FROM testers WHERE revoked IS NULL) < ?",
 			name, hashToken(token), now.UnixMicro(), maxTesters)
 		if added == 0 && t.err == nil {
@@ -73,16 +86,29 @@ func (s *Store) TesterWith(token string) (Tester, error) {
 	return first(s.testers("WHERE token_hash = ?", hashToken(token)))
 }
 
+// NewestTester returns the highest id, or 0.
+func (s *Store) NewestTester() (int64, error) {
+	return first(list(s.db, itself[int64], "SELECT coalesce(max(id), 0) FROM testers"))
+}
+
 // Revoke ends every token of this name, and returns their holders. What they sent stays.
 func (s *Store) Revoke(name string, now time.Time) ([]Tester, error) {
-	name = strings.TrimSpace(name)
+	return s.revoke("WHERE name = ?", strings.TrimSpace(name), now)
+}
+
+// RevokeToken is Revoke for one token.
+func (s *Store) RevokeToken(id int64, now time.Time) ([]Tester, error) {
+	return s.revoke("WHERE id = ?", id, now)
+}
+
+func (s *Store) revoke(condition string, value any, now time.Time) ([]Tester, error) {
 	err := s.db.write(synced, func(t *transaction) {
-		t.exec("UPDATE testers SET revoked = ? WHERE name = ? AND revoked IS NULL", now.UnixMicro(), name)
+		t.exec("UPDATE testers SET revoked = ? "+condition+" AND revoked IS NULL", now.UnixMicro(), value)
 	})
 	if err != nil {
 		return nil, err
 	}
-	revoked, err := s.testers("WHERE name = ?", name)
+	revoked, err := s.testers(condition, value)
 	_, err = first(revoked, err)
 	return revoked, err
 }

@@ -58,7 +58,7 @@ func (p *Pages) bugs(v *visit) (err error) {
 		return err
 	}
 	if page.Bundles == 0 {
-		return v.render(http.StatusOK, "empty", "Bugs", v.hubURL())
+		return v.render(http.StatusOK, "empty", "Bugs", nil)
 	}
 	if page.Choices, err = v.choices(); err != nil {
 		return err

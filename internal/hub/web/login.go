@@ -1,72 +1,33 @@
 package web
 
 import (
-	"crypto/rand"
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/hex"
 	"net/http"
 	"net/url"
 	"strings"
-	"sync"
 	"time"
 )
 
 const (
-	cookieName  = "wsxd_hub"
 	sessionLife = 7 * 24 * time.Hour
 	linkLife    = 15 * time.Minute
-	maxTickets  = 256
 	maxForm     = 8 << 10
 )
-
-// tickets are random codes that expire. They live in memory, so a restart, which
-// a new admin token needs, ends them all.
-type tickets struct {
-	mu      sync.Mutex
-	expires map[[sha256.Size]byte]time.Time
-}
-
-func (t *tickets) issue(life time.Duration) string {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.expires == nil {
-		t.expires = map[[sha256.Size]byte]time.Time{}
-	}
-	if len(t.expires) == maxTickets {
-		var oldest [sha256.Size]byte
-		for key, at := range t.expires {
-			if before, known := t.expires[oldest]; !known || at.Before(before) {
-				oldest = key
-			}
-		}
-		delete(t.expires, oldest)
-	}
-	code := rand.Text()
-	t.expires[sha256.Sum256([]byte(code))] = time.Now().Add(life)
-	return code
-}
-
-func (t *tickets) valid(code string) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return time.Now().Before(t.expires[sha256.Sum256([]byte(code))])
-}
-
-// spend ends a ticket, and reports whether it was valid.
-func (t *tickets) spend(code string) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	key := sha256.Sum256([]byte(code))
-	defer delete(t.expires, key)
-	return time.Now().Before(t.expires[key])
-}
 
 // LoginLink returns a path that signs one browser in, within a quarter of an hour.
 func (p *Pages) LoginLink() string { return "/login/" + p.links.issue(linkLife) }
 
+// cookieName differs between hubs, since a browser sends a host's cookies to all its ports
+// and prefixes. Hubs that serve one store at one address agree on it.
+func (v *visit) cookieName() string {
+	digest := sha256.Sum256([]byte(v.pages.Identity + " " + v.host()))
+	return "wsxd_hub_" + hex.EncodeToString(digest[:6])
+}
+
 func (v *visit) session() string {
-	if cookie, err := v.r.Cookie(cookieName); err == nil {
+	if cookie, err := v.r.Cookie(v.cookieName()); err == nil {
 		return cookie.Value
 	}
 	return ""
@@ -88,11 +49,13 @@ func (p *Pages) signedIn(serve func(*visit) error) func(*visit) error {
 		}
 		reading := v.r.Method == http.MethodGet || v.r.Method == http.MethodHead
 		if !p.sessions.valid(v.session()) {
-			next := ""
-			if reading {
-				next = strings.TrimPrefix(v.r.URL.RequestURI(), "/")
+			switch {
+			case reading:
+				return v.loginPage(http.StatusUnauthorized, strings.TrimPrefix(v.r.URL.RequestURI(), "/"), "")
+			case v.r.URL.Path == "/logout":
+				return v.loginPage(http.StatusUnauthorized, "", "")
 			}
-			return v.loginPage(http.StatusUnauthorized, next, "")
+			return v.loginPage(http.StatusUnauthorized, v.cameFrom(), "you were signed out, so nothing was changed; sign in, and do it again")
 		}
 		digest := sha256.Sum256([]byte("csrf " + v.session()))
 		v.SignedIn, v.CSRF = true, hex.EncodeToString(digest[:16])
@@ -101,6 +64,25 @@ func (p *Pages) signedIn(serve func(*visit) error) func(*visit) error {
 		}
 		return serve(v)
 	}
+}
+
+// cameFrom is the page that sent a form, without a proxy's prefix.
+func (v *visit) cameFrom() string {
+	from, err := url.Parse(v.r.Referer())
+	if err != nil {
+		return ""
+	}
+	for rest, more := from.EscapedPath(), true; more; {
+		_, rest, more = strings.Cut(rest, "/")
+		page, err := url.Parse("/" + rest)
+		if err != nil {
+			break
+		}
+		if _, route := v.pages.mux.Handler(&http.Request{Method: http.MethodGet, URL: page}); strings.HasPrefix(route, "GET ") {
+			return strings.TrimSuffix(rest+"?"+from.RawQuery, "?")
+		}
+	}
+	return ""
 }
 
 func (v *visit) givenCSRF() string {
@@ -124,16 +106,22 @@ func (p *Pages) login(v *visit) error {
 		status, message := p.Explain(err)
 		return v.loginPage(status, next, message)
 	}
-	v.setCookie(p.sessions.issue(sessionLife), sessionLife)
-	return v.redirect(next)
+	return p.admit(v, next)
 }
 
 func (p *Pages) loginByLink(v *visit) error {
 	if !p.links.spend(v.r.PathValue("code")) && !p.sessions.valid(v.session()) {
 		return v.loginPage(http.StatusUnauthorized, "", "that link was used already, or has expired")
 	}
-	v.setCookie(p.sessions.issue(sessionLife), sessionLife)
-	return v.redirect("")
+	return p.admit(v, "")
+}
+
+// admit leaves a browser the session that it has: a second one would outlive signing out.
+func (p *Pages) admit(v *visit, next string) error {
+	if !p.sessions.valid(v.session()) {
+		v.setCookie(p.sessions.issue(sessionLife), sessionLife)
+	}
+	return v.redirect(next)
 }
 
 func (p *Pages) logout(v *visit) error {
@@ -148,7 +136,7 @@ func (v *visit) secure() bool {
 
 func (v *visit) setCookie(value string, life time.Duration) {
 	http.SetCookie(v.w, &http.Cookie{
-		Name: cookieName, Value: value, Path: "/", MaxAge: int(life.Seconds()),
+		Name: v.cookieName(), Value: value, Path: "/", MaxAge: int(life.Seconds()),
 		HttpOnly: true, Secure: v.secure(), SameSite: http.SameSiteLaxMode,
 	})
 }

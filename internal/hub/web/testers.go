@@ -2,42 +2,160 @@ package web
 
 import (
 	"cmp"
+	"errors"
+	"math"
 	"net/http"
 	"net/url"
+	"regexp"
+	"runtime"
+	"strconv"
 	"strings"
 	"time"
+	"unicode"
+	"unicode/utf8"
 
 	"github.com/wsxd/wsxd/internal/hub/store"
+	"github.com/wsxd/wsxd/internal/hub/upload"
 )
 
-type testersPage struct {
-	Testers []store.Tester
-	// Added and Config are set once, right after a token was made.
-	Added, Config string
+const (
+	firstLobby   = "playtest"
+	maxLobbyName = 128 // bytes, as daemons demand
+)
+
+// TesterChoices is what goes into a tester's file.
+type TesterChoices struct {
+	Name, Hub, Token string
+	// Lobby is empty if the game names its lobby. The pages never set Secret: their script adds it.
+	Lobby, Secret string
+	RelayOnly     bool
+	// UploadOnly is for testers who meet elsewhere than on the hub.
+	UploadOnly bool
 }
 
-func (p *Pages) testers(v *visit) error { return p.showTesters(v, testersPage{}) }
+// testerForm is the form as it was sent. Meet is "lobby", "game" or "elsewhere".
+type testerForm struct {
+	Name, Meet, Lobby string
+	Direct            bool
+}
 
-func (p *Pages) showTesters(v *visit, page testersPage) (err error) {
+type testersPage struct {
+	Form    testerForm
+	Problem string
+	Relay   bool
+	Testers []store.Tester
+	// Newest comes back with the form, and shows whether that was sent before.
+	Newest int64
+	// Added is set once, right after a token was made.
+	Added *addedTester
+}
+
+type addedTester struct {
+	TesterChoices
+	ID        int64
+	File      string
+	LocalOnly bool
+}
+
+func (p *Pages) testers(v *visit) error {
+	return p.showTesters(v, http.StatusOK, testersPage{Form: testerForm{Meet: "lobby", Lobby: firstLobby}})
+}
+
+func (p *Pages) showTesters(v *visit, status int, page testersPage) (err error) {
 	if page.Testers, err = p.Store.Testers(); err != nil {
 		return err
 	}
-	return v.render(http.StatusOK, "testers", "Testers", page)
-}
-
-func (p *Pages) addTester(v *visit) error {
-	tester, token, err := p.Store.AddTester(v.r.PostFormValue("name"), time.Now())
-	if err != nil {
+	if page.Newest, err = p.Store.NewestTester(); err != nil {
 		return err
 	}
-	return p.showTesters(v, testersPage{Added: tester.Name, Config: p.TesterConfig(tester.Name, v.hubURL(), token)})
+	page.Relay = p.Relay
+	return v.render(status, "testers", "Testers", page)
+}
+
+func (p *Pages) addTester(v *visit) (err error) {
+	field := func(name string) string { return strings.TrimSpace(v.r.PostFormValue(name)) }
+	page := testersPage{Form: testerForm{
+		Name: field("name"), Meet: cmp.Or(field("meet"), "game"), Lobby: field("lobby"), Direct: field("links") == "direct" || !p.Relay,
+	}}
+	newest, invalid := strconv.ParseInt(field("newest"), 10, 64)
+	if invalid != nil {
+		newest = math.MaxInt64
+	}
+	status := http.StatusOK
+	switch page.Added, err = p.issueFile(page.Form, newest, v.hubURL()); {
+	case errors.Is(err, store.ErrAddedAlready):
+		status, page.Problem = http.StatusConflict, "this tester was added already, so no second token was made; if the file is lost, revoke its token and add them again"
+	case err != nil:
+		status, page.Problem = p.Explain(err)
+	default:
+		page.Form.Name = ""
+	}
+	return p.showTesters(v, status, page)
+}
+
+func (f testerForm) check() error {
+	switch {
+	case f.Meet == "game" || f.Meet == "elsewhere":
+		return nil
+	case f.Meet != "lobby":
+		return store.BadInput("choose where the testers meet")
+	case f.Lobby == "" || len(f.Lobby) > maxLobbyName || !utf8.ValidString(f.Lobby) || strings.ContainsFunc(f.Lobby, unicode.IsControl):
+		return store.BadInput("the lobby needs a name of printable characters, at most 128 bytes")
+	}
+	return nil
+}
+
+func (p *Pages) issueFile(form testerForm, newest int64, hubURL string) (*addedTester, error) {
+	if err := form.check(); err != nil {
+		return nil, err
+	}
+	tester, token, err := p.Store.AddTesterOnce(form.Name, newest, time.Now())
+	if err != nil {
+		return nil, err
+	}
+	choices := TesterChoices{Name: tester.Name, Hub: hubURL, Token: token, RelayOnly: !form.Direct, UploadOnly: form.Meet == "elsewhere"}
+	if form.Meet == "lobby" {
+		choices.Lobby = form.Lobby
+	}
+	address, err := url.Parse(hubURL)
+	return &addedTester{choices, tester.ID, p.TesterFile(choices), err == nil && upload.IsLoopback(address.Hostname())}, nil
 }
 
 func (p *Pages) revokeTester(v *visit) error {
-	if _, err := p.Revoke(v.r.PostFormValue("name")); err != nil {
+	if err := v.r.ParseForm(); err != nil {
+		return store.BadInput("the form cannot be read; load the page again")
+	}
+	if _, err := p.Revoke(v.r.PostForm); err != nil {
 		return err
 	}
 	return v.redirect("testers")
+}
+
+// TesterCommand adds a tester to this very hub from a terminal on its machine.
+func (v *visit) TesterCommand() string {
+	command := "wsxd hub tester qa-1 --lobby " + firstLobby + " --url " + shellWord(v.hubURL())
+	if _, needsTLS := upload.ParseHub(v.hubURL(), false); needsTLS != nil {
+		command += " --allow-insecure-hub"
+	}
+	if !v.pages.Relay {
+		command += " --direct"
+	}
+	if dir := v.pages.AdminTokenDir; dir != "" {
+		return command + " --dir " + shellWord(dir) + " > wsxd.toml"
+	}
+	return command + " --admin-token YOUR-TOKEN > wsxd.toml"
+}
+
+var plainWord = regexp.MustCompile(`^[\w./:-]+$`)
+
+func shellWord(text string) string {
+	switch {
+	case plainWord.MatchString(text):
+		return text
+	case runtime.GOOS == "windows":
+		return `"` + text + `"`
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
 }
 
 // hubURL is the hub's address as the admin's browser knows it.
@@ -50,5 +168,7 @@ func (v *visit) hubURL() string {
 	if v.secure() {
 		scheme = "https://"
 	}
-	return scheme + cmp.Or(v.r.Header.Get("X-Forwarded-Host"), v.r.Host)
+	return scheme + v.host()
 }
+
+func (v *visit) host() string { return cmp.Or(v.r.Header.Get("X-Forwarded-Host"), v.r.Host) }

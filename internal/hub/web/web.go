@@ -31,15 +31,23 @@ type Config struct {
 	// Explain says what a browser may know of an error.
 	Explain func(error) (status int, message string)
 	// Upload stores a request's body as the admin's, and answers in JSON.
-	Upload       http.Handler
-	Revoke       func(name string) ([]store.Tester, error)
-	TesterConfig func(name, hubURL, token string) string
+	Upload http.Handler
+	// Revoke ends the token with an "id", or else those of a "name".
+	Revoke     func(which url.Values) ([]store.Tester, error)
+	TesterFile func(TesterChoices) string
+	// Relay says whether the hub serves TURN.
+	Relay bool
+	// Identity is the store's.
+	Identity string
+	// AdminTokenDir is empty unless the admin token is kept in the hub's folder.
+	AdminTokenDir string
 }
 
 // Pages is the handler for all of them.
 type Pages struct {
 	Config
 	routes    http.Handler
+	mux       *http.ServeMux
 	templates map[string]*template.Template
 	sessions  tickets
 	links     tickets
@@ -79,7 +87,7 @@ func New(config Config) *Pages {
 		w.Header().Set("Cache-Control", "max-age=3600")
 		http.ServeFileFS(w, r, files, "static/"+path.Base(r.PathValue("name")))
 	})
-	p.routes = http.NewCrossOriginProtection().Handler(routes)
+	p.mux, p.routes = routes, http.NewCrossOriginProtection().Handler(routes)
 	return p
 }
 
