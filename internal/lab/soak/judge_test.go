@@ -121,6 +121,14 @@ func TestThePlotOfTicksEndsAtTheTotal(t *testing.T) {
 	}
 }
 
+func TestASingleSampleIsDrawn(t *testing.T) {
+	for _, chart := range (&Result{Seconds: 1, Samples: []Sample{{Seconds: 1}}}).plots()[1:] {
+		if points := chart.Curves[0].Points; points[0] == points[len(points)-1] {
+			t.Errorf("%s is a line without length", chart.Title)
+		}
+	}
+}
+
 func TestTheLegendCanBeRead(t *testing.T) {
 	luminance := func(color string) (sum float64) {
 		if len(color) == 3 {

@@ -50,6 +50,9 @@ func (r *Result) plots() []chart {
 		for _, sample := range r.Samples {
 			c.Points = append(c.Points, plot.Point{X: sample.Seconds / perUnit, Y: value(sample)})
 		}
+		if len(c.Points) == 1 { // which would draw nothing, so it becomes a dash
+			c.Points = slices.Insert(c.Points, 0, plot.Point{X: 0.95 * c.Points[0].X, Y: c.Points[0].Y})
+		}
 		return c
 	}
 	spread := func(title, unit string, scale float64, of func(Sample) Spread) chart {
