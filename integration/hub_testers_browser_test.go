@@ -73,7 +73,16 @@ func TestTwoTestersPlayWithThePagesFiles(t *testing.T) {
 			}
 			secret := tab.run("secret.value")
 			tab.until("A tester needs a name", `document.querySelector("[name=name]").value = " "; document.querySelector("#add-tester button").click()`)
+			first := tab.session
+			target := tab.call("Target.createTarget", `{"url":%q,"background":true}`, address+"/testers").TargetID
+			second := tab.call("Target.attachToTarget", `{"flatten":true,"targetId":%q}`, target).SessionID
+			tab.session = second
+			tab.until("Secret", "")
+			tab.session = first
 			files := []string{tab.addTester("qa-1")}
+			tab.session = second
+			waitFor(t, "the same secret in the other tab", func() bool { return tab.run("secret.value") == secret })
+			tab.session = first
 			tab.until("token 1", `document.body.replaceChildren(); location.reload()`)
 			files = append(files, tab.addTester("qa-2"))
 

@@ -41,7 +41,8 @@ func (h *Hub) routes() http.Handler {
 	pages := web.New(web.Config{
 		Store: h.store, CheckAdmin: h.checkAdmin, Bearer: bearer, Revoke: h.revoke, Explain: h.explain,
 		Upload: h.answer(newDropBox(h).receive), Identity: h.identity,
-		Relay: h.relay != nil, TesterFile: func(c web.TesterChoices) string { return TesterConfig(c).TOML() }, AdminTokenDir: h.adminTokenDir(),
+		Relay: h.relay != nil, RelayOnLoopback: h.relay != nil && h.relay.Loopback(),
+		TesterFile: func(c web.TesterChoices) string { return TesterConfig(c).TOML() }, AdminTokenDir: h.adminTokenDir(),
 	})
 	api := http.NewServeMux()
 	api.Handle("POST /api/v1/bundles", h.answer(h.addBundle))

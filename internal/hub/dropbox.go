@@ -23,7 +23,7 @@ import (
 const (
 	maxDropped     = 2 << 30
 	maxDropsAtOnce = 2
-	wantedInstead  = "The hub takes bundles (desync-….zip) and exports (wsxd-export-….zip)."
+	wantedInstead  = "The hub takes bundles (desync-*.zip) and exports (wsxd-export-*.zip)."
 )
 
 var errDropTooLarge = &refusal{status: http.StatusRequestEntityTooLarge, message: "This is larger than the limit of 2 GiB for an export."}

@@ -48,6 +48,17 @@ func TestThePagesFileHasWhatWasChosen(t *testing.T) {
 	}
 }
 
+func TestAFileThatFailsOnOtherMachinesComesWithAWarning(t *testing.T) {
+	h := startHub(t, Config{})
+	contains(t, h.post(200, "/testers", "name=qa"), "works only on this machine")
+	for form, warned := range map[string]bool{"name=qa": true, "name=qa&links=direct": false, "name=qa&meet=elsewhere": false} {
+		page := h.want(200, "POST /testers", admin, form, "Content-Type", formType, "X-Forwarded-Host", "hub.test").body
+		if strings.Contains(page, "relay listens on loopback") != warned || strings.Contains(page, "only on this machine") {
+			t.Errorf("%s has the wrong warnings", form)
+		}
+	}
+}
+
 func TestARefusedTesterKeepsTheFormAndGetsNoToken(t *testing.T) {
 	h := startHub(t, Config{})
 	contains(t, h.post(400, "/testers", "name=+&meet=lobby&lobby=friday"), "A tester needs a name", `value="friday"`)

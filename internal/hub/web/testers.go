@@ -52,9 +52,10 @@ type testersPage struct {
 
 type addedTester struct {
 	TesterChoices
-	ID        int64
-	File      string
-	LocalOnly bool
+	ID   int64
+	File string
+	// LocalOnly and RelayOutOfReach are why the file would fail on another machine.
+	LocalOnly, RelayOutOfReach bool
 }
 
 func (p *Pages) testers(v *visit) error {
@@ -118,7 +119,11 @@ func (p *Pages) issueFile(form testerForm, newest int64, hubURL string) (*addedT
 		choices.Lobby = form.Lobby
 	}
 	address, err := url.Parse(hubURL)
-	return &addedTester{choices, tester.ID, p.TesterFile(choices), err == nil && upload.IsLoopback(address.Hostname())}, nil
+	local := err == nil && upload.IsLoopback(address.Hostname())
+	return &addedTester{
+		TesterChoices: choices, ID: tester.ID, File: p.TesterFile(choices),
+		LocalOnly: local, RelayOutOfReach: !local && p.RelayOnLoopback && choices.RelayOnly && !choices.UploadOnly,
+	}, nil
 }
 
 func (p *Pages) revokeTester(v *visit) error {

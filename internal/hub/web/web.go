@@ -36,7 +36,7 @@ type Config struct {
 	Revoke     func(which url.Values) ([]store.Tester, error)
 	TesterFile func(TesterChoices) string
 	// Relay says whether the hub serves TURN.
-	Relay bool
+	Relay, RelayOnLoopback bool
 	// Identity is the store's.
 	Identity string
 	// AdminTokenDir is empty unless the admin token is kept in the hub's folder.

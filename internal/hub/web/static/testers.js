@@ -62,9 +62,10 @@ async function addTester() {
   document.getElementById("files").prepend(card);
   offerToSave(card);
   card.scrollIntoView({ block: "nearest" });
+  form.elements.name.value = "";
+  if (choices.meet === "elsewhere") return;
   remember(choices);
   newSecret.hidden = true;
-  form.elements.name.value = "";
 }
 
 form.addEventListener("submit", async (event) => {
@@ -79,12 +80,19 @@ form.addEventListener("submit", async (event) => {
   button.disabled = false;
 });
 
-const earlier = recall();
-secret.value = earlier?.secret ?? madeUpSecret();
-secret.parentElement.hidden = false;
-newSecret.hidden = Boolean(earlier) || !document.querySelector("#tokens form");
-if (earlier) {
+function showRemembered() {
+  const earlier = recall();
+  newSecret.hidden = Boolean(earlier) || !document.querySelector("#tokens form");
+  if (!earlier) return;
+  secret.value = earlier.secret;
   form.elements.meet.value = earlier.meet;
   form.elements.lobby.value = earlier.lobby;
 }
+
+// A tab that was opened before the first tester was added has made up another secret.
+addEventListener("storage", ({ key }) => key === storageKey && showRemembered());
+
+secret.value = madeUpSecret();
+secret.parentElement.hidden = false;
+showRemembered();
 document.querySelectorAll("#files section").forEach(offerToSave);

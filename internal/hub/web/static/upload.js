@@ -79,6 +79,8 @@ async function leaveFirstSteps() {
   const response = await fetch(location.href).catch(() => null);
   if (!response?.ok) return;
   const page = new DOMParser().parseFromString(await response.text(), "text/html");
+  // A drag in progress is lost with the element under it.
+  if (page.getElementById("first-steps")) return;
   document.querySelector("main").replaceWith(page.querySelector("main"));
 }
 
