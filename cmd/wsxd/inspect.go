@@ -23,10 +23,11 @@ import (
 )
 
 type inspectCmd struct {
-	File       string  `arg:"" help:"A bundle (.zip) or a recording (.wsr)."`
-	Field      *string `help:"Show one field over time, on each side: a path as in the diff, or like units[id=54].hp." placeholder:"PATH"`
-	FieldTypes string  `help:"For --field: a JSON file like the fieldTypes of begin, in place of the file's own." placeholder:"FILE"`
-	JSON       bool    `help:"Print JSON."`
+	Files      []string `arg:"" name:"file" help:"A bundle (.zip) or a recording (.wsr). With --html, also other players' bundles of that desync."`
+	HTML       *string  `name:"html" help:"Write the desync as a timeline, in one page that needs no network." placeholder:"OUT"`
+	Field      *string  `help:"Show one field over time, on each side: a path as in the diff, or like units[id=54].hp." placeholder:"PATH"`
+	FieldTypes string   `help:"For --field: a JSON file like the fieldTypes of begin, in place of the file's own." placeholder:"FILE"`
+	JSON       bool     `help:"Print JSON."`
 }
 
 // inspection is the JSON of inspect: the report's keys, and what else the bundle holds.
@@ -38,26 +39,33 @@ type inspection struct {
 }
 
 func (c *inspectCmd) Run() error {
-	magic, err := magicOf(c.File)
+	if c.HTML != nil {
+		return c.writePage()
+	}
+	if len(c.Files) > 1 {
+		return errors.New("several files go with --html; `wsxd diff` compares two bundles")
+	}
+	file := c.Files[0]
+	magic, err := magicOf(file)
 	if err != nil {
 		return err
 	}
 	switch {
 	case c.Field != nil:
-		return c.inspectField(magic == wsr.Magic)
+		return c.inspectField(file, magic == wsr.Magic)
 	case c.FieldTypes != "":
 		return errors.New("--field-types goes with --field")
 	case magic == wsr.Magic:
-		return inspectRecording(c.File, c.JSON)
+		return inspectRecording(file, c.JSON)
 	}
-	b, err := bundle.Open(c.File)
+	b, err := bundle.Open(file)
 	if err != nil {
 		return err
 	}
 	defer b.Close()
 	found, err := inspectBundle(b)
 	if err != nil {
-		return fmt.Errorf("%s: %w", c.File, err)
+		return fmt.Errorf("%s: %w", file, err)
 	}
 	if c.JSON {
 		return printIndentedJSON(found)

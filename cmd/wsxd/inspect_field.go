@@ -3,22 +3,16 @@ package main
 import (
 	"errors"
 	"fmt"
-	"io/fs"
 	"os"
-	"slices"
 
 	"github.com/wsxd/wsxd/bundle"
-	"github.com/wsxd/wsxd/internal/analysis"
 	"github.com/wsxd/wsxd/internal/analysis/diff"
 	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
 	"github.com/wsxd/wsxd/internal/render"
 	"github.com/wsxd/wsxd/internal/render/term"
-	"github.com/wsxd/wsxd/internal/timeline"
+	"github.com/wsxd/wsxd/internal/view"
 )
-
-// sidesMost is more than a lobby has members.
-const sidesMost = 32
 
 // fieldSource is a bundle or a recording, as --field reads it.
 type fieldSource struct {
@@ -27,24 +21,24 @@ type fieldSource struct {
 	notes   []string
 }
 
-func (c *inspectCmd) inspectField(isRecording bool) error {
+func (c *inspectCmd) inspectField(file string, isRecording bool) error {
 	path, err := diff.ParsePath(*c.Field)
 	if err != nil {
 		return fmt.Errorf("--field: %w", err)
 	}
 	var source *fieldSource
 	if isRecording {
-		source, err = recordingSource(c.File)
+		source, err = recordingSource(file)
 	} else {
 		var b *bundle.Bundle
-		if b, err = bundle.Open(c.File); err != nil {
+		if b, err = bundle.Open(file); err != nil {
 			return err
 		}
 		defer b.Close()
 		source, err = bundleSource(b, path)
 	}
 	if err != nil {
-		return fmt.Errorf("%s: %w", c.File, err)
+		return fmt.Errorf("%s: %w", file, err)
 	}
 	if c.FieldTypes != "" {
 		if source.options.Types, err = readFieldTypes(c.FieldTypes); err != nil {
@@ -53,9 +47,9 @@ func (c *inspectCmd) inspectField(isRecording bool) error {
 	}
 	track, err := path.Track(source.sides, source.options)
 	if errors.Is(err, diff.ErrNoStates) && isRecording {
-		return fmt.Errorf("%s: %w; `wsxd run --record-states` keeps them", c.File, err)
+		return fmt.Errorf("%s: %w; `wsxd run --record-states` keeps them", file, err)
 	} else if err != nil {
-		return fmt.Errorf("%s: %w", c.File, err)
+		return fmt.Errorf("%s: %w", file, err)
 	}
 	track.Notes = append(track.Notes, source.notes...)
 	if c.JSON {
@@ -81,13 +75,7 @@ func bundleSource(b *bundle.Bundle, path diff.Path) (*fieldSource, error) {
 	if weLack(path, report.Differences) {
 		source.options.Side = 1
 	}
-	source.sides = []diff.Side{bundleSide(b, "ours", "local"), bundleSide(b, "theirs", "peer")}
-	for n := 2; n < sidesMost; n++ {
-		name := fmt.Sprint("peer-", n)
-		if slices.ContainsFunc(b.Entries, func(e bundle.Entry) bool { return e.Name == "detail-"+name+".json" }) {
-			source.sides = append(source.sides, bundleSide(b, name, name))
-		}
-	}
+	source.sides = view.Sides(b)
 	return source, nil
 }
 
@@ -102,25 +90,6 @@ func weLack(path diff.Path, differences []bundle.Difference) (lack bool) {
 		}
 	}
 	return lack
-}
-
-// bundleSide yields a side's whole states, which are all that an older daemon gives, and then its history.
-func bundleSide(b *bundle.Bundle, name, suffix string) diff.Side {
-	return diff.Side{Name: name, Moments: func(yield func(model.Moment, error) bool) {
-		whole := func(entry string, tick model.Tick) bool {
-			state, err := b.ReadEntry(entry)
-			return errors.Is(err, fs.ErrNotExist) || yield(model.Moment{Tick: tick, Detail: state}, err)
-		}
-		if !whole("detail-"+suffix+".json", b.Report.Tick) {
-			return
-		}
-		if agreed := b.Report.LastAgreedTick; agreed != nil && suffix == "local" && !whole(bundle.EntryDetailAgreed, *agreed) {
-			return
-		}
-		if i := slices.IndexFunc(b.Report.History, func(h analysis.History) bool { return h.Entry == "history-"+suffix+".wsh" }); i >= 0 {
-			timeline.Open(b.Report.History[i].Entry, b.Report.History[i].Base, b.ReadEntry)(yield)
-		}
-	}}
 }
 
 func recordingSource(path string) (*fieldSource, error) {

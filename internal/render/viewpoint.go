@@ -72,3 +72,9 @@ func theirName(r *analysis.Report) string {
 	}
 	return strings.TrimSpace("peer " + r.Peer)
 }
+
+// SideNames heads a report's two sides with the names that ForThirdParty gives them.
+func SideNames(r *analysis.Report) (ours, theirs string) {
+	v := asThirdParty(r)
+	return capitalized(v.ours), capitalized(v.theirs)
+}

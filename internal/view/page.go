@@ -1,0 +1,54 @@
+package view
+
+import (
+	"crypto/sha256"
+	_ "embed"
+	"encoding/base64"
+	"html/template"
+	"io"
+	"strings"
+
+	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/analysis"
+	"github.com/wsxd/wsxd/internal/render"
+)
+
+var (
+	// Script draws a Timeline in the element "timeline": the one at its data-source, or else the one in the page.
+	//go:embed timeline.js
+	Script string
+	// Style styles that element alone, with the colours of the page around it.
+	//go:embed timeline.css
+	Style string
+	//go:embed page.css
+	pageStyle string
+	//go:embed page.html
+	pageText string
+)
+
+// Policy lets the page run its own script and style, and load nothing.
+func Policy() string {
+	hash := func(text string) string {
+		sum := sha256.Sum256([]byte(strings.ReplaceAll(text, "\r\n", "\n"))) // as a browser reads it
+		return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+	}
+	return "default-src 'none'; script-src " + hash(Script) + "; style-src " + hash(pageStyle+Style) + "; img-src data:; base-uri 'none'; form-action 'none'"
+}
+
+// WritePage writes the findings and the timeline as one self-contained file.
+func (s *Source) WritePage(w io.Writer) error {
+	const leadsMost = 8
+	page, err := template.New("page").Funcs(template.FuncMap{"line": line}).Parse(pageText)
+	if err != nil {
+		return err
+	}
+	headline, leads := render.ForThirdParty(s.report)
+	return page.Execute(w, struct {
+		*bundle.Report
+		Finding, Policy string
+		Leads           []analysis.Lead
+		Timeline        *Timeline
+		Script          template.JS
+		Style           template.CSS
+	}{s.report, headline, Policy(), leads[:min(len(leads), leadsMost)], s.Timeline(), template.JS(Script), template.CSS(pageStyle + Style)}) //nolint:gosec // our own files
+}

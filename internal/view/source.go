@@ -1,0 +1,144 @@
+// Package view shows a desync as a timeline, for `wsxd inspect --html`, the live page and the hub.
+// All comparing is done here; the script only draws.
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+
+	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/analysis"
+	"github.com/wsxd/wsxd/internal/analysis/diff"
+	"github.com/wsxd/wsxd/internal/render"
+)
+
+// File is a bundle, and its name in the commands to copy.
+type File struct {
+	*bundle.Bundle
+	Name string
+}
+
+// Source is the evidence that a timeline is made from.
+type Source struct {
+	// Ours and Theirs head the two sides.
+	Ours, Theirs string
+
+	report *bundle.Report
+	file   File
+	// lender is another player's bundle, whose own side is the one that file lacks.
+	lender *File
+	field  string
+}
+
+// Join starts from the first bundle that has both states. If none has, another lends the side that the first lacks.
+func Join(files ...File) (*Source, error) {
+	for _, other := range files[1:] {
+		if !analysis.SameDesync(files[0].Report, other.Report) {
+			return nil, fmt.Errorf("%s and %s: %w", files[0].Name, other.Name, bundle.ErrOtherIncident)
+		}
+	}
+	best := slices.IndexFunc(files, func(f File) bool { return hasOwn(f) && holds(f.Bundle, bundle.EntryDetailPeer) })
+	if best < 0 {
+		best = max(0, slices.IndexFunc(files, hasOwn))
+	}
+	return From(files[best], files...)
+}
+
+func hasOwn(f File) bool { return holds(f.Bundle, bundle.EntryDetailLocal) }
+
+// From looks from one bundle. If that lacks the other side's state, the first of the lenders that had another state supplies it.
+func From(file File, lenders ...File) (*Source, error) {
+	s := &Source{file: file}
+	var others []*bundle.Bundle
+	i := slices.IndexFunc(lenders, func(f File) bool { return hasOwn(f) && differ(file.Report, f.Report) })
+	if i >= 0 && !holds(file.Bundle, bundle.EntryDetailPeer) {
+		s.lender, others = &lenders[i], append(others, lenders[i].Bundle)
+	}
+	if s.report = s.file.Report; s.lender != nil || s.report.Signature == "" {
+		fresh, err := bundle.Analyze(cmp.Or(s.report.Epsilon, bundle.DefaultEpsilon), s.file.Bundle, others...)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", s.file.Name, err)
+		}
+		s.report = fresh.Report
+	}
+	s.Ours, s.Theirs = render.SideNames(s.report)
+	return s, nil
+}
+
+// differ reports whether the writers of two reports are known to have had different states.
+func differ(a, b *bundle.Report) bool {
+	return analysis.PairOf(a.Engine.Ours, b.Engine.Ours).Differs || a.Mods.Compared && analysis.PairOf(a.Mods.Ours, b.Mods.Ours).Differs
+}
+
+// Report is the one that the timeline follows.
+func (s *Source) Report() *bundle.Report { return s.report }
+
+// Names lists the files that the timeline draws on.
+func (s *Source) Names() string {
+	if s.lender != nil {
+		return s.file.Name + " and " + s.lender.Name
+	}
+	return s.file.Name
+}
+
+// Follow makes a field the first that is plotted, whether it differs or not.
+func (s *Source) Follow(field string) error {
+	path, err := diff.ParsePath(field)
+	if err != nil {
+		return err
+	}
+	types, _ := diff.ParseFieldTypes(s.report.FieldTypes) // Timeline notes the error.
+	track, err := path.Track(s.sides(), diff.TrackOptions{Types: types, Tick: s.report.Tick})
+	if err == nil {
+		s.field = track.Path
+	}
+	return err
+}
+
+func (s *Source) sides() []diff.Side {
+	sides := Sides(s.file.Bundle)
+	if s.lender != nil {
+		sides[1] = Sides(s.lender.Bundle)[0]
+	}
+	sides[0].Name, sides[1].Name = s.Ours, s.Theirs
+	return sides
+}
+
+type command struct {
+	Purpose string `json:"purpose"`
+	Line    string `json:"line"`
+}
+
+// What matches these means the same in every shell: bare, and between double quotes.
+var (
+	bareWord   = regexp.MustCompile(`^[\w/][\w./-]*$`)
+	quotedWord = regexp.MustCompile(`^[\pL\pN_/.](\\?[\pL\pN_ ./:=()\[\]~+,-])*$`)
+)
+
+// word writes outside text as one argument, or else gives the reader a placeholder to fill in.
+func word(text, placeholder string) string {
+	switch {
+	case bareWord.MatchString(text):
+		return text
+	case quotedWord.MatchString(text):
+		return `"` + text + `"`
+	}
+	return placeholder
+}
+
+func (s *Source) inspectCommand() string { return "wsxd inspect " + word(s.file.Name, "BUNDLE.zip") }
+
+func (s *Source) commands() []command {
+	file := word(s.file.Name, "BUNDLE.zip")
+	all, both := []command{{"Read it in a terminal", s.inspectCommand()}}, file
+	if s.lender != nil {
+		both += " " + word(s.lender.Name, "OTHER.zip")
+		all = append(all, command{"Compare the two bundles", "wsxd diff " + both})
+	}
+	if holds(s.file.Bundle, bundle.EntryRecording) {
+		all = append(all, command{"Play it again", "wsxd replay " + file + " -- GAME"}, command{"Look for the cause by experiment", "wsxd triage " + both + " -- GAME"})
+	}
+	return all
+}
