@@ -226,7 +226,7 @@ func (d *Daemon) openPanel() (err error) {
 	if d.cfg.NoHTTP {
 		return nil
 	}
-	if d.panel, err = panel.Serve(d.cfg.HTTP, d.monitor.status); err == nil {
+	if d.panel, err = panel.Serve(d.cfg.HTTP, d.cfg.bundleDir(), d.monitor.status); err == nil {
 		d.address.HTTP = d.panel.Address()
 	}
 	return err

@@ -12,6 +12,7 @@ import (
 
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/daemon/status"
+	"github.com/wsxd/wsxd/internal/files/userdir"
 	"github.com/wsxd/wsxd/internal/game"
 	"github.com/wsxd/wsxd/internal/game/gamesock"
 	"github.com/wsxd/wsxd/internal/redact"
@@ -35,6 +36,7 @@ const (
 
 // host is what a desk needs of a daemon.Host.
 type host interface {
+	Address() userdir.Address
 	Print(line string)
 	Keep(build string)
 	Redactor() *redact.Redactor

@@ -11,6 +11,7 @@ import (
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/daemon"
 	"github.com/wsxd/wsxd/internal/daemon/status"
+	"github.com/wsxd/wsxd/internal/files/userdir"
 	"github.com/wsxd/wsxd/internal/game"
 	"github.com/wsxd/wsxd/internal/game/gamesock"
 	"github.com/wsxd/wsxd/internal/redact"
@@ -35,6 +36,8 @@ func newRoom(t *testing.T, check bool, instances int) *room {
 	}, check, instances)
 	return r
 }
+
+func (*room) Address() userdir.Address { return userdir.Address{} }
 
 func (r *room) Print(line string)          { r.printed.WriteString(line + "\n") }
 func (r *room) Backlogged() bool           { return r.backlogged }

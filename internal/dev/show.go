@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/daemon/panel"
 	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/render"
 )
@@ -33,10 +34,14 @@ func (p *play) showVerdict(s, lead *seat, others []string, window model.Window) 
 
 // show prints the first finding of a tick in full, and of the others only their bundles.
 func (p *play) show(name, blame, path string, report *bundle.Report) {
+	say := p.desk.host.Print
+	// With instances, the page ends when they do.
+	if address := p.desk.host.Address().HTTP; address != "" && len(p.desk.instances) == 0 {
+		defer say("  Timeline: " + panel.TimelineURL(address, path))
+	}
 	if strings.ContainsAny(path, " \t") {
 		path = `"` + path + `"`
 	}
-	say := p.desk.host.Print
 	if slices.Contains(p.shown, report.Tick) {
 		say(fmt.Sprintf("  %s's bundle: %s", name, path))
 		return
@@ -50,4 +55,5 @@ func (p *play) show(name, blame, path string, report *bundle.Report) {
 		say("  Next: " + lead.Next)
 	}
 	say("  Read it: wsxd inspect " + path)
+	say("  As a page: wsxd inspect " + path + " --html desync.html")
 }

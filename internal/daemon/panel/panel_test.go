@@ -34,7 +34,7 @@ func serveExample(t *testing.T) (*Server, *status.Status) {
 	if err := json.Unmarshal([]byte(readFile(t, "status.json")), example); err != nil {
 		t.Fatal(err)
 	}
-	server, err := Serve("127.0.0.1:0", func() *status.Status { return example })
+	server, err := Serve("127.0.0.1:0", "", func() *status.Status { return example })
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -74,7 +74,7 @@ func TestFetchKnowsAnotherServiceFromADaemon(t *testing.T) {
 
 func TestOnlyTheDefaultAddressMoves(t *testing.T) {
 	first, _ := serveExample(t)
-	if _, err := Serve(first.Address(), nil); err == nil {
+	if _, err := Serve(first.Address(), "", nil); err == nil {
 		t.Fatal("a given address moved")
 	}
 	next, err := listenFrom(first.Address())

@@ -50,7 +50,7 @@ type Server struct {
 // Serve listens and serves in the background. An empty address means
 // DefaultAddress or the next free port; any other never moves. snapshot is
 // called from many goroutines and must not return nil.
-func Serve(address string, snapshot func() *status.Status) (*Server, error) {
+func Serve(address, bundleDir string, snapshot func() *status.Status) (*Server, error) {
 	address = strings.TrimSpace(address)
 	listener, err := listen(address)
 	if err != nil {
@@ -73,7 +73,7 @@ func Serve(address string, snapshot func() *status.Status) (*Server, error) {
 		address: netip.AddrPortFrom(dialable, bound.Port()).String(),
 		closing: make(chan struct{}), awaiting: make(chan struct{}, maxAwaiting), stopped: make(chan struct{}),
 	}
-	s.web.Handler = newGuard(givenName, bound.Addr().IsLoopback()).wrap(s.routes(snapshot))
+	s.web.Handler = newGuard(givenName, bound.Addr().IsLoopback()).wrap(s.routes(bundleDir, snapshot))
 	go func() {
 		defer close(s.stopped)
 		_ = s.web.Serve(netutil.LimitListener(listener, maxConnections)) // returns on Close
@@ -132,7 +132,7 @@ func (s *Server) atClose(answer http.HandlerFunc) http.HandlerFunc {
 	}
 }
 
-func (s *Server) routes(snapshot func() *status.Status) http.Handler {
+func (s *Server) routes(bundleDir string, snapshot func() *status.Status) http.Handler {
 	page, _ := fs.Sub(pageFiles, "page") // the name is a constant
 	mux := http.NewServeMux()
 	mux.Handle("GET /", http.FileServerFS(page))
@@ -144,6 +144,9 @@ func (s *Server) routes(snapshot func() *status.Status) http.Handler {
 	}
 	mux.HandleFunc("GET /status", serveStatus)
 	mux.HandleFunc("GET /status/last", s.atClose(serveStatus))
+	bundles := shelf{bundleDir, make(chan struct{}, 1)}
+	mux.HandleFunc("GET /bundles", onlyLocal(bundles.list))
+	mux.HandleFunc("GET /bundles/{name}", onlyLocal(bundles.show))
 	// Windows takes these types from the registry, where they may be wrong.
 	for name, kind := range map[string]string{"panel.js": "text/javascript", "panel.css": "text/css"} {
 		mux.HandleFunc("GET /"+name, func(w http.ResponseWriter, r *http.Request) {

@@ -131,6 +131,34 @@ function nextStep({ bundle, error }) {
   return error ? `Use a peer's bundle; ours was not written: ${error}` : "Wait for the bundle; the evidence is being gathered.";
 }
 
+/** The names of the bundles in the daemon's folder, and what had been written when they were asked for.
+ * @type {{names: string[], after: ?string}} */
+const shelf = { names: [], after: null };
+
+/** @type {(path: string) => string} */
+const baseName = (path) => path.split(/[\\/]/).at(-1) ?? "";
+
+/** @type {(path: string, text: string) => Content} */
+function timelineLink(path, text) {
+  const name = baseName(path);
+  return shelf.names.includes(name) && !stopped ? Object.assign(element("a", "", text), { href: `bundles/${encodeURIComponent(name)}` }) : "";
+}
+
+/** @type {(status: Status) => Promise<void>} */
+async function refreshShelf({ pid, findings }) {
+  const written = [pid, ...findings.map((finding) => finding.bundle)].join();
+  if (written === shelf.after) return;
+  const answer = await fetch("bundles", { signal: AbortSignal.timeout(5000) }).catch(() => null);
+  if (answer) Object.assign(shelf, { names: answer.ok ? await answer.json() : [], after: written });
+}
+
+/** @type {(findings: Finding[]) => HTMLElement[]} */
+function storedBundles(findings) {
+  const links = shelf.names.filter((name) => !findings.some(({ bundle }) => baseName(bundle) === name)).map((name) => timelineLink(name, name));
+  const rows = links.filter(Boolean).map((link) => element("tr", "", element("td", "", link)));
+  return rows.length ? [element("h2", "", "Older bundles"), table(["Timeline"], rows)] : [];
+}
+
 /** @type {(finding: Finding | undefined) => HTMLElement[]} */
 function latestFinding(finding) {
   if (!finding) return [];
@@ -141,6 +169,7 @@ function latestFinding(finding) {
     ["With", finding.peers.join(", ")],
     ["Differs", [...finding.differing, finding.contrib].filter(Boolean).join(", ")],
     ["Suspect", suspects[finding.suspect] ?? ""],
+    ["Timeline", timelineLink(finding.bundle, "Step through it")],
     ["Next", nextStep(finding)],
   ];
   const lines = facts.filter(([, value]) => value).flatMap(([label, value]) => [element("dt", "", label), element("dd", "", value)]);
@@ -151,9 +180,9 @@ function latestFinding(finding) {
 function earlierFindings(findings) {
   const rows = findings.map((finding) => {
     const cells = [new Date(finding.verdictAt).toLocaleTimeString(), finding.match, when(finding), finding.headline || finding.differing.join(", ")];
-    return element("tr", "", ...cells.map((text) => element("td", "", text)));
+    return element("tr", "", ...[...cells, timelineLink(finding.bundle, "Open")].map((content) => element("td", "", content)));
   });
-  return rows.length ? [element("h2", "", "Earlier findings"), table(["Found", "Match", "When", "Finding"], rows.reverse())] : [];
+  return rows.length ? [element("h2", "", "Earlier findings"), table(["Found", "Match", "When", "Finding", "Timeline"], rows.reverse())] : [];
 }
 
 /** @type {(title: string, summary: string, tone: string) => void} */
@@ -178,6 +207,7 @@ function show(status) {
   fill("finding", latestFinding(status.findings.at(-1)));
   fill("peers", peers(status));
   fill("earlier", earlierFindings(status.findings.slice(0, -1)));
+  fill("stored", storedBundles(status.findings));
   document.getElementById("figures")?.classList.toggle("stale", stopped && status.verdict !== "desync");
 }
 
@@ -195,7 +225,10 @@ async function awaitLast() {
 
 async function refresh() {
   try {
-    show(await (await fetch("status", { signal: AbortSignal.timeout(5000) })).json());
+    const status = await (await fetch("status", { signal: AbortSignal.timeout(5000) })).json(), wasStopped = stopped;
+    await refreshShelf(status);
+    // The last report may have come meanwhile.
+    if (stopped === wasStopped) show(status);
     if (!awaitingLast && !stopped) awaitLast();
   } catch {
     // An old "in sync" must not stay on the screen.
