@@ -102,7 +102,7 @@ func TestPagesWordFindingsFromTypedKeysAlone(t *testing.T) {
 	})
 	incident := "incidents/" + h.add(admin, zip).Incident
 	pages := h.crawl()
-	contains(t, pages[incident], "</span> The suspect joined or resumed at tick 40", "first tick; [&#34;the peer&#34;] 100")
+	contains(t, pages[incident], "</span> The suspect joined or resumed at tick 40", "first tick; [&#34;the peer&#34;] 101 (majority) -&gt; 100 (suspect)")
 	for path, page := range pages {
 		if strings.Contains(page, "stored h") {
 			t.Errorf("/%s shows a stored sentence", path)

@@ -8,6 +8,7 @@ import (
 
 	"github.com/wsxd/wsxd/internal/analysis"
 	"github.com/wsxd/wsxd/internal/analysis/diff"
+	"github.com/wsxd/wsxd/internal/render/term"
 )
 
 // headline is the findings in one line: what undermines them all, the first lead, and its field.
@@ -34,7 +35,7 @@ func (v Viewpoint) headline(f *analysis.Findings) string {
 	}
 	switch {
 	case key != nil && key.Trait != "":
-		field := key.Path + " " + values(key)
+		field := key.Path + " " + v.labelled(f.Report, key)
 		if key.Trait == diff.Order {
 			field = key.Path + " has the same elements, another order"
 		} else if key.Trait == diff.Missing && key.Entity != "" {
@@ -52,6 +53,19 @@ func (v Viewpoint) headline(f *analysis.Findings) string {
 		parts = append(parts, "the states differ in "+Counted(f.Fields.Total, "field"))
 	}
 	return oneLine(strings.Join(parts, "; "))
+}
+
+// labelled says whose each value is for a reader outside the match, with the right one first whoever wrote the report.
+func (v Viewpoint) labelled(r *analysis.Report, c *diff.Change) string {
+	if !v.outside {
+		return values(c)
+	}
+	padded := c.Padded()
+	first, second := term.Clip(padded.Ours, 60)+" ("+strings.TrimPrefix(v.ours, "the ")+")", term.Clip(padded.Theirs, 60)+" ("+strings.TrimPrefix(v.theirs, "the ")+")"
+	if _, theirs := analysis.Roles(r); theirs == analysis.RoleMajority {
+		first, second = second, first
+	}
+	return first + diff.Arrow + second
 }
 
 func (v Viewpoint) whyNoFields(f *analysis.Findings) string {

@@ -7,14 +7,18 @@ import (
 )
 
 // Viewpoint is where the reader of a finding stands, and so what its two sides are called.
-type Viewpoint struct{ ours, theirs, ourState, theirState string }
+type Viewpoint struct {
+	ours, theirs, ourState, theirState string
+	// outside is a reader for whom neither side is "ours".
+	outside bool
+}
 
 // AsWriter is the viewpoint of whoever made the report: a machine in the match, or a replay.
 func AsWriter(r *analysis.Report) Viewpoint {
 	if r.Source == analysis.SourceReplay {
-		return Viewpoint{"this run", theirName(r), "our state", "their state"}
+		return Viewpoint{"this run", theirName(r), "our state", "their state", false}
 	}
-	return Viewpoint{"this machine", "the peer", "our state", "their state"}
+	return Viewpoint{"this machine", "the peer", "our state", "their state", false}
 }
 
 // ForThirdParty words a stored report's findings afresh, from its typed keys.
@@ -43,7 +47,7 @@ func asThirdParty(r *analysis.Report) Viewpoint {
 }
 
 func between(ours, theirs string) Viewpoint {
-	return Viewpoint{ours, theirs, "the state of " + ours, "the state of " + theirs}
+	return Viewpoint{ours, theirs, "the state of " + ours, "the state of " + theirs, true}
 }
 
 // side names analysis.Ours or analysis.Theirs.

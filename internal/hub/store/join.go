@@ -125,10 +125,35 @@ func machinesIn(rows []indexed) []Machine {
 		known := slices.DeleteFunc(slices.Clone(row.summary.Machines), func(m Machine) bool { return m.State == "" })
 		if len(known) > len(machines) && row.summary.Machines[0].State != "" {
 			known[0].Tester, known[0].Bundle = row.tester, row.id
-			machines = withRoles(known, rows)
+			machines = withRoles(withReporters(known, reporters(rows)), rows)
 		}
 	}
 	return machines
+}
+
+// withReporters puts each machine that sent a bundle in the place of the nameless one with its state that is most like it.
+func withReporters(known, reporters []Machine) []Machine {
+	for _, reporter := range reporters {
+		if slices.ContainsFunc(known, func(m Machine) bool { return m.Token == reporter.Token && m.Bundle != "" }) {
+			continue
+		}
+		best, most := -1, -1
+		for i, m := range known {
+			alike := 0
+			for key, value := range m.Environment {
+				if reporter.Environment[key] == value {
+					alike++
+				}
+			}
+			if m.Bundle == "" && m.State == reporter.State && m.Spectator == reporter.Spectator && m.Authority == reporter.Authority && alike > most {
+				best, most = i, alike
+			}
+		}
+		if best >= 0 {
+			known[best] = reporter
+		}
+	}
+	return known
 }
 
 // save replaces the incident in the index; one without bundles leaves it.

@@ -30,7 +30,7 @@ func (p *Pages) Download(w http.ResponseWriter, r *http.Request) error {
 		return err
 	}
 	defer zip.Close()
-	attach(w, "application/zip", fmt.Sprintf("desync-t%d-%.12s.zip", zip.Report.Tick, r.PathValue("id")))
+	attach(w, "application/zip", downloadName(r.PathValue("id"), zip.Report, ".zip"))
 	http.ServeContent(w, r, "", time.Time{}, io.NewSectionReader(zip.Blob, 0, zip.Blob.Size))
 	return nil
 }
@@ -58,7 +58,7 @@ func (p *Pages) entry(v *visit) error {
 	defer content.Close()
 	v.w.Header().Set("Content-Security-Policy", policy+"; sandbox")
 	if v.w.Header().Set("Content-Type", "text/plain; charset=utf-8"); path.Ext(name) == ".wsr" {
-		attach(v.w, "application/octet-stream", bundle.EntryRecording)
+		attach(v.w, "application/octet-stream", downloadName(v.r.PathValue("id"), zip.Report, ".wsr"))
 	}
 	_, _ = io.Copy(v.w, content) // The answer has begun, and cannot turn into an error page.
 	return nil
@@ -96,7 +96,7 @@ func logEnds(zip *bundle.Bundle) (logs []logEnd) {
 			text := readText(zip, entry.Name, 2*worthUnpacking) // UTF-16 may grow by half
 			if log.Cut = len(text) > shown; log.Cut {
 				text = text[len(text)-shown:]
-				text = text[bytes.IndexByte(text, '\n')+1:]
+				text = text[bytes.IndexByte(text[:shown/2], '\n')+1:] // A long line is cut, not dropped.
 			}
 			log.Text = strings.ToValidUTF8(string(text), "\ufffd")
 		}

@@ -38,7 +38,7 @@ func newFindings(report *bundle.Report, own store.Machine) findings {
 
 // findingsOf returns those of an incident's most telling bundle, or none.
 func (p *Pages) findingsOf(incident string) findings {
-	view, err := p.Store.View(incident, "")
+	view, err := p.viewOf(incident, "")
 	if err != nil {
 		return findings{}
 	}
@@ -64,7 +64,7 @@ func (p *Pages) reanalyze(view store.View, report *bundle.Report) (fresh *bundle
 	return fresh
 }
 
-// fieldTable is differing fields, of which only the first are shown.
+// fieldTable is differing fields, of which only some are shown.
 type fieldTable struct {
 	Rows                  []diff.Change
 	Ours, Theirs, Suspect string
@@ -72,10 +72,15 @@ type fieldTable struct {
 
 // Table lists changes under the names of the two sides.
 func (f findings) Table(changes []diff.Change) fieldTable {
-	rows := slices.Clone(changes[:min(len(changes), shownRows)])
+	rows := diff.Varied(changes, shownRows)
 	for i, row := range rows {
 		// Badges say these.
 		rows[i].Notes = slices.DeleteFunc(slices.Clone(row.Notes), func(note string) bool { return note == row.Entity || row.New && note == "new" })
 	}
-	return fieldTable{rows, f.Ours, f.Theirs, f.Report.Suspect}
+	table := fieldTable{Rows: rows, Ours: f.Ours, Theirs: f.Theirs}
+	// Green says that a value is right, which another suspect's is not.
+	if ours, theirs := analysis.Roles(f.Report); ours == analysis.RoleMajority || theirs == analysis.RoleMajority {
+		table.Suspect = f.Report.Suspect
+	}
+	return table
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/analysis"
+	"github.com/wsxd/wsxd/internal/analysis/diff"
 	"github.com/wsxd/wsxd/internal/hub/store"
 	"github.com/wsxd/wsxd/internal/redact"
 	"github.com/wsxd/wsxd/internal/render"
@@ -67,7 +68,7 @@ func (p *Pages) incident(v *visit) (err error) {
 	if page.Incident, err = p.Store.Incident(v.r.PathValue("id")); err != nil {
 		return err
 	}
-	if page.View, err = p.Store.View(page.ID, v.r.URL.Query().Get("from")); err != nil {
+	if page.View, err = p.viewOf(page.ID, v.r.URL.Query().Get("from")); err != nil {
 		return err
 	}
 	zip, err := p.Store.OpenBundle(page.Bundle)
@@ -93,12 +94,17 @@ func (p *Pages) incident(v *visit) (err error) {
 	page.Groups = groups(page.Machines)
 	page.Environment = environments(page.Groups)
 	page.Bundles = page.Bundles[:min(len(page.Bundles), shownBundles)]
-	page.Report.Differences = page.Report.Differences[:min(len(page.Report.Differences), shownRows)]
+	page.Report.Differences = diff.Varied(page.Report.Differences, shownRows)
 	return v.render(http.StatusOK, "incident", fmt.Sprintf("Desync at tick %d", page.Tick), page)
 }
 
 // RightSide heads the machines that the vote proves right.
 func (p incidentPage) RightSide() string { return rightSide(p.Report) }
+
+// HasRecording reports whether the bundle shown holds one.
+func (p incidentPage) HasRecording() bool {
+	return slices.ContainsFunc(p.Entries, func(e bundle.Entry) bool { return e.Name == bundle.EntryRecording })
+}
 
 // AuthoritiesDisagree is why such a vote has no suspect.
 func (p incidentPage) AuthoritiesDisagree() bool { return analysis.Authorities(p.Report) > 1 }
@@ -116,6 +122,8 @@ func sideNames(report *bundle.Report, own store.Machine) (ours, theirs string) {
 		ours, theirs = rightSide(report), "Suspect"
 	case theirRole == analysis.RoleMajority:
 		ours, theirs = "Suspect", rightSide(report)
+	case ourRole == analysis.RoleSuspect && theirRole == analysis.RoleSuspect:
+		ours, theirs = "Suspect", "Another suspect"
 	case ourRole == analysis.RoleSuspect:
 		ours, theirs = "Suspect", "Other side"
 	default:

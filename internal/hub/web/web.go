@@ -14,6 +14,7 @@ import (
 
 	"github.com/wsxd/wsxd/internal/hub/store"
 	"github.com/wsxd/wsxd/internal/version"
+	"github.com/wsxd/wsxd/internal/view"
 )
 
 const policy = "default-src 'none'; style-src 'self'; script-src 'self'; img-src 'self'; connect-src 'self'; " +
@@ -49,6 +50,7 @@ type Pages struct {
 	routes    http.Handler
 	mux       *http.ServeMux
 	templates map[string]*template.Template
+	timelines timelines
 	sessions  tickets
 	links     tickets
 }
@@ -68,6 +70,7 @@ func New(config Config) *Pages {
 		"POST /bugs/{signature}/mark":         p.mark,
 		"GET /incidents":                      p.incidents,
 		"GET /incidents/{id}":                 p.incident,
+		"GET /incidents/{id}/timeline":        p.incidentTimeline,
 		"GET /bundles/{id}":                   func(v *visit) error { return p.Download(v.w, v.r) },
 		"GET /bundles/{id}/entries/{name...}": p.entry,
 		"GET /upload":                         func(v *visit) error { return v.render(http.StatusOK, "upload", "Upload", nil) },
@@ -83,6 +86,8 @@ func New(config Config) *Pages {
 	routes.Handle("GET /login", p.handle(func(v *visit) error { return v.loginPage(http.StatusOK, "", "") }))
 	routes.Handle("POST /login", p.handle(p.login))
 	routes.Handle("GET /login/{code}", p.handle(p.loginByLink))
+	routes.Handle("GET /static/timeline.js", asset("text/javascript", view.Script))
+	routes.Handle("GET /static/timeline.css", asset("text/css", view.Style))
 	routes.HandleFunc("GET /static/{name}", func(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Cache-Control", "max-age=3600")
 		http.ServeFileFS(w, r, files, "static/"+path.Base(r.PathValue("name")))

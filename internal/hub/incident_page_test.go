@@ -1,0 +1,72 @@
+package hub
+
+import (
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/hub/hubtest"
+)
+
+func TestAnIncidentsTimelineGainsTheSideThatArrivesLater(t *testing.T) {
+	h, zips := startHub(t, Config{}), hubtest.Desync{OneSided: true}.Bundles(t)
+	route := "GET /incidents/" + h.add(h.tester("qa-0"), zips[0]).Incident + "/timeline"
+	if body := h.want(200, route, admin, "").body; strings.Contains(body, `"verdict":"differs"`) {
+		t.Errorf("one side was compared with nothing: %s", body)
+	}
+	h.add(admin, zips[1])
+	contains(t, h.want(200, route, admin, "").body, `"verdict":"differs"`, `"Suspect (qa-0)"`, "wsxd inspect desync-t40-")
+	h.want(404, "GET /incidents/none/timeline", admin, "")
+}
+
+func TestAMissingBundleLeavesTheOtherTestersTheirNames(t *testing.T) {
+	h, zips := startHub(t, Config{}), hubtest.Desync{}.Bundles(t)
+	var incident string
+	for i, zip := range zips[:2] {
+		incident = h.add(h.tester(fmt.Sprint("qa-", i)), zip).Incident
+	}
+	page := h.want(200, "GET /incidents/"+incident, admin, "").body
+	contains(t, page, "<li><strong>qa-0</strong>", "<li><strong>qa-1</strong>")
+	if nameless := strings.Count(page, "<li><strong>Machine "); nameless != 1 {
+		t.Errorf("%d machines have no name, want 1", nameless)
+	}
+}
+
+func TestTwoSuspectsAreShownAgainstTheMajority(t *testing.T) {
+	var sides [5]bundle.Side
+	var groups []bundle.Group
+	for i := range sides {
+		state := min(i, 2)
+		sides[i] = bundle.Side{ID: uint64(1001 + i), Hashes: &bundle.Hashes{Engine: uint64(1 + state)}, Detail: fmt.Appendf(nil, `{"gold":%d}`, 70+state)}
+	}
+	for state, players := range []int{1, 1, 3} {
+		groups = append(groups, bundle.Group{Engine: bundle.Hash(1 + state), Players: players})
+	}
+	h := startHub(t, Config{})
+	pageWith := func(player int, suspect string) string {
+		e := bundle.Evidence{At: time.Now(), Tick: 9, Exact: true, Incident: "0123456789abcdef", Suspect: suspect, Local: sides[player], Groups: slices.Clone(groups)}
+		e.Groups[player].Ours = true
+		for i, side := range sides {
+			if i != player {
+				e.Members = append(e.Members, bundle.Member{Side: side, Differs: min(i, 2) != player})
+			}
+		}
+		e.Logs = []bundle.Log{{Name: "game.log", Text: []byte(strings.Repeat("long ", 4000) + "last words\n")}}
+		path, _, err := bundle.Write(t.TempDir(), e)
+		if err != nil {
+			t.Fatal(err)
+		}
+		zip, _ := os.ReadFile(path)
+		return h.want(200, "GET /incidents/"+h.add(admin, zip).Incident, admin, "").body
+	}
+	page := pageWith(0, bundle.SuspectUs)
+	contains(t, page, "<th>Another suspect</th>", "last words")
+	if strings.Contains(page, "blame-") {
+		t.Error("a suspect's value is coloured as the right one")
+	}
+	contains(t, pageWith(2, bundle.SuspectThem), "<th>Majority</th>", `<mark class="ours">72</mark>`)
+}
