@@ -127,7 +127,7 @@ func TestHubPagesInChromium(t *testing.T) {
 		tab.until("not the hub's receipt", `uploads.querySelector("ul").replaceChildren(); fetch = async () => Response.json(`+answer+`); upload([new File(["zip"], "b.zip")])`)
 	}
 	tab.until("<i>gold</i>", click("#uploads a"))
-	tab.run(`{ const menu = document.querySelector("[name=build]"); menu.value = "2.0"; menu.dispatchEvent(new Event("change", {bubbles: true})) }`)
+	tab.run(`{ const menu = document.querySelector("[name=build]"); menu.value = "2.0"; menu.form.requestSubmit() }`)
 	waitFor(t, "the filter", func() bool { return strings.Contains(tab.run("location.search"), "build=2.0") })
 	tab.until("locale = sv_SE", "")
 	tab.until("What the suspects have in common", click(".title"))

@@ -47,16 +47,21 @@ func (h *Hub) routes() http.Handler {
 	api := http.NewServeMux()
 	api.Handle("POST /api/v1/bundles", h.answer(h.addBundle))
 	for route, serve := range map[string]endpoint{
-		"POST /api/v1/testers":                  h.addTester,
-		"GET /api/v1/testers":                   h.listTesters,
-		"DELETE /api/v1/testers":                h.revokeTester,
-		"GET /api/v1/bundles/{id}":              pages.Download,
-		"GET /api/v1/incidents":                 h.listIncidents,
-		"GET /api/v1/incidents/{id}":            h.showIncident,
-		"GET /api/v1/bugs":                      h.listBugs,
-		"GET /api/v1/bugs/{signature}":          h.showBug,
-		"PUT /api/v1/bugs/{signature}/fixed":    h.markBug,
-		"DELETE /api/v1/bugs/{signature}/fixed": h.markBug,
+		"POST /api/v1/testers":                    h.addTester,
+		"GET /api/v1/testers":                     h.listTesters,
+		"DELETE /api/v1/testers":                  h.revokeTester,
+		"GET /api/v1/bundles/{id}":                pages.Download,
+		"GET /api/v1/incidents":                   h.listIncidents,
+		"GET /api/v1/incidents/{id}":              h.showIncident,
+		"GET /api/v1/bugs":                        h.listBugs,
+		"GET /api/v1/bugs/{signature}":            h.showBug,
+		"PUT /api/v1/bugs/{signature}/fixed":      h.markBug,
+		"DELETE /api/v1/bugs/{signature}/fixed":   h.markBug,
+		"POST /api/v1/bugs/{signature}/merge":     h.mergeBug,
+		"DELETE /api/v1/bugs/{signature}/merge":   h.mergeBug,
+		"PUT /api/v1/bugs/{signature}/ignored":    h.ignoreBug,
+		"DELETE /api/v1/bugs/{signature}/ignored": h.ignoreBug,
+		"PUT /api/v1/bugs/{signature}/notes":      h.annotateBug,
 		"POST /api/v1/login-links": func(w http.ResponseWriter, _ *http.Request) error {
 			return reply(w, http.StatusCreated, struct {
 				Path string `json:"path"`
@@ -219,73 +224,4 @@ func (h *Hub) revoke(which url.Values) (revoked []store.Tester, err error) {
 		}
 	}
 	return revoked, err
-}
-
-func selection(r *http.Request) (store.Filter, store.Page, error) {
-	query := r.URL.Query()
-	page := store.Page{Cursor: query.Get("cursor"), Limit: defaultPage}
-	if query.Has("limit") {
-		limit, err := strconv.Atoi(query.Get("limit"))
-		if err != nil || limit < 1 {
-			return store.Filter{}, page, store.BadInput("the limit must be a number from 1 to 1000")
-		}
-		page.Limit = min(limit, maxPage)
-	}
-	return store.Filter{Game: query.Get("game"), Build: query.Get("build")}, page, nil
-}
-
-func (h *Hub) listIncidents(w http.ResponseWriter, r *http.Request) error {
-	var answer struct {
-		Incidents []store.Incident `json:"incidents"`
-		Next      string           `json:"next,omitempty"`
-	}
-	filter, page, err := selection(r)
-	if err == nil {
-		answer.Incidents, answer.Next, err = h.store.Incidents(filter, r.URL.Query().Get("signature"), page)
-	}
-	if err == nil {
-		err = h.store.ListBundles(answer.Incidents)
-	}
-	if err != nil {
-		return err
-	}
-	return reply(w, http.StatusOK, answer)
-}
-
-func (h *Hub) showIncident(w http.ResponseWriter, r *http.Request) error {
-	incident, err := h.store.Incident(r.PathValue("id"))
-	if err != nil {
-		return err
-	}
-	return reply(w, http.StatusOK, incident)
-}
-
-func (h *Hub) listBugs(w http.ResponseWriter, r *http.Request) error {
-	var answer struct {
-		Bugs []store.Bug `json:"bugs"`
-		Next string      `json:"next,omitempty"`
-	}
-	filter, page, err := selection(r)
-	if err == nil {
-		answer.Bugs, answer.Next, err = h.store.Bugs(filter, r.URL.Query().Get("state"), page)
-	}
-	if err != nil {
-		return err
-	}
-	return reply(w, http.StatusOK, answer)
-}
-
-func (h *Hub) showBug(w http.ResponseWriter, r *http.Request) error {
-	bug, err := h.store.Bug(store.Filter{}, r.PathValue("signature"))
-	if err != nil {
-		return err
-	}
-	return reply(w, http.StatusOK, bug)
-}
-
-func (h *Hub) markBug(w http.ResponseWriter, r *http.Request) error {
-	if err := h.store.Mark(r.PathValue("signature"), r.Method == http.MethodPut, time.Now()); err != nil {
-		return err
-	}
-	return h.showBug(w, r)
 }

@@ -164,10 +164,10 @@ func creditSender(t *transaction, sender Tester, row indexed) {
 }
 
 // noteBuild remembers when a build was first seen, for longer than its bundles are kept.
-func noteBuild(t *transaction, row indexed) {
+func noteBuild(t *transaction, game, build string, seen time.Time) {
 	const remembered = 10_000
 	changed := t.exec("INSERT INTO builds VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET first_seen = ?3 WHERE ?3 < first_seen",
-		row.summary.Game, row.summary.Build, row.received.UnixMicro())
+		game, build, seen.UnixMicro())
 	if changed > 0 {
 		t.exec("DELETE FROM builds WHERE first_seen < (SELECT first_seen FROM builds ORDER BY first_seen DESC LIMIT 1 OFFSET ?)", remembered)
 	}

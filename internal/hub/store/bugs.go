@@ -1,6 +1,7 @@
 package store
 
 import (
+	"errors"
 	"slices"
 	"time"
 )
@@ -10,6 +11,9 @@ const (
 	StateOpen     = "open"
 	StateFixed    = "fixed"
 	StateReopened = "reopened"
+	StateIgnored  = "ignored"
+	// StateTest is for a bug that would be open, but has only test incidents.
+	StateTest = "test"
 )
 
 // Bug is all incidents with one signature. Counts and times follow the filter
@@ -32,7 +36,13 @@ type Bug struct {
 	State      string       `json:"state"`
 	FixedAt    time.Time    `json:"fixedAt,omitzero"`
 	ReopenedBy string       `json:"reopenedBy,omitempty"`
-	// These two are filled in for a single bug only. MovedTo is for one of an older rule that is regrouped in part.
+	FixedIn    string       `json:"fixedIn,omitempty"`
+	Notes
+	// The rest is filled in for a single bug only. SinceMark counts incidents, and Testers covers all builds.
+	SinceMark int           `json:"incidentsSinceMark,omitempty"`
+	Testers   []TesterCount `json:"testers,omitempty"`
+	Merged    []Merged      `json:"merged,omitempty"`
+	// MovedTo is for one of an older rule that is regrouped in part.
 	MovedTo  []string `json:"movedTo,omitempty"`
 	Formerly []Former `json:"formerly,omitempty"`
 }
@@ -43,33 +53,66 @@ type BuildCount struct {
 	Incidents int    `json:"incidents"`
 }
 
+// TesterCount is how many of a bug's incidents a tester sent a bundle of.
+type TesterCount struct {
+	Tester    string `json:"tester"`
+	Incidents int    `json:"incidents"`
+}
+
 const (
-	bugColumns = `SELECT c.signature, c.incidents, m.fixed, coalesce(m.reopened_by, ''),
-		CASE WHEN m.fixed IS NULL THEN 'open' WHEN m.reopened_by IS NULL THEN 'fixed' ELSE 'reopened' END,
-		(SELECT min(seen) FROM listings WHERE scope = c.scope AND signature = c.signature),
-		(SELECT facts FROM incidents WHERE id =
-			(SELECT incident FROM listings WHERE scope = c.scope AND signature = c.signature ORDER BY seen DESC, incident DESC LIMIT 1))`
-	allBugs   = " FROM bug_counts c LEFT JOIN marks m USING (signature) WHERE c.scope = ?1 AND c.signature != ''"
-	openBugs  = allBugs + " AND (m.fixed IS NULL OR m.reopened_by IS NOT NULL)"
-	fixedBugs = " FROM marks m CROSS JOIN bug_counts c USING (signature) WHERE c.scope = ?1 AND m.reopened_by IS NULL"
+	bugState = `CASE WHEN c.signature IN (SELECT signature FROM ignored) THEN 'ignored'
+		WHEN m.reopened_by IS NOT NULL THEN 'reopened' WHEN m.fixed IS NOT NULL THEN 'fixed'
+		WHEN c.signature IN (SELECT signature FROM test_bugs) THEN 'test' ELSE 'open' END`
+	bugListings = " FROM listings WHERE scope = c.scope AND signature = c.signature"
+	firstSeen   = "(SELECT min(seen)" + bugListings + ")"
+	bugMarks    = " LEFT JOIN marks m ON m.signature = c.signature WHERE c.scope = ?1 AND c.signature != ''"
+	allBugs     = " FROM bug_counts c" + bugMarks
+	// triagedBugs holds all that are not open, and spares reading the others.
+	triagedBugs = ` FROM (SELECT signature FROM marks UNION SELECT signature FROM ignored UNION SELECT signature FROM test_bugs) AS triaged
+		CROSS JOIN bug_counts c` + bugMarks + " AND c.signature = triaged.signature"
 )
 
-// Bugs lists bugs, those with the most incidents first. state is StateOpen (which
-// includes reopened), StateFixed, or empty for all. next is empty on the last page.
+// Bugs lists bugs, by default those with the most incidents first. An empty state
+// lists all, and StateOpen includes the reopened. next is empty on the last page.
 func (s *Store) Bugs(filter Filter, state string, page Page) (bugs []Bug, next string, err error) {
-	source, known := map[string]string{"": allBugs, StateOpen: openBugs, StateFixed: fixedBugs}[state]
-	if !known {
-		return nil, "", BadInput("the state must be open or fixed")
+	source := allBugs
+	switch state {
+	case "":
+	case StateOpen:
+		source += " AND " + bugState + " IN ('open', 'reopened')"
+	case StateFixed, StateIgnored, StateTest:
+		source = triagedBugs + " AND " + bugState + " = '" + state + "'"
+	default:
+		return nil, "", BadInput("the state must be open, fixed, ignored or test")
 	}
-	incidents, signature, err := page.position()
+	order, known := map[string]string{
+		"": "c.incidents", SortIncidents: "c.incidents", SortNewest: firstSeen, SortLastSeen: "(SELECT max(seen)" + bugListings + ")",
+	}[page.Sort]
+	if !known {
+		return nil, "", BadInput("bugs sort by incidents, last-seen or newest")
+	}
+	number, signature, err := page.position()
 	if err != nil {
 		return nil, "", err
 	}
-	bugs, err = s.readBugs(source+" AND (c.incidents, c.signature) < (?, ?) ORDER BY c.incidents DESC, c.signature DESC LIMIT ?",
-		filter.scope(), incidents, signature, page.Limit+1)
-	if len(bugs) > page.Limit {
-		last := bugs[page.Limit-1]
-		bugs, next = bugs[:page.Limit], cursorAt(int64(last.Incidents), last.Signature)
+	type place struct {
+		number    int64
+		signature string
+	}
+	places, err := list(s.db, func(p *place) []any { return []any{&p.number, &p.signature} },
+		"SELECT "+order+", c.signature"+source+" AND ("+order+", c.signature) < (?2, ?3) ORDER BY 1 DESC, 2 DESC LIMIT ?4 OFFSET ?5",
+		filter.scope(), number, signature, page.Limit+1, page.Skip)
+	if len(places) > page.Limit {
+		last := places[page.Limit-1]
+		places, next = places[:page.Limit], cursorAt(last.number, last.signature)
+	}
+	bugs = []Bug{}
+	for _, p := range places {
+		if bug, err := s.readBug(filter, p.signature); err == nil {
+			bugs = append(bugs, bug)
+		} else if !errors.Is(err, ErrNotFound) { // It may have been merged or pruned meanwhile.
+			return nil, "", err
+		}
 	}
 	return bugs, next, err
 }
@@ -80,54 +123,78 @@ func (s *Store) Bug(filter Filter, signature string) (Bug, error) {
 	if _, err := first(bugs, err); err != nil {
 		return Bug{}, err
 	}
-	bug, err := first(s.readBugs(allBugs+" AND c.signature = ?", filter.scope(), bugs[0]))
+	bug, err := s.readBug(filter, bugs[0])
 	if bug.Signature == signature {
 		bug.MovedTo = bugs[1:]
 	}
 	if err == nil {
 		bug.Formerly, err = s.formerly(bug.Signature)
 	}
+	if err == nil && !bug.FixedAt.IsZero() {
+		bug.SinceMark, err = first(list(s.db, itself[int], "SELECT count(*) FROM listings WHERE scope = ? AND signature = ? AND seen >= ?",
+			filter.scope(), bug.Signature, bug.FixedAt.UnixMicro()))
+	}
+	if err == nil {
+		bug.Merged, err = list(s.db, func(m *Merged) []any { return []any{&m.Signature, &m.Title, &m.Note, &m.Ticket} },
+			"SELECT signature, title, coalesce(note, ''), coalesce(ticket, '') FROM merges LEFT JOIN notes USING (signature) WHERE bug = ? ORDER BY signature LIMIT 500", bug.Signature)
+	}
+	if err == nil {
+		bug.Testers, err = s.affected(bug.Signature)
+	}
 	return bug, err
 }
 
-func (s *Store) readBugs(source string, args ...any) ([]Bug, error) {
-	bugs, err := list(s.db, func(b *Bug) []any {
-		return []any{&b.Signature, &b.Incidents, asTime(&b.FixedAt), &b.ReopenedBy, &b.State, asTime(&b.FirstSeen), scanner(func(facts any) error {
-			var latest Incident
-			err := asJSON(&latest)(facts)
-			b.Title, b.Headline, b.Cause, b.Game = latest.Title, latest.Headline, latest.Cause, latest.Game
-			b.Test, b.LastSeen, b.Latest = latest.Test, latest.Seen, latest.ID
-			return err
-		})}
-	}, bugColumns+source, args...)
-	for i := 0; i < len(bugs) && err == nil; i++ {
-		// Scopes that name only a build sort between the separator and the first printable character.
-		bugs[i].Builds, err = list(s.db, func(b *BuildCount) []any { return []any{&b.Build, &b.Incidents} },
-			"SELECT substr(scope, 2), incidents FROM bug_counts WHERE signature = ? AND scope > ? AND scope < ' ' ORDER BY incidents DESC, scope LIMIT 50",
-			bugs[i].Signature, scopeSeparator)
-		if err == nil {
-			bugs[i].Common, err = s.inCommon(bugs[i].Signature)
-		}
+func (s *Store) affected(bug string) ([]TesterCount, error) {
+	return list(s.db, func(c *TesterCount) []any { return []any{&c.Tester, &c.Incidents} },
+		"SELECT term, count(*) FROM terms WHERE bug = ? AND kind = ? GROUP BY term ORDER BY 2 DESC, 1 LIMIT 50", bug, termAffected)
+}
+
+func (s *Store) readBug(filter Filter, signature string) (Bug, error) {
+	var latest Incident
+	bug, err := first(list(s.db, func(b *Bug) []any {
+		return []any{&b.Signature, &b.Incidents, asTime(&b.FixedAt), &b.FixedIn, &b.ReopenedBy, &b.State, &b.Note, &b.Ticket, asTime(&b.FirstSeen), asJSON(&latest)}
+	}, "SELECT c.signature, c.incidents, m.fixed, coalesce(m.build, ''), coalesce(m.reopened_by, ''), "+bugState+
+		", coalesce(n.note, ''), coalesce(n.ticket, ''), "+firstSeen+
+		", (SELECT facts FROM incidents WHERE id = (SELECT incident"+bugListings+" ORDER BY seen DESC, incident DESC LIMIT 1))"+
+		" FROM bug_counts c LEFT JOIN notes n ON n.signature = c.signature"+bugMarks+" AND c.signature = ?2", filter.scope(), signature))
+	if err != nil {
+		return bug, err
 	}
-	return bugs, err
+	bug.Title, bug.Headline, bug.Cause, bug.Game = latest.Title, latest.Headline, latest.Cause, latest.Game
+	bug.Test, bug.LastSeen, bug.Latest = latest.Test, latest.Seen, latest.ID
+	// What was merged into it does not rename it.
+	titles, err := list(s.db, func(i *Incident) []any { return []any{asJSON(i)} }, `SELECT facts FROM incidents WHERE ?2 IN (SELECT bug FROM merges) AND id =
+		(SELECT incident FROM terms WHERE kind = ?1 AND term = ?2 ORDER BY seen DESC, incident DESC LIMIT 1)`, termOwnBug, signature)
+	bug.Title = append(titles, latest)[0].Title
+	if err == nil {
+		// Scopes that name only a build sort between the separator and the first printable character.
+		bug.Builds, err = list(s.db, func(b *BuildCount) []any { return []any{&b.Build, &b.Incidents} },
+			"SELECT substr(scope, 2), incidents FROM bug_counts WHERE signature = ? AND scope > ? AND scope < ' ' ORDER BY incidents DESC, scope LIMIT 50",
+			signature, scopeSeparator)
+	}
+	if err == nil {
+		bug.Common, err = s.inCommon(signature)
+	}
+	return bug, err
 }
 
 // Overview sums up what a filter shows.
 type Overview struct {
-	Open, Fixed, Incidents int
-	FirstSeen, LastSeen    time.Time
+	Open, Fixed, Ignored, Tests, Incidents int
+	FirstSeen, LastSeen                    time.Time
 }
 
 // Overview counts bugs and incidents.
-func (s *Store) Overview(filter Filter) (o Overview, err error) {
-	err = s.db.readers.QueryRow(`SELECT
-		(SELECT count(*) FROM bug_counts WHERE scope = ?1 AND signature > ''),
-		(SELECT count(*)`+fixedBugs+`),
+func (s *Store) Overview(filter Filter) (Overview, error) {
+	o, err := first(list(s.db, func(o *Overview) []any {
+		return []any{&o.Open, &o.Fixed, &o.Ignored, &o.Tests, &o.Incidents, asTime(&o.FirstSeen), asTime(&o.LastSeen)}
+	}, `SELECT (SELECT count(*) FROM bug_counts WHERE scope = ?1 AND signature > ''),
+		count(*) FILTER (WHERE state = 'fixed'), count(*) FILTER (WHERE state = 'ignored'), count(*) FILTER (WHERE state = 'test'),
 		coalesce((SELECT incidents FROM bug_counts WHERE scope = ?1 AND signature = ''), 0),
 		(SELECT min(seen) FROM listings WHERE scope = ?1 AND signature = ''),
-		(SELECT max(seen) FROM listings WHERE scope = ?1 AND signature = '')`, filter.scope()).
-		Scan(&o.Open, &o.Fixed, &o.Incidents, asTime(&o.FirstSeen), asTime(&o.LastSeen))
-	o.Open -= o.Fixed
+		(SELECT max(seen) FROM listings WHERE scope = ?1 AND signature = '')
+		FROM (SELECT `+bugState+" AS state"+triagedBugs+") AS states", filter.scope()))
+	o.Open -= o.Fixed + o.Ignored + o.Tests
 	return o, err
 }
 

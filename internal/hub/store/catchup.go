@@ -66,7 +66,7 @@ func (s *Store) CatchUp(ctx context.Context) error {
 func (s *Store) clearIndex() error {
 	return s.db.write(recoverable, func(t *transaction) {
 		t.exec("INSERT OR IGNORE INTO former_incidents SELECT id, incident FROM bundles")
-		for _, table := range []string{"listings", "incidents", "bundles", "bug_counts", "hour_counts", "trait_counts"} {
+		for _, table := range []string{"listings", "incidents", "bundles", "bug_counts", "hour_counts", "trait_counts", "terms", "texts", "test_bugs"} {
 			t.exec("DELETE FROM " + table)
 		}
 		t.exec("UPDATE totals SET bundles = 0, bytes = 0")

@@ -160,6 +160,13 @@ func (t *transaction) prepare(query string) *sql.Stmt {
 	return statement
 }
 
+// refuse undoes the transaction, which then returns the reason.
+func (t *transaction) refuse(reason error) {
+	if t.err == nil {
+		t.err = reason
+	}
+}
+
 // exec returns the number of rows that changed.
 func (t *transaction) exec(query string, args ...any) (changed int64) {
 	statement := t.prepare(query)

@@ -1,7 +1,6 @@
 package store
 
 import (
-	"cmp"
 	"fmt"
 	"math"
 	"slices"
@@ -30,6 +29,8 @@ type Incident struct {
 	Unheard int `json:"unheard"`
 	// SuspectTesters names those of that side whose bundles have come.
 	SuspectTesters []string `json:"suspectTesters"`
+	// Testers names all whose bundles have come.
+	Testers []string `json:"testers"`
 	// BothSides says that two differing states are at hand, from one bundle or from two.
 	BothSides bool `json:"bothSides"`
 	// Reported of Expected machines have sent their bundle; when all have, the incident is Complete.
@@ -63,7 +64,20 @@ func (f Filter) scope() string { return f.Game + scopeSeparator + f.Build }
 type Page struct {
 	Cursor string
 	Limit  int
+	// Skip leaves out so many items first, and Sort is empty for the list's usual order.
+	Skip int
+	Sort string
+	// Whole fills the page however many bundles its incidents have.
+	Whole bool
 }
+
+// Orders of a list. Incidents have the first two, and bugs all but SortOldest.
+const (
+	SortOldest    = "oldest"
+	SortNewest    = "newest" // of bugs, by when they were first seen
+	SortLastSeen  = "last-seen"
+	SortIncidents = "incidents"
+)
 
 // position reads the cursor. Lists fall by a number, then by an id.
 func (p Page) position() (number int64, id string, err error) {
@@ -85,44 +99,6 @@ const (
 
 	maxListedBundles = 2000 // of one incident, and about of one page
 )
-
-// Incidents lists incidents, newest first: those of the bugs that a signature's
-// incidents are in, or all if it is empty. next is empty on the last page.
-func (s *Store) Incidents(filter Filter, signature string, page Page) (incidents []Incident, next string, err error) {
-	seen, id, err := page.position()
-	if err != nil {
-		return nil, "", err
-	}
-	bugs := []string{""}
-	if signature != "" {
-		if bugs, err = s.bugsAt(signature); err != nil {
-			return nil, "", err
-		}
-	}
-	incidents = []Incident{}
-	for _, bug := range bugs {
-		found, err := list(s.db, func(i *Incident) []any { return []any{asJSON(i)} },
-			`SELECT facts FROM listings l CROSS JOIN incidents i ON i.id = l.incident
-			 WHERE scope = ? AND l.signature = ? AND (l.seen, incident) < (?, ?) ORDER BY l.seen DESC, incident DESC LIMIT ?`,
-			filter.scope(), bug, seen, id, page.Limit+1)
-		if err != nil {
-			return nil, "", err
-		}
-		incidents = append(incidents, found...)
-	}
-	slices.SortFunc(incidents, func(a, b Incident) int {
-		return cmp.Or(cmp.Compare(b.Seen.UnixMicro(), a.Seen.UnixMicro()), cmp.Compare(b.ID, a.ID))
-	})
-	listed := 0
-	for i := range incidents {
-		if i == page.Limit || listed >= maxListedBundles {
-			last := incidents[i-1]
-			return incidents[:i], cursorAt(last.Seen.UnixMicro(), last.ID), nil
-		}
-		listed += incidents[i].BundleCount
-	}
-	return incidents, "", err
-}
 
 // Incident returns one incident with its bundles.
 func (s *Store) Incident(id string) (Incident, error) {

@@ -64,7 +64,12 @@ func (s *Store) index(row indexed, also func(*transaction)) (incident string, er
 		for id, to := range moves {
 			t.exec("UPDATE bundles SET incident = ? WHERE id = ?", to, id)
 		}
-		noteBuild(t, row)
+		noteBuild(t, row.summary.Game, row.summary.Build, row.received)
+		for _, peer := range row.summary.Machines[1:] {
+			if build := peer.Environment["build"]; build != "" {
+				noteBuild(t, row.summary.Game, label(build, maxBuild), row.received)
+			}
+		}
 		for _, joined := range changed {
 			joined.save(t)
 		}

@@ -14,8 +14,10 @@ import (
 // joinedIncident is an incident as worked out from its bundles.
 type joinedIncident struct {
 	Incident
-	traits []Trait
-	akin   string
+	traits   []Trait
+	akin     string
+	places   string
+	culprits culprits
 	// addresses are the signatures that its bundles came with, and heirTo the bugs that it is regrouped from.
 	addresses, heirTo []string
 }
@@ -26,7 +28,7 @@ func (s *Store) join(id string, rows []indexed, count int) joinedIncident {
 	lead := rows[0].summary
 	incident := Incident{
 		ID: id, Game: lead.Game, Match: lead.Match, Tick: lead.Tick, Exact: lead.Exact,
-		Unheard: lead.Unheard, SuspectTesters: []string{},
+		Unheard: lead.Unheard, SuspectTesters: []string{}, Testers: []string{},
 		Seen: lead.Seen, BundleCount: count, BothSides: lead.OwnSide && lead.PeerSide,
 	}
 	found, other := lead.finding, otherSide(rows)
@@ -45,10 +47,15 @@ func (s *Store) join(id string, rows []indexed, count int) joinedIncident {
 		incident.Unheard = min(incident.Unheard, row.summary.Unheard)
 		incident.Test = incident.Test || row.summary.Test
 		incident.Builds = append(incident.Builds, row.summary.Build)
+		if (Machine{Tester: row.tester}).HasTester() {
+			incident.Testers = append(incident.Testers, row.tester)
+		}
 		if row.summary.Seen.Before(incident.Seen) {
 			incident.Seen = row.summary.Seen
 		}
 	}
+	slices.Sort(incident.Testers)
+	incident.Testers = slices.Compact(incident.Testers)
 	slices.Sort(incident.Builds)
 	incident.Builds, incident.Seen = slices.Compact(incident.Builds), incident.Seen.UTC()
 	for _, m := range reporters(rows) {
@@ -57,7 +64,7 @@ func (s *Store) join(id string, rows []indexed, count int) joinedIncident {
 		}
 	}
 	incident.Complete = incident.Reported >= incident.Expected
-	joined := joinedIncident{Incident: incident, traits: []Trait{}, akin: found.Akin}
+	joined := joinedIncident{Incident: incident, traits: []Trait{}, akin: found.Akin, places: found.Places, culprits: culpritsOf(incident, rows)}
 	if incident.Suspect || incident.Unheard == 0 { // Else it is no tie, and sets no side apart.
 		joined.traits = traitsOf(machinesIn(rows))
 	}
@@ -158,31 +165,31 @@ func withReporters(known, reporters []Machine) []Machine {
 
 // save replaces the incident in the index; one without bundles leaves it.
 func (j joinedIncident) save(t *transaction) {
-	t.exec("DELETE FROM incidents WHERE id = ?", j.ID)
+	removeIncident(t, j.ID)
 	if j.BundleCount == 0 {
 		return
 	}
-	j.Signature = fileUnder(t, j.Signature, j.akin)
+	own := fileUnder(t, j.Signature, j.akin)
+	j.Signature = mergedInto(t, own)
 	inherits := len(j.heirTo) > 0
 	for _, former := range j.heirTo {
-		noteHeir(t, former, j.Signature)
+		noteHeir(t, former, own)
 	}
 	for _, address := range j.addresses {
-		if address != j.Signature && noteAddress(t, address, j.Signature, !isKnown(t, j.Signature)) {
+		if address != own && noteAddress(t, address, own, !isKnown(t, own)) {
 			inherits = true
 		}
 	}
 	scopes := []string{Filter{}.scope(), Filter{Game: j.Game}.scope()}
 	for _, build := range j.Builds {
 		scopes = append(scopes, Filter{Build: build}.scope(), Filter{Game: j.Game, Build: build}.scope())
-		t.exec(`UPDATE marks SET reopened_by = ?1 WHERE signature = ?2 AND reopened_by IS NULL
-			AND fixed < (SELECT first_seen FROM builds WHERE game = ?3 AND build = ?1)`, build, j.Signature, j.Game)
 	}
 	slices.Sort(scopes)
-	t.exec("INSERT INTO incidents VALUES (?, ?, ?, ?, ?, ?)",
-		j.ID, j.Signature, j.Seen.UnixMicro(), toJSON(j.Incident), toJSON(slices.Compact(scopes)), toJSON(j.traits))
+	j.insert(t, toJSON(slices.Compact(scopes)), toJSON(j.traits))
+	j.saveTerms(t, own)
+	reopen(t, j.Signature, j.culprits)
 	if inherits {
-		inheritMark(t, j.Signature, j.Game)
+		inheritMark(t, own)
 	}
 }
 

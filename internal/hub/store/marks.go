@@ -2,26 +2,84 @@ package store
 
 import (
 	"database/sql"
+	"fmt"
+	"net/url"
 	"slices"
+	"strings"
 	"time"
+	"unicode/utf8"
 )
 
-// Mark marks the bug that a signature stands for as fixed, or as open again. A
-// fixed bug reopens when a build first seen after now has it.
+const (
+	maxNote   = 4000 // characters
+	maxTicket = 1000 // bytes
+)
+
+// Mark marks the bug that a signature stands for as fixed in the builds to come, or as open again.
 func (s *Store) Mark(signature string, fixed bool, now time.Time) error {
-	bug, err := s.Bug(Filter{}, signature)
+	return s.decide(signature, mark{fixed: sql.NullInt64{Int64: now.UnixMicro(), Valid: fixed}})
+}
+
+// MarkFixedIn names the first build that has the fix. Without one it is Mark.
+func (s *Store) MarkFixedIn(signature, build string, now time.Time) error {
+	return s.decide(signature, mark{fixed: sql.NullInt64{Int64: now.UnixMicro(), Valid: true}, build: label(strings.TrimSpace(build), maxBuild)})
+}
+
+func (s *Store) decide(signature string, m mark) error {
+	return s.change(signature, func(t *transaction, bug string) {
+		t.exec("INSERT INTO decided VALUES (?) ON CONFLICT DO NOTHING", bug)
+		t.exec("DELETE FROM marks WHERE signature = ?", bug)
+		if m.fixed.Valid {
+			t.exec("DELETE FROM ignored WHERE signature = ?", bug)
+			m.save(t, bug, "")
+		}
+		if m.build != "" {
+			reopen(t, bug, culpritsIn(t, bug)...)
+		}
+		// Some of its incidents may have been regrouped already.
+		for _, heir := range read(t, itself[string], "SELECT bug FROM successors WHERE signature = ? AND heir = 1", bug) {
+			inheritMark(t, heir)
+		}
+	})
+}
+
+// change writes to the bug that a signature stands for.
+func (s *Store) change(signature string, write func(t *transaction, bug string)) error {
+	bug, err := first(s.bugsAt(signature))
 	if err != nil {
 		return err
 	}
-	return s.db.write(synced, func(t *transaction) {
-		t.exec("INSERT OR IGNORE INTO decided VALUES (?)", bug.Signature)
-		t.exec("DELETE FROM marks WHERE signature = ?", bug.Signature)
-		if fixed {
-			t.exec("INSERT INTO marks VALUES (?, ?, NULL)", bug.Signature, now.UnixMicro())
+	return s.db.write(synced, func(t *transaction) { write(t, bug) })
+}
+
+// Ignore keeps a bug out of the open ones whatever comes, or ends that.
+func (s *Store) Ignore(signature string, ignored bool) error {
+	return s.change(signature, func(t *transaction, bug string) {
+		if t.exec("DELETE FROM ignored WHERE signature = ?", bug); ignored {
+			t.exec("INSERT INTO ignored VALUES (?)", bug)
 		}
-		// Some of its incidents may have been regrouped already.
-		for _, heir := range read(t, itself[string], "SELECT bug FROM successors WHERE signature = ? AND heir = 1", bug.Signature) {
-			inheritMark(t, heir, bug.Game)
+	})
+}
+
+// Notes are what people wrote about a bug.
+type Notes struct {
+	Note   string `json:"note,omitempty"`
+	Ticket string `json:"ticket,omitempty"`
+}
+
+// Annotate replaces a bug's notes.
+func (s *Store) Annotate(signature string, notes Notes) error {
+	note, ticket := strings.TrimSpace(strings.ReplaceAll(notes.Note, "\r\n", "\n")), strings.TrimSpace(notes.Ticket)
+	if utf8.RuneCountInString(note) > maxNote || !utf8.ValidString(note) || strings.ContainsRune(note, 0) {
+		return BadInput(fmt.Sprintf("a note must be text of at most %d characters", maxNote))
+	}
+	link, err := url.Parse(ticket)
+	if ticket != "" && (err != nil || link.Scheme != "http" && link.Scheme != "https" || link.Host == "" || label(ticket, maxTicket) != ticket) {
+		return BadInput(fmt.Sprintf("a ticket must be a link that begins with http:// or https://, of at most %d bytes", maxTicket))
+	}
+	return s.change(signature, func(t *transaction, bug string) {
+		if t.exec("DELETE FROM notes WHERE signature = ?", bug); note+ticket != "" {
+			t.exec("INSERT INTO notes VALUES (?, ?, ?)", bug, note, ticket)
 		}
 	})
 }
@@ -29,29 +87,20 @@ func (s *Store) Mark(signature string, fixed bool, now time.Time) error {
 // inheritMark works a bug's mark out from those of the bugs that it is heir to, in
 // whatever order they came. It is fixed only if they all were, as of the last mark.
 // It is reopened only by a build that it has itself. Otherwise it is open.
-func inheritMark(t *transaction, bug, game string) {
+func inheritMark(t *transaction, bug string) {
 	if t.finds("SELECT 1 FROM decided WHERE signature = ?", bug) {
 		return
 	}
-	type mark struct {
-		fixed      sql.NullInt64
-		reopenedBy sql.NullString
-	}
-	formers := read(t, func(m *mark) []any { return []any{&m.fixed, &m.reopenedBy} },
-		"SELECT fixed, reopened_by FROM successors LEFT JOIN marks USING (signature) WHERE bug = ? AND heir = 1 ORDER BY fixed DESC", bug)
+	formers := read(t, (*mark).columns,
+		"SELECT fixed, coalesce(build, ''), reopened_by FROM successors LEFT JOIN marks USING (signature) WHERE bug = ? AND heir = 1 ORDER BY fixed DESC", bug)
 	t.exec("DELETE FROM marks WHERE signature = ?", bug)
 	allFixed := !slices.ContainsFunc(formers, func(m mark) bool { return !m.fixed.Valid || m.reopenedBy.Valid })
 	for _, former := range formers {
 		if !allFixed && !former.reopenedBy.Valid {
 			continue
 		}
-		newer := read(t, itself[string], `SELECT build FROM bug_counts CROSS JOIN builds ON game = ?2 AND build = substr(scope, 2)
-			WHERE signature = ?1 AND scope > ?3 AND scope < ' ' AND first_seen > ?4 ORDER BY first_seen LIMIT 1`, bug, game, scopeSeparator, former.fixed)
-		if len(newer) > 0 {
-			t.exec("INSERT INTO marks VALUES (?, ?, ?)", bug, former.fixed, newer[0])
-			return
-		} else if allFixed {
-			t.exec("INSERT INTO marks VALUES (?, ?, NULL)", bug, former.fixed)
+		if build := former.refutedBy(t, bug, culpritsIn(t, bug)...); build != "" || allFixed {
+			former.save(t, bug, build)
 			return
 		}
 	}

@@ -144,8 +144,8 @@ func TestAnOldAddressLeadsToAllItsIncidents(t *testing.T) {
 	if len(bug.Formerly) != 1 || len(bug.Formerly[0].AlsoIn) != 1 {
 		t.Errorf("got %+v", bug)
 	}
-	newer, next, _ := s.Incidents(Filter{}, "v1-x", Page{Limit: 1})
-	older, end, _ := s.Incidents(Filter{}, "v1-x", Page{Cursor: next, Limit: 1})
+	newer, next, _ := s.Incidents(Search{Signature: "v1-x"}, Page{Limit: 1})
+	older, end, _ := s.Incidents(Search{Signature: "v1-x"}, Page{Cursor: next, Limit: 1})
 	if len(newer) != 1 || len(older) != 1 || end != "" || newer[0].Signature != bug.Signature || older[0].Signature != bug.Formerly[0].AlsoIn[0] {
 		t.Errorf("got %+v, then %+v", newer, older)
 	}

@@ -49,7 +49,7 @@ func bugsOf(s *Store, filter Filter) []Bug {
 }
 
 func incidentsOf(s *Store) []Incident {
-	incidents, _, err := s.Incidents(Filter{}, "", everything)
+	incidents, _, err := s.Incidents(Search{}, everything)
 	return must(incidents, errors.Join(err, s.ListBundles(incidents)))
 }
 
@@ -201,7 +201,7 @@ func TestRetention(t *testing.T) {
 			t.Fatalf("%+v left %d bundles", limits, count)
 		}
 	}
-	for _, table := range []string{"incidents", "listings", "bug_counts", "hour_counts", "trait_counts", "senders"} {
+	for _, table := range []string{"incidents", "listings", "bug_counts", "hour_counts", "trait_counts", "senders", "terms", "texts"} {
 		if rows := must(list(s.db, itself[int], "SELECT count(*) FROM "+table)); rows[0] != 0 {
 			t.Errorf("%s keeps %d rows", table, rows[0])
 		}
@@ -221,6 +221,7 @@ func TestIndexAlwaysEqualsARebuild(t *testing.T) {
 		for _, query := range []string{
 			"SELECT concat_ws('|', scope, signature, seen, incident) FROM listings", "SELECT concat_ws('|', scope, signature, incidents) FROM bug_counts",
 			"SELECT concat_ws('|', scope, signature, hour, incidents) FROM hour_counts", "SELECT facts FROM incidents",
+			"SELECT concat_ws('|', kind, term, seen, incident, bug) FROM terms", "SELECT words FROM texts",
 			"SELECT concat_ws('|', signature, name, setting, suspects, others, splits) FROM trait_counts", "SELECT bundles || ' ' || bytes FROM totals",
 		} {
 			rows = append(rows, must(list(s.db, itself[string], query+" ORDER BY 1"))...)
@@ -278,7 +279,7 @@ func TestPagesHoldEachItemOnce(t *testing.T) {
 	}
 	seen := map[string]int{}
 	for page := (Page{Limit: 3}); ; {
-		incidents, next, _ := s.Incidents(Filter{}, "", page)
+		incidents, next, _ := s.Incidents(Search{}, page)
 		for _, incident := range incidents {
 			seen[incident.ID]++
 		}

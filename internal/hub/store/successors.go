@@ -1,6 +1,7 @@
 package store
 
 import (
+	"slices"
 	"time"
 
 	"github.com/wsxd/wsxd/internal/analysis"
@@ -25,11 +26,21 @@ type Former struct {
 
 // bugsAt returns the bugs that have a signature's incidents. The first is the one that it stands for.
 func (s *Store) bugsAt(signature string) ([]string, error) {
-	bugs, err := list(s.db, itself[string], `SELECT bug FROM (
+	found, err := list(s.db, itself[string], `SELECT bug FROM (
 			SELECT ?1 AS bug, 3 AS weight, 0 AS since UNION ALL
 			SELECT bug, 2, 0 FROM aliases WHERE signature = ?1 UNION ALL
 			SELECT bug, heir, since FROM successors WHERE signature = ?1
-		) AS found WHERE `+isLive+`found.bug) ORDER BY weight DESC, since LIMIT ?2`, signature, maxRelatives)
+		) AS found WHERE `+isLive+`found.bug) OR bug IN (SELECT signature FROM merges) ORDER BY weight DESC, since LIMIT ?2`, signature, maxRelatives)
+	var bugs []string
+	for _, own := range found {
+		live, err := list(s.db, itself[string], "SELECT bug FROM ("+endOfMerges+") AS merged WHERE "+isLive+"merged.bug)", own)
+		if err != nil {
+			return nil, err
+		}
+		if len(live) > 0 && !slices.Contains(bugs, live[0]) {
+			bugs = append(bugs, live[0])
+		}
+	}
 	if analysis.IsCurrent(signature) {
 		bugs = bugs[:min(len(bugs), 1)]
 	}
@@ -80,9 +91,9 @@ func fileUnder(t *transaction, signature, akin string) (bug string) {
 	return bug
 }
 
-// isKnown reports whether a bug has incidents or a mark.
+// isKnown reports whether a bug has incidents or a mark, or is merged.
 func isKnown(t *transaction, bug string) bool {
-	return t.finds("SELECT 1 WHERE "+isLive+"?1) OR EXISTS (SELECT 1 FROM marks WHERE signature = ?1)", bug)
+	return t.finds("SELECT 1 WHERE "+isLive+"?1) OR EXISTS (SELECT 1 FROM marks WHERE signature = ?1) OR ?1 IN (SELECT signature FROM merges)", bug)
 }
 
 // noteAddress lets the signature that a bundle came with lead to its bug. A new
@@ -110,7 +121,7 @@ func noteHeir(t *transaction, former, bug string) {
 // sweep forgets what leads only to bugs that have neither incidents nor a mark. Heirs stay, as marks do.
 func (s *Store) sweep() error {
 	gone := func(bug string) string {
-		return "NOT " + isLive + bug + ") AND NOT EXISTS (SELECT 1 FROM marks m WHERE m.signature = " + bug + ")"
+		return "NOT " + isLive + bug + ") AND NOT EXISTS (SELECT 1 FROM marks m WHERE m.signature = " + bug + ") AND " + bug + " NOT IN (SELECT signature FROM merges)"
 	}
 	return s.db.write(recoverable, func(t *transaction) {
 		t.exec("DELETE FROM successors WHERE heir = 0 AND " + gone("successors.bug"))

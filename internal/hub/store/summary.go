@@ -17,8 +17,9 @@ import (
 )
 
 const (
-	maxMachines = 32 // a lobby's limit
-	maxSettings = 48 // of one machine's environment
+	maxMachines = 32  // a lobby's limit
+	maxBuild    = 100 // bytes of its name
+	maxSettings = 48  // of one machine's environment
 )
 
 // Machine is a player or spectator as one bundle describes it.
@@ -47,6 +48,7 @@ type finding struct {
 	Title     string `json:"title"`
 	Headline  string `json:"headline"`
 	Cause     string `json:"cause"`
+	Places    string `json:"places,omitempty"`
 }
 
 // summary is what the index keeps of a report, cut to size.
@@ -102,7 +104,7 @@ func (s *Store) summarizeAfresh(zip *bundle.Bundle, received time.Time) summary 
 func summarize(report *bundle.Report, received time.Time) summary {
 	sum := summary{
 		finding: findingOf(report), Signed: identifierIfAny(report.Signature), History: len(report.History) > 0,
-		Incident: identifier(report.Incident), Game: label(report.Game, 100), Build: label(report.Build, 100),
+		Incident: identifier(report.Incident), Game: label(report.Game, 100), Build: label(report.Build, maxBuild),
 		Match: label(report.Match, 100), Tick: report.Tick, Exact: report.Exact, Test: report.Test, Suspect: label(cmp.Or(report.Suspect, bundle.SuspectUnknown), 10),
 		Unheard: analysis.UnheardVotes(report), Seen: received, OwnSide: report.Detail.Local, PeerSide: report.Detail.Peer, Machines: machinesOf(report),
 	}
@@ -125,7 +127,7 @@ func findingOf(report *bundle.Report) finding {
 	headline, _ := render.ForThirdParty(report)
 	return finding{
 		Signature: identifier(cmp.Or(report.Signature, "unknown")), Akin: identifierIfAny(report.Akin), Title: label(render.Title(report), 160),
-		Headline: label(headline, 400), Cause: label(report.Cause, 30),
+		Headline: label(headline, 400), Cause: label(report.Cause, 30), Places: placesIn(report),
 	}
 }
 

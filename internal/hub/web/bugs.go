@@ -5,35 +5,11 @@ import (
 	"errors"
 	"html/template"
 	"net/http"
-	"slices"
 	"time"
 
 	"github.com/wsxd/wsxd/internal/hub/store"
 	"github.com/wsxd/wsxd/internal/render/plot"
 )
-
-const (
-	bugsPerPage      = 20
-	incidentsPerPage = 50
-)
-
-// choices fill the filter's menus.
-type choices struct{ Games, Builds []string }
-
-func (v *visit) choices() (c choices, err error) {
-	c.Games, c.Builds, err = v.pages.Store.Choices(v.Filter.Game)
-	with := func(list []string, chosen string) []string {
-		if chosen == "" || slices.Contains(list, chosen) {
-			return list
-		}
-		return append(list, chosen)
-	}
-	return choices{with(c.Games, v.Filter.Game), with(c.Builds, v.Filter.Build)}, err
-}
-
-func (v *visit) page(limit int) store.Page {
-	return store.Page{Cursor: v.r.URL.Query().Get("cursor"), Limit: limit}
-}
 
 type bugRow struct {
 	store.Bug
@@ -45,11 +21,12 @@ type bugRow struct {
 type bugsPage struct {
 	Choices choices
 	store.Overview
-	State, Next string
-	Bundles     int64
-	Bytes       int64
-	Plot        chart
-	Bugs        []bugRow
+	State   string
+	Pager   pager
+	Bundles int64
+	Bytes   int64
+	Plot    chart
+	Bugs    []bugRow
 }
 
 func (p *Pages) bugs(v *visit) (err error) {
@@ -66,7 +43,8 @@ func (p *Pages) bugs(v *visit) (err error) {
 	if page.Overview, err = p.Store.Overview(v.Filter); err != nil {
 		return err
 	}
-	bugs, next, err := p.Store.Bugs(v.Filter, page.State, v.page(bugsPerPage))
+	part := v.page(bugsPerPage)
+	bugs, next, err := p.Store.Bugs(v.Filter, page.State, part)
 	if err != nil {
 		return err
 	}
@@ -86,26 +64,13 @@ func (p *Pages) bugs(v *visit) (err error) {
 		}
 		page.Bugs = append(page.Bugs, bugRow{bug, min(i, colouredBugs), plot.Spark(counts)})
 	}
-	page.Next, page.Plot = next, newChart(span, all, leading)
+	total := map[string]int{store.StateOpen: page.Open, store.StateFixed: page.Fixed, store.StateIgnored: page.Ignored, store.StateTest: page.Tests}[page.State]
+	page.Pager, page.Plot = v.pager("", part, len(bugs), total, next != ""), newChart(span, all, leading)
 	return v.render(http.StatusOK, "bugs", "Bugs", page)
 }
 
 func (p *Pages) timeline(v *visit, signature string, s span) ([]int, error) {
 	return p.Store.Timeline(v.Filter, signature, s.from, s.period, s.periods)
-}
-
-type incidentList struct {
-	Incidents []store.Incident
-	// Older is the address of the next page.
-	Older string
-}
-
-func (p *Pages) listIncidents(v *visit, page, signature string) (incidentList, error) {
-	incidents, next, err := p.Store.Incidents(v.Filter, signature, v.page(incidentsPerPage))
-	if next != "" {
-		next = v.Link(page, "cursor", next)
-	}
-	return incidentList{incidents, next}, err
 }
 
 func (p *Pages) bug(v *visit) (err error) {
@@ -115,17 +80,22 @@ func (p *Pages) bug(v *visit) (err error) {
 		Found findings
 		Plot  chart
 		List  incidentList
+		// GameBuilds are offered as the one with the fix.
+		GameBuilds []string
+	}
+	if page.Choices, err = v.choices(); err != nil {
+		return err
 	}
 	signature := v.r.PathValue("signature")
 	if page.Bug, err = p.Store.Bug(v.Filter, signature); errors.Is(err, store.ErrNotFound) {
 		page.Bug, err = p.Store.Bug(store.Filter{}, signature)
-		page.Incidents = 0
+		page.Incidents, page.SinceMark = 0, 0
 	}
 	if err != nil {
 		return err
 	}
 	signature = page.Signature // The address may be an older one.
-	if page.Choices, err = v.choices(); err != nil {
+	if _, page.GameBuilds, err = p.Store.Choices(page.Game); err != nil {
 		return err
 	}
 	if page.List, err = p.listIncidents(v, "bugs/"+signature, signature); err != nil {
@@ -138,26 +108,4 @@ func (p *Pages) bug(v *visit) (err error) {
 	}
 	page.Plot, page.Found = newChart(span, counts, []series{{page.Title, counts}}), p.findingsOf(page.Latest)
 	return v.render(http.StatusOK, "bug", page.Title, page)
-}
-
-func (p *Pages) mark(v *visit) error {
-	signature := v.r.PathValue("signature")
-	if err := p.Store.Mark(signature, v.r.PostFormValue("state") == store.StateFixed, time.Now()); err != nil {
-		return err
-	}
-	return v.redirect("bugs/" + signature)
-}
-
-func (p *Pages) incidents(v *visit) (err error) {
-	var page struct {
-		Choices choices
-		List    incidentList
-	}
-	if page.Choices, err = v.choices(); err != nil {
-		return err
-	}
-	if page.List, err = p.listIncidents(v, "incidents", ""); err != nil {
-		return err
-	}
-	return v.render(http.StatusOK, "incidents", "Incidents", page)
 }

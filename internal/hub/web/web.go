@@ -67,7 +67,10 @@ func New(config Config) *Pages {
 	for route, serve := range map[string]func(*visit) error{
 		"GET /{$}":                            p.bugs,
 		"GET /bugs/{signature}":               p.bug,
-		"POST /bugs/{signature}/mark":         p.mark,
+		"POST /bugs/{signature}/mark":         onBug(p.setState),
+		"POST /bugs/{signature}/notes":        onBug(p.annotate),
+		"POST /bugs/{signature}/merge":        onBug(p.merge),
+		"POST /bugs":                          p.bulk,
 		"GET /incidents":                      p.incidents,
 		"GET /incidents/{id}":                 p.incident,
 		"GET /incidents/{id}/timeline":        p.incidentTimeline,

@@ -3,7 +3,6 @@
 "use strict";
 
 addEventListener("change", ({ target }) => {
-  if (target instanceof HTMLSelectElement) target.form?.submit();
 });
 
 addEventListener("submit", (event) => {
