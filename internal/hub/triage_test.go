@@ -1,9 +1,12 @@
 package hub
 
 import (
+	"fmt"
 	"strings"
 	"testing"
+	"time"
 
+	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/hub/hubtest"
 )
 
@@ -37,5 +40,24 @@ func TestTriageRoutes(t *testing.T) {
 	contains(t, h.want(200, "DELETE"+bug+"/merge", admin, "").body, `"incidents":1`, `"state":"ignored"`)
 	if found := h.want(200, "GET /api/v1/incidents?match=m1", admin, "").body; strings.Count(found, `"match":`) != 1 {
 		t.Errorf("got %s", found)
+	}
+}
+
+func TestListsLeadBothWaysAndKeepTheirFilter(t *testing.T) {
+	h, zip := startHub(t, Config{}), hubtest.Desync{}.Bundles(t)[0]
+	for i := range 51 {
+		h.add(admin, hubtest.Vary(t, zip, 0, func(r *bundle.Report) {
+			r.Incident, r.Created = fmt.Sprint("i", i), time.Now().Add(time.Duration(i-60)*time.Minute).Format(time.RFC3339)
+		}))
+	}
+	h.add(admin, hubtest.Desync{Game: "tetris", Build: "7", Field: "wind"}.Bundles(t)[0])
+	for path, want := range map[string][]string{
+		"incidents?q=gold":                {"1–50 of 51", `rel="next" href="./incidents?page=2&amp;q=gold"`},
+		"incidents?q=gold&page=2":         {"51–51 of 51", `rel="prev" href="./incidents?page=1&amp;q=gold"`, `incidents/i0"`},
+		"incidents?sort=oldest&game=pong": {`incidents/i0?game=pong"`},
+		"incidents/i7?game=pong":          {`rel="prev" href="./../incidents/i6?game=pong"`, `rel="next" href="./../incidents/i8?game=pong"`},
+		"?was=pong&game=tetris&build=1.0": {"1 open bug", "wind differs"},
+	} {
+		contains(t, h.want(200, "GET /"+path, admin, "").body, want...)
 	}
 }
