@@ -57,7 +57,8 @@ type frame struct {
 type change struct {
 	diff.Change
 	// Keys lead to it in our state, or to what would hold it if we lack it.
-	Keys []string `json:"keys"`
+	Keys  []string `json:"keys"`
+	Watch bool     `json:"watch"`
 }
 
 // field has a value for each side and frame, which is nil where that side kept no state.
@@ -67,9 +68,10 @@ type field struct {
 	Values  [][]*string `json:"values"`
 }
 
-// tree is both states of a tick, gzipped.
+// tree is both states of a tick, or both watches, gzipped.
 type tree struct {
 	Tick   model.Tick `json:"tick"`
+	Watch  bool       `json:"watch"`
 	States [2][]byte  `json:"states"`
 }
 
@@ -107,7 +109,9 @@ func (s *Source) Timeline() *Timeline {
 		}
 		if tick == t.Tick || s.report.Origin != nil && tick == s.report.Origin.Tick {
 			most = 4 * changesMost
-			t.Trees = append(t.Trees, tree{tick, [2][]byte{packed(sides[0][tick].Detail), packed(sides[1][tick].Detail)}})
+			ours, theirs := sides[0][tick], sides[1][tick]
+			t.Trees = append(t.Trees, tree{tick, false, [2][]byte{packed(ours.Detail), packed(theirs.Detail)}},
+				tree{tick, true, [2][]byte{packed(diff.WatchOf(ours)), packed(diff.WatchOf(theirs))}})
 		}
 		f := compare(sides[0][tick], sides[1][tick], options, most)
 		f.Tick, f.Steps = tick, [2]steps{traces[0][tick], traces[1][tick]}
@@ -158,7 +162,7 @@ func compare(ours, theirs model.Moment, options diff.Options, most int) frame {
 	var f frame
 	var changes []diff.Change
 	var compared []string
-	hidden := 0
+	hidden, inState := 0, 0
 	for _, part := range []struct {
 		name         string
 		ours, theirs []byte
@@ -169,6 +173,9 @@ func compare(ours, theirs model.Moment, options diff.Options, most int) frame {
 				return frame{Verdict: "unknown", Summary: line("A " + part.name + " cannot be read: " + err.Error())}
 			}
 			changes, compared = append(changes, result.Changes...), append(compared, part.name)
+			if part.name == "state" {
+				inState = len(changes)
+			}
 			f.Total, hidden = f.Total+result.Total, hidden+result.HiddenTotal
 		}
 		options.Agreed, options.ExpectDifference = nil, false
@@ -188,7 +195,7 @@ func compare(ours, theirs model.Moment, options diff.Options, most int) frame {
 		if c.Ours == diff.None && len(path) > 0 {
 			path = path[:len(path)-1]
 		}
-		f.Changes = append(f.Changes, change{c, path.Keys()})
+		f.Changes = append(f.Changes, change{c, path.Keys(), slices.ContainsFunc(changes[inState:], func(w diff.Change) bool { return w.Path == c.Path })})
 	}
 	return f
 }

@@ -55,7 +55,7 @@ function changeTable({ changes, total }, sides) {
   if (!changes) return [];
   const agreed = changes.some((c) => c.agreed);
   const rows = changes.map((c) => row("", [c.path, small([...new Set([c.entity, ...c.notes ?? []])].filter(Boolean).join(", "))], ...agreed ? [c.agreed] : [], c.ours, c.theirs));
-  return [table("", ["Field", ...agreed ? ["Last agreed"] : [], sides[0], sides[1]], rows), small(total > changes.length && `${changes.length} of ${total} are shown.`)];
+  return [table("changes", ["Field", ...agreed ? ["Last agreed"] : [], sides[0], sides[1]], rows), small(total > changes.length && `${changes.length} of ${total} are shown.`)];
 }
 
 function stepTable({ steps }, sides) {
@@ -104,7 +104,7 @@ function fold(summary, open, content) {
 }
 
 function branch(text, node, changes, depth, sides) {
-  const here = changes.filter((c) => c.keys.length <= depth), below = Map.groupBy(changes.filter((c) => c.keys.length > depth), (c) => c.keys[depth]);
+  const below = Map.groupBy(changes.filter((c) => c.keys.length > depth), (c) => c.keys[depth]);
   const told = (list) => list.map((c) => element("div", "found", `${c.path} · ${sides[0]}: ${c.ours} · ${sides[1]}: ${c.theirs}`));
   const clipped = (most) => element("span", "faint", text.slice(node.start, Math.min(node.end, node.start + most)) + (node.end - node.start > most ? "…" : ""));
   if (!"{[".includes(text[node.start])) return element("div", "", `${node.key}: `, clipped(2000), ...told(changes));
@@ -116,22 +116,28 @@ function branch(text, node, changes, depth, sides) {
       return fold([`${part[0].key} … ${part.at(-1).key}`], below.size > 0 && part.some((child) => below.has(child.key)), () => range(part));
     });
   };
-  return fold([`${node.key} `, clipped(60)], depth === 0 || changes.length > 0, () => [...told(here), ...range([...children(text, node)])]);
+  return fold([`${node.key} `, clipped(60)], depth === 0 || changes.length > 0, () => {
+    const nodes = [...children(text, node)], placed = new Set(nodes.filter((child) => below.has(child.key)).map((child) => child.key));
+    return [...told(changes.filter((c) => !placed.has(c.keys[depth]))), ...range(nodes)];
+  });
 }
 
 function stateTree({ trees, frames, sides }) {
-  const choices = trees.flatMap(({ tick, states }) => states.map((state, side) => ({ tick, state, side }))).filter((choice) => choice.state);
+  const choices = trees.flatMap(({ tick, watch, states }) => {
+    const frame = frames.find((f) => f.tick === tick), changes = frame.changes?.filter((c) => c.watch === watch) ?? [];
+    return states.map((state, side) => ({ frame, watch, state, side, changes: side ? [] : changes }));
+  }).filter((choice) => choice.state);
   if (!choices.length) return "";
   const pane = element("div", "pane tree"), note = element("small");
-  const choose = menu("State", choices.map(({ tick, side }) => `Tick ${tick}: ${sides[side]}`), show);
+  const choose = menu("State", choices.map(({ frame, watch, side }) => `Tick ${frame.tick}${watch ? ", watch" : ""}: ${sides[side]}`), show);
+  choose.selectedIndex = Math.max(0, choices.findIndex((choice) => choice.changes.length));
   async function show() {
-    const chosen = choose.selectedIndex, { tick, state, side } = choices[chosen];
+    const chosen = choose.selectedIndex, { frame, state, side, changes } = choices[chosen];
     const binary = atob(state), bytes = new Uint8Array(binary.length);
     for (let i = 0; i < bytes.length; i++) bytes[i] = binary.charCodeAt(i);
     const text = (await new Response(new Blob([bytes]).stream().pipeThrough(new DecompressionStream("gzip"))).text()).trim();
     if (chosen !== choose.selectedIndex) return;
-    const frame = frames.find((f) => f.tick === tick), changes = side === 0 && frame.changes || [];
-    note.textContent = side ? "Differences are marked in the first side's state." : frame.total > changes.length ? `${changes.length} of ${frame.total} differences are marked.` : "";
+    note.textContent = side ? "Differences are marked in the first side's state." : frame.total > changes.length ? `${changes.length} of the tick's ${frame.total} differences are marked here.` : "";
     pane.replaceChildren(branch(text, { key: "state", start: 0, end: text.length }, changes, 0, sides));
     reveal(pane);
   }

@@ -56,7 +56,7 @@ func TestATickIsCalledEqualOnlyWithProof(t *testing.T) {
 	for verdict, theirs := range map[string]model.Moment{
 		"equal": ours, "differs": moment(string(ours.Detail), "2"), "hidden": moment(`{"who":"hash:00000000"}`, "1"), "unknown": moment("{", "1"),
 	} {
-		if f := compare(ours, theirs, diff.Options{OtherKeys: verdict == "hidden"}, 1); f.Verdict != verdict {
+		if f := compare(ours, theirs, diff.Options{OtherKeys: verdict == "hidden"}, 1); f.Verdict != verdict || verdict == "differs" && !f.Changes[0].Watch {
 			t.Errorf("got %+v, want %s", f, verdict)
 		}
 	}
