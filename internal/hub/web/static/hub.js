@@ -2,9 +2,6 @@
 // The pages work without this script.
 "use strict";
 
-addEventListener("change", ({ target }) => {
-});
-
 addEventListener("submit", (event) => {
   const question = event.target instanceof HTMLFormElement && event.target.dataset.confirm;
   if (question && !confirm(question)) event.preventDefault();
