@@ -99,10 +99,13 @@ func (b *browserTab) run(script string) string {
 func (b *browserTab) until(text, script string) {
 	b.t.Helper()
 	b.run(script)
+	// One look takes both, since the page may be about to give way to the next.
+	var seen string
 	waitFor(b.t, "a page with "+text, func() bool {
-		return strings.Contains(b.run(`document.readyState == "complete" && document.body.innerText`), text)
+		seen = b.run(`document.readyState == "complete" && (document.documentElement.scrollWidth > innerWidth) + document.body.innerText`)
+		return strings.Contains(seen, text)
 	})
-	if b.run("document.documentElement.scrollWidth > innerWidth") != "false" {
+	if !strings.HasPrefix(seen, "false") {
 		b.t.Errorf("the page with %q is wider than the window", text)
 	}
 }

@@ -34,9 +34,9 @@ func TestTriageInChromium(t *testing.T) {
 	tab.until("No incident since the mark", find+`("[name=fixed-in]").value = "1.10"; `+find+`("[value=fixed]").click()`)
 	mustContain(t, tab.run("location.search"), "game=pong")
 	play("m4", "wind", "1.7")
-	tab.until("Fixed in 1.10", "location.reload()")
+	tab.until("Fixed in 1.10", "document.body.replaceChildren(); location.reload()")
 	play("m5", "wind", "1.11")
-	tab.until("Reopened in 1.11", "location.reload()")
+	tab.until("Reopened in 1.11", "document.body.replaceChildren(); location.reload()")
 	tab.until("Fixed in 1.10", find+`("[name=unmerge]").click()`)
 	if len(tab.complaints) > 0 {
 		t.Errorf("Chromium complains of %q", tab.complaints)

@@ -191,6 +191,7 @@ func TestCheckComparesManyQuickMatchesAndDistrustsARefusedOne(t *testing.T) {
 	for _, s := range []*sidecar{host, joiner} {
 		s.waitStatus("every match", func(now *status.Status) bool { return now.Totals.Compared == 200 })
 	}
+	game.expect("error", nil) // the begin has been read
 	if codes := [2]int{host.interrupt(), joiner.interrupt()}; codes != [2]int{2, 0} {
 		t.Errorf("exit codes %v", codes)
 	}

@@ -88,6 +88,11 @@ func (d *Daemon) Linger(ctx context.Context) {
 	var since time.Duration
 	d.loop.await(ctx, func() {
 		since = d.loop.now
+		// A match whose begin was held back was played all the same, and must count as not compared.
+		if held := d.backpressure.postponed; held.Messages != nil {
+			d.backpressure.gaveUp = true
+			d.handleBatch(held)
+		}
 		d.session.Stop()
 		if d.uploads != nil {
 			d.uploads.Kick()
