@@ -2,7 +2,6 @@ package lobby
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"math/rand/v2"
 	"os"
@@ -39,12 +38,10 @@ func TestAChannelOpensOnlyWhatIsNewAndIntact(t *testing.T) {
 }
 
 func TestRoomsKeepTheirBoundsAndForgetWhoLeft(t *testing.T) {
-	ended, end := context.WithCancel(t.Context())
-	end()
 	for seed := range uint64(20) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		rs := rooms{byName: map[string][]*room{}, limit: 3}
-		var admitted []*visitor
+		var admitted []*occupant
 		for range 400 {
 			if len(admitted) > 0 && random.IntN(4) == 0 {
 				at := random.IntN(len(admitted))
@@ -52,7 +49,7 @@ func TestRoomsKeepTheirBoundsAndForgetWhoLeft(t *testing.T) {
 				admitted = slices.Delete(admitted, at, at+1)
 				continue
 			}
-			v := &visitor{id: random.Uint64N(60), out: outbox{ctx: ended, hangUp: end}}
+			v := &occupant{id: random.Uint64N(60), send: func([]byte) {}, hangUp: func() {}}
 			if rs.add(v, fmt.Sprint(random.IntN(2)), []byte{byte(random.IntN(2))}, false) == nil {
 				admitted = append(admitted, v)
 				if v.room.find(v.id) != v || len(v.room.members) > MaxMembers || rs.count > rs.limit {

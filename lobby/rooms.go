@@ -19,10 +19,20 @@ type room struct {
 	name string
 	door []byte
 	// members has the owner first, then the longest present.
-	members []*visitor
+	members []*occupant
 }
 
-func (r *room) find(id uint64) *visitor {
+// occupant is a member in a room, whose connection may be another server's.
+type occupant struct {
+	id   uint64
+	seat seat
+	room *room
+	// Neither blocks.
+	send   func(data []byte)
+	hangUp func()
+}
+
+func (r *room) find(id uint64) *occupant {
 	for _, member := range r.members {
 		if member.id == id {
 			return member
@@ -49,7 +59,7 @@ func (rs *rooms) open(name string, door []byte) (*room, error) {
 	return r, nil
 }
 
-func (rs *rooms) add(v *visitor, name string, door []byte, owner bool) error {
+func (rs *rooms) add(v *occupant, name string, door []byte, owner bool) error {
 	r, err := rs.open(name, door)
 	if err != nil {
 		return err
@@ -59,7 +69,7 @@ func (rs *rooms) add(v *visitor, name string, door []byte, owner bool) error {
 		return errors.New("another member has this id; restart the daemon for a new one")
 	case old != nil:
 		// The member has reconnected before we noticed that it was gone.
-		old.out.hangUp()
+		old.hangUp()
 		r.members[slices.Index(r.members, old)] = v
 		rs.members--
 	case len(r.members) >= MaxMembers:
@@ -75,7 +85,7 @@ func (rs *rooms) add(v *visitor, name string, door []byte, owner bool) error {
 	return nil
 }
 
-func (rs *rooms) remove(v *visitor) {
+func (rs *rooms) remove(v *occupant) {
 	r := v.room
 	at := slices.Index(r.members, v)
 	if at < 0 {
@@ -98,6 +108,12 @@ func (rs *rooms) remove(v *visitor) {
 	}
 }
 
+func (r *room) relay(from *occupant, to uint64, sealed []byte) {
+	if receiver := r.find(to); receiver != nil {
+		receiver.send(encode(message{Type: typeRelay, Peer: from.id, Sealed: sealed}))
+	}
+}
+
 func (rs *rooms) announce(r *room) {
 	roster := message{Type: typeRoster, Namesake: len(rs.byName[r.name]) > 1}
 	for _, member := range r.members {
@@ -105,6 +121,6 @@ func (rs *rooms) announce(r *room) {
 	}
 	data := encode(roster)
 	for _, member := range r.members {
-		member.out.send(data)
+		member.send(data)
 	}
 }

@@ -27,6 +27,12 @@ const (
 	bytesPerMessage = 1024
 )
 
+// ErrUnavailable, in an error of ServerConfig.Authorize, means that the answer is
+// not known just now. A newcomer is told to try again, and a member keeps its seat.
+var ErrUnavailable = errors.New("the server cannot check tokens just now")
+
+var errShuttingDown = errors.New("the server is shutting down")
+
 // ServerConfig configures a Server. Its zero value admits everyone.
 type ServerConfig struct {
 	// Authorize names the account behind a request, or refuses it with an
@@ -40,6 +46,8 @@ type ServerConfig struct {
 	MaxLobbies, MaxConnections int
 	// MaxPerAccount bounds one account's connections. Zero means no bound of its own.
 	MaxPerAccount int
+	// Cluster, if set, makes this server one of several that share their lobbies.
+	Cluster Cluster
 }
 
 // Server holds many lobbies and none of their secrets. Mount it at Path.
@@ -55,6 +63,8 @@ type Server struct {
 	entering map[origin]int
 	accounts map[string]int
 	rooms    rooms
+	// rehomed is closed and replaced by each Rehome.
+	rehomed chan struct{}
 }
 
 type hostedLobby struct {
@@ -63,14 +73,17 @@ type hostedLobby struct {
 	keys  func() lobbyKeys
 }
 
-// visitor is one connection. It is a member once room is set.
+// visitor is one connection. It is a member once it has a room here, or a link to its room.
 type visitor struct {
+	occupant
 	account string
 	origin  origin
 	out     outbox
-	id      uint64
-	seat    seat
-	room    *room
+	proven  bool
+	lobby   string
+	link    *Link
+	// number is what the link knows it by.
+	number uint64
 }
 
 // NewServer returns a server without lobbies. A lobby lasts while it has members.
@@ -78,8 +91,12 @@ func NewServer(cfg ServerConfig) *Server {
 	cfg.Refresh = cmp.Or(cfg.Refresh, 5*time.Minute)
 	cfg.MaxLobbies = cmp.Or(cfg.MaxLobbies, 4096)
 	cfg.MaxConnections = cmp.Or(cfg.MaxConnections, 8192)
+	if cfg.Cluster == nil {
+		cfg.Cluster = alone{}
+	}
 	return &Server{
 		cfg:      cfg,
+		rehomed:  make(chan struct{}),
 		visitors: map[*visitor]struct{}{},
 		entering: map[origin]int{},
 		accounts: map[string]int{},
@@ -96,17 +113,20 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 		return
 	}
 	account, err := s.authorize(r)
-	if err != nil {
+	if errors.Is(err, ErrUnavailable) {
+		askToRetry(w, err)
+		return
+	} else if err != nil {
 		w.Header().Set("WWW-Authenticate", "Bearer")
 		http.Error(w, err.Error(), http.StatusUnauthorized)
 		return
 	}
 	ctx, hangUp := context.WithCancel(context.WithoutCancel(r.Context()))
 	v := &visitor{account: account, origin: originOf(r, account), out: outbox{ctx: ctx, hangUp: hangUp}}
+	v.send, v.hangUp = v.out.send, hangUp
 	if err := s.arrive(v); err != nil {
 		hangUp()
-		w.Header().Set("Retry-After", "5")
-		http.Error(w, err.Error(), http.StatusServiceUnavailable)
+		askToRetry(w, err)
 		return
 	}
 	if v.out.conn, err = websocket.Accept(w, r, nil); err != nil {
@@ -116,6 +136,7 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	v.out.conn.SetReadLimit(maxMessage)
 	if err := s.admit(v, r); err != nil {
 		v.refuse(err)
+		v.out.flush()
 		s.depart(v)
 		return
 	}
@@ -123,13 +144,17 @@ func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	go s.serve(v, r.WithContext(ctx))
 }
 
-func (v *visitor) refuse(reason error) {
+func askToRetry(w http.ResponseWriter, reason error) {
+	w.Header().Set("Retry-After", "5")
+	http.Error(w, reason.Error(), http.StatusServiceUnavailable)
+}
+
+func (v *occupant) refuse(reason error) {
 	refusal := message{Type: typeRefused, Text: reason.Error()}
 	if errors.Is(reason, ErrWrongSecret) {
 		refusal.Code = codeWrongSecret
 	}
-	v.out.send(encode(refusal))
-	v.out.flush()
+	v.send(encode(refusal))
 }
 
 func (s *Server) authorize(r *http.Request) (string, error) {
@@ -158,10 +183,10 @@ func (s *Server) arrive(v *visitor) error {
 	defer s.mu.Unlock()
 	switch {
 	case s.closed:
-		return errors.New("the server is shutting down")
+		return errShuttingDown
 	case len(s.visitors) >= s.cfg.MaxConnections:
 		return fmt.Errorf("the server is at its limit of %d connections", s.cfg.MaxConnections)
-	case s.cfg.MaxPerAccount > 0 && s.accounts[v.account] >= s.cfg.MaxPerAccount:
+	case s.cfg.MaxPerAccount > 0 && s.accounts[v.account]+s.cfg.Cluster.ConnectionsElsewhere(v.account) >= s.cfg.MaxPerAccount:
 		return fmt.Errorf("this token is at its limit of %d connections", s.cfg.MaxPerAccount)
 	case s.entering[v.origin] >= maxEntering:
 		return fmt.Errorf("this address is at its limit of %d connections entering at once", maxEntering)
@@ -169,6 +194,7 @@ func (s *Server) arrive(v *visitor) error {
 	s.visitors[v] = struct{}{}
 	s.entering[v.origin]++
 	s.accounts[v.account]++
+	s.cfg.Cluster.CountConnections(v.account, 1)
 	s.handlers.Add(1)
 	return nil
 }
@@ -184,10 +210,14 @@ func (s *Server) depart(v *visitor) {
 	defer s.mu.Unlock()
 	delete(s.visitors, v)
 	countDown(s.accounts, v.account)
-	if v.room == nil {
+	s.cfg.Cluster.CountConnections(v.account, -1)
+	switch {
+	case !v.proven:
 		countDown(s.entering, v.origin)
-	} else {
-		s.rooms.remove(v)
+	case v.link != nil:
+		v.link.leave(v)
+	case v.room != nil:
+		s.rooms.remove(&v.occupant)
 	}
 }
 
@@ -208,16 +238,12 @@ func (s *Server) admit(v *visitor, r *http.Request) error {
 	if err := s.checkEntry(entry, challenge); err != nil {
 		return err
 	}
-	v.seat, v.id = *entry.Seat, memberID(entry.Seat.Key)
-	s.offerICE(v, r)
-
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	if err := s.rooms.add(v, entry.Lobby, entry.Door, s.only != nil && v.id == s.only.owner); err != nil {
-		return err
-	}
+	v.seat, v.id, v.lobby, v.proven = *entry.Seat, memberID(entry.Seat.Key), entry.Lobby, true
 	countDown(s.entering, v.origin)
-	return nil
+	s.mu.Unlock()
+	s.offerICE(v, r)
+	return s.seatAtHome(v, entry.Door)
 }
 
 func (s *Server) checkEntry(entry message, challenge []byte) error {
@@ -263,7 +289,7 @@ func (s *Server) serve(v *visitor, r *http.Request) {
 		}
 		// Members ping, so this comes round without a timer of its own.
 		if time.Since(refreshed) >= s.cfg.Refresh {
-			if _, err := s.authorize(r); err != nil {
+			if _, err := s.authorize(r); err != nil && !errors.Is(err, ErrUnavailable) {
 				return
 			}
 			s.offerICE(v, r)
@@ -277,11 +303,12 @@ func (s *Server) relay(from *visitor, m message) {
 	if len(m.Sealed) > maxSealed {
 		return
 	}
-	data := encode(message{Type: typeRelay, Peer: from.id, Sealed: m.Sealed})
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	if to := from.room.find(m.Peer); to != nil {
-		to.out.send(data)
+	if from.link != nil {
+		from.link.post(linkMessage{Type: linkRelay, Member: from.number, Peer: m.Peer, Sealed: m.Sealed})
+	} else {
+		from.room.relay(&from.occupant, m.Peer, m.Sealed)
 	}
 }
 
@@ -296,7 +323,7 @@ func (s *Server) Disconnect(account string) {
 	}
 }
 
-// Counts returns the number of lobbies and of members in them.
+// Counts returns the number of lobbies and of members in them. In a Cluster, these are the lobbies whose home is here.
 func (s *Server) Counts() (lobbies, members int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
