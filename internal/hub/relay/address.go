@@ -106,5 +106,5 @@ func (s *Server) mayReach(ip netip.Addr) bool {
 	if s.config.AllowPrivate {
 		return ip.IsGlobalUnicast() || ip.IsLoopback()
 	}
-	return isPublic(ip) && !slices.Contains(s.own, ip)
+	return isPublic(ip) && !slices.Contains(s.own, ip) && !s.isSiblings(ip)
 }

@@ -69,6 +69,7 @@ func (s *Server) allocate(asker client, name string) (*allocation, error) {
 	asker.listener.stream.endAt(time.Time{})
 	u.allocations++
 	s.users[name], s.byPort[a.port], s.byClient[asker] = u, a, a
+	s.config.Witness.Allocated(a.port)
 	return a, nil
 }
 
@@ -119,10 +120,12 @@ func (s *Server) afford(limit *rate.Limiter, size int) bool {
 // WriteTo drops what is not allowed, as a network would.
 func (a *allocation) WriteTo(packet []byte, to net.Addr) (int, error) {
 	s, target := a.server, udp.AddrPort(to)
-	switch {
+	switch next, atSibling := s.toSibling(target); {
 	case s.isAllocation(target, s.outside):
 		// Not every NAT turns a packet to its own public address around.
 		to = net.UDPAddrFromAddrPort(netip.AddrPortFrom(s.inside, target.Port()))
+	case atSibling:
+		to = net.UDPAddrFromAddrPort(next)
 	case !s.mayReach(target.Addr()), target.Port() == s.port && slices.Contains(s.own, target.Addr()):
 		s.refused.target.Add(1)
 		return len(packet), nil
@@ -144,6 +147,9 @@ func (a *allocation) ReadFrom(buffer []byte) (int, net.Addr, error) {
 		if s.isAllocation(source, s.inside) {
 			return n, net.UDPAddrFromAddrPort(netip.AddrPortFrom(s.outside, source.Port())), nil
 		}
+		if known, ok := s.fromSibling(source); ok {
+			return n, net.UDPAddrFromAddrPort(known), nil
+		}
 		if s.mayReach(source.Addr()) {
 			return n, from, nil
 		}
@@ -155,6 +161,7 @@ func (a *allocation) Close() error {
 	s.mu.Lock()
 	if s.byPort[a.port] == a {
 		delete(s.byPort, a.port)
+		s.config.Witness.Freed(a.port)
 		a.client.listener.stream.endAt(time.Now().Add(farewellTime))
 		if s.byClient[a.client] == a {
 			delete(s.byClient, a.client)

@@ -131,11 +131,11 @@ func isDataIndication(packet []byte) bool {
 	return len(packet) >= 2 && packet[0] == 0 && packet[1] == 0x17
 }
 
-// permit is pion/turn's PermissionHandler. The relay's own address passes,
-// since other allocations are there; an allocation checks the port.
+// permit is pion/turn's PermissionHandler. The relay's own address and its
+// siblings' pass, since other allocations are there; an allocation checks the port.
 func (l *listener) permit(asker net.Addr, peer net.IP) bool {
 	ip, _ := netip.AddrFromSlice(peer)
-	if ip = ip.Unmap(); ip != l.server.outside && !l.server.mayReach(ip) {
+	if ip = ip.Unmap(); !l.server.hasAllocations(ip) && !l.server.mayReach(ip) {
 		l.server.refused.target.Add(1)
 		return false
 	}

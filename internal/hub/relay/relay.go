@@ -56,8 +56,9 @@ type Config struct {
 	BytesPerSecond int
 	// CredentialLife is how long a Grant opens new allocations. Zero: an hour.
 	CredentialLife time.Duration
-	// Logger may be nil.
-	Logger *zap.Logger
+	// Witness and Logger may be nil.
+	Witness Witness
+	Logger  *zap.Logger
 	// Net is the network to use; nil means the machine's.
 	Net pionnet.Net
 }
@@ -67,8 +68,9 @@ type Server struct {
 	config Config
 	secret [32]byte
 	addressPlan
-	port uint16
-	turn *turn.Server
+	port     uint16
+	turn     *turn.Server
+	siblings atomic.Pointer[[]Sibling] // never nil
 	// streamPort is the TCP port that grants name, or 0. ctx ends all streams.
 	streamPort uint16
 	ctx        context.Context
@@ -107,12 +109,16 @@ func Start(config Config) (*Server, error) {
 	config.BytesPerSecond = cmp.Or(config.BytesPerSecond, 1<<20)
 	config.CredentialLife = cmp.Or(config.CredentialLife, time.Hour)
 	config.Logger = cmp.Or(config.Logger, zap.NewNop())
+	if config.Witness == nil {
+		config.Witness = noWitness{}
+	}
 	s := &Server{
 		config: config, byPort: map[uint16]*allocation{}, byClient: map[client]*allocation{}, users: map[string]*user{},
 		entering: map[netip.Addr]int{}, revoked: map[string]time.Time{}, barred: map[netip.Addr]time.Time{},
 	}
 	s.ctx, s.end = context.WithCancel(context.Background())
 	rand.Read(s.secret[:])
+	s.SetSiblings(nil)
 	if err := s.start(); err != nil {
 		return nil, fmt.Errorf("relay on %s: %w", config.Listen, err)
 	}

@@ -33,6 +33,8 @@ type world struct {
 	*Server
 	t     *testing.T
 	hosts map[string]*vnet.Net
+	// address is where clients find the relay.
+	address string
 }
 
 func must[T any](value T, err error) T {
@@ -45,7 +47,7 @@ func must[T any](value T, err error) T {
 func inWorld(t *testing.T, config Config, test func(*testing.T, *world)) {
 	synctest.Test(t, func(t *testing.T) {
 		router := must(vnet.NewRouter(&vnet.RouterConfig{CIDR: "0.0.0.0/0", LoggerFactory: quietLogs}))
-		w := &world{t: t, hosts: map[string]*vnet.Net{}}
+		w := &world{t: t, hosts: map[string]*vnet.Net{}, address: hubAddress.String()}
 		for _, ip := range []string{hubIP, playerIP, publicIP, privateIP} {
 			w.hosts[ip] = must(vnet.NewNet(&vnet.NetConfig{StaticIPs: []string{ip}}))
 			must(0, router.AddNet(w.hosts[ip]))
@@ -69,7 +71,7 @@ func (w *world) socket(host, ip string) net.PacketConn {
 
 func (w *world) client(grant Grant) *turn.Client {
 	client := must(turn.NewClient(&turn.ClientConfig{
-		STUNServerAddr: hubAddress.String(), TURNServerAddr: hubAddress.String(), Username: grant.Username, Password: grant.Password,
+		STUNServerAddr: w.address, TURNServerAddr: w.address, Username: grant.Username, Password: grant.Password,
 		Conn: w.socket(playerIP, playerIP), Net: w.hosts[playerIP], LoggerFactory: quietLogs,
 	}))
 	must(0, client.Listen())

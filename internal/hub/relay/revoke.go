@@ -10,22 +10,28 @@ import (
 // to other users' allocations too, since one allocation is enough for a relayed
 // link. Others on such a host still have the way through their own.
 func (s *Server) Revoke(user string) {
-	now := time.Now()
 	var ended []*allocation
 	s.mu.Lock()
-	maps.DeleteFunc(s.revoked, func(_ string, until time.Time) bool { return now.After(until) })
-	maps.DeleteFunc(s.barred, func(_ netip.Addr, until time.Time) bool { return now.After(until) })
-	until := now.Add(s.config.CredentialLife + allocationGrace)
+	until := s.forgetOldBans(time.Now())
 	s.revoked[user] = until
 	for _, a := range s.byPort {
 		if a.user.name == user {
-			ended, s.barred[hostKey(a.client.address.Addr())] = append(ended, a), until
+			host := hostKey(a.client.address.Addr())
+			ended, s.barred[host] = append(ended, a), until
+			s.config.Witness.Barred(host)
 		}
 	}
 	s.mu.Unlock()
 	for _, a := range ended {
 		_ = a.Close() // pion/turn forgets it when its read fails
 	}
+}
+
+// forgetOldBans needs mu. It returns when a new ban ends.
+func (s *Server) forgetOldBans(now time.Time) time.Time {
+	maps.DeleteFunc(s.revoked, func(_ string, until time.Time) bool { return now.After(until) })
+	maps.DeleteFunc(s.barred, func(_ netip.Addr, until time.Time) bool { return now.After(until) })
+	return now.Add(s.config.CredentialLife + allocationGrace)
 }
 
 func (s *Server) isRevoked(user string) bool {
