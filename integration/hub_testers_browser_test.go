@@ -96,10 +96,19 @@ func TestTwoTestersPlayWithThePagesFiles(t *testing.T) {
 			if link := testers[0].status().Peers[0].Link; link.Relayed != (name == "relayed") {
 				t.Errorf("the link is %+v", link)
 			}
-			testers[0].startSampleGame("--players", "2", "--speed", "0", "--ticks", "200")
-			testers[1].startSampleGame("--players", "2", "--speed", "0", "--ticks", "200", "--player", "1", "--bug", "stale-value")
-			for _, s := range testers {
-				s.waitStatus("its upload", func(now *status.Status) bool { return now.Uploads.Uploaded == 1 })
+			played := uint64(0)
+			play := func(bug, build string) {
+				played++
+				match := []string{"--players", "2", "--speed", "0", "--ticks", "200", "--match", fmt.Sprint("match-", played), "--build", build}
+				games := []*process{testers[0].startSampleGame(match...), testers[1].startSampleGame(append(match, "--player", "1", "--bug", bug)...)}
+				for i, s := range testers {
+					games[i].mustExit(0)
+					s.waitStatus("its upload", func(now *status.Status) bool { return now.Uploads.Uploaded == played })
+				}
+			}
+			play("stale-value", "1.9")
+			if name == "relayed" {
+				tab.triage(address, play)
 			}
 			tab.until("2 of 2 bundles", fmt.Sprintf("location = %q", address+"/incidents/"+h.incidents()[0].ID))
 			if seen := sent.String(); !strings.Contains(seen, "name=qa-2") || strings.Contains(seen, secret[len(secret)-12:]) {

@@ -1,44 +1,34 @@
 package integration
 
-import (
-	"encoding/base64"
-	"fmt"
-	"testing"
+import "fmt"
 
-	"github.com/wsxd/wsxd/internal/hub/hubtest"
-	"github.com/wsxd/wsxd/internal/testutil/testenv"
-)
+// triage takes a hub that has one match, with stale-value in build 1.9, through finding, merging, fixing and reopening.
+func (b *browserTab) triage(address string, play func(bug, build string)) {
+	b.t.Helper()
+	const (
+		find   = "document.querySelector"
+		reload = "document.body.replaceChildren(); location.reload()"
+	)
+	play("stale-value", "1.8")
+	play("extra-draw", "1.9")
+	b.until("1–3 of 3", fmt.Sprintf("location = %q", address+"/incidents"))
+	b.until("1–1 of 1", find+`("[name=match]").value = "MATCH-2"; `+find+`("[name=tester]").value = "qa-2"; `+find+`(".search").requestSubmit()`)
+	b.until("2 of 2 bundles", find+`(".title").click()`)
+	mustContain(b.t, b.run("document.body.innerText"), "match-2", "qa-1", "qa-2")
 
-func TestTriageInChromium(t *testing.T) {
-	testenv.Long(t)
-	t.Parallel()
-	tab, h := openBrowserTab(t), startBundleHub(t)
-	const find = "document.querySelector"
-	play := func(match, field, build string) {
-		zip := base64.StdEncoding.EncodeToString(hubtest.Desync{Match: match, Field: field, Build: build}.Bundles(t)[0])
-		tab.until("Stored", fmt.Sprintf(`uploads.querySelector("ul").replaceChildren(); upload([new File([Uint8Array.from(atob(%q), c => c.charCodeAt(0))], "a.zip")])`, zip))
-	}
-	tab.call("Emulation.setDeviceMetricsOverride", `{"width":390,"height":800,"deviceScaleFactor":1,"mobile":false}`)
-	tab.until("Sign in", fmt.Sprintf("location = %q", h.url+"/incidents"))
-	tab.until("No incident", fmt.Sprintf("token.value = %q; token.form.submit()", bundleHubAdmin))
-	play("m1", "gold", "1.9")
-	play("m2", "gold", "1.8")
-	play("m3", "wind", "1.9")
-	tab.until("1–1 of 1", find+`("[name=match]").value = "M2"; `+find+`(".search").requestSubmit()`)
-	tab.until("2 open bugs", find+`(".brand").click()`)
-	tab.until("1 open bug", find+`("[name=build]").value = "1.8"; `+find+`(".filter").requestSubmit()`)
-	tab.until("2 open bugs", "history.back()")
-	waitFor(t, "the menu to agree with the rows", func() bool { return tab.run(find+`("[name=build]").value`) == "" })
-	tab.until("1 open bug", find+`("#tick-all").click(); `+find+`("[name=merge]").click()`)
-	tab.until("Unmerge", fmt.Sprintf(`location = %s(".title").href + "?game=pong"`, find))
-	tab.until("No incident since the mark", find+`("[name=fixed-in]").value = "1.10"; `+find+`("[value=fixed]").click()`)
-	mustContain(t, tab.run("location.search"), "game=pong")
-	play("m4", "wind", "1.7")
-	tab.until("Fixed in 1.10", "document.body.replaceChildren(); location.reload()")
-	play("m5", "wind", "1.11")
-	tab.until("Reopened in 1.11", "document.body.replaceChildren(); location.reload()")
-	tab.until("Fixed in 1.10", find+`("[name=unmerge]").click()`)
-	if len(tab.complaints) > 0 {
-		t.Errorf("Chromium complains of %q", tab.complaints)
-	}
+	b.until("2 open bugs", find+`(".brand").click()`)
+	b.until("1 open bug", find+`("[name=build]").value = "1.8"; `+find+`(".filter").requestSubmit()`)
+	b.until("2 open bugs", "history.back()")
+	waitFor(b.t, "the menu to agree with the rows", func() bool { return b.run(find+`("[name=build]").value`) == "" })
+	b.until("1 open bug", find+`("#tick-all").click(); `+find+`("[name=merge]").click()`)
+	b.until("Unmerge", "location = "+find+`(".title").href + "?build=1.9"`)
+	b.until("No incident since the mark", find+`("[name=fixed-in]").value = "1.10"; `+find+`("[value=fixed]").click()`)
+	mustContain(b.t, b.run("location.search"), "build=1.9")
+
+	play("extra-draw", "1.9")
+	b.until("1–3 of 3", reload)
+	mustContain(b.t, b.run("document.body.innerText"), "Fixed in 1.10")
+	play("extra-draw", "1.11")
+	b.until("Reopened in 1.11", reload)
+	b.until("Fixed in 1.10", find+`("[name=unmerge]").click()`)
 }
