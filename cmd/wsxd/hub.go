@@ -58,6 +58,8 @@ type hubSettings struct {
 	RelayPorts        portRange    `group:"STUN and TURN" placeholder:"MIN-MAX" help:"UDP ports for relayed links (default: any)."`
 	RelayAllowPrivate bool         `group:"STUN and TURN" aliases:"relay-private" help:"Also relay to private and loopback addresses, for a hub on a LAN."`
 
+	Database string `group:"Storage" placeholder:"URL" help:"postgres://USER:PASSWORD@HOST/NAME, which several hubs may share (default: SQLite in --dir). The variable keeps the password out of the process list."`
+
 	KeepDays    uint16   `group:"Limits" default:"90" help:"Remove bundles after this many days; 0 keeps them."`
 	MaxSize     byteSize `group:"Limits" default:"20GiB" help:"Remove the oldest bundles beyond this size; 0 is no limit."`
 	TesterQuota byteSize `group:"Limits" default:"2GiB" help:"What a tester may store in 24 hours; 0 is no limit."`
@@ -112,7 +114,7 @@ func (*hubServeCmd) Run(c *hubCmd) error {
 func (c *hubCmd) config(dir, token string, log *zap.Logger) hub.Config {
 	return hub.Config{
 		Listen: c.Listen, AdminToken: token, Log: log,
-		Store:     store.Config{Dir: dir, Reindex: c.Reindex},
+		Store:     store.Config{Dir: dir, Database: c.Database, Reindex: c.Reindex},
 		Retention: store.Retention{MaxAge: time.Duration(c.KeepDays) * 24 * time.Hour, MaxBytes: int64(c.MaxSize)},
 		Limits: hub.Limits{
 			TesterRate: c.TesterRate, TesterQuota: int64(c.TesterQuota), TesterSeats: int(c.TesterSeats),

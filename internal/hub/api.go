@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"io"
@@ -15,6 +16,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/hub/index"
 	"github.com/wsxd/wsxd/internal/hub/store"
 	"github.com/wsxd/wsxd/internal/hub/web"
 	"github.com/wsxd/wsxd/lobby"
@@ -33,6 +35,8 @@ type refusal struct {
 }
 
 func (r *refusal) Error() string { return r.message }
+
+var errDatabaseAway = &refusal{status: http.StatusServiceUnavailable, message: "the hub's database is away or busy; try again in a moment", retryAfter: 5 * time.Second}
 
 // endpoint answers with JSON, or returns an error before it has written anything.
 type endpoint func(http.ResponseWriter, *http.Request) error
@@ -112,11 +116,7 @@ func (h *Hub) answer(serve endpoint) http.Handler {
 		if err == nil {
 			return
 		}
-		var refused *refusal
-		if errors.As(err, &refused) && refused.retryAfter > 0 {
-			w.Header().Set("Retry-After", strconv.Itoa(int((refused.retryAfter+time.Second-1)/time.Second)))
-		}
-		status, message := h.explain(err)
+		status, message := h.explain(w.Header(), err)
 		if status == http.StatusUnauthorized {
 			w.Header().Set("WWW-Authenticate", "Bearer")
 		}
@@ -125,11 +125,20 @@ func (h *Hub) answer(serve endpoint) http.Handler {
 }
 
 // explain says what a client may know of an error, and logs the hub's own troubles.
-func (h *Hub) explain(err error) (status int, message string) {
+func (h *Hub) explain(header http.Header, err error) (status int, message string) {
+	if errors.Is(err, index.ErrUnavailable) {
+		h.log.Warn("a request must be tried again", zap.Error(err))
+		err = errDatabaseAway
+	}
 	var refused *refusal
 	var bad store.BadInput
 	switch {
+	case errors.Is(err, context.Canceled): // Nobody waits for the answer.
+		return http.StatusServiceUnavailable, "the request was given up"
 	case errors.As(err, &refused):
+		if refused.retryAfter > 0 {
+			header.Set("Retry-After", strconv.Itoa(int((refused.retryAfter+time.Second-1)/time.Second)))
+		}
 		return refused.status, refused.message
 	case errors.As(err, &bad):
 		return http.StatusBadRequest, bad.Error()
@@ -178,15 +187,15 @@ func (h *Hub) addTester(w http.ResponseWriter, r *http.Request) error {
 	if err != nil || json.Unmarshal(body, &request) != nil {
 		return store.BadInput(`the body must be JSON like {"name":"qa-1"}, of at most 4 KiB`)
 	}
-	tester, token, err := h.store.AddTester(request.Name, time.Now())
+	tester, token, err := h.store.AddTester(r.Context(), request.Name, time.Now())
 	if err != nil {
 		return err
 	}
 	return reply(w, http.StatusCreated, NewTester{Name: tester.Name, Token: token, Relay: h.relay != nil})
 }
 
-func (h *Hub) listTesters(w http.ResponseWriter, _ *http.Request) error {
-	testers, err := h.store.Testers()
+func (h *Hub) listTesters(w http.ResponseWriter, r *http.Request) error {
+	testers, err := h.store.Testers(r.Context())
 	if err != nil {
 		return err
 	}
@@ -194,7 +203,7 @@ func (h *Hub) listTesters(w http.ResponseWriter, _ *http.Request) error {
 }
 
 func (h *Hub) revokeTester(w http.ResponseWriter, r *http.Request) error {
-	revoked, err := h.revoke(r.URL.Query())
+	revoked, err := h.revoke(r.Context(), r.URL.Query())
 	if err != nil {
 		return err
 	}
@@ -202,7 +211,8 @@ func (h *Hub) revokeTester(w http.ResponseWriter, r *http.Request) error {
 }
 
 // revoke ends the one token with this id, or else all of this name.
-func (h *Hub) revoke(which url.Values) (revoked []store.Tester, err error) {
+func (h *Hub) revoke(ctx context.Context, which url.Values) (revoked []store.Tester, err error) {
+	ctx = context.WithoutCancel(ctx) // The seats must go with the token, though the caller has left.
 	key := "name"
 	if which.Has("id") {
 		key = "id"
@@ -210,9 +220,9 @@ func (h *Hub) revoke(which url.Values) (revoked []store.Tester, err error) {
 		if invalid != nil {
 			return nil, store.BadInput("a token's id is a number, as the list of testers shows it")
 		}
-		revoked, err = h.store.RevokeToken(id, time.Now())
+		revoked, err = h.store.RevokeToken(ctx, id, time.Now())
 	} else {
-		revoked, err = h.store.Revoke(which.Get(key), time.Now())
+		revoked, err = h.store.Revoke(ctx, which.Get(key), time.Now())
 	}
 	if errors.Is(err, store.ErrNotFound) {
 		return nil, &refusal{status: http.StatusNotFound, message: "no tester has that " + key}

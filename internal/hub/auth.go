@@ -84,7 +84,7 @@ func (h *Hub) identify(r *http.Request, token string) (store.Tester, error) {
 	if token == "" {
 		return store.Tester{}, errNoToken
 	}
-	tester, err := h.store.TesterWith(token)
+	tester, err := h.store.TesterWith(r.Context(), token)
 	switch {
 	case err == nil && !tester.Revoked.IsZero():
 		return store.Tester{}, errRevoked

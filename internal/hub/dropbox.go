@@ -2,6 +2,7 @@ package hub
 
 import (
 	"bufio"
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -87,11 +88,11 @@ func (d *dropBox) receive(w http.ResponseWriter, r *http.Request) error {
 	if err != nil {
 		return d.refused(err)
 	}
-	return d.storeZip(w, path, hex.EncodeToString(digest.Sum(nil)))
+	return d.storeZip(r.Context(), w, path, hex.EncodeToString(digest.Sum(nil)))
 }
 
-func (d *dropBox) storeZip(w http.ResponseWriter, path, digest string) error {
-	receipt, asBundle := d.add(path)
+func (d *dropBox) storeZip(ctx context.Context, w http.ResponseWriter, path, digest string) error {
+	receipt, asBundle := d.add(ctx, path)
 	if !isRefusedBundle(asBundle) {
 		if d.hub.noteUpload(store.Admin, receipt, asBundle); asBundle != nil {
 			return asBundle
@@ -114,7 +115,7 @@ func (d *dropBox) storeZip(w http.ResponseWriter, path, digest string) error {
 	}
 	all := exportReceipt{SHA256: digest, Refused: []string{}}
 	for _, file := range inner {
-		receipt, err := d.add(file)
+		receipt, err := d.add(ctx, file)
 		switch d.hub.noteUpload(store.Admin, receipt, err); {
 		case isRefusedBundle(err):
 			all.Refused = append(all.Refused, term.Safe(filepath.Base(file)+": "+err.Error()))
@@ -129,13 +130,13 @@ func (d *dropBox) storeZip(w http.ResponseWriter, path, digest string) error {
 	return reply(w, storedStatus(all.Stored == 0), all)
 }
 
-func (d *dropBox) add(path string) (store.Receipt, error) {
+func (d *dropBox) add(ctx context.Context, path string) (store.Receipt, error) {
 	file, err := os.Open(path)
 	if err != nil {
 		return store.Receipt{}, err
 	}
 	defer file.Close()
-	return d.hub.store.Add(store.Admin, file, time.Now())
+	return d.hub.store.Add(ctx, store.Admin, file, time.Now())
 }
 
 func (d *dropBox) refused(err error) error {

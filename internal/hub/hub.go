@@ -104,10 +104,10 @@ func (h *Hub) start(ctx context.Context) error {
 		return err
 	}
 	h.config.Store.Log, h.config.Store.Patience = h.log, cmp.Or(h.config.Store.Patience, startPatience)
-	if h.store, err = store.Open(h.config.Store); err != nil {
+	if h.store, err = store.Open(ctx, h.config.Store); err != nil {
 		return err
 	}
-	if h.identity, err = h.store.Identity(); err != nil {
+	if h.identity, err = h.store.Identity(ctx); err != nil {
 		return err
 	}
 	listener, err := h.listen(secure)
@@ -242,7 +242,7 @@ func (h *Hub) Close() (err error) {
 
 func (h *Hub) keepWithinRetention(ctx context.Context) {
 	for ctx.Err() == nil {
-		removed, err := h.store.PruneOne(time.Now(), h.config.Retention)
+		removed, err := h.store.PruneOne(ctx, time.Now(), h.config.Retention)
 		if removed {
 			h.metrics.pruned.Inc()
 			continue

@@ -218,7 +218,7 @@ func TestUploadsTriggerRetention(t *testing.T) {
 	h := startHub(t, Config{Retention: store.Retention{MaxBytes: 1}})
 	h.add(admin, hubtest.Desync{}.Bundles(t)...)
 	for deadline := time.Now().Add(30 * time.Second); ; time.Sleep(5 * time.Millisecond) {
-		if count, _, _ := h.store.Totals(); count == 1 {
+		if count, _, _ := h.store.Totals(t.Context()); count == 1 {
 			return
 		} else if time.Now().After(deadline) {
 			t.Fatalf("%d bundles stay", count)

@@ -1,7 +1,9 @@
 package hub
 
 import (
+	"context"
 	"net/http"
+	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
@@ -46,11 +48,14 @@ func (s snapshot) Collect(out chan<- prometheus.Metric) {
 		out <- prometheus.MustNewConstMetric(prometheus.NewDesc("wsxd_hub_"+name, help, nil, labels), kind, value)
 	}
 	gauge := func(name, help string, value float64) { emit(prometheus.GaugeValue, name, help, value, nil) }
-	if bundles, bytes, err := s.hub.store.Totals(); err == nil {
+	// The other series come in time, whatever the database does.
+	ctx, cancel := context.WithTimeout(context.Background(), 3*time.Second)
+	defer cancel()
+	if bundles, bytes, err := s.hub.store.Totals(ctx); err == nil {
 		gauge("bundles", "Bundles in the store.", float64(bundles))
 		gauge("stored_bytes", "Size of the stored bundles.", float64(bytes))
 	}
-	if overview, err := s.hub.store.Overview(store.Filter{}); err == nil {
+	if overview, err := s.hub.store.Overview(ctx, store.Filter{}); err == nil {
 		gauge("incidents", "Desyncs of which the store has a bundle.", float64(overview.Incidents))
 		gauge("open_bugs", "Bugs that are not marked fixed, or have reopened.", float64(overview.Open))
 	}

@@ -110,7 +110,7 @@ func (h *Hub) admitAndStore(w http.ResponseWriter, r *http.Request, tester store
 	body := &meteredBody{source: r.Body, control: http.NewResponseController(w), use: use}
 	defer func() { use.arriving.Add(-body.read) }()
 	if limits.TesterQuota > 0 && tester.ID != store.Admin.ID {
-		used, err := h.store.Usage(tester, time.Now())
+		used, err := h.store.Usage(r.Context(), tester, time.Now())
 		if err != nil {
 			return store.Receipt{}, err
 		}
@@ -119,7 +119,7 @@ func (h *Hub) admitAndStore(w http.ResponseWriter, r *http.Request, tester store
 			return store.Receipt{}, err
 		}
 	}
-	return h.store.Add(tester, body, time.Now())
+	return h.store.Add(r.Context(), tester, body, time.Now())
 }
 
 func tooMany(wait time.Duration, format string, args ...any) error {

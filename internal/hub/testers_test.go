@@ -17,7 +17,7 @@ func (h *testHub) post(status int, path, form string) string {
 }
 
 func (h *testHub) tokens() (valid, revoked int) {
-	testers, _ := h.store.Testers()
+	testers, _ := h.store.Testers(h.t.Context())
 	for _, tester := range testers {
 		if tester.Revoked.IsZero() {
 			valid++

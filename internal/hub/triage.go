@@ -38,10 +38,10 @@ func (h *Hub) listIncidents(w http.ResponseWriter, r *http.Request) error {
 	}
 	search, err := store.ParseSearch(r.URL.Query())
 	if err == nil {
-		answer.Incidents, answer.Next, err = h.store.Incidents(search, page)
+		answer.Incidents, answer.Next, err = h.store.Incidents(r.Context(), search, page)
 	}
 	if err == nil {
-		err = h.store.ListBundles(answer.Incidents)
+		err = h.store.ListBundles(r.Context(), answer.Incidents)
 	}
 	if err != nil {
 		return err
@@ -50,7 +50,7 @@ func (h *Hub) listIncidents(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (h *Hub) showIncident(w http.ResponseWriter, r *http.Request) error {
-	incident, err := h.store.Incident(r.PathValue("id"))
+	incident, err := h.store.Incident(r.Context(), r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -64,7 +64,7 @@ func (h *Hub) listBugs(w http.ResponseWriter, r *http.Request) error {
 	}
 	filter, page, err := selection(r)
 	if err == nil {
-		answer.Bugs, answer.Next, err = h.store.Bugs(filter, r.URL.Query().Get("state"), page)
+		answer.Bugs, answer.Next, err = h.store.Bugs(r.Context(), filter, r.URL.Query().Get("state"), page)
 	}
 	if err != nil {
 		return err
@@ -73,7 +73,7 @@ func (h *Hub) listBugs(w http.ResponseWriter, r *http.Request) error {
 }
 
 func (h *Hub) showBug(w http.ResponseWriter, r *http.Request) error {
-	bug, err := h.store.Bug(store.Filter{}, r.PathValue("signature"))
+	bug, err := h.store.Bug(r.Context(), store.Filter{}, r.PathValue("signature"))
 	if err != nil {
 		return err
 	}
@@ -99,7 +99,7 @@ func optionalBody(w http.ResponseWriter, r *http.Request, request any, example s
 
 func (h *Hub) markBug(w http.ResponseWriter, r *http.Request) error {
 	if r.Method == http.MethodDelete {
-		return h.changed(w, r, h.store.Mark(r.PathValue("signature"), false, time.Now()))
+		return h.changed(w, r, h.store.Mark(r.Context(), r.PathValue("signature"), false, time.Now()))
 	}
 	var request struct {
 		Build string `json:"build"`
@@ -107,12 +107,12 @@ func (h *Hub) markBug(w http.ResponseWriter, r *http.Request) error {
 	if err := optionalBody(w, r, &request, `{"build":"1.4.2"}`); err != nil {
 		return err
 	}
-	return h.changed(w, r, h.store.MarkFixedIn(r.PathValue("signature"), request.Build, time.Now()))
+	return h.changed(w, r, h.store.MarkFixedIn(r.Context(), r.PathValue("signature"), request.Build, time.Now()))
 }
 
 func (h *Hub) mergeBug(w http.ResponseWriter, r *http.Request) error {
 	if r.Method == http.MethodDelete {
-		return h.changed(w, r, h.store.Unmerge(r.PathValue("signature")))
+		return h.changed(w, r, h.store.Unmerge(r.Context(), r.PathValue("signature")))
 	}
 	var request struct {
 		Into string `json:"into"`
@@ -123,21 +123,21 @@ func (h *Hub) mergeBug(w http.ResponseWriter, r *http.Request) error {
 	if request.Into == "" {
 		return store.BadInput("`into` must be the signature of the bug to merge into")
 	}
-	return h.changed(w, r, h.store.Merge(r.PathValue("signature"), request.Into))
+	return h.changed(w, r, h.store.Merge(r.Context(), r.PathValue("signature"), request.Into))
 }
 
 func (h *Hub) ignoreBug(w http.ResponseWriter, r *http.Request) error {
-	return h.changed(w, r, h.store.Ignore(r.PathValue("signature"), r.Method == http.MethodPut))
+	return h.changed(w, r, h.store.Ignore(r.Context(), r.PathValue("signature"), r.Method == http.MethodPut))
 }
 
 // annotateBug keeps what the body does not name.
 func (h *Hub) annotateBug(w http.ResponseWriter, r *http.Request) error {
-	bug, err := h.store.Bug(store.Filter{}, r.PathValue("signature"))
+	bug, err := h.store.Bug(r.Context(), store.Filter{}, r.PathValue("signature"))
 	if err == nil {
 		err = optionalBody(w, r, &bug.Notes, `{"note":"…","ticket":"https://…"}`)
 	}
 	if err != nil {
 		return err
 	}
-	return h.changed(w, r, h.store.Annotate(bug.Signature, bug.Notes))
+	return h.changed(w, r, h.store.Annotate(r.Context(), bug.Signature, bug.Notes))
 }

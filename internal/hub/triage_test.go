@@ -13,7 +13,7 @@ import (
 func TestTriageRoutes(t *testing.T) {
 	h := startHub(t, Config{})
 	bugOf := func(match, field string) string {
-		incident, err := h.store.Incident(h.add(admin, hubtest.Desync{Match: match, Field: field}.Bundles(t)[0]).Incident)
+		incident, err := h.store.Incident(t.Context(), h.add(admin, hubtest.Desync{Match: match, Field: field}.Bundles(t)[0]).Incident)
 		if err != nil {
 			t.Fatal(err)
 		}

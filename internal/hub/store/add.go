@@ -3,6 +3,7 @@ package store
 import (
 	"archive/zip"
 	"bufio"
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
@@ -44,7 +45,7 @@ type indexed struct {
 
 // Add stores the zip in body. A refusal wraps bundle.ErrInvalid or
 // bundle.ErrTooLarge and leaves nothing behind.
-func (s *Store) Add(sender Tester, body io.Reader, now time.Time) (Receipt, error) {
+func (s *Store) Add(ctx context.Context, sender Tester, body io.Reader, now time.Time) (Receipt, error) {
 	source := bufio.NewReader(body)
 	if magic, err := source.Peek(2); err != nil && !errors.Is(err, io.EOF) {
 		return Receipt{}, err
@@ -64,18 +65,18 @@ func (s *Store) Add(sender Tester, body io.Reader, now time.Time) (Receipt, erro
 
 	defer s.lockIncident(row.summary.Incident)()
 	receipt := Receipt{ID: row.id}
-	if twin, err := s.otherPacking(row); err == nil && s.holds(twin) {
+	if twin, err := s.otherPacking(ctx, row); err == nil && s.holds(ctx, twin) {
 		receipt.Duplicate, receipt.Incident, receipt.StoredAs = true, twin.incident, twin.id
 		return receipt, nil
 	} else if err != nil && !errors.Is(err, ErrNotFound) {
 		return Receipt{}, err
 	}
-	if receipt.Incident, err = s.incidentOf(row.id); err == nil {
+	if receipt.Incident, err = s.incidentOf(ctx, row.id); err == nil {
 		receipt.Duplicate = true
 	} else if !errors.Is(err, ErrNotFound) {
 		return Receipt{}, err
 	}
-	if !receipt.Duplicate || !s.holds(row) {
+	if !receipt.Duplicate || !s.holds(ctx, row) {
 		if err := s.blobs.Put(row.id, temp.Name()); err != nil {
 			return Receipt{}, err
 		}
@@ -83,13 +84,13 @@ func (s *Store) Add(sender Tester, body io.Reader, now time.Time) (Receipt, erro
 	// A hub that died between storing and indexing learns the sender from the second try.
 	credit := func(t *transaction) { creditSender(t, sender, row) }
 	if receipt.Duplicate {
-		return receipt, s.db.write(recoverable, credit)
+		return receipt, s.write(ctx, recoverable, credit)
 	}
 	// It may be a stored zip that is still to be indexed.
-	if err := s.recallPlace(&row); err != nil {
+	if err := s.recallPlace(ctx, &row); err != nil {
 		return Receipt{}, err
 	}
-	receipt.Incident, err = s.index(row, credit)
+	receipt.Incident, err = s.index(ctx, row, credit)
 	return receipt, err
 }
 
@@ -126,12 +127,12 @@ func fingerprint(content io.ReaderAt, size int64) (string, error) {
 }
 
 // otherPacking finds a bundle with the same content, unless these very bytes are stored.
-func (s *Store) otherPacking(row indexed) (indexed, error) {
-	return first(list(s.db, func(twin *indexed) []any { return []any{&twin.id, &twin.incident, &twin.size} },
+func (s *Store) otherPacking(ctx context.Context, row indexed) (indexed, error) {
+	return first(list(ctx, s.db, func(twin *indexed) []any { return []any{&twin.id, &twin.incident, &twin.size} },
 		"SELECT id, incident, size FROM bundles WHERE fingerprint = ?1 AND NOT EXISTS (SELECT 1 FROM bundles WHERE id = ?2) LIMIT 1", row.fingerprint, row.id))
 }
 
-func (s *Store) holds(row indexed) bool {
+func (s *Store) holds(ctx context.Context, row indexed) bool {
 	blob, err := s.blobs.Open(row.id)
 	if err != nil {
 		return false
@@ -149,12 +150,12 @@ func (s *Store) dropUnfinishedUploads() {
 	}
 }
 
-func (s *Store) incidentOf(id string) (string, error) {
-	return first(list(s.db, itself[string], "SELECT incident FROM bundles WHERE id = ?", id))
+func (s *Store) incidentOf(ctx context.Context, id string) (string, error) {
+	return first(list(ctx, s.db, itself[string], "SELECT incident FROM bundles WHERE id = ?", id))
 }
 
 func creditSender(t *transaction, sender Tester, row indexed) {
-	if t.exec("INSERT OR IGNORE INTO senders VALUES (?, ?, ?)", row.id, sender.ID, row.received.UnixMicro()) == 0 {
+	if t.changes("INSERT OR IGNORE INTO senders VALUES (?, ?, ?)", row.id, sender.ID, row.received.UnixMicro()) == 0 {
 		return
 	}
 	hour := hourOf(row.received)
@@ -166,7 +167,7 @@ func creditSender(t *transaction, sender Tester, row indexed) {
 // noteBuild remembers when a build was first seen, for longer than its bundles are kept.
 func noteBuild(t *transaction, game, build string, seen time.Time) {
 	const remembered = 10_000
-	changed := t.exec("INSERT INTO builds VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET first_seen = ?3 WHERE ?3 < first_seen",
+	changed := t.changes("INSERT INTO builds VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET first_seen = ?3 WHERE ?3 < first_seen",
 		game, build, seen.UnixMicro())
 	if changed > 0 {
 		t.exec("DELETE FROM builds WHERE first_seen < (SELECT first_seen FROM builds ORDER BY first_seen DESC LIMIT 1 OFFSET ?)", remembered)

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"time"
@@ -74,7 +75,7 @@ const (
 
 // Bugs lists bugs, by default those with the most incidents first. An empty state
 // lists all, and StateOpen includes the reopened. next is empty on the last page.
-func (s *Store) Bugs(filter Filter, state string, page Page) (bugs []Bug, next string, err error) {
+func (s *Store) Bugs(ctx context.Context, filter Filter, state string, page Page) (bugs []Bug, next string, err error) {
 	source := allBugs
 	switch state {
 	case "":
@@ -99,7 +100,7 @@ func (s *Store) Bugs(filter Filter, state string, page Page) (bugs []Bug, next s
 		number    int64
 		signature string
 	}
-	places, err := list(s.db, func(p *place) []any { return []any{&p.number, &p.signature} },
+	places, err := list(ctx, s.db, func(p *place) []any { return []any{&p.number, &p.signature} },
 		"SELECT "+order+", c.signature"+source+" AND ("+order+", c.signature) < (?2, ?3) ORDER BY 1 DESC, 2 DESC LIMIT ?4 OFFSET ?5",
 		filter.scope(), number, signature, page.Limit+1, page.Skip)
 	if len(places) > page.Limit {
@@ -108,7 +109,7 @@ func (s *Store) Bugs(filter Filter, state string, page Page) (bugs []Bug, next s
 	}
 	bugs = []Bug{}
 	for _, p := range places {
-		if bug, err := s.readBug(filter, p.signature); err == nil {
+		if bug, err := s.readBug(ctx, filter, p.signature); err == nil {
 			bugs = append(bugs, bug)
 		} else if !errors.Is(err, ErrNotFound) { // It may have been merged or pruned meanwhile.
 			return nil, "", err
@@ -118,40 +119,40 @@ func (s *Store) Bugs(filter Filter, state string, page Page) (bugs []Bug, next s
 }
 
 // Bug returns the bug that a signature stands for, which may have another.
-func (s *Store) Bug(filter Filter, signature string) (Bug, error) {
-	bugs, err := s.bugsAt(signature)
+func (s *Store) Bug(ctx context.Context, filter Filter, signature string) (Bug, error) {
+	bugs, err := s.bugsAt(ctx, signature)
 	if _, err := first(bugs, err); err != nil {
 		return Bug{}, err
 	}
-	bug, err := s.readBug(filter, bugs[0])
+	bug, err := s.readBug(ctx, filter, bugs[0])
 	if bug.Signature == signature {
 		bug.MovedTo = bugs[1:]
 	}
 	if err == nil {
-		bug.Formerly, err = s.formerly(bug.Signature)
+		bug.Formerly, err = s.formerly(ctx, bug.Signature)
 	}
 	if err == nil && !bug.FixedAt.IsZero() {
-		bug.SinceMark, err = first(list(s.db, itself[int], "SELECT count(*) FROM listings WHERE scope = ? AND signature = ? AND seen >= ?",
+		bug.SinceMark, err = first(list(ctx, s.db, itself[int], "SELECT count(*) FROM listings WHERE scope = ? AND signature = ? AND seen >= ?",
 			filter.scope(), bug.Signature, bug.FixedAt.UnixMicro()))
 	}
 	if err == nil {
-		bug.Merged, err = list(s.db, func(m *Merged) []any { return []any{&m.Signature, &m.Title, &m.Note, &m.Ticket} },
+		bug.Merged, err = list(ctx, s.db, func(m *Merged) []any { return []any{&m.Signature, &m.Title, &m.Note, &m.Ticket} },
 			"SELECT signature, title, coalesce(note, ''), coalesce(ticket, '') FROM merges LEFT JOIN notes USING (signature) WHERE bug = ? ORDER BY signature LIMIT 500", bug.Signature)
 	}
 	if err == nil {
-		bug.Testers, err = s.affected(bug.Signature)
+		bug.Testers, err = s.affected(ctx, bug.Signature)
 	}
 	return bug, err
 }
 
-func (s *Store) affected(bug string) ([]TesterCount, error) {
-	return list(s.db, func(c *TesterCount) []any { return []any{&c.Tester, &c.Incidents} },
+func (s *Store) affected(ctx context.Context, bug string) ([]TesterCount, error) {
+	return list(ctx, s.db, func(c *TesterCount) []any { return []any{&c.Tester, &c.Incidents} },
 		"SELECT term, count(*) FROM terms WHERE bug = ? AND kind = ? GROUP BY term ORDER BY 2 DESC, 1 LIMIT 50", bug, termAffected)
 }
 
-func (s *Store) readBug(filter Filter, signature string) (Bug, error) {
+func (s *Store) readBug(ctx context.Context, filter Filter, signature string) (Bug, error) {
 	var latest Incident
-	bug, err := first(list(s.db, func(b *Bug) []any {
+	bug, err := first(list(ctx, s.db, func(b *Bug) []any {
 		return []any{&b.Signature, &b.Incidents, asTime(&b.FixedAt), &b.FixedIn, &b.ReopenedBy, &b.State, &b.Note, &b.Ticket, asTime(&b.FirstSeen), asJSON(&latest)}
 	}, "SELECT c.signature, c.incidents, m.fixed, coalesce(m.build, ''), coalesce(m.reopened_by, ''), "+bugState+
 		", coalesce(n.note, ''), coalesce(n.ticket, ''), "+firstSeen+
@@ -163,17 +164,17 @@ func (s *Store) readBug(filter Filter, signature string) (Bug, error) {
 	bug.Title, bug.Headline, bug.Cause, bug.Game = latest.Title, latest.Headline, latest.Cause, latest.Game
 	bug.Test, bug.LastSeen, bug.Latest = latest.Test, latest.Seen, latest.ID
 	// What was merged into it does not rename it.
-	titles, err := list(s.db, func(i *Incident) []any { return []any{asJSON(i)} }, `SELECT facts FROM incidents WHERE ?2 IN (SELECT bug FROM merges) AND id =
+	titles, err := list(ctx, s.db, func(i *Incident) []any { return []any{asJSON(i)} }, `SELECT facts FROM incidents WHERE ?2 IN (SELECT bug FROM merges) AND id =
 		(SELECT incident FROM terms WHERE kind = ?1 AND term = ?2 ORDER BY seen DESC, incident DESC LIMIT 1)`, termOwnBug, signature)
 	bug.Title = append(titles, latest)[0].Title
 	if err == nil {
 		// Scopes that name only a build sort between the separator and the first printable character.
-		bug.Builds, err = list(s.db, func(b *BuildCount) []any { return []any{&b.Build, &b.Incidents} },
+		bug.Builds, err = list(ctx, s.db, func(b *BuildCount) []any { return []any{&b.Build, &b.Incidents} },
 			"SELECT substr(scope, 2), incidents FROM bug_counts WHERE signature = ? AND scope > ? AND scope < ' ' ORDER BY incidents DESC, scope LIMIT 50",
 			signature, scopeSeparator)
 	}
 	if err == nil {
-		bug.Common, err = s.inCommon(signature)
+		bug.Common, err = s.inCommon(ctx, signature)
 	}
 	return bug, err
 }
@@ -185,8 +186,8 @@ type Overview struct {
 }
 
 // Overview counts bugs and incidents.
-func (s *Store) Overview(filter Filter) (Overview, error) {
-	o, err := first(list(s.db, func(o *Overview) []any {
+func (s *Store) Overview(ctx context.Context, filter Filter) (Overview, error) {
+	o, err := first(list(ctx, s.db, func(o *Overview) []any {
 		return []any{&o.Open, &o.Fixed, &o.Ignored, &o.Tests, &o.Incidents, asTime(&o.FirstSeen), asTime(&o.LastSeen)}
 	}, `SELECT (SELECT count(*) FROM bug_counts WHERE scope = ?1 AND signature > ''),
 		count(*) FILTER (WHERE state = 'fixed'), count(*) FILTER (WHERE state = 'ignored'), count(*) FILTER (WHERE state = 'test'),
@@ -200,7 +201,7 @@ func (s *Store) Overview(filter Filter) (Overview, error) {
 
 // Timeline counts a bug's incidents, or all if signature is empty, in consecutive
 // periods. Whole hours come from kept counts; other lengths read each incident.
-func (s *Store) Timeline(filter Filter, signature string, from time.Time, length time.Duration, periods int) ([]int, error) {
+func (s *Store) Timeline(ctx context.Context, filter Filter, signature string, from time.Time, length time.Duration, periods int) ([]int, error) {
 	query := "SELECT (seen - ?1) / ?2, count(*) FROM listings WHERE scope = ?3 AND signature = ?4 AND seen >= ?1 AND seen < ?5 GROUP BY 1"
 	start, step := from.UnixMicro(), length.Microseconds()
 	if length%time.Hour == 0 {
@@ -208,7 +209,7 @@ func (s *Store) Timeline(filter Filter, signature string, from time.Time, length
 		start, step = hourOf(from), int64(length/time.Hour)
 	}
 	type period struct{ index, incidents int }
-	found, err := list(s.db, func(p *period) []any { return []any{&p.index, &p.incidents} },
+	found, err := list(ctx, s.db, func(p *period) []any { return []any{&p.index, &p.incidents} },
 		query, start, step, filter.scope(), signature, start+step*int64(periods))
 	counts := make([]int, periods)
 	for _, p := range found {
@@ -218,9 +219,9 @@ func (s *Store) Timeline(filter Filter, signature string, from time.Time, length
 }
 
 // Choices returns the games, and the builds of one game or of all, most recent first.
-func (s *Store) Choices(game string) (games, builds []string, err error) {
+func (s *Store) Choices(ctx context.Context, game string) (games, builds []string, err error) {
 	type pair struct{ game, build string }
-	recent, err := list(s.db, func(p *pair) []any { return []any{&p.game, &p.build} },
+	recent, err := list(ctx, s.db, func(p *pair) []any { return []any{&p.game, &p.build} },
 		"SELECT game, build FROM builds WHERE EXISTS (SELECT 1 FROM bug_counts WHERE scope = game || ? || build AND signature = '') ORDER BY first_seen DESC LIMIT 500",
 		scopeSeparator)
 	for _, p := range recent {

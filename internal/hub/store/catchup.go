@@ -10,20 +10,20 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/hub/index"
 )
 
-func (s *Store) start(config Config) error {
-	err := s.queueOutdated()
+func (s *Store) start(ctx context.Context, config Config) error {
+	err := s.queueOutdated(ctx)
 	if err == nil && config.Reindex {
-		err = s.clearIndex()
+		err = s.clearIndex(ctx)
 	}
 	if err == nil {
-		err = s.reconcile()
+		err = s.reconcile(ctx)
 	}
 	if err != nil {
 		return err
 	}
-	ctx := context.Background()
 	if config.Patience > 0 {
 		var cancel context.CancelFunc
 		ctx, cancel = context.WithTimeout(ctx, config.Patience)
@@ -46,25 +46,25 @@ func (s *Store) CatchUp(ctx context.Context) error {
 			s.log.Info("indexing zips", zap.Int("left", len(s.unindexed)))
 		}
 		row := s.unindexed[0]
-		if err := s.indexStored(row); errors.Is(err, bundle.ErrInvalid) || errors.Is(err, bundle.ErrTooLarge) || errors.Is(err, fs.ErrPermission) {
+		if err := s.indexStored(ctx, row); errors.Is(err, bundle.ErrInvalid) || errors.Is(err, bundle.ErrTooLarge) || errors.Is(err, fs.ErrPermission) {
 			s.log.Warn("a stored zip cannot be read and stays out of the index", zap.String("bundle", row.id), zap.Error(err))
 		} else if err != nil && !errors.Is(err, ErrNotFound) {
 			return err
 		}
 	}
 	s.unindexed = nil
-	err := s.db.write(recoverable, func(t *transaction) { t.exec("DELETE FROM former_incidents") })
+	err := s.write(ctx, recoverable, func(t *transaction) { t.exec("DELETE FROM former_incidents") })
 	if err == nil {
 		err = s.regroup(ctx)
 	}
 	if err == nil {
-		err = s.sweep()
+		err = s.sweep(ctx)
 	}
 	return err
 }
 
-func (s *Store) clearIndex() error {
-	return s.db.write(recoverable, func(t *transaction) {
+func (s *Store) clearIndex(ctx context.Context) error {
+	return s.write(ctx, recoverable, func(t *transaction) {
 		t.exec("INSERT OR IGNORE INTO former_incidents SELECT id, incident FROM bundles")
 		for _, table := range []string{"listings", "incidents", "bundles", "bug_counts", "hour_counts", "trait_counts", "terms", "texts", "test_bugs"} {
 			t.exec("DELETE FROM " + table)
@@ -74,8 +74,8 @@ func (s *Store) clearIndex() error {
 }
 
 // reconcile lists the zips that the index lacks and forgets those that are gone.
-func (s *Store) reconcile() error {
-	ids, err := list(s.db, itself[string], "SELECT id FROM bundles")
+func (s *Store) reconcile(ctx context.Context) error {
+	ids, err := list(ctx, s.db, itself[string], "SELECT id FROM bundles")
 	if err != nil {
 		return err
 	}
@@ -86,7 +86,7 @@ func (s *Store) reconcile() error {
 	var unindexed []indexed
 	err = s.blobs.Each(func(id string) error {
 		if !unseen[id] {
-			unindexed = append(unindexed, indexed{id: id, received: s.arrival(id)})
+			unindexed = append(unindexed, indexed{id: id, received: s.arrival(ctx, id)})
 		}
 		delete(unseen, id)
 		return nil
@@ -95,7 +95,7 @@ func (s *Store) reconcile() error {
 		return err
 	}
 	for id := range unseen {
-		if err := s.unindex(id); err != nil {
+		if err := s.unindex(ctx, id); err != nil {
 			return err
 		}
 	}
@@ -107,8 +107,8 @@ func (s *Store) reconcile() error {
 }
 
 // arrival is when a zip came: as noted with its sender, or else by its file.
-func (s *Store) arrival(id string) time.Time {
-	received, err := first(list(s.db, func(at *time.Time) []any { return []any{asTime(at)} }, "SELECT received FROM senders WHERE bundle = ?", id))
+func (s *Store) arrival(ctx context.Context, id string) time.Time {
+	received, err := first(list(ctx, s.db, func(at *time.Time) []any { return []any{asTime(at)} }, "SELECT received FROM senders WHERE bundle = ?", id))
 	if err != nil {
 		if blob, err := s.blobs.Open(id); err == nil { // Else indexing it will fail, and say why.
 			defer blob.Close()
@@ -118,8 +118,8 @@ func (s *Store) arrival(id string) time.Time {
 	return received
 }
 
-func (s *Store) indexStored(row indexed) error {
-	zip, err := s.OpenBundle(row.id)
+func (s *Store) indexStored(ctx context.Context, row indexed) error {
+	zip, err := s.OpenBundle(ctx, row.id)
 	if err != nil {
 		return err
 	}
@@ -128,7 +128,8 @@ func (s *Store) indexStored(row indexed) error {
 	if row.fingerprint, err = fingerprint(zip.Blob, row.size); err != nil {
 		return err
 	}
-	err = s.db.readers.QueryRow("SELECT "+senderName+", "+formerPlace+" FROM (SELECT ? AS id) AS b "+senderJoin, row.id).Scan(&row.tester, &row.former, &row.formerBug)
+	err = s.db.Query(ctx, func(r index.Row) error { return r.Scan(&row.tester, &row.former, &row.formerBug) },
+		"SELECT "+senderName+", "+formerPlace+" FROM (SELECT ? AS id) AS b "+senderJoin, row.id)
 	if err != nil {
 		return err
 	}
@@ -138,8 +139,8 @@ func (s *Store) indexStored(row indexed) error {
 		row.summary = s.summarizeAfresh(zip.Bundle, row.received)
 	}
 	defer s.lockIncident(row.summary.Incident)()
-	if _, err = s.incidentOf(row.id); errors.Is(err, ErrNotFound) { // Else it was uploaded again meanwhile.
-		_, err = s.index(row, nil)
+	if _, err = s.incidentOf(ctx, row.id); errors.Is(err, ErrNotFound) { // Else it was uploaded again meanwhile.
+		_, err = s.index(ctx, row, nil)
 	}
 	return err
 }

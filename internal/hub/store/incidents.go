@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"fmt"
 	"math"
 	"slices"
@@ -101,18 +102,18 @@ const (
 )
 
 // Incident returns one incident with its bundles.
-func (s *Store) Incident(id string) (Incident, error) {
-	incidents, err := list(s.db, func(i *Incident) []any { return []any{asJSON(i)} }, "SELECT facts FROM incidents WHERE id = ?", id)
+func (s *Store) Incident(ctx context.Context, id string) (Incident, error) {
+	incidents, err := list(ctx, s.db, func(i *Incident) []any { return []any{asJSON(i)} }, "SELECT facts FROM incidents WHERE id = ?", id)
 	if err == nil {
-		err = s.ListBundles(incidents)
+		err = s.ListBundles(ctx, incidents)
 	}
 	return first(incidents, err)
 }
 
 // ListBundles fills in the incidents' Bundles, the most telling first.
-func (s *Store) ListBundles(incidents []Incident) (err error) {
+func (s *Store) ListBundles(ctx context.Context, incidents []Incident) (err error) {
 	for i := 0; i < len(incidents) && err == nil; i++ {
-		incidents[i].Bundles, err = list(s.db, func(b *Bundle) []any {
+		incidents[i].Bundles, err = list(ctx, s.db, func(b *Bundle) []any {
 			return []any{&b.ID, &b.Size, asTime(&b.Received), &b.Tester, &b.Build, &b.Suspect}
 		}, "SELECT b.id, b.size, b.received, "+senderName+", b.build, b.suspect FROM bundles b "+senderJoin+
 			" WHERE b.incident = ? ORDER BY b.rank, b.received LIMIT ?", incidents[i].ID, maxListedBundles)
@@ -130,8 +131,8 @@ type View struct {
 }
 
 // View looks at an incident from the given bundle, or else from the most telling one.
-func (s *Store) View(incident, from string) (View, error) {
-	rows, _, err := s.bundlesOf(incident)
+func (s *Store) View(ctx context.Context, incident, from string) (View, error) {
+	rows, _, err := s.bundlesOf(ctx, incident)
 	if _, err := first(rows, err); err != nil {
 		return View{}, err
 	}

@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"slices"
 	"strings"
@@ -13,16 +14,16 @@ const idSeparator = "~"
 const formerPlace = "coalesce((SELECT incident FROM former_incidents WHERE bundle = b.id), ''), " +
 	"coalesce((SELECT signature FROM former_bugs WHERE bundle = b.id), '')"
 
-func (s *Store) recallPlace(row *indexed) error {
-	place, err := first(list(s.db, func(p *indexed) []any { return []any{&p.former, &p.formerBug} }, "SELECT "+formerPlace+" FROM (SELECT ? AS id) AS b", row.id))
+func (s *Store) recallPlace(ctx context.Context, row *indexed) error {
+	place, err := first(list(ctx, s.db, func(p *indexed) []any { return []any{&p.former, &p.formerBug} }, "SELECT "+formerPlace+" FROM (SELECT ? AS id) AS b", row.id))
 	row.former, row.formerBug = place.former, place.formerBug
 	return err
 }
 
 // index adds a stored bundle, under the lock of the incident that it reports, and
 // returns the incident that it went to. Bundles near it may turn out to belong elsewhere.
-func (s *Store) index(row indexed, also func(*transaction)) (incident string, err error) {
-	near, beyond, err := s.bundlesNear(row)
+func (s *Store) index(ctx context.Context, row indexed, also func(*transaction)) (incident string, err error) {
+	near, beyond, err := s.bundlesNear(ctx, row)
 	if err != nil {
 		return "", err
 	}
@@ -35,7 +36,7 @@ func (s *Store) index(row indexed, also func(*transaction)) (incident string, er
 	for _, old := range near {
 		sizes[old.incident]++
 	}
-	ids, err := s.name(desyncs, sizes)
+	ids, err := s.name(ctx, desyncs, sizes)
 	if err != nil {
 		return "", err
 	}
@@ -49,7 +50,7 @@ func (s *Store) index(row indexed, also func(*transaction)) (incident string, er
 			}
 		}
 		if len(moves) > before || len(rows) != sizes[ids[i]] {
-			changed = append(changed, s.join(ids[i], rows, len(rows)+beyond))
+			changed = append(changed, s.join(ctx, ids[i], rows, len(rows)+beyond))
 		}
 		delete(sizes, ids[i])
 	}
@@ -58,7 +59,7 @@ func (s *Store) index(row indexed, also func(*transaction)) (incident string, er
 	}
 	incident = moves[row.id]
 	delete(moves, row.id)
-	return incident, s.db.write(recoverable, func(t *transaction) {
+	return incident, s.write(ctx, recoverable, func(t *transaction) {
 		t.exec("INSERT INTO bundles VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row.id, incident, row.summary.rank(), row.size,
 			row.received.UnixMicro(), row.summary.Build, row.summary.Suspect, toJSON(row.summary), row.summary.Incident, row.summary.Written.Unix(), row.fingerprint)
 		for id, to := range moves {
@@ -83,13 +84,13 @@ func (s *Store) index(row indexed, also func(*transaction)) (incident string, er
 // with: those written at about its time, and the last to arrive. An incident
 // with more bundles than are read is never rearranged. If the new one belongs
 // to such, it is the only one returned, and beyond counts the bundles left out.
-func (s *Store) bundlesNear(row indexed) (near []indexed, beyond int, err error) {
-	incidents, err := list(s.db, itself[string], `
+func (s *Store) bundlesNear(ctx context.Context, row indexed) (near []indexed, beyond int, err error) {
+	incidents, err := list(ctx, s.db, itself[string], `
 		SELECT * FROM (SELECT incident FROM bundles WHERE reported_as = ?1 AND written BETWEEN ?2 - ?3 AND ?2 + ?3 LIMIT 4 * ?4) UNION
 		SELECT * FROM (SELECT incident FROM bundles WHERE reported_as = ?1 ORDER BY received DESC LIMIT ?4)`,
 		row.summary.Incident, row.summary.Written.Unix(), int(maxGap.Seconds()), maxMachines)
 	for _, incident := range incidents {
-		switch rows, count, err := s.bundlesOf(incident); {
+		switch rows, count, err := s.bundlesOf(ctx, incident); {
 		case err != nil:
 			return nil, 0, err
 		case count == len(rows):
@@ -103,14 +104,14 @@ func (s *Store) bundlesNear(row indexed) (near []indexed, beyond int, err error)
 
 // name gives each desync an id: one that its bundles had, else the one that
 // they report, else a new one. Only ids in own may be in the index already.
-func (s *Store) name(desyncs [][]indexed, own map[string]int) (ids []string, err error) {
+func (s *Store) name(ctx context.Context, desyncs [][]indexed, own map[string]int) (ids []string, err error) {
 	isFree := func(id string) bool {
 		if id == "" || slices.Contains(ids, id) {
 			return false
 		} else if own[id] > 0 {
 			return true
 		}
-		found, failure := list(s.db, itself[int], "SELECT 1 FROM incidents WHERE id = ?", id)
+		found, failure := list(ctx, s.db, itself[int], "SELECT 1 FROM incidents WHERE id = ?", id)
 		err = errors.Join(err, failure)
 		return len(found) == 0
 	}
@@ -136,17 +137,17 @@ func (s *Store) name(desyncs [][]indexed, own map[string]int) (ids []string, err
 }
 
 // unindex removes a bundle. The zip goes first: a row without one is dropped at the next start.
-func (s *Store) unindex(id string) error {
-	incident, err := s.incidentOf(id)
+func (s *Store) unindex(ctx context.Context, id string) error {
+	incident, err := s.incidentOf(ctx, id)
 	if err != nil {
 		return err
 	}
 	reported, _, _ := strings.Cut(incident, idSeparator)
 	defer s.lockIncident(reported)()
-	if incident, err = s.incidentOf(id); err != nil { // It may have moved meanwhile.
+	if incident, err = s.incidentOf(ctx, id); err != nil { // It may have moved meanwhile.
 		return err
 	}
-	rows, count, err := s.bundlesOf(incident)
+	rows, count, err := s.bundlesOf(ctx, incident)
 	if err == nil {
 		err = s.blobs.Delete(id)
 	}
@@ -155,9 +156,9 @@ func (s *Store) unindex(id string) error {
 	}
 	rest := joinedIncident{Incident: Incident{ID: incident}}
 	if rows = slices.DeleteFunc(rows, func(row indexed) bool { return row.id == id }); len(rows) > 0 {
-		rest = s.join(incident, rows, count-1)
+		rest = s.join(ctx, incident, rows, count-1)
 	}
-	return s.db.write(recoverable, func(t *transaction) {
+	return s.write(ctx, recoverable, func(t *transaction) {
 		t.exec("DELETE FROM bundles WHERE id = ?", id)
 		t.exec("DELETE FROM senders WHERE bundle = ?", id)
 		t.exec("DELETE FROM former_bugs WHERE bundle = ?", id)
@@ -166,13 +167,13 @@ func (s *Store) unindex(id string) error {
 }
 
 // bundlesOf returns an incident's most telling bundles, and how many it has.
-func (s *Store) bundlesOf(incident string) (rows []indexed, count int, err error) {
-	rows, err = list(s.db, func(row *indexed) []any {
+func (s *Store) bundlesOf(ctx context.Context, incident string) (rows []indexed, count int, err error) {
+	rows, err = list(ctx, s.db, func(row *indexed) []any {
 		return []any{&row.id, &row.incident, &row.former, &row.formerBug, asTime(&row.received), &row.tester, asJSON(&row.summary)}
 	}, "SELECT b.id, b.incident, "+formerPlace+", b.received, "+senderName+", b.summary FROM bundles b "+senderJoin+
 		" WHERE b.incident = ? ORDER BY b.rank, b.received LIMIT ?", incident, maxMachines)
 	if count = len(rows); count == maxMachines {
-		count, err = first(list(s.db, itself[int], "SELECT count(*) FROM bundles WHERE incident = ?", incident))
+		count, err = first(list(ctx, s.db, itself[int], "SELECT count(*) FROM bundles WHERE incident = ?", incident))
 	}
 	return rows, count, err
 }

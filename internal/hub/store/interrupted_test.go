@@ -30,7 +30,7 @@ func (s *stopping) Open(id string) (*Blob, error) {
 
 func startAndStop(t *testing.T, config Config, zips int) {
 	config.Blobs = &stopping{folder(filepath.Join(config.Dir, "bundles")), zips}
-	if _, err := Open(config); !errors.Is(err, errStopped) {
+	if _, err := Open(ctx, config); !errors.Is(err, errStopped) {
 		t.Fatalf("the start ended with %v", err)
 	}
 }
@@ -57,8 +57,8 @@ func TestAnInterruptedMigrationLosesNothing(t *testing.T) {
 			startAndStop(t, Config{Dir: dir}, zips)
 		}
 		s := open(t, Config{Dir: dir})
-		count, size, err := s.Totals()
-		return []any{must(count, err), size, incidentsOf(s), bugsOf(s, Filter{}), must(s.Testers())}
+		count, size, err := s.Totals(ctx)
+		return []any{must(count, err), size, incidentsOf(s), bugsOf(s, Filter{}), must(s.Testers(ctx))}
 	}
 	want := contents()
 	for _, stops := range [][]int{{0}, {1}, {2}, {1, 1}} {

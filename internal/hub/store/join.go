@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"fmt"
 	"slices"
 
@@ -23,7 +24,7 @@ type joinedIncident struct {
 }
 
 // join works an incident out from its most telling bundles, of count in all.
-func (s *Store) join(id string, rows []indexed, count int) joinedIncident {
+func (s *Store) join(ctx context.Context, id string, rows []indexed, count int) joinedIncident {
 	sortByRank(rows)
 	lead := rows[0].summary
 	incident := Incident{
@@ -36,7 +37,7 @@ func (s *Store) join(id string, rows []indexed, count int) joinedIncident {
 		// Only regrouping moves it, since that takes the mark along.
 		found.Signature, found.Akin, incident.BothSides = rows[queued].formerBug, "", incident.BothSides || other != ""
 	} else if other != "" {
-		if both, err := s.Analyze(rows[0].id, other); err == nil {
+		if both, err := s.Analyze(ctx, rows[0].id, other); err == nil {
 			found, incident.BothSides = findingOf(both.Report), true
 		}
 	}
@@ -195,10 +196,10 @@ func (j joinedIncident) save(t *transaction) {
 
 // Analyze diffs one stored bundle afresh, with others supplying the sides that it lacks.
 // A signature of another rule is replaced.
-func (s *Store) Analyze(ids ...string) (*bundle.Analysis, error) {
+func (s *Store) Analyze(ctx context.Context, ids ...string) (*bundle.Analysis, error) {
 	var zips []*bundle.Bundle
 	for _, id := range ids {
-		zip, err := s.OpenBundle(id)
+		zip, err := s.OpenBundle(ctx, id)
 		if err != nil {
 			return nil, err
 		}

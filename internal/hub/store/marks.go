@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"database/sql"
 	"fmt"
 	"net/url"
@@ -16,17 +17,17 @@ const (
 )
 
 // Mark marks the bug that a signature stands for as fixed in the builds to come, or as open again.
-func (s *Store) Mark(signature string, fixed bool, now time.Time) error {
-	return s.decide(signature, mark{fixed: sql.NullInt64{Int64: now.UnixMicro(), Valid: fixed}})
+func (s *Store) Mark(ctx context.Context, signature string, fixed bool, now time.Time) error {
+	return s.decide(ctx, signature, mark{fixed: sql.NullInt64{Int64: now.UnixMicro(), Valid: fixed}})
 }
 
 // MarkFixedIn names the first build that has the fix. Without one it is Mark.
-func (s *Store) MarkFixedIn(signature, build string, now time.Time) error {
-	return s.decide(signature, mark{fixed: sql.NullInt64{Int64: now.UnixMicro(), Valid: true}, build: label(strings.TrimSpace(build), maxBuild)})
+func (s *Store) MarkFixedIn(ctx context.Context, signature, build string, now time.Time) error {
+	return s.decide(ctx, signature, mark{fixed: sql.NullInt64{Int64: now.UnixMicro(), Valid: true}, build: label(strings.TrimSpace(build), maxBuild)})
 }
 
-func (s *Store) decide(signature string, m mark) error {
-	return s.change(signature, func(t *transaction, bug string) {
+func (s *Store) decide(ctx context.Context, signature string, m mark) error {
+	return s.change(ctx, signature, func(t *transaction, bug string) {
 		t.exec("INSERT INTO decided VALUES (?) ON CONFLICT DO NOTHING", bug)
 		t.exec("DELETE FROM marks WHERE signature = ?", bug)
 		if m.fixed.Valid {
@@ -44,17 +45,17 @@ func (s *Store) decide(signature string, m mark) error {
 }
 
 // change writes to the bug that a signature stands for.
-func (s *Store) change(signature string, write func(t *transaction, bug string)) error {
-	bug, err := first(s.bugsAt(signature))
+func (s *Store) change(ctx context.Context, signature string, write func(t *transaction, bug string)) error {
+	bug, err := first(s.bugsAt(ctx, signature))
 	if err != nil {
 		return err
 	}
-	return s.db.write(synced, func(t *transaction) { write(t, bug) })
+	return s.write(ctx, synced, func(t *transaction) { write(t, bug) })
 }
 
 // Ignore keeps a bug out of the open ones whatever comes, or ends that.
-func (s *Store) Ignore(signature string, ignored bool) error {
-	return s.change(signature, func(t *transaction, bug string) {
+func (s *Store) Ignore(ctx context.Context, signature string, ignored bool) error {
+	return s.change(ctx, signature, func(t *transaction, bug string) {
 		if t.exec("DELETE FROM ignored WHERE signature = ?", bug); ignored {
 			t.exec("INSERT INTO ignored VALUES (?)", bug)
 		}
@@ -68,7 +69,7 @@ type Notes struct {
 }
 
 // Annotate replaces a bug's notes.
-func (s *Store) Annotate(signature string, notes Notes) error {
+func (s *Store) Annotate(ctx context.Context, signature string, notes Notes) error {
 	note, ticket := strings.TrimSpace(strings.ReplaceAll(notes.Note, "\r\n", "\n")), strings.TrimSpace(notes.Ticket)
 	if utf8.RuneCountInString(note) > maxNote || !utf8.ValidString(note) || strings.ContainsRune(note, 0) {
 		return BadInput(fmt.Sprintf("a note must be text of at most %d characters", maxNote))
@@ -77,7 +78,7 @@ func (s *Store) Annotate(signature string, notes Notes) error {
 	if ticket != "" && (err != nil || link.Scheme != "http" && link.Scheme != "https" || link.Host == "" || label(ticket, maxTicket) != ticket) {
 		return BadInput(fmt.Sprintf("a ticket must be a link that begins with http:// or https://, of at most %d bytes", maxTicket))
 	}
-	return s.change(signature, func(t *transaction, bug string) {
+	return s.change(ctx, signature, func(t *transaction, bug string) {
 		if t.exec("DELETE FROM notes WHERE signature = ?", bug); note+ticket != "" {
 			t.exec("INSERT INTO notes VALUES (?, ?, ?)", bug, note, ticket)
 		}

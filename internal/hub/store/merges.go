@@ -1,6 +1,8 @@
 package store
 
 import (
+	"context"
+
 	"github.com/wsxd/wsxd/internal/analysis"
 )
 
@@ -23,12 +25,12 @@ type Merged struct {
 
 // Merge files one bug's incidents, and those to come, under another. The
 // first keeps its mark and notes for the day that it is unmerged.
-func (s *Store) Merge(signature, into string) error {
-	from, err := s.Bug(Filter{}, signature)
+func (s *Store) Merge(ctx context.Context, signature, into string) error {
+	from, err := s.Bug(ctx, Filter{}, signature)
 	if err != nil {
 		return err
 	}
-	targets, err := s.bugsAt(into)
+	targets, err := s.bugsAt(ctx, into)
 	switch {
 	case err != nil:
 		return err
@@ -37,7 +39,7 @@ func (s *Store) Merge(signature, into string) error {
 	case !analysis.IsCurrent(from.Signature) || !analysis.IsCurrent(targets[0]):
 		return BadInput("a bug of an older signature version cannot be merged until it is regrouped")
 	}
-	return s.db.write(synced, func(t *transaction) {
+	return s.write(ctx, synced, func(t *transaction) {
 		source, target := mergedInto(t, from.Signature), mergedInto(t, targets[0])
 		if source == target {
 			t.refuse(BadInput("these are one bug already"))
@@ -49,10 +51,10 @@ func (s *Store) Merge(signature, into string) error {
 }
 
 // Unmerge gives a merged bug its incidents back, with those that came meanwhile.
-func (s *Store) Unmerge(signature string) error {
-	return s.db.write(synced, func(t *transaction) {
+func (s *Store) Unmerge(ctx context.Context, signature string) error {
+	return s.write(ctx, synced, func(t *transaction) {
 		target := mergedInto(t, signature)
-		if t.exec("DELETE FROM merges WHERE signature = ?", signature) == 0 {
+		if t.changes("DELETE FROM merges WHERE signature = ?", signature) == 0 {
 			t.refuse(BadInput("no bug with that signature was merged into another"))
 		}
 		before := culpritsIn(t, target)

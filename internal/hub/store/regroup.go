@@ -11,8 +11,8 @@ import (
 )
 
 // queueOutdated notes which bundles are in bugs of another rule than the present one.
-func (s *Store) queueOutdated() error {
-	return s.db.write(synced, func(t *transaction) {
+func (s *Store) queueOutdated(ctx context.Context) error {
+	return s.write(ctx, synced, func(t *transaction) {
 		for _, bug := range read(t, itself[string], "SELECT signature FROM bug_counts WHERE scope = ? AND signature != ''", scopeSeparator) {
 			if !analysis.IsCurrent(bug) {
 				t.exec(`INSERT OR IGNORE INTO former_bugs SELECT b.id, l.signature FROM listings l CROSS JOIN bundles b ON b.incident = l.incident
@@ -25,7 +25,7 @@ func (s *Store) queueOutdated() error {
 // regroup moves the queued incidents to the bugs of the present rule, each in a
 // transaction of its own. The newest go first, so an old address leads to where its latest incident went.
 func (s *Store) regroup(ctx context.Context) error {
-	incidents, err := list(s.db, itself[string], `SELECT i.id FROM former_bugs f CROSS JOIN bundles b ON b.id = f.bundle
+	incidents, err := list(ctx, s.db, itself[string], `SELECT i.id FROM former_bugs f CROSS JOIN bundles b ON b.id = f.bundle
 		CROSS JOIN incidents i ON i.id = b.incident GROUP BY i.id, i.seen ORDER BY i.seen DESC, i.id DESC`)
 	if err != nil || len(incidents) == 0 {
 		return err
@@ -38,7 +38,7 @@ func (s *Store) regroup(ctx context.Context) error {
 		if i%1000 == 0 {
 			s.log.Info("regrouping incidents by their new signatures", zap.Int("done", i), zap.Int("of", len(incidents)))
 		}
-		if err := s.regroupIncident(incident); errors.Is(err, errUnreadable) {
+		if err := s.regroupIncident(ctx, incident); errors.Is(err, errUnreadable) {
 			stayed++
 		} else if err != nil {
 			return err
@@ -50,33 +50,33 @@ func (s *Store) regroup(ctx context.Context) error {
 
 var errUnreadable = errors.New("none of its bundles can be analysed")
 
-func (s *Store) regroupIncident(id string) error {
+func (s *Store) regroupIncident(ctx context.Context, id string) error {
 	reported, _, _ := strings.Cut(id, idSeparator)
 	defer s.lockIncident(reported)()
-	rows, count, err := s.bundlesOf(id)
+	rows, count, err := s.bundlesOf(ctx, id)
 	if err != nil || count == 0 {
 		return err
 	}
-	formers, err := list(s.db, itself[string], "SELECT DISTINCT f.signature FROM bundles b CROSS JOIN former_bugs f ON f.bundle = b.id WHERE b.incident = ?", id)
+	formers, err := list(ctx, s.db, itself[string], "SELECT DISTINCT f.signature FROM bundles b CROSS JOIN former_bugs f ON f.bundle = b.id WHERE b.incident = ?", id)
 	if err != nil {
 		return err
 	}
 	for i := range rows {
 		rows[i].formerBug = ""
-		if zip, err := s.OpenBundle(rows[i].id); err != nil {
+		if zip, err := s.OpenBundle(ctx, rows[i].id); err != nil {
 			s.log.Warn("cannot read a stored zip", zap.String("bundle", rows[i].id), zap.Error(err))
 		} else {
 			rows[i].summary = s.summarizeAfresh(zip.Bundle, rows[i].received)
 			zip.Close()
 		}
 	}
-	joined := s.join(id, rows, count)
+	joined := s.join(ctx, id, rows, count)
 	if !analysis.IsCurrent(joined.Signature) {
 		s.log.Warn("an incident stays in its old bug", zap.String("incident", id), zap.Error(errUnreadable))
 		return errUnreadable
 	}
 	joined.heirTo = formers
-	return s.db.write(recoverable, func(t *transaction) {
+	return s.write(ctx, recoverable, func(t *transaction) {
 		for _, row := range rows {
 			t.exec("UPDATE bundles SET summary = ?, rank = ? WHERE id = ?", toJSON(row.summary), row.summary.rank(), row.id)
 		}

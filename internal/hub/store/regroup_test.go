@@ -3,7 +3,7 @@ package store
 import (
 	"bytes"
 	"cmp"
-	"context"
+	"database/sql"
 	"errors"
 	"fmt"
 	"math/rand/v2"
@@ -33,7 +33,7 @@ func addAsSigned(t testing.TB, s *Store, zip []byte, received time.Time) (id str
 	must(0, errors.Join(os.WriteFile(file, zip, 0o600), s.blobs.Put(id, file)))
 	report := must(bundle.Read(bytes.NewReader(zip), int64(len(zip)))).Report
 	row := indexed{id: id, size: int64(len(zip)), received: received, summary: summarize(report, received)}
-	must(s.index(row, func(t *transaction) { creditSender(t, Admin, row) }))
+	must(s.index(ctx, row, func(t *transaction) { creditSender(t, Admin, row) }))
 	return id
 }
 
@@ -51,7 +51,7 @@ func oldHub(t *testing.T, incidents []oldIncident, marked ...string) (dir string
 	}
 	play("1.0", noon.Add(-time.Hour))
 	for i, signature := range marked {
-		must(0, s.Mark(signature, true, noon.Add(time.Duration(i)*day)))
+		must(0, s.Mark(ctx, signature, true, noon.Add(time.Duration(i)*day)))
 	}
 	play("2.0", noon.Add(9*day))
 	return dir
@@ -62,7 +62,7 @@ func statesOf(s *Store) map[string]string {
 	for _, bug := range bugsOf(s, Filter{}) {
 		name := bug.Signature
 		if analysis.IsCurrent(name) {
-			name = must(s.Analyze(must(s.View(bug.Latest, "")).Bundle)).Report.Differences[0].Path
+			name = must(s.Analyze(ctx, must(s.View(ctx, bug.Latest, "")).Bundle)).Report.Differences[0].Path
 		}
 		if states[name] = bug.State; bug.State != StateOpen {
 			states[name] += fmt.Sprintf(" %d%s", bug.FixedAt.Sub(noon)/day, bug.ReopenedBy)
@@ -76,19 +76,6 @@ func expectStates(t *testing.T, s *Store, want map[string]string) {
 	if got := statesOf(s); !reflect.DeepEqual(got, want) {
 		t.Errorf("got %v, want %v", got, want)
 	}
-}
-
-// after is done once its Err was asked so often.
-type after struct {
-	context.Context
-	steps int
-}
-
-func (a *after) Err() error {
-	if a.steps--; a.steps < 0 {
-		return context.Canceled
-	}
-	return nil
 }
 
 // openUnregrouped leaves all to CatchUp.
@@ -119,7 +106,7 @@ func TestRegroupingKeepsMarksAndHidesNothingOpen(t *testing.T) {
 				s := openUnregrouped(t, dir)
 				incidents := incidentsOf(s)
 				for _, i := range random.Perm(len(incidents))[:seed] {
-					must(0, s.regroupIncident(incidents[i].ID))
+					must(0, s.regroupIncident(ctx, incidents[i].ID))
 					s.Close()
 					s = openUnregrouped(t, dir)
 				}
@@ -129,7 +116,7 @@ func TestRegroupingKeepsMarksAndHidesNothingOpen(t *testing.T) {
 				s = open(t, Config{Dir: dir, Reindex: true})
 				expectStates(t, s, c.want)
 				for _, signature := range c.marked {
-					if !slices.ContainsFunc(must(s.Bug(Filter{}, signature)).Formerly, func(f Former) bool { return f.Signature == signature && !f.FixedAt.IsZero() }) {
+					if !slices.ContainsFunc(must(s.Bug(ctx, Filter{}, signature)).Formerly, func(f Former) bool { return f.Signature == signature && !f.FixedAt.IsZero() }) {
 						t.Errorf("the mark of %s is not shown", signature)
 					}
 				}
@@ -140,16 +127,16 @@ func TestRegroupingKeepsMarksAndHidesNothingOpen(t *testing.T) {
 
 func TestAnOldAddressLeadsToAllItsIncidents(t *testing.T) {
 	s := open(t, Config{Dir: oldHub(t, []oldIncident{{"v1-x", "gold", ""}, {"v1-x", "wind", "2.0"}, {"v1-y", "fuel", ""}})})
-	bug := must(s.Bug(Filter{}, "v1-x"))
+	bug := must(s.Bug(ctx, Filter{}, "v1-x"))
 	if len(bug.Formerly) != 1 || len(bug.Formerly[0].AlsoIn) != 1 {
 		t.Errorf("got %+v", bug)
 	}
-	newer, next, _ := s.Incidents(Search{Signature: "v1-x"}, Page{Limit: 1})
-	older, end, _ := s.Incidents(Search{Signature: "v1-x"}, Page{Cursor: next, Limit: 1})
+	newer, next, _ := s.Incidents(ctx, Search{Signature: "v1-x"}, Page{Limit: 1})
+	older, end, _ := s.Incidents(ctx, Search{Signature: "v1-x"}, Page{Cursor: next, Limit: 1})
 	if len(newer) != 1 || len(older) != 1 || end != "" || newer[0].Signature != bug.Signature || older[0].Signature != bug.Formerly[0].AlsoIn[0] {
 		t.Errorf("got %+v, then %+v", newer, older)
 	}
-	must(0, s.Mark("v1-x", true, noon.Add(10*day)))
+	must(0, s.Mark(ctx, "v1-x", true, noon.Add(10*day)))
 	expectStates(t, s, map[string]string{"gold": "open", "wind": "fixed 10", "fuel": "open"})
 }
 
@@ -159,7 +146,7 @@ func TestLaterUploadsOfAnOldDaemon(t *testing.T) {
 	add(s, oldIncident{"v1-z", "gold", ""}.zip(t, "a"), oldIncident{"v1-x", "wind", ""}.zip(t, "b"))
 	for range 2 {
 		expectStates(t, s, map[string]string{"gold": "fixed 0", "wind": "open"})
-		if x, z := must(s.Bug(Filter{}, "v1-x")), must(s.Bug(Filter{}, "v1-z")); x.Signature != z.Signature || x.Incidents != 2 {
+		if x, z := must(s.Bug(ctx, Filter{}, "v1-x")), must(s.Bug(ctx, Filter{}, "v1-z")); x.Signature != z.Signature || x.Incidents != 2 {
 			t.Errorf("got %+v and %+v", x, z)
 		}
 		s.Close()
@@ -171,7 +158,7 @@ func TestLaterUploadsOfAnOldDaemon(t *testing.T) {
 
 func TestAMarkOutlastsItsIncidentsAndTheRule(t *testing.T) {
 	s := openUnregrouped(t, oldHub(t, []oldIncident{{"v1-x", "gold", ""}}, "v1-x"))
-	must(s.PruneOne(noon.Add(day), Retention{MaxAge: 1}))
+	must(s.PruneOne(ctx, noon.Add(day), Retention{MaxAge: 1}))
 	must(0, s.CatchUp(t.Context()))
 	add(s, oldIncident{"v1-x", "gold", ""}.zip(t, "late"))
 	expectStates(t, s, map[string]string{"gold": "fixed 0"})
@@ -182,13 +169,13 @@ func TestUploadsAndMarksDuringARegrouping(t *testing.T) {
 	s := openUnregrouped(t, oldHub(t, []oldIncident{x, x, x}, "v1-x"))
 	add(s, hubtest.Desync{Match: "new"}.Bundles(t)[0], hubtest.Desync{Match: "0", At: noon}.Bundles(t)[1])
 	expectStates(t, s, map[string]string{"v1-x": "fixed 0", "gold": "open"})
-	if err := s.CatchUp(&after{t.Context(), 1}); !errors.Is(err, context.Canceled) || len(must(s.Bug(Filter{}, "v1-x")).MovedTo) != 1 {
+	if err := s.regroupIncident(ctx, incidentsOf(s)[2].ID); err != nil || len(must(s.Bug(ctx, Filter{}, "v1-x")).MovedTo) != 1 {
 		t.Fatalf("got %v and %+v", err, bugsOf(s, Filter{}))
 	}
 	expectStates(t, s, map[string]string{"v1-x": "fixed 0", "gold": "fixed 0"})
-	must(0, s.Mark("v1-x", true, noon.Add(day)))
+	must(0, s.Mark(ctx, "v1-x", true, noon.Add(day)))
 	expectStates(t, s, map[string]string{"v1-x": "fixed 1", "gold": "fixed 1"})
-	must(0, s.Mark(must(s.Bug(Filter{}, "v1-x")).MovedTo[0], false, noon))
+	must(0, s.Mark(ctx, must(s.Bug(ctx, Filter{}, "v1-x")).MovedTo[0], false, noon))
 	must(0, s.CatchUp(t.Context()))
 	expectStates(t, s, map[string]string{"gold": "open"})
 }
@@ -208,10 +195,10 @@ func TestAnUploadMayOvertakeTheIndexing(t *testing.T) {
 func TestAMarkOnASignatureThatNoZipHas(t *testing.T) {
 	dir := t.TempDir()
 	must(0, os.CopyFS(dir, os.DirFS("testdata/schema-1")))
-	db := must(openSQLite(filepath.Join(dir, "hub.db"), 1))
+	db := must(sql.Open("sqlite", filepath.Join(dir, "hub.db")))
 	must(db.Exec("UPDATE incidents SET signature = 'v1-joined'; UPDATE marks SET signature = 'v1-joined'"))
 	db.Close()
-	if bug := must(open(t, Config{Dir: dir}).Bug(Filter{}, "v1-joined")); bug.State != StateFixed || !analysis.IsCurrent(bug.Signature) {
+	if bug := must(open(t, Config{Dir: dir}).Bug(ctx, Filter{}, "v1-joined")); bug.State != StateFixed || !analysis.IsCurrent(bug.Signature) {
 		t.Errorf("got %+v", bug)
 	}
 }
@@ -230,13 +217,13 @@ func TestAnUnreadableBundleStaysUntilItCanBeRead(t *testing.T) {
 func TestAddressesPassThroughEveryRule(t *testing.T) {
 	dir := oldHub(t, []oldIncident{{"v1-x", "gold", ""}}, "v1-x")
 	s := openUnregrouped(t, dir)
-	must(0, s.db.write(synced, func(t *transaction) {
+	must(0, s.write(ctx, synced, func(t *transaction) {
 		noteHeir(t, "v0-older", "v1-x")
 		t.exec("INSERT INTO aliases VALUES ('v1-akin', 'v1-x')")
 	}))
 	must(0, s.CatchUp(t.Context()))
 	for _, address := range []string{"v0-older", "v1-akin"} {
-		if bug := must(s.Bug(Filter{}, address)); !analysis.IsCurrent(bug.Signature) || bug.State != StateFixed {
+		if bug := must(s.Bug(ctx, Filter{}, address)); !analysis.IsCurrent(bug.Signature) || bug.State != StateFixed {
 			t.Errorf("%s leads to %+v", address, bug)
 		}
 	}
@@ -255,17 +242,17 @@ func TestOnlyMutualKinAreOneBug(t *testing.T) {
 		}))
 	}
 	for range 2 {
-		if bug := must(s.Bug(Filter{}, prefix+"b")); bug.Signature != prefix+"a" || bug.Incidents != 3 || len(bugsOf(s, Filter{})) != 4 {
+		if bug := must(s.Bug(ctx, Filter{}, prefix+"b")); bug.Signature != prefix+"a" || bug.Incidents != 3 || len(bugsOf(s, Filter{})) != 4 {
 			t.Errorf("got %+v", bugsOf(s, Filter{}))
 		}
 		s.Close()
 		s = open(t, Config{Dir: dir, Reindex: true})
 	}
-	for must(s.PruneOne(time.Now().Add(time.Hour), Retention{MaxAge: 1})) {
+	for must(s.PruneOne(ctx, time.Now().Add(time.Hour), Retention{MaxAge: 1})) {
 	}
 	must(0, s.CatchUp(t.Context()))
 	for _, table := range []string{"aliases", "kin", "successors"} {
-		if rows := must(list(s.db, itself[int], "SELECT count(*) FROM "+table)); rows[0] != 0 {
+		if rows := must(list(ctx, s.db, itself[int], "SELECT count(*) FROM "+table)); rows[0] != 0 {
 			t.Errorf("%s keeps %d rows", table, rows[0])
 		}
 	}
@@ -279,7 +266,7 @@ func TestTheNewerDaemonsBundleDecides(t *testing.T) {
 	for _, order := range [][][]byte{{older, newer}, {newer, older}} {
 		s := open(t, Config{Dir: t.TempDir()})
 		add(s, order...)
-		if bugs := bugsOf(s, Filter{}); len(bugs) != 1 || bugs[0].Incidents != 1 || must(s.Bug(Filter{}, "v1-x")).Signature != want {
+		if bugs := bugsOf(s, Filter{}); len(bugs) != 1 || bugs[0].Incidents != 1 || must(s.Bug(ctx, Filter{}, "v1-x")).Signature != want {
 			t.Errorf("got %+v", bugs)
 		}
 	}

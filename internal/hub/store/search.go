@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"fmt"
 	"math"
@@ -86,15 +87,15 @@ func (s Search) source(bug string) (query string, args []any) {
 	return query, args
 }
 
-func (s *Store) bugsIn(search Search) ([]string, error) {
+func (s *Store) bugsIn(ctx context.Context, search Search) ([]string, error) {
 	if search.Signature == "" {
 		return []string{""}, nil
 	}
-	return s.bugsAt(search.Signature)
+	return s.bugsAt(ctx, search.Signature)
 }
 
 // Incidents lists incidents, by SortNewest unless it is SortOldest. next is empty on the last page.
-func (s *Store) Incidents(search Search, page Page) (incidents []Incident, next string, err error) {
+func (s *Store) Incidents(ctx context.Context, search Search, page Page) (incidents []Incident, next string, err error) {
 	seen, id, err := page.position()
 	if err != nil {
 		return nil, "", err
@@ -107,7 +108,7 @@ func (s *Store) Incidents(search Search, page Page) (incidents []Incident, next 
 	} else if page.Sort != "" && page.Sort != SortNewest {
 		return nil, "", BadInput("incidents sort by newest or oldest")
 	}
-	bugs, err := s.bugsIn(search)
+	bugs, err := s.bugsIn(ctx, search)
 	if err != nil {
 		return nil, "", err
 	}
@@ -118,7 +119,7 @@ func (s *Store) Incidents(search Search, page Page) (incidents []Incident, next 
 	incidents = []Incident{}
 	for _, bug := range bugs {
 		source, args := search.source(bug)
-		found, err := list(s.db, func(i *Incident) []any { return []any{asJSON(i)} },
+		found, err := list(ctx, s.db, func(i *Incident) []any { return []any{asJSON(i)} },
 			"SELECT (SELECT facts FROM incidents WHERE id = d.incident)"+source+" AND (d.seen, d.incident) "+beyond+
 				" (?, ?) ORDER BY d.seen"+direction+", d.incident"+direction+" LIMIT ? OFFSET ?",
 			append(args, seen, id, page.Skip-skipEach+page.Limit+1, skipEach)...)
@@ -143,8 +144,8 @@ func (s *Store) Incidents(search Search, page Page) (incidents []Incident, next 
 }
 
 // CountIncidents says how many a search finds. If there are more than it counted, exact is false.
-func (s *Store) CountIncidents(search Search) (total int, exact bool, err error) {
-	bugs, err := s.bugsIn(search)
+func (s *Store) CountIncidents(ctx context.Context, search Search) (total int, exact bool, err error) {
+	bugs, err := s.bugsIn(ctx, search)
 	if err != nil {
 		return 0, false, err
 	}
@@ -155,7 +156,7 @@ func (s *Store) CountIncidents(search Search) (total int, exact bool, err error)
 			query, args = search.source(bug)
 			query, args = "SELECT count(*) FROM (SELECT 1"+query+" LIMIT ?) AS found", append(args, MaxCounted+1)
 		}
-		found, err := first(list(s.db, itself[int], query, args...))
+		found, err := first(list(ctx, s.db, itself[int], query, args...))
 		if err != nil {
 			return 0, false, err
 		}
@@ -168,9 +169,9 @@ func (s *Store) CountIncidents(search Search) (total int, exact bool, err error)
 }
 
 // Neighbours returns the ids of the incidents before and after one in its bug. Either may be empty.
-func (s *Store) Neighbours(filter Filter, incident Incident) (older, newer string, err error) {
+func (s *Store) Neighbours(ctx context.Context, filter Filter, incident Incident) (older, newer string, err error) {
 	beside := func(sort string) string {
-		found, _, failure := s.Incidents(Search{Filter: filter, Signature: incident.Signature},
+		found, _, failure := s.Incidents(ctx, Search{Filter: filter, Signature: incident.Signature},
 			Page{Cursor: cursorAt(incident.Seen.UnixMicro(), incident.ID), Limit: 1, Sort: sort})
 		err = errors.Join(err, failure)
 		return append(found, Incident{})[0].ID

@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"cmp"
+	"database/sql"
 	"fmt"
 	"maps"
 	"math/rand/v2"
@@ -75,13 +76,13 @@ func TestDesyncsThatReportOneIncidentAreToldApart(t *testing.T) {
 			t.Parallel()
 			s := open(t, Config{Dir: t.TempDir()})
 			for seed := range uint64(4) {
-				for must(s.PruneOne(time.Now().AddDate(99, 0, 0), Retention{MaxAge: 1})) {
+				for must(s.PruneOne(ctx, time.Now().AddDate(99, 0, 0), Retention{MaxAge: 1})) {
 				}
 				rand.New(rand.NewPCG(seed, 0)).Shuffle(len(uploads), func(i, j int) { uploads[i], uploads[j] = uploads[j], uploads[i] })
 				slices.SortStableFunc(uploads, func(a, b upload) int { return cmp.Compare(a.received, b.received) })
 				var ids []string
 				for i, u := range uploads {
-					receipt := must(s.Add(Admin, bytes.NewReader(u.zip(t, players)), noon.Add(u.received+time.Duration(i)*time.Second)))
+					receipt := must(s.Add(ctx, Admin, bytes.NewReader(u.zip(t, players)), noon.Add(u.received+time.Duration(i)*time.Second)))
 					if ids = append(ids, receipt.ID); receipt.Incident != placements(t, s)[receipt.ID] {
 						t.Errorf("the receipt names %s", receipt.Incident)
 					}
@@ -107,9 +108,9 @@ func twoRunsOfThree(t *testing.T, dir string) *Store {
 	players := hubtest.Desync{}.Bundles(t)
 	s := open(t, Config{Dir: dir})
 	for _, u := range slices.Concat(wholeRun("a", 0, 0), wholeRun("b", day, day), wholeRun("c", 2*day, 2*day)) {
-		must(s.Add(Admin, bytes.NewReader(u.zip(t, players)), noon.Add(u.received)))
+		must(s.Add(ctx, Admin, bytes.NewReader(u.zip(t, players)), noon.Add(u.received)))
 	}
-	for must(s.PruneOne(noon.Add(2*day), Retention{MaxAge: day + time.Hour})) {
+	for must(s.PruneOne(ctx, noon.Add(2*day), Retention{MaxAge: day + time.Hour})) {
 	}
 	return s
 }
@@ -130,7 +131,7 @@ func TestACrowdedIncidentKeepsGrowingAndALaterRunStaysOut(t *testing.T) {
 		add(s, upload{desync: fmt.Sprint(i)}.zip(t, players))
 	}
 	add(s, upload{desync: "later", written: time.Hour}.zip(t, players))
-	if len(placements(t, s)) != maxMachines+4 || len(incidentsOf(s)) != 2 || must(s.Incident("same")).BundleCount != maxMachines+3 {
+	if len(placements(t, s)) != maxMachines+4 || len(incidentsOf(s)) != 2 || must(s.Incident(ctx, "same")).BundleCount != maxMachines+3 {
 		t.Errorf("got %+v", incidentsOf(s))
 	}
 }
@@ -138,7 +139,7 @@ func TestACrowdedIncidentKeepsGrowingAndALaterRunStaysOut(t *testing.T) {
 func TestSchemaOneKeepsItsIDsAndLosesItsMerges(t *testing.T) {
 	dir := t.TempDir()
 	must(0, os.CopyFS(dir, os.DirFS("testdata/schema-1")))
-	db := must(openSQLite(filepath.Join(dir, "hub.db"), 1))
+	db := must(sql.Open("sqlite", filepath.Join(dir, "hub.db")))
 	var id, oneBundle string
 	must(0, db.QueryRow("SELECT incident, id FROM bundles").Scan(&id, &oneBundle))
 	// Another game's bundle, merged as the first release would have.
@@ -152,7 +153,7 @@ func TestSchemaOneKeepsItsIDsAndLosesItsMerges(t *testing.T) {
 	db.Close()
 
 	s := open(t, Config{Dir: dir})
-	if count, _, _ := s.Totals(); count != 4 || must(s.Incident(id)).BundleCount != 3 || must(s.Incident(placements(t, s)[other])).Game != "another" {
+	if count, _, _ := s.Totals(ctx); count != 4 || must(s.Incident(ctx, id)).BundleCount != 3 || must(s.Incident(ctx, placements(t, s)[other])).Game != "another" {
 		t.Errorf("got %d bundles in %+v", count, incidentsOf(s))
 	}
 }

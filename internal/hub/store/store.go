@@ -5,9 +5,8 @@ package store
 
 import (
 	"cmp"
-	"database/sql"
+	"context"
 	"errors"
-	"fmt"
 	"hash/crc32"
 	"io/fs"
 	"path/filepath"
@@ -18,6 +17,7 @@ import (
 
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/files/private"
+	"github.com/wsxd/wsxd/internal/hub/index"
 )
 
 // ErrNotFound is for a bundle, incident, bug or tester that the store does not have.
@@ -31,6 +31,8 @@ func (b BadInput) Error() string { return string(b) }
 // Config says where a store lives.
 type Config struct {
 	Dir string
+	// Database is the URL of a PostgreSQL that other hubs may share; empty means Dir/hub.db.
+	Database string
 	// Blobs keeps the zips; nil means Dir/bundles.
 	Blobs Blobs
 	// Reindex discards the index and reads every zip again.
@@ -42,8 +44,7 @@ type Config struct {
 
 // Store is safe for concurrent use.
 type Store struct {
-	db       *database
-	lock     *sql.DB
+	db       index.Index
 	blobs    Blobs
 	incoming string
 	log      *zap.Logger
@@ -57,35 +58,30 @@ type Store struct {
 }
 
 // Open migrates the database and brings the index in line with the zips.
-func Open(config Config) (*Store, error) {
+func Open(ctx context.Context, config Config) (*Store, error) {
 	if err := private.MkdirAll(config.Dir); err != nil {
 		return nil, err
 	}
-	lock, err := lockFolder(config.Dir)
+	db, err := openIndex(ctx, config)
 	if err != nil {
 		return nil, err
 	}
 	s := &Store{
-		lock: lock, blobs: config.Blobs, log: cmp.Or(config.Log, zap.NewNop()),
+		db: db, blobs: config.Blobs, log: cmp.Or(config.Log, zap.NewNop()),
 		incoming: filepath.Join(config.Dir, "incoming"), unpacking: make(chan struct{}, 4),
 	}
 	if s.blobs == nil {
 		s.blobs = folder(filepath.Join(config.Dir, "bundles"))
 	}
-	path := filepath.Join(config.Dir, "hub.db")
-	if s.db, err = openDatabase(path); err != nil {
-		lock.Close()
-		return nil, fmt.Errorf("cannot use %s: %w", path, err)
-	}
 	s.dropUnfinishedUploads()
-	if err := s.start(config); err != nil {
+	if err := s.start(ctx, config); err != nil {
 		return nil, errors.Join(err, s.Close())
 	}
 	return s, nil
 }
 
 // Close must come after every other call has returned.
-func (s *Store) Close() error { return errors.Join(s.db.close(), s.lock.Close()) }
+func (s *Store) Close() error { return s.db.Close() }
 
 func (s *Store) lockIncident(id string) (unlock func()) {
 	lock := &s.incidentLocks[byte(crc32.ChecksumIEEE([]byte(id)))]
@@ -103,7 +99,7 @@ type Zip struct {
 func (z *Zip) Close() error { return z.Blob.Close() }
 
 // OpenBundle opens a stored bundle.
-func (s *Store) OpenBundle(id string) (*Zip, error) {
+func (s *Store) OpenBundle(ctx context.Context, id string) (*Zip, error) {
 	blob, err := s.blobs.Open(id)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, ErrNotFound
@@ -119,8 +115,8 @@ func (s *Store) OpenBundle(id string) (*Zip, error) {
 }
 
 // Totals says how much is stored.
-func (s *Store) Totals() (bundles, bytes int64, err error) {
-	err = s.db.readers.QueryRow("SELECT bundles, bytes FROM totals").Scan(&bundles, &bytes)
+func (s *Store) Totals(ctx context.Context) (bundles, bytes int64, err error) {
+	err = s.db.Query(ctx, func(row index.Row) error { return row.Scan(&bundles, &bytes) }, "SELECT bundles, bytes FROM totals")
 	return bundles, bytes, err
 }
 
@@ -132,20 +128,20 @@ type Retention struct {
 
 // PruneOne removes the oldest bundle if the store is beyond a limit, and reports
 // whether it did. The last bundle is never removed for lack of space.
-func (s *Store) PruneOne(now time.Time, limits Retention) (bool, error) {
+func (s *Store) PruneOne(ctx context.Context, now time.Time, limits Retention) (bool, error) {
 	var id string
 	var received time.Time
 	var count, bytes int64
-	err := s.db.readers.QueryRow("SELECT id, received, totals.bundles, bytes FROM bundles, totals ORDER BY received LIMIT 1").
-		Scan(&id, asTime(&received), &count, &bytes)
-	if errors.Is(err, sql.ErrNoRows) {
-		return false, nil
+	err := s.db.Query(ctx, func(row index.Row) error { return row.Scan(&id, asTime(&received), &count, &bytes) },
+		"SELECT id, received, totals.bundles, bytes FROM bundles, totals ORDER BY received LIMIT 1")
+	if id == "" {
+		return false, err
 	}
 	tooOld := limits.MaxAge > 0 && now.Sub(received) > limits.MaxAge
 	tooMuch := limits.MaxBytes > 0 && bytes > limits.MaxBytes && count > 1
 	if err != nil || !tooOld && !tooMuch {
 		return false, err
 	}
-	err = s.unindex(id)
+	err = s.unindex(ctx, id)
 	return err == nil, err
 }

@@ -2,6 +2,8 @@ package store
 
 import (
 	"bytes"
+	"context"
+	"database/sql"
 	"errors"
 	"flag"
 	"fmt"
@@ -22,7 +24,10 @@ import (
 	"github.com/wsxd/wsxd/internal/hub/hubtest"
 )
 
-var everything = Page{Limit: 1000}
+var (
+	ctx        = context.Background()
+	everything = Page{Limit: 1000}
+)
 
 func must[T any](value T, err error) T {
 	if err != nil {
@@ -32,25 +37,25 @@ func must[T any](value T, err error) T {
 }
 
 func open(t testing.TB, config Config) *Store {
-	s := must(Open(config))
+	s := must(Open(ctx, config))
 	t.Cleanup(func() { s.Close() })
 	return s
 }
 
 func add(s *Store, zips ...[]byte) {
 	for _, zip := range zips {
-		must(s.Add(Admin, bytes.NewReader(zip), time.Now()))
+		must(s.Add(ctx, Admin, bytes.NewReader(zip), time.Now()))
 	}
 }
 
 func bugsOf(s *Store, filter Filter) []Bug {
-	bugs, _, err := s.Bugs(filter, "", everything)
+	bugs, _, err := s.Bugs(ctx, filter, "", everything)
 	return must(bugs, err)
 }
 
 func incidentsOf(s *Store) []Incident {
-	incidents, _, err := s.Incidents(Search{}, everything)
-	return must(incidents, errors.Join(err, s.ListBundles(incidents)))
+	incidents, _, err := s.Incidents(ctx, Search{}, everything)
+	return must(incidents, errors.Join(err, s.ListBundles(ctx, incidents)))
 }
 
 func filesUnder(dir string) (files []string) {
@@ -86,9 +91,9 @@ func TestBundlesJoinIntoIncidentsAndBugs(t *testing.T) {
 		}
 	}
 	for filter, want := range map[Filter]int{{}: 4, {Game: "pong"}: 3, {Build: "1.0"}: 3, {"pong", "1.1"}: 1, {"tetris", "1.1"}: 0} {
-		hours := must(s.Timeline(filter, "", time.Now().Add(-time.Hour), 6*time.Hour, 2))
-		minutes := must(s.Timeline(filter, "", time.Now().Add(-15*time.Minute), 10*time.Minute, 2))
-		if got := must(s.Overview(filter)).Incidents; got != want || hours[0] != want || minutes[1] != want {
+		hours := must(s.Timeline(ctx, filter, "", time.Now().Add(-time.Hour), 6*time.Hour, 2))
+		minutes := must(s.Timeline(ctx, filter, "", time.Now().Add(-15*time.Minute), 10*time.Minute, 2))
+		if got := must(s.Overview(ctx, filter)).Incidents; got != want || hours[0] != want || minutes[1] != want {
 			t.Errorf("%+v shows %d incidents, plotted as %v; want %d", filter, got, hours, want)
 		}
 	}
@@ -120,14 +125,14 @@ func TestOneBundleFillsInAnothersMissingSide(t *testing.T) {
 func TestStoringAgainChangesNothing(t *testing.T) {
 	dir := t.TempDir()
 	s, zip := open(t, Config{Dir: dir}), hubtest.Desync{}.Bundles(t)[0]
-	tester, _, _ := s.AddTester("qa", time.Now())
-	first := must(s.Add(tester, bytes.NewReader(zip), time.Now()))
+	tester, _, _ := s.AddTester(ctx, "qa", time.Now())
+	first := must(s.Add(ctx, tester, bytes.NewReader(zip), time.Now()))
 	before := incidentsOf(s)
-	again := must(s.Add(Admin, bytes.NewReader(zip), time.Now()))
+	again := must(s.Add(ctx, Admin, bytes.NewReader(zip), time.Now()))
 	if first.Duplicate || !again.Duplicate || !reflect.DeepEqual(before, incidentsOf(s)) || before[0].Bundles[0].Tester != "qa" {
 		t.Errorf("got %+v, %+v, %+v", first, again, incidentsOf(s))
 	}
-	if files := filesUnder(dir); len(files) != 1 || must(s.Usage(tester, time.Now())) != int64(len(zip)) {
+	if files := filesUnder(dir); len(files) != 1 || must(s.Usage(ctx, tester, time.Now())) != int64(len(zip)) {
 		t.Errorf("stored %v", files)
 	}
 	add(s, hubtest.Vary(t, zip, 1, func(*bundle.Report) {}))
@@ -146,7 +151,7 @@ func TestRefusalsLeaveNothing(t *testing.T) {
 		io.ErrClosedPipe:  {io.MultiReader(bytes.NewReader(zip), iotest.ErrReader(io.ErrClosedPipe))},
 	} {
 		for _, body := range bodies {
-			if _, err := s.Add(Admin, body, time.Now()); !errors.Is(err, want) {
+			if _, err := s.Add(ctx, Admin, body, time.Now()); !errors.Is(err, want) {
 				t.Errorf("got %v, want %v", err, want)
 			}
 		}
@@ -166,24 +171,24 @@ func TestFixedBugReopensOnlyForANewBuild(t *testing.T) {
 	signature := bugsOf(s, Filter{})[0].Signature
 	expect := func(when, state, by string) {
 		t.Helper()
-		fixed, _, _ := s.Bugs(Filter{}, StateFixed, everything)
-		if bug := must(s.Bug(Filter{}, signature)); bug.State != state || bug.ReopenedBy != by || (len(fixed) == 1) != (state == StateFixed) {
+		fixed, _, _ := s.Bugs(ctx, Filter{}, StateFixed, everything)
+		if bug := must(s.Bug(ctx, Filter{}, signature)); bug.State != state || bug.ReopenedBy != by || (len(fixed) == 1) != (state == StateFixed) {
 			t.Errorf("%s: %s by %q, with %d fixed", when, bug.State, bug.ReopenedBy, len(fixed))
 		}
 	}
 	play("2", "1.1", "wind")
-	must(0, s.Mark(signature, true, time.Now()))
+	must(0, s.Mark(ctx, signature, true, time.Now()))
 	play("3", "1.0", "gold")
 	play("4", "1.1", "gold")
 	play("5", "1.2", "wind")
 	expect("after older builds", StateFixed, "")
 	play("6", "1.2", "gold")
 	expect("after a newer build", StateReopened, "1.2")
-	must(0, s.Mark(signature, true, time.Now()))
+	must(0, s.Mark(ctx, signature, true, time.Now()))
 	s.Close()
 	s = open(t, Config{Dir: dir, Reindex: true})
 	expect("marked again and reindexed", StateFixed, "")
-	must(0, s.Mark(signature, false, time.Now()))
+	must(0, s.Mark(ctx, signature, false, time.Now()))
 	expect("unmarked", StateOpen, "")
 }
 
@@ -191,18 +196,18 @@ func TestRetention(t *testing.T) {
 	dir, now := t.TempDir(), time.Now()
 	s := open(t, Config{Dir: dir})
 	for i, zip := range (hubtest.Desync{Locales: []string{"a", "b", "c", "d"}}).Bundles(t) {
-		must(s.Add(Admin, bytes.NewReader(zip), now.Add(time.Duration(i-4)*time.Hour)))
+		must(s.Add(ctx, Admin, bytes.NewReader(zip), now.Add(time.Duration(i-4)*time.Hour)))
 	}
-	_, size, _ := s.Totals()
+	_, size, _ := s.Totals(ctx)
 	for i, limits := range []Retention{{}, {MaxAge: 210 * time.Minute}, {MaxBytes: size * 5 / 8}, {MaxBytes: 1}, {MaxAge: time.Minute}} {
-		for must(s.PruneOne(now, limits)) {
+		for must(s.PruneOne(ctx, now, limits)) {
 		}
-		if count, _, _ := s.Totals(); int(count) != 4-i || len(filesUnder(dir)) != 4-i {
+		if count, _, _ := s.Totals(ctx); int(count) != 4-i || len(filesUnder(dir)) != 4-i {
 			t.Fatalf("%+v left %d bundles", limits, count)
 		}
 	}
 	for _, table := range []string{"incidents", "listings", "bug_counts", "hour_counts", "trait_counts", "senders", "terms", "texts"} {
-		if rows := must(list(s.db, itself[int], "SELECT count(*) FROM "+table)); rows[0] != 0 {
+		if rows := must(list(ctx, s.db, itself[int], "SELECT count(*) FROM "+table)); rows[0] != 0 {
 			t.Errorf("%s keeps %d rows", table, rows[0])
 		}
 	}
@@ -224,7 +229,7 @@ func TestIndexAlwaysEqualsARebuild(t *testing.T) {
 			"SELECT concat_ws('|', kind, term, seen, incident, bug) FROM terms", "SELECT words FROM texts",
 			"SELECT concat_ws('|', signature, name, setting, suspects, others, splits) FROM trait_counts", "SELECT bundles || ' ' || bytes FROM totals",
 		} {
-			rows = append(rows, must(list(s.db, itself[string], query+" ORDER BY 1"))...)
+			rows = append(rows, must(list(ctx, s.db, itself[string], query+" ORDER BY 1"))...)
 		}
 		return rows
 	}
@@ -232,17 +237,17 @@ func TestIndexAlwaysEqualsARebuild(t *testing.T) {
 	defer func(usual string) { _ = flag.Set("rapid.checks", usual) }(flag.Lookup("rapid.checks").Value.String())
 	_ = flag.Set("rapid.checks", "15")
 	rapid.Check(t, func(t *rapid.T) {
-		for must(s.PruneOne(time.Now().Add(time.Hour), Retention{MaxAge: 1})) {
+		for must(s.PruneOne(ctx, time.Now().Add(time.Hour), Retention{MaxAge: 1})) {
 		}
 		for _, step := range rapid.SliceOfN(rapid.IntRange(-4, len(pool)-1), 10, 25).Draw(t, "steps") {
 			if step < 0 {
-				must(s.PruneOne(time.Now(), Retention{MaxBytes: 1}))
+				must(s.PruneOne(ctx, time.Now(), Retention{MaxBytes: 1}))
 			} else {
 				add(s, pool[step])
 			}
 		}
 		kept := dump(s)
-		must(0, s.start(Config{Reindex: true}))
+		must(0, s.start(ctx, Config{Reindex: true}))
 		if rebuilt := dump(s); !slices.Equal(kept, rebuilt) {
 			t.Fatalf("kept:\n%s\nrebuilt:\n%s", strings.Join(kept, "\n"), strings.Join(rebuilt, "\n"))
 		}
@@ -253,7 +258,7 @@ func TestStartFollowsTheZips(t *testing.T) {
 	dir := t.TempDir()
 	s := open(t, Config{Dir: dir})
 	add(s, hubtest.Desync{}.Bundles(t)...)
-	if _, err := Open(Config{Dir: dir}); err == nil || !strings.Contains(err.Error(), "another hub") {
+	if _, err := Open(ctx, Config{Dir: dir}); err == nil || !strings.Contains(err.Error(), "another hub") {
 		t.Fatalf("a second hub got %v", err)
 	}
 	s.Close()
@@ -279,7 +284,7 @@ func TestPagesHoldEachItemOnce(t *testing.T) {
 	}
 	seen := map[string]int{}
 	for page := (Page{Limit: 3}); ; {
-		incidents, next, _ := s.Incidents(Search{}, page)
+		incidents, next, _ := s.Incidents(ctx, Search{}, page)
 		for _, incident := range incidents {
 			seen[incident.ID]++
 		}
@@ -289,7 +294,7 @@ func TestPagesHoldEachItemOnce(t *testing.T) {
 	}
 	var counts []int
 	for page := (Page{Limit: 3}); ; {
-		bugs, next, _ := s.Bugs(Filter{}, StateOpen, page)
+		bugs, next, _ := s.Bugs(ctx, Filter{}, StateOpen, page)
 		for _, bug := range bugs {
 			seen[bug.Signature]++
 			counts = append(counts, bug.Incidents)
@@ -311,13 +316,13 @@ func TestPagesHoldEachItemOnce(t *testing.T) {
 func TestTokensAreStoredHashed(t *testing.T) {
 	dir := t.TempDir()
 	s := open(t, Config{Dir: dir})
-	_, token, _ := s.AddTester(" Åsa QA ", time.Now())
-	must(s.Revoke("Åsa qa", time.Now()))
-	if tester := must(s.TesterWith(token)); tester.Name != "Åsa QA" || tester.Revoked.IsZero() {
+	_, token, _ := s.AddTester(ctx, " Åsa QA ", time.Now())
+	must(s.Revoke(ctx, "Åsa qa", time.Now()))
+	if tester := must(s.TesterWith(ctx, token)); tester.Name != "Åsa QA" || tester.Revoked.IsZero() {
 		t.Errorf("got %+v", tester)
 	}
 	for _, name := range []string{"", "Admin", "a\x1b[2J", strings.Repeat("x", 65)} {
-		if _, _, err := s.AddTester(name, time.Now()); !errors.As(err, new(BadInput)) {
+		if _, _, err := s.AddTester(ctx, name, time.Now()); !errors.As(err, new(BadInput)) {
 			t.Errorf("the name %q gave %v", name, err)
 		}
 	}
@@ -337,15 +342,15 @@ func TestSchemaOneOpens(t *testing.T) {
 		if len(bugs) != 1 || bugs[0].State != StateFixed || bugs[0].Common[0].Value != "sv_SE" || !incident.Complete || incident.Bundles[0].Tester != "qa-1" {
 			t.Errorf("got %+v, %+v", bugs, incident)
 		}
-		if tester := must(s.TesterWith("wsxd_fixture")); tester.Uploads != 3 {
+		if tester := must(s.TesterWith(ctx, "wsxd_fixture")); tester.Uploads != 3 {
 			t.Errorf("got %+v", tester)
 		}
 		s.Close()
 	}
-	db := must(openSQLite(filepath.Join(dir, "hub.db"), 1))
+	db := must(sql.Open("sqlite", filepath.Join(dir, "hub.db")))
 	must(db.Exec("PRAGMA user_version = 99"))
 	db.Close()
-	if _, err := Open(Config{Dir: dir}); err == nil || !strings.Contains(err.Error(), "newer wsxd") {
+	if _, err := Open(ctx, Config{Dir: dir}); err == nil || !strings.Contains(err.Error(), "newer wsxd") {
 		t.Errorf("a future schema gave %v", err)
 	}
 }

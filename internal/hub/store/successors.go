@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"slices"
 	"time"
 
@@ -25,15 +26,15 @@ type Former struct {
 }
 
 // bugsAt returns the bugs that have a signature's incidents. The first is the one that it stands for.
-func (s *Store) bugsAt(signature string) ([]string, error) {
-	found, err := list(s.db, itself[string], `SELECT bug FROM (
+func (s *Store) bugsAt(ctx context.Context, signature string) ([]string, error) {
+	found, err := list(ctx, s.db, itself[string], `SELECT bug FROM (
 			SELECT ?1 AS bug, 3 AS weight, 0 AS since UNION ALL
 			SELECT bug, 2, 0 FROM aliases WHERE signature = ?1 UNION ALL
 			SELECT bug, heir, since FROM successors WHERE signature = ?1
 		) AS found WHERE `+isLive+`found.bug) OR bug IN (SELECT signature FROM merges) ORDER BY weight DESC, since LIMIT ?2`, signature, maxRelatives)
 	var bugs []string
 	for _, own := range found {
-		live, err := list(s.db, itself[string], "SELECT bug FROM ("+endOfMerges+") AS merged WHERE "+isLive+"merged.bug)", own)
+		live, err := list(ctx, s.db, itself[string], "SELECT bug FROM ("+endOfMerges+") AS merged WHERE "+isLive+"merged.bug)", own)
 		if err != nil {
 			return nil, err
 		}
@@ -47,8 +48,8 @@ func (s *Store) bugsAt(signature string) ([]string, error) {
 	return bugs, err
 }
 
-func (s *Store) formerly(bug string) ([]Former, error) {
-	all, err := list(s.db, func(f *Former) []any { return []any{&f.Signature, asTime(&f.FixedAt), &f.ReopenedBy} },
+func (s *Store) formerly(ctx context.Context, bug string) ([]Former, error) {
+	all, err := list(ctx, s.db, func(f *Former) []any { return []any{&f.Signature, asTime(&f.FixedAt), &f.ReopenedBy} },
 		`SELECT signature, fixed, coalesce(reopened_by, '') FROM successors LEFT JOIN marks USING (signature)
 		 WHERE bug = ? ORDER BY fixed IS NULL, heir DESC, signature LIMIT ?`, bug, maxRelatives)
 	var formers []Former
@@ -56,7 +57,7 @@ func (s *Store) formerly(bug string) ([]Former, error) {
 		if analysis.IsCurrent(former.Signature) {
 			continue
 		}
-		bugs, err := s.bugsAt(former.Signature)
+		bugs, err := s.bugsAt(ctx, former.Signature)
 		if err != nil {
 			return nil, err
 		}
@@ -112,18 +113,18 @@ func noteAddress(t *transaction, signature, bug string, isNew bool) (heir bool) 
 // noteHeir also passes on the addresses that led to the former bug.
 func noteHeir(t *transaction, former, bug string) {
 	now := time.Now().UnixMicro()
-	if t.exec("INSERT INTO successors VALUES (?1, ?2, 1, ?3) ON CONFLICT DO UPDATE SET heir = 1, since = ?3 WHERE heir = 0", former, bug, now) > 0 {
+	if t.changes("INSERT INTO successors VALUES (?1, ?2, 1, ?3) ON CONFLICT DO UPDATE SET heir = 1, since = ?3 WHERE heir = 0", former, bug, now) > 0 {
 		t.exec(`INSERT OR IGNORE INTO successors SELECT signature, ?2, 0, ?3 FROM
 			(SELECT signature FROM successors WHERE bug = ?1 UNION SELECT signature FROM aliases WHERE bug = ?1) AS earlier WHERE signature != ?2`, former, bug, now)
 	}
 }
 
 // sweep forgets what leads only to bugs that have neither incidents nor a mark. Heirs stay, as marks do.
-func (s *Store) sweep() error {
+func (s *Store) sweep(ctx context.Context) error {
 	gone := func(bug string) string {
 		return "NOT " + isLive + bug + ") AND NOT EXISTS (SELECT 1 FROM marks m WHERE m.signature = " + bug + ") AND " + bug + " NOT IN (SELECT signature FROM merges)"
 	}
-	return s.db.write(recoverable, func(t *transaction) {
+	return s.write(ctx, recoverable, func(t *transaction) {
 		t.exec("DELETE FROM successors WHERE heir = 0 AND " + gone("successors.bug"))
 		t.exec("DELETE FROM successors WHERE heir = 0 AND since < (SELECT since FROM successors WHERE heir = 0 ORDER BY since DESC LIMIT 1 OFFSET ?)", maxAddresses)
 		t.exec("DELETE FROM aliases WHERE " + gone("aliases.bug"))

@@ -2,6 +2,7 @@ package store
 
 import (
 	"cmp"
+	"context"
 	"slices"
 
 	"github.com/wsxd/wsxd/internal/analysis"
@@ -107,9 +108,9 @@ func (c Common) strength() float64 {
 }
 
 // inCommon returns what most of a bug's suspects have and most others lack, the clearest first.
-func (s *Store) inCommon(signature string) ([]Common, error) {
+func (s *Store) inCommon(ctx context.Context, signature string) ([]Common, error) {
 	const leastStrength, most = 0.6, 6
-	traits, err := list(s.db, func(t *Trait) []any { return []any{&t.Key, &t.Value, &t.Suspects, &t.Others, &t.Splits} },
+	traits, err := list(ctx, s.db, func(t *Trait) []any { return []any{&t.Key, &t.Value, &t.Suspects, &t.Others, &t.Splits} },
 		"SELECT name, setting, suspects, others, splits FROM trait_counts WHERE signature = ? ORDER BY suspects + splits DESC LIMIT 150", signature)
 	totals := map[string]Trait{}
 	for _, trait := range traits {

@@ -27,7 +27,7 @@ func playOn(t *testing.T, s *Store, match, field string, builds ...string) strin
 		}
 		r.Peers[odd].Environment["build"] = builds[0]
 	})
-	return must(s.Incident(must(s.Add(Admin, bytes.NewReader(zip), time.Now())).Incident)).Signature
+	return must(s.Incident(ctx, must(s.Add(ctx, Admin, bytes.NewReader(zip), time.Now())).Incident)).Signature
 }
 
 func TestOnlyASuspectWithTheFixReopens(t *testing.T) {
@@ -50,9 +50,9 @@ func TestOnlyASuspectWithTheFixReopens(t *testing.T) {
 	} {
 		field := string(rune('a' + i))
 		signature := playOn(t, s, field+"1", field, c.broken, c.broken)
-		must(0, s.MarkFixedIn(signature, c.fixedIn, time.Now()))
+		must(0, s.MarkFixedIn(ctx, signature, c.fixedIn, time.Now()))
 		playOn(t, s, field+"2", field, strings.Split(c.later, " ")...)
-		if bug := must(s.Bug(Filter{}, signature)); bug.ReopenedBy != c.reopenedBy || bug.FixedIn != c.fixedIn || bug.Incidents != 2 {
+		if bug := must(s.Bug(ctx, Filter{}, signature)); bug.ReopenedBy != c.reopenedBy || bug.FixedIn != c.fixedIn || bug.Incidents != 2 {
 			t.Errorf("%+v gave %+v", c, bug)
 		}
 	}
@@ -89,41 +89,41 @@ func TestMergesHoldForLaterIncidentsAndCanBeUndone(t *testing.T) {
 	a, b, c := playOn(t, s, "1", "a", "2.0", "2.0"), playOn(t, s, "2", "b", "1.0", "1.0"), playOn(t, s, "3", "c", "1.0", "1.0")
 	expect := func(address, signature, state string, incidents int) {
 		t.Helper()
-		if bug := must(s.Bug(Filter{}, address)); bug.Signature != signature || bug.State != state || bug.Incidents != incidents {
+		if bug := must(s.Bug(ctx, Filter{}, address)); bug.Signature != signature || bug.State != state || bug.Incidents != incidents {
 			t.Errorf("got %+v", bug)
 		}
 	}
-	must(0, errors.Join(s.MarkFixedIn(c, "1.5", time.Now()), s.Merge(a, b), s.Merge(b, c)))
-	for _, err := range []error{s.Merge(c, a), s.Merge(c, "none"), s.Unmerge(c)} {
+	must(0, errors.Join(s.MarkFixedIn(ctx, c, "1.5", time.Now()), s.Merge(ctx, a, b), s.Merge(ctx, b, c)))
+	for _, err := range []error{s.Merge(ctx, c, a), s.Merge(ctx, c, "none"), s.Unmerge(ctx, c)} {
 		if !errors.As(err, new(BadInput)) {
 			t.Errorf("got %v", err)
 		}
 	}
 	playOn(t, s, "4", "a", "1.0", "1.0")
 	expect(a, c, StateReopened, 4)
-	must(0, s.start(Config{Reindex: true}))
+	must(0, s.start(ctx, Config{Reindex: true}))
 	expect(a, c, StateReopened, 4)
 	if bugs := bugsOf(s, Filter{}); len(bugs) != 1 || bugs[0].Title != "c differs" {
 		t.Errorf("got %+v", bugs)
 	}
-	must(0, s.Unmerge(b))
+	must(0, s.Unmerge(ctx, b))
 	expect(a, b, StateOpen, 3)
 	expect(c, c, StateFixed, 1)
-	must(0, s.Unmerge(a))
+	must(0, s.Unmerge(ctx, a))
 	expect(a, a, StateOpen, 2)
 }
 
 func TestTestsAndIgnoredBugsAreNotOpen(t *testing.T) {
 	s := open(t, Config{Dir: t.TempDir()})
 	add(s, hubtest.Vary(t, hubtest.Desync{Match: "drill"}.Bundles(t)[0], 0, func(r *bundle.Report) { r.Test = true }))
-	must(0, s.Ignore(playOn(t, s, "1", "wind", "1.0", "1.0"), true))
+	must(0, s.Ignore(ctx, playOn(t, s, "1", "wind", "1.0", "1.0"), true))
 	playOn(t, s, "2", "wind", "2.0", "2.0")
-	open, _, err := s.Bugs(Filter{}, StateOpen, everything)
-	if o := must(s.Overview(Filter{})); len(must(open, err)) != 0 || o.Open != 0 || o.Tests != 1 || o.Ignored != 1 {
+	open, _, err := s.Bugs(ctx, Filter{}, StateOpen, everything)
+	if o := must(s.Overview(ctx, Filter{})); len(must(open, err)) != 0 || o.Open != 0 || o.Tests != 1 || o.Ignored != 1 {
 		t.Errorf("got %+v and %+v", o, open)
 	}
 	add(s, hubtest.Desync{Match: "real"}.Bundles(t)[0])
-	if o := must(s.Overview(Filter{})); o.Open != 1 || o.Tests != 0 {
+	if o := must(s.Overview(ctx, Filter{})); o.Open != 1 || o.Tests != 0 {
 		t.Errorf("a real incident gave %+v", o)
 	}
 }
@@ -131,22 +131,22 @@ func TestTestsAndIgnoredBugsAreNotOpen(t *testing.T) {
 func TestSearch(t *testing.T) {
 	s := open(t, Config{Dir: t.TempDir()})
 	for i, name := range []string{"Åsa", "Bo", "Åsa"} {
-		tester, _, err := s.AddTester(name, noon)
+		tester, _, err := s.AddTester(ctx, name, noon)
 		at := time.Date(2026, 3, 1+i, 23, 0, 0, 0, time.UTC)
 		zip := hubtest.Vary(t, hubtest.Desync{Match: fmt.Sprint("M", i), Build: fmt.Sprint(i / 2), At: at}.Bundles(t)[0], 0, func(r *bundle.Report) {
 			r.Trace.Site = fmt.Sprint("spawn", i)
 			r.Differences = append(r.Differences, bundle.Difference{Path: fmt.Sprint("units[7].hp", i)})
 		})
-		must(s.Add(must(tester, err), bytes.NewReader(zip), at.Add(time.Minute)))
+		must(s.Add(ctx, must(tester, err), bytes.NewReader(zip), at.Add(time.Minute)))
 	}
 	for query, want := range map[string]string{
 		"": "M2M1M0", "match=m1": "M1", "match=M": "", "tester=åSA": "M2M0", "tester=åsa&build=0": "M0", "q=SPAWN1": "M1", "q=units[7].hp2": "M2",
 		"q=%25": "", "q=gold&tester=bo": "M1", "from=2026-03-02": "M2M1", "to=2026-03-02": "M1M0", "from=2026-03-03T00:00:00+01:00&q=gold": "M2M1",
 	} {
 		search, got := must(ParseSearch(must(url.ParseQuery(query)))), ""
-		total, _, err := s.CountIncidents(search)
+		total, _, err := s.CountIncidents(ctx, search)
 		for skip := range must(total, err) {
-			found, _, err := s.Incidents(search, Page{Limit: 1, Skip: skip})
+			found, _, err := s.Incidents(ctx, search, Page{Limit: 1, Skip: skip})
 			got += must(found, err)[0].Match
 		}
 		if got != want {
@@ -154,10 +154,10 @@ func TestSearch(t *testing.T) {
 		}
 	}
 	all := incidentsOf(s)
-	if older, newer, err := s.Neighbours(Filter{}, all[1]); older != all[2].ID || newer != all[0].ID {
+	if older, newer, err := s.Neighbours(ctx, Filter{}, all[1]); older != all[2].ID || newer != all[0].ID {
 		t.Errorf("got %q, %q, %v", older, newer, err)
 	}
-	if got := must(s.Bug(Filter{}, all[0].Signature)).Testers; !slices.Equal(got, []TesterCount{{"Åsa", 2}, {"Bo", 1}}) {
+	if got := must(s.Bug(ctx, Filter{}, all[0].Signature)).Testers; !slices.Equal(got, []TesterCount{{"Åsa", 2}, {"Bo", 1}}) {
 		t.Errorf("got %+v", got)
 	}
 }

@@ -31,7 +31,7 @@ type bugsPage struct {
 
 func (p *Pages) bugs(v *visit) (err error) {
 	page := bugsPage{State: cmp.Or(v.r.URL.Query().Get("state"), store.StateOpen)}
-	if page.Bundles, page.Bytes, err = p.Store.Totals(); err != nil {
+	if page.Bundles, page.Bytes, err = p.Store.Totals(v.r.Context()); err != nil {
 		return err
 	}
 	if page.Bundles == 0 {
@@ -40,11 +40,11 @@ func (p *Pages) bugs(v *visit) (err error) {
 	if page.Choices, err = v.choices(); err != nil {
 		return err
 	}
-	if page.Overview, err = p.Store.Overview(v.Filter); err != nil {
+	if page.Overview, err = p.Store.Overview(v.r.Context(), v.Filter); err != nil {
 		return err
 	}
 	part := v.page(bugsPerPage)
-	bugs, next, err := p.Store.Bugs(v.Filter, page.State, part)
+	bugs, next, err := p.Store.Bugs(v.r.Context(), v.Filter, page.State, part)
 	if err != nil {
 		return err
 	}
@@ -70,7 +70,7 @@ func (p *Pages) bugs(v *visit) (err error) {
 }
 
 func (p *Pages) timeline(v *visit, signature string, s span) ([]int, error) {
-	return p.Store.Timeline(v.Filter, signature, s.from, s.period, s.periods)
+	return p.Store.Timeline(v.r.Context(), v.Filter, signature, s.from, s.period, s.periods)
 }
 
 func (p *Pages) bug(v *visit) (err error) {
@@ -87,15 +87,15 @@ func (p *Pages) bug(v *visit) (err error) {
 		return err
 	}
 	signature := v.r.PathValue("signature")
-	if page.Bug, err = p.Store.Bug(v.Filter, signature); errors.Is(err, store.ErrNotFound) {
-		page.Bug, err = p.Store.Bug(store.Filter{}, signature)
+	if page.Bug, err = p.Store.Bug(v.r.Context(), v.Filter, signature); errors.Is(err, store.ErrNotFound) {
+		page.Bug, err = p.Store.Bug(v.r.Context(), store.Filter{}, signature)
 		page.Incidents, page.SinceMark = 0, 0
 	}
 	if err != nil {
 		return err
 	}
 	signature = page.Signature // The address may be an older one.
-	if _, page.GameBuilds, err = p.Store.Choices(page.Game); err != nil {
+	if _, page.GameBuilds, err = p.Store.Choices(v.r.Context(), page.Game); err != nil {
 		return err
 	}
 	if page.List, err = p.listIncidents(v, "bugs/"+signature, signature); err != nil {
@@ -106,6 +106,6 @@ func (p *Pages) bug(v *visit) (err error) {
 	if err != nil {
 		return err
 	}
-	page.Plot, page.Found = newChart(span, counts, []series{{page.Title, counts}}), p.findingsOf(page.Latest)
+	page.Plot, page.Found = newChart(span, counts, []series{{page.Title, counts}}), p.findingsOf(v.r.Context(), page.Latest)
 	return v.render(http.StatusOK, "bug", page.Title, page)
 }

@@ -25,7 +25,7 @@ import (
 
 // Download sends the zip named by the request's {id}. The caller checks who asks.
 func (p *Pages) Download(w http.ResponseWriter, r *http.Request) error {
-	zip, err := p.Store.OpenBundle(r.PathValue("id"))
+	zip, err := p.Store.OpenBundle(r.Context(), r.PathValue("id"))
 	if err != nil {
 		return err
 	}
@@ -42,7 +42,7 @@ func attach(w http.ResponseWriter, kind, name string) {
 
 // entry sends one file of a bundle as plain text, whatever its name or content claims.
 func (p *Pages) entry(v *visit) error {
-	zip, err := p.Store.OpenBundle(v.r.PathValue("id"))
+	zip, err := p.Store.OpenBundle(v.r.Context(), v.r.PathValue("id"))
 	if err != nil {
 		return err
 	}

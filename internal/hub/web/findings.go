@@ -1,6 +1,7 @@
 package web
 
 import (
+	"context"
 	"slices"
 
 	"github.com/wsxd/wsxd/bundle"
@@ -37,29 +38,29 @@ func newFindings(report *bundle.Report, own store.Machine) findings {
 }
 
 // findingsOf returns those of an incident's most telling bundle, or none.
-func (p *Pages) findingsOf(incident string) findings {
-	view, err := p.viewOf(incident, "")
+func (p *Pages) findingsOf(ctx context.Context, incident string) findings {
+	view, err := p.viewOf(ctx, incident, "")
 	if err != nil {
 		return findings{}
 	}
-	zip, err := p.Store.OpenBundle(view.Bundle)
+	zip, err := p.Store.OpenBundle(ctx, view.Bundle)
 	if err != nil {
 		return findings{}
 	}
 	defer zip.Close()
-	if fresh := p.reanalyze(view, zip.Report); fresh != nil {
+	if fresh := p.reanalyze(ctx, view, zip.Report); fresh != nil {
 		return newFindings(fresh.Report, view.Own)
 	}
 	return newFindings(zip.Report, view.Own)
 }
 
 // reanalyze returns nil if the bundle's own findings are the best there are.
-func (p *Pages) reanalyze(view store.View, report *bundle.Report) (fresh *bundle.Analysis) {
+func (p *Pages) reanalyze(ctx context.Context, view store.View, report *bundle.Report) (fresh *bundle.Analysis) {
 	switch {
 	case view.OtherSide != "":
-		fresh, _ = p.Store.Analyze(view.Bundle, view.OtherSide)
+		fresh, _ = p.Store.Analyze(ctx, view.Bundle, view.OtherSide)
 	case !analysis.IsCurrent(report.Signature):
-		fresh, _ = p.Store.Analyze(view.Bundle)
+		fresh, _ = p.Store.Analyze(ctx, view.Bundle)
 	}
 	return fresh
 }

@@ -65,13 +65,13 @@ type environmentCell struct {
 
 func (p *Pages) incident(v *visit) (err error) {
 	var page incidentPage
-	if page.Incident, err = p.Store.Incident(v.r.PathValue("id")); err != nil {
+	if page.Incident, err = p.Store.Incident(v.r.Context(), v.r.PathValue("id")); err != nil {
 		return err
 	}
-	if page.View, err = p.viewOf(page.ID, v.r.URL.Query().Get("from")); err != nil {
+	if page.View, err = p.viewOf(v.r.Context(), page.ID, v.r.URL.Query().Get("from")); err != nil {
 		return err
 	}
-	zip, err := p.Store.OpenBundle(page.Bundle)
+	zip, err := p.Store.OpenBundle(v.r.Context(), page.Bundle)
 	if err != nil {
 		return err
 	}
@@ -79,12 +79,12 @@ func (p *Pages) incident(v *visit) (err error) {
 	page.Report, page.Entries, page.Logs = zip.Report, zip.Entries, logEnds(zip.Bundle)
 	page.Text = beginning(zip.Bundle, bundle.EntryDiff)
 	theirTrace := source{zip.Bundle, bundle.EntryTracePeer}
-	if fresh := p.reanalyze(page.View, zip.Report); fresh != nil {
+	if fresh := p.reanalyze(v.r.Context(), page.View, zip.Report); fresh != nil {
 		if page.Report, page.Borrowed = fresh.Report, page.OtherSide != ""; page.Borrowed || page.Text == "" {
 			page.Text = term.Clip(fresh.Text, shownText)
 		}
 	}
-	if other, err := p.Store.OpenBundle(page.OtherSide); err == nil {
+	if other, err := p.Store.OpenBundle(v.r.Context(), page.OtherSide); err == nil {
 		defer other.Close()
 		theirTrace = source{other.Bundle, bundle.EntryTraceLocal}
 	}

@@ -1,6 +1,7 @@
 package web
 
 import (
+	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -66,22 +67,22 @@ func (t *timelines) get(key [3]string, create func() ([]byte, error)) ([]byte, e
 
 // viewOf looks from the bundle that the request names. Else, where the most telling one
 // compares two suspects with each other, it looks from a machine that was right.
-func (p *Pages) viewOf(incident, from string) (store.View, error) {
-	seen, err := p.Store.View(incident, from)
+func (p *Pages) viewOf(ctx context.Context, incident, from string) (store.View, error) {
+	seen, err := p.Store.View(ctx, incident, from)
 	right := slices.IndexFunc(seen.Machines, func(m store.Machine) bool { return m.Role == analysis.RoleMajority && m.Bundle != "" })
 	if err != nil || from != "" || right < 0 || seen.Own.Role != analysis.RoleSuspect {
 		return seen, err
 	}
-	if suspects, _ := p.sidesOf(seen.Bundle); suspects {
-		if _, both := p.sidesOf(seen.Machines[right].Bundle); both {
-			return p.Store.View(incident, seen.Machines[right].Bundle)
+	if suspects, _ := p.sidesOf(ctx, seen.Bundle); suspects {
+		if _, both := p.sidesOf(ctx, seen.Machines[right].Bundle); both {
+			return p.Store.View(ctx, incident, seen.Machines[right].Bundle)
 		}
 	}
 	return seen, nil
 }
 
-func (p *Pages) sidesOf(id string) (twoSuspects, bothStates bool) {
-	zip, err := p.Store.OpenBundle(id)
+func (p *Pages) sidesOf(ctx context.Context, id string) (twoSuspects, bothStates bool) {
+	zip, err := p.Store.OpenBundle(ctx, id)
 	if err != nil {
 		return false, false
 	}
@@ -96,15 +97,15 @@ func downloadName(id string, report *bundle.Report, extension string) string {
 }
 
 func (p *Pages) incidentTimeline(v *visit) error {
-	incident, err := p.Store.Incident(v.r.PathValue("id"))
+	incident, err := p.Store.Incident(v.r.Context(), v.r.PathValue("id"))
 	if err != nil {
 		return err
 	}
-	seen, err := p.viewOf(incident.ID, v.r.URL.Query().Get("from"))
+	seen, err := p.viewOf(v.r.Context(), incident.ID, v.r.URL.Query().Get("from"))
 	if err != nil {
 		return err
 	}
-	text, err := p.timelines.get([3]string{seen.Bundle, seen.OtherSide, seen.Own.Tester}, func() ([]byte, error) { return p.makeTimeline(seen) })
+	text, err := p.timelines.get([3]string{seen.Bundle, seen.OtherSide, seen.Own.Tester}, func() ([]byte, error) { return p.makeTimeline(v.r.Context(), seen) })
 	if err != nil {
 		return err
 	}
@@ -113,10 +114,10 @@ func (p *Pages) incidentTimeline(v *visit) error {
 	return nil
 }
 
-func (p *Pages) makeTimeline(seen store.View) ([]byte, error) {
+func (p *Pages) makeTimeline(ctx context.Context, seen store.View) ([]byte, error) {
 	var sides []view.File
 	for _, id := range slices.DeleteFunc([]string{seen.Bundle, seen.OtherSide}, func(id string) bool { return id == "" }) {
-		zip, err := p.Store.OpenBundle(id)
+		zip, err := p.Store.OpenBundle(ctx, id)
 		if err != nil {
 			return nil, err
 		}

@@ -20,7 +20,7 @@ type choices struct{ Games, Builds []string }
 
 // choices also drops a build that was left in its menu when another game was chosen.
 func (v *visit) choices() (c choices, err error) {
-	c.Games, c.Builds, err = v.pages.Store.Choices(v.Filter.Game)
+	c.Games, c.Builds, err = v.pages.Store.Choices(v.r.Context(), v.Filter.Game)
 	if query := v.r.URL.Query(); query.Has("was") && query.Get("was") != v.Filter.Game && !slices.Contains(c.Builds, v.Filter.Build) {
 		v.Filter.Build = ""
 	}
@@ -98,13 +98,13 @@ func (p *Pages) listIncidents(v *visit, path, signature string) (incidentList, e
 		search.Signature = signature
 	}
 	page := v.page(incidentsPerPage)
-	incidents, next, err := p.Store.Incidents(search, page)
+	incidents, next, err := p.Store.Incidents(v.r.Context(), search, page)
 	if err != nil {
 		return incidentList{}, err
 	}
 	total, exact := len(incidents), true
 	if next != "" || page.Skip > 0 {
-		total, exact, err = p.Store.CountIncidents(search)
+		total, exact, err = p.Store.CountIncidents(v.r.Context(), search)
 	}
 	list := incidentList{incidents, v.pager(path, page, len(incidents), total, next != "")}
 	list.Pager.More = !exact
@@ -136,6 +136,6 @@ func (v *visit) Neighbours(incident store.Incident) (neighbours, error) {
 		}
 		return v.Link("incidents/" + url.PathEscape(id))
 	}
-	older, newer, err := v.pages.Store.Neighbours(v.Filter, incident)
+	older, newer, err := v.pages.Store.Neighbours(v.r.Context(), v.Filter, incident)
 	return neighbours{link(older), link(newer)}, err
 }

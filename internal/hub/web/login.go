@@ -103,7 +103,7 @@ func (p *Pages) login(v *visit) error {
 		next = ""
 	}
 	if err := p.CheckAdmin(v.r, strings.TrimSpace(v.r.PostFormValue("token"))); err != nil {
-		status, message := p.Explain(err)
+		status, message := p.Explain(v.w.Header(), err)
 		return v.loginPage(status, next, message)
 	}
 	return p.admit(v, next)

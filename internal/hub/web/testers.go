@@ -2,6 +2,7 @@ package web
 
 import (
 	"cmp"
+	"context"
 	"errors"
 	"math"
 	"net/http"
@@ -63,10 +64,10 @@ func (p *Pages) testers(v *visit) error {
 }
 
 func (p *Pages) showTesters(v *visit, status int, page testersPage) (err error) {
-	if page.Testers, err = p.Store.Testers(); err != nil {
+	if page.Testers, err = p.Store.Testers(v.r.Context()); err != nil {
 		return err
 	}
-	if page.Newest, err = p.Store.NewestTester(); err != nil {
+	if page.Newest, err = p.Store.NewestTester(v.r.Context()); err != nil {
 		return err
 	}
 	page.Relay = p.Relay
@@ -83,11 +84,11 @@ func (p *Pages) addTester(v *visit) (err error) {
 		newest = math.MaxInt64
 	}
 	status := http.StatusOK
-	switch page.Added, err = p.issueFile(page.Form, newest, v.hubURL()); {
+	switch page.Added, err = p.issueFile(v.r.Context(), page.Form, newest, v.hubURL()); {
 	case errors.Is(err, store.ErrAddedAlready):
 		status, page.Problem = http.StatusConflict, "this tester was added already, so no second token was made; if the file is lost, revoke its token and add them again"
 	case err != nil:
-		status, page.Problem = p.Explain(err)
+		status, page.Problem = p.Explain(v.w.Header(), err)
 	default:
 		page.Form.Name = ""
 	}
@@ -106,11 +107,11 @@ func (f testerForm) check() error {
 	return nil
 }
 
-func (p *Pages) issueFile(form testerForm, newest int64, hubURL string) (*addedTester, error) {
+func (p *Pages) issueFile(ctx context.Context, form testerForm, newest int64, hubURL string) (*addedTester, error) {
 	if err := form.check(); err != nil {
 		return nil, err
 	}
-	tester, token, err := p.Store.AddTesterOnce(form.Name, newest, time.Now())
+	tester, token, err := p.Store.AddTesterOnce(ctx, form.Name, newest, time.Now())
 	if err != nil {
 		return nil, err
 	}
@@ -130,7 +131,7 @@ func (p *Pages) revokeTester(v *visit) error {
 	if err := v.r.ParseForm(); err != nil {
 		return store.BadInput("the form cannot be read; load the page again")
 	}
-	if _, err := p.Revoke(v.r.PostForm); err != nil {
+	if _, err := p.Revoke(v.r.Context(), v.r.PostForm); err != nil {
 		return err
 	}
 	return v.redirect("testers")

@@ -13,13 +13,13 @@ import (
 func (p *Pages) setState(v *visit, signature string) error {
 	switch v.r.PostFormValue("state") {
 	case store.StateFixed:
-		return p.Store.MarkFixedIn(signature, v.r.PostFormValue("fixed-in"), time.Now())
+		return p.Store.MarkFixedIn(v.r.Context(), signature, v.r.PostFormValue("fixed-in"), time.Now())
 	case store.StateIgnored:
-		return p.Store.Ignore(signature, true)
+		return p.Store.Ignore(v.r.Context(), signature, true)
 	case "heeded":
-		return p.Store.Ignore(signature, false)
+		return p.Store.Ignore(v.r.Context(), signature, false)
 	}
-	return p.Store.Mark(signature, false, time.Now())
+	return p.Store.Mark(v.r.Context(), signature, false, time.Now())
 }
 
 // onBug makes a handler of a change to the bug in the address.
@@ -34,14 +34,14 @@ func onBug(change func(v *visit, signature string) error) func(*visit) error {
 }
 
 func (p *Pages) annotate(v *visit, signature string) error {
-	return p.Store.Annotate(signature, store.Notes{Note: v.r.PostFormValue("note"), Ticket: v.r.PostFormValue("ticket")})
+	return p.Store.Annotate(v.r.Context(), signature, store.Notes{Note: v.r.PostFormValue("note"), Ticket: v.r.PostFormValue("ticket")})
 }
 
 func (p *Pages) merge(v *visit, signature string) error {
 	if merged := v.r.PostFormValue("unmerge"); merged != "" {
-		return p.Store.Unmerge(merged)
+		return p.Store.Unmerge(v.r.Context(), merged)
 	}
-	return p.Store.Merge(signature, strings.TrimSpace(v.r.PostFormValue("into")))
+	return p.Store.Merge(v.r.Context(), signature, strings.TrimSpace(v.r.PostFormValue("into")))
 }
 
 // bulk changes the bugs that are ticked in the list.
@@ -52,7 +52,7 @@ func (p *Pages) bulk(v *visit) error {
 	}
 	var bugs []store.Bug
 	for _, signature := range ticked {
-		bug, err := p.Store.Bug(store.Filter{}, signature)
+		bug, err := p.Store.Bug(v.r.Context(), store.Filter{}, signature)
 		if err != nil {
 			return err
 		}
@@ -64,7 +64,7 @@ func (p *Pages) bulk(v *visit) error {
 		if !merging {
 			err = p.setState(v, bug.Signature)
 		} else if bug.Signature != bugs[0].Signature {
-			err = p.Store.Merge(bug.Signature, bugs[0].Signature)
+			err = p.Store.Merge(v.r.Context(), bug.Signature, bugs[0].Signature)
 		}
 		if err != nil {
 			return err

@@ -4,6 +4,7 @@ package web
 
 import (
 	"bytes"
+	"context"
 	"embed"
 	"html/template"
 	"io/fs"
@@ -29,12 +30,12 @@ type Config struct {
 	// Bearer returns a request's token, and CheckAdmin refuses all but the admin's.
 	Bearer     func(*http.Request) string
 	CheckAdmin func(r *http.Request, token string) error
-	// Explain says what a browser may know of an error.
-	Explain func(error) (status int, message string)
+	// Explain says what a browser may know of an error, and sets the headers that go with it.
+	Explain func(http.Header, error) (status int, message string)
 	// Upload stores a request's body as the admin's, and answers in JSON.
 	Upload http.Handler
 	// Revoke ends the token with an "id", or else those of a "name".
-	Revoke     func(which url.Values) ([]store.Tester, error)
+	Revoke     func(ctx context.Context, which url.Values) ([]store.Tester, error)
 	TesterFile func(TesterChoices) string
 	// Relay says whether the hub serves TURN.
 	Relay, RelayOnLoopback bool
@@ -131,7 +132,7 @@ func (p *Pages) handle(serve func(*visit) error) http.Handler {
 			Filter: store.Filter{Game: query.Get("game"), Build: query.Get("build")},
 		}
 		if err := serve(v); err != nil {
-			status, message := p.Explain(err)
+			status, message := p.Explain(w.Header(), err)
 			_ = v.render(status, "error", http.StatusText(status), message) // There is no simpler page to fall back on.
 		}
 	})

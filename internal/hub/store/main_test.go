@@ -1,0 +1,12 @@
+package store
+
+import (
+	"testing"
+
+	"github.com/wsxd/wsxd/internal/hub/index/indextest"
+)
+
+func TestMain(m *testing.M) {
+	defer indextest.Stop()
+	m.Run()
+}
