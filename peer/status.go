@@ -31,6 +31,8 @@ type Status struct {
 	Authority bool
 	// Ended says that the member's game has ended the match or is gone. Only an extended peer tells.
 	Ended bool
+	// Instance is the member's Config.Instance, once an extended peer has told it in this match.
+	Instance *uint32
 	// Protocol is 0 until the member has been heard.
 	Protocol int
 	// Version, Content and the contributors' names are the member's own text,
@@ -202,6 +204,9 @@ func (p *remote) status() Status {
 		Contributors: p.contributors, Environment: p.environment,
 		ContributorsMatch: p.listsMatch, ModsCompared: p.established && p.modsCompared(), ModsNote: p.modsWhyNot(),
 		Compared: p.compared, Missed: p.missed(), Complete: p.complete(), Lossy: p.lossy,
+	}
+	if extended, ok := p.dialect.(*extendedPeer); ok && extended.progress.heard {
+		s.Instance = new(extended.progress.instance)
 	}
 	if p.compared > 0 {
 		s.LastCommonTick = new(p.lastCommon.tick)

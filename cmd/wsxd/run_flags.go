@@ -62,6 +62,7 @@ type runCmd struct {
 	RecordMaxAge     time.Duration `group:"Output" default:"720h" help:"Remove recordings older than this."`
 	RecordMaxSize    byteSize      `group:"Output" default:"2GiB" help:"Remove the oldest recordings beyond this."`
 	Upload           string        `group:"Output" placeholder:"URL" help:"Send bundles to this hub."`
+	ReportMatches    bool          `group:"Output" help:"Also send that hub a line about each match, for its desync rate: no states or names."`
 	HubToken         string        `group:"Output" placeholder:"T" help:"The tester's token for the hub."`
 	AllowInsecureHub bool          `group:"Output" help:"Let the token travel without TLS beyond loopback."`
 	LogLevel         string        `group:"Output" default:"info" help:"debug, info, warn or error."`
@@ -92,7 +93,7 @@ func (c *runCmd) daemonConfig() (daemon.Config, error) {
 		Linger: c.Linger, Epsilon: float64(c.Epsilon), TestTick: c.DesyncTest, Check: c.Check, ExpectPeers: c.ExpectPeers,
 		BestEffort: len(c.Game) > 0 && !c.Check,
 		NoRecord:   c.NoRecord, RecordStates: c.RecordStates, RecordMaxAge: c.RecordMaxAge, RecordMaxBytes: int64(c.RecordMaxSize), LogFiles: c.LogFile,
-		Upload: c.Upload, HubToken: c.HubToken, AllowInsecureHub: c.AllowInsecureHub,
+		Upload: c.Upload, HubToken: c.HubToken, AllowInsecureHub: c.AllowInsecureHub, ReportMatches: c.ReportMatches,
 		Game: c.Game, ShareArgs: c.ShareArgs, Content: c.Content,
 		Console: os.Stderr, OnInvite: c.printInvite,
 	}
@@ -134,6 +135,8 @@ func (c *runCmd) checkCombination(gameCarries bool) error {
 		return fmt.Errorf("--batch-ticks must be from 1 to %d, or 0 to let wsxd choose", maxBatchTicks)
 	case c.DetailMemory == 0 || c.EvidenceRate != nil && *c.EvidenceRate == 0 || c.RecordMaxSize == 0:
 		return errors.New("--detail-memory, --evidence-rate and --record-max-size must be above 0")
+	case c.ReportMatches && c.Upload == "":
+		return errors.New("--report-matches needs a hub to send to: give --upload and --hub-token, or leave it out")
 	case c.NoRecord && c.RecordStates:
 		return errRecordStates
 	case c.ExpectPeers < 0 || c.Linger < 0 || c.RecordMaxAge < 0:

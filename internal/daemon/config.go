@@ -75,6 +75,8 @@ type Config struct {
 
 	Upload, HubToken string
 	AllowInsecureHub bool
+	// ReportMatches sends the Upload hub a line about each match.
+	ReportMatches bool
 
 	// Console receives the log besides the launch's own file; nil is none.
 	Console     io.Writer

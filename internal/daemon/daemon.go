@@ -49,6 +49,10 @@ type core struct {
 	session  *game.Session
 	privacy  *privacy
 	troubles troubles
+	// instance is the detector's: random, and new in each lobby.
+	instance uint32
+	// reporter is nil without --report-matches.
+	reporter *reporter
 }
 
 // Daemon is one running sidecar: it wires the parts, and runs their loop.
@@ -103,8 +107,9 @@ func assembleCore(cfg Config) *Daemon {
 func assemble(cfg Config) *Daemon {
 	d := assembleCore(cfg)
 	c := d.core
+	c.instance = rand.Uint32()
 	c.detector = peer.New(peer.Config{
-		Self: rand.Uint64(), Instance: rand.Uint32(), Version: version.Number, BatchTicks: cfg.BatchTicks, HistoryTicks: cfg.HistoryTicks,
+		Self: rand.Uint64(), Instance: c.instance, Version: version.Number, BatchTicks: cfg.BatchTicks, HistoryTicks: cfg.HistoryTicks,
 		HashRate: peer.DefaultHashRate, EvidenceRate: cfg.EvidenceRate, LinkRate: cfg.linkRate(), Linger: cfg.Linger, Questions: true, QuickBatches: cfg.quickBatches,
 	})
 	packer := c.loop.startWorker()
@@ -117,7 +122,9 @@ func assemble(cfg Config) *Daemon {
 		Game: c.sessionConfig(), Detector: c.detector, Network: d.network, Privacy: c.privacy, Background: packer.submit,
 		BatchTicks: cfg.BatchTicks, TestTick: cfg.TestTick, Check: cfg.Check, ExpectPeers: cfg.ExpectPeers,
 		OnVerdict: d.findings.announce, OnReport: d.findings.collect,
+		OnClose: func(m *live.Match, members []peer.Status) { c.reporter.look(m, members) },
 		OnForget: func(m *live.Match) {
+			c.reporter.forget(m)
 			d.outcome.add(m)
 			d.monitor.keepFigures(m)
 		},
@@ -237,6 +244,9 @@ func (d *Daemon) openUploads() (err error) {
 		d.uploads, err = upload.Start(upload.Config{
 			Dir: d.cfg.bundleDir(), URL: d.cfg.Upload, Token: d.cfg.HubToken, AllowInsecure: d.cfg.AllowInsecureHub, Log: d.log,
 		})
+	}
+	if d.uploads != nil && d.cfg.ReportMatches {
+		d.reporter = newReporter(d.monitor, d.uploads.StartLines(filepath.Join(d.cfg.Dir, "matches")))
 	}
 	return err
 }

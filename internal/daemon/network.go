@@ -165,7 +165,7 @@ func (n *network) enterLobby(invite lobby.Invite, hosting bool) (err error) {
 			as = n.personaIn(final)
 			return as.identity, as.name
 		},
-		Invite: invite, Keys: n.cfg.memberKeys(), AllowInsecure: n.cfg.AllowInsecureHub,
+		Invite: invite, Keys: n.lobbyKeys(), AllowInsecure: n.cfg.AllowInsecureHub,
 		OnView: func(view lobby.View) { whileSeated(func() { n.takeView(view) }) },
 		OnSignal: func(from uint64, signal []byte) {
 			whileSeated(func() {
@@ -213,8 +213,11 @@ func (n *network) announceLobby(givenSecret string) {
 func (n *network) leaveLobby() {
 	n.seat++
 	if client := n.client; client != nil {
-		n.detector.LeaveLobby(n.loop.now, rand.Uint32())
+		n.reporter.lookAtAll()
+		next := rand.Uint32()
+		n.detector.LeaveLobby(n.loop.now, next)
 		n.comparer.Drain()
+		n.instance = next
 		client.Leave()
 		n.loop.background.Go(client.Close)
 	}

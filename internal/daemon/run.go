@@ -65,6 +65,7 @@ func (d *Daemon) serve() error {
 			d.network.dropSilentMembers()
 			d.monitor.watchMatch()
 			d.findings.retry()
+			d.reporter.lookAtAll()
 		}
 		impatient := d.advance()
 		next := min(d.detector.Deadline(), upkeepAt+nextTickWithin)

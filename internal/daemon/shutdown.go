@@ -143,8 +143,10 @@ func (d *Daemon) stopLoop(stopGames func(), written func() bool) {
 func (d *Daemon) conclude() error {
 	for _, m := range d.comparer.Matches {
 		d.outcome.add(m)
+		d.reporter.forget(m)
 	}
 	d.outcome.Desync, d.outcome.RefusedMatch = d.outcome.Desync || d.findings.desyncs > 0, d.session.Totals.RefusedMatch
+	d.reporter.close()
 	if !d.outcome.Failed {
 		d.outcome.Status = d.monitor.snapshot()
 	}
@@ -154,6 +156,7 @@ func (d *Daemon) conclude() error {
 // release frees whatever Start got as far as opening. Errors are passed over: nothing is left to do about them.
 func (d *Daemon) release() {
 	d.monitor.conclude(d.outcome.Status)
+	d.reporter.close()
 	// After a fault in the loop the session may be in any state, and the game's exit code must still get out.
 	d.releaseCore(d.network.close, func() { _ = guarded(func() error { d.session.Close(); return nil }) })
 	d.self.player.Release()

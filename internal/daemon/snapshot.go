@@ -128,6 +128,7 @@ func (mon *monitor) snapshot() *status.Status {
 	}
 	if mon.uploads != nil {
 		out.Uploads = mon.uploads.Status()
+		out.Uploads.Matches = mon.reporter.status()
 	}
 	out.Totals = mon.totalsStatus(network)
 	out.Verdict, out.Summary = mon.verdict(m, out.Peers)

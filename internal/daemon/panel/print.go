@@ -70,6 +70,9 @@ func facts(s *status.Status) []fact {
 		for _, refusal := range u.Refused {
 			out = append(out, fact{"refused", refusal.Bundle + ": " + refusal.Reason})
 		}
+		if lines := u.Matches; lines != nil {
+			out = append(out, fact{"matches", fmt.Sprintf("%d lines sent, %d waiting", lines.Sent, lines.Pending)}, fact{"", lines.LastError})
+		}
 	}
 	return out
 }

@@ -193,6 +193,15 @@ type Uploads struct {
 	Uploaded  uint64    `json:"uploaded"`
 	LastError string    `json:"lastError"`
 	Refused   []Refusal `json:"refused"`
+	// Matches is there under --report-matches.
+	Matches *MatchLines `json:"matches,omitempty"`
+}
+
+// MatchLines is the state of the queue of lines about matches.
+type MatchLines struct {
+	Pending   int    `json:"pending"`
+	Sent      uint64 `json:"sent"`
+	LastError string `json:"lastError"`
 }
 
 // Refusal is a bundle that the hub would not take.

@@ -63,6 +63,8 @@ type Config struct {
 	// OnVerdict must lead to Session.Announce, and OnReport to Session.BundleDone.
 	OnVerdict func(*Match, *peer.Verdict)
 	OnReport  func(*Match, *peer.Report)
+	// OnClose, if set, is the last look at a match's members.
+	OnClose func(*Match, []peer.Status)
 	// OnForget is the last look at a match that is not the latest.
 	OnForget func(*Match)
 }
@@ -119,13 +121,13 @@ func (c *Comparer) Latest() *Match {
 
 // Begin implements game.Comparer. The detector counts its serials as the Session does.
 func (c *Comparer) Begin(begun *game.Match) {
-	begin, redactor := begun.Begin, c.cfg.Privacy.Outbound()
+	begin, lobbyKey, redactor := begun.Begin, c.cfg.Network.LobbyKey(begun.Begin), c.cfg.Privacy.Outbound()
 	c.detector.Begin(c.now(), peer.Match{
-		ID: begin.Match, LobbyKey: c.cfg.Network.LobbyKey(begin), HashVersion: begin.HashVersion, Content: redactor.String(begin.Content),
+		ID: begin.Match, LobbyKey: lobbyKey, HashVersion: begin.HashVersion, Content: redactor.String(begin.Content),
 		Contributors: begin.Contributors, Spectator: begin.Spectator, Authority: begin.Authority, Resumed: begin.Resume,
 		Environment: packEnvironment(begun.Environment, begin.Compare, c.Files, redactor),
 	})
-	m := &Match{Match: begun, Members: map[uint64]*Participant{}, detector: c.detector, filesTold: c.Files != nil}
+	m := &Match{Match: begun, Members: map[uint64]*Participant{}, LobbyKey: lobbyKey, detector: c.detector, filesTold: c.Files != nil}
 	c.Matches = append(c.Matches, m)
 	m.enrol(c.present)
 	m.Online = len(m.Members) > 0
@@ -229,7 +231,8 @@ func (c *Comparer) Forget(gone *game.Match) {
 // Rekey moves the running match to the present lobby.
 func (c *Comparer) Rekey() {
 	if m := c.Session.Running(); m != nil {
-		c.detector.Rekey(c.now(), c.cfg.Network.LobbyKey(m.Begin))
+		c.Latest().LobbyKey = c.cfg.Network.LobbyKey(m.Begin)
+		c.detector.Rekey(c.now(), c.Latest().LobbyKey)
 	}
 }
 
@@ -306,6 +309,9 @@ func (c *Comparer) release(m *Match, closed peer.Closed) {
 	m.tally(closed.Members)
 	if m.summary.Ticks > 0 && m.summary.Compared == 0 && c.cfg.Network.ExpectsPeers() {
 		c.log.Warn("nothing was compared in a match", zap.String("match", m.Begin.Match), zap.Uint64("ticks", m.summary.Ticks))
+	}
+	if c.cfg.OnClose != nil {
+		c.cfg.OnClose(m, closed.Members)
 	}
 	c.Session.Release(m.Match)
 }

@@ -23,6 +23,8 @@ type Match struct {
 	*game.Match
 	// Members also holds those that left.
 	Members map[uint64]*Participant
+	// LobbyKey is the one under which it is compared now.
+	LobbyKey uint64
 
 	detector *peer.Detector
 	summary  peer.Summary

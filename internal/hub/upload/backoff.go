@@ -1,6 +1,7 @@
 package upload
 
 import (
+	"context"
 	"errors"
 	"math/rand/v2"
 	"time"
@@ -28,4 +29,39 @@ func askedWait(failure error) time.Duration {
 		return answer.RetryAfter
 	}
 	return 0
+}
+
+// keepTrying calls send for as long as something is waiting, and backs off while that fails.
+// A kick has it look again, and try a second after the last failure, unless the hub asked for a longer wait.
+func keepTrying(ctx context.Context, kick <-chan struct{}, waiting func() bool, send func() error) {
+	var backoff Backoff
+	var notBefore time.Time
+	for ctx.Err() == nil {
+		var retry <-chan time.Time
+		due := waiting()
+		if wait := time.Until(notBefore); due && wait > 0 {
+			retry = time.After(wait)
+		} else if due {
+			err := send()
+			if err == nil {
+				backoff = Backoff{}
+				continue
+			}
+			notBefore, retry = time.Now().Add(max(askedWait(err), firstDelay)), time.After(backoff.After(err))
+		}
+		select {
+		case <-ctx.Done():
+		case <-retry:
+		case <-kick:
+			backoff = Backoff{}
+		}
+	}
+}
+
+// wake signals on a channel of capacity 1, and never waits.
+func wake(signal chan<- struct{}) {
+	select {
+	case signal <- struct{}{}:
+	default:
+	}
 }

@@ -1,4 +1,4 @@
-// Package upload sends bundles to a hub.
+// Package upload sends bundles and match lines to a hub.
 package upload
 
 import (

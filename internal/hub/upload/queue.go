@@ -9,7 +9,6 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
-	"time"
 
 	"go.uber.org/zap"
 	"golang.org/x/time/rate"
@@ -87,10 +86,7 @@ func (q *Queue) Kick() {
 	q.mu.Lock()
 	q.kicks++
 	q.mu.Unlock()
-	select {
-	case q.kick <- struct{}{}:
-	default:
-	}
+	wake(q.kick)
 }
 
 // Hub is what to bind a new bundle to: nowhere, on a nil Queue.
@@ -117,6 +113,14 @@ func (q *Queue) SetGame(game string) {
 
 // Playing slows uploads down while a match needs the link.
 func (q *Queue) Playing(playing bool) { q.playing.Store(playing) }
+
+func (q *Queue) paced(ctx context.Context) func(bytes int) {
+	return func(bytes int) {
+		if q.playing.Load() {
+			_ = q.pace.WaitN(ctx, bytes)
+		}
+	}
+}
 
 // Pending is above zero while there is something worth waiting for.
 func (q *Queue) Pending() int {
@@ -157,28 +161,8 @@ func (q *Queue) Close() {
 
 func (q *Queue) run(ctx context.Context) {
 	defer close(q.stopped)
-	var backoff Backoff
-	var notBefore time.Time
-	for ctx.Err() == nil {
-		var retry <-chan time.Time
-		name := q.next()
-		if wait := time.Until(notBefore); name != "" && wait > 0 {
-			retry = time.After(wait)
-		} else if name != "" {
-			err := q.send(ctx, name)
-			if err == nil {
-				backoff = Backoff{}
-				continue
-			}
-			notBefore, retry = time.Now().Add(max(askedWait(err), firstDelay)), time.After(backoff.After(err))
-		}
-		select {
-		case <-ctx.Done():
-		case <-retry:
-		case <-q.kick:
-			backoff = Backoff{}
-		}
-	}
+	var name string
+	keepTrying(ctx, q.kick, func() bool { name = q.next(); return name != "" }, func() error { return q.send(ctx, name) })
 }
 
 // next returns the bundle to try, after a look at the folder if one is due.
@@ -228,11 +212,7 @@ func (q *Queue) send(ctx context.Context, name string) error {
 	var err error
 	done := q.Uploaded(name) || q.box.Gone(name) // by another daemon
 	if !done {
-		_, err = q.client.Send(ctx, filepath.Join(string(q.box), name), func(bytes int) {
-			if q.playing.Load() {
-				_ = q.pace.WaitN(ctx, bytes)
-			}
-		})
+		_, err = q.client.Send(ctx, filepath.Join(string(q.box), name), q.paced(ctx))
 	}
 	if !done && err == nil {
 		q.sent[name] = q.box.MarkSent(name, q.hub) != nil
