@@ -1,0 +1,177 @@
+package cluster
+
+import (
+	"bufio"
+	"context"
+	"encoding/json"
+	"net"
+	"sync"
+	"time"
+
+	"go.uber.org/zap"
+
+	"github.com/wsxd/wsxd/lobby"
+)
+
+const (
+	// A link says something each reportEvery, and is dead after linkSilence.
+	reportEvery = time.Second
+	linkSilence = 5 * time.Second
+	// reportGap lets a busy hub's news gather into few writes.
+	reportGap = 10 * time.Millisecond
+	// maxWaiting bounds the lobby messages that wait for a link, and maxReport adds room for all levels.
+	maxWaiting = 16 << 20
+	maxReport  = 2 * maxWaiting
+)
+
+// report is one line of JSON on a link. Unknown members and kinds are ignored.
+type report struct {
+	Lobbies []json.RawMessage `json:"lobbies,omitempty"`
+	// Levels are the sender's that have changed; at first, all.
+	Levels []count `json:"levels,omitempty"`
+	Events []count `json:"events,omitempty"`
+	// Struck says that the receiver is not on the sender's roll.
+	Struck bool `json:"struck,omitempty"`
+}
+
+// link is the connection to one other hub.
+type link struct {
+	hub     string
+	lobbies *lobby.Link
+	end     context.CancelFunc
+	wake    chan struct{}
+
+	// The cluster's mu guards the rest. These are to be sent:
+	waiting      []json.RawMessage
+	waitingBytes int
+	changed      map[Key]bool
+	events       map[Key]int64
+	// and these were received.
+	levels   map[Key]int64
+	struckUs bool
+}
+
+func (c *Cluster) newLink(hub string, end context.CancelFunc) *link {
+	l := &link{hub: hub, end: end, wake: make(chan struct{}, 1), changed: map[Key]bool{}, events: map[Key]int64{}, levels: map[Key]int64{}}
+	l.lobbies = c.config.Lobbies.Link(func(message []byte) { c.queue(l, message) })
+	return l
+}
+
+// runLink returns when the link has ended. end must break conn.
+func (c *Cluster) runLink(ctx context.Context, end context.CancelFunc, hub string, conn net.Conn) {
+	l := c.newLink(hub, end)
+	c.attach(l)
+	var writer sync.WaitGroup
+	writer.Go(func() {
+		defer end()
+		c.writeReports(ctx, l, conn)
+	})
+	err := c.readReports(l, conn)
+	end()
+	writer.Wait()
+	c.detach(l)
+	c.config.Log.Debug("a link to a hub ended", zap.String("hub", hub), zap.Error(err))
+}
+
+func (c *Cluster) attach(l *link) {
+	c.mu.Lock()
+	if old := c.links[l.hub]; old != nil {
+		old.end()
+	}
+	c.links[l.hub] = l
+	for key := range c.levels {
+		l.changed[key] = true
+	}
+	c.mu.Unlock()
+	nudge(c.look) // it may be new on the roll
+	c.chooseHomes()
+}
+
+func (c *Cluster) detach(l *link) {
+	c.mu.Lock()
+	if c.links[l.hub] == l {
+		delete(c.links, l.hub)
+	}
+	c.mu.Unlock()
+	l.lobbies.Close()
+	c.chooseHomes()
+}
+
+// queue ends a link that has fallen too far behind. Its members then connect anew, and lose nothing.
+func (c *Cluster) queue(l *link, message []byte) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if l.waitingBytes += len(message); l.waitingBytes > maxWaiting {
+		l.end()
+		return
+	}
+	l.waiting = append(l.waiting, message)
+	nudge(l.wake)
+}
+
+func (c *Cluster) writeReports(ctx context.Context, l *link, conn net.Conn) {
+	for lines := json.NewEncoder(conn); ; {
+		next := c.nextReport(l)
+		_ = conn.SetWriteDeadline(time.Now().Add(linkSilence))
+		if ctx.Err() != nil || lines.Encode(next) != nil {
+			return
+		}
+		time.Sleep(reportGap)
+		select {
+		case <-ctx.Done():
+		case <-l.wake:
+		case <-time.After(reportEvery):
+		}
+	}
+}
+
+func (c *Cluster) nextReport(l *link) report {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	_, known := c.find(l.hub)
+	next := report{Lobbies: l.waiting, Struck: !known}
+	for key := range l.changed {
+		next.Levels = append(next.Levels, count{key, c.levels[key]})
+	}
+	for key, times := range l.events {
+		next.Events = append(next.Events, count{key, times})
+	}
+	if l.waitingBytes <= maxWaiting { // or else nothing may follow the message that was dropped
+		l.waitingBytes = 0
+	}
+	l.waiting, l.changed, l.events = nil, map[Key]bool{}, map[Key]int64{}
+	return next
+}
+
+func (c *Cluster) readReports(l *link, conn net.Conn) error {
+	lines := bufio.NewScanner(conn)
+	lines.Buffer(nil, maxReport)
+	for conn.SetReadDeadline(time.Now().Add(linkSilence)) == nil && lines.Scan() {
+		if err := c.takeReport(l, lines.Bytes()); err != nil {
+			return err
+		}
+	}
+	return lines.Err()
+}
+
+func (c *Cluster) takeReport(l *link, line []byte) error {
+	var news report
+	if err := json.Unmarshal(line, &news); err != nil {
+		return err
+	}
+	c.mu.Lock()
+	for _, level := range news.Levels {
+		setLevel(l.levels, level.Key, level.N)
+	}
+	l.struckUs = news.Struck // the next roll call acts on it
+	c.mu.Unlock()
+	for _, event := range news.Events {
+		c.hear(event)
+	}
+	for _, message := range news.Lobbies {
+		if err := l.lobbies.Receive(message); err != nil {
+			return err
+		}
+	}
+	return nil
+}
