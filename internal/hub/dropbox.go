@@ -33,14 +33,11 @@ var errDropTooLarge = &refusal{status: http.StatusRequestEntityTooLarge, message
 // Its refusals are worded for a person.
 type dropBox struct {
 	hub   *Hub
-	dir   string
 	turns chan struct{}
 }
 
 func newDropBox(h *Hub) *dropBox {
-	d := &dropBox{hub: h, dir: filepath.Join(h.config.Store.Dir, "unpacking"), turns: make(chan struct{}, maxDropsAtOnce)}
-	os.RemoveAll(d.dir) // what a killed hub left
-	return d
+	return &dropBox{hub: h, turns: make(chan struct{}, maxDropsAtOnce)}
 }
 
 // exportReceipt says what became of each bundle in an export.
@@ -69,10 +66,7 @@ func (d *dropBox) receive(w http.ResponseWriter, r *http.Request) error {
 	if !strings.HasPrefix(string(start), "PK") {
 		return d.refused(notTaken(describeFile(start)))
 	}
-	if err := os.MkdirAll(d.dir, 0o700); err != nil {
-		return err
-	}
-	scratch, err := os.MkdirTemp(d.dir, "")
+	scratch, err := d.hub.store.Scratch()
 	if err != nil {
 		return err
 	}

@@ -17,6 +17,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/net/netutil"
 
+	"github.com/wsxd/wsxd/internal/hub/index"
 	"github.com/wsxd/wsxd/internal/hub/relay"
 	"github.com/wsxd/wsxd/internal/hub/store"
 	"github.com/wsxd/wsxd/internal/udp"
@@ -261,7 +262,9 @@ func (h *Hub) keepWithinRetention(ctx context.Context) {
 func (h *Hub) keepCaughtUp(ctx context.Context) {
 	for ctx.Err() == nil {
 		wait := 24 * time.Hour
-		if err := h.store.CatchUp(ctx); err != nil && ctx.Err() == nil {
+		if err := h.store.CatchUp(ctx); errors.Is(err, index.ErrHeld) {
+			wait = time.Minute // The hub that is at it may die, or have listed the zips before a --reindex.
+		} else if err != nil && ctx.Err() == nil {
 			h.log.Warn("cannot bring the index up to date; trying again in a minute", zap.Error(err))
 			wait = time.Minute
 		}

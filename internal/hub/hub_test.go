@@ -23,6 +23,7 @@ import (
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/files/retain"
 	"github.com/wsxd/wsxd/internal/hub/hubtest"
+	"github.com/wsxd/wsxd/internal/hub/index/indextest"
 	"github.com/wsxd/wsxd/internal/hub/store"
 	"github.com/wsxd/wsxd/internal/hub/upload"
 	"github.com/wsxd/wsxd/lobby"
@@ -39,6 +40,7 @@ type testHub struct {
 func startHub(t *testing.T, config Config) *testHub {
 	t.Helper()
 	config.Listen, config.AdminToken, config.Store.Dir = cmp.Or(config.Listen, "127.0.0.1:0"), admin, t.TempDir()
+	config.Store.Database = cmp.Or(config.Store.Database, indextest.For(t, config.Store.Dir))
 	h, err := Start(config)
 	if err != nil {
 		t.Fatal(err)

@@ -1,12 +1,10 @@
 package hub
 
 import (
+	"os"
 	"testing"
 
 	"github.com/wsxd/wsxd/internal/hub/index/indextest"
 )
 
-func TestMain(m *testing.M) {
-	defer indextest.Stop()
-	m.Run()
-}
+func TestMain(m *testing.M) { os.Exit(indextest.Main(m)) }

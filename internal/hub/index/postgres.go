@@ -56,7 +56,8 @@ func OpenPostgres(ctx context.Context, address string, schema Schema) (Index, er
 	if p.readers, err = newPool(ctx, config, maxReaders, "SET plan_cache_mode = force_custom_plan"); err != nil {
 		return nil, err
 	}
-	if p.writers, err = newPool(ctx, config, maxWriters+maxHolders+maxJobs, ""); err != nil {
+	// Writes keep their plans, so one that was made while a table was small must suit a large one.
+	if p.writers, err = newPool(ctx, config, maxWriters+maxHolders+maxJobs, "SET enable_seqscan = off"); err != nil {
 		p.readers.Close()
 		return nil, err
 	}

@@ -3,6 +3,7 @@ package store
 import (
 	"archive/zip"
 	"bufio"
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"encoding/hex"
@@ -10,7 +11,7 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/wsxd/wsxd/bundle"
@@ -39,7 +40,7 @@ type indexed struct {
 	formerBug   string // its bug by an older rule, until it is regrouped
 	size        int64
 	received    time.Time
-	tester      string
+	tester      string // empty if the sender is not known
 	summary     summary
 }
 
@@ -61,37 +62,66 @@ func (s *Store) Add(ctx context.Context, sender Tester, body io.Reader, now time
 	if err = errors.Join(err, temp.Close()); err != nil {
 		return Receipt{}, err
 	}
-	row.tester = sender.Name
+	// What has arrived whole is stored, though its sender has left.
+	var receipt Receipt
+	err = s.withIncident(context.WithoutCancel(ctx), row.summary.Incident, func(ctx context.Context) (err error) {
+		receipt, err = s.keep(ctx, sender, row, temp.Name())
+		return err
+	})
+	return receipt, err
+}
 
-	defer s.lockIncident(row.summary.Incident)()
-	receipt := Receipt{ID: row.id}
-	if twin, err := s.otherPacking(ctx, row); err == nil && s.holds(ctx, twin) {
-		receipt.Duplicate, receipt.Incident, receipt.StoredAs = true, twin.incident, twin.id
-		return receipt, nil
-	} else if err != nil && !errors.Is(err, ErrNotFound) {
+// keep stores and indexes an upload, under the lock of the incident that it reports.
+func (s *Store) keep(ctx context.Context, sender Tester, row indexed, file string) (Receipt, error) {
+	// It may be indexed, or be a stored zip that is still to be.
+	if err := s.recall(ctx, &row); err != nil {
 		return Receipt{}, err
 	}
-	if receipt.Incident, err = s.incidentOf(ctx, row.id); err == nil {
-		receipt.Duplicate = true
-	} else if !errors.Is(err, ErrNotFound) {
-		return Receipt{}, err
-	}
-	if !receipt.Duplicate || !s.holds(ctx, row) {
-		if err := s.blobs.Put(row.id, temp.Name()); err != nil {
+	receipt := Receipt{ID: row.id, Duplicate: row.incident != "", Incident: row.incident}
+	if !receipt.Duplicate {
+		if twin, err := s.otherPacking(ctx, row); err == nil && s.holds(ctx, twin) {
+			return Receipt{ID: row.id, Duplicate: true, Incident: twin.incident, StoredAs: twin.id}, nil
+		} else if err != nil && !errors.Is(err, ErrNotFound) {
 			return Receipt{}, err
 		}
 	}
-	// A hub that died between storing and indexing learns the sender from the second try.
-	credit := func(t *transaction) { creditSender(t, sender, row) }
-	if receipt.Duplicate {
-		return receipt, s.write(ctx, recoverable, credit)
+	if !receipt.Duplicate || !s.holds(ctx, row) {
+		if err := s.blobs.Put(row.id, file); err != nil {
+			return Receipt{}, err
+		}
 	}
-	// It may be a stored zip that is still to be indexed.
-	if err := s.recallPlace(ctx, &row); err != nil {
-		return Receipt{}, err
+	credit := func(*transaction) {}
+	if row.tester == "" {
+		row.tester, credit = sender.Name, func(t *transaction) { creditSender(t, sender, row) }
+	} else if receipt.Duplicate {
+		return receipt, nil
 	}
-	receipt.Incident, err = s.index(ctx, row, credit)
+	var err error
+	if receipt.Duplicate { // A hub that died between storing and indexing learns the sender from the second try.
+		err = s.learnSender(ctx, row, credit)
+	} else {
+		receipt.Incident, err = s.index(ctx, synced, row, credit)
+	}
 	return receipt, err
+}
+
+func (s *Store) learnSender(ctx context.Context, row indexed, credit func(*transaction)) error {
+	rows, count, err := s.bundlesOf(ctx, row.incident)
+	if err != nil || len(rows) == 0 {
+		return cmp.Or(err, errCleared)
+	}
+	if i := slices.IndexFunc(rows, func(other indexed) bool { return other.id == row.id }); i >= 0 {
+		rows[i].tester = row.tester
+	}
+	joined, err := s.join(ctx, row.incident, rows, count)
+	if err != nil {
+		return err
+	}
+	return s.write(ctx, synced, func(t *transaction) {
+		requireIndexed(t, row.id)
+		joined.save(t)
+		credit(t)
+	})
 }
 
 func (s *Store) receive(temp *os.File, source io.Reader, now time.Time) (indexed, error) {
@@ -126,10 +156,10 @@ func fingerprint(content io.ReaderAt, size int64) (string, error) {
 	return repack.Fingerprint(archive, bundle.EntryReport)
 }
 
-// otherPacking finds a bundle with the same content, unless these very bytes are stored.
+// otherPacking finds a bundle with the same content.
 func (s *Store) otherPacking(ctx context.Context, row indexed) (indexed, error) {
 	return first(list(ctx, s.db, func(twin *indexed) []any { return []any{&twin.id, &twin.incident, &twin.size} },
-		"SELECT id, incident, size FROM bundles WHERE fingerprint = ?1 AND NOT EXISTS (SELECT 1 FROM bundles WHERE id = ?2) LIMIT 1", row.fingerprint, row.id))
+		"SELECT id, incident, size FROM bundles WHERE fingerprint = ? ORDER BY id LIMIT 1", row.fingerprint))
 }
 
 func (s *Store) holds(ctx context.Context, row indexed) bool {
@@ -141,33 +171,18 @@ func (s *Store) holds(ctx context.Context, row indexed) bool {
 	return blob.Size == row.size
 }
 
-func (s *Store) dropUnfinishedUploads() {
-	files, _ := os.ReadDir(s.incoming)
-	for _, file := range files {
-		if retain.IsTemp(file.Name()) {
-			os.Remove(filepath.Join(s.incoming, file.Name()))
-		}
-	}
-}
-
-func (s *Store) incidentOf(ctx context.Context, id string) (string, error) {
-	return first(list(ctx, s.db, itself[string], "SELECT incident FROM bundles WHERE id = ?", id))
-}
-
 func creditSender(t *transaction, sender Tester, row indexed) {
-	if t.changes("INSERT OR IGNORE INTO senders VALUES (?, ?, ?)", row.id, sender.ID, row.received.UnixMicro()) == 0 {
-		return
-	}
+	t.exec("INSERT INTO senders VALUES (?, ?, ?) ON CONFLICT DO NOTHING", row.id, sender.ID, row.received.UnixMicro())
 	hour := hourOf(row.received)
 	t.exec("UPDATE testers SET uploads = uploads + 1, last_upload = ? WHERE id = ?", row.received.UnixMicro(), sender.ID)
-	t.exec("INSERT INTO usage VALUES (?, ?, ?) ON CONFLICT DO UPDATE SET bytes = bytes + excluded.bytes", sender.ID, hour, row.size)
+	t.exec("INSERT INTO usage VALUES (?, ?, ?) ON CONFLICT (tester, hour) DO UPDATE SET bytes = usage.bytes + excluded.bytes", sender.ID, hour, row.size)
 	t.exec("DELETE FROM usage WHERE tester = ? AND hour <= ?", sender.ID, hour-24)
 }
 
 // noteBuild remembers when a build was first seen, for longer than its bundles are kept.
 func noteBuild(t *transaction, game, build string, seen time.Time) {
 	const remembered = 10_000
-	changed := t.changes("INSERT INTO builds VALUES (?1, ?2, ?3) ON CONFLICT DO UPDATE SET first_seen = ?3 WHERE ?3 < first_seen",
+	changed := t.changes("INSERT INTO builds VALUES (?1, ?2, ?3) ON CONFLICT (game, build) DO UPDATE SET first_seen = ?3 WHERE ?3 < builds.first_seen",
 		game, build, seen.UnixMicro())
 	if changed > 0 {
 		t.exec("DELETE FROM builds WHERE first_seen < (SELECT first_seen FROM builds ORDER BY first_seen DESC LIMIT 1 OFFSET ?)", remembered)

@@ -61,11 +61,10 @@ type TesterCount struct {
 }
 
 const (
-	bugState = `CASE WHEN c.signature IN (SELECT signature FROM ignored) THEN 'ignored'
+	bugState = `CASE WHEN EXISTS (SELECT 1 FROM ignored WHERE signature = c.signature) THEN 'ignored'
 		WHEN m.reopened_by IS NOT NULL THEN 'reopened' WHEN m.fixed IS NOT NULL THEN 'fixed'
-		WHEN c.signature IN (SELECT signature FROM test_bugs) THEN 'test' ELSE 'open' END`
+		WHEN EXISTS (SELECT 1 FROM test_bugs WHERE signature = c.signature) THEN 'test' ELSE 'open' END`
 	bugListings = " FROM listings WHERE scope = c.scope AND signature = c.signature"
-	firstSeen   = "(SELECT min(seen)" + bugListings + ")"
 	bugMarks    = " LEFT JOIN marks m ON m.signature = c.signature WHERE c.scope = ?1 AND c.signature != ''"
 	allBugs     = " FROM bug_counts c" + bugMarks
 	// triagedBugs holds all that are not open, and spares reading the others.
@@ -87,7 +86,7 @@ func (s *Store) Bugs(ctx context.Context, filter Filter, state string, page Page
 		return nil, "", BadInput("the state must be open, fixed, ignored or test")
 	}
 	order, known := map[string]string{
-		"": "c.incidents", SortIncidents: "c.incidents", SortNewest: firstSeen, SortLastSeen: "(SELECT max(seen)" + bugListings + ")",
+		"": "c.incidents", SortIncidents: "c.incidents", SortNewest: "c.first_seen", SortLastSeen: "c.last_seen",
 	}[page.Sort]
 	if !known {
 		return nil, "", BadInput("bugs sort by incidents, last-seen or newest")
@@ -155,7 +154,7 @@ func (s *Store) readBug(ctx context.Context, filter Filter, signature string) (B
 	bug, err := first(list(ctx, s.db, func(b *Bug) []any {
 		return []any{&b.Signature, &b.Incidents, asTime(&b.FixedAt), &b.FixedIn, &b.ReopenedBy, &b.State, &b.Note, &b.Ticket, asTime(&b.FirstSeen), asJSON(&latest)}
 	}, "SELECT c.signature, c.incidents, m.fixed, coalesce(m.build, ''), coalesce(m.reopened_by, ''), "+bugState+
-		", coalesce(n.note, ''), coalesce(n.ticket, ''), "+firstSeen+
+		", coalesce(n.note, ''), coalesce(n.ticket, ''), c.first_seen"+
 		", (SELECT facts FROM incidents WHERE id = (SELECT incident"+bugListings+" ORDER BY seen DESC, incident DESC LIMIT 1))"+
 		" FROM bug_counts c LEFT JOIN notes n ON n.signature = c.signature"+bugMarks+" AND c.signature = ?2", filter.scope(), signature))
 	if err != nil {
@@ -164,7 +163,7 @@ func (s *Store) readBug(ctx context.Context, filter Filter, signature string) (B
 	bug.Title, bug.Headline, bug.Cause, bug.Game = latest.Title, latest.Headline, latest.Cause, latest.Game
 	bug.Test, bug.LastSeen, bug.Latest = latest.Test, latest.Seen, latest.ID
 	// What was merged into it does not rename it.
-	titles, err := list(ctx, s.db, func(i *Incident) []any { return []any{asJSON(i)} }, `SELECT facts FROM incidents WHERE ?2 IN (SELECT bug FROM merges) AND id =
+	titles, err := list(ctx, s.db, func(i *Incident) []any { return []any{asJSON(i)} }, `SELECT facts FROM incidents WHERE EXISTS (SELECT 1 FROM merges WHERE bug = ?2) AND id =
 		(SELECT incident FROM terms WHERE kind = ?1 AND term = ?2 ORDER BY seen DESC, incident DESC LIMIT 1)`, termOwnBug, signature)
 	bug.Title = append(titles, latest)[0].Title
 	if err == nil {
@@ -222,7 +221,7 @@ func (s *Store) Timeline(ctx context.Context, filter Filter, signature string, f
 func (s *Store) Choices(ctx context.Context, game string) (games, builds []string, err error) {
 	type pair struct{ game, build string }
 	recent, err := list(ctx, s.db, func(p *pair) []any { return []any{&p.game, &p.build} },
-		"SELECT game, build FROM builds WHERE EXISTS (SELECT 1 FROM bug_counts WHERE scope = game || ? || build AND signature = '') ORDER BY first_seen DESC LIMIT 500",
+		"SELECT game, build FROM builds WHERE EXISTS (SELECT 1 FROM bug_counts WHERE scope = game || ? || build AND signature = '') ORDER BY first_seen DESC, game, build LIMIT 500",
 		scopeSeparator)
 	for _, p := range recent {
 		if p.game != "" && !slices.Contains(games, p.game) {

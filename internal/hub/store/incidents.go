@@ -96,7 +96,7 @@ func cursorAt(number int64, id string) string { return fmt.Sprintf("%d~%s", numb
 
 const (
 	senderJoin = "LEFT JOIN senders s ON s.bundle = b.id LEFT JOIN testers t ON t.id = s.tester"
-	senderName = "coalesce(t.name, iif(s.tester = 0, 'admin', ''))"
+	senderName = "coalesce(t.name, CASE WHEN s.tester = 0 THEN 'admin' ELSE '' END)"
 
 	maxListedBundles = 2000 // of one incident, and about of one page
 )
@@ -116,7 +116,7 @@ func (s *Store) ListBundles(ctx context.Context, incidents []Incident) (err erro
 		incidents[i].Bundles, err = list(ctx, s.db, func(b *Bundle) []any {
 			return []any{&b.ID, &b.Size, asTime(&b.Received), &b.Tester, &b.Build, &b.Suspect}
 		}, "SELECT b.id, b.size, b.received, "+senderName+", b.build, b.suspect FROM bundles b "+senderJoin+
-			" WHERE b.incident = ? ORDER BY b.rank, b.received LIMIT ?", incidents[i].ID, maxListedBundles)
+			" WHERE b.incident = ? ORDER BY b.rank, b.received, b.id LIMIT ?", incidents[i].ID, maxListedBundles)
 	}
 	return err
 }

@@ -3,8 +3,11 @@ package store
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/wsxd/wsxd/internal/hub/index"
 )
 
 // idSeparator parts the reported incident from what tells a later desync apart. No identifier holds it.
@@ -14,15 +17,30 @@ const idSeparator = "~"
 const formerPlace = "coalesce((SELECT incident FROM former_incidents WHERE bundle = b.id), ''), " +
 	"coalesce((SELECT signature FROM former_bugs WHERE bundle = b.id), '')"
 
-func (s *Store) recallPlace(ctx context.Context, row *indexed) error {
-	place, err := first(list(ctx, s.db, func(p *indexed) []any { return []any{&p.former, &p.formerBug} }, "SELECT "+formerPlace+" FROM (SELECT ? AS id) AS b", row.id))
-	row.former, row.formerBug = place.former, place.formerBug
-	return err
+// recall fills in what the database knows of a zip.
+func (s *Store) recall(ctx context.Context, row *indexed) error {
+	return s.db.Query(ctx, func(r index.Row) error { return r.Scan(&row.incident, &row.tester, &row.former, &row.formerBug) },
+		"SELECT coalesce((SELECT incident FROM bundles WHERE id = b.id), ''), "+senderName+", "+formerPlace+" FROM (SELECT ? AS id) AS b "+senderJoin, row.id)
+}
+
+// withIncident runs work under the lock that the bundles which report one incident are stored, joined and removed under.
+func (s *Store) withIncident(ctx context.Context, id string, work func(context.Context) error) error {
+	reported, _, _ := strings.Cut(id, idSeparator)
+	return s.db.Hold(ctx, "incident "+reported, work)
+}
+
+var errCleared = fmt.Errorf("%w: another hub has begun to rebuild the index", index.ErrUnavailable)
+
+// requireIndexed guards what was worked out from a bundle's row. Only clearIndex removes one without its incident's lock.
+func requireIndexed(t *transaction, id string) {
+	if !t.finds("SELECT 1 FROM bundles WHERE id = ?", id) {
+		t.refuse(errCleared)
+	}
 }
 
 // index adds a stored bundle, under the lock of the incident that it reports, and
 // returns the incident that it went to. Bundles near it may turn out to belong elsewhere.
-func (s *Store) index(ctx context.Context, row indexed, also func(*transaction)) (incident string, err error) {
+func (s *Store) index(ctx context.Context, mode index.Mode, row indexed, also func(*transaction)) (incident string, err error) {
 	near, beyond, err := s.bundlesNear(ctx, row)
 	if err != nil {
 		return "", err
@@ -50,7 +68,11 @@ func (s *Store) index(ctx context.Context, row indexed, also func(*transaction))
 			}
 		}
 		if len(moves) > before || len(rows) != sizes[ids[i]] {
-			changed = append(changed, s.join(ctx, ids[i], rows, len(rows)+beyond))
+			joined, err := s.join(ctx, ids[i], rows, len(rows)+beyond)
+			if err != nil {
+				return "", err
+			}
+			changed = append(changed, joined)
 		}
 		delete(sizes, ids[i])
 	}
@@ -59,17 +81,24 @@ func (s *Store) index(ctx context.Context, row indexed, also func(*transaction))
 	}
 	incident = moves[row.id]
 	delete(moves, row.id)
-	return incident, s.write(ctx, recoverable, func(t *transaction) {
+	return incident, s.write(ctx, mode, func(t *transaction) {
+		if len(near) > 0 {
+			requireIndexed(t, near[0].id)
+		}
+		t.exec("UPDATE totals SET bundles = bundles + 1, bytes = bytes + ?", row.size)
 		t.exec("INSERT INTO bundles VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)", row.id, incident, row.summary.rank(), row.size,
 			row.received.UnixMicro(), row.summary.Build, row.summary.Suspect, toJSON(row.summary), row.summary.Incident, row.summary.Written.Unix(), row.fingerprint)
 		for id, to := range moves {
 			t.exec("UPDATE bundles SET incident = ? WHERE id = ?", to, id)
 		}
-		noteBuild(t, row.summary.Game, row.summary.Build, row.received)
+		builds := []string{row.summary.Build}
 		for _, peer := range row.summary.Machines[1:] {
-			if build := peer.Environment["build"]; build != "" {
-				noteBuild(t, row.summary.Game, label(build, maxBuild), row.received)
+			if build := label(peer.Environment["build"], maxBuild); build != "" && !slices.Contains(builds, build) {
+				builds = append(builds, build)
 			}
+		}
+		for _, build := range builds {
+			noteBuild(t, row.summary.Game, build, row.received)
 		}
 		for _, joined := range changed {
 			joined.save(t)
@@ -86,8 +115,8 @@ func (s *Store) index(ctx context.Context, row indexed, also func(*transaction))
 // to such, it is the only one returned, and beyond counts the bundles left out.
 func (s *Store) bundlesNear(ctx context.Context, row indexed) (near []indexed, beyond int, err error) {
 	incidents, err := list(ctx, s.db, itself[string], `
-		SELECT * FROM (SELECT incident FROM bundles WHERE reported_as = ?1 AND written BETWEEN ?2 - ?3 AND ?2 + ?3 LIMIT 4 * ?4) UNION
-		SELECT * FROM (SELECT incident FROM bundles WHERE reported_as = ?1 ORDER BY received DESC LIMIT ?4)`,
+		SELECT * FROM (SELECT incident FROM bundles WHERE reported_as = ?1 AND written BETWEEN ?2 - ?3 AND ?2 + ?3 ORDER BY written LIMIT 4 * ?4) AS by_clock UNION
+		SELECT * FROM (SELECT incident FROM bundles WHERE reported_as = ?1 ORDER BY received DESC LIMIT ?4) AS by_arrival ORDER BY 1`,
 		row.summary.Incident, row.summary.Written.Unix(), int(maxGap.Seconds()), maxMachines)
 	for _, incident := range incidents {
 		switch rows, count, err := s.bundlesOf(ctx, incident); {
@@ -136,32 +165,43 @@ func (s *Store) name(ctx context.Context, desyncs [][]indexed, own map[string]in
 	return ids, err
 }
 
-// unindex removes a bundle. The zip goes first: a row without one is dropped at the next start.
-func (s *Store) unindex(ctx context.Context, id string) error {
-	incident, err := s.incidentOf(ctx, id)
+// unindex removes a bundle, or fails with ErrNotFound if it is gone or has come anew.
+func (s *Store) unindex(ctx context.Context, zip arrival) error {
+	find := func(ctx context.Context) (string, error) {
+		return first(list(ctx, s.db, itself[string], "SELECT incident FROM bundles WHERE id = ? AND received = ?", zip.id, zip.received.UnixMicro()))
+	}
+	incident, err := find(ctx)
 	if err != nil {
 		return err
 	}
-	reported, _, _ := strings.Cut(incident, idSeparator)
-	defer s.lockIncident(reported)()
-	if incident, err = s.incidentOf(ctx, id); err != nil { // It may have moved meanwhile.
-		return err
-	}
+	return s.withIncident(ctx, incident, func(ctx context.Context) error {
+		if incident, err = find(ctx); err != nil { // It may have moved meanwhile.
+			return err
+		}
+		return s.remove(ctx, zip.id, incident)
+	})
+}
+
+// remove deletes the zip first. That makes room on a full disk, and a row that is left is the next to be pruned.
+func (s *Store) remove(ctx context.Context, id, incident string) error {
 	rows, count, err := s.bundlesOf(ctx, incident)
+	rest := joinedIncident{Incident: Incident{ID: incident}}
+	if rows = slices.DeleteFunc(rows, func(row indexed) bool { return row.id == id }); err == nil && len(rows) > 0 {
+		rest, err = s.join(ctx, incident, rows, count-1)
+	}
 	if err == nil {
 		err = s.blobs.Delete(id)
 	}
 	if err != nil {
 		return err
 	}
-	rest := joinedIncident{Incident: Incident{ID: incident}}
-	if rows = slices.DeleteFunc(rows, func(row indexed) bool { return row.id == id }); len(rows) > 0 {
-		rest = s.join(ctx, incident, rows, count-1)
-	}
 	return s.write(ctx, recoverable, func(t *transaction) {
+		requireIndexed(t, id)
+		t.exec("UPDATE totals SET bundles = bundles - 1, bytes = bytes - (SELECT size FROM bundles WHERE id = ?)", id)
 		t.exec("DELETE FROM bundles WHERE id = ?", id)
-		t.exec("DELETE FROM senders WHERE bundle = ?", id)
-		t.exec("DELETE FROM former_bugs WHERE bundle = ?", id)
+		for _, table := range []string{"senders", "former_bugs", "former_incidents"} {
+			t.exec("DELETE FROM "+table+" WHERE bundle = ?", id)
+		}
 		rest.save(t)
 	})
 }
@@ -171,7 +211,7 @@ func (s *Store) bundlesOf(ctx context.Context, incident string) (rows []indexed,
 	rows, err = list(ctx, s.db, func(row *indexed) []any {
 		return []any{&row.id, &row.incident, &row.former, &row.formerBug, asTime(&row.received), &row.tester, asJSON(&row.summary)}
 	}, "SELECT b.id, b.incident, "+formerPlace+", b.received, "+senderName+", b.summary FROM bundles b "+senderJoin+
-		" WHERE b.incident = ? ORDER BY b.rank, b.received LIMIT ?", incident, maxMachines)
+		" WHERE b.incident = ? ORDER BY b.rank, b.received, b.id LIMIT ?", incident, maxMachines)
 	if count = len(rows); count == maxMachines {
 		count, err = first(list(ctx, s.db, itself[int], "SELECT count(*) FROM bundles WHERE incident = ?", incident))
 	}

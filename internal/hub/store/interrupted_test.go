@@ -11,6 +11,7 @@ import (
 
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/hub/hubtest"
+	"github.com/wsxd/wsxd/internal/hub/index/indextest"
 )
 
 var errStopped = errors.New("stopped")
@@ -29,6 +30,7 @@ func (s *stopping) Open(id string) (*Blob, error) {
 }
 
 func startAndStop(t *testing.T, config Config, zips int) {
+	config.Database = indextest.For(t, config.Dir)
 	config.Blobs = &stopping{folder(filepath.Join(config.Dir, "bundles")), zips}
 	if _, err := Open(ctx, config); !errors.Is(err, errStopped) {
 		t.Fatalf("the start ended with %v", err)
@@ -50,6 +52,7 @@ func TestAnInterruptedReindexKeepsIncidentIDs(t *testing.T) {
 }
 
 func TestAnInterruptedMigrationLosesNothing(t *testing.T) {
+	onlySQLite(t)
 	contents := func(stops ...int) []any {
 		dir := t.TempDir()
 		must(0, os.CopyFS(dir, os.DirFS("testdata/schema-1")))

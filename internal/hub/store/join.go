@@ -3,7 +3,9 @@ package store
 import (
 	"cmp"
 	"context"
+	"errors"
 	"fmt"
+	"io/fs"
 	"slices"
 
 	"go.uber.org/zap"
@@ -24,7 +26,7 @@ type joinedIncident struct {
 }
 
 // join works an incident out from its most telling bundles, of count in all.
-func (s *Store) join(ctx context.Context, id string, rows []indexed, count int) joinedIncident {
+func (s *Store) join(ctx context.Context, id string, rows []indexed, count int) (joinedIncident, error) {
 	sortByRank(rows)
 	lead := rows[0].summary
 	incident := Incident{
@@ -39,6 +41,8 @@ func (s *Store) join(ctx context.Context, id string, rows []indexed, count int) 
 	} else if other != "" {
 		if both, err := s.Analyze(ctx, rows[0].id, other); err == nil {
 			found, incident.BothSides = findingOf(both.Report), true
+		} else if !isDamage(err) {
+			return joinedIncident{}, err
 		}
 	}
 	incident.Signature, incident.Title, incident.Headline, incident.Cause = found.Signature, found.Title, found.Headline, found.Cause
@@ -74,7 +78,7 @@ func (s *Store) join(ctx context.Context, id string, rows []indexed, count int) 
 			joined.addresses = append(joined.addresses, signed)
 		}
 	}
-	return joined
+	return joined, nil
 }
 
 func sortByRank(rows []indexed) {
@@ -166,18 +170,19 @@ func withReporters(known, reporters []Machine) []Machine {
 
 // save replaces the incident in the index; one without bundles leaves it.
 func (j joinedIncident) save(t *transaction) {
-	removeIncident(t, j.ID)
+	before := filingOf(t, j.ID)
 	if j.BundleCount == 0 {
+		removeIncident(t, before)
 		return
 	}
-	own := fileUnder(t, j.Signature, j.akin)
+	own := fileUnder(t, j.Signature, j.akin, before)
 	j.Signature = mergedInto(t, own)
 	inherits := len(j.heirTo) > 0
 	for _, former := range j.heirTo {
 		noteHeir(t, former, own)
 	}
 	for _, address := range j.addresses {
-		if address != own && noteAddress(t, address, own, !isKnown(t, own)) {
+		if address != own && noteAddress(t, address, own, before) {
 			inherits = true
 		}
 	}
@@ -186,12 +191,25 @@ func (j joinedIncident) save(t *transaction) {
 		scopes = append(scopes, Filter{Build: build}.scope(), Filter{Game: j.Game, Build: build}.scope())
 	}
 	slices.Sort(scopes)
-	j.insert(t, toJSON(slices.Compact(scopes)), toJSON(j.traits))
-	j.saveTerms(t, own)
+	after := filing{j.ID, j.Signature, j.Seen.UnixMicro(), slices.Compact(scopes), j.traits}
+	t.exec(`INSERT INTO incidents VALUES (?1, ?2, ?3, ?4, ?5, ?6) ON CONFLICT (id) DO UPDATE SET signature = ?2, seen = ?3, facts = ?4, scopes = ?5, traits = ?6`,
+		j.ID, j.Signature, after.seen, toJSON(j.Incident), toJSON(after.scopes), toJSON(after.traits))
+	counts := newTally()
+	counts.replace(t, before, after)
+	counts.apply(t)
+	j.saveTerms(t, own, before)
 	reopen(t, j.Signature, j.culprits)
 	if inherits {
 		inheritMark(t, own)
 	}
+}
+
+var errNoAnalysis = errors.New("analysing a bundle")
+
+// isDamage tells a zip that is lost or of no use from a failure that may pass, and so must decide nothing.
+func isDamage(err error) bool {
+	return slices.ContainsFunc([]error{ErrNotFound, bundle.ErrInvalid, bundle.ErrTooLarge, fs.ErrPermission, errNoAnalysis},
+		func(kind error) bool { return errors.Is(err, kind) })
 }
 
 // Analyze diffs one stored bundle afresh, with others supplying the sides that it lacks.
@@ -216,7 +234,10 @@ func (s *Store) analyze(zip *bundle.Bundle, others ...*bundle.Bundle) (_ *bundle
 	defer func() {
 		if cause := recover(); cause != nil {
 			s.log.Error("analysing a bundle failed", zap.Any("cause", cause), zap.Stack("stack"))
-			err = fmt.Errorf("analysing a bundle: %v", cause)
+			err = fmt.Errorf("%v", cause)
+		}
+		if err != nil {
+			err = fmt.Errorf("%w: %w", errNoAnalysis, err)
 		}
 	}()
 	if stored := zip.Report.Signature; !analysis.IsCurrent(stored) {

@@ -93,7 +93,7 @@ func inheritMark(t *transaction, bug string) {
 		return
 	}
 	formers := read(t, (*mark).columns,
-		"SELECT fixed, coalesce(build, ''), reopened_by FROM successors LEFT JOIN marks USING (signature) WHERE bug = ? AND heir = 1 ORDER BY fixed DESC", bug)
+		"SELECT fixed, coalesce(build, ''), reopened_by FROM successors LEFT JOIN marks USING (signature) WHERE bug = ? AND heir = 1 ORDER BY fixed DESC NULLS LAST, signature", bug)
 	t.exec("DELETE FROM marks WHERE signature = ?", bug)
 	allFixed := !slices.ContainsFunc(formers, func(m mark) bool { return !m.fixed.Valid || m.reopenedBy.Valid })
 	for _, former := range formers {

@@ -2,6 +2,7 @@ package store
 
 import (
 	"context"
+	"math"
 
 	"github.com/wsxd/wsxd/internal/analysis"
 )
@@ -9,7 +10,7 @@ import (
 // endOfMerges finds the bug that the signature ?1 was merged into in the end, or else itself.
 // Only such ends are ever merged, so there is no circle.
 const endOfMerges = `WITH RECURSIVE chain (bug, depth) AS (
-	SELECT CAST(?1 AS TEXT), 0 UNION ALL SELECT m.bug, depth + 1 FROM chain JOIN merges m ON m.signature = chain.bug
+	SELECT ?1, 0 UNION ALL SELECT m.bug, depth + 1 FROM chain JOIN merges m ON m.signature = chain.bug
 ) SELECT bug FROM chain ORDER BY depth DESC LIMIT 1`
 
 func mergedInto(t *transaction, bug string) string {
@@ -71,24 +72,32 @@ func (s *Store) Unmerge(ctx context.Context, signature string) error {
 // refile moves those of a bug's incidents that the merges now put elsewhere.
 func refile(t *transaction, bug string) {
 	type row struct {
-		Incident
-		scopes, traits string
+		filing
+		facts Incident
 	}
+	counts := newTally()
 	for _, own := range read(t, itself[string], "SELECT DISTINCT term FROM terms WHERE bug = ? AND kind = ?", bug, termOwnBug) {
 		to := mergedInto(t, own)
 		if to == bug {
 			continue
 		}
-		for _, id := range read(t, itself[string], "SELECT incident FROM terms WHERE kind = ? AND term = ?", termOwnBug, own) {
-			for _, r := range read(t, func(r *row) []any { return []any{asJSON(&r.Incident), &r.scopes, &r.traits} },
-				"SELECT facts, scopes, traits FROM incidents WHERE id = ?", id) {
-				r.Signature = to
-				t.exec("DELETE FROM incidents WHERE id = ?", id)
-				r.insert(t, r.scopes, r.traits)
-				t.exec("UPDATE terms SET bug = ? WHERE incident = ?", to, id)
+		for last := (filing{seen: math.MinInt64}); ; {
+			rows := read(t, func(r *row) []any { return append(r.columns(), asJSON(&r.facts)) }, "SELECT "+filingColumns+`, facts FROM incidents WHERE id IN
+				(SELECT incident FROM terms WHERE kind = ? AND term = ? AND (seen, incident) > (?, ?) ORDER BY seen, incident LIMIT 500) ORDER BY seen, id`,
+				termOwnBug, own, last.seen, last.id)
+			if len(rows) == 0 {
+				break
+			}
+			for _, r := range rows {
+				last = r.filing
+				r.signature, r.facts.Signature = to, to
+				counts.replace(t, last, r.filing)
+				t.exec("UPDATE incidents SET signature = ?, facts = ? WHERE id = ?", to, toJSON(r.facts), r.id)
+				t.exec("UPDATE terms SET bug = ? WHERE incident = ?", to, r.id)
 			}
 		}
 		noteTestBug(t, to)
 	}
+	counts.apply(t)
 	noteTestBug(t, bug)
 }

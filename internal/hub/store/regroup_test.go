@@ -33,7 +33,7 @@ func addAsSigned(t testing.TB, s *Store, zip []byte, received time.Time) (id str
 	must(0, errors.Join(os.WriteFile(file, zip, 0o600), s.blobs.Put(id, file)))
 	report := must(bundle.Read(bytes.NewReader(zip), int64(len(zip)))).Report
 	row := indexed{id: id, size: int64(len(zip)), received: received, summary: summarize(report, received)}
-	must(s.index(ctx, row, func(t *transaction) { creditSender(t, Admin, row) }))
+	must(s.index(ctx, recoverable, row, func(t *transaction) { creditSender(t, Admin, row) }))
 	return id
 }
 
@@ -181,6 +181,7 @@ func TestUploadsAndMarksDuringARegrouping(t *testing.T) {
 }
 
 func TestAnUploadMayOvertakeTheIndexing(t *testing.T) {
+	onlySQLite(t)
 	dir := t.TempDir()
 	must(0, os.CopyFS(dir, os.DirFS("testdata/schema-1")))
 	s := openUnregrouped(t, dir)
@@ -193,6 +194,7 @@ func TestAnUploadMayOvertakeTheIndexing(t *testing.T) {
 
 // The first release found such a bug from two bundles, or from one of Melange.
 func TestAMarkOnASignatureThatNoZipHas(t *testing.T) {
+	onlySQLite(t)
 	dir := t.TempDir()
 	must(0, os.CopyFS(dir, os.DirFS("testdata/schema-1")))
 	db := must(sql.Open("sqlite", filepath.Join(dir, "hub.db")))

@@ -31,6 +31,12 @@ func culpritsOf(incident Incident, rows []indexed) culprits {
 	}
 	slices.Sort(c.Builds)
 	c.Builds = slices.Compact(c.Builds)
+	// It is a key, which PostgreSQL limits. Fewer suspects only prove less, but a part of a tie proves nothing.
+	for len(toJSON(c)) > maxTerm {
+		if c.Builds = c.Builds[1:]; c.Tie {
+			c.Builds = nil
+		}
+	}
 	return c
 }
 
@@ -68,8 +74,8 @@ func (m mark) covers(t *transaction, bug, game, build string) bool {
 	if firstSeen(build) <= m.fixed.Int64 {
 		return false
 	}
-	broken := read(t, itself[string], `SELECT build FROM bug_counts CROSS JOIN builds ON game = ?2 AND build = substr(scope, 2)
-		WHERE signature = ?1 AND scope > ?3 AND scope < ' ' AND first_seen <= ?4`, bug, game, scopeSeparator, m.fixed)
+	broken := read(t, itself[string], `SELECT build FROM bug_counts CROSS JOIN builds
+		WHERE game = ?2 AND build = substr(scope, 2) AND signature = ?1 AND scope > ?3 AND scope < ' ' AND builds.first_seen <= ?4`, bug, game, scopeSeparator, m.fixed)
 	return !slices.ContainsFunc(broken, func(earlier string) bool {
 		order, _ := compareVersions(build, earlier)
 		return order < 0

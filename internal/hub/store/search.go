@@ -3,7 +3,6 @@ package store
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"math"
 	"net/url"
@@ -14,6 +13,8 @@ import (
 
 // MaxCounted is where CountIncidents stops counting what a search finds.
 const MaxCounted = 5000
+
+var literally = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
 
 // Search selects incidents. What is left empty selects all.
 type Search struct {
@@ -68,7 +69,7 @@ func (s Search) source(bug string) (query string, args []any) {
 		}
 	}
 	if s.Text != "" {
-		all = append(all, condition{"texts", "instr(words, ?) > 0", []any{searchable(s.Text)}})
+		all = append(all, condition{"texts", `words LIKE ? ESCAPE '!'`, []any{"%" + literally.Replace(searchable(s.Text)) + "%"}})
 	}
 	if len(all) == 0 || bug != "" || s.Filter != (Filter{}) {
 		all = append(all, condition{"listings", "scope = ? AND signature = ?", []any{s.scope(), bug}})
@@ -173,9 +174,11 @@ func (s *Store) Neighbours(ctx context.Context, filter Filter, incident Incident
 	beside := func(sort string) string {
 		found, _, failure := s.Incidents(ctx, Search{Filter: filter, Signature: incident.Signature},
 			Page{Cursor: cursorAt(incident.Seen.UnixMicro(), incident.ID), Limit: 1, Sort: sort})
-		err = errors.Join(err, failure)
+		err = failure
 		return append(found, Incident{})[0].ID
 	}
-	older, newer = beside(SortNewest), beside(SortOldest)
+	if older = beside(SortNewest); err == nil {
+		newer = beside(SortOldest)
+	}
 	return older, newer, err
 }

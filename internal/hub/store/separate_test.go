@@ -137,6 +137,7 @@ func TestACrowdedIncidentKeepsGrowingAndALaterRunStaysOut(t *testing.T) {
 }
 
 func TestSchemaOneKeepsItsIDsAndLosesItsMerges(t *testing.T) {
+	onlySQLite(t)
 	dir := t.TempDir()
 	must(0, os.CopyFS(dir, os.DirFS("testdata/schema-1")))
 	db := must(sql.Open("sqlite", filepath.Join(dir, "hub.db")))

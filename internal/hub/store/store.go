@@ -1,4 +1,4 @@
-// Package store keeps a hub's bundles. The zips are the truth. SQLite holds an
+// Package store keeps a hub's bundles. The zips are the truth. A database holds an
 // index that can be rebuilt from them, and what they lack: testers, who sent
 // what, marks, and where old signatures lead.
 package store
@@ -7,7 +7,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"hash/crc32"
 	"io/fs"
 	"path/filepath"
 	"sync"
@@ -44,17 +43,16 @@ type Config struct {
 
 // Store is safe for concurrent use.
 type Store struct {
-	db       index.Index
-	blobs    Blobs
-	incoming string
-	log      *zap.Logger
-	// The bundles that report one incident change under one of these.
-	incidentLocks [256]sync.Mutex
+	db    index.Index
+	blobs Blobs
+	// incoming and unpacked are the folders of uploads that are under way.
+	incoming, unpacked string
+	log                *zap.Logger
 	// Unpacking and diffing need much memory, so few run at once.
 	unpacking chan struct{}
 	analysing sync.Mutex
 	// unindexed are the zips that CatchUp has yet to index, in order of arrival.
-	unindexed []indexed
+	unindexed []arrival
 }
 
 // Open migrates the database and brings the index in line with the zips.
@@ -68,7 +66,7 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	}
 	s := &Store{
 		db: db, blobs: config.Blobs, log: cmp.Or(config.Log, zap.NewNop()),
-		incoming: filepath.Join(config.Dir, "incoming"), unpacking: make(chan struct{}, 4),
+		incoming: filepath.Join(config.Dir, "incoming"), unpacked: filepath.Join(config.Dir, "unpacking"), unpacking: make(chan struct{}, 4),
 	}
 	if s.blobs == nil {
 		s.blobs = folder(filepath.Join(config.Dir, "bundles"))
@@ -82,12 +80,6 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 
 // Close must come after every other call has returned.
 func (s *Store) Close() error { return s.db.Close() }
-
-func (s *Store) lockIncident(id string) (unlock func()) {
-	lock := &s.incidentLocks[byte(crc32.ChecksumIEEE([]byte(id)))]
-	lock.Lock()
-	return lock.Unlock
-}
 
 // Zip is a stored bundle, open for reading. Close it.
 type Zip struct {
@@ -128,12 +120,19 @@ type Retention struct {
 
 // PruneOne removes the oldest bundle if the store is beyond a limit, and reports
 // whether it did. The last bundle is never removed for lack of space.
-func (s *Store) PruneOne(ctx context.Context, now time.Time, limits Retention) (bool, error) {
+func (s *Store) PruneOne(ctx context.Context, now time.Time, limits Retention) (removed bool, err error) {
+	for err = ErrNotFound; errors.Is(err, ErrNotFound); { // Another hub may be quicker.
+		removed, err = s.pruneOldest(ctx, now, limits)
+	}
+	return removed, err
+}
+
+func (s *Store) pruneOldest(ctx context.Context, now time.Time, limits Retention) (bool, error) {
 	var id string
 	var received time.Time
 	var count, bytes int64
 	err := s.db.Query(ctx, func(row index.Row) error { return row.Scan(&id, asTime(&received), &count, &bytes) },
-		"SELECT id, received, totals.bundles, bytes FROM bundles, totals ORDER BY received LIMIT 1")
+		"SELECT id, received, t.bundles, t.bytes FROM (SELECT id, received FROM bundles ORDER BY received, id LIMIT 1) AS oldest, totals t")
 	if id == "" {
 		return false, err
 	}
@@ -142,6 +141,6 @@ func (s *Store) PruneOne(ctx context.Context, now time.Time, limits Retention) (
 	if err != nil || !tooOld && !tooMuch {
 		return false, err
 	}
-	err = s.unindex(ctx, id)
+	err = s.unindex(ctx, arrival{id, received})
 	return err == nil, err
 }

@@ -2,6 +2,7 @@ package store
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"database/sql"
 	"errors"
@@ -22,6 +23,7 @@ import (
 
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/hub/hubtest"
+	"github.com/wsxd/wsxd/internal/hub/index/indextest"
 )
 
 var (
@@ -37,9 +39,16 @@ func must[T any](value T, err error) T {
 }
 
 func open(t testing.TB, config Config) *Store {
+	config.Database = cmp.Or(config.Database, indextest.For(t, config.Dir))
 	s := must(Open(ctx, config))
 	t.Cleanup(func() { s.Close() })
 	return s
+}
+
+func onlySQLite(t *testing.T) {
+	if indextest.OnPostgres() {
+		t.Skip("it is about hub.db")
+	}
 }
 
 func add(s *Store, zips ...[]byte) {
@@ -213,7 +222,7 @@ func TestRetention(t *testing.T) {
 	}
 }
 
-// Whatever comes and goes, the counts that triggers keep equal those of an index built afresh.
+// Whatever comes and goes, the counts that are kept equal those of an index built afresh.
 func TestIndexAlwaysEqualsARebuild(t *testing.T) {
 	var pool [][]byte
 	for i := range 6 {
@@ -224,7 +233,7 @@ func TestIndexAlwaysEqualsARebuild(t *testing.T) {
 	}
 	dump := func(s *Store) (rows []string) {
 		for _, query := range []string{
-			"SELECT concat_ws('|', scope, signature, seen, incident) FROM listings", "SELECT concat_ws('|', scope, signature, incidents) FROM bug_counts",
+			"SELECT concat_ws('|', scope, signature, seen, incident) FROM listings", "SELECT concat_ws('|', scope, signature, incidents, first_seen, last_seen) FROM bug_counts",
 			"SELECT concat_ws('|', scope, signature, hour, incidents) FROM hour_counts", "SELECT facts FROM incidents",
 			"SELECT concat_ws('|', kind, term, seen, incident, bug) FROM terms", "SELECT words FROM texts",
 			"SELECT concat_ws('|', signature, name, setting, suspects, others, splits) FROM trait_counts", "SELECT bundles || ' ' || bytes FROM totals",
@@ -255,6 +264,7 @@ func TestIndexAlwaysEqualsARebuild(t *testing.T) {
 }
 
 func TestStartFollowsTheZips(t *testing.T) {
+	onlySQLite(t)
 	dir := t.TempDir()
 	s := open(t, Config{Dir: dir})
 	add(s, hubtest.Desync{}.Bundles(t)...)
@@ -327,6 +337,9 @@ func TestTokensAreStoredHashed(t *testing.T) {
 		}
 	}
 	s.Close()
+	if indextest.OnPostgres() {
+		return
+	}
 	if db := must(os.ReadFile(filepath.Join(dir, "hub.db"))); bytes.Contains(db, []byte(token)) || !bytes.Contains(db, hashToken(token)) {
 		t.Error("the database must hold the token's hash and not the token")
 	}
@@ -334,6 +347,7 @@ func TestTokensAreStoredHashed(t *testing.T) {
 
 // testdata/schema-1 is a hub's folder as the first release wrote it.
 func TestSchemaOneOpens(t *testing.T) {
+	onlySQLite(t)
 	dir := t.TempDir()
 	must(0, os.CopyFS(dir, os.DirFS("testdata/schema-1")))
 	for _, reindex := range []bool{false, true} {

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/wsxd/wsxd/internal/analysis"
+	"github.com/wsxd/wsxd/internal/hub/index"
 )
 
 const (
@@ -13,6 +14,8 @@ const (
 	maxAddresses = 100_000 // kept beside those of heirs
 
 	isLive = "EXISTS (SELECT 1 FROM bug_counts c WHERE c.scope = '" + scopeSeparator + "' AND c.signature = "
+	// hasMore holds if the bug ?1 has more incidents than ?2.
+	hasMore = isLive + "?1 AND c.incidents > ?2)"
 )
 
 // Former is a signature of another rule that some of a bug's incidents had.
@@ -31,7 +34,7 @@ func (s *Store) bugsAt(ctx context.Context, signature string) ([]string, error) 
 			SELECT ?1 AS bug, 3 AS weight, 0 AS since UNION ALL
 			SELECT bug, 2, 0 FROM aliases WHERE signature = ?1 UNION ALL
 			SELECT bug, heir, since FROM successors WHERE signature = ?1
-		) AS found WHERE `+isLive+`found.bug) OR bug IN (SELECT signature FROM merges) ORDER BY weight DESC, since LIMIT ?2`, signature, maxRelatives)
+		) AS found WHERE `+isLive+`found.bug) OR EXISTS (SELECT 1 FROM merges WHERE signature = found.bug) ORDER BY weight DESC, since, bug LIMIT ?2`, signature, maxRelatives)
 	var bugs []string
 	for _, own := range found {
 		live, err := list(ctx, s.db, itself[string], "SELECT bug FROM ("+endOfMerges+") AS merged WHERE "+isLive+"merged.bug)", own)
@@ -74,38 +77,39 @@ func (s *Store) formerly(ctx context.Context, bug string) ([]Former, error) {
 
 // fileUnder returns the bug for an incident's signature. A signature that has no
 // bug yet joins that of its akin, if each of the two is akin to the other.
-func fileUnder(t *transaction, signature, akin string) (bug string) {
+func fileUnder(t *transaction, signature, akin string, leaving filing) (bug string) {
 	aliased := func(signature string) string {
 		return append(read(t, itself[string], "SELECT bug FROM aliases WHERE signature = ?", signature), signature)[0]
 	}
 	if bug = aliased(signature); akin == "" {
 		return bug
 	}
-	t.exec("INSERT OR IGNORE INTO kin VALUES (?, ?)", signature, akin)
-	if bug != signature || isKnown(t, signature) || !t.finds("SELECT 1 FROM kin WHERE signature = ? AND akin = ?", akin, signature) {
+	t.exec("INSERT INTO kin VALUES (?, ?) ON CONFLICT DO NOTHING", signature, akin)
+	if bug != signature || isKnown(t, signature, leaving) || !t.finds("SELECT 1 FROM kin WHERE signature = ? AND akin = ?", akin, signature) {
 		return bug
 	}
-	if other := aliased(akin); isKnown(t, other) {
+	if other := aliased(akin); isKnown(t, other, leaving) {
 		t.exec("INSERT INTO aliases VALUES (?, ?)", signature, other)
 		return other
 	}
 	return bug
 }
 
-// isKnown reports whether a bug has incidents or a mark, or is merged.
-func isKnown(t *transaction, bug string) bool {
-	return t.finds("SELECT 1 WHERE "+isLive+"?1) OR EXISTS (SELECT 1 FROM marks WHERE signature = ?1) OR ?1 IN (SELECT signature FROM merges)", bug)
+// isKnown reports whether a bug has a mark, is merged, or has incidents besides the one that is being filed anew.
+func isKnown(t *transaction, bug string, leaving filing) bool {
+	return t.finds("SELECT 1 WHERE "+hasMore+" OR EXISTS (SELECT 1 FROM marks WHERE signature = ?1) OR EXISTS (SELECT 1 FROM merges WHERE signature = ?1)",
+		bug, leaving.signature == bug)
 }
 
 // noteAddress lets the signature that a bundle came with lead to its bug. A new
 // bug is the heir of a marked one whose own incidents were all removed before a regrouping.
-func noteAddress(t *transaction, signature, bug string, isNew bool) (heir bool) {
-	heir = isNew && !analysis.IsCurrent(signature) && t.finds("SELECT 1 FROM marks WHERE signature = ?1 AND NOT "+isLive+
-		"?1) AND NOT EXISTS (SELECT 1 FROM successors WHERE signature = ?1 AND heir = 1)", signature)
+func noteAddress(t *transaction, signature, bug string, leaving filing) (heir bool) {
+	heir = !analysis.IsCurrent(signature) && t.finds("SELECT 1 FROM marks WHERE signature = ?1 AND NOT "+hasMore+
+		" AND NOT EXISTS (SELECT 1 FROM successors WHERE signature = ?1 AND heir = 1)", signature, leaving.signature == signature) && !isKnown(t, bug, leaving)
 	if heir {
 		noteHeir(t, signature, bug)
 	} else {
-		t.exec("INSERT OR IGNORE INTO successors VALUES (?, ?, 0, ?)", signature, bug, time.Now().UnixMicro())
+		t.exec("INSERT INTO successors VALUES (?, ?, 0, ?) ON CONFLICT DO NOTHING", signature, bug, time.Now().UnixMicro())
 	}
 	return heir
 }
@@ -113,21 +117,23 @@ func noteAddress(t *transaction, signature, bug string, isNew bool) (heir bool) 
 // noteHeir also passes on the addresses that led to the former bug.
 func noteHeir(t *transaction, former, bug string) {
 	now := time.Now().UnixMicro()
-	if t.changes("INSERT INTO successors VALUES (?1, ?2, 1, ?3) ON CONFLICT DO UPDATE SET heir = 1, since = ?3 WHERE heir = 0", former, bug, now) > 0 {
-		t.exec(`INSERT OR IGNORE INTO successors SELECT signature, ?2, 0, ?3 FROM
-			(SELECT signature FROM successors WHERE bug = ?1 UNION SELECT signature FROM aliases WHERE bug = ?1) AS earlier WHERE signature != ?2`, former, bug, now)
+	if t.changes("INSERT INTO successors VALUES (?1, ?2, 1, ?3) ON CONFLICT (signature, bug) DO UPDATE SET heir = 1, since = ?3 WHERE successors.heir = 0", former, bug, now) > 0 {
+		t.exec(`INSERT INTO successors SELECT signature, ?2, 0, ?3 FROM
+			(SELECT signature FROM successors WHERE bug = ?1 UNION SELECT signature FROM aliases WHERE bug = ?1) AS earlier WHERE signature != ?2 ON CONFLICT DO NOTHING`, former, bug, now)
 	}
 }
 
-// sweep forgets what leads only to bugs that have neither incidents nor a mark. Heirs stay, as marks do.
+// sweep forgets where bundles were that are indexed again, and what leads
+// only to bugs that have neither incidents nor a mark. Heirs stay, as marks do.
 func (s *Store) sweep(ctx context.Context) error {
 	gone := func(bug string) string {
-		return "NOT " + isLive + bug + ") AND NOT EXISTS (SELECT 1 FROM marks m WHERE m.signature = " + bug + ") AND " + bug + " NOT IN (SELECT signature FROM merges)"
+		return "NOT " + isLive + bug + ") AND NOT EXISTS (SELECT 1 FROM marks m WHERE m.signature = " + bug + ") AND NOT EXISTS (SELECT 1 FROM merges m WHERE m.signature = " + bug + ")"
 	}
-	return s.write(ctx, recoverable, func(t *transaction) {
+	return s.write(index.Patient(ctx), recoverable, func(t *transaction) {
+		t.exec("DELETE FROM former_incidents WHERE EXISTS (SELECT 1 FROM bundles WHERE id = former_incidents.bundle)")
 		t.exec("DELETE FROM successors WHERE heir = 0 AND " + gone("successors.bug"))
 		t.exec("DELETE FROM successors WHERE heir = 0 AND since < (SELECT since FROM successors WHERE heir = 0 ORDER BY since DESC LIMIT 1 OFFSET ?)", maxAddresses)
 		t.exec("DELETE FROM aliases WHERE " + gone("aliases.bug"))
-		t.exec("DELETE FROM kin WHERE signature NOT IN (SELECT signature FROM aliases) AND " + gone("kin.signature"))
+		t.exec("DELETE FROM kin WHERE NOT EXISTS (SELECT 1 FROM aliases a WHERE a.signature = kin.signature) AND " + gone("kin.signature"))
 	})
 }

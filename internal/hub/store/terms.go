@@ -19,6 +19,8 @@ const (
 	termTest     = "test"     // true or false
 )
 
+const maxTerm = 2000 // bytes
+
 var indices = regexp.MustCompile(`\[\d+\]`)
 
 // placesIn lists the call sites and fields that a report names.
@@ -53,8 +55,14 @@ func placesIn(report *bundle.Report) string {
 // searchable is the form in which text is stored and sought: units[3].x is units[].x.
 func searchable(text string) string { return indices.ReplaceAllString(strings.ToLower(text), "[]") }
 
-func (j joinedIncident) saveTerms(t *transaction, own string) {
+func (j joinedIncident) saveTerms(t *transaction, own string, before filing) {
 	seen := j.Seen.UnixMicro()
+	words := searchable(strings.Join([]string{j.Headline, j.Title, j.Match, j.places}, " "))
+	if before.id != "" {
+		t.exec("DELETE FROM terms WHERE incident = ?", j.ID)
+		// Its words are costly to index, and seldom change.
+		t.exec("DELETE FROM texts WHERE seen = ? AND incident = ? AND (seen != ? OR words != ?)", before.seen, j.ID, seen, words)
+	}
 	add := func(kind, term string) {
 		t.exec("INSERT INTO terms VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", kind, term, seen, j.ID, j.Signature)
 	}
@@ -66,28 +74,24 @@ func (j joinedIncident) saveTerms(t *transaction, own string) {
 		add(termAffected, tester)
 		add(termTester, strings.ToLower(tester))
 	}
-	t.exec("INSERT INTO texts VALUES (?, ?, ?)", seen, j.ID, searchable(strings.Join([]string{j.Headline, j.Title, j.Match, j.places}, " ")))
-	noteTestBug(t, j.Signature)
-}
-
-func (i Incident) insert(t *transaction, scopes, traits string) {
-	t.exec("INSERT INTO incidents VALUES (?, ?, ?, ?, ?, ?)", i.ID, i.Signature, i.Seen.UnixMicro(), toJSON(i), scopes, traits)
-}
-
-func removeIncident(t *transaction, id string) {
-	for _, bug := range read(t, itself[string], "SELECT signature FROM incidents WHERE id = ?", id) {
-		t.exec("DELETE FROM texts WHERE seen = (SELECT seen FROM incidents WHERE id = ?1) AND incident = ?1", id)
-		t.exec("DELETE FROM terms WHERE incident = ?", id)
-		t.exec("DELETE FROM incidents WHERE id = ?", id)
-		noteTestBug(t, bug)
+	t.exec("INSERT INTO texts VALUES (?, ?, ?) ON CONFLICT DO NOTHING", seen, j.ID, words)
+	if noteTestBug(t, j.Signature); before.id != "" && before.signature != j.Signature {
+		noteTestBug(t, before.signature)
 	}
+}
+
+func removeIncident(t *transaction, f filing) {
+	t.exec("DELETE FROM texts WHERE seen = ? AND incident = ?", f.seen, f.id)
+	t.exec("DELETE FROM terms WHERE incident = ?", f.id)
+	t.exec("DELETE FROM incidents WHERE id = ?", f.id)
+	counts := newTally()
+	counts.replace(t, f, filing{})
+	counts.apply(t)
+	noteTestBug(t, f.signature)
 }
 
 func noteTestBug(t *transaction, bug string) {
-	has := func(test string) bool {
-		return t.finds("SELECT 1 FROM terms WHERE bug = ? AND kind = ? AND term = ? LIMIT 1", bug, termTest, test)
-	}
-	if t.exec("DELETE FROM test_bugs WHERE signature = ?", bug); !has("false") && has("true") {
-		t.exec("INSERT INTO test_bugs VALUES (?)", bug)
-	}
+	t.exec("DELETE FROM test_bugs WHERE signature = ?", bug)
+	// "false" sorts first.
+	t.exec("INSERT INTO test_bugs SELECT ?1 WHERE (SELECT term FROM terms WHERE bug = ?1 AND kind = ?2 ORDER BY term LIMIT 1) = 'true'", bug, termTest)
 }

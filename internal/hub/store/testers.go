@@ -9,6 +9,8 @@ import (
 	"strings"
 	"time"
 	"unicode/utf8"
+
+	"github.com/wsxd/wsxd/internal/hub/index"
 )
 
 const (
@@ -16,6 +18,8 @@ const (
 	maxTesterName = 64
 	tokenPrefix   = "wsxd_"
 )
+
+var onTesters = index.Mode{Lock: "testers"}
 
 // Tester holds a token that can upload and join lobbies. A person may hold several.
 type Tester struct {
@@ -54,11 +58,12 @@ func (s *Store) AddTesterOnce(ctx context.Context, name string, newestSeen int64
 		return Tester{}, "", BadInput("the name admin is taken")
 	}
 	token = tokenPrefix + strings.ToLower(rand.Text())
-	err = s.write(ctx, synced, func(t *transaction) {
-		if t.finds("SELECT 1 FROM testers WHERE name = ? AND id > ?", name, newestSeen) {
+	err = s.write(ctx, onTesters, func(t *transaction) {
+		if t.finds("SELECT 1 FROM testers WHERE lower(name) = lower(?) AND id > ?", name, newestSeen) {
 			t.err = ErrAddedAlready
 		}
-		added := t.changes("INSERT INTO testers (name, token_hash, created) SELECT ?, ?, ? WHERE (SELECT count(*) FROM testers WHERE revoked IS NULL) < ?",
+		added := t.changes(`INSERT INTO testers (id, name, token_hash, created) SELECT (SELECT coalesce(max(id), 0) + 1 FROM testers), ?, ?, ?
+			WHERE (SELECT count(*) FROM testers WHERE revoked IS NULL) < ?`,
 			name, hashToken(token), now.UnixMicro(), maxTesters)
 		if added == 0 && t.err == nil {
 			t.err = BadInput("the limit is 10,000 tokens; revoke some")
@@ -79,7 +84,7 @@ func (s *Store) testers(ctx context.Context, condition string, args ...any) ([]T
 
 // Testers lists the valid tokens' holders by name, then the revoked.
 func (s *Store) Testers(ctx context.Context) ([]Tester, error) {
-	return s.testers(ctx, "ORDER BY revoked IS NOT NULL, name, id LIMIT ?", 2*maxTesters)
+	return s.testers(ctx, "ORDER BY revoked IS NOT NULL, lower(name), id LIMIT ?", 2*maxTesters)
 }
 
 // TesterWith returns a token's holder, revoked or not.
@@ -94,7 +99,7 @@ func (s *Store) NewestTester(ctx context.Context) (int64, error) {
 
 // Revoke ends every token of this name, and returns their holders. What they sent stays.
 func (s *Store) Revoke(ctx context.Context, name string, now time.Time) ([]Tester, error) {
-	return s.revoke(ctx, "WHERE name = ?", strings.TrimSpace(name), now)
+	return s.revoke(ctx, "WHERE lower(name) = lower(?)", strings.TrimSpace(name), now)
 }
 
 // RevokeToken is Revoke for one token.
@@ -103,13 +108,13 @@ func (s *Store) RevokeToken(ctx context.Context, id int64, now time.Time) ([]Tes
 }
 
 func (s *Store) revoke(ctx context.Context, condition string, value any, now time.Time) ([]Tester, error) {
-	err := s.write(ctx, synced, func(t *transaction) {
+	err := s.write(ctx, onTesters, func(t *transaction) {
 		t.exec("UPDATE testers SET revoked = ? "+condition+" AND revoked IS NULL", now.UnixMicro(), value)
 	})
 	if err != nil {
 		return nil, err
 	}
-	revoked, err := s.testers(ctx, condition, value)
+	revoked, err := s.testers(ctx, condition+" ORDER BY id", value)
 	_, err = first(revoked, err)
 	return revoked, err
 }

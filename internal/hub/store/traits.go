@@ -111,7 +111,7 @@ func (c Common) strength() float64 {
 func (s *Store) inCommon(ctx context.Context, signature string) ([]Common, error) {
 	const leastStrength, most = 0.6, 6
 	traits, err := list(ctx, s.db, func(t *Trait) []any { return []any{&t.Key, &t.Value, &t.Suspects, &t.Others, &t.Splits} },
-		"SELECT name, setting, suspects, others, splits FROM trait_counts WHERE signature = ? ORDER BY suspects + splits DESC LIMIT 150", signature)
+		"SELECT name, setting, suspects, others, splits FROM trait_counts WHERE signature = ? ORDER BY suspects + splits DESC, name, setting LIMIT 150", signature)
 	totals := map[string]Trait{}
 	for _, trait := range traits {
 		if trait.Value == "" {
