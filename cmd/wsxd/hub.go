@@ -60,6 +60,10 @@ type hubSettings struct {
 
 	Database string `group:"Storage" placeholder:"URL" help:"postgres://USER:PASSWORD@HOST/NAME, which several hubs may share (default: SQLite in --dir). The variable keeps the password out of the process list."`
 
+	ClusterAddress string        `group:"Several hubs" placeholder:"ADDR" help:"HOST:PORT at which the other hubs reach this one (default: that of --listen, or each address of this machine)."`
+	DrainNotice    time.Duration `group:"Several hubs" default:"3s" help:"How long a stopping hub serves on while /readyz fails, if there are other hubs."`
+	DrainTime      time.Duration `group:"Several hubs" default:"20s" help:"How long a stopping hub then waits for running uploads."`
+
 	KeepDays    uint16   `group:"Limits" default:"90" help:"Remove bundles after this many days; 0 keeps them."`
 	MaxSize     byteSize `group:"Limits" default:"20GiB" help:"Remove the oldest bundles beyond this size; 0 is no limit."`
 	TesterQuota byteSize `group:"Limits" default:"2GiB" help:"What a tester may store in 24 hours; 0 is no limit."`
@@ -85,14 +89,10 @@ func (*hubServeCmd) Run(c *hubCmd) error {
 	if c.MaxSize > 0 && c.MaxSize < 10_000 {
 		log.Warn("--max-size has room for only the newest bundle; without a unit it counts bytes", zap.Int64("bytes", int64(c.MaxSize)))
 	}
-	token := strings.TrimSpace(c.AdminToken)
-	if token == "" {
-		var path string
-		if token, path, err = hub.AdminTokenIn(dir); err != nil {
-			return fmt.Errorf("cannot keep an admin token in %s: %w", dir, err)
-		}
-		log.Info("sign in with the admin token", zap.String("file", path))
+	if c.DrainNotice < 0 || c.DrainTime <= 0 {
+		return errors.New("--drain-notice must be 0s or more, and --drain-time more than 0s")
 	}
+	token := strings.TrimSpace(c.AdminToken)
 	server, err := hub.Start(c.config(dir, token, log))
 	if err != nil {
 		return err
@@ -121,6 +121,7 @@ func (c *hubCmd) config(dir, token string, log *zap.Logger) hub.Config {
 			Lobbies: int(c.MaxLobbies), Members: int(c.MaxMembers),
 		},
 		TLSCert: c.TLSCert, TLSKey: c.TLSKey, BehindProxy: c.BehindProxy, MetricsListen: c.MetricsListen,
+		ClusterAddress: strings.TrimSpace(c.ClusterAddress), DrainNotice: c.DrainNotice, DrainTime: c.DrainTime,
 		Relay: relay.Config{
 			Listen: c.RelayListen, Host: c.RelayHost, PublicIPs: c.PublicIP, AllowPrivate: c.RelayAllowPrivate,
 			MinPort: c.RelayPorts.first, MaxPort: c.RelayPorts.last,

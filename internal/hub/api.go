@@ -16,6 +16,7 @@ import (
 	"golang.org/x/text/transform"
 
 	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/hub/cluster"
 	"github.com/wsxd/wsxd/internal/hub/index"
 	"github.com/wsxd/wsxd/internal/hub/store"
 	"github.com/wsxd/wsxd/internal/hub/web"
@@ -43,7 +44,7 @@ type endpoint func(http.ResponseWriter, *http.Request) error
 
 func (h *Hub) routes() http.Handler {
 	pages := web.New(web.Config{
-		Store: h.store, CheckAdmin: h.checkAdmin, Bearer: bearer, Revoke: h.revoke, Explain: h.explain,
+		Store: h.store, CheckAdmin: h.checkAdmin, AdminKey: h.adminKey, Bearer: bearer, Revoke: h.revoke, Explain: h.explain,
 		Upload: h.answer(newDropBox(h).receive), Identity: h.identity,
 		Relay: h.relay != nil, RelayOnLoopback: h.relay != nil && h.relay.Loopback(),
 		TesterFile: func(c web.TesterChoices) string { return TesterConfig(c).TOML() }, AdminTokenDir: h.adminTokenDir(),
@@ -66,10 +67,14 @@ func (h *Hub) routes() http.Handler {
 		"PUT /api/v1/bugs/{signature}/ignored":    h.ignoreBug,
 		"DELETE /api/v1/bugs/{signature}/ignored": h.ignoreBug,
 		"PUT /api/v1/bugs/{signature}/notes":      h.annotateBug,
-		"POST /api/v1/login-links": func(w http.ResponseWriter, _ *http.Request) error {
+		"POST /api/v1/login-links": func(w http.ResponseWriter, r *http.Request) error {
+			path, err := pages.LoginLink(r.Context())
+			if err != nil {
+				return err
+			}
 			return reply(w, http.StatusCreated, struct {
 				Path string `json:"path"`
-			}{pages.LoginLink()})
+			}{path})
 		},
 	} {
 		api.Handle(route, h.forAdmin(serve))
@@ -77,6 +82,8 @@ func (h *Hub) routes() http.Handler {
 
 	routes := http.NewServeMux()
 	routes.Handle("GET "+lobby.Path, h.lobbies)
+	routes.Handle(cluster.Route, h.cluster)
+	routes.Handle("GET /readyz", h.tracked(http.HandlerFunc(h.serveReadiness)))
 	routes.Handle("/api/", h.tracked(api))
 	routes.Handle("/", h.tracked(pages))
 	routes.Handle("GET /metrics", h.tracked(h.forAdmin(func(w http.ResponseWriter, r *http.Request) error {
@@ -228,10 +235,7 @@ func (h *Hub) revoke(ctx context.Context, which url.Values) (revoked []store.Tes
 		return nil, &refusal{status: http.StatusNotFound, message: "no tester has that " + key}
 	}
 	for _, tester := range revoked {
-		h.lobbies.Disconnect(account(tester))
-		if h.relay != nil {
-			h.relay.Revoke(account(tester))
-		}
+		h.expel(tester)
 	}
 	return revoked, err
 }

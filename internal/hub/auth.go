@@ -1,29 +1,20 @@
 package hub
 
 import (
-	"crypto/rand"
-	"crypto/sha256"
-	"crypto/subtle"
+	"context"
 	"errors"
 	"fmt"
-	"io"
-	"io/fs"
 	"net/http"
 	"net/netip"
-	"os"
-	"path/filepath"
 	"strings"
 	"sync"
 	"time"
-	"unicode/utf8"
 
 	"golang.org/x/time/rate"
 
-	"golang.org/x/text/encoding/unicode"
-	"golang.org/x/text/transform"
-
-	"github.com/wsxd/wsxd/internal/files/retain"
+	"github.com/wsxd/wsxd/internal/hub/cluster"
 	"github.com/wsxd/wsxd/internal/hub/store"
+	"github.com/wsxd/wsxd/lobby"
 )
 
 // strongToken is the length from which guessing the admin token is hopeless, so
@@ -38,40 +29,6 @@ var (
 	errGuessing     = &refusal{status: http.StatusTooManyRequests, message: "too many wrong tokens from this address; wait a moment", retryAfter: 5 * time.Second}
 )
 
-// AdminTokenIn returns the token kept in a hub's folder, making one up at the first start.
-func AdminTokenIn(dir string) (token, path string, err error) {
-	path = filepath.Join(dir, "admin-token")
-	err = retain.WriteNew(path, func(w io.Writer) error {
-		_, err := fmt.Fprintln(w, rand.Text())
-		return err
-	})
-	if err != nil && !errors.Is(err, fs.ErrExist) {
-		return "", path, err
-	}
-	token, err = ReadAdminToken(dir)
-	return token, path, err
-}
-
-// ReadAdminToken returns the token that AdminTokenIn made up.
-func ReadAdminToken(dir string) (string, error) {
-	content, err := os.ReadFile(filepath.Join(dir, "admin-token"))
-	content, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), content)
-	token := strings.TrimSpace(string(content))
-	if err == nil && (token == "" || !utf8.ValidString(token) || strings.Contains(token, "\x00")) {
-		return "", errors.New("the file admin-token is empty or not in UTF-8; save it as that, or delete it to get a new token")
-	}
-	return token, err
-}
-
-// adminTokenDir is the hub's folder if its admin token is kept there, and else empty.
-func (h *Hub) adminTokenDir() string {
-	if kept, _ := ReadAdminToken(h.config.Store.Dir); kept != h.config.AdminToken {
-		return ""
-	}
-	dir, _ := filepath.Abs(h.config.Store.Dir)
-	return dir
-}
-
 func bearer(r *http.Request) string {
 	if scheme, token, _ := strings.Cut(r.Header.Get("Authorization"), " "); strings.EqualFold(scheme, "Bearer") {
 		return strings.TrimSpace(token)
@@ -84,6 +41,10 @@ func (h *Hub) identify(r *http.Request, token string) (store.Tester, error) {
 	if token == "" {
 		return store.Tester{}, errNoToken
 	}
+	right := h.adminKey().Fits(token)
+	if right && len(token) >= strongToken {
+		return store.Admin, nil
+	}
 	tester, err := h.store.TesterWith(r.Context(), token)
 	switch {
 	case err == nil && !tester.Revoked.IsZero():
@@ -91,22 +52,31 @@ func (h *Hub) identify(r *http.Request, token string) (store.Tester, error) {
 	case !errors.Is(err, store.ErrNotFound):
 		return tester, err
 	}
-	given, wanted := sha256.Sum256([]byte(token)), sha256.Sum256([]byte(h.config.AdminToken))
-	right := subtle.ConstantTimeCompare(given[:], wanted[:]) == 1
-	if right && len(token) >= strongToken {
-		return store.Admin, nil
-	}
-	if !h.guesses.allow(h.clientOf(r), right) {
+	client := h.clientOf(r)
+	if !h.guesses.allow(client, right) {
 		return store.Tester{}, errGuessing
 	}
 	if !right {
 		h.metrics.wrongTokens.Inc()
+		h.cluster.Tell(cluster.Key{Kind: cluster.WrongToken, Of: client.String()})
 		return store.Tester{}, errUnknownToken
 	}
 	return store.Admin, nil
 }
 
 func (h *Hub) sender(r *http.Request) (store.Tester, error) { return h.identify(r, bearer(r)) }
+
+// lobbyAccount refuses only a token that is known to be bad: a daemon may take 401 as final.
+func (h *Hub) lobbyAccount(r *http.Request) (string, error) {
+	// A member's pings wait for this, and it gives up on a hub after ten seconds.
+	ctx, cancel := context.WithTimeout(r.Context(), 3*time.Second)
+	defer cancel()
+	tester, err := h.sender(r.WithContext(ctx))
+	if _, refused := errors.AsType[*refusal](err); err != nil && !refused {
+		err = fmt.Errorf("%w, as its database is away", lobby.ErrUnavailable)
+	}
+	return account(tester), err
+}
 
 func (h *Hub) checkAdmin(r *http.Request, token string) error {
 	holder, err := h.identify(r, token)
@@ -143,21 +113,31 @@ type guessLimiter struct {
 	clients map[netip.Prefix]*rate.Limiter
 }
 
-// allow reports whether the client may learn if its token was right, and charges it for a wrong one.
-func (g *guessLimiter) allow(client netip.Prefix, right bool) bool {
+// of returns the limiter that a client's wrong tokens are charged to.
+func (g *guessLimiter) of(client netip.Prefix) *rate.Limiter {
 	const maxClients, freeGuesses = 4096, 60
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	limiter := g.clients[client]
-	if right {
-		return limiter == nil || limiter.Tokens() >= 1
-	}
-	if limiter == nil {
+	if g.clients[client] == nil {
 		if g.clients == nil || len(g.clients) >= maxClients {
 			g.clients = map[netip.Prefix]*rate.Limiter{}
 		}
-		limiter = rate.NewLimiter(1, freeGuesses)
-		g.clients[client] = limiter
+		g.clients[client] = rate.NewLimiter(1, freeGuesses)
 	}
-	return limiter.Allow()
+	return g.clients[client]
+}
+
+// allow reports whether the client may learn if its token was right, and charges it for a wrong one.
+func (g *guessLimiter) allow(client netip.Prefix, right bool) bool {
+	if !right {
+		return g.of(client).Allow()
+	}
+	g.mu.Lock()
+	defer g.mu.Unlock()
+	return g.clients[client] == nil || g.clients[client].Tokens() >= 1
+}
+
+// charge may leave a limiter in debt, so what several hubs let through at one moment is paid back.
+func charge(limiter *rate.Limiter, times int64) {
+	limiter.ReserveN(time.Now(), int(max(0, min(times, int64(limiter.Burst())))))
 }

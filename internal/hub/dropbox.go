@@ -58,7 +58,7 @@ func (d *dropBox) receive(w http.ResponseWriter, r *http.Request) error {
 	case <-r.Context().Done():
 		return r.Context().Err()
 	}
-	body := bufio.NewReader(&meteredBody{source: r.Body, control: http.NewResponseController(w), use: new(allowance)})
+	body := bufio.NewReader(&meteredBody{source: r.Body, control: http.NewResponseController(w)})
 	start, err := body.Peek(512)
 	if err != nil && !errors.Is(err, io.EOF) {
 		return d.refused(err)

@@ -12,11 +12,13 @@ import (
 	"net/netip"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
 	"golang.org/x/net/netutil"
 
+	"github.com/wsxd/wsxd/internal/hub/cluster"
 	"github.com/wsxd/wsxd/internal/hub/index"
 	"github.com/wsxd/wsxd/internal/hub/relay"
 	"github.com/wsxd/wsxd/internal/hub/store"
@@ -36,7 +38,8 @@ const (
 
 // Config describes a hub.
 type Config struct {
-	Listen     string
+	Listen string
+	// AdminToken, if empty, is the shared database's, or else made up and kept in the store's folder.
 	AdminToken string
 	Store      store.Config
 	Retention  store.Retention
@@ -47,6 +50,11 @@ type Config struct {
 	BehindProxy bool
 	// MetricsListen, if set, serves /metrics there without a token.
 	MetricsListen string
+	// ClusterAddress is the HOST:PORT at which other hubs reach this one, if not that of Listen.
+	ClusterAddress string
+	// DrainNotice is how long Close serves on, though not ready, if there are other hubs.
+	// DrainTime is what running requests get after that; zero means a few seconds.
+	DrainNotice, DrainTime time.Duration
 	// Relay.Listen is by default the address and port number of Listen.
 	Relay relay.Config
 	Log   *zap.Logger
@@ -66,15 +74,20 @@ type Limits struct {
 
 // Hub is a running hub.
 type Hub struct {
-	config     Config
-	log        *zap.Logger
-	store      *store.Store
-	identity   string
-	lobbies    *lobby.Server
-	relay      *relay.Server
-	metrics    *metrics
-	guesses    guessLimiter
-	allowances allowances
+	config      Config
+	log         *zap.Logger
+	store       *store.Store
+	identity    string
+	lobbies     *lobby.Server
+	relay       *relay.Server
+	metrics     *metrics
+	guesses     guessLimiter
+	uploadRates uploadRates
+	admin       atomic.Pointer[store.AdminKey]
+	cluster     *cluster.Cluster
+	// roll is nil unless the database is shared.
+	roll  *store.Roll
+	ready readiness
 
 	address netip.AddrPort
 	servers []*http.Server
@@ -88,11 +101,9 @@ type Hub struct {
 
 // Start returns once the hub serves.
 func Start(config Config) (*Hub, error) {
-	if config.AdminToken == "" {
-		return nil, errors.New("a hub needs an admin token")
-	}
 	ctx, stop := context.WithCancel(context.Background())
 	h := &Hub{config: config, log: cmp.Or(config.Log, zap.NewNop()), failed: make(chan error, 1), prune: make(chan struct{}, 1), stop: stop}
+	h.cluster = cluster.New()
 	if err := h.start(ctx); err != nil {
 		return nil, errors.Join(err, h.Close())
 	}
@@ -111,15 +122,25 @@ func (h *Hub) start(ctx context.Context) error {
 	if h.identity, err = h.store.Identity(ctx); err != nil {
 		return err
 	}
+	admin, err := h.settleAdminToken(ctx)
+	if err != nil {
+		return err
+	}
+	h.admin.Store(&admin)
 	listener, err := h.listen(secure)
 	if err != nil {
 		return err
 	}
 	h.lobbies = lobby.NewServer(lobby.ServerConfig{
-		Authorize: h.lobbyAccount, ICEServers: h.iceServers,
+		Authorize: h.lobbyAccount, ICEServers: h.iceServers, Cluster: h.cluster,
 		MaxLobbies: h.config.Limits.Lobbies, MaxConnections: h.config.Limits.Members, MaxPerAccount: h.config.Limits.TesterSeats,
 	})
 	h.metrics = newMetrics(h)
+	if h.shared() {
+		if err := h.joinCluster(ctx); err != nil {
+			return errors.Join(err, listener.Close())
+		}
+	}
 	connections := cmp.Or(h.config.Limits.Members, 8192) + webConnections
 	switch {
 	case h.relay != nil && h.sharedPort() != 0:
@@ -161,7 +182,7 @@ func (h *Hub) listen(secure *tls.Config) (net.Listener, error) {
 			return listener, nil
 		}
 		config.Listen, config.Logger = cmp.Or(config.Listen, h.address.String()), h.log
-		config.TLS, config.SharedPort = secure, h.sharedPort()
+		config.TLS, config.SharedPort, config.Witness = secure, h.sharedPort(), h.cluster
 		if h.relay, err = relay.Start(config); err == nil {
 			return listener, nil
 		}
@@ -216,10 +237,11 @@ func (h *Hub) Loopback() bool { return h.address.Addr().IsLoopback() }
 // Failed delivers the error with which serving stopped by itself.
 func (h *Hub) Failed() <-chan error { return h.failed }
 
-// Close gives running uploads a few seconds, then ends everything.
+// Close hands over to the other hubs, gives running uploads their time, then ends everything.
 func (h *Hub) Close() (err error) {
+	h.handOver()
 	h.stop()
-	ctx, cancel := context.WithTimeout(context.Background(), shutdownGrace)
+	ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(h.config.DrainTime, shutdownGrace))
 	defer cancel()
 	for _, server := range h.servers {
 		if server.Shutdown(ctx) != nil {
@@ -232,7 +254,11 @@ func (h *Hub) Close() (err error) {
 	if h.relay != nil {
 		err = h.relay.Close()
 	}
+	h.cluster.Close()
 	h.background.Wait()
+	if h.roll != nil {
+		err = errors.Join(err, h.roll.Close())
+	}
 	h.requests.Lock()
 	defer h.requests.Unlock()
 	if h.store != nil {
@@ -273,11 +299,6 @@ func (h *Hub) keepCaughtUp(ctx context.Context) {
 		case <-time.After(wait):
 		}
 	}
-}
-
-func (h *Hub) lobbyAccount(r *http.Request) (string, error) {
-	tester, err := h.sender(r)
-	return account(tester), err
 }
 
 func account(tester store.Tester) string { return strconv.FormatInt(tester.ID, 10) }

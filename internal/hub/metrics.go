@@ -59,9 +59,12 @@ func (s snapshot) Collect(out chan<- prometheus.Metric) {
 		gauge("incidents", "Desyncs of which the store has a bundle.", float64(overview.Incidents))
 		gauge("open_bugs", "Bugs that are not marked fixed, or have reopened.", float64(overview.Open))
 	}
+	hubs, linked := s.hub.cluster.Counts()
+	gauge("hubs", "Hubs that use the database, this one included.", float64(hubs))
+	gauge("linked_hubs", "Other hubs to which this one has a link.", float64(linked))
 	lobbies, members := s.hub.lobbies.Counts()
-	gauge("lobbies", "Lobbies with a member.", float64(lobbies))
-	gauge("lobby_members", "Members of all lobbies.", float64(members))
+	gauge("lobbies", "Lobbies with a member, whose home is this hub.", float64(lobbies))
+	gauge("lobby_members", "Members of those lobbies.", float64(members))
 	if s.hub.relay == nil {
 		return
 	}

@@ -6,7 +6,6 @@ import (
 	"io"
 	"net/http"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/dustin/go-humanize"
@@ -14,6 +13,7 @@ import (
 	"golang.org/x/time/rate"
 
 	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/hub/cluster"
 	"github.com/wsxd/wsxd/internal/hub/store"
 )
 
@@ -24,33 +24,22 @@ const (
 	maxUploadsAtOnce = 128 // of one tester
 )
 
-// allowance is what one tester is using right now.
-type allowance struct {
-	rate     *rate.Limiter
-	uploads  atomic.Int64
-	arriving atomic.Int64 // bytes
+// uploadRates has a limiter for each account that has uploaded since the start, to any hub.
+type uploadRates struct {
+	mu        sync.Mutex
+	byAccount map[string]*rate.Limiter
 }
 
-// allowances has an entry for each token that has uploaded since the start.
-type allowances struct {
-	mu       sync.Mutex
-	byTester map[int64]*allowance
-}
-
-func (a *allowances) of(tester store.Tester, perSecond float64) *allowance {
-	a.mu.Lock()
-	defer a.mu.Unlock()
-	if a.byTester == nil {
-		a.byTester = map[int64]*allowance{}
+func (u *uploadRates) of(account string, perSecond float64) *rate.Limiter {
+	u.mu.Lock()
+	defer u.mu.Unlock()
+	if u.byAccount == nil {
+		u.byAccount = map[string]*rate.Limiter{}
 	}
-	if a.byTester[tester.ID] == nil {
-		limiter := rate.NewLimiter(rate.Inf, 0)
-		if perSecond > 0 && tester.ID != store.Admin.ID {
-			limiter = rate.NewLimiter(rate.Limit(perSecond), max(1, int(perSecond*burstSeconds)))
-		}
-		a.byTester[tester.ID] = &allowance{rate: limiter}
+	if u.byAccount[account] == nil {
+		u.byAccount[account] = rate.NewLimiter(rate.Limit(perSecond), max(1, int(perSecond*burstSeconds)))
 	}
-	return a.byTester[tester.ID]
+	return u.byAccount[account]
 }
 
 func (h *Hub) addBundle(w http.ResponseWriter, r *http.Request) error {
@@ -97,25 +86,31 @@ func (h *Hub) admitAndStore(w http.ResponseWriter, r *http.Request, tester store
 	if r.ContentLength > bundle.MaxSize {
 		return store.Receipt{}, store.ErrTooLarge
 	}
-	limits := h.config.Limits
-	use := h.allowances.of(tester, limits.TesterRate)
-	defer use.uploads.Add(-1)
-	if use.uploads.Add(1) > maxUploadsAtOnce {
+	limits, uploads := h.config.Limits, cluster.Key{Kind: cluster.Uploads, Of: account(tester)}
+	defer h.cluster.Add(uploads, -1)
+	if h.cluster.Add(uploads, 1) > maxUploadsAtOnce {
 		return store.Receipt{}, tooMany(time.Second, "the limit is %d uploads at once for each tester", maxUploadsAtOnce)
 	}
-	if !use.rate.Allow() {
-		wait := time.Duration((1 - use.rate.Tokens()) / limits.TesterRate * float64(time.Second))
-		return store.Receipt{}, tooMany(max(wait, time.Second), "the limit is %g uploads a second for each tester", limits.TesterRate)
+	if limits.TesterRate > 0 && tester.ID != store.Admin.ID {
+		limiter := h.uploadRates.of(account(tester), limits.TesterRate)
+		if !limiter.Allow() {
+			wait := time.Duration((1 - limiter.Tokens()) / limits.TesterRate * float64(time.Second))
+			return store.Receipt{}, tooMany(max(wait, time.Second), "the limit is %g uploads a second for each tester", limits.TesterRate)
+		}
+		h.cluster.Tell(cluster.Key{Kind: cluster.UploadBegun, Of: account(tester)})
 	}
-	body := &meteredBody{source: r.Body, control: http.NewResponseController(w), use: use}
-	defer func() { use.arriving.Add(-body.read) }()
+	body := &meteredBody{source: r.Body, control: http.NewResponseController(w)}
 	if limits.TesterQuota > 0 && tester.ID != store.Admin.ID {
 		used, err := h.store.Usage(r.Context(), tester, time.Now())
 		if err != nil {
 			return store.Receipt{}, err
 		}
 		body.quota, body.used = limits.TesterQuota, used
-		if err := body.check(r.ContentLength); err != nil {
+		body.arrive = func(bytes int64) int64 {
+			return h.cluster.Add(cluster.Key{Kind: cluster.Arriving, Of: account(tester)}, bytes)
+		}
+		defer func() { body.arrive(-body.read) }()
+		if err := body.check(0, r.ContentLength); err != nil {
 			return store.Receipt{}, err
 		}
 	}
@@ -129,9 +124,10 @@ func tooMany(wait time.Duration, format string, args ...any) error {
 // meteredBody holds an upload to its tester's quota, counting those that run
 // beside it, and keeps the connection open for as long as bytes arrive.
 type meteredBody struct {
-	source      io.Reader
-	control     *http.ResponseController
-	use         *allowance
+	source  io.Reader
+	control *http.ResponseController
+	// arrive counts bytes, and returns all that the tester's running uploads have brought. It is nil without a quota.
+	arrive      func(bytes int64) int64
 	quota, used int64
 	read        int64
 }
@@ -140,19 +136,19 @@ func (b *meteredBody) Read(buffer []byte) (int, error) {
 	_ = b.control.SetReadDeadline(time.Now().Add(stallAfter))
 	n, err := b.source.Read(buffer)
 	b.read += int64(n)
-	b.use.arriving.Add(int64(n))
+	over := b.check(int64(n), 0)
 	if err != nil && !errors.Is(err, io.EOF) {
 		// Not a verdict on the bundle: the client should send it again.
 		return n, &refusal{status: http.StatusRequestTimeout, message: "the upload broke off"}
 	}
-	if over := b.check(0); over != nil {
+	if over != nil {
 		return 0, over
 	}
 	return n, err
 }
 
-func (b *meteredBody) check(coming int64) error {
-	if b.quota == 0 || b.used+b.use.arriving.Load()+coming <= b.quota {
+func (b *meteredBody) check(arrived, coming int64) error {
+	if b.arrive == nil || b.used+b.arrive(arrived)+coming <= b.quota {
 		return nil
 	}
 	quota := humanize.IBytes(uint64(b.quota))

@@ -10,14 +10,7 @@ import (
 	"time"
 )
 
-const (
-	sessionLife = 7 * 24 * time.Hour
-	linkLife    = 15 * time.Minute
-	maxForm     = 8 << 10
-)
-
-// LoginLink returns a path that signs one browser in, within a quarter of an hour.
-func (p *Pages) LoginLink() string { return "/login/" + p.links.issue(linkLife) }
+const maxForm = 8 << 10
 
 // cookieName differs between hubs, since a browser sends a host's cookies to all its ports
 // and prefixes. Hubs that serve one store at one address agree on it.
@@ -48,8 +41,10 @@ func (p *Pages) signedIn(serve func(*visit) error) func(*visit) error {
 			return serve(v)
 		}
 		reading := v.r.Method == http.MethodGet || v.r.Method == http.MethodHead
-		if !p.sessions.valid(v.session()) {
+		if valid, err := v.hasSession(); !valid {
 			switch {
+			case err != nil:
+				return err
 			case reading:
 				return v.loginPage(http.StatusUnauthorized, strings.TrimPrefix(v.r.URL.RequestURI(), "/"), "")
 			case v.r.URL.Path == "/logout":
@@ -110,7 +105,14 @@ func (p *Pages) login(v *visit) error {
 }
 
 func (p *Pages) loginByLink(v *visit) error {
-	if !p.links.spend(v.r.PathValue("code")) && !p.sessions.valid(v.session()) {
+	valid, err := p.links().Spend(v.r.Context(), v.r.PathValue("code"), time.Now())
+	if err == nil && !valid {
+		valid, err = v.hasSession()
+	}
+	if err != nil {
+		return err
+	}
+	if !valid {
 		return v.loginPage(http.StatusUnauthorized, "", "that link was used already, or has expired")
 	}
 	return p.admit(v, "")
@@ -118,14 +120,24 @@ func (p *Pages) loginByLink(v *visit) error {
 
 // admit leaves a browser the session that it has: a second one would outlive signing out.
 func (p *Pages) admit(v *visit, next string) error {
-	if !p.sessions.valid(v.session()) {
-		v.setCookie(p.sessions.issue(sessionLife), sessionLife)
+	valid, err := v.hasSession()
+	if err != nil {
+		return err
+	}
+	if !valid {
+		code, err := p.sessions().Issue(v.r.Context(), time.Now().Add(sessionLife))
+		if err != nil {
+			return err
+		}
+		v.setCookie(code, sessionLife)
 	}
 	return v.redirect(next)
 }
 
 func (p *Pages) logout(v *visit) error {
-	p.sessions.spend(v.session())
+	if _, err := p.sessions().Spend(v.r.Context(), v.session(), time.Now()); err != nil {
+		return err
+	}
 	v.setCookie("", -time.Second)
 	return v.redirect("login")
 }

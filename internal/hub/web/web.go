@@ -30,6 +30,8 @@ type Config struct {
 	// Bearer returns a request's token, and CheckAdmin refuses all but the admin's.
 	Bearer     func(*http.Request) string
 	CheckAdmin func(r *http.Request, token string) error
+	// AdminKey changes with the admin token, which ends all sessions.
+	AdminKey func() store.AdminKey
 	// Explain says what a browser may know of an error, and sets the headers that go with it.
 	Explain func(http.Header, error) (status int, message string)
 	// Upload stores a request's body as the admin's, and answers in JSON.
@@ -52,8 +54,6 @@ type Pages struct {
 	mux       *http.ServeMux
 	templates map[string]*template.Template
 	timelines timelines
-	sessions  tickets
-	links     tickets
 }
 
 // New returns the pages.

@@ -1,0 +1,91 @@
+package hub
+
+import (
+	"context"
+	"crypto/rand"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+	"unicode/utf8"
+
+	"go.uber.org/zap"
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/wsxd/wsxd/internal/files/retain"
+	"github.com/wsxd/wsxd/internal/hub/store"
+)
+
+// AdminTokenIn returns the token kept in a hub's folder, making one up at the first start.
+func AdminTokenIn(dir string) (token, path string, err error) {
+	path = filepath.Join(dir, "admin-token")
+	err = retain.WriteNew(path, func(w io.Writer) error {
+		_, err := fmt.Fprintln(w, rand.Text())
+		return err
+	})
+	if err != nil && !errors.Is(err, fs.ErrExist) {
+		return "", path, err
+	}
+	token, err = ReadAdminToken(dir)
+	return token, path, err
+}
+
+// ReadAdminToken returns the token that AdminTokenIn made up.
+func ReadAdminToken(dir string) (string, error) {
+	content, err := os.ReadFile(filepath.Join(dir, "admin-token"))
+	content, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), content)
+	token := strings.TrimSpace(string(content))
+	if err == nil && (token == "" || !utf8.ValidString(token) || strings.Contains(token, "\x00")) {
+		return "", errors.New("the file admin-token is empty or not in UTF-8; save it as that, or delete it to get a new token")
+	}
+	return token, err
+}
+
+// settleAdminToken gives all hubs of a database one admin token: the last
+// that any was started with, or else the first that one made up.
+func (h *Hub) settleAdminToken(ctx context.Context) (key store.AdminKey, err error) {
+	token, dir := h.config.AdminToken, h.config.Store.Dir
+	if token == "" {
+		_, absent := ReadAdminToken(dir)
+		var path string
+		if token, path, err = AdminTokenIn(dir); err != nil {
+			return nil, fmt.Errorf("cannot keep an admin token in %s: %w", dir, err)
+		}
+		if h.shared() {
+			if key, err = h.store.OfferAdminToken(ctx, token); err != nil {
+				return nil, err
+			}
+		}
+		switch {
+		case key == nil || key.Fits(token):
+			h.log.Info("sign in with the admin token", zap.String("file", path))
+		case absent != nil:
+			h.log.Info("sign in with the admin token that another hub made up or was given; --admin-token sets a new one for all")
+			return key, os.Remove(path)
+		default:
+			h.log.Warn("this file's admin token is not the database's, which another hub made up or was given; --admin-token sets a new one for all", zap.String("file", path))
+			return key, nil
+		}
+	}
+	if key, err = h.store.SetAdminToken(ctx, token); err != nil && !h.shared() {
+		// A hub on a full disk must start, to make room.
+		h.log.Warn("cannot note the admin token, so sessions will end with this hub", zap.Error(err))
+		return store.NewAdminKey(token), nil
+	}
+	return key, err
+}
+
+func (h *Hub) adminKey() store.AdminKey { return *h.admin.Load() }
+
+// adminTokenDir is the hub's folder if its admin token is kept there, and else empty.
+func (h *Hub) adminTokenDir() string {
+	if kept, err := ReadAdminToken(h.config.Store.Dir); err != nil || !h.adminKey().Fits(kept) {
+		return ""
+	}
+	dir, _ := filepath.Abs(h.config.Store.Dir)
+	return dir
+}
