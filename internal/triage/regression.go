@@ -5,7 +5,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"regexp"
 	"runtime"
 	"slices"
 	"strconv"
@@ -15,6 +14,7 @@ import (
 	"github.com/wsxd/wsxd/internal/files/retain"
 	"github.com/wsxd/wsxd/internal/recording/compare"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
+	"github.com/wsxd/wsxd/internal/render/term"
 	"github.com/wsxd/wsxd/internal/replay"
 )
 
@@ -40,7 +40,7 @@ func (t *triage) regressionTest(found finding) *Test {
 	if test == nil {
 		test = t.testByTriage(found)
 	}
-	test.Command = shellCommand(test.Args, runtime.GOOS)
+	test.Command = term.ShellCommand(test.Args, runtime.GOOS)
 	return test
 }
 
@@ -196,25 +196,4 @@ func (t *triage) gameArgs() []string {
 		args = append(args, "--allow-origin="+origin)
 	}
 	return slices.Concat(args, []string{"--"}, t.Replay.Game)
-}
-
-var (
-	plainWord        = regexp.MustCompile(`^[\w./:+-][\w./:+,=@-]*$`)
-	plainWindowsWord = regexp.MustCompile(`^[\w./\\:]+$|^--[\w-]+$`)
-)
-
-// shellCommand is for a POSIX shell, or on Windows for PowerShell, which expands nothing in single quotes either.
-func shellCommand(args []string, system string) string {
-	var words []string
-	plain, escape := plainWord, strings.NewReplacer(`'`, `'\''`)
-	if system == "windows" {
-		words, plain, escape = []string{"&"}, plainWindowsWord, strings.NewReplacer(`'`, `''`, "‘", "‘‘", "’", "’’", "‚", "‚‚", "‛", "‛‛")
-	}
-	for i, arg := range args {
-		if !plain.MatchString(arg) || i == 0 && strings.Contains(arg, "=") {
-			arg = "'" + escape.Replace(arg) + "'"
-		}
-		words = append(words, arg)
-	}
-	return strings.Join(words, " ")
 }

@@ -6,9 +6,6 @@ import (
 	"slices"
 	"strings"
 	"testing"
-	"unicode/utf8"
-
-	"mvdan.cc/sh/v3/shell"
 
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/analysis"
@@ -70,21 +67,6 @@ func FuzzInputLines(f *testing.F) {
 			if tick < from || tick > to || input != nil && !json.Valid(input) {
 				t.Fatalf("tick %d has %q", tick, input)
 			}
-		}
-	})
-}
-
-func FuzzShellCommand(f *testing.F) {
-	for _, seed := range []string{"", "it's $HOME; `id` \"x\" \\ *", "~", "A=b", "{a,b}", "#", "ö\n"} {
-		f.Add(seed)
-	}
-	f.Fuzz(func(t *testing.T, word string) {
-		if strings.ContainsAny(word, "\x00\r") || !utf8.ValidString(word) {
-			t.Skip("the reader of shell words does not keep these")
-		}
-		args := []string{word, "--", word}
-		if words, err := shell.Fields(shellCommand(args, "linux"), func(string) string { return "expanded" }); err != nil || !slices.Equal(words, args) {
-			t.Errorf("%q comes back as %q, %v", args, words, err)
 		}
 	})
 }

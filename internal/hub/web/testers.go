@@ -7,7 +7,6 @@ import (
 	"math"
 	"net/http"
 	"net/url"
-	"regexp"
 	"runtime"
 	"strconv"
 	"strings"
@@ -17,6 +16,7 @@ import (
 
 	"github.com/wsxd/wsxd/internal/hub/store"
 	"github.com/wsxd/wsxd/internal/hub/upload"
+	"github.com/wsxd/wsxd/internal/render/term"
 )
 
 const (
@@ -139,29 +139,19 @@ func (p *Pages) revokeTester(v *visit) error {
 
 // TesterCommand adds a tester to this very hub from a terminal on its machine.
 func (v *visit) TesterCommand() string {
-	command := "wsxd hub tester qa-1 --lobby " + firstLobby + " --url " + shellWord(v.hubURL())
+	args := []string{"wsxd", "hub", "tester", "qa-1", "--lobby", firstLobby, "--url", v.hubURL()}
 	if _, needsTLS := upload.ParseHub(v.hubURL(), false); needsTLS != nil {
-		command += " --allow-insecure-hub"
+		args = append(args, "--allow-insecure-hub")
 	}
 	if !v.pages.Relay {
-		command += " --direct"
+		args = append(args, "--direct")
 	}
 	if dir := v.pages.AdminTokenDir; dir != "" {
-		return command + " --dir " + shellWord(dir) + " > wsxd.toml"
+		args = append(args, "--dir", dir)
+	} else {
+		args = append(args, "--admin-token", "YOUR-TOKEN")
 	}
-	return command + " --admin-token YOUR-TOKEN > wsxd.toml"
-}
-
-var plainWord = regexp.MustCompile(`^[\w./:-]+$`)
-
-func shellWord(text string) string {
-	switch {
-	case plainWord.MatchString(text):
-		return text
-	case runtime.GOOS == "windows":
-		return `"` + text + `"`
-	}
-	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"
+	return term.ShellCommand(args, runtime.GOOS) + " > wsxd.toml"
 }
 
 // hubURL is the hub's address as the admin's browser knows it.
