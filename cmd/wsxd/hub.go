@@ -67,7 +67,7 @@ type hubSettings struct {
 	KeepDays    uint16   `group:"Limits" default:"90" help:"Remove bundles after this many days; 0 keeps them."`
 	MaxSize     byteSize `group:"Limits" default:"20GiB" help:"Remove the oldest bundles beyond this size; 0 is no limit."`
 	TesterQuota byteSize `group:"Limits" default:"2GiB" help:"What a tester may store in 24 hours; 0 is no limit."`
-	TesterRate  float64  `group:"Limits" default:"100" help:"Uploads a second for each tester; 0 is no limit."`
+	TesterRate  float64  `group:"Limits" default:"100" help:"Uploads a second for each tester, and ten times as many match lines; 0 is no limit."`
 	TesterSeats uint16   `group:"Limits" default:"256" help:"Places in lobbies that one token may hold; 0 is no limit."`
 	MaxLobbies  uint16   `group:"Limits" default:"4096" help:"Lobbies at once."`
 	MaxMembers  uint16   `group:"Limits" default:"8192" help:"Members of all lobbies at once."`

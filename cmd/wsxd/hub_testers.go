@@ -53,6 +53,8 @@ type hubTesterCmd struct {
 	Secret     string `placeholder:"S" help:"That lobby's secret. It goes into the file, and not to the hub."`
 	Direct     bool   `help:"Allow direct links, which show players each other's addresses."`
 	UploadOnly bool   `help:"Leave lobbies out, for testers who meet by --host and --join or through the game."`
+
+	ReportMatches bool `help:"Have them send a line about each match, for the desync rate. wsxd 0.1.0 refuses such a file."`
 }
 
 func (c *hubTesterCmd) Run(shared *hubCmd) error {
@@ -68,14 +70,14 @@ func (c *hubTesterCmd) Run(shared *hubCmd) error {
 		fmt.Fprintln(os.Stderr, "This file works only on this machine. For others, give the hub's public address with --url.")
 	}
 	if !added.Relay && !c.Direct && !c.UploadOnly {
-		fmt.Fprintln(os.Stderr, "This hub serves no TURN: add an ice-server to the file, or set relay-only to false.")
+		fmt.Fprintln(os.Stderr, "This hub has no relay, so the file allows direct links: testers see each other's IP addresses. To hide them, give the hub a --relay-listen.")
 	}
 	if c.Lobby == "" && !c.UploadOnly {
 		fmt.Fprintln(os.Stderr, "This file names no lobby: nothing is compared unless the game sends 'join'. If it does not, give --lobby.")
 	}
 	_, err = fmt.Print(hub.TesterConfig{
 		Name: added.Name, Hub: address.String(), Token: added.Token, Lobby: c.Lobby, Secret: c.Secret,
-		RelayOnly: !c.Direct, UploadOnly: c.UploadOnly,
+		RelayOnly: added.Relay && !c.Direct, UploadOnly: c.UploadOnly, ReportMatches: c.ReportMatches,
 	}.TOML())
 	return err
 }

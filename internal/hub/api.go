@@ -20,6 +20,7 @@ import (
 	"github.com/wsxd/wsxd/internal/hub/index"
 	"github.com/wsxd/wsxd/internal/hub/store"
 	"github.com/wsxd/wsxd/internal/hub/web"
+	"github.com/wsxd/wsxd/internal/matchline"
 	"github.com/wsxd/wsxd/lobby"
 )
 
@@ -51,6 +52,7 @@ func (h *Hub) routes() http.Handler {
 	})
 	api := http.NewServeMux()
 	api.Handle("POST /api/v1/bundles", h.answer(h.addBundle))
+	api.Handle("POST /"+matchline.Route, h.answer(h.matches.add))
 	for route, serve := range map[string]endpoint{
 		"POST /api/v1/testers":                    h.addTester,
 		"GET /api/v1/testers":                     h.listTesters,
@@ -58,6 +60,7 @@ func (h *Hub) routes() http.Handler {
 		"GET /api/v1/bundles/{id}":                pages.Download,
 		"GET /api/v1/incidents":                   h.listIncidents,
 		"GET /api/v1/incidents/{id}":              h.showIncident,
+		"GET /api/v1/builds":                      h.matches.listBuilds,
 		"GET /api/v1/bugs":                        h.listBugs,
 		"GET /api/v1/bugs/{signature}":            h.showBug,
 		"PUT /api/v1/bugs/{signature}/fixed":      h.markBug,

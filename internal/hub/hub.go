@@ -81,6 +81,7 @@ type Hub struct {
 	lobbies     *lobby.Server
 	relay       *relay.Server
 	metrics     *metrics
+	matches     *matches
 	guesses     guessLimiter
 	uploadRates uploadRates
 	admin       atomic.Pointer[store.AdminKey]
@@ -135,6 +136,7 @@ func (h *Hub) start(ctx context.Context) error {
 		Authorize: h.lobbyAccount, ICEServers: h.iceServers, Cluster: h.cluster,
 		MaxLobbies: h.config.Limits.Lobbies, MaxConnections: h.config.Limits.Members, MaxPerAccount: h.config.Limits.TesterSeats,
 	})
+	h.matches = newMatches(h)
 	h.metrics = newMetrics(h)
 	if h.shared() {
 		if err := h.joinCluster(ctx); err != nil {
@@ -164,6 +166,7 @@ func (h *Hub) start(ctx context.Context) error {
 	}
 	h.background.Go(func() { h.keepWithinRetention(ctx) })
 	h.background.Go(func() { h.keepCaughtUp(ctx) })
+	h.background.Go(func() { h.matches.keepPruned(ctx) })
 	return nil
 }
 

@@ -22,7 +22,7 @@ type metrics struct {
 
 func newMetrics(h *Hub) *metrics {
 	registry := prometheus.NewRegistry()
-	registry.MustRegister(snapshot{h})
+	registry.MustRegister(snapshot{h}, h.matches)
 	prometheus.WrapRegistererWithPrefix("wsxd_hub_", registry).MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	in := promauto.With(registry)
 	m := &metrics{

@@ -103,6 +103,8 @@ func (l *Line) Check() error {
 	switch {
 	case len(l.Tags) == 0 || len(l.Tags) > MaxTags:
 		return fmt.Errorf("a line has 1 to %d tags", MaxTags)
+	case slices.Contains(l.Tags, 0): // which is also what null decodes to
+		return errors.New("a tag cannot be 0")
 	case l.Game == "" || len(l.Game) > MaxName:
 		return fmt.Errorf("a line's game has 1 to %d bytes", MaxName)
 	case len(l.Builds) == 0 || len(l.Builds) > MaxBuilds:

@@ -32,12 +32,15 @@ type TesterChoices struct {
 	RelayOnly     bool
 	// UploadOnly is for testers who meet elsewhere than on the hub.
 	UploadOnly bool
+	// ReportMatches is there on request only, since 0.1.0 refuses a file with a key that it does not know.
+	ReportMatches bool
 }
 
 // testerForm is the form as it was sent. Meet is "lobby", "game" or "elsewhere".
 type testerForm struct {
 	Name, Meet, Lobby string
 	Direct            bool
+	ReportMatches     bool
 }
 
 type testersPage struct {
@@ -78,6 +81,7 @@ func (p *Pages) addTester(v *visit) (err error) {
 	field := func(name string) string { return strings.TrimSpace(v.r.PostFormValue(name)) }
 	page := testersPage{Form: testerForm{
 		Name: field("name"), Meet: cmp.Or(field("meet"), "game"), Lobby: field("lobby"), Direct: field("links") == "direct" || !p.Relay,
+		ReportMatches: field("report-matches") != "",
 	}}
 	newest, invalid := strconv.ParseInt(field("newest"), 10, 64)
 	if invalid != nil {
@@ -116,6 +120,7 @@ func (p *Pages) issueFile(ctx context.Context, form testerForm, newest int64, hu
 		return nil, err
 	}
 	choices := TesterChoices{Name: tester.Name, Hub: hubURL, Token: token, RelayOnly: !form.Direct, UploadOnly: form.Meet == "elsewhere"}
+	choices.ReportMatches = form.ReportMatches
 	if form.Meet == "lobby" {
 		choices.Lobby = form.Lobby
 	}

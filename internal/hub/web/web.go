@@ -72,6 +72,7 @@ func New(config Config) *Pages {
 		"POST /bugs/{signature}/notes":        onBug(p.annotate),
 		"POST /bugs/{signature}/merge":        onBug(p.merge),
 		"POST /bugs":                          p.bulk,
+		"GET /builds":                         p.builds,
 		"GET /incidents":                      p.incidents,
 		"GET /incidents/{id}":                 p.incident,
 		"GET /incidents/{id}/timeline":        p.incidentTimeline,

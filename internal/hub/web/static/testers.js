@@ -40,7 +40,7 @@ function offerToSave(card) {
 
 async function addTester() {
   const fields = new URLSearchParams(new FormData(form));
-  const choices = { meet: fields.get("meet"), lobby: fields.get("lobby"), secret: secret.value.trim() };
+  const choices = { meet: fields.get("meet"), lobby: fields.get("lobby"), secret: secret.value.trim(), report: fields.has("report-matches") };
   if (/[\p{Cc}\p{Cs}]/u.test(choices.secret)) {
     problem.textContent = "The secret has a tab or another control character in it.";
     return;
@@ -87,6 +87,7 @@ function showRemembered() {
   secret.value = earlier.secret;
   form.elements.meet.value = earlier.meet;
   form.elements.lobby.value = earlier.lobby;
+  form.elements["report-matches"].checked = Boolean(earlier.report);
 }
 
 // A tab that was opened before the first tester was added has made up another secret.
