@@ -28,6 +28,7 @@ type hubCmd struct {
 	Tester  hubTesterCmd  `cmd:"" help:"Add a tester to a running hub and print their config file."`
 	Testers hubTestersCmd `cmd:"" help:"List a running hub's testers."`
 	Revoke  hubRevokeCmd  `cmd:"" help:"Revoke a tester's tokens."`
+	Move    hubMoveCmd    `cmd:"" help:"Copy the stopped hub in --dir to --database and --blobs, and check the copy."`
 
 	Listen     string `default:"127.0.0.1:9400" placeholder:"ADDR" help:"Address for the pages, uploads and lobbies (default ${default}); :9400 serves every network."`
 	Dir        string `placeholder:"D" help:"Folder for bundles and the index (default: 'hub' in the user's application data)."`
@@ -59,6 +60,7 @@ type hubSettings struct {
 	RelayAllowPrivate bool         `group:"STUN and TURN" aliases:"relay-private" help:"Also relay to private and loopback addresses, for a hub on a LAN."`
 
 	Database string `group:"Storage" placeholder:"URL" help:"postgres://USER:PASSWORD@HOST/NAME, which several hubs may share (default: SQLite in --dir). The variable keeps the password out of the process list."`
+	Blobs    string `group:"Storage" placeholder:"DIR|URL" help:"Where the zips are: a folder, or s3://BUCKET[/PREFIX][?endpoint=URL&region=NAME] with keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY (default: 'bundles' in --dir)."`
 
 	ClusterAddress string        `group:"Several hubs" placeholder:"ADDR" help:"HOST:PORT at which the other hubs reach this one (default: that of --listen, or each address of this machine)."`
 	DrainNotice    time.Duration `group:"Several hubs" default:"3s" help:"How long a stopping hub serves on while /readyz fails, if there are other hubs."`
@@ -93,12 +95,20 @@ func (*hubServeCmd) Run(c *hubCmd) error {
 		return errors.New("--drain-notice must be 0s or more, and --drain-time more than 0s")
 	}
 	token := strings.TrimSpace(c.AdminToken)
-	server, err := hub.Start(c.config(dir, token, log))
+	config := c.config(dir, token, log)
+	if config.Store.Blobs, err = openBlobs("--blobs", c.Blobs); err != nil {
+		return err
+	}
+	server, err := hub.Start(config)
 	if err != nil {
 		return err
 	}
 	ctx, stop := interruptContext()
-	log.Info("keeping bundles", zap.String("dir", dir))
+	if zips := config.Store.Blobs; zips != nil {
+		log.Info("keeping bundles", zap.Stringer("blobs", zips))
+	} else {
+		log.Info("keeping bundles", zap.String("dir", dir))
+	}
 	if !server.Loopback() && c.TLSCert == "" && !c.BehindProxy {
 		log.Warn("without TLS, tokens cross the network in the clear; see --tls-cert and --behind-proxy")
 	}

@@ -139,6 +139,9 @@ func (h *Hub) explain(header http.Header, err error) (status int, message string
 	if errors.Is(err, index.ErrUnavailable) {
 		h.log.Warn("a request must be tried again", zap.Error(err))
 		err = errDatabaseAway
+	} else if away := storageRefusal(err); away != nil {
+		h.log.Warn("a request must be tried again", zap.Error(err))
+		err = away
 	}
 	var refused *refusal
 	var bad store.BadInput
@@ -160,7 +163,7 @@ func (h *Hub) explain(header http.Header, err error) (status int, message string
 		return http.StatusBadRequest, err.Error()
 	}
 	h.log.Error("a request failed", zap.Error(err))
-	return http.StatusInternalServerError, "the hub failed, perhaps for a full disk; its log says why"
+	return http.StatusInternalServerError, "the hub failed; its log says why"
 }
 
 func reply(w http.ResponseWriter, status int, body any) error {

@@ -51,6 +51,8 @@ func (h *Hub) storageProblem() string {
 	_, _, err := h.store.Totals(ctx)
 	if err != nil {
 		problem = "the database is away"
+	} else if err = h.store.CheckBlobs(ctx); err != nil {
+		problem = "the store of bundles is away"
 	}
 	if problem != "" && problem != h.ready.problem {
 		h.log.Warn("not ready: "+problem, zap.Error(err))

@@ -117,6 +117,7 @@ func (h *Hub) start(ctx context.Context) error {
 		return err
 	}
 	h.config.Store.Log, h.config.Store.Patience = h.log, cmp.Or(h.config.Store.Patience, startPatience)
+	h.config.Store.Retention = h.config.Retention
 	if h.store, err = store.Open(ctx, h.config.Store); err != nil {
 		return err
 	}

@@ -8,6 +8,7 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+	"runtime"
 	"syscall"
 	"time"
 
@@ -26,6 +27,15 @@ func (f Folder) Path(id string) string {
 }
 
 func (f Folder) incoming() string { return filepath.Join(string(f), "incoming") }
+
+// IsFull reports whether a file could not be written for want of room.
+func IsFull(err error) bool {
+	const handleDiskFull, diskFull = syscall.Errno(39), syscall.Errno(112)
+	if runtime.GOOS == "windows" {
+		return errors.Is(err, handleDiskFull) || errors.Is(err, diskFull)
+	}
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT)
+}
 
 // failed marks an error of the disk. It hides fs.ErrNotExist, which would speak of the zip.
 func failed(err error) error {
@@ -200,7 +210,9 @@ func (f Folder) writeMark(context.Context) error {
 	if err == nil {
 		err = os.WriteFile(filepath.Join(string(f), markName), nil, 0o600)
 	}
-	if err != nil {
+	if IsFull(err) {
+		return failed(err)
+	} else if err != nil {
 		return fmt.Errorf("%w: %s", ErrMisconfigured, err.Error())
 	}
 	retain.SyncDir(string(f))

@@ -131,9 +131,9 @@ func (r *remote) Check(ctx context.Context) error {
 	return err
 }
 
-// doubt lets an error say that a zip is not there only if the mark is.
+// doubt lets an error say that a zip is not there, or not readable, only if the mark is.
 func (r *remote) doubt(ctx context.Context, err error) error {
-	if errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) || errors.Is(err, fs.ErrPermission) {
 		return cmp.Or(r.Check(ctx), err)
 	}
 	return err

@@ -10,6 +10,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"slices"
 	"time"
@@ -53,6 +54,9 @@ func (s *Store) Add(ctx context.Context, sender Tester, body io.Reader, now time
 	} else if string(magic) != "PK" {
 		return Receipt{}, fmt.Errorf("%w: the body must be the zip itself", bundle.ErrInvalid)
 	}
+	if err := cmp.Or(s.claimBlobs(ctx), s.reserve.keep(1)); err != nil {
+		return Receipt{}, err
+	}
 	temp, err := retain.Temp(s.incoming)
 	if err != nil {
 		return Receipt{}, err
@@ -78,17 +82,22 @@ func (s *Store) keep(ctx context.Context, sender Tester, row indexed, file strin
 		return Receipt{}, err
 	}
 	receipt := Receipt{ID: row.id, Duplicate: row.incident != "", Incident: row.incident}
+	var err error
+	known, held := row, false
 	if !receipt.Duplicate {
-		if twin, err := s.otherPacking(ctx, row); err == nil && s.holds(ctx, twin) {
-			return Receipt{ID: row.id, Duplicate: true, Incident: twin.incident, StoredAs: twin.id}, nil
-		} else if err != nil && !errors.Is(err, ErrNotFound) {
-			return Receipt{}, err
-		}
+		known, err = s.otherPacking(ctx, row)
 	}
-	if !receipt.Duplicate || !s.holds(ctx, row) {
-		if err := s.blobs.Put(row.id, file); err != nil {
-			return Receipt{}, err
-		}
+	if err == nil {
+		held, err = s.holds(ctx, known)
+	}
+	switch {
+	case held && !receipt.Duplicate:
+		return Receipt{ID: row.id, Duplicate: true, Incident: known.incident, StoredAs: known.id}, nil
+	case !held && (err == nil || errors.Is(err, ErrNotFound)):
+		err = s.blobs.Put(ctx, row.id, file)
+	}
+	if err != nil {
+		return Receipt{}, err
 	}
 	credit := func(*transaction) {}
 	if row.tester == "" {
@@ -96,7 +105,6 @@ func (s *Store) keep(ctx context.Context, sender Tester, row indexed, file strin
 	} else if receipt.Duplicate {
 		return receipt, nil
 	}
-	var err error
 	if receipt.Duplicate { // A hub that died between storing and indexing learns the sender from the second try.
 		err = s.learnSender(ctx, row, credit)
 	} else {
@@ -162,13 +170,12 @@ func (s *Store) otherPacking(ctx context.Context, row indexed) (indexed, error) 
 		"SELECT id, incident, size FROM bundles WHERE fingerprint = ? ORDER BY id LIMIT 1", row.fingerprint))
 }
 
-func (s *Store) holds(ctx context.Context, row indexed) bool {
-	blob, err := s.blobs.Open(row.id)
-	if err != nil {
-		return false
+func (s *Store) holds(ctx context.Context, row indexed) (bool, error) {
+	stored, err := s.blobs.Stat(ctx, row.id)
+	if errors.Is(err, fs.ErrNotExist) {
+		return false, nil
 	}
-	defer blob.Close()
-	return blob.Size == row.size
+	return err == nil && stored.Size == row.size, err
 }
 
 func creditSender(t *transaction, sender Tester, row indexed) {

@@ -6,58 +6,60 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"errors"
+	"fmt"
 	"io/fs"
 	"slices"
 	"time"
 
 	"go.uber.org/zap"
 
+	"github.com/wsxd/wsxd/internal/hub/blobs"
 	"github.com/wsxd/wsxd/internal/hub/index"
 )
 
-func (s *Store) start(ctx context.Context, config Config) (err error) {
-	if !config.Reindex && (s.db.Shared() || config.Blobs != nil) {
-		err = s.checkBlobs(ctx)
-	}
+// start leaves to CatchUp what a full disk or an outage of the zips' store keeps it from.
+func (s *Store) start(ctx context.Context, config Config) error {
+	err := s.queueOutdated(ctx)
 	if err == nil {
-		err = s.queueOutdated(ctx)
+		err = s.claimBlobs(ctx)
 	}
-	if err == nil && config.Reindex {
+	if config.Reindex && err == nil {
 		err = s.clearIndex(ctx)
 	}
-	if err == nil && !s.db.Shared() {
-		err = s.reconcile(ctx)
-	}
-	if err != nil || s.db.Shared() && config.Patience > 0 {
+	if config.Reindex && err != nil {
 		return err
 	}
-	if config.Patience > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, config.Patience)
-		defer cancel()
+	if err == nil {
+		err = s.catchUpAtStart(ctx, config.Patience)
 	}
-	if err = s.CatchUp(ctx); errors.Is(err, ctx.Err()) || errors.Is(err, index.ErrHeld) {
-		return nil
+	if IsFull(err) || errors.Is(err, blobs.ErrUnavailable) && !errors.Is(err, blobs.ErrMisconfigured) {
+		s.log.Warn("starting without a whole index; uploads may have to wait", zap.Error(err))
+		err = nil
+	}
+	if bundles, _, err := s.Totals(ctx); err == nil {
+		_ = s.reserve.keep(bundles) // The first upload tries again.
 	}
 	return err
 }
 
-// checkBlobs keeps a hub from starting with the index of other zips. A single zip may be missing since it was being pruned.
-func (s *Store) checkBlobs(ctx context.Context) error {
-	newest, err := list(ctx, s.db, itself[string], "SELECT id FROM bundles ORDER BY received DESC LIMIT 10")
-	if err != nil || len(newest) < 2 {
+func (s *Store) catchUpAtStart(ctx context.Context, patience time.Duration) error {
+	if !s.db.Shared() {
+		if err := s.reconcile(ctx, true); err != nil {
+			return err
+		}
+		s.listed = true
+	} else if patience > 0 {
+		return nil
+	}
+	if patience > 0 {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, patience)
+		defer cancel()
+	}
+	if err := s.CatchUp(ctx); !errors.Is(err, ctx.Err()) && !errors.Is(err, index.ErrHeld) {
 		return err
 	}
-	for _, id := range newest {
-		blob, err := s.blobs.Open(id)
-		if err == nil {
-			return blob.Close()
-		} else if !errors.Is(err, fs.ErrNotExist) {
-			return nil // A store that is away proves nothing.
-		}
-	}
-	return errors.New("the newest bundles of the database are not where this hub keeps its zips; give it the --blobs or --dir that has them, " +
-		"or if they are lost, start once with --reindex")
+	return nil
 }
 
 // CatchUp indexes and regroups what is left, and forgets addresses that lead nowhere. The store
@@ -67,8 +69,11 @@ func (s *Store) CatchUp(ctx context.Context) error {
 		s.dropUnfinishedUploads()
 	}
 	return s.db.TryHold(ctx, "catch up", func(ctx context.Context) (err error) {
-		if s.db.Shared() {
-			err = s.reconcile(ctx)
+		if err = s.claimBlobs(ctx); err == nil && !s.listed {
+			err = s.reconcile(ctx, false)
+		}
+		if s.listed = false; err == nil {
+			err = s.queueOutdated(ctx) // A full disk may have kept Open from it.
 		}
 		if err == nil {
 			err = s.indexTheRest(ctx)
@@ -78,6 +83,9 @@ func (s *Store) CatchUp(ctx context.Context) error {
 		}
 		if err == nil {
 			err = s.sweep(ctx)
+		}
+		if err == nil {
+			err = s.blobs.Sweep(ctx, time.Now().Add(-abandonedAfter))
 		}
 		return err
 	})
@@ -93,7 +101,7 @@ func (s *Store) indexTheRest(ctx context.Context) error {
 		}
 		zip := s.unindexed[0]
 		if err := s.indexStored(ctx, indexed{id: zip.id, received: zip.received}); err != nil && !isDamage(err) {
-			return err
+			return fmt.Errorf("zip %s: %w", zip.id, err)
 		} else if err != nil && !errors.Is(err, ErrNotFound) {
 			s.log.Warn("a stored zip cannot be read and stays out of the index", zap.String("bundle", zip.id), zap.Error(err))
 		}
@@ -112,8 +120,9 @@ func (s *Store) clearIndex(ctx context.Context) error {
 	})
 }
 
-// reconcile lists the zips that the index lacks. A hub that is alone also forgets those that are gone.
-func (s *Store) reconcile(ctx context.Context) error {
+// reconcile lists the zips that the index lacks, among them those of uploads that failed.
+// Only a hub that is alone and does not serve yet may forget those that are gone.
+func (s *Store) reconcile(ctx context.Context, forget bool) error {
 	// Digests take half the memory of ids.
 	keyOf := func(id string) (key [sha256.Size]byte) {
 		_, _ = hex.AppendDecode(key[:0], []byte(id))
@@ -131,23 +140,28 @@ func (s *Store) reconcile(ctx context.Context) error {
 		return err
 	}
 	var unindexed []arrival
-	err = s.blobs.Each(func(id string) error {
-		if _, known := unseen[keyOf(id)]; known {
-			delete(unseen, keyOf(id))
+	err = s.blobs.Each(ctx, func(stored blobs.Info) error {
+		if _, known := unseen[keyOf(stored.ID)]; known {
+			delete(unseen, keyOf(stored.ID))
 			return ctx.Err()
 		}
-		zip, err := s.arrivalOf(ctx, id)
+		zip, err := s.arrivalOf(ctx, stored)
 		unindexed = append(unindexed, zip)
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	if s.db.Shared() { // Another hub may have pruned them, and this one may be looking in the wrong place.
+	if !forget { // Another hub may have pruned them, and this one may be looking in the wrong place.
 		clear(unseen)
 	}
 	for key, received := range unseen {
-		if err := s.unindex(ctx, arrival{hex.EncodeToString(key[:]), time.UnixMicro(received)}); err != nil {
+		zip := arrival{hex.EncodeToString(key[:]), time.UnixMicro(received)}
+		_, err := s.blobs.Stat(ctx, zip.id) // A listing may lag, and unindex deletes.
+		if errors.Is(err, fs.ErrNotExist) {
+			err = s.unindex(ctx, zip)
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -166,18 +180,12 @@ type arrival struct {
 }
 
 // arrivalOf goes by what was noted with the sender, or else by the zip's file.
-func (s *Store) arrivalOf(ctx context.Context, id string) (arrival, error) {
-	received, err := first(list(ctx, s.db, func(at *time.Time) []any { return []any{asTime(at)} }, "SELECT received FROM senders WHERE bundle = ?", id))
-	if !errors.Is(err, ErrNotFound) {
-		return arrival{id, received}, err
+func (s *Store) arrivalOf(ctx context.Context, zip blobs.Info) (arrival, error) {
+	received, err := first(list(ctx, s.db, func(at *time.Time) []any { return []any{asTime(at)} }, "SELECT received FROM senders WHERE bundle = ?", zip.ID))
+	if errors.Is(err, ErrNotFound) {
+		return arrival{zip.ID, zip.Stored}, nil
 	}
-	if blob, err := s.blobs.Open(id); err == nil {
-		defer blob.Close()
-		received = blob.Stored
-	} else if !errors.Is(err, fs.ErrNotExist) && !isDamage(err) { // Else indexing it will fail, and say why.
-		return arrival{}, err
-	}
-	return arrival{id, received}, nil
+	return arrival{zip.ID, received}, err
 }
 
 func (s *Store) indexStored(ctx context.Context, row indexed) error {
@@ -188,7 +196,7 @@ func (s *Store) indexStored(ctx context.Context, row indexed) error {
 	defer zip.Close()
 	row.size = zip.Blob.Size
 	if row.fingerprint, err = fingerprint(zip.Blob, row.size); err != nil {
-		return err
+		return cmp.Or(zip.Blob.Err(), err)
 	}
 	if err := s.recall(ctx, &row); err != nil || row.incident != "" {
 		return err
@@ -198,9 +206,15 @@ func (s *Store) indexStored(ctx context.Context, row indexed) error {
 	} else {
 		row.summary = s.summarizeAfresh(zip.Bundle, row.received)
 	}
+	if err := zip.Blob.Err(); err != nil {
+		return err
+	}
 	return s.withIncident(ctx, row.summary.Incident, func(ctx context.Context) error {
 		// Meanwhile its upload may have ended or been repeated, and another hub may even have pruned it.
-		if err := s.recall(ctx, &row); err != nil || row.incident != "" || s.db.Shared() && !s.holds(ctx, row) {
+		if err := s.recall(ctx, &row); err != nil || row.incident != "" {
+			return err
+		}
+		if held, err := s.holds(ctx, row); !held {
 			return err
 		}
 		_, err := s.index(ctx, recoverable, row, nil)

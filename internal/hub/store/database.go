@@ -34,11 +34,15 @@ type transaction struct {
 }
 
 func (s *Store) write(ctx context.Context, mode index.Mode, change func(*transaction)) error {
-	return s.db.Write(ctx, mode, func(tx index.Tx) error {
+	err := s.db.Write(ctx, mode, func(tx index.Tx) error {
 		t := &transaction{tx: tx}
 		change(t)
 		return t.err
 	})
+	if index.IsFull(err) {
+		s.noteFull()
+	}
+	return err
 }
 
 // refuse undoes the transaction, which then returns the reason.

@@ -21,13 +21,23 @@ func (s *Store) Scratch() (string, error) {
 
 // dropUnfinishedUploads removes what a killed hub left. Hubs that share a database may share their folder too.
 func (s *Store) dropUnfinishedUploads() {
+	if s.db.Shared() {
+		s.dropAbandoned(abandonedAfter)
+	} else {
+		s.dropAbandoned(0)
+	}
+}
+
+// dropAbandoned reports whether it removed anything. An age of zero spares nothing.
+func (s *Store) dropAbandoned(age time.Duration) (dropped bool) {
 	for _, dir := range []string{s.incoming, s.unpacked} {
 		files, _ := os.ReadDir(dir)
 		for _, file := range files {
 			info, err := file.Info()
-			if err == nil && (dir == s.unpacked || retain.IsTemp(file.Name())) && (!s.db.Shared() || time.Since(info.ModTime()) > abandonedAfter) {
-				os.RemoveAll(filepath.Join(dir, file.Name()))
+			if err == nil && (dir == s.unpacked || retain.IsTemp(file.Name())) && (age == 0 || time.Since(info.ModTime()) > age) {
+				dropped = os.RemoveAll(filepath.Join(dir, file.Name())) == nil || dropped
 			}
 		}
 	}
+	return dropped
 }

@@ -190,7 +190,7 @@ func (s *Store) remove(ctx context.Context, id, incident string) error {
 		rest, err = s.join(ctx, incident, rows, count-1)
 	}
 	if err == nil {
-		err = s.blobs.Delete(id)
+		err = s.blobs.Delete(ctx, id)
 	}
 	if err != nil {
 		return err

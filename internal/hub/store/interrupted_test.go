@@ -1,6 +1,7 @@
 package store
 
 import (
+	"context"
 	"errors"
 	"maps"
 	"os"
@@ -10,6 +11,7 @@ import (
 	"time"
 
 	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/hub/blobs"
 	"github.com/wsxd/wsxd/internal/hub/hubtest"
 	"github.com/wsxd/wsxd/internal/hub/index/indextest"
 )
@@ -18,20 +20,20 @@ var errStopped = errors.New("stopped")
 
 // stopping ends a start after some zips. Each is indexed in a transaction of its own, so this leaves what a kill would.
 type stopping struct {
-	Blobs
+	blobs.Store
 	left int
 }
 
-func (s *stopping) Open(id string) (*Blob, error) {
+func (s *stopping) Open(ctx context.Context, id string) (*blobs.Blob, error) {
 	if s.left--; s.left < 0 {
 		return nil, errStopped
 	}
-	return s.Blobs.Open(id)
+	return s.Store.Open(ctx, id)
 }
 
 func startAndStop(t *testing.T, config Config, zips int) {
 	config.Database = indextest.For(t, config.Dir)
-	config.Blobs = &stopping{folder(filepath.Join(config.Dir, "bundles")), zips}
+	config.Blobs = &stopping{blobs.Folder(filepath.Join(config.Dir, "bundles")), zips}
 	if _, err := Open(ctx, config); !errors.Is(err, errStopped) {
 		t.Fatalf("the start ended with %v", err)
 	}

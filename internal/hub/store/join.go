@@ -12,6 +12,7 @@ import (
 
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/analysis"
+	"github.com/wsxd/wsxd/internal/hub/blobs"
 )
 
 // joinedIncident is an incident as worked out from its bundles.
@@ -208,20 +209,23 @@ var errNoAnalysis = errors.New("analysing a bundle")
 
 // isDamage tells a zip that is lost or of no use from a failure that may pass, and so must decide nothing.
 func isDamage(err error) bool {
+	if errors.Is(err, blobs.ErrUnavailable) {
+		return errors.Is(err, fs.ErrPermission) // of one file
+	}
 	return slices.ContainsFunc([]error{ErrNotFound, bundle.ErrInvalid, bundle.ErrTooLarge, fs.ErrPermission, errNoAnalysis},
 		func(kind error) bool { return errors.Is(err, kind) })
 }
 
 // Analyze diffs one stored bundle afresh, with others supplying the sides that it lacks.
 // A signature of another rule is replaced.
-func (s *Store) Analyze(ctx context.Context, ids ...string) (*bundle.Analysis, error) {
+func (s *Store) Analyze(ctx context.Context, ids ...string) (_ *bundle.Analysis, failure error) {
 	var zips []*bundle.Bundle
 	for _, id := range ids {
 		zip, err := s.OpenBundle(ctx, id)
 		if err != nil {
 			return nil, err
 		}
-		defer zip.Close()
+		defer func() { failure = cmp.Or(zip.Blob.Err(), failure); zip.Close() }()
 		zips = append(zips, zip.Bundle)
 	}
 	return s.analyze(zips[0], zips[1:]...)

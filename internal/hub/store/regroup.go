@@ -71,7 +71,9 @@ func (s *Store) signAfresh(ctx context.Context, id string) error {
 			s.log.Warn("cannot read a stored zip", zap.String("bundle", rows[i].id), zap.Error(err))
 		} else {
 			rows[i].summary = s.summarizeAfresh(zip.Bundle, rows[i].received)
-			zip.Close()
+			if zip.Close(); zip.Blob.Err() != nil {
+				return zip.Blob.Err()
+			}
 		}
 	}
 	joined, err := s.join(ctx, id, rows, count)

@@ -30,7 +30,7 @@ func (o oldIncident) zip(t testing.TB, match string) []byte {
 // addAsSigned stores a bundle as a hub of its own rule did.
 func addAsSigned(t testing.TB, s *Store, zip []byte, received time.Time) (id string) {
 	id, file := digestOf(string(zip)), filepath.Join(t.TempDir(), "upload")
-	must(0, errors.Join(os.WriteFile(file, zip, 0o600), s.blobs.Put(id, file)))
+	must(0, errors.Join(os.WriteFile(file, zip, 0o600), s.blobs.Put(ctx, id, file)))
 	report := must(bundle.Read(bytes.NewReader(zip), int64(len(zip)))).Report
 	row := indexed{id: id, size: int64(len(zip)), received: received, summary: summarize(report, received)}
 	must(s.index(ctx, recoverable, row, func(t *transaction) { creditSender(t, Admin, row) }))

@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/hub/blobs"
 	"github.com/wsxd/wsxd/internal/hub/hubtest"
 )
 
@@ -144,11 +145,11 @@ func TestSchemaOneKeepsItsIDsAndLosesItsMerges(t *testing.T) {
 	var id, oneBundle string
 	must(0, db.QueryRow("SELECT incident, id FROM bundles").Scan(&id, &oneBundle))
 	// Another game's bundle, merged as the first release would have.
-	blobs := folder(filepath.Join(dir, "bundles"))
-	zip := hubtest.Vary(t, must(os.ReadFile(blobs.path(oneBundle))), 0, func(r *bundle.Report) { r.Game = "another" })
+	zips := blobs.Folder(filepath.Join(dir, "bundles"))
+	zip := hubtest.Vary(t, must(os.ReadFile(zips.Path(oneBundle))), 0, func(r *bundle.Report) { r.Game = "another" })
 	other, file := digestOf(string(zip)), filepath.Join(dir, "upload")
 	must(0, os.WriteFile(file, zip, 0o600))
-	must(0, blobs.Put(other, file))
+	must(0, zips.Put(ctx, other, file))
 	must(db.Exec("INSERT INTO senders SELECT ?, 0, max(received) + 1 FROM senders", other))
 	must(db.Exec("INSERT INTO bundles SELECT ?, incident, rank, size, received, build, suspect, summary FROM bundles LIMIT 1", other))
 	db.Close()

@@ -10,12 +10,14 @@ import (
 	"io/fs"
 	"path/filepath"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
 
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/files/private"
+	"github.com/wsxd/wsxd/internal/hub/blobs"
 	"github.com/wsxd/wsxd/internal/hub/index"
 )
 
@@ -33,7 +35,9 @@ type Config struct {
 	// Database is the URL of a PostgreSQL that other hubs may share; empty means Dir/hub.db.
 	Database string
 	// Blobs keeps the zips; nil means Dir/bundles.
-	Blobs Blobs
+	Blobs blobs.Store
+	// Retention says what Open may delete if a full disk leaves no other way to start.
+	Retention Retention
 	// Reindex discards the index and reads every zip again.
 	Reindex bool
 	// Patience is how long Open may index and regroup before it leaves the rest to CatchUp. Zero is no limit.
@@ -44,7 +48,11 @@ type Config struct {
 // Store is safe for concurrent use.
 type Store struct {
 	db    index.Index
-	blobs Blobs
+	blobs blobs.Store
+	// doubtsBlobs is set where the zips may be another hub's, or none.
+	doubtsBlobs      bool
+	claimed, wasFull atomic.Bool
+	reserve          reserve
 	// incoming and unpacked are the folders of uploads that are under way.
 	incoming, unpacked string
 	log                *zap.Logger
@@ -53,6 +61,8 @@ type Store struct {
 	analysing sync.Mutex
 	// unindexed are the zips that CatchUp has yet to index, in order of arrival.
 	unindexed []arrival
+	// listed says that Open has just found those.
+	listed bool
 }
 
 // Open migrates the database and brings the index in line with the zips.
@@ -60,16 +70,15 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 	if err := private.MkdirAll(config.Dir); err != nil {
 		return nil, err
 	}
-	db, err := openIndex(ctx, config)
-	if err != nil {
-		return nil, err
-	}
 	s := &Store{
-		db: db, blobs: config.Blobs, log: cmp.Or(config.Log, zap.NewNop()),
+		blobs: config.Blobs, doubtsBlobs: !config.Reindex && (config.Database != "" || config.Blobs != nil), log: cmp.Or(config.Log, zap.NewNop()),
 		incoming: filepath.Join(config.Dir, "incoming"), unpacked: filepath.Join(config.Dir, "unpacking"), unpacking: make(chan struct{}, 4),
 	}
 	if s.blobs == nil {
-		s.blobs = folder(filepath.Join(config.Dir, "bundles"))
+		s.blobs = blobs.Folder(filepath.Join(config.Dir, "bundles"))
+	}
+	if err := s.openMakingRoom(ctx, config); err != nil {
+		return nil, err
 	}
 	s.dropUnfinishedUploads()
 	if err := s.start(ctx, config); err != nil {
@@ -84,7 +93,7 @@ func (s *Store) Close() error { return s.db.Close() }
 // Zip is a stored bundle, open for reading. Close it.
 type Zip struct {
 	*bundle.Bundle
-	Blob *Blob
+	Blob *blobs.Blob
 }
 
 // Close closes the blob.
@@ -92,7 +101,7 @@ func (z *Zip) Close() error { return z.Blob.Close() }
 
 // OpenBundle opens a stored bundle.
 func (s *Store) OpenBundle(ctx context.Context, id string) (*Zip, error) {
-	blob, err := s.blobs.Open(id)
+	blob, err := s.blobs.Open(ctx, id)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil, ErrNotFound
 	}
@@ -101,7 +110,7 @@ func (s *Store) OpenBundle(ctx context.Context, id string) (*Zip, error) {
 	}
 	read, err := bundle.Read(blob, blob.Size)
 	if err != nil {
-		return nil, errors.Join(err, blob.Close())
+		return nil, errors.Join(cmp.Or(blob.Err(), err), blob.Close())
 	}
 	return &Zip{read, blob}, nil
 }
@@ -118,13 +127,24 @@ type Retention struct {
 	MaxBytes int64
 }
 
+// exceeded reports whether the oldest of so many bundles must go.
+func (r Retention) exceeded(age time.Duration, count, bytes int64) bool {
+	return r.MaxAge > 0 && age > r.MaxAge || r.MaxBytes > 0 && bytes > r.MaxBytes && count > 1
+}
+
 // PruneOne removes the oldest bundle if the store is beyond a limit, and reports
 // whether it did. The last bundle is never removed for lack of space.
 func (s *Store) PruneOne(ctx context.Context, now time.Time, limits Retention) (removed bool, err error) {
-	for err = ErrNotFound; errors.Is(err, ErrNotFound); { // Another hub may be quicker.
+	s.pruneAhead(ctx, now, limits)
+	for fullBefore := false; ; {
 		removed, err = s.pruneOldest(ctx, now, limits)
+		if index.IsFull(err) && !fullBefore { // That has freed the reserve.
+			fullBefore = true
+			s.pruneAhead(ctx, now, limits)
+		} else if !errors.Is(err, ErrNotFound) { // Else another hub was quicker.
+			return removed, err
+		}
 	}
-	return removed, err
 }
 
 func (s *Store) pruneOldest(ctx context.Context, now time.Time, limits Retention) (bool, error) {
@@ -136,9 +156,7 @@ func (s *Store) pruneOldest(ctx context.Context, now time.Time, limits Retention
 	if id == "" {
 		return false, err
 	}
-	tooOld := limits.MaxAge > 0 && now.Sub(received) > limits.MaxAge
-	tooMuch := limits.MaxBytes > 0 && bytes > limits.MaxBytes && count > 1
-	if err != nil || !tooOld && !tooMuch {
+	if err != nil || !limits.exceeded(now.Sub(received), count, bytes) {
 		return false, err
 	}
 	err = s.unindex(ctx, arrival{id, received})
