@@ -40,16 +40,16 @@ func ParseSearch(query url.Values) (Search, error) {
 	return s, cmp.Or(badFrom, badTo)
 }
 
-// parsePeriod reads a day or an instant.
+// parsePeriod reads a day or an instant. One of the year 0 could end at the zero time, which is no limit.
 func parsePeriod(key, text string) (start, end time.Time, err error) {
 	if text == "" {
 		return start, end, nil
 	}
-	if start, err = time.Parse(time.DateOnly, text); err == nil {
+	if start, err = time.Parse(time.DateOnly, text); err == nil && start.Year() > 0 {
 		return start, start.AddDate(0, 0, 1), nil
 	}
 	// A zone's plus sign that was not escaped arrives as a space.
-	if start, err = time.Parse(time.RFC3339, strings.ReplaceAll(text, " ", "+")); err == nil {
+	if start, err = time.Parse(time.RFC3339, strings.ReplaceAll(text, " ", "+")); err == nil && start.UTC().Year() > 0 {
 		return start, start.Add(time.Microsecond), nil
 	}
 	return start, end, BadInput(fmt.Sprintf("`%s` must be a day like 2026-03-31, or a time like 2026-03-31T18:00:00Z", key))

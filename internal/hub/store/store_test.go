@@ -231,17 +231,6 @@ func TestIndexAlwaysEqualsARebuild(t *testing.T) {
 			Locales: []string{"sv", "en", "de"}[:2+i/3], At: time.Now().Add(-time.Duration(i+1) * time.Hour),
 		}.Bundles(t)...)
 	}
-	dump := func(s *Store) (rows []string) {
-		for _, query := range []string{
-			"SELECT concat_ws('|', scope, signature, seen, incident) FROM listings", "SELECT concat_ws('|', scope, signature, incidents, first_seen, last_seen) FROM bug_counts",
-			"SELECT concat_ws('|', scope, signature, hour, incidents) FROM hour_counts", "SELECT facts FROM incidents",
-			"SELECT concat_ws('|', kind, term, seen, incident, bug) FROM terms", "SELECT words FROM texts",
-			"SELECT concat_ws('|', signature, name, setting, suspects, others, splits) FROM trait_counts", "SELECT bundles || ' ' || bytes FROM totals",
-		} {
-			rows = append(rows, must(list(ctx, s.db, itself[string], query+" ORDER BY 1"))...)
-		}
-		return rows
-	}
 	s := open(t, Config{Dir: t.TempDir()})
 	defer func(usual string) { _ = flag.Set("rapid.checks", usual) }(flag.Lookup("rapid.checks").Value.String())
 	_ = flag.Set("rapid.checks", "15")
@@ -377,4 +366,17 @@ func FuzzLabel(f *testing.F) {
 			t.Fatalf("%q became %q and %q", text, got, identifier(text))
 		}
 	})
+}
+
+// dump lists the rows of the index.
+func dump(s *Store) (rows []string) {
+	for _, query := range []string{
+		"SELECT concat_ws('|', scope, signature, seen, incident) FROM listings", "SELECT concat_ws('|', scope, signature, incidents, first_seen, last_seen) FROM bug_counts",
+		"SELECT concat_ws('|', scope, signature, hour, incidents) FROM hour_counts", "SELECT facts FROM incidents",
+		"SELECT concat_ws('|', kind, term, seen, incident, bug) FROM terms", "SELECT words FROM texts",
+		"SELECT concat_ws('|', signature, name, setting, suspects, others, splits) FROM trait_counts", "SELECT bundles || ' ' || bytes FROM totals",
+	} {
+		rows = append(rows, must(list(ctx, s.db, itself[string], query+" ORDER BY 1"))...)
+	}
+	return rows
 }
