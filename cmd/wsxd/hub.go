@@ -53,6 +53,9 @@ type hubSettings struct {
 	BehindProxy   bool   `group:"Network" help:"Trust X-Forwarded-For and X-Forwarded-Host from a reverse proxy."`
 	MetricsListen string `group:"Network" placeholder:"ADDR" help:"Also serve /metrics here, without a token."`
 
+	Webhook   string `group:"Notifications" placeholder:"URL" help:"Post new and reopened bugs here, in a form for Slack and Discord. The variable keeps the URL out of the process list."`
+	PublicURL string `name:"public-url" group:"Notifications" placeholder:"URL" help:"Address at which you open this hub, for the links in those posts (default: that of --listen)."`
+
 	RelayListen       string       `group:"STUN and TURN" aliases:"turn-listen" placeholder:"ADDR" help:"UDP and TCP address, or 'off' (default: that of --listen)."`
 	RelayHost         string       `group:"STUN and TURN" placeholder:"NAME" help:"Name by which players reach the relay, if it is not the hub's."`
 	PublicIP          []netip.Addr `name:"public-ip" group:"STUN and TURN" placeholder:"IP" help:"Address at which players reach this machine, if it is behind a NAT."`
@@ -132,6 +135,7 @@ func (c *hubCmd) config(dir, token string, log *zap.Logger) hub.Config {
 		},
 		TLSCert: c.TLSCert, TLSKey: c.TLSKey, BehindProxy: c.BehindProxy, MetricsListen: c.MetricsListen,
 		ClusterAddress: strings.TrimSpace(c.ClusterAddress), DrainNotice: c.DrainNotice, DrainTime: c.DrainTime,
+		Webhook: strings.TrimSpace(c.Webhook), PublicURL: strings.TrimSpace(c.PublicURL),
 		Relay: relay.Config{
 			Listen: c.RelayListen, Host: c.RelayHost, PublicIPs: c.PublicIP, AllowPrivate: c.RelayAllowPrivate,
 			MinPort: c.RelayPorts.first, MaxPort: c.RelayPorts.last,

@@ -50,6 +50,8 @@ type Config struct {
 	BehindProxy bool
 	// MetricsListen, if set, serves /metrics there without a token.
 	MetricsListen string
+	// Webhook is told of new and reopened bugs, with links under PublicURL. It is a secret.
+	Webhook, PublicURL string
 	// ClusterAddress is the HOST:PORT at which other hubs reach this one, if not that of Listen.
 	ClusterAddress string
 	// DrainNotice is how long Close serves on, though not ready, if there are other hubs.
@@ -116,6 +118,11 @@ func (h *Hub) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	sender, err := newSender(h.config)
+	if err != nil {
+		return err
+	}
+	h.config.Store.Events = sender != nil
 	h.config.Store.Log, h.config.Store.Patience = h.log, cmp.Or(h.config.Store.Patience, startPatience)
 	h.config.Store.Retention = h.config.Retention
 	if h.store, err = store.Open(ctx, h.config.Store); err != nil {
@@ -139,6 +146,9 @@ func (h *Hub) start(ctx context.Context) error {
 	})
 	h.matches = newMatches(h)
 	h.metrics = newMetrics(h)
+	if sender != nil {
+		h.startSender(ctx, sender)
+	}
 	if h.shared() {
 		if err := h.joinCluster(ctx); err != nil {
 			return errors.Join(err, listener.Close())

@@ -16,6 +16,7 @@ import (
 // metrics holds counts only: no name of a tester, game or lobby is a label.
 type metrics struct {
 	http.Handler
+	registry            *prometheus.Registry
 	uploads             *prometheus.CounterVec
 	pruned, wrongTokens prometheus.Counter
 }
@@ -26,6 +27,7 @@ func newMetrics(h *Hub) *metrics {
 	prometheus.WrapRegistererWithPrefix("wsxd_hub_", registry).MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
 	in := promauto.With(registry)
 	m := &metrics{
+		registry:    registry,
 		Handler:     promhttp.HandlerFor(registry, promhttp.HandlerOpts{}),
 		uploads:     in.NewCounterVec(prometheus.CounterOpts{Name: "wsxd_hub_uploads_total", Help: "Uploads, by how they ended."}, []string{"result"}),
 		pruned:      in.NewCounter(prometheus.CounterOpts{Name: "wsxd_hub_bundles_pruned_total", Help: "Bundles removed for age or space."}),
@@ -58,6 +60,11 @@ func (s snapshot) Collect(out chan<- prometheus.Metric) {
 	if overview, err := s.hub.store.Overview(ctx, store.Filter{}); err == nil {
 		gauge("incidents", "Desyncs of which the store has a bundle.", float64(overview.Incidents))
 		gauge("open_bugs", "Bugs that are not marked fixed, or have reopened.", float64(overview.Open))
+	}
+	if s.hub.config.Webhook != "" {
+		if waiting, err := s.hub.store.WaitingEvents(ctx); err == nil {
+			gauge("webhook_queued", "Events that wait for the webhook, of all hubs.", float64(waiting))
+		}
 	}
 	hubs, linked := s.hub.cluster.Counts()
 	gauge("hubs", "Hubs that use the database, this one included.", float64(hubs))

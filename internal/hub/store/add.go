@@ -127,7 +127,7 @@ func (s *Store) learnSender(ctx context.Context, row indexed, credit func(*trans
 	}
 	return s.write(ctx, synced, func(t *transaction) {
 		requireIndexed(t, row.id)
-		joined.save(t)
+		s.noteLateNews(t, joined.Incident, joined.save(t), row.received)
 		credit(t)
 	})
 }

@@ -40,7 +40,8 @@ func requireIndexed(t *transaction, id string) {
 
 // index adds a stored bundle, under the lock of the incident that it reports, and
 // returns the incident that it went to. Bundles near it may turn out to belong elsewhere.
-func (s *Store) index(ctx context.Context, mode index.Mode, row indexed, also func(*transaction)) (incident string, err error) {
+// Only an upload has a sender to credit.
+func (s *Store) index(ctx context.Context, mode index.Mode, row indexed, credit func(*transaction)) (incident string, err error) {
 	near, beyond, err := s.bundlesNear(ctx, row)
 	if err != nil {
 		return "", err
@@ -101,10 +102,14 @@ func (s *Store) index(ctx context.Context, mode index.Mode, row indexed, also fu
 			noteBuild(t, row.summary.Game, build, row.received)
 		}
 		for _, joined := range changed {
-			joined.save(t)
+			if saved := joined.save(t); credit != nil && row.former == "" {
+				s.noteNews(t, joined.Incident, saved, row.received)
+			} else {
+				noteOld(t, joined.Incident, saved)
+			}
 		}
-		if also != nil {
-			also(t)
+		if credit != nil {
+			credit(t)
 		}
 	})
 }

@@ -170,11 +170,11 @@ func withReporters(known, reporters []Machine) []Machine {
 }
 
 // save replaces the incident in the index; one without bundles leaves it.
-func (j joinedIncident) save(t *transaction) {
+func (j joinedIncident) save(t *transaction) outcome {
 	before := filingOf(t, j.ID)
 	if j.BundleCount == 0 {
 		removeIncident(t, before)
-		return
+		return outcome{from: before.signature}
 	}
 	own := fileUnder(t, j.Signature, j.akin, before)
 	j.Signature = mergedInto(t, own)
@@ -199,10 +199,11 @@ func (j joinedIncident) save(t *transaction) {
 	counts.replace(t, before, after)
 	counts.apply(t)
 	j.saveTerms(t, own, before)
-	reopen(t, j.Signature, j.culprits)
+	reopened := reopen(t, j.Signature, j.culprits)
 	if inherits {
 		inheritMark(t, own)
 	}
+	return outcome{from: before.signature, to: j.Signature, merged: own != j.Signature, reopened: reopened}
 }
 
 var errNoAnalysis = errors.New("analysing a bundle")

@@ -91,6 +91,6 @@ func (s *Store) signAfresh(ctx context.Context, id string) error {
 			t.exec("UPDATE bundles SET summary = ?, rank = ? WHERE id = ?", toJSON(row.summary), row.summary.rank(), row.id)
 		}
 		t.exec("DELETE FROM former_bugs WHERE bundle IN (SELECT id FROM bundles WHERE incident = ?)", id)
-		joined.save(t)
+		noteOld(t, joined.Incident, joined.save(t))
 	})
 }

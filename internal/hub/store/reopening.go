@@ -97,14 +97,16 @@ func culpritsIn(t *transaction, bug string) []culprits {
 	return read(t, func(c *culprits) []any { return []any{asJSON(c)} }, "SELECT DISTINCT term FROM terms WHERE bug = ? AND kind = ? ORDER BY term", bug, termCulprits)
 }
 
-// reopen reopens a fixed bug if one of the incidents refutes its mark.
-func reopen(t *transaction, bug string, incidents ...culprits) {
+// reopen reopens a fixed bug if one of the incidents refutes its mark, and reports whether it did.
+func reopen(t *transaction, bug string, incidents ...culprits) bool {
 	for _, m := range marksOn(t, bug) {
 		if m.reopenedBy.Valid {
 			continue
 		}
 		if build := m.refutedBy(t, bug, incidents...); build != "" {
 			m.save(t, bug, build)
+			return true
 		}
 	}
+	return false
 }

@@ -40,6 +40,8 @@ type Config struct {
 	Retention Retention
 	// Reindex discards the index and reads every zip again.
 	Reindex bool
+	// Events queues new and reopened bugs for TakeEvent.
+	Events bool
 	// Patience is how long Open may index and regroup before it leaves the rest to CatchUp. Zero is no limit.
 	Patience time.Duration
 	Log      *zap.Logger
@@ -61,6 +63,9 @@ type Store struct {
 	analysing sync.Mutex
 	// unindexed are the zips that CatchUp has yet to index, in order of arrival.
 	unindexed []arrival
+
+	wantsEvents   bool
+	droppedEvents atomic.Int64
 	// listed says that Open has just found those.
 	listed bool
 }
@@ -71,7 +76,7 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 		return nil, err
 	}
 	s := &Store{
-		blobs: config.Blobs, doubtsBlobs: !config.Reindex && (config.Database != "" || config.Blobs != nil), log: cmp.Or(config.Log, zap.NewNop()),
+		blobs: config.Blobs, doubtsBlobs: !config.Reindex && (config.Database != "" || config.Blobs != nil), log: cmp.Or(config.Log, zap.NewNop()), wantsEvents: config.Events,
 		incoming: filepath.Join(config.Dir, "incoming"), unpacked: filepath.Join(config.Dir, "unpacking"), unpacking: make(chan struct{}, 4),
 	}
 	if s.blobs == nil {

@@ -114,12 +114,13 @@ func noteAddress(t *transaction, signature, bug string, leaving filing) (heir bo
 	return heir
 }
 
-// noteHeir also passes on the addresses that led to the former bug.
+// noteHeir also passes on the former bug's notes, and the addresses that led to it.
 func noteHeir(t *transaction, former, bug string) {
 	now := time.Now().UnixMicro()
 	if t.changes("INSERT INTO successors VALUES (?1, ?2, 1, ?3) ON CONFLICT (signature, bug) DO UPDATE SET heir = 1, since = ?3 WHERE successors.heir = 0", former, bug, now) > 0 {
 		t.exec(`INSERT INTO successors SELECT signature, ?2, 0, ?3 FROM
 			(SELECT signature FROM successors WHERE bug = ?1 UNION SELECT signature FROM aliases WHERE bug = ?1) AS earlier WHERE signature != ?2 ON CONFLICT DO NOTHING`, former, bug, now)
+		inheritTriage(t, former, bug)
 	}
 }
 
@@ -135,5 +136,6 @@ func (s *Store) sweep(ctx context.Context) error {
 		t.exec("DELETE FROM successors WHERE heir = 0 AND since < (SELECT since FROM successors WHERE heir = 0 ORDER BY since DESC LIMIT 1 OFFSET ?)", maxAddresses)
 		t.exec("DELETE FROM aliases WHERE " + gone("aliases.bug"))
 		t.exec("DELETE FROM kin WHERE NOT EXISTS (SELECT 1 FROM aliases a WHERE a.signature = kin.signature) AND " + gone("kin.signature"))
+		sweepKnownBugs(t)
 	})
 }
