@@ -19,6 +19,7 @@ import (
 
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/hub/hubtest"
+	"github.com/wsxd/wsxd/internal/hub/index/indextest"
 )
 
 var hubLoadClient = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
@@ -130,7 +131,12 @@ func TestKillingTheHubLosesAndDoublesNothing(t *testing.T) {
 
 // BenchmarkHubUploads sends 100 KB bundles from 50 clients.
 func BenchmarkHubUploads(b *testing.B) {
-	h, zips := startBundleHub(b), distinctBundles(b, b.N, 3, 20, 97_000)
+	b.Run("sqlite", func(b *testing.B) { benchmarkUploads(b) })
+	b.Run("postgres", func(b *testing.B) { benchmarkUploads(b, "--database", indextest.Start(b).Database(b)) })
+}
+
+func benchmarkUploads(b *testing.B, flags ...string) {
+	h, zips := startBundleHub(b, flags...), distinctBundles(b, b.N, 3, 20, 97_000)
 	b.ResetTimer()
 	h.fill(zips)
 	b.StopTimer()

@@ -7,14 +7,13 @@ import (
 
 // locks are named mutexes within this process. It keeps only those in use.
 type locks struct {
-	mu sync.Mutex
-	// held has for each lock a channel that its waiters queue on, and their number with the holder.
+	mu   sync.Mutex
 	held map[string]*lock
 }
 
 type lock struct {
 	turn  chan struct{}
-	users int
+	users int // the holder and the waiters
 }
 
 // take waits in order of arrival until ctx ends. Without wait it fails with ErrHeld.
@@ -45,6 +44,6 @@ func (l *locks) take(ctx context.Context, name string, wait bool) (release func(
 		return func() { <-one.turn; leave() }, nil
 	case <-ctx.Done():
 		leave()
-		return nil, context.Cause(ctx)
+		return nil, ctx.Err()
 	}
 }

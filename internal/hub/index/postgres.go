@@ -41,7 +41,7 @@ type postgres struct {
 	mu sync.Mutex
 	// up ends when the server is found to be away, and with it every wait for a turn.
 	up   context.Context
-	down context.CancelCauseFunc
+	down context.CancelFunc
 }
 
 // OpenPostgres connects to the database at a URL, and migrates it. No error holds the URL's password.
@@ -51,7 +51,7 @@ func OpenPostgres(ctx context.Context, address string, schema Schema) (Index, er
 		return nil, err
 	}
 	p := &postgres{writing: semaphore.NewWeighted(maxWriters), holding: semaphore.NewWeighted(maxHolders), jobs: semaphore.NewWeighted(maxJobs)}
-	p.up, p.down = context.WithCancelCause(context.Background())
+	p.up, p.down = context.WithCancel(context.Background())
 	// The best plan for a search depends on what is sought.
 	if p.readers, err = newPool(ctx, config, maxReaders, "SET plan_cache_mode = force_custom_plan"); err != nil {
 		return nil, err
@@ -107,8 +107,7 @@ func (p *postgres) Query(ctx context.Context, each func(Row) error, query string
 	return (&pipeline{ctx: ctx, session: s}).Query(each, query, args...)
 }
 
-func (p *postgres) Write(ctx context.Context, mode Mode, change func(Tx) error) (err error) {
-	defer func() { p.noteOutage(err) }()
+func (p *postgres) Write(ctx context.Context, mode Mode, change func(Tx) error) error {
 	if mode.Lock != "" && p.heldBy(ctx) == nil {
 		// A holder has its connection already, and queues at the server.
 		release, err := p.turn(ctx, "write "+mode.Lock, true)
@@ -143,8 +142,7 @@ func (p *postgres) TryHold(ctx context.Context, name string, work func(context.C
 	return p.hold(ctx, name, false, work)
 }
 
-func (p *postgres) hold(ctx context.Context, name string, wait bool, work func(context.Context) error) (err error) {
-	defer func() { p.noteOutage(err) }()
+func (p *postgres) hold(ctx context.Context, name string, wait bool, work func(context.Context) error) error {
 	name = "hold " + name
 	leave, err := p.turn(ctx, name, wait)
 	if err != nil {
@@ -185,23 +183,27 @@ func (p *postgres) session(ctx context.Context, pool *pgxpool.Pool, slots *semap
 	}
 	leave := func() {}
 	if slots != nil {
+		leave = func() { slots.Release(1) }
 		if !slots.TryAcquire(1) {
-			waiting, stop := p.waiting(ctx)
-			defer stop()
-			if slots.Acquire(waiting, 1) != nil {
-				return nil, nil, context.Cause(waiting)
+			if _, err := p.queue(ctx, func(ctx context.Context) (func(), error) { return leave, slots.Acquire(ctx, 1) }); err != nil {
+				return nil, nil, err
 			}
 		}
-		leave = func() { slots.Release(1) }
+	}
+	failed := func(ctx context.Context, err error) error {
+		if err = away(ctx, err); slots != nil { // A slow search says nothing of the server.
+			p.noteOutage(err)
+		}
+		return err
 	}
 	limited, cancel := context.WithTimeout(ctx, answerWithin)
 	defer cancel()
 	conn, err := pool.Acquire(limited)
 	if err != nil {
-		leave()
-		return nil, nil, away(ctx, err)
+		defer leave()
+		return nil, nil, failed(ctx, err)
 	}
-	s := &session{conn: conn.Conn(), dialect: &p.dialect}
+	s := &session{conn: conn.Conn(), dialect: &p.dialect, failed: failed}
 	return s, func() {
 		s.mu.Lock()
 		defer s.mu.Unlock()
@@ -212,9 +214,7 @@ func (p *postgres) session(ctx context.Context, pool *pgxpool.Pool, slots *semap
 }
 
 func (p *postgres) turn(ctx context.Context, name string, wait bool) (release func(), err error) {
-	waiting, stop := p.waiting(ctx)
-	defer stop()
-	return p.locks.take(waiting, name, wait)
+	return p.queue(ctx, func(ctx context.Context) (func(), error) { return p.locks.take(ctx, name, wait) })
 }
 
 var (
@@ -222,14 +222,24 @@ var (
 	errOutage = fmt.Errorf("%w: it failed those who came before", ErrUnavailable)
 )
 
-// waiting bounds a wait for a turn. Without it, each in a queue would find a silent server out for itself.
-func (p *postgres) waiting(ctx context.Context) (context.Context, func()) {
+// queue bounds a wait for a turn, and ends it at an outage, lest each in line find a silent server out for itself.
+func (p *postgres) queue(ctx context.Context, take func(context.Context) (func(), error)) (release func(), err error) {
 	p.mu.Lock()
-	defer p.mu.Unlock()
-	ctx, cancel := context.WithCancelCause(ctx)
-	unwatch := context.AfterFunc(p.up, func() { cancel(errOutage) })
-	timer := time.AfterFunc(longestWait, func() { cancel(errBusy) })
-	return ctx, func() { unwatch(); timer.Stop(); cancel(nil) }
+	up := p.up
+	p.mu.Unlock()
+	waiting, cancel := context.WithTimeout(ctx, longestWait)
+	defer cancel()
+	defer context.AfterFunc(up, cancel)()
+	switch release, err = take(waiting); {
+	case up.Err() != nil:
+		if err == nil {
+			release()
+		}
+		return nil, errOutage
+	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
+		return nil, errBusy
+	}
+	return release, err
 }
 
 func (p *postgres) noteOutage(err error) {
@@ -238,8 +248,8 @@ func (p *postgres) noteOutage(err error) {
 	}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	p.down(nil)
-	p.up, p.down = context.WithCancelCause(context.Background())
+	p.down()
+	p.up, p.down = context.WithCancel(context.Background())
 }
 
 var errSilent = fmt.Errorf("%w: no answer in %v", ErrUnavailable, answerWithin)

@@ -25,8 +25,10 @@ const maxPipelined = 256
 // session is a connection while it is out of its pool.
 type session struct {
 	dialect *dialect
-	mu      sync.Mutex
-	conn    *pgx.Conn // nil once it is back
+	// failed words the end of the connection.
+	failed func(context.Context, error) error
+	mu     sync.Mutex
+	conn   *pgx.Conn // nil once it is back
 }
 
 // exchange is one round trip.
@@ -50,7 +52,7 @@ func (s *session) exchange(ctx context.Context, talk func(context.Context) error
 	}
 	switch {
 	case s.conn.IsClosed(), limited.Err() != nil:
-		return away(ctx, err)
+		return s.failed(ctx, err)
 	case code == lockTimedOut, code != "" && slices.Contains([]string{"08", "40", "53", "57", "58"}, code[:2]):
 		// The connection, a deadlock, the server's resources, its operator, its system.
 		return fmt.Errorf("%w: %w", ErrUnavailable, err)
