@@ -23,7 +23,7 @@ import (
 )
 
 type inspectCmd struct {
-	Files      []string `arg:"" name:"file" help:"A bundle (.zip) or a recording (.wsr). With --html, also other players' bundles of that desync."`
+	Files      []string `arg:"" name:"file" help:"A bundle (.zip) or a recording (.wsr). With --html, also other bundles and recordings of that desync."`
 	HTML       *string  `name:"html" help:"Write the desync as a timeline, in one page that needs no network." placeholder:"OUT"`
 	Field      *string  `help:"Show one field over time, on each side: a path as in the diff, or like units[id=54].hp." placeholder:"PATH"`
 	FieldTypes string   `help:"For --field: a JSON file like the fieldTypes of begin, in place of the file's own." placeholder:"FILE"`

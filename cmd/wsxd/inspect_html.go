@@ -28,9 +28,11 @@ func (c *inspectCmd) writePage() error {
 		}
 	}
 	var files []view.File
+	var recordings []string
 	for _, path := range c.Files {
 		if magic, _ := magicOf(path); magic == wsr.Magic {
-			return fmt.Errorf("%s is a recording, and --html shows bundles", path)
+			recordings = append(recordings, path)
+			continue
 		}
 		b, err := bundle.Open(path)
 		if err != nil {
@@ -43,9 +45,17 @@ func (c *inspectCmd) writePage() error {
 		// The page is passed on, and a folder's name may be a person's.
 		files = append(files, view.File{Bundle: b, Name: filepath.Base(path)})
 	}
+	if files == nil {
+		return fmt.Errorf("%s is a recording, and --html needs a bundle too", recordings[0])
+	}
 	source, err := view.Join(files...)
 	if err != nil {
 		return err
+	}
+	for _, path := range recordings {
+		if err := source.AddRecording(path); err != nil {
+			return fmt.Errorf("%s: %w", path, err)
+		}
 	}
 	if c.Field != nil {
 		if err := source.Follow(*c.Field); err != nil {

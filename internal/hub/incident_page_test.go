@@ -3,6 +3,8 @@ package hub
 import (
 	"fmt"
 	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
@@ -10,6 +12,7 @@ import (
 
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/hub/hubtest"
+	"github.com/wsxd/wsxd/internal/hub/store"
 )
 
 func TestAnIncidentsTimelineGainsTheSideThatArrivesLater(t *testing.T) {
@@ -64,9 +67,45 @@ func TestTwoSuspectsAreShownAgainstTheMajority(t *testing.T) {
 		return h.want(200, "GET /incidents/"+h.add(admin, zip).Incident, admin, "").body
 	}
 	page := pageWith(0, bundle.SuspectUs)
-	contains(t, page, "<th>Another suspect</th>", "last words")
-	if strings.Contains(page, "blame-") {
+	contains(t, page, "<th>Another suspect</th>")
+	log := regexp.MustCompile(`/bundles/\w+/entries/logs/game.log\?part=end`).FindString(page)
+	if end := h.want(200, "GET "+log, admin, "").body; !strings.HasSuffix(end, "long last words\n") || len(end) > 9000 {
+		t.Errorf("the log's end has %d bytes: %.50q", len(end), end)
+	}
+	if strings.Contains(page, " blame") {
 		t.Error("a suspect's value is coloured as the right one")
 	}
-	contains(t, pageWith(2, bundle.SuspectThem), "<th>Majority</th>", `<mark class="ours">72</mark>`)
+	contains(t, pageWith(2, bundle.SuspectThem), "<th>Majority</th>", `<mark class="first">72</mark>`)
+}
+
+func TestIncidentPagesOpenNoZip(t *testing.T) {
+	h := startHub(t, Config{})
+	var oneSided, last store.Receipt
+	for _, zip := range (hubtest.Desync{OneSided: true}).Bundles(t) {
+		oneSided = h.add(admin, zip)
+	}
+	for _, zip := range [][]byte{hubtest.Melange(t, "aa", "bb", `{"fuel":7}`), hubtest.Melange(t, "bb", "aa", `{"fuel":8}`)} {
+		last = h.add(admin, zip)
+	}
+	if err := os.RemoveAll(filepath.Join(h.config.Store.Dir, "bundles")); err != nil {
+		t.Fatal(err)
+	}
+	const gold = "gold is 101 on the majority, 100 on the suspect"
+	contains(t, h.want(200, "GET /incidents/"+oneSided.Incident, admin, "").body, gold, "detail-local.json")
+	contains(t, h.want(200, "GET /incidents/"+oneSided.Incident+"?from="+oneSided.ID, admin, "").body, gold, "This bundle lacks", "bundles/"+oneSided.ID+"/entries/")
+	contains(t, h.want(200, "GET /incidents/"+oneSided.Incident+"?from="+last.ID, admin, "").body, gold)
+	page := h.want(200, "GET /incidents/"+last.Incident, admin, "").body
+	contains(t, page, "fuel is 7 on side A, 8 on side B", "as the hub worked it out")
+	contains(t, h.want(200, "GET "+regexp.MustCompile(`/bugs/[\w:.-]+`).FindString(page), admin, "").body, "fuel differs.")
+}
+
+func TestTheTimelineHasTheChecksOfEveryMachine(t *testing.T) {
+	h, zips := startHub(t, Config{}), hubtest.Desync{}.Bundles(t)
+	route := "GET /incidents/" + h.add(h.tester("qa-0"), zips[0]).Incident + "/timeline"
+	contains(t, h.want(200, route, admin, "").body, "No result is known")
+	h.add(h.tester("qa-1"), hubtest.Vary(t, zips[1], 0, func(r *bundle.Report) { r.Checks = []bundle.Check{{Tick: 50}} }))
+	answer := h.want(200, route, admin, "")
+	contains(t, answer.body, "qa-1: first failed at tick 50, 10 ticks after")
+	h.want(200, route+"?states="+answer.header.Get("Timeline-Edition"), admin, "")
+	h.want(400, route+"?states=another", admin, "")
 }

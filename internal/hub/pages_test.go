@@ -84,7 +84,7 @@ func TestPagesShowTheFinding(t *testing.T) {
 	pages := h.crawl()
 	contains(t, pages[""], "1 open bug", "locale = sv_SE", "on 1 of 1 suspect, and on 0 of 2 other machines", `<rect class="series-0"`)
 	contains(t, pages["incidents/"+incident], "Desync at tick 40", "3 of 3 bundles", "Suspect (qa-0)", "another player's bundle",
-		`<mark class="ours">100</mark>`, `<mark class="theirs">101</mark>`, "<td>loot <span>101</span>", "<mark>sv_SE</mark>", "the match m7 began")
+		`<mark class="first">101</mark>`, `<mark class="second">100</mark>`, "Majority (qa-1)", "<mark>sv_SE</mark>", "logs/game.log?part=end")
 	for path, page := range pages {
 		if strings.Contains(page, "No field can be named") {
 			t.Errorf("/%s overlooks the other side's bundle", path)
@@ -102,7 +102,7 @@ func TestPagesWordFindingsFromTypedKeysAlone(t *testing.T) {
 	})
 	incident := "incidents/" + h.add(admin, zip).Incident
 	pages := h.crawl()
-	contains(t, pages[incident], "</span> The suspect joined or resumed at tick 40", "first tick; [&#34;the peer&#34;] 101 (majority) -&gt; 100 (suspect)")
+	contains(t, pages[incident], "</span> The suspect joined or resumed at tick 40", "first tick; [&#34;the peer&#34;] is 101 on the majority, 100 on the suspect")
 	for path, page := range pages {
 		if strings.Contains(page, "stored h") {
 			t.Errorf("/%s shows a stored sentence", path)
@@ -116,8 +116,7 @@ func TestUnheardVotesBlameNobodyUntilABundleHasHeardThem(t *testing.T) {
 	incident := "incidents/" + h.add(h.tester("qa-0"), hubtest.Vary(t, zips[0], 0, func(r *bundle.Report) {
 		r.Suspect, r.Unheard, r.Leads = bundle.SuspectUnknown, 2, nil
 	})).Incident
-	// diff.txt is shown as stored, and was written before the report was varied.
-	page := regexp.MustCompile(`(?s)<pre>.*?</pre>`).ReplaceAllString(h.crawl()[incident], "")
+	page := h.crawl()[incident]
 	contains(t, page, "2 votes were not heard")
 	if blame := regexp.MustCompile(`No majority|outvoted|Suspect|badge bad`).FindString(page); blame != "" {
 		t.Errorf("the page says %q", blame)
@@ -133,7 +132,7 @@ func TestMelangesBundlesAreJoinedAndDiffed(t *testing.T) {
 	h.add(admin, hubtest.Melange(t, "bb", "aa", `{"worms":[{"energy":1}]}`))
 	pages := h.crawl()
 	contains(t, pages[""], "1 open bug", "worms[].energy differs", "1077")
-	contains(t, pages[incident], "2 of 2 bundles", "No majority", `<mark class="theirs">1</mark>`)
+	contains(t, pages[incident], "2 of 2 bundles", "No majority", `<mark class="first">1</mark>`)
 }
 
 func TestWhatABundleSaysStaysText(t *testing.T) {
@@ -175,7 +174,7 @@ func TestAnUnheardSpectatorChangesNoVote(t *testing.T) {
 		tied = h.add(admin, hubtest.Vary(t, hubtest.Desync{Match: match, Field: "wind", Locales: []string{"fi_FI", "nb_NO"}}.Bundles(t)[0], 0, withUnheardSpectator))
 	}
 	pages := h.crawl()
-	contains(t, pages["incidents/"+outvoted.Incident], "<th>Suspect (qa-0)</th><th>Majority</th>", "<h3>Majority")
+	contains(t, pages["incidents/"+outvoted.Incident], "<th>Majority</th><th>Suspect (qa-0)</th>", "<h3><span>Majority")
 	contains(t, pages["incidents/"+tied.Incident], "No majority")
 	contains(t, pages[""], "locale = sv_SE", "locale = fi_FI")
 }
@@ -213,7 +212,7 @@ func TestPagesShowLeadsAndTheOrigin(t *testing.T) {
 	for _, path := range []string{"incidents/" + incident, "bugs/" + signature} {
 		contains(t, regexp.MustCompile(`(<[^>]*>|\s)+`).ReplaceAllString(pages[path], " "),
 			"branch likely Seen by a later wsxd. Next: Read on.", "checkpoint After physics", "spawn for entity 7", "Scope turn &gt; crates",
-			"Exactly 20, in 1 field", "No hash covers things[].radius", "before the desync At tick 25", "equal again at tick 44", "things[3].radius imp new bit 2 20 16")
+			"At tick 20, in 1 field", "No hash covers things[].radius", "before the desync At tick 25", "equal again at tick 44", "things[3].radius bit 2; imp; new 16 20")
 	}
 }
 

@@ -212,7 +212,7 @@ func (p *page) writeEnvironment(builds bool) {
 		if e.Harmless {
 			notes += "  (machines that agree differ in this too)"
 		}
-		p.finding("environment: %s %s%s", e.Key, bothValues(e), notes)
+		p.finding("environment: %s %s%s", e.Key, shownValue(e.Ours)+diff.Arrow+shownValue(e.Theirs), notes)
 	}
 }
 

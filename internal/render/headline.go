@@ -8,14 +8,13 @@ import (
 
 	"github.com/wsxd/wsxd/internal/analysis"
 	"github.com/wsxd/wsxd/internal/analysis/diff"
-	"github.com/wsxd/wsxd/internal/render/term"
 )
 
 // headline is the findings in one line: what undermines them all, the first lead, and its field.
 func (v Viewpoint) headline(f *analysis.Findings) string {
 	var parts []string
 	if len(f.Settings) > 0 && f.Settings[0].Key == "build" {
-		parts = append(parts, "builds differ ("+bothValues(f.Settings[0])+")")
+		parts = append(parts, "builds differ ("+v.setting(f.Report, f.Settings[0])+")")
 	}
 	if f.Test {
 		parts = append(parts, "a test, made with --desync-test")
@@ -35,7 +34,10 @@ func (v Viewpoint) headline(f *analysis.Findings) string {
 	}
 	switch {
 	case key != nil && key.Trait != "":
-		field := key.Path + " " + v.labelled(f.Report, key)
+		field := key.Path + " " + v.values(key)
+		if v.outside {
+			field = key.Path + " is " + v.values(key)
+		}
 		if key.Trait == diff.Order {
 			field = key.Path + " has the same elements, another order"
 		} else if key.Trait == diff.Missing && key.Entity != "" {
@@ -55,27 +57,14 @@ func (v Viewpoint) headline(f *analysis.Findings) string {
 	return oneLine(strings.Join(parts, "; "))
 }
 
-// labelled says whose each value is for a reader outside the match, with the right one first whoever wrote the report.
-func (v Viewpoint) labelled(r *analysis.Report, c *diff.Change) string {
-	if !v.outside {
-		return values(c)
-	}
-	padded := c.Padded()
-	first, second := term.Clip(padded.Ours, 60)+" ("+strings.TrimPrefix(v.ours, "the ")+")", term.Clip(padded.Theirs, 60)+" ("+strings.TrimPrefix(v.theirs, "the ")+")"
-	if _, theirs := analysis.Roles(r); theirs == analysis.RoleMajority {
-		first, second = second, first
-	}
-	return first + diff.Arrow + second
-}
-
 func (v Viewpoint) whyNoFields(f *analysis.Findings) string {
 	switch {
 	case f.Unreadable != nil:
 		return "a state cannot be read (" + f.Unreadable.Error() + ")"
 	case f.Detail.Peer:
-		return v.ourState + " is missing"
+		return v.stateOf(v.Ours, "our") + " is missing"
 	case f.Detail.Local:
-		return v.theirState + " is missing"
+		return v.stateOf(v.Theirs, "their") + " is missing"
 	}
 	return "both states are missing"
 }

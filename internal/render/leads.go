@@ -7,7 +7,6 @@ import (
 
 	"github.com/wsxd/wsxd/internal/analysis"
 	"github.com/wsxd/wsxd/internal/analysis/diff"
-	"github.com/wsxd/wsxd/internal/render/term"
 )
 
 // The experiments that settle a lead.
@@ -80,11 +79,11 @@ func (g grounds) whereElse(text string) (more string) {
 	if len(g.Also) > 0 {
 		more += " Also differing: " + strings.Join(g.Also, ", ") + "."
 	}
-	if len(g.Settings) > 0 && !strings.Contains(text, settings(g.Settings)) {
+	if len(g.Settings) > 0 && !strings.Contains(text, g.settings()) {
 		if g.Settings[0].Outvoted {
-			return more + " The outvoted side stands out by " + settings(g.Settings) + "."
+			return more + " The outvoted side stands out by " + g.settings() + "."
 		}
-		more += " The machines differ in " + settings(g.Settings) + "."
+		more += " The machines differ in " + g.settings() + "."
 	}
 	return more
 }
@@ -117,28 +116,6 @@ func codeOf(step *analysis.StepDifference) string {
 		return step.Site + " in " + strings.Join(names[max(len(names)-2, 0):], analysis.ScopeMark)
 	}
 	return step.Site
-}
-
-func values(field *diff.Change) string {
-	if field.Where != "" {
-		return "see the diff"
-	}
-	padded := field.Padded()
-	return term.Clip(padded.Ours, 60) + " -> " + term.Clip(padded.Theirs, 60)
-}
-
-func distance(field *diff.Change) string {
-	return cmp.Or(strings.Join(diff.Measures(field), ", "), values(field))
-}
-
-func bothValues(s analysis.Setting) string { return shownValue(s.Ours) + " -> " + shownValue(s.Theirs) }
-
-func settings(all []analysis.Setting) string {
-	var each []string
-	for _, s := range all {
-		each = append(each, s.Key+" "+term.Clip(shownValue(strings.TrimSpace(s.Ours)), 100)+" -> "+term.Clip(shownValue(strings.TrimSpace(s.Theirs)), 100))
-	}
-	return strings.Join(each, ", ")
 }
 
 func (g grounds) firstSetting() analysis.Setting {

@@ -123,9 +123,9 @@ func wordSetup(g grounds) wording {
 	case strings.HasSuffix(s.Key, "args"):
 		subject, next = "The launch arguments differ", "launch every machine with these arguments alike; if they may differ, have the host decide them."
 	}
-	w := wording{title: subject, text: fmt.Sprintf("%s (%s), which alone may explain everything else here.", subject, settings(g.Settings)), next: next}
+	w := wording{title: subject, text: fmt.Sprintf("%s (%s), which alone may explain everything else here.", subject, g.settings()), next: next}
 	if s.Key != "build" { // the headline names builds anyway
-		w.brief = fmt.Sprintf("%s (%s)", strings.ToLower(subject[:1])+subject[1:], bothValues(s))
+		w.brief = fmt.Sprintf("%s (%s)", strings.ToLower(subject[:1])+subject[1:], g.v.setting(g.f.Report, s))
 	}
 	return w
 }
@@ -133,7 +133,7 @@ func wordSetup(g grounds) wording {
 const checkLeaving = "check that all machines agree on the last tick for which a leaving player's input counts."
 
 func wordInput(g grounds) wording {
-	change := values(&diff.Change{Ours: g.Step.Ours, Theirs: g.Step.Theirs})
+	change := g.v.values(&diff.Change{Ours: g.Step.Ours, Theirs: g.Step.Theirs})
 	if g.Step.Site != diff.Root {
 		change = g.Step.Site + " " + change
 	}

@@ -43,9 +43,9 @@ func (g grounds) whoChanged() string {
 	case field.Agreed == "" || field.Where != "" || field.Trait == diff.Missing:
 		return ""
 	case field.Agreed == field.Ours:
-		return fmt.Sprintf(" It was %s when last agreed, and only %s changed it.", field.Agreed, g.v.theirs)
+		return fmt.Sprintf(" It was %s when last agreed, and only %s changed it.", field.Agreed, g.v.Theirs)
 	case field.Agreed == field.Theirs:
-		return fmt.Sprintf(" It was %s when last agreed, and only %s changed it.", field.Agreed, g.v.ours)
+		return fmt.Sprintf(" It was %s when last agreed, and only %s changed it.", field.Agreed, g.v.Ours)
 	}
 	return fmt.Sprintf(" It was %s when last agreed, and both sides changed it differently.", g.Field.Agreed)
 }
@@ -56,11 +56,11 @@ func wordTrait(g grounds) wording {
 	case g.kind == analysis.NonFinite:
 		return wording{
 			"NaN or infinity", name + " is not a finite number",
-			fmt.Sprintf("%s is NaN or infinite (%s), which suggests a division by zero, a zero-length vector being normalised, or the root of a negative number.", path, values(field)),
+			fmt.Sprintf("%s is NaN or infinite (%s), which suggests a division by zero, a zero-length vector being normalised, or the root of a negative number.", path, g.v.values(field)),
 			fmt.Sprintf("guard the divisions that feed %s, and find why only one side got there.", path),
 		}
 	case g.kind == analysis.Overflow:
-		how := distance(field)
+		how := g.v.distance(field)
 		if field.AtLimit {
 			how = "one side is at an integer's limit: " + how
 		}
@@ -72,7 +72,7 @@ func wordTrait(g grounds) wording {
 	case g.kind == analysis.IDCounter:
 		return wording{
 			"new things have other ids", "An id counter differs",
-			fmt.Sprintf("The entities of %s are alike but for their ids (%s). So the counter that hands out ids differs: at some earlier time one side took an id that the other did not.", path, values(field)),
+			fmt.Sprintf("The entities of %s are alike but for their ids (%s). So the counter that hands out ids differs: at some earlier time one side took an id that the other did not.", path, g.v.values(field)),
 			"put the id counter into the hash, which gives the tick at which it strays, and trace each id that is taken.",
 		}
 	case field.Trait == diff.Moved:
@@ -96,11 +96,11 @@ func wordTrait(g grounds) wording {
 	}
 	w := wording{
 		"float drift", "Float drift in " + g.pattern,
-		fmt.Sprintf("%s differs only slightly (%s), which suggests floating-point rounding: fused multiply-add, fast-math, another order of operations or another maths library.", path, distance(field)),
+		fmt.Sprintf("%s differs only slightly (%s), which suggests floating-point rounding: fused multiply-add, fast-math, another order of operations or another maths library.", path, g.v.distance(field)),
 		fmt.Sprintf("compare the floating-point flags of both builds and the arithmetic behind %s, or use fixed point there.", path),
 	}
 	if g.Alike {
-		w.text = fmt.Sprintf("%s differs only slightly (%s), which suggests floating-point rounding.%s That leaves sums taken in another order, as threads or hash maps do, or a changed rounding mode.", path, distance(field), g.alike())
+		w.text = fmt.Sprintf("%s differs only slightly (%s), which suggests floating-point rounding.%s That leaves sums taken in another order, as threads or hash maps do, or a changed rounding mode.", path, g.v.distance(field), g.alike())
 		w.next = runTriage + ", which shows whether the result varies from run to run or with the number of cores."
 	}
 	return w

@@ -64,15 +64,15 @@ func wordOrigin(g grounds) wording {
 	if g.Step.Site != "" && g.Step.Tick == g.Tick && g.Shape == analysis.InTrace {
 		return wording{
 			fmt.Sprintf("the traces already differ at tick %d", g.Tick), "Unhashed state differs at " + codeOf(g.Step),
-			fmt.Sprintf("The traces differ from tick %d on, %s, at %s (%s -> %s). So state outside the per-tick hash differed first.", g.Tick, earlier, callOf(g.Step), g.Step.Ours, g.Step.Theirs),
+			fmt.Sprintf("The traces differ from tick %d on, %s, at %s (%s). So state outside the per-tick hash differed first.", g.Tick, earlier, callOf(g.Step), g.v.both(g.Step.Ours, g.Step.Theirs)),
 			fmt.Sprintf("put what %s reads into the hash or into `watch`.", codeOf(g.Step)),
 		}
 	}
 	// An index of that tick may be another entity's by now.
 	path := cmp.Or(g.Field.IDPath, g.Field.Path)
 	return wording{
-		fmt.Sprintf("%s already differs at tick %d (%s)", path, g.Tick, values(g.Field)), g.pattern + " differs before the hashes do",
-		fmt.Sprintf("%s differs at tick %d (%s), %s, and the per-tick hash does not cover it.%s", g.path, g.Tick, values(g.Field), earlier, g.whoChanged()),
+		fmt.Sprintf("%s already differs at tick %d (%s)", path, g.Tick, g.v.values(g.Field)), g.pattern + " differs before the hashes do",
+		fmt.Sprintf("%s differs at tick %d (%s), %s, and the per-tick hash does not cover it.%s", g.path, g.Tick, g.v.values(g.Field), earlier, g.whoChanged()),
 		fmt.Sprintf("break on writes to %s in or before tick %d, and add it to the hash; `wsxd inspect BUNDLE --field '%s'` shows it over time.", path, g.Tick, strings.ReplaceAll(path, "'", "")),
 	}
 }

@@ -23,7 +23,7 @@ var shapes = map[analysis.Shape]string{
 
 // wordMachine words the causes that lie in what sets the machines apart.
 func wordMachine(g grounds) wording {
-	differs := fmt.Sprintf("%s %s (%s)", g.path, cmp.Or(shapes[g.Shape], "differs"), values(g.Field))
+	differs := fmt.Sprintf("%s %s (%s)", g.path, cmp.Or(shapes[g.Shape], "differs"), g.v.values(g.Field))
 	findSource := fmt.Sprintf("break on writes to %s %s, and check where each operand comes from.", g.path, g.when())
 	fromMachine := g.pattern + " comes from the machine"
 	s := g.firstSetting()
@@ -39,26 +39,26 @@ func wordMachine(g grounds) wording {
 	case analysis.ValueOfSetting, analysis.SettingDiffers:
 		w := wording{
 			"the setting " + s.Key + " differs", g.pattern + " may follow the setting " + s.Key,
-			fmt.Sprintf("%s, and so do the settings (%s). The simulation may read one.", differs, settings(g.Settings)),
+			fmt.Sprintf("%s, and so do the settings (%s). The simulation may read one.", differs, g.settings()),
 			fmt.Sprintf("run `wsxd triage BUNDLE --vary NAME=A,B -- GAME`, with an environment variable that sets %s to each side's value.", s.Key),
 		}
 		if g.Observation == analysis.ValueOfSetting {
-			w.text = fmt.Sprintf("On each side %s has the value of a setting (%s), so the simulation reads it.", g.path, settings(g.Settings))
+			w.text = fmt.Sprintf("On each side %s has the value of a setting (%s), so the simulation reads it.", g.path, g.settings())
 			w.next = fmt.Sprintf("have the host decide %s, or keep it out of the simulation.", s.Key)
 		} else if s.Outvoted {
-			w.text = fmt.Sprintf("%s, and only the outvoted side has its settings (%s). The simulation may read one.", differs, settings(g.Settings))
+			w.text = fmt.Sprintf("%s, and only the outvoted side has its settings (%s). The simulation may read one.", differs, g.settings())
 		}
 		return w
 	case analysis.PlatformsDiffer:
 		return wording{
 			"the platforms differ", g.pattern + " differs between platforms",
-			fmt.Sprintf("The platforms differ (%s), and %s.", settings(g.Settings), differs),
+			fmt.Sprintf("The platforms differ (%s), and %s.", g.settings(), differs),
 			fmt.Sprintf("read the code behind %s for what the language leaves open: the order of arguments, casts, integer widths, maths functions, uninitialised variables, side effects in asserts.", g.path),
 		}
 	case analysis.LocalesDiffer:
 		return wording{
 			"the locales differ", g.pattern + " may depend on the language",
-			fmt.Sprintf("The locales differ (%s), and %s.", settings(g.Settings), differs),
+			fmt.Sprintf("The locales differ (%s), and %s.", g.settings(), differs),
 			runTriage + ", which replays under each side's locale.",
 		}
 	}

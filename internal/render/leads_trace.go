@@ -9,7 +9,7 @@ import (
 // wordTrace words what the traces and the random generator show.
 func wordTrace(g grounds) wording {
 	call, code := callOf(g.Step), codeOf(g.Step)
-	entries := g.Step.Ours + " -> " + g.Step.Theirs
+	entries := g.v.both(g.Step.Ours, g.Step.Theirs)
 	switch g.Observation {
 	case analysis.ExtraCall:
 		w := wording{

@@ -8,7 +8,7 @@ import (
 
 // Viewpoint is where the reader of a finding stands, and so what its two sides are called.
 type Viewpoint struct {
-	ours, theirs, ourState, theirState string
+	Sides
 	// outside is a reader for whom neither side is "ours".
 	outside bool
 }
@@ -16,9 +16,9 @@ type Viewpoint struct {
 // AsWriter is the viewpoint of whoever made the report: a machine in the match, or a replay.
 func AsWriter(r *analysis.Report) Viewpoint {
 	if r.Source == analysis.SourceReplay {
-		return Viewpoint{"this run", theirName(r), "our state", "their state", false}
+		return Viewpoint{Sides: Sides{Ours: "this run", Theirs: theirName(r)}}
 	}
-	return Viewpoint{"this machine", "the peer", "our state", "their state", false}
+	return Viewpoint{Sides: Sides{Ours: "this machine", Theirs: "the peer"}}
 }
 
 // ForThirdParty words a stored report's findings afresh, from its typed keys.
@@ -32,34 +32,30 @@ func ForThirdParty(r *analysis.Report) (headline string, leads []analysis.Lead) 
 }
 
 // asThirdParty is the viewpoint of a reader who sits at none of the machines, as on the hub.
-func asThirdParty(r *analysis.Report) Viewpoint {
-	switch ours, theirs := analysis.Roles(r); {
-	case r.Source == analysis.SourceReplay:
-		return between("the replay", theirName(r))
-	case ours == analysis.RoleMajority:
-		return between("the "+RightSide(r), "the suspect")
-	case theirs == analysis.RoleMajority:
-		return between("the suspect", "the "+RightSide(r))
-	case ours == analysis.RoleSuspect:
-		return between("the suspect", "the other side")
-	}
-	return between("one side", "the other side")
-}
-
-func between(ours, theirs string) Viewpoint {
-	return Viewpoint{ours, theirs, "the state of " + ours, "the state of " + theirs, true}
-}
+func asThirdParty(r *analysis.Report) Viewpoint { return Viewpoint{SidesOf(r), true} }
 
 // side names analysis.Ours or analysis.Theirs.
 func (v Viewpoint) side(side string) string {
 	if side == analysis.Ours {
-		return v.ours
+		return v.Ours
 	}
-	return v.theirs
+	return v.Theirs
 }
 
 // other names the side opposite to the given one.
-func (v Viewpoint) other(side string) string { return between(v.theirs, v.ours).side(side) }
+func (v Viewpoint) other(side string) string {
+	if side == analysis.Ours {
+		return v.Theirs
+	}
+	return v.Ours
+}
+
+func (v Viewpoint) stateOf(name, whose string) string {
+	if v.outside {
+		return "the state of " + name
+	}
+	return whose + " state"
+}
 
 func capitalized(name string) string { return strings.ToUpper(name[:1]) + name[1:] }
 
@@ -75,10 +71,4 @@ func theirName(r *analysis.Report) string {
 		return "the recording"
 	}
 	return strings.TrimSpace("peer " + r.Peer)
-}
-
-// SideNames heads a report's two sides with the names that ForThirdParty gives them.
-func SideNames(r *analysis.Report) (ours, theirs string) {
-	v := asThirdParty(r)
-	return capitalized(v.ours), capitalized(v.theirs)
 }

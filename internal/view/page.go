@@ -9,8 +9,6 @@ import (
 	"strings"
 
 	"github.com/wsxd/wsxd/bundle"
-	"github.com/wsxd/wsxd/internal/analysis"
-	"github.com/wsxd/wsxd/internal/render"
 )
 
 var (
@@ -37,18 +35,19 @@ func Policy() string {
 
 // WritePage writes the findings and the timeline as one self-contained file.
 func (s *Source) WritePage(w io.Writer) error {
-	const leadsMost = 8
 	page, err := template.New("page").Funcs(template.FuncMap{"line": line}).Parse(pageText)
 	if err != nil {
 		return err
 	}
-	headline, leads := render.ForThirdParty(s.report)
+	t := s.Timeline()
 	return page.Execute(w, struct {
-		*bundle.Report
-		Finding, Policy string
-		Leads           []analysis.Lead
-		Timeline        *Timeline
-		Script          template.JS
-		Style           template.CSS
-	}{s.report, headline, Policy(), leads[:min(len(leads), leadsMost)], s.Timeline(), template.JS(Script), template.CSS(pageStyle + Style)}) //nolint:gosec // our own files
+		Report   *bundle.Report
+		Found    Findings
+		Absent   []bundle.Absence
+		Policy   string
+		Timeline *Timeline
+		States   []byte
+		Script   template.JS
+		Style    template.CSS
+	}{s.file.Report, s.Findings, s.absent, Policy(), t, t.States, template.JS(Script), template.CSS(pageStyle + Style)}) //nolint:gosec // our own files
 }

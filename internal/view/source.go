@@ -11,7 +11,7 @@ import (
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/analysis"
 	"github.com/wsxd/wsxd/internal/analysis/diff"
-	"github.com/wsxd/wsxd/internal/render"
+	"github.com/wsxd/wsxd/internal/model"
 )
 
 // File is a bundle, and its name in the commands to copy.
@@ -20,16 +20,28 @@ type File struct {
 	Name string
 }
 
-// Source is the evidence that a timeline is made from.
+// Source is the evidence that a timeline is made from, and what was found in it.
 type Source struct {
-	// Ours and Theirs head the two sides.
-	Ours, Theirs string
+	Findings
+	// Heads names the two sides, ours first.
+	Heads  [2]string
+	Checks []Check
 
-	report *bundle.Report
-	file   File
+	file File
 	// lender is another player's bundle, whose own side is the one that file lacks.
-	lender *File
-	field  string
+	lender  *File
+	field   string
+	engines [2]*model.Hash
+	absent  []bundle.Absence
+}
+
+// New takes findings that were made before, from the file and its lender, if it has one. It analyses nothing.
+func New(found Findings, file File, lender *File) *Source {
+	s := &Source{Findings: found, Heads: found.Sides.Heads(), file: file, lender: lender}
+	if s.engines = [2]*model.Hash{file.Report.Engine.Ours, file.Report.Engine.Theirs}; lender != nil {
+		s.engines[1] = lender.Report.Engine.Ours
+	}
+	return s
 }
 
 // Join starts from the first bundle that has both states. If none has, another lends the side that the first lacks.
@@ -43,37 +55,37 @@ func Join(files ...File) (*Source, error) {
 	if best < 0 {
 		best = max(0, slices.IndexFunc(files, hasOwn))
 	}
-	return From(files[best], files...)
+	file, report := files[best], files[best].Report
+	var lender *File
+	var others []*bundle.Bundle
+	if i := slices.IndexFunc(files, func(f File) bool { return hasOwn(f) && differ(report, f.Report) }); i >= 0 && !holds(file.Bundle, bundle.EntryDetailPeer) {
+		lender, others = &files[i], append(others, files[i].Bundle)
+	}
+	if lender != nil || report.Signature == "" {
+		fresh, err := bundle.Analyze(cmp.Or(report.Epsilon, bundle.DefaultEpsilon), file.Bundle, others...)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", file.Name, err)
+		}
+		report = fresh.Report
+	}
+	s := New(FindingsOf(report), file, lender)
+	s.absent = report.Absent
+	for _, f := range files {
+		check := CheckOf(f.Report.Checks)
+		if check.Machine = s.machineWith(f.Report.Engine.Ours); f.Bundle == file.Bundle {
+			check.Machine = s.Heads[0]
+		}
+		s.Checks = append(s.Checks, check)
+	}
+	return s, nil
 }
 
 func hasOwn(f File) bool { return holds(f.Bundle, bundle.EntryDetailLocal) }
-
-// From looks from one bundle. If that lacks the other side's state, the first of the lenders that had another state supplies it.
-func From(file File, lenders ...File) (*Source, error) {
-	s := &Source{file: file}
-	var others []*bundle.Bundle
-	i := slices.IndexFunc(lenders, func(f File) bool { return hasOwn(f) && differ(file.Report, f.Report) })
-	if i >= 0 && !holds(file.Bundle, bundle.EntryDetailPeer) {
-		s.lender, others = &lenders[i], append(others, lenders[i].Bundle)
-	}
-	if s.report = s.file.Report; s.lender != nil || s.report.Signature == "" {
-		fresh, err := bundle.Analyze(cmp.Or(s.report.Epsilon, bundle.DefaultEpsilon), s.file.Bundle, others...)
-		if err != nil {
-			return nil, fmt.Errorf("%s: %w", s.file.Name, err)
-		}
-		s.report = fresh.Report
-	}
-	s.Ours, s.Theirs = render.SideNames(s.report)
-	return s, nil
-}
 
 // differ reports whether the writers of two reports are known to have had different states.
 func differ(a, b *bundle.Report) bool {
 	return analysis.PairOf(a.Engine.Ours, b.Engine.Ours).Differs || a.Mods.Compared && analysis.PairOf(a.Mods.Ours, b.Mods.Ours).Differs
 }
-
-// Report is the one that the timeline follows.
-func (s *Source) Report() *bundle.Report { return s.report }
 
 // Names lists the files that the timeline draws on.
 func (s *Source) Names() string {
@@ -89,8 +101,8 @@ func (s *Source) Follow(field string) error {
 	if err != nil {
 		return err
 	}
-	types, _ := diff.ParseFieldTypes(s.report.FieldTypes) // Timeline notes the error.
-	track, err := path.Track(s.sides(), diff.TrackOptions{Types: types, Tick: s.report.Tick})
+	types, _ := diff.ParseFieldTypes(s.file.Report.FieldTypes) // Timeline notes the error.
+	track, err := path.Track(s.sides(), diff.TrackOptions{Types: types, Tick: s.Tick})
 	if err == nil {
 		s.field = track.Path
 	}
@@ -102,7 +114,10 @@ func (s *Source) sides() []diff.Side {
 	if s.lender != nil {
 		sides[1] = Sides(s.lender.Bundle)[0]
 	}
-	sides[0].Name, sides[1].Name = s.Ours, s.Theirs
+	sides[0].Name, sides[1].Name = s.Heads[0], s.Heads[1]
+	for i := 2; i < len(sides); i++ {
+		sides[i].Name = "Further state (" + sides[i].Name + ")"
+	}
 	return sides
 }
 
@@ -140,5 +155,6 @@ func (s *Source) commands() []command {
 	if holds(s.file.Bundle, bundle.EntryRecording) {
 		all = append(all, command{"Play it again", "wsxd replay " + file + " -- GAME"}, command{"Look for the cause by experiment", "wsxd triage " + both + " -- GAME"})
 	}
+	all = append(all, command{"Write this page; add the player's whole recording for the game's later checks", "wsxd inspect " + both + " --html desync.html"})
 	return all
 }

@@ -1,40 +1,38 @@
 package view
 
 import (
-	"bytes"
 	"cmp"
-	"compress/gzip"
 	"fmt"
 	"maps"
 	"slices"
 	"strings"
 
-	"github.com/wsxd/wsxd/internal/analysis"
 	"github.com/wsxd/wsxd/internal/analysis/diff"
-	"github.com/wsxd/wsxd/internal/laxjson"
 	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/render"
-	"github.com/wsxd/wsxd/internal/render/term"
 )
 
 const (
 	sidesShown   = 6
-	fieldsMost   = 32
-	checksMost   = 16
 	changesMost  = 50
-	changesInAll = 20_000
+	changesInAll = 10_000
 )
 
-// Timeline is what the script draws, as JSON.
+// Timeline is what the script draws, as JSON. Wherever it has a value for each side, ours is the first.
 type Timeline struct {
-	Sides    []string   `json:"sides"`
-	Tick     model.Tick `json:"tick"`
-	Marks    []mark     `json:"marks"`
-	Frames   []frame    `json:"frames"`
-	Fields   []field    `json:"fields"`
-	Trees    []tree     `json:"trees"`
-	Commands []command  `json:"commands"`
-	Notes    []string   `json:"notes"`
+	Sides []string `json:"sides"`
+	// TheirsFirst is the order in which the first two are shown.
+	TheirsFirst bool       `json:"theirsFirst"`
+	Tick        model.Tick `json:"tick"`
+	Marks       []mark     `json:"marks"`
+	Checks      []string   `json:"checks"`
+	Frames      []frame    `json:"frames"`
+	Fields      []field    `json:"fields"`
+	Commands    []command  `json:"commands"`
+	Notes       []string   `json:"notes"`
+	// Texts are the states and watches that the frames name, as patches in the gzipped States.
+	Texts  []stored `json:"texts"`
+	States []byte   `json:"-"`
 }
 
 // mark is an event on the axis.
@@ -52,113 +50,124 @@ type frame struct {
 	Total   int        `json:"total"`
 	Changes []change   `json:"changes"`
 	Steps   [2]steps   `json:"steps"`
+	// State and Watch are indexes of Texts, or none.
+	State [2]int `json:"state"`
+	Watch [2]int `json:"watch"`
+
+	plotted []string
 }
 
 type change struct {
-	diff.Change
+	Row
 	// Keys lead to it in our state, or to what would hold it if we lack it.
 	Keys  []string `json:"keys"`
-	Watch bool     `json:"watch"`
+	Watch bool     `json:"watch,omitempty"`
 }
 
-// field has a value for each side and frame, which is nil where that side kept no state.
-type field struct {
-	Path    string      `json:"path"`
-	Command string      `json:"command"`
-	Values  [][]*string `json:"values"`
-}
-
-// tree is both states of a tick, or both watches, gzipped.
-type tree struct {
-	Tick   model.Tick `json:"tick"`
-	Watch  bool       `json:"watch"`
-	States [2][]byte  `json:"states"`
-}
-
-// Timeline compares every kept tick, which may take seconds.
+// Timeline compares every kept tick, which may take seconds. It holds the states of only one tick and the one before.
 func (s *Source) Timeline() *Timeline {
-	t := &Timeline{Tick: s.report.Tick, Marks: s.marks(), Commands: s.commands()}
-	types, err := diff.ParseFieldTypes(s.report.FieldTypes)
+	t := &Timeline{Tick: s.Tick, TheirsFirst: s.Sides.TheirsFirst, Commands: s.commands()}
+	s.addMarks(t)
+	types, err := diff.ParseFieldTypes(s.file.Report.FieldTypes)
 	if err != nil {
 		t.note("%v", err)
 	}
-	all := s.sides()
-	if len(all) > sidesShown {
-		t.note("Only %d of the %d states are plotted.", sidesShown, len(all))
-		all = all[:sidesShown]
+	sides := s.sides()
+	if len(sides) > sidesShown {
+		t.note("Only %d of the %d states are plotted.", sidesShown, len(sides))
+		sides = sides[:sidesShown]
 	}
-	var sides []kept
-	for _, side := range all {
-		moments, err := keep(side, heldMost/len(all))
-		if err != nil {
-			t.note("Not all ticks of %s are shown: %v", side.Name, err)
-		}
-		sides, t.Sides = append(sides, moments), append(t.Sides, side.Name)
+	for _, side := range sides {
+		t.Sides = append(t.Sides, side.Name)
 	}
-	traces := s.traces(t)
-	ticks := []model.Tick{t.Tick}
-	for i := range traces {
-		ticks = slices.AppendSeq(slices.AppendSeq(ticks, maps.Keys(sides[i])), maps.Keys(traces[i]))
-	}
-	slices.Sort(ticks)
-	ticks = slices.Compact(ticks)
-	for _, tick := range ticks {
-		options, most := diff.Options{Types: types, Epsilon: s.report.Epsilon, OtherKeys: s.lender != nil}, min(changesMost, 1+changesInAll/len(ticks))
-		if options.ExpectDifference = tick == t.Tick; tick == t.Tick && s.report.LastAgreedTick != nil {
-			options.Agreed = sides[0][*s.report.LastAgreedTick].Detail
-		}
-		if tick == t.Tick || s.report.Origin != nil && tick == s.report.Origin.Tick {
-			most = 4 * changesMost
-			ours, theirs := sides[0][tick], sides[1][tick]
-			t.Trees = append(t.Trees, tree{tick, false, [2][]byte{packed(ours.Detail), packed(theirs.Detail)}},
-				tree{tick, true, [2][]byte{packed(diff.WatchOf(ours)), packed(diff.WatchOf(theirs))}})
-		}
-		f := compare(sides[0][tick], sides[1][tick], options, most)
-		f.Tick, f.Steps = tick, [2]steps{traces[0][tick], traces[1][tick]}
-		t.Frames = append(t.Frames, f)
-	}
+	s.addFrames(t, sides, types)
 	s.plot(t, sides, types)
 	return t
+}
+
+func (s *Source) isEssential(tick model.Tick) bool {
+	return tick == s.Tick || s.Origin != nil && tick == s.Origin.Tick
+}
+
+// addFrames makes one for the desync, and for each tick of which a side has a state, a watch, a trace or an input.
+func (s *Source) addFrames(t *Timeline, sides []diff.Side, types diff.FieldTypes) {
+	var texts packer
+	var agreed []byte
+	frames, room := map[model.Tick]frame{}, changesInAll
+	lastState, lastWatch := base{index: none}, base{index: none}
+	add := func(tick model.Tick, ours, theirs model.Moment) {
+		options, most := diff.Options{Types: types, Epsilon: s.file.Report.Epsilon, OtherKeys: s.lender != nil}, min(changesMost, 1+room/100)
+		if s.isEssential(tick) {
+			most = 4 * changesMost
+		}
+		if tick == s.Tick {
+			options.ExpectDifference, options.Agreed, agreed = true, agreed, nil
+		} else if s.LastAgreedTick != nil && tick == *s.LastAgreedTick {
+			agreed = ours.Detail
+		}
+		f := s.compare(ours, theirs, options, most)
+		f.State = texts.add(&lastState, [2][]byte{ours.Detail, theirs.Detail}, s.isEssential(tick))
+		f.Watch = texts.add(&lastWatch, [2][]byte{diff.WatchOf(ours), diff.WatchOf(theirs)}, s.isEssential(tick))
+		f.Tick, room = tick, max(0, room-len(f.Changes))
+		frames[tick] = f
+	}
+	inStep(sides[0], sides[1], add, t.noteUnread)
+	traces := s.traces(t)
+	for _, tick := range slices.Concat([]model.Tick{s.Tick}, slices.Collect(maps.Keys(traces[0])), slices.Collect(maps.Keys(traces[1]))) {
+		if _, known := frames[tick]; !known {
+			add(tick, model.Moment{}, model.Moment{})
+		}
+	}
+	for _, tick := range slices.Sorted(maps.Keys(frames)) {
+		f := frames[tick]
+		f.Steps = [2]steps{traces[0][tick], traces[1][tick]}
+		t.Frames = append(t.Frames, f)
+	}
+	if t.Texts, t.States = texts.texts, texts.finish(); texts.leftOut {
+		t.note("The state tree has no room for some ticks; the bundle has them.")
+	}
 }
 
 func (t *Timeline) note(format string, args ...any) {
 	t.Notes = append(t.Notes, line(fmt.Sprintf(format, args...)))
 }
 
-func line(text string) string { return term.Clip(term.Safe(text), 1000) }
-
-func (s *Source) marks() (marks []mark) {
-	r := s.report
-	add := func(tick model.Tick, kind, text string) { marks = append(marks, mark{tick, kind, line(text)}) }
-	if o := r.Origin; o != nil && o.Exact {
-		add(o.Tick, "origin", "Origin: the states first differ")
-	} else if o != nil {
-		add(o.Tick, "origin", "Origin: the states differ here, and may have earlier")
-	}
-	if r.LastAgreedTick != nil {
-		add(*r.LastAgreedTick, "agreed", "Last agreed hash")
-	}
-	if r.Exact {
-		add(r.Tick, "hash", "First differing hash")
-	} else {
-		add(r.Tick, "hash", "The hashes differ here, and may have earlier")
-	}
-	if r.MetAgain != nil {
-		add(*r.MetAgain, "agreed", "The states are equal again")
-	}
-	failed := slices.DeleteFunc(slices.Clone(r.Checks), func(c model.Check) bool { return c.OK })
-	for _, check := range failed[:min(len(failed), checksMost)] {
-		text := s.Ours + ": the game's own check failed"
-		for _, reason := range check.Reasons {
-			text += "; " + strings.TrimSpace(reason.Code+" "+reason.Text)
-		}
-		add(check.Tick, "check", text)
-	}
-	slices.SortStableFunc(marks, func(a, b mark) int { return cmp.Compare(a.Tick, b.Tick) })
-	return marks
+func (t *Timeline) noteUnread(side diff.Side, err error) {
+	t.note("%s: not all ticks are shown: %v", side.Name, err)
 }
 
-func compare(ours, theirs model.Moment, options diff.Options, most int) frame {
+func (t *Timeline) mark(tick model.Tick, kind, text string) {
+	t.Marks = append(t.Marks, mark{tick, kind, line(text)})
+}
+
+func (s *Source) addMarks(t *Timeline) {
+	if o := s.Origin; o != nil && o.Exact {
+		t.mark(o.Tick, "origin", "Origin: the states first differ")
+	} else if o != nil {
+		t.mark(o.Tick, "origin", "Origin: the states differ here, and may have earlier")
+	}
+	if s.LastAgreedTick != nil {
+		t.mark(*s.LastAgreedTick, "agreed", "Last agreed hash")
+	}
+	if s.Input != nil && !s.Input.Routine {
+		t.mark(s.Input.Tick, "origin", "The inputs differ")
+	}
+	if s.Trace != nil && !s.Trace.Routine && s.Trace.Tick != s.Tick {
+		t.mark(s.Trace.Tick, "origin", "The traces part")
+	}
+	if s.Exact {
+		t.mark(s.Tick, "hash", "First differing hash")
+	} else {
+		t.mark(s.Tick, "hash", "The hashes differ here, and may have earlier")
+	}
+	if s.MetAgain != nil {
+		t.mark(*s.MetAgain, "agreed", "The states are equal again")
+	}
+	t.addChecks(s.Checks)
+	slices.SortStableFunc(t.Marks, func(a, b mark) int { return cmp.Compare(a.Tick, b.Tick) })
+}
+
+func (s *Source) compare(ours, theirs model.Moment, options diff.Options, most int) frame {
 	var f frame
 	var changes []diff.Change
 	var compared []string
@@ -187,70 +196,19 @@ func compare(ours, theirs model.Moment, options diff.Options, most int) frame {
 		f.Verdict, f.Summary = "hidden", "No field is seen to differ, but redaction may hide a difference"
 	case compared != nil:
 		f.Verdict, f.Summary = "equal", "No field of the "+strings.Join(compared, " or the ")+" differs"
+	case ours.Detail != nil || theirs.Detail != nil:
+		f.Verdict, f.Summary = "unknown", "Not compared: only one side's state is at hand"
 	default:
-		f.Verdict, f.Summary = "unknown", "Not compared: the state of one side, or of both, was not kept"
+		f.Verdict, f.Summary = "unknown", "Not compared: neither side's state is at hand"
 	}
-	for _, c := range diff.Varied(changes, most) {
+	shown := diff.Varied(changes, most)
+	for _, c := range shown {
 		path, _ := diff.ParsePath(c.Path) // One that was cut short is shown at the root.
 		if c.Ours == diff.None && len(path) > 0 {
 			path = path[:len(path)-1]
 		}
-		f.Changes = append(f.Changes, change{c, path.Keys(), slices.ContainsFunc(changes[inState:], func(w diff.Change) bool { return w.Path == c.Path })})
+		f.Changes = append(f.Changes, change{rowOf(c, s.Sides), path.Keys(), slices.ContainsFunc(changes[inState:], func(w diff.Change) bool { return w.Path == c.Path })})
 	}
+	f.plotted = worthPlotting(shown)
 	return f
-}
-
-// packed returns nil for a state that is missing or is no JSON.
-func packed(state []byte) []byte {
-	state, err := laxjson.Strict(state)
-	if err != nil {
-		return nil
-	}
-	var out bytes.Buffer
-	w, _ := gzip.NewWriterLevel(&out, gzip.BestSpeed)
-	_, _ = w.Write(state) // A buffer takes everything.
-	_ = w.Close()
-	return out.Bytes()
-}
-
-// plot follows the field that the analysis singles out, and those that differ at the origin, at the desync and then anywhere.
-func (s *Source) plot(t *Timeline, sides []kept, types diff.FieldTypes) {
-	var paths []diff.Path
-	follow := func(text string) {
-		path, err := diff.ParsePath(text)
-		if err == nil && len(paths) < fieldsMost && !slices.ContainsFunc(t.Fields, func(f field) bool { return f.Path == text }) {
-			paths = append(paths, path)
-			t.Fields = append(t.Fields, field{text, s.inspectCommand() + " --field " + word(text, "PATH"), make([][]*string, len(sides))})
-		}
-	}
-	followAll := func(changes []diff.Change) {
-		if key := analysis.KeyChange(changes); key != nil {
-			changes = append([]diff.Change{*key}, diff.Varied(changes, fieldsMost/2)...)
-		}
-		for _, c := range changes {
-			// These paths name a whole list, or a place in it that the other side fills with something else.
-			if c.Trait != diff.Order && c.Trait != diff.Renumbered && c.Trait != diff.Moved && (c.Trait != diff.Missing || c.IDPath != "" || !strings.HasSuffix(c.Path, "]")) {
-				follow(cmp.Or(c.IDPath, c.Path))
-			}
-		}
-	}
-	follow(s.field)
-	for _, first := range []bool{true, false} {
-		for _, f := range t.Frames {
-			if first == slices.ContainsFunc(t.Trees, func(tree tree) bool { return tree.Tick == f.Tick }) {
-				var changes []diff.Change
-				for _, c := range f.Changes {
-					changes = append(changes, c.Change)
-				}
-				followAll(changes)
-			}
-		}
-	}
-	for n, side := range sides {
-		for _, f := range t.Frames {
-			for i, value := range diff.ValuesAt(side[f.Tick], paths, types) {
-				t.Fields[i].Values[n] = append(t.Fields[i].Values[n], value)
-			}
-		}
-	}
 }

@@ -11,7 +11,6 @@ import (
 	"github.com/wsxd/wsxd/internal/analysis"
 	"github.com/wsxd/wsxd/internal/analysis/diff"
 	"github.com/wsxd/wsxd/internal/model"
-	"github.com/wsxd/wsxd/internal/render/term"
 	"github.com/wsxd/wsxd/internal/timeline"
 )
 
@@ -23,9 +22,11 @@ const (
 
 // steps is one side's input at a tick, and some of the Total entries of its trace that can be compared.
 type steps struct {
-	Input   string  `json:"input,omitempty"`
-	Entries []entry `json:"entries,omitempty"`
-	Total   int     `json:"total,omitempty"`
+	Input string `json:"input,omitempty"`
+	// InputDiffers marks the tick at which the report finds that the inputs do.
+	InputDiffers bool    `json:"inputDiffers,omitempty"`
+	Entries      []entry `json:"entries,omitempty"`
+	Total        int     `json:"total,omitempty"`
 }
 
 type entry struct {
@@ -63,7 +64,7 @@ func (s *Source) readSteps(t *Timeline, b *bundle.Bundle, names ...string) map[m
 			}
 			at := byTick[step.Tick]
 			if step.Input != nil {
-				at.Input = line(string(step.Input))
+				at.Input, at.InputDiffers = line(string(step.Input)), s.Input != nil && s.Input.Tick == step.Tick
 			} else if !step.Local {
 				if e, shown := s.entryOf(step, at); shown && (room > 0 || step.Tick == t.Tick || e.Finding != "") {
 					at.Entries, room = append(at.Entries, e), room-1
@@ -83,7 +84,7 @@ func (s *Source) readSteps(t *Timeline, b *bundle.Bundle, names ...string) map[m
 func (s *Source) entryOf(step analysis.StepLine, at steps) (e entry, shown bool) {
 	e = entry{Index: at.Total, Site: plain(step.Site), Entity: plain(step.Entity), Scope: plain(step.Scope), Checkpoint: step.Checkpoint}
 	from := 0
-	if first := s.report.Trace; first != nil && first.Tick == step.Tick {
+	if first := s.Trace; first != nil && first.Tick == step.Tick {
 		if from = max(0, first.Index-entriesBefore); e.Index == first.Index && first.Routine {
 			e.Finding = "first difference, but the traces also differed on ticks that agreed"
 		} else if e.Index == first.Index {
@@ -102,5 +103,5 @@ func plain(value json.RawMessage) string {
 	if json.Unmarshal(value, &text) != nil && json.Unmarshal(value, &names) == nil {
 		text = strings.Join(names, analysis.ScopeMark)
 	}
-	return term.Clip(term.Safe(text), 200)
+	return phrase(text)
 }

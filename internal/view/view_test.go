@@ -3,7 +3,10 @@ package view
 import (
 	"bytes"
 	"errors"
+	"fmt"
+	"math/rand/v2"
 	"slices"
+	"strings"
 	"testing"
 
 	"github.com/wsxd/wsxd/bundle"
@@ -56,14 +59,14 @@ func TestATickIsCalledEqualOnlyWithProof(t *testing.T) {
 	for verdict, theirs := range map[string]model.Moment{
 		"equal": ours, "differs": moment(string(ours.Detail), "2"), "hidden": moment(`{"who":"hash:00000000"}`, "1"), "unknown": moment("{", "1"),
 	} {
-		if f := compare(ours, theirs, diff.Options{OtherKeys: verdict == "hidden"}, 1); f.Verdict != verdict || verdict == "differs" && !f.Changes[0].Watch {
+		if f := new(Source).compare(ours, theirs, diff.Options{OtherKeys: verdict == "hidden"}, 1); f.Verdict != verdict || verdict == "differs" && !f.Changes[0].Watch {
 			t.Errorf("got %+v, want %s", f, verdict)
 		}
 	}
 }
 
 func TestRareFieldsAreNotCrowdedOut(t *testing.T) {
-	f := compare(model.Moment{Detail: []byte(`{"a":[1,2,3,4],"z":1}`)}, model.Moment{Detail: []byte(`{"a":[5,6,7,8],"z":2}`)}, diff.Options{}, 2)
+	f := new(Source).compare(model.Moment{Detail: []byte(`{"a":[1,2,3,4],"z":1}`)}, model.Moment{Detail: []byte(`{"a":[5,6,7,8],"z":2}`)}, diff.Options{}, 2)
 	if len(f.Changes) != 2 || !slices.Equal(f.Changes[0].Keys, []string{"a", "0"}) || f.Changes[1].Path != "z" {
 		t.Errorf("got %+v", f.Changes)
 	}
@@ -76,6 +79,62 @@ func TestCommandsTakeNothingThatAShellWouldRun(t *testing.T) {
 	} {
 		if got := word(text, "X"); got != want {
 			t.Errorf("%q became %s, want %s", text, got, want)
+		}
+	}
+}
+
+func TestEveryTickOfEitherSideIsVisitedOnceInOrder(t *testing.T) {
+	random := rand.New(rand.NewPCG(1, 2))
+	for range 500 {
+		var sides [2]diff.Side
+		var want [12][2]string
+		failures := 0
+		for n := range sides {
+			var moments []model.Moment
+			for tick := range want {
+				if random.IntN(2) == 0 {
+					want[tick][n] = fmt.Sprint(n, tick)
+					moments = append(moments, model.Moment{Tick: model.Tick(tick), Detail: []byte(want[tick][n])})
+				}
+			}
+			fails := random.IntN(2)
+			failures += fails
+			sides[n].Moments = func(yield func(model.Moment, error) bool) {
+				if !slices.ContainsFunc(moments, func(m model.Moment) bool { return !yield(m, nil) }) && fails > 0 {
+					yield(model.Moment{}, errors.New("cut short"))
+				}
+			}
+		}
+		var got [12][2]string
+		next := model.Tick(0)
+		inStep(sides[0], sides[1], func(tick model.Tick, ours, theirs model.Moment) {
+			if tick < next {
+				t.Fatalf("tick %d comes out of order", tick)
+			}
+			got[tick], next = [2]string{string(ours.Detail), string(theirs.Detail)}, tick+1
+		}, func(diff.Side, error) { failures-- })
+		if got != want || failures != 0 {
+			t.Fatalf("got %q, want %q; %d failures were not told", got, want, failures)
+		}
+	}
+}
+
+func TestACheckIsKnownOnlyAsFarAsTheEvidenceGoes(t *testing.T) {
+	passed, failed := Check{Machine: "A", Passed: new(model.Tick(30))}, Check{Machine: "A", Failed: new(model.Tick(900))}
+	recorded := Check{Machine: "A", recorded: new(model.Tick(500))}
+	for _, c := range []struct {
+		checks []Check
+		want   string
+		marks  int
+	}{
+		{[]Check{{Machine: "A"}}, "No result is known", 0},
+		{[]Check{passed}, "A: last passed at tick 30, 10 ticks before the hashes differed, and later results are not known", 0},
+		{[]Check{passed, recorded}, "A: never failed in its recording, which ends at tick 500", 0},
+		{[]Check{passed, recorded, failed, failed}, "A: first failed at tick 900", 1},
+	} {
+		line := Timeline{Tick: 40}
+		if line.addChecks(c.checks); !strings.HasPrefix(line.Checks[0], c.want) || len(line.Marks) != c.marks {
+			t.Errorf("got %q and %v, want %q", line.Checks, line.Marks, c.want)
 		}
 	}
 }

@@ -8,7 +8,9 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/wsxd/wsxd/bundle"
@@ -95,5 +97,23 @@ func draw(page *bytes.Buffer, path string) error {
 	if err != nil {
 		return err
 	}
+	for _, recording := range recordingsOf(path) {
+		_ = source.AddRecording(recording) // One of another match is refused, and the page says what it does not know.
+	}
 	return source.WritePage(page)
+}
+
+var writerInName = regexp.MustCompile(`(-p\d+-m\d+)-t\d+`)
+
+// recordingsOf lists those beside a bundle's folder that have its process and its match's serial.
+func recordingsOf(bundlePath string) (paths []string) {
+	writer := writerInName.FindStringSubmatch(filepath.Base(bundlePath))
+	dir := filepath.Join(filepath.Dir(bundlePath), "..", "recordings")
+	entries, _ := os.ReadDir(dir)
+	for _, entry := range entries {
+		if writer != nil && strings.HasSuffix(entry.Name(), writer[1]+".wsr") {
+			paths = append(paths, filepath.Join(dir, entry.Name()))
+		}
+	}
+	return paths
 }

@@ -113,7 +113,7 @@ func (s *Store) indexTheRest(ctx context.Context) error {
 func (s *Store) clearIndex(ctx context.Context) error {
 	return s.write(index.Patient(ctx), recoverable, func(t *transaction) {
 		t.exec("INSERT INTO former_incidents SELECT id, incident FROM bundles WHERE true ON CONFLICT DO NOTHING")
-		for _, table := range []string{"listings", "incidents", "bundles", "bug_counts", "hour_counts", "trait_counts", "terms", "texts", "test_bugs"} {
+		for _, table := range []string{"listings", "incidents", "bundles", "bug_counts", "hour_counts", "trait_counts", "terms", "texts", "test_bugs", "analyses", "incident_views"} {
 			t.exec("DELETE FROM " + table)
 		}
 		t.exec("UPDATE totals SET bundles = 0, bytes = 0")
@@ -202,7 +202,7 @@ func (s *Store) indexStored(ctx context.Context, row indexed) error {
 		return err
 	}
 	if row.formerBug != "" { // Regrouping analyses it, once every incident is back.
-		row.summary = summarize(zip.Report, row.received)
+		row.summary = summarize(zip.Bundle, row.received)
 	} else {
 		row.summary = s.summarizeAfresh(zip.Bundle, row.received)
 	}

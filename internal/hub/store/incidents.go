@@ -4,7 +4,6 @@ import (
 	"context"
 	"fmt"
 	"math"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -119,27 +118,4 @@ func (s *Store) ListBundles(ctx context.Context, incidents []Incident) (err erro
 			" WHERE b.incident = ? ORDER BY b.rank, b.received, b.id LIMIT ?", incidents[i].ID, maxListedBundles)
 	}
 	return err
-}
-
-// View says how to show an incident from the side of one of its bundles.
-type View struct {
-	Bundle string
-	// OtherSide is the bundle that supplies a state which Bundle lacks.
-	OtherSide string
-	Own       Machine
-	Machines  []Machine
-}
-
-// View looks at an incident from the given bundle, or else from the most telling one.
-func (s *Store) View(ctx context.Context, incident, from string) (View, error) {
-	rows, _, err := s.bundlesOf(ctx, incident)
-	if _, err := first(rows, err); err != nil {
-		return View{}, err
-	}
-	sortByRank(rows)
-	machines := machinesIn(rows)
-	if i := slices.IndexFunc(rows, func(row indexed) bool { return row.id == from }); i > 0 {
-		rows[0], rows[i] = rows[i], rows[0]
-	}
-	return View{Bundle: rows[0].id, OtherSide: otherSide(rows), Own: reporters(rows[:1])[0], Machines: machines}, nil
 }

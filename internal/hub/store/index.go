@@ -204,7 +204,7 @@ func (s *Store) remove(ctx context.Context, id, incident string) error {
 		requireIndexed(t, id)
 		t.exec("UPDATE totals SET bundles = bundles - 1, bytes = bytes - (SELECT size FROM bundles WHERE id = ?)", id)
 		t.exec("DELETE FROM bundles WHERE id = ?", id)
-		for _, table := range []string{"senders", "former_bugs", "former_incidents"} {
+		for _, table := range []string{"senders", "former_bugs", "former_incidents", "analyses"} {
 			t.exec("DELETE FROM "+table+" WHERE bundle = ?", id)
 		}
 		rest.save(t)

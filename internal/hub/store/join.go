@@ -22,6 +22,7 @@ type joinedIncident struct {
 	akin     string
 	places   string
 	culprits culprits
+	analyses analyses
 	// addresses are the signatures that its bundles came with, and heirTo the bugs that it is regrouped from.
 	addresses, heirTo []string
 }
@@ -36,12 +37,13 @@ func (s *Store) join(ctx context.Context, id string, rows []indexed, count int) 
 		Seen: lead.Seen, BundleCount: count, BothSides: lead.OwnSide && lead.PeerSide,
 	}
 	found, other := lead.finding, otherSide(rows)
+	var joint *bundle.Analysis
 	if queued := slices.IndexFunc(rows, func(row indexed) bool { return row.formerBug != "" }); queued >= 0 {
 		// Only regrouping moves it, since that takes the mark along.
 		found.Signature, found.Akin, incident.BothSides = rows[queued].formerBug, "", incident.BothSides || other != ""
 	} else if other != "" {
 		if both, err := s.Analyze(ctx, rows[0].id, other); err == nil {
-			found, incident.BothSides = findingOf(both.Report), true
+			found, incident.BothSides, joint = findingOf(both.Report), true, both
 		} else if !isDamage(err) {
 			return joinedIncident{}, err
 		}
@@ -71,8 +73,9 @@ func (s *Store) join(ctx context.Context, id string, rows []indexed, count int) 
 	}
 	incident.Complete = incident.Reported >= incident.Expected
 	joined := joinedIncident{Incident: incident, traits: []Trait{}, akin: found.Akin, places: found.Places, culprits: culpritsOf(incident, rows)}
+	joined.analyses = analysesOf(rows, other, joint)
 	if incident.Suspect || incident.Unheard == 0 { // Else it is no tie, and sets no side apart.
-		joined.traits = traitsOf(machinesIn(rows))
+		joined.traits = traitsOf(joined.analyses.view.Machines)
 	}
 	for _, row := range rows {
 		if signed := row.summary.Signed; signed != "" && analysis.IsCurrent(found.Signature) && !slices.Contains(joined.addresses, signed) {
@@ -172,6 +175,7 @@ func withReporters(known, reporters []Machine) []Machine {
 // save replaces the incident in the index; one without bundles leaves it.
 func (j joinedIncident) save(t *transaction) outcome {
 	before := filingOf(t, j.ID)
+	j.saveAnalyses(t)
 	if j.BundleCount == 0 {
 		removeIncident(t, before)
 		return outcome{from: before.signature}

@@ -31,8 +31,8 @@ func (o oldIncident) zip(t testing.TB, match string) []byte {
 func addAsSigned(t testing.TB, s *Store, zip []byte, received time.Time) (id string) {
 	id, file := digestOf(string(zip)), filepath.Join(t.TempDir(), "upload")
 	must(0, errors.Join(os.WriteFile(file, zip, 0o600), s.blobs.Put(ctx, id, file)))
-	report := must(bundle.Read(bytes.NewReader(zip), int64(len(zip)))).Report
-	row := indexed{id: id, size: int64(len(zip)), received: received, summary: summarize(report, received)}
+	read := must(bundle.Read(bytes.NewReader(zip), int64(len(zip))))
+	row := indexed{id: id, size: int64(len(zip)), received: received, summary: summarize(read, received)}
 	must(s.index(ctx, recoverable, row, func(t *transaction) { creditSender(t, Admin, row) }))
 	return id
 }

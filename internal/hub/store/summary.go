@@ -14,6 +14,7 @@ import (
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/analysis"
 	"github.com/wsxd/wsxd/internal/render"
+	"github.com/wsxd/wsxd/internal/view"
 )
 
 const (
@@ -33,9 +34,10 @@ type Machine struct {
 	Spectator   bool              `json:"spectator,omitempty"`
 	Authority   bool              `json:"authority,omitempty"`
 	Environment map[string]string `json:"environment,omitempty"`
-	// Tester and Bundle are known if the machine's own bundle describes it.
-	Tester string `json:"-"`
-	Bundle string `json:"-"`
+	// Tester, Bundle and Check are known if the machine's own bundle describes it.
+	Tester string     `json:"tester,omitempty"`
+	Bundle string     `json:"bundle,omitempty"`
+	Check  view.Check `json:"check,omitzero"`
 }
 
 // HasTester reports whether the machine is known to be a tester's.
@@ -75,13 +77,18 @@ type summary struct {
 	Expected int `json:"expected"`
 	// Machines starts with the one that wrote the bundle.
 	Machines []Machine `json:"machines"`
+	// AmongSuspects says that it compares two states that are both wrong.
+	AmongSuspects bool `json:"amongSuspects,omitempty"`
+
+	// analysis is nil unless the zip was just read. It is stored apart.
+	analysis *Analysis
 }
 
 // rank is lower for a bundle that tells more, as a newer daemon's does. Among equals the suspect's view comes first.
 func (s summary) rank() int {
 	rank := 0
 	for _, lacking := range []bool{
-		!analysis.IsCurrent(s.Signature), !s.OwnSide, !s.PeerSide, !analysis.IsCurrent(s.Signed), !s.History, s.Suspect != bundle.SuspectUs,
+		!analysis.IsCurrent(s.Signature), !s.OwnSide, !s.PeerSide, !analysis.IsCurrent(s.Signed), !s.History, s.AmongSuspects, s.Suspect != bundle.SuspectUs,
 	} {
 		if rank *= 2; lacking {
 			rank++
@@ -92,17 +99,23 @@ func (s summary) rank() int {
 
 // summarizeAfresh analyses a bundle that the present rule did not sign. If that fails, its own finding stays.
 func (s *Store) summarizeAfresh(zip *bundle.Bundle, received time.Time) summary {
-	sum := summarize(zip.Report, received)
+	sum := summarize(zip, received)
 	if !analysis.IsCurrent(sum.Signed) {
 		if fresh, err := s.analyze(zip); err == nil {
-			sum.finding = findingOf(fresh.Report)
+			if slices.ContainsFunc(zip.Entries, func(e bundle.Entry) bool { return e.Name == bundle.EntryDiff }) {
+				fresh.Text = ""
+			}
+			sum.finding, sum.analysis = findingOf(fresh.Report), analysisOf(fresh.Report, zip.Entries, fresh.Text)
 		}
 	}
 	return sum
 }
 
-func summarize(report *bundle.Report, received time.Time) summary {
+func summarize(zip *bundle.Bundle, received time.Time) summary {
+	report := zip.Report
+	ours, theirs := analysis.Roles(report)
 	sum := summary{
+		analysis: analysisOf(report, zip.Entries, ""), AmongSuspects: report.Detail.Peer && ours == analysis.RoleSuspect && theirs == analysis.RoleSuspect,
 		finding: findingOf(report), Signed: identifierIfAny(report.Signature), History: len(report.History) > 0,
 		Incident: identifier(report.Incident), Game: label(report.Game, 100), Build: label(report.Build, maxBuild),
 		Match: label(report.Match, 100), Tick: report.Tick, Exact: report.Exact, Test: report.Test, Suspect: label(cmp.Or(report.Suspect, bundle.SuspectUnknown), 10),
@@ -131,24 +144,25 @@ func findingOf(report *bundle.Report) finding {
 	}
 }
 
-func machinesOf(report *bundle.Report) []Machine {
-	stateOf := func(engine, mods *bundle.Hash) string {
-		if engine == nil {
-			return ""
-		}
-		if mods == nil || !report.Mods.Differs {
-			return engine.String()
-		}
-		return engine.String() + "/" + mods.String()
+func stateOf(report *bundle.Report, engine, mods *bundle.Hash) string {
+	if engine == nil {
+		return ""
 	}
+	if mods == nil || !report.Mods.Differs {
+		return engine.String()
+	}
+	return engine.String() + "/" + mods.String()
+}
+
+func machinesOf(report *bundle.Report) []Machine {
 	ownRole, _ := analysis.Roles(report)
 	machines := []Machine{{
-		Token: label(report.Self, 40), Role: ownRole, State: stateOf(report.Engine.Ours, report.Mods.Ours),
-		Spectator: report.Spectator, Authority: report.Authority, Environment: settings(report.Environment),
+		Token: label(report.Self, 40), Role: ownRole, State: stateOf(report, report.Engine.Ours, report.Mods.Ours),
+		Spectator: report.Spectator, Authority: report.Authority, Environment: settings(report.Environment), Check: view.CheckOf(report.Checks),
 	}}
 	for _, peer := range report.Peers[:min(len(report.Peers), maxMachines-1)] {
 		machines = append(machines, Machine{
-			Token: label(peer.Peer, 40), Role: analysis.RoleOf(report, peer.Engine, peer.Mods), State: stateOf(peer.Engine, peer.Mods),
+			Token: label(peer.Peer, 40), Role: analysis.RoleOf(report, peer.Engine, peer.Mods), State: stateOf(report, peer.Engine, peer.Mods),
 			Spectator: peer.Spectator, Authority: peer.Authority, Environment: settings(peer.Environment),
 		})
 	}

@@ -106,6 +106,9 @@ func (p *Pages) bug(v *visit) (err error) {
 	if err != nil {
 		return err
 	}
-	page.Plot, page.Found = newChart(span, counts, []series{{page.Title, counts}}), p.findingsOf(v.r.Context(), page.Latest)
+	if page.Found, err = p.findingsOf(v.r.Context(), page.Latest); err != nil {
+		return err
+	}
+	page.Plot = newChart(span, counts, []series{{page.Title, counts}})
 	return v.render(http.StatusOK, "bug", page.Title, page)
 }

@@ -1,24 +1,18 @@
 package web
 
 import (
-	"bufio"
 	"bytes"
-	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"io/fs"
 	"mime"
 	"net/http"
 	"path"
-	"strings"
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/wsxd/wsxd/bundle"
-	"github.com/wsxd/wsxd/internal/analysis"
 	"github.com/wsxd/wsxd/internal/hub/store"
 	"github.com/wsxd/wsxd/internal/render/term"
 )
@@ -60,110 +54,41 @@ func (p *Pages) entry(v *visit) error {
 	if v.w.Header().Set("Content-Type", "text/plain; charset=utf-8"); path.Ext(name) == ".wsr" {
 		attach(v.w, "application/octet-stream", downloadName(v.r.PathValue("id"), zip.Report, ".wsr"))
 	}
-	_, _ = io.Copy(v.w, content) // The answer has begun, and cannot turn into an error page.
+	// The answer has begun, and cannot turn into an error page.
+	switch text := transform.NewReader(content, unicode.BOMOverride(transform.Nop)); v.r.URL.Query().Get("part") {
+	case "start":
+		start, _ := io.ReadAll(io.LimitReader(text, shownStart+1))
+		_, _ = io.WriteString(v.w, term.Clip(string(start), shownStart))
+	case "end":
+		_, _ = v.w.Write(ending(text))
+	default:
+		_, _ = io.Copy(v.w, content)
+	}
 	return nil
 }
 
-// readText returns up to limit bytes of an entry's text, or as much as can be read.
-func readText(zip *bundle.Bundle, name string, limit int64) []byte {
-	content, err := zip.OpenEntry(name)
-	if err != nil {
-		return nil
-	}
-	defer content.Close()
-	text, _ := io.ReadAll(io.LimitReader(transform.NewReader(content, unicode.BOMOverride(transform.Nop)), limit))
-	return text
-}
+const (
+	shownStart = 32 << 10
+	shownEnd   = 8 << 10
+)
 
-func beginning(zip *bundle.Bundle, name string) string {
-	return term.Clip(strings.ToValidUTF8(string(readText(zip, name, shownText+4)), "\ufffd"), shownText)
-}
-
-type logEnd struct {
-	bundle.Entry
-	Text string
-	Cut  bool
-}
-
-func logEnds(zip *bundle.Bundle) (logs []logEnd) {
-	const shown, worthUnpacking = 8 << 10, 8 << 20
-	for _, entry := range zip.Entries {
-		if !strings.HasPrefix(entry.Name, "logs/") || len(logs) == shownLogs {
-			continue
+// ending returns the last lines of as much as can be read.
+func ending(text io.Reader) []byte {
+	end := bytes.NewBuffer(nil)
+	cut := false
+	for {
+		_, err := io.CopyN(end, text, 8*shownEnd)
+		if end.Len() > shownEnd {
+			end.Next(end.Len() - shownEnd)
+			cut = true
 		}
-		log := logEnd{Entry: entry, Cut: true}
-		if entry.Size <= worthUnpacking {
-			text := readText(zip, entry.Name, 2*worthUnpacking) // UTF-16 may grow by half
-			if log.Cut = len(text) > shown; log.Cut {
-				text = text[len(text)-shown:]
-				text = text[bytes.IndexByte(text[:shown/2], '\n')+1:] // A long line is cut, not dropped.
-			}
-			log.Text = strings.ToValidUTF8(string(text), "\ufffd")
-		}
-		logs = append(logs, log)
-	}
-	return logs
-}
-
-type source struct {
-	zip   *bundle.Bundle
-	entry string
-}
-
-type traceEntry struct{ Site, Value string }
-
-type traceRow struct {
-	Index        int
-	Ours, Theirs traceEntry
-	// First marks the first difference; what follows it is shifted or affected.
-	First, After bool
-}
-
-// traces is both sides' entries of one tick, around their first difference.
-type traces struct {
-	Tick uint32
-	Rows []traceRow
-	More bool
-	// OneSided means that only one side's trace is at hand, so nothing was compared.
-	OneSided bool
-}
-
-func sideBySide(report *bundle.Report, ours, theirs source) traces {
-	const before, most = 5, 12
-	t, first := traces{Tick: report.Tick}, -1
-	if report.Trace != nil {
-		t.Tick, first = report.Trace.Tick, report.Trace.Index
-	}
-	from := max(0, first-before)
-	left, right := ours.trace(t.Tick, from, most+1), theirs.trace(t.Tick, from, most+1)
-	t.OneSided = first < 0 && (len(left) == 0) != (len(right) == 0)
-	length := max(len(left), len(right))
-	left, right = append(left, make([]traceEntry, length)...), append(right, make([]traceEntry, length)...)
-	for i := range min(length, most) {
-		t.Rows = append(t.Rows, traceRow{from + i, left[i], right[i], from+i == first, first >= 0 && from+i > first})
-	}
-	t.More = length > most
-	return t
-}
-
-// trace returns some of one tick's comparable entries.
-func (s source) trace(tick uint32, skip, most int) (entries []traceEntry) {
-	content, err := s.zip.OpenEntry(s.entry)
-	if err != nil {
-		return nil
-	}
-	defer content.Close()
-	digits := fmt.Append(nil, tick)
-	for lines := bufio.NewScanner(content); len(entries) < most && lines.Scan(); {
-		var line analysis.StepLine
-		if !bytes.Contains(lines.Bytes(), digits) || json.Unmarshal(lines.Bytes(), &line) != nil || line.Tick != tick || line.Local {
-			continue
-		}
-		if skip--; skip < 0 {
-			entry := traceEntry{string(line.Site), string(line.Value)}
-			_ = json.Unmarshal(line.Site, &entry.Site) // A site that is no string stays as it was written.
-			entries = append(entries, entry)
+		if err != nil {
+			break
 		}
 	}
-	return entries
+	if !cut {
+		return end.Bytes()
+	}
+	end.Next(bytes.IndexByte(end.Bytes()[:shownEnd/2], '\n') + 1) // A long line is cut, not dropped.
+	return append([]byte("…\n"), end.Bytes()...)
 }

@@ -10,38 +10,33 @@ import (
 
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/analysis"
-	"github.com/wsxd/wsxd/internal/analysis/diff"
 	"github.com/wsxd/wsxd/internal/hub/store"
 	"github.com/wsxd/wsxd/internal/redact"
-	"github.com/wsxd/wsxd/internal/render"
-	"github.com/wsxd/wsxd/internal/render/term"
 )
 
 const (
-	shownBundles = 32
-	shownRows    = 50
-	shownLogs    = 8
-	shownText    = 32 << 10
+	shownBundles  = 32
+	shownSettings = 100
+	shownCells    = 1000
+	shownLogs     = 8
 )
 
 type incidentPage struct {
 	store.Incident
-	store.View
-	findings
-	Borrowed    bool
-	Compared    bool
+	Found       findings
 	Groups      []group
 	Environment []environmentRow
-	Traces      traces
-	Text        string
-	Logs        []logEnd
-	Entries     []bundle.Entry
+	// Settings counts those that Environment has, and those that it has no room for.
+	Settings int
+	Logs     []bundle.Entry
 }
 
 // group is the machines that shared one state.
 type group struct {
 	State, Role string
-	Machines    []machine
+	// Name is its part in the vote, and Side what the findings call it, if that is something else.
+	Name, Side string
+	Machines   []machine
 }
 
 type machine struct {
@@ -68,79 +63,31 @@ func (p *Pages) incident(v *visit) (err error) {
 	if page.Incident, err = p.Store.Incident(v.r.Context(), v.r.PathValue("id")); err != nil {
 		return err
 	}
-	if page.View, err = p.viewOf(v.r.Context(), page.ID, v.r.URL.Query().Get("from")); err != nil {
+	if page.Found.View, err = p.Store.View(v.r.Context(), page.ID, v.r.URL.Query().Get("from")); err != nil {
 		return err
 	}
-	zip, err := p.Store.OpenBundle(v.r.Context(), page.Bundle)
-	if err != nil {
-		return err
-	}
-	defer zip.Close()
-	page.Report, page.Entries, page.Logs = zip.Report, zip.Entries, logEnds(zip.Bundle)
-	page.Text = beginning(zip.Bundle, bundle.EntryDiff)
-	theirTrace := source{zip.Bundle, bundle.EntryTracePeer}
-	if fresh := p.reanalyze(v.r.Context(), page.View, zip.Report); fresh != nil {
-		if page.Report, page.Borrowed = fresh.Report, page.OtherSide != ""; page.Borrowed || page.Text == "" {
-			page.Text = term.Clip(fresh.Text, shownText)
+	page.Groups = page.Found.groups()
+	page.Environment, page.Settings = environments(page.Groups)
+	page.Bundles = page.Bundles[:min(len(page.Bundles), shownBundles)]
+	for _, entry := range page.Found.Entries {
+		if strings.HasPrefix(entry.Name, "logs/") && len(page.Logs) < shownLogs {
+			page.Logs = append(page.Logs, entry)
 		}
 	}
-	if other, err := p.Store.OpenBundle(v.r.Context(), page.OtherSide); err == nil {
-		defer other.Close()
-		theirTrace = source{other.Bundle, bundle.EntryTraceLocal}
-	}
-	page.Traces = sideBySide(page.Report, source{zip.Bundle, bundle.EntryTraceLocal}, theirTrace)
-	page.findings = newFindings(page.Report, page.Own)
-	page.Compared = analysis.Reported(page.Report).Fields != nil
-	page.Groups = groups(page.Machines)
-	page.Environment = environments(page.Groups)
-	page.Bundles = page.Bundles[:min(len(page.Bundles), shownBundles)]
-	page.Report.Differences = diff.Varied(page.Report.Differences, shownRows)
 	return v.render(http.StatusOK, "incident", fmt.Sprintf("Desync at tick %d", page.Tick), page)
 }
 
-// RightSide heads the machines that the vote proves right.
-func (p incidentPage) RightSide() string { return rightSide(p.Report) }
-
-// HasRecording reports whether the bundle shown holds one.
-func (p incidentPage) HasRecording() bool {
-	return slices.ContainsFunc(p.Entries, func(e bundle.Entry) bool { return e.Name == bundle.EntryRecording })
+// Holds reports whether the bundle shown has an entry.
+func (p incidentPage) Holds(name string) bool {
+	return slices.ContainsFunc(p.Found.Entries, func(e bundle.Entry) bool { return e.Name == name })
 }
 
-// AuthoritiesDisagree is why such a vote has no suspect.
-func (p incidentPage) AuthoritiesDisagree() bool { return analysis.Authorities(p.Report) > 1 }
-
-func rightSide(report *bundle.Report) string {
-	name := render.RightSide(report)
-	return strings.ToUpper(name[:1]) + name[1:]
-}
-
-func sideNames(report *bundle.Report, own store.Machine) (ours, theirs string) {
-	switch ourRole, theirRole := analysis.Roles(report); {
-	case report.Source == bundle.SourceReplay:
-		return "The replay", "The recording"
-	case ourRole == analysis.RoleMajority:
-		ours, theirs = rightSide(report), "Suspect"
-	case theirRole == analysis.RoleMajority:
-		ours, theirs = "Suspect", rightSide(report)
-	case ourRole == analysis.RoleSuspect && theirRole == analysis.RoleSuspect:
-		ours, theirs = "Suspect", "Another suspect"
-	case ourRole == analysis.RoleSuspect:
-		ours, theirs = "Suspect", "Other side"
-	default:
-		ours, theirs = "This side", "Other side"
-	}
-	if own.HasTester() {
-		ours += " (" + own.Tester + ")"
-	}
-	return ours, theirs
-}
-
-// groups sorts machines by state, the suspects first.
-func groups(machines []store.Machine) (all []group) {
-	for n, m := range machines {
+// groups sorts machines by state, in the order of the findings: those that are right come first.
+func (f findings) groups() (all []group) {
+	for n, m := range f.Machines {
 		i := slices.IndexFunc(all, func(c group) bool { return c.State == m.State })
 		if i < 0 {
-			i, all = len(all), append(all, group{State: m.State, Role: m.Role})
+			i, all = len(all), append(all, f.groupOf(m))
 		}
 		name := fmt.Sprint("Machine ", n+1)
 		if m.HasTester() {
@@ -148,43 +95,78 @@ func groups(machines []store.Machine) (all []group) {
 		}
 		all[i].Machines = append(all[i].Machines, machine{m, name})
 	}
-	order := []string{analysis.RoleSuspect, analysis.RoleMajority, analysis.RoleUnknown}
-	slices.SortStableFunc(all, func(a, b group) int { return slices.Index(order, a.Role) - slices.Index(order, b.Role) })
+	order := []string{analysis.RoleMajority, analysis.RoleSuspect, analysis.RoleUnknown}
+	slices.SortStableFunc(all, func(a, b group) int {
+		return cmp.Or(slices.Index(order, a.Role)-slices.Index(order, b.Role), cmp.Compare(a.Name, b.Name))
+	})
 	return all
 }
 
+func (f findings) groupOf(m store.Machine) group {
+	g := group{State: m.State, Role: m.Role}
+	if side := slices.Index(f.States[:], m.State); side >= 0 && m.State != "" {
+		g.Side = f.Sides.Heads()[side]
+	}
+	switch {
+	case m.Role == analysis.RoleSuspect:
+		g.Name = "Suspect"
+	case m.Role == analysis.RoleMajority && f.Authorities > 0:
+		g.Name = "Authority"
+	case m.Role == analysis.RoleMajority:
+		g.Name = "Majority"
+	default:
+		g.Name = cmp.Or(g.Side, "Third side")
+	}
+	if m.State == "" && g.Name == "Third side" {
+		g.Name = "Not heard"
+	}
+	if g.Side == g.Name {
+		g.Side = ""
+	}
+	return g
+}
+
 // environments has a column for each machine, and the rows that differ first.
-func environments(groups []group) (rows []environmentRow) {
+func environments(groups []group) (rows []environmentRow, total int) {
 	var machines []machine
-	keys := map[string]string{}
+	holders := map[string]int{}
 	for _, c := range groups {
 		for _, m := range c.Machines {
 			machines = append(machines, m)
-			maps.Copy(keys, m.Environment)
-		}
-	}
-	for _, key := range slices.Sorted(maps.Keys(keys)) {
-		row := environmentRow{Key: key}
-		for _, m := range machines {
-			value := m.Environment[key]
-			differs, shared := false, false
-			for _, other := range machines {
-				if len(m.Environment) > 0 && len(other.Environment) > 0 && analysis.BothShare(key, m.Environment, other.Environment) {
-					same := redact.MayBeEqual(value, other.Environment[key], false)
-					differs, shared = differs || !same, shared || same && other.State != m.State
-				}
+			for key := range m.Environment {
+				holders[key]++
 			}
-			row.Differs = row.Differs || differs
-			row.Cells = append(row.Cells, environmentCell{value, differs && !shared && m.Role != analysis.RoleMajority, !analysis.BothShare(key, m.Environment, m.Environment)})
 		}
-		rows = append(rows, row)
 	}
-	weight := func(row environmentRow) int {
-		if row.Differs {
-			return -1
+	depth := func(key string) int { return strings.Count(key, ".") } // The game's own keys come last.
+	keys := slices.SortedFunc(maps.Keys(holders), func(a, b string) int { return cmp.Or(depth(a)-depth(b), cmp.Compare(a, b)) })
+	for _, key := range keys[:min(len(keys), shownSettings)] {
+		rows = append(rows, settingRow(key, machines))
+	}
+	differing := slices.DeleteFunc(slices.Clone(rows), func(row environmentRow) bool { return !row.Differs })
+	rows = append(differing, slices.DeleteFunc(rows, func(row environmentRow) bool { return row.Differs })...)
+	return rows[:min(len(rows), shownCells/max(len(machines), 1))], len(keys)
+}
+
+func settingRow(key string, machines []machine) environmentRow {
+	row := environmentRow{Key: key}
+	// Looking for placeholders in each pair of values would take longer than all the rest of the page.
+	known, redacted := make([]bool, len(machines)), make([]bool, len(machines))
+	for i, m := range machines {
+		value := m.Environment[key]
+		withheld := !analysis.BothShare(key, m.Environment, m.Environment)
+		row.Cells = append(row.Cells, environmentCell{Value: value, Withheld: withheld})
+		known[i], redacted[i] = len(m.Environment) > 0 && !withheld, redact.HasPlaceholder(value)
+	}
+	for i, m := range machines {
+		differs, shared := false, false
+		for j, other := range machines {
+			if a, b := row.Cells[i].Value, row.Cells[j].Value; known[i] && known[j] {
+				same := a == b || (redacted[i] || redacted[j]) && redact.MayBeEqual(a, b, false)
+				differs, shared = differs || !same, shared || same && other.State != m.State
+			}
 		}
-		return strings.Count(row.Key, ".") // The game's own keys come last.
+		row.Differs, row.Cells[i].Telling = row.Differs || differs, differs && !shared && m.Role != analysis.RoleMajority
 	}
-	slices.SortStableFunc(rows, func(a, b environmentRow) int { return cmp.Compare(weight(a), weight(b)) })
-	return rows[:min(len(rows), 2*shownRows)]
+	return row
 }

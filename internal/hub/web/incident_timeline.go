@@ -2,6 +2,8 @@ package web
 
 import (
 	"context"
+	"crypto/sha256"
+	"encoding/hex"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -17,78 +19,58 @@ import (
 
 const (
 	timelinesHeld     = 64
-	timelineBytesHeld = 128 << 20
+	timelineBytesHeld = 16 << 20
 )
 
-// timelines holds the latest that were asked for. The page fetches its own, and so never waits for one to be made.
+// timelines holds the latest that were asked for. One costs from ten to hundreds of times what
+// its bundle's upload does, and few are ever opened, so it is made when a page first fetches it.
 type timelines struct {
 	making sync.Mutex
 	lock   sync.Mutex
-	held   []heldTimeline
+	held   []*timeline
 }
 
-type heldTimeline struct {
-	key  [3]string
-	json []byte
+type timeline struct {
+	key          string
+	json, states []byte
 }
 
-func (t *timelines) find(key [3]string) []byte {
+func (t *timelines) find(key string) *timeline {
 	t.lock.Lock()
 	defer t.lock.Unlock()
-	if i := slices.IndexFunc(t.held, func(h heldTimeline) bool { return h.key == key }); i >= 0 {
-		return t.held[i].json
+	if i := slices.IndexFunc(t.held, func(held *timeline) bool { return held.key == key }); i >= 0 {
+		return t.held[i]
 	}
 	return nil
 }
 
-func (t *timelines) get(key [3]string, create func() ([]byte, error)) ([]byte, error) {
-	if text := t.find(key); text != nil {
-		return text, nil
+// get makes one at a time, for the memory that takes. The newest is held whatever its size.
+func (t *timelines) get(key string, create func() (*view.Timeline, error)) (*timeline, error) {
+	if held := t.find(key); held != nil {
+		return held, nil
 	}
 	t.making.Lock()
 	defer t.making.Unlock()
-	if text := t.find(key); text != nil {
-		return text, nil
+	if held := t.find(key); held != nil {
+		return held, nil
 	}
-	text, err := create()
+	made, err := create()
 	if err != nil {
+		return nil, err
+	}
+	fresh := &timeline{key: key, states: made.States}
+	if fresh.json, err = json.Marshal(made); err != nil {
 		return nil, err
 	}
 	t.lock.Lock()
 	defer t.lock.Unlock()
-	t.held = slices.Insert(t.held, 0, heldTimeline{key, text})
+	t.held = slices.Insert(t.held, 0, fresh)
 	for i, size := 0, 0; i < len(t.held); i++ {
-		if size += len(t.held[i].json); i == timelinesHeld || size > timelineBytesHeld {
+		if size += len(t.held[i].json) + len(t.held[i].states); i == timelinesHeld || i > 0 && size > timelineBytesHeld {
 			t.held = slices.Delete(t.held, i, len(t.held))
 		}
 	}
-	return text, nil
-}
-
-// viewOf looks from the bundle that the request names. Else, where the most telling one
-// compares two suspects with each other, it looks from a machine that was right.
-func (p *Pages) viewOf(ctx context.Context, incident, from string) (store.View, error) {
-	seen, err := p.Store.View(ctx, incident, from)
-	right := slices.IndexFunc(seen.Machines, func(m store.Machine) bool { return m.Role == analysis.RoleMajority && m.Bundle != "" })
-	if err != nil || from != "" || right < 0 || seen.Own.Role != analysis.RoleSuspect {
-		return seen, err
-	}
-	if suspects, _ := p.sidesOf(ctx, seen.Bundle); suspects {
-		if _, both := p.sidesOf(ctx, seen.Machines[right].Bundle); both {
-			return p.Store.View(ctx, incident, seen.Machines[right].Bundle)
-		}
-	}
-	return seen, nil
-}
-
-func (p *Pages) sidesOf(ctx context.Context, id string) (twoSuspects, bothStates bool) {
-	zip, err := p.Store.OpenBundle(ctx, id)
-	if err != nil {
-		return false, false
-	}
-	defer zip.Close()
-	ours, theirs := analysis.Roles(zip.Report)
-	return ours == analysis.RoleSuspect && theirs == analysis.RoleSuspect, zip.Report.Detail.Local && zip.Report.Detail.Peer
+	return fresh, nil
 }
 
 // downloadName is what a browser saves a bundle as, and so what the commands to copy call it.
@@ -96,40 +78,60 @@ func downloadName(id string, report *bundle.Report, extension string) string {
 	return fmt.Sprintf("desync-t%d-%.12s%s", report.Tick, id, extension)
 }
 
+// incidentTimeline answers with the JSON, or with the states that go with an edition of it.
 func (p *Pages) incidentTimeline(v *visit) error {
-	incident, err := p.Store.Incident(v.r.Context(), v.r.PathValue("id"))
+	ctx, query := v.r.Context(), v.r.URL.Query()
+	seen, err := p.Store.View(ctx, v.r.PathValue("id"), query.Get("from"))
 	if err != nil {
 		return err
 	}
-	seen, err := p.viewOf(v.r.Context(), incident.ID, v.r.URL.Query().Get("from"))
+	edition := seen.Bundle + seen.Lender
+	if query.Has("states") && query.Get("states") != edition {
+		return store.BadInput("the incident has other bundles by now; load the page again")
+	}
+	all, _ := json.Marshal(seen) // It came from JSON.
+	key := sha256.Sum256(all)
+	held, err := p.timelines.get(hex.EncodeToString(key[:]), func() (*view.Timeline, error) { return p.makeTimeline(ctx, findings{seen}) })
 	if err != nil {
 		return err
 	}
-	text, err := p.timelines.get([3]string{seen.Bundle, seen.OtherSide, seen.Own.Tester}, func() ([]byte, error) { return p.makeTimeline(v.r.Context(), seen) })
-	if err != nil {
-		return err
+	kind, body := "application/json", held.json
+	if query.Has("states") {
+		kind, body = "application/gzip", held.states
 	}
-	v.w.Header().Set("Content-Type", "application/json")
-	_, _ = v.w.Write(text)
+	v.w.Header().Set("Content-Type", kind)
+	v.w.Header().Set("Timeline-Edition", edition)
+	_, _ = v.w.Write(body)
 	return nil
 }
 
-func (p *Pages) makeTimeline(ctx context.Context, seen store.View) ([]byte, error) {
-	var sides []view.File
-	for _, id := range slices.DeleteFunc([]string{seen.Bundle, seen.OtherSide}, func(id string) bool { return id == "" }) {
+func (p *Pages) makeTimeline(ctx context.Context, found findings) (*view.Timeline, error) {
+	if ctx.Err() != nil { // The reader has left while others were made.
+		return nil, ctx.Err()
+	}
+	var files [2]*view.File
+	for i, id := range []string{found.Bundle, found.Lender} {
+		if id == "" {
+			continue
+		}
 		zip, err := p.Store.OpenBundle(ctx, id)
 		if err != nil {
 			return nil, err
 		}
 		defer zip.Close()
-		sides = append(sides, view.File{Bundle: zip.Bundle, Name: downloadName(id, zip.Report, ".zip")})
+		files[i] = &view.File{Bundle: zip.Bundle, Name: downloadName(id, zip.Report, ".zip")}
 	}
-	source, err := view.From(sides[0], sides[1:]...)
-	if err != nil {
-		return nil, err
+	source := view.New(found.Findings, *files[0], files[1])
+	source.Heads = found.heads()
+	for _, g := range found.groups() {
+		for _, m := range g.Machines {
+			if m.Check.Machine = m.Name; g.Role == analysis.RoleSuspect {
+				m.Check.Machine += " (suspect)"
+			}
+			source.Checks = append(source.Checks, m.Check)
+		}
 	}
-	source.Ours, source.Theirs = sideNames(source.Report(), seen.Own)
-	return json.Marshal(source.Timeline())
+	return source.Timeline(), nil
 }
 
 func asset(kind, text string) http.HandlerFunc {
