@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
+	"strings"
 	"sync"
 	"time"
 
@@ -52,8 +53,7 @@ func OpenPostgres(ctx context.Context, address string, schema Schema) (Index, er
 	}
 	p := &postgres{writing: semaphore.NewWeighted(maxWriters), holding: semaphore.NewWeighted(maxHolders), jobs: semaphore.NewWeighted(maxJobs)}
 	p.up, p.down = context.WithCancel(context.Background())
-	// The best plan for a search depends on what is sought.
-	if p.readers, err = newPool(ctx, config, maxReaders, "SET plan_cache_mode = force_custom_plan"); err != nil {
+	if p.readers, err = newPool(ctx, config, maxReaders, ""); err != nil {
 		return nil, err
 	}
 	// Writes keep their plans, so one that was made while a table was small must suit a large one.
@@ -104,7 +104,11 @@ func (p *postgres) Query(ctx context.Context, each func(Row) error, query string
 	defer release()
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return (&pipeline{ctx: ctx, session: s}).Query(each, query, args...)
+	pipe := &pipeline{ctx: ctx, session: s}
+	if strings.Contains(query, " LIKE ") { // Rare words and common ones need different plans.
+		pipe.queue("SELECT set_config('plan_cache_mode', 'force_custom_plan', true)")
+	}
+	return pipe.Query(each, query, args...)
 }
 
 func (p *postgres) Write(ctx context.Context, mode Mode, change func(Tx) error) error {

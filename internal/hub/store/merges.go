@@ -26,6 +26,7 @@ type Merged struct {
 
 // Merge files one bug's incidents, and those to come, under another. The
 // first keeps its mark and notes for the day that it is unmerged.
+// Moving a large bug goes on though a proxy has given up waiting for it.
 func (s *Store) Merge(ctx context.Context, signature, into string) error {
 	from, err := s.Bug(ctx, Filter{}, signature)
 	if err != nil {
@@ -40,7 +41,7 @@ func (s *Store) Merge(ctx context.Context, signature, into string) error {
 	case !analysis.IsCurrent(from.Signature) || !analysis.IsCurrent(targets[0]):
 		return BadInput("a bug of an older signature version cannot be merged until it is regrouped")
 	}
-	return s.write(ctx, synced, func(t *transaction) {
+	return s.write(context.WithoutCancel(ctx), synced, func(t *transaction) {
 		source, target := mergedInto(t, from.Signature), mergedInto(t, targets[0])
 		if source == target {
 			t.refuse(BadInput("these are one bug already"))
@@ -53,7 +54,7 @@ func (s *Store) Merge(ctx context.Context, signature, into string) error {
 
 // Unmerge gives a merged bug its incidents back, with those that came meanwhile.
 func (s *Store) Unmerge(ctx context.Context, signature string) error {
-	return s.write(ctx, synced, func(t *transaction) {
+	return s.write(context.WithoutCancel(ctx), synced, func(t *transaction) {
 		target := mergedInto(t, signature)
 		if t.changes("DELETE FROM merges WHERE signature = ?", signature) == 0 {
 			t.refuse(BadInput("no bug with that signature was merged into another"))

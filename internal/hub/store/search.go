@@ -76,7 +76,8 @@ func (s Search) source(bug string) (query string, args []any) {
 	}
 	query, args = " FROM "+all[0].table+" d WHERE "+all[0].where, all[0].args
 	for _, c := range all[1:] {
-		query += " AND EXISTS (SELECT 1 FROM " + c.table + " e WHERE e.seen = d.seen AND e.incident = d.incident AND " + c.where + ")"
+		// PostgreSQL would take two equalities for independent, expect no rows, and so never plan to stop early.
+		query += " AND EXISTS (SELECT 1 FROM " + c.table + " e WHERE e.seen = d.seen AND e.incident BETWEEN d.incident AND d.incident AND " + c.where + ")"
 		args = append(args, c.args...)
 	}
 	if !s.From.IsZero() {
