@@ -95,7 +95,7 @@ func (c *MatchCounter) take() []*lineRequest {
 
 // writeSome gives up the turn. After a panic too, everybody in the group has an answer.
 func (c *MatchCounter) writeSome(ctx context.Context) {
-	group, err := c.take(), error(index.ErrUnavailable)
+	group, err := c.take(), index.ErrUnavailable
 	defer func() {
 		for _, d := range group {
 			d.err = err

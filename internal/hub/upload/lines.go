@@ -246,7 +246,10 @@ func (l *Lines) Close(patience time.Duration) {
 	l.write()
 	ctx, cancel := context.WithTimeout(context.Background(), patience)
 	defer cancel()
-	for ctx.Err() == nil && l.anyWaiting() && !time.Now().Before(l.notBefore) && l.send(ctx) == nil {
+	for ctx.Err() == nil && l.anyWaiting() && !time.Now().Before(l.notBefore) {
+		if l.send(ctx) != nil {
+			return
+		}
 	}
 }
 
