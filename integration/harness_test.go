@@ -25,6 +25,7 @@ import (
 	"github.com/wsxd/wsxd/internal/daemon/panel"
 	"github.com/wsxd/wsxd/internal/daemon/status"
 	"github.com/wsxd/wsxd/internal/files/userdir"
+	"github.com/wsxd/wsxd/internal/hub/index/indextest"
 	"github.com/wsxd/wsxd/internal/testutil/testenv"
 )
 
@@ -39,6 +40,7 @@ var built struct {
 
 func TestMain(m *testing.M) {
 	code := m.Run()
+	indextest.Stop()
 	os.RemoveAll(built.dir)
 	os.Exit(code)
 }

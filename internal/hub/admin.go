@@ -23,6 +23,9 @@ import (
 // AdminTokenIn returns the token kept in a hub's folder, making one up at the first start.
 func AdminTokenIn(dir string) (token, path string, err error) {
 	path = filepath.Join(dir, "admin-token")
+	if token, err = ReadAdminToken(dir); err == nil { // The disk may be too full to try a new one.
+		return token, path, nil
+	}
 	err = retain.WriteNew(path, func(w io.Writer) error {
 		_, err := fmt.Fprintln(w, rand.Text())
 		return err
