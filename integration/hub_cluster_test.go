@@ -33,7 +33,7 @@ type twoHubs struct {
 func startTwoHubs(t *testing.T, flags ...string) *twoHubs {
 	wsxdBinary(t)
 	c := &twoHubs{t: t, postgres: indextest.Start(t)}
-	flags = append(flags, "--database", c.postgres.Database(t), "--behind-proxy")
+	flags = append(flags, "--database", c.postgres.Database(t), "--blobs", t.TempDir(), "--behind-proxy")
 	var targets [2]*url.URL
 	for i := range c.hubs {
 		c.hubs[i] = startBundleHub(t, flags...)

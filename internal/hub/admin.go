@@ -68,7 +68,8 @@ func (h *Hub) settleAdminToken(ctx context.Context) (key store.AdminKey, err err
 			h.log.Info("sign in with the admin token", zap.String("file", path))
 		case absent != nil:
 			h.log.Info("sign in with the admin token that another hub made up or was given; --admin-token sets a new one for all")
-			return key, os.Remove(path)
+			_ = os.Remove(path) // it opens nothing, and would mislead
+			return key, nil
 		default:
 			h.log.Warn("this file's admin token is not the database's, which another hub made up or was given; --admin-token sets a new one for all", zap.String("file", path))
 			return key, nil

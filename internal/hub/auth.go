@@ -58,7 +58,7 @@ func (h *Hub) identify(r *http.Request, token string) (store.Tester, error) {
 	}
 	if !right {
 		h.metrics.wrongTokens.Inc()
-		h.cluster.Tell(cluster.Key{Kind: cluster.WrongToken, Of: client.String()})
+		h.cluster.Tell(cluster.Key{Kind: cluster.WrongToken, Of: client.String()}, 1)
 		return store.Tester{}, errUnknownToken
 	}
 	return store.Admin, nil

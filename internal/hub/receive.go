@@ -97,7 +97,7 @@ func (h *Hub) admitAndStore(w http.ResponseWriter, r *http.Request, tester store
 			wait := time.Duration((1 - limiter.Tokens()) / limits.TesterRate * float64(time.Second))
 			return store.Receipt{}, tooMany(max(wait, time.Second), "the limit is %g uploads a second for each tester", limits.TesterRate)
 		}
-		h.cluster.Tell(cluster.Key{Kind: cluster.UploadBegun, Of: account(tester)})
+		h.cluster.Tell(cluster.Key{Kind: cluster.UploadBegun, Of: account(tester)}, 1)
 	}
 	body := &meteredBody{source: r.Body, control: http.NewResponseController(w)}
 	if limits.TesterQuota > 0 && tester.ID != store.Admin.ID {

@@ -121,6 +121,10 @@ func (h *Hub) chargeSiblings(key cluster.Key, times int64) {
 	switch key.Kind {
 	case cluster.UploadBegun:
 		charge(h.uploadRates.of(key.Of, h.config.Limits.TesterRate), times)
+	case cluster.MatchLines:
+		if id, err := strconv.ParseInt(key.Of, 10, 64); err == nil {
+			charge(h.matches.rateOf(store.Tester{ID: id}), times)
+		}
 	case cluster.WrongToken:
 		if client, err := netip.ParsePrefix(key.Of); err == nil {
 			charge(h.guesses.of(client), times)

@@ -16,6 +16,7 @@ import (
 	"github.com/wsxd/wsxd/internal/hub/hubtest"
 	"github.com/wsxd/wsxd/internal/hub/index/indextest"
 	"github.com/wsxd/wsxd/internal/hub/store"
+	"github.com/wsxd/wsxd/internal/matchline"
 	"github.com/wsxd/wsxd/lobby"
 )
 
@@ -115,6 +116,10 @@ func TestRatesHoldAcrossHubs(t *testing.T) {
 	a.want(400, "POST /api/v1/bundles", token, "junk")
 	eventually(t, "the upload's charge", func() bool { return b.uploadRates.of("1", 0.001).Tokens() < 1 })
 	contains(t, b.want(429, "POST /api/v1/bundles", token, "junk").body, "a second")
+
+	a.want(200, "POST /api/v1/matches", token, strings.Repeat("junk\n", matchline.MaxLines))
+	eventually(t, "the lines' charge", func() bool { return b.matches.rateOf(store.Tester{ID: 1}).Tokens() < 1 })
+	contains(t, b.want(429, "POST /api/v1/matches", token, "junk").body, "match lines a second")
 
 	stranger, _ := http.NewRequest(http.MethodGet, "/", nil)
 	stranger.Header.Set("X-Forwarded-For", "192.0.2.7")

@@ -101,7 +101,7 @@ func TestLevelsAndEventsCrossALink(t *testing.T) {
 		b.Add(key, 3)
 		eventually(t, "both levels", func() bool { return a.Add(key, 0) == 5 && b.Add(key, 0) == 5 })
 		for range 10 {
-			a.Tell(Key{WrongToken, "192.0.2.1/32"})
+			a.Tell(Key{WrongToken, "192.0.2.1/32"}, 1)
 		}
 		eventually(t, "the events", func() bool { return b.heard.Load() == 10 })
 		a.Close()
@@ -131,6 +131,22 @@ func TestOnlyTheSecretOpensALink(t *testing.T) {
 	}
 	if ours.Add(Key{Uploads, "7"}, 0) != 0 {
 		t.Error("and believed it")
+	}
+}
+
+func TestAHubOnARestoredCopyLeavesTheOriginalsAlone(t *testing.T) {
+	var asked atomic.Bool
+	original := httptest.NewServer(http.HandlerFunc(func(http.ResponseWriter, *http.Request) { asked.Store(true) }))
+	defer original.Close()
+	db := newTable()
+	db.rows["0"] = store.Hub{ID: "0", Card: fmt.Sprintf(`{"urls":[%q]}`, original.URL), Beats: 7}
+	h := db.join(t, New(), "ours")
+	eventually(t, "the old row struck off", func() bool {
+		hubs, _ := h.Counts()
+		return hubs == 1
+	})
+	if asked.Load() {
+		t.Error("it dialled a hub of another database")
 	}
 }
 

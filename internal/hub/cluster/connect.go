@@ -94,7 +94,7 @@ func handshake(ctx context.Context, conn *tls.Conn) error {
 // dialOlderHubs needs mu.
 func (c *Cluster) dialOlderHubs() {
 	for _, hub := range c.hubs {
-		if hub.id < c.id && !c.dialing[hub.id] && c.ctx.Err() == nil {
+		if hub.id < c.id && hub.seenAlive && !c.dialing[hub.id] && c.ctx.Err() == nil {
 			c.dialing[hub.id] = true
 			c.running.Go(func() { c.keepLinked(hub) })
 		}

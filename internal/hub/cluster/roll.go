@@ -45,6 +45,8 @@ type listed struct {
 	card
 	beats  int64
 	missed int
+	// seenAlive is never so for a row that came with a copy of another cluster's database.
+	seenAlive bool
 }
 
 // rollCall is locked for the length of one.
@@ -116,7 +118,9 @@ func (c *Cluster) takeRoll(rows []store.Hub, regular bool) (silent []listed) {
 	for i, row := range rows {
 		hub := listed{id: row.ID, beats: row.Beats}
 		_ = json.Unmarshal([]byte(row.Card), &hub.card) // without URLs it is a hub out of reach, and is logged as that
-		if before, known := c.find(hub.id); known && before.beats == hub.beats {
+		before, known := c.find(hub.id)
+		hub.seenAlive = known && (before.seenAlive || before.beats != hub.beats)
+		if known && before.beats == hub.beats {
 			if hub.missed = before.missed; regular {
 				hub.missed++
 			}
@@ -131,7 +135,7 @@ func (c *Cluster) takeRoll(rows []store.Hub, regular bool) (silent []listed) {
 	c.dialOlderHubs()
 	c.mu.Unlock()
 	if changed {
-		c.Tell(Key{Kind: rollChanged})
+		c.Tell(Key{Kind: rollChanged}, 1)
 		c.meetRelays()
 	}
 	c.chooseHomes()

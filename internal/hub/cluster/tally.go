@@ -25,6 +25,7 @@ const (
 // Events are told once, to the hubs that are linked just then.
 const (
 	UploadBegun Kind = "upload" // by account
+	MatchLines  Kind = "lines"  // by account
 	WrongToken  Kind = "guess"  // by the client's network
 
 	barred      Kind = "barred" // by host
@@ -69,12 +70,12 @@ func (c *Cluster) elsewhere(key Key) (sum int64) {
 }
 
 // Tell passes an event to the other hubs.
-func (c *Cluster) Tell(key Key) {
+func (c *Cluster) Tell(key Key, times int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	for _, l := range c.links {
 		if len(l.events) < maxEvents {
-			l.events[key]++
+			l.events[key] += times
 			nudge(l.wake)
 		}
 	}
@@ -114,7 +115,7 @@ func (c *Cluster) Allocated(port uint16) { c.Add(portKey(port), 1) }
 func (c *Cluster) Freed(port uint16) { c.Add(portKey(port), -1) }
 
 // Barred is for relay.Witness.
-func (c *Cluster) Barred(host netip.Addr) { c.Tell(Key{barred, host.String()}) }
+func (c *Cluster) Barred(host netip.Addr) { c.Tell(Key{barred, host.String()}, 1) }
 
 // meetRelays tells our relay of the others. One without a link holds nothing, since its ports may be anyone's by now.
 func (c *Cluster) meetRelays() {
