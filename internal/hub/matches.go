@@ -12,6 +12,7 @@ import (
 	"go.uber.org/zap"
 	"golang.org/x/time/rate"
 
+	"github.com/wsxd/wsxd/internal/hub/cluster"
 	"github.com/wsxd/wsxd/internal/hub/store"
 	"github.com/wsxd/wsxd/internal/matchline"
 )
@@ -65,7 +66,9 @@ func (m *matches) add(w http.ResponseWriter, r *http.Request) error {
 	body, err := io.ReadAll(http.MaxBytesReader(w, r.Body, matchline.MaxBody))
 	lines, refused, invalid := matchline.Parse(body)
 	// The cost is known only now, so it is paid by the requests that follow. Junk costs by its size.
-	limiter.ReserveN(time.Now(), min(max(len(lines)-1, len(body)>>10), matchline.MaxLines))
+	cost := min(max(len(lines)-1, len(body)>>10), matchline.MaxLines)
+	limiter.ReserveN(time.Now(), cost)
+	m.hub.cluster.Tell(cluster.Key{Kind: cluster.MatchLines, Of: account(tester)}, int64(1+cost))
 	if _, tooLarge := errors.AsType[*http.MaxBytesError](err); tooLarge {
 		return &refusal{status: http.StatusRequestEntityTooLarge, message: "a request has at most 1 MiB of match lines"}
 	} else if err != nil {
