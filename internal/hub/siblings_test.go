@@ -117,9 +117,9 @@ func TestRatesHoldAcrossHubs(t *testing.T) {
 	eventually(t, "the upload's charge", func() bool { return b.uploadRates.of("1", 0.001).Tokens() < 1 })
 	contains(t, b.want(429, "POST /api/v1/bundles", token, "junk").body, "a second")
 
-	a.want(200, "POST /api/v1/matches", token, strings.Repeat("junk\n", matchline.MaxLines))
+	a.want(200, postLines, token, linesOf("g", "1", 1, matchline.MaxLines, 0))
 	eventually(t, "the lines' charge", func() bool { return b.matches.rateOf(store.Tester{ID: 1}).Tokens() < 1 })
-	contains(t, b.want(429, "POST /api/v1/matches", token, "junk").body, "match lines a second")
+	contains(t, b.want(429, postLines, token, "junk").body, "match lines a second")
 
 	stranger, _ := http.NewRequest(http.MethodGet, "/", nil)
 	stranger.Header.Set("X-Forwarded-For", "192.0.2.7")
