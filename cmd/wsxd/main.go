@@ -140,7 +140,7 @@ func execute(args []string) error {
 		args, commands.Triage.game, game = flags, game, nil
 	}
 	command, err := parser.Parse(args)
-	if err == nil {
+	if err = withoutCredentials(err, flags); err == nil {
 		err = expandPaths(command.Flags())
 	}
 	if err != nil && asksToBisect(flags) {

@@ -84,7 +84,7 @@ func TestFilesOfAWSTools(t *testing.T) {
 	}
 	save("config", "[default]\nendpoint_url = http://d.test\ns3 =\n  addressing_style = path\n[profile beta]\nregion = r\nendpoint_url = http://b.test\n")
 	windows := strings.ReplaceAll(credentials, "\n", "\r\n")
-	for _, text := range []string{credentials, "\ufeff" + windows, must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows))} {
+	for _, text := range []string{credentials, strings.ReplaceAll(credentials, "\n", "\r"), "\ufeff" + windows, must(unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewEncoder().String(windows))} {
 		save("credentials", text)
 		for profile, want := range map[string]string{"": "s3://zips at http://d.test [] A a/b+c", "beta": "s3://zips at http://b.test [r] B S"} {
 			if got, err := resolve("s3://zips", map[string]string{"HOME": home, "AWS_PROFILE": profile}); err != nil || got != want {

@@ -59,6 +59,7 @@ func readProfile(env func(string) string, needsKeys bool) (found profile, _ erro
 			return found, err
 		}
 		text, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), text)
+		text = []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text)))
 		sections, err := ini.LoadSources(ini.LoadOptions{InsensitiveKeys: true, AllowNestedValues: true, SpaceBeforeInlineComment: true}, text)
 		if err != nil { // Its text quotes the line.
 			return found, fmt.Errorf("%s must have only lines like [default] and aws_access_key_id = KEY", path)
