@@ -266,5 +266,5 @@ func away(ctx context.Context, err error) error {
 	case pgconn.Timeout(err), errors.Is(err, context.DeadlineExceeded):
 		return errSilent
 	}
-	return fmt.Errorf("%w: %s", ErrUnavailable, err.Error())
+	return fmt.Errorf("%w: %s", ErrUnavailable, strings.ReplaceAll(err.Error(), "\n\t", " "))
 }

@@ -77,7 +77,8 @@ func TestOtherWritesPassThoseThatQueue(t *testing.T) {
 			waiting.Go(func() { must(0, hubs[1].Hold(ctx, fmt.Sprint(i), write)) })
 			waiting.Go(func() { must(0, write(ctx)) })
 		}
-		for must(column[int](ctx, hubs[1], "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'"))[0] <= maxHolders {
+		for blocked := 0; blocked <= maxHolders; {
+			blocked = must(column[int](ctx, hubs[1], "SELECT count(*) FROM pg_stat_activity WHERE datname = current_database() AND wait_event = 'advisory'"))[0]
 		}
 		return errors.Join(exec(ctx, hubs[1], "INSERT INTO things (n) VALUES (1)"), hubs[1].Write(ctx, Mode{Lock: "other"}, func(Tx) error { return nil }))
 	}))
