@@ -123,8 +123,8 @@ func TestALobbyFollowsItsHome(t *testing.T) {
 	h.awaitMembers(t, 0, 2)
 	h.moveHome(-1)
 	h.awaitMembers(t, 0, 0)
-	ann.fails(t)
-	bob.fails(t)
+	_ = ann.fails(t)
+	_ = bob.fails(t)
 	h.moveHome(0)
 	ann.sees(t, "bob")
 	bob.sees(t, "ann")
@@ -132,7 +132,7 @@ func TestALobbyFollowsItsHome(t *testing.T) {
 	h.links[0].Close()
 	h.links[1].Close()
 	ann.sees(t)
-	bob.fails(t)
+	_ = bob.fails(t)
 	h.awaitMembers(t, 1, 0)
 }
 

@@ -27,7 +27,7 @@ const (
 	bytesPerMessage = 1024
 )
 
-// ErrUnavailable, in an error of ServerConfig.Authorize, means that the answer is
+// ErrUnavailable in an error of ServerConfig.Authorize means that the answer is
 // not known just now. A newcomer is told to try again, and a member keeps its seat.
 var ErrUnavailable = errors.New("the server cannot check tokens just now")
 

@@ -122,8 +122,11 @@ func TestOnlyTheSecretOpensALink(t *testing.T) {
 	}
 	other.tls.VerifyConnection = nil
 	other.Add(Key{Uploads, "7"}, 1)
-	ended := make(chan error)
-	go func() { ended <- other.dial(ours.id, url) }()
+	ended := make(chan struct{})
+	go func() {
+		defer close(ended)
+		_ = other.dial(ours.id, url) // under TLS 1.3 it learns of a refusal only when it reads
+	}()
 	select {
 	case <-ended:
 	case <-time.After(30 * time.Second):
