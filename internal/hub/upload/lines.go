@@ -64,9 +64,14 @@ func (q *Queue) StartLines(dir string) *Lines {
 	}
 	l.running.Go(func() {
 		l.prune()
+		left := map[string]*outbox.WaitingLine{}
 		for _, name := range l.folder.For(q.hub) {
-			l.enqueue(name, nil)
+			left[name] = nil
 		}
+		l.mu.Lock()
+		l.waiting = left // all at once, so that they go in whole batches
+		l.mu.Unlock()
+		l.running.Go(func() { keepTrying(ctx, l.kick, l.anyWaiting, func() error { return l.send(ctx) }) })
 		for {
 			select {
 			case <-l.toWrite:
@@ -76,7 +81,6 @@ func (q *Queue) StartLines(dir string) *Lines {
 			}
 		}
 	})
-	l.running.Go(func() { keepTrying(ctx, l.kick, l.anyWaiting, func() error { return l.send(ctx) }) })
 	return l
 }
 

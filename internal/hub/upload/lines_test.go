@@ -101,8 +101,8 @@ func TestLinesOutlastAnAbsentHubAndGoAsOneBatchWithTheirAge(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		dir, hub := t.TempDir(), &lineHub{status: unreachable}
 		lines := startLines(t, dir, hub)
-		for serial := range 20 {
-			put(lines, serial, "g", matchline.InSync, true)
+		for i := range 20 {
+			put(lines, 1+i, "g", matchline.InSync, true)
 			time.Sleep(2 * time.Second)
 		}
 		if requests, _ := hub.seen(); requests > 9 {
