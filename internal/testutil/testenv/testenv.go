@@ -13,10 +13,13 @@ import (
 	"testing"
 )
 
+// All reports whether every test must run, as in CI.
+func All() bool { return os.Getenv("WSXD_TEST_ALL") == "1" }
+
 // Missing ends a test that cannot run here.
 func Missing(t testing.TB, format string, args ...any) {
 	t.Helper()
-	if os.Getenv("WSXD_TEST_ALL") == "1" {
+	if All() {
 		t.Fatalf("WSXD_TEST_ALL=1, but "+format, args...)
 	}
 	t.Skipf(format, args...)

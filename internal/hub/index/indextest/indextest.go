@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"sync"
 	"testing"
+
+	"github.com/wsxd/wsxd/internal/testutil/testenv"
 )
 
 var shared struct {
@@ -17,10 +19,14 @@ var shared struct {
 }
 
 // Main runs a package's tests twice: on SQLite, and then on PostgreSQL. They learn which from For.
+// Under -short only CI has the second run.
 func Main(m *testing.M) int {
 	defer Stop()
 	if code := m.Run(); code != 0 || flag.Lookup("test.fuzz").Value.String() != "" || flag.Lookup("test.list").Value.String() != "" {
 		return code
+	}
+	if testing.Short() && !testenv.All() {
+		return 0
 	}
 	fmt.Println("again, on PostgreSQL:")
 	shared.second = true
