@@ -25,7 +25,7 @@ func Main(m *testing.M) int {
 	if code := m.Run(); code != 0 || flag.Lookup("test.fuzz").Value.String() != "" || flag.Lookup("test.list").Value.String() != "" {
 		return code
 	}
-	if testing.Short() && !testenv.All() {
+	if !runsTwice() {
 		return 0
 	}
 	fmt.Println("again, on PostgreSQL:")
@@ -34,7 +34,12 @@ func Main(m *testing.M) int {
 }
 
 // OnPostgres reports whether this is Main's second run.
-func OnPostgres() bool { return shared.second }
+func OnPostgres() bool {
+	// go test's cache knows only of the variables that are read during a test.
+	return runsTwice() && shared.second
+}
+
+func runsTwice() bool { return !testing.Short() || testenv.All() }
 
 // For returns the database that goes with a hub's folder: none on SQLite, and else the same one each time.
 func For(t testing.TB, dir string) string {
