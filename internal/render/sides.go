@@ -71,6 +71,7 @@ func (s Sides) Both(ours, theirs string) string {
 // The notes of package diff that take sides. Reports store them as text.
 var (
 	measuredNote = regexp.MustCompile(`^(\d+ \w+ (?:as|of) \S+): (\S+) -> (\S+)$`)
+	bytesNote    = regexp.MustCompile(`^(at 0x.*) ([0-9a-f]+) against ([0-9a-f]+)(, last agreed [0-9a-f]+)?$`)
 	againstNote  = regexp.MustCompile(`^(at|line|their line) .* against `)
 	sidedWords   = regexp.MustCompile(`on (our|their) side|^their line`)
 )
@@ -81,6 +82,8 @@ func (s Sides) Notes(notes []string) []string {
 	for i, note := range notes {
 		if parts := measuredNote.FindStringSubmatch(note); parts != nil {
 			note = parts[1] + ": " + s.Both(parts[2], parts[3])
+		} else if parts := bytesNote.FindStringSubmatch(note); parts != nil {
+			note = parts[1] + ": " + s.Both(parts[2], parts[3]) + parts[4]
 		} else if againstNote.MatchString(note) {
 			note += " (" + s.Ours + " against " + s.Theirs + ")"
 		}

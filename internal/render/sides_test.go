@@ -56,10 +56,10 @@ func TestAThirdMachinesSettingIsNotTheOtherSides(t *testing.T) {
 
 func TestNotesNameTheSides(t *testing.T) {
 	got := render.Sides{Ours: "X", Theirs: "Y", TheirsFirst: true}.Notes([]string{
-		"1 ulp as f32: 0x01 -> 0x02", "3 steps of fixed16: 5 -> 8", "[1] is [2] on their side", "bit 3 (0x8) only on our side", "at 0x2 01 against 02", "a comma against a point",
+		"1 ulp as f32: 0x01 -> 0x02", "3 steps of fixed16: 5 -> 8", "[1] is [2] on their side", "bit 3 (0x8) only on our side", "at 0x2 01 against 02", "line 3: a against b", "a comma against a point",
 	})
 	if want := []string{
-		"1 ulp as f32: 0x02 on Y, 0x01 on X", "3 steps of fixed16: 8 on Y, 5 on X", "[1] is [2] on Y", "bit 3 (0x8) only on X", "at 0x2 01 against 02 (X against Y)", "a comma against a point",
+		"1 ulp as f32: 0x02 on Y, 0x01 on X", "3 steps of fixed16: 8 on Y, 5 on X", "[1] is [2] on Y", "bit 3 (0x8) only on X", "at 0x2: 02 on Y, 01 on X", "line 3: a against b (X against Y)", "a comma against a point",
 	}; !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}

@@ -1,6 +1,7 @@
 package view
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -96,20 +97,26 @@ func (s *Source) machineWith(engine *model.Hash) string {
 	return "Another machine"
 }
 
-// addChecks marks the first failure of each machine, and says how far its results are known.
+// addChecks says how far each machine's results are known, and marks the earliest failures.
 func (t *Timeline) addChecks(checks []Check) {
-	const machinesMost = 8
-	var told []string
+	const marksMost = 4
+	var told, texts []string
+	machines := map[string][]string{}
+	marks := len(t.Marks)
 	// A failure matters more than a pass, and a bundle has the reason that a recording does not give.
-	checks = slices.Concat(slices.DeleteFunc(slices.Clone(checks), func(c Check) bool { return c.Failed == nil }), checks)
+	failed := slices.DeleteFunc(slices.Clone(checks), func(c Check) bool { return c.Failed == nil })
+	slices.SortStableFunc(failed, func(a, b Check) int { return cmp.Compare(*a.Failed, *b.Failed) })
+	checks = slices.Concat(failed, checks)
 	for _, c := range checks {
 		var text string
 		switch {
-		case len(told) == machinesMost || slices.Contains(told, c.Machine):
+		case slices.Contains(told, c.Machine):
 			continue
 		case c.Failed != nil:
 			text = fmt.Sprintf("first failed at tick %d%s", *c.Failed, distance(*c.Failed, t.Tick))
-			t.mark(*c.Failed, "check", strings.TrimSuffix(c.Machine+": the game's own check failed; "+c.Reason, "; "))
+			if len(t.Marks) < marks+marksMost {
+				t.mark(*c.Failed, "check", strings.TrimSuffix(c.Machine+": the game's own check failed; "+c.Reason, "; "))
+			}
 		case c.recorded != nil:
 			text = fmt.Sprintf("never failed in its recording, which ends at tick %d", *c.recorded)
 		case c.Passed != nil && !slices.ContainsFunc(checks, func(o Check) bool { return o.Machine == c.Machine && o.recorded != nil }):
@@ -117,7 +124,13 @@ func (t *Timeline) addChecks(checks []Check) {
 		default:
 			continue
 		}
-		told, t.Checks = append(told, c.Machine), append(t.Checks, line(c.Machine+": "+text+"."))
+		if machines[text] == nil {
+			texts = append(texts, text)
+		}
+		told, machines[text] = append(told, c.Machine), append(machines[text], c.Machine)
+	}
+	for _, text := range texts {
+		t.Checks = append(t.Checks, line(strings.Join(machines[text], ", "))+": "+text+".")
 	}
 	if len(told) == 0 {
 		t.Checks = append(t.Checks, "No result is known. The game may send none.")

@@ -28,6 +28,12 @@ func worthPlotting(changes []diff.Change) (paths []string) {
 		changes = append([]diff.Change{*key}, diff.Varied(changes, fieldsMost/2)...)
 	}
 	for _, c := range changes {
+		if c.Where != "" { // The start of a long text, which is all that a value shows, may be equal.
+			if words := strings.Fields(c.Where); len(words) > 1 && words[0] == "byte" {
+				paths = append(paths, cmp.Or(c.IDPath, c.Path)+"["+words[1]+"]")
+			}
+			continue
+		}
 		// These paths name a whole list, or a place in it that the other side fills with something else.
 		if c.Trait != diff.Order && c.Trait != diff.Renumbered && c.Trait != diff.Moved && (c.Trait != diff.Missing || c.IDPath != "" || !strings.HasSuffix(c.Path, "]")) {
 			paths = append(paths, cmp.Or(c.IDPath, c.Path))

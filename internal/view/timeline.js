@@ -230,8 +230,8 @@ function curves(field, frames, x, width, height) {
   const lines = field.values.map((_, place) => {
     const values = field.values[order[place] ?? place];
     const drawn = (i) => levels.has(values[i]) || others.has(values[i]);
-    const joined = (i) => drawn(i - 1) && frames[i - 1].tick === frames[i].tick - 1;
-    const d = values.map((value, i) => !drawn(i) ? "" : joined(i) ? `H${x(frames[i].tick)}V${y(value)}` : `M${x(frames[i].tick)} ${y(value)}h0`).join("");
+    const joined = (i) => drawn(i - 1) && drawn(i) && frames[i - 1].tick === frames[i].tick - 1;
+    const d = values.map((value, i) => !drawn(i) ? "" : joined(i) ? `H${x(frames[i].tick)}V${y(value)}` : `M${x(frames[i].tick) - 4} ${y(value)}h${joined(i + 1) ? 4 : 8}`).join("");
     return shape("path", { d, class: `side-${place}` });
   });
   const rule = (value, dy, text = value) => [shape("line", { x1: 0, x2: width, y1: y(value), y2: y(value) }), shape("text", { x: 0, y: y(value) + dy }, text)];

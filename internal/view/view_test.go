@@ -138,3 +138,13 @@ func TestACheckIsKnownOnlyAsFarAsTheEvidenceGoes(t *testing.T) {
 		}
 	}
 }
+
+func TestOfALongTextOnlyADifferingByteIsPlotted(t *testing.T) {
+	text := func(last string) model.Moment {
+		return model.Moment{Detail: fmt.Appendf(nil, `{"log":"%s%s","ram":"%s%[2]s"}`, strings.Repeat("x", 400), last, strings.Repeat("ab", 256))}
+	}
+	f := new(Source).compare(text("01"), text("02"), diff.Options{}, 9)
+	if got := slices.Compact(f.plotted); f.Total != 2 || !slices.Equal(got, []string{"ram[0x100]"}) {
+		t.Errorf("%d fields differ, and %q are plotted", f.Total, got)
+	}
+}
