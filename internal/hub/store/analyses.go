@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"strings"
+	"sync"
 
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/render/term"
@@ -146,3 +147,6 @@ func (s *Store) analysisIn(ctx context.Context, incident, id string) (Analysis, 
 	return first(list(ctx, s.db, func(a *Analysis) []any { return []any{asJSON(a)} },
 		"SELECT a.analysis FROM analyses a JOIN bundles b ON b.id = a.bundle WHERE a.bundle = ? AND b.incident = ?", id, incident))
 }
+
+// Analysing is the lock of whatever compares states, since two at once may take more memory than a hub is meant to.
+func (s *Store) Analysing() sync.Locker { return &s.analysing }

@@ -150,7 +150,8 @@ func environments(groups []group) (rows []environmentRow, total int) {
 
 func settingRow(key string, machines []machine) environmentRow {
 	row := environmentRow{Key: key}
-	// Looking for placeholders in each pair of values would take longer than all the rest of the page.
+	// Redacted values are slow to compare. In a larger lobby they are held against the first machine's only, and else may be equal.
+	const weighedMost = 8
 	known, redacted := make([]bool, len(machines)), make([]bool, len(machines))
 	for i, m := range machines {
 		value := m.Environment[key]
@@ -162,7 +163,8 @@ func settingRow(key string, machines []machine) environmentRow {
 		differs, shared := false, false
 		for j, other := range machines {
 			if a, b := row.Cells[i].Value, row.Cells[j].Value; known[i] && known[j] {
-				same := a == b || (redacted[i] || redacted[j]) && redact.MayBeEqual(a, b, false)
+				weighed := len(machines) <= weighedMost || i == 0 || j == 0
+				same := a == b || (redacted[i] || redacted[j]) && (!weighed || redact.MayBeEqual(a, b, false))
 				differs, shared = differs || !same, shared || same && other.State != m.State
 			}
 		}

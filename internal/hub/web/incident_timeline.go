@@ -25,9 +25,8 @@ const (
 // timelines holds the latest that were asked for. One costs from ten to hundreds of times what
 // its bundle's upload does, and few are ever opened, so it is made when a page first fetches it.
 type timelines struct {
-	making sync.Mutex
-	lock   sync.Mutex
-	held   []*timeline
+	lock sync.Mutex
+	held []*timeline
 }
 
 type timeline struct {
@@ -44,13 +43,13 @@ func (t *timelines) find(key string) *timeline {
 	return nil
 }
 
-// get makes one at a time, for the memory that takes. The newest is held whatever its size.
-func (t *timelines) get(key string, create func() (*view.Timeline, error)) (*timeline, error) {
+// get makes one under the lock, for the memory that takes. The newest is held whatever its size.
+func (t *timelines) get(key string, making sync.Locker, create func() (*view.Timeline, error)) (*timeline, error) {
 	if held := t.find(key); held != nil {
 		return held, nil
 	}
-	t.making.Lock()
-	defer t.making.Unlock()
+	making.Lock()
+	defer making.Unlock()
 	if held := t.find(key); held != nil {
 		return held, nil
 	}
@@ -91,7 +90,7 @@ func (p *Pages) incidentTimeline(v *visit) error {
 	}
 	all, _ := json.Marshal(seen) // It came from JSON.
 	key := sha256.Sum256(all)
-	held, err := p.timelines.get(hex.EncodeToString(key[:]), func() (*view.Timeline, error) { return p.makeTimeline(ctx, findings{seen}) })
+	held, err := p.timelines.get(hex.EncodeToString(key[:]), p.Store.Analysing(), func() (*view.Timeline, error) { return p.makeTimeline(ctx, findings{seen}) })
 	if err != nil {
 		return err
 	}
