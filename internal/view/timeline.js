@@ -75,6 +75,7 @@ function stepTable({ steps }, sides) {
   const total = Math.max(...steps.map((side) => side.total ?? 0));
   if (steps.some((side) => side.input)) rows.unshift(row(steps.some((side) => side.inputDiffers) ? "found" : "", "input", ...ordered(steps).map((side) => side.input ?? "–")));
   return [rows.length && element("h3", "", "Input and trace"), rows.length && table("entries", ["#", ...sideHeads(sides)], rows),
+    ...steps.map((side, n) => small(total > 0 && !side.total && `${sides[n]}: no trace entry of this tick is at hand. It had none, or they were not kept.`)),
     small(total > indexes.length && `${indexes.length} of ${total} trace entries are shown; the bundle has all.`)];
 }
 
