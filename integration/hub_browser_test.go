@@ -136,7 +136,7 @@ func TestHubPagesInChromium(t *testing.T) {
 	tab.until("What the suspects have in common", click(".title"))
 	tab.until("It reopens by itself", click("[name=state]"))
 	tab.until("3 of 3 bundles", click(".actions a"))
-	tab.until("State tree", "")
+	tab.until("State at tick 40", "")
 	if got := tab.run(`getComputedStyle(document.querySelector(".camps")).display`); got != "grid" || len(tab.complaints) > 0 {
 		t.Errorf("the layout is %s; Chromium complains of %q", got, tab.complaints)
 	}
