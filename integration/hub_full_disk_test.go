@@ -40,6 +40,7 @@ func TestHubOnAFullDisk(t *testing.T) {
 		{"filled by another program", 300_000, 12, false, ""},
 		{"filled and stopped", 300_000, 1000, false, ""},
 		{"filled with small zips and killed", 10_000, 1000, true, ""},
+		{"filled with tiny zips and stopped", 0, 1000, false, ""},
 		{"without its reserve", 300_000, 12, false, "hub.reserve"},
 		{"without its index", 300_000, 12, false, "hub.[dr]*"},
 	} {
@@ -54,7 +55,7 @@ func TestHubOnAFullDisk(t *testing.T) {
 				return hubtest.Vary(t, original, noise, func(r *bundle.Report) { r.Incident = fmt.Sprint("full-", n) })
 			}
 			var kept [][]byte
-			for n, refusals := 0, 0; refusals < 3 && n < c.most; n++ {
+			for n, refusals := 0, 0; refusals < 5 && n < c.most; n++ {
 				zip := next(n, c.noise)
 				if reply := request(t, h.url, "POST /api/v1/bundles", bundleHubAdmin, zip); reply.code == 201 {
 					kept = append(kept, zip)

@@ -59,7 +59,7 @@ func (h *bundleHub) demand(code int, route string, body []byte) string {
 	h.t.Helper()
 	reply := request(h.t, h.url, route, bundleHubAdmin, body)
 	if reply.code != code || code == http.StatusServiceUnavailable && route != "GET /readyz" && reply.retryAfter == "" {
-		h.t.Fatalf("%s: want %d, got %.400v", route, code, reply)
+		h.t.Fatalf("%s: want %d, got %d, Retry-After %q: %.400s", route, code, reply.code, reply.retryAfter, reply.body)
 	}
 	return reply.body
 }

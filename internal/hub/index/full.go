@@ -19,11 +19,11 @@ func IsFull(err error) bool {
 	return code == codes.SQLITE_FULL || code == codes.SQLITE_IOERR_SHMSIZE || code == codes.SQLITE_IOERR_WRITE
 }
 
-// ReuseLog moves what it can of SQLite's log into the database, so that the next writes need no new room.
-func ReuseLog(db Index) {
+// EmptyLog moves SQLite's log into the database and gives its room back, which is mostly more than that takes.
+func EmptyLog(db Index) {
 	if d, ok := db.(*sqlite); ok {
 		d.mu.Lock()
 		defer d.mu.Unlock()
-		_, _ = d.writer.ExecContext(context.Background(), "PRAGMA wal_checkpoint(PASSIVE)") // If it fails, so does the next write.
+		_, _ = d.writer.ExecContext(context.Background(), "PRAGMA wal_checkpoint(TRUNCATE)") // If it fails, so does the next write.
 	}
 }

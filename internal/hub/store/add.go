@@ -54,7 +54,7 @@ func (s *Store) Add(ctx context.Context, sender Tester, body io.Reader, now time
 	} else if string(magic) != "PK" {
 		return Receipt{}, fmt.Errorf("%w: the body must be the zip itself", bundle.ErrInvalid)
 	}
-	if err := cmp.Or(s.claimBlobs(ctx), s.reserve.keep(1)); err != nil {
+	if err := cmp.Or(s.claimBlobs(ctx), s.keepReserve(ctx)); err != nil {
 		return Receipt{}, err
 	}
 	temp, err := retain.Temp(s.incoming)

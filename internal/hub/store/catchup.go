@@ -36,9 +36,7 @@ func (s *Store) start(ctx context.Context, config Config) error {
 		s.log.Warn("starting without a whole index; uploads may have to wait", zap.Error(err))
 		err = nil
 	}
-	if bundles, _, err := s.Totals(ctx); err == nil {
-		_ = s.reserve.keep(bundles) // The first upload tries again.
-	}
+	_ = s.keepReserve(ctx) // Each upload tries again.
 	return err
 }
 

@@ -24,7 +24,7 @@ func IsFull(err error) bool { return index.IsFull(err) || blobs.IsFull(err) }
 const (
 	// The reserve grows in steps, by more for each bundle than that adds to the database.
 	reserveStep      = 256 << 10
-	reservePerBundle = 8 << 10
+	reservePerBundle = 32 << 10
 	maxReserve       = 8 << 20
 )
 
@@ -33,24 +33,28 @@ const (
 type reserve struct {
 	// path is empty for a hub on PostgreSQL, which needs none.
 	path string
-
-	mu      sync.Mutex
-	bundles int64
+	mu   sync.Mutex
 }
 
-// keep makes the reserve large enough for so many more bundles.
-func (r *reserve) keep(more int64) error {
-	if r.path == "" {
+func (s *Store) keepReserve(ctx context.Context) error {
+	if s.reserve.path == "" {
 		return nil
 	}
+	bundles, _, err := s.Totals(ctx)
+	if err != nil {
+		return err
+	}
+	return s.reserve.growFor(bundles)
+}
+
+func (r *reserve) growFor(bundles int64) error {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.bundles += more
 	var size int64
 	if info, err := os.Stat(r.path); err == nil {
 		size = info.Size()
 	}
-	lacking := min(maxReserve, (r.bundles*reservePerBundle/reserveStep+1)*reserveStep) - size
+	lacking := min(maxReserve, (bundles*reservePerBundle/reserveStep+1)*reserveStep) - size
 	if lacking <= 0 {
 		return nil
 	}
@@ -59,10 +63,7 @@ func (r *reserve) keep(more int64) error {
 		return err
 	}
 	_, err = io.CopyN(file, rand.Reader, lacking) // Some file systems would pack zeros.
-	if err = errors.Join(err, file.Close()); err != nil {
-		_ = os.Truncate(r.path, size)
-	}
-	return err
+	return errors.Join(err, file.Close())         // A part of it is better than none.
 }
 
 // release reports whether there was any.
@@ -78,7 +79,10 @@ func (s *Store) openMakingRoom(ctx context.Context, config Config) (err error) {
 		s.reserve.path = filepath.Join(config.Dir, "hub.reserve")
 	}
 	for {
-		if s.db, err = openIndex(ctx, config); !index.IsFull(err) {
+		if s.db, err = openIndex(ctx, config); err == nil {
+			index.EmptyLog(s.db) // The reserve does not cover what migrations wrote.
+			return nil
+		} else if !index.IsFull(err) {
 			return err
 		}
 		s.db = nil
@@ -91,14 +95,16 @@ func (s *Store) openMakingRoom(ctx context.Context, config Config) (err error) {
 // noteFull gives SQLite the room to go on after a write that found none.
 func (s *Store) noteFull() {
 	s.reserve.release()
-	index.ReuseLog(s.db)
+	index.EmptyLog(s.db)
 	s.wasFull.Store(true)
 }
 
 // pruneAhead deletes, once the disk was full, the zips that pruning would come to. Pruning itself
 // needs room for each one's transaction, and does not count zips that could not be indexed.
-func (s *Store) pruneAhead(ctx context.Context, now time.Time, limits Retention) bool {
-	return s.wasFull.Swap(false) && s.deleteBeyond(ctx, now, limits, math.MaxInt64)
+func (s *Store) pruneAhead(ctx context.Context, now time.Time, limits Retention) {
+	if s.wasFull.Swap(false) && s.deleteBeyond(ctx, now, limits, math.MaxInt64) {
+		index.EmptyLog(s.db) // Or the log would take the new room, and never fit into the database.
+	}
 }
 
 // deleteBeyond deletes the oldest zips while they are beyond a limit, until it has freed

@@ -93,7 +93,10 @@ func Open(ctx context.Context, config Config) (*Store, error) {
 }
 
 // Close must come after every other call has returned.
-func (s *Store) Close() error { return s.db.Close() }
+func (s *Store) Close() error {
+	_ = s.keepReserve(context.Background()) // If it was given up, the next start will need it.
+	return s.db.Close()
+}
 
 // Zip is a stored bundle, open for reading. Close it.
 type Zip struct {
