@@ -2,6 +2,8 @@ package hub
 
 import (
 	"fmt"
+	"net/url"
+	"regexp"
 	"strings"
 	"testing"
 	"time"
@@ -59,5 +61,19 @@ func TestListsLeadBothWaysAndKeepTheirFilter(t *testing.T) {
 		"?was=pong&game=tetris&build=1.0": {"1 open bug", "wind differs"},
 	} {
 		contains(t, h.want(200, "GET /"+path, admin, "").body, want...)
+	}
+}
+
+func TestANoteIsSavedWholeOrNotAtAll(t *testing.T) {
+	h := startHub(t, Config{})
+	h.add(admin, hubtest.Desync{}.Bundles(t)[0])
+	bug := regexp.MustCompile(`/bugs/[\w-]+`).FindString(h.want(200, "GET /", admin, "").body)
+	longest := strings.Repeat("🐛", 4000)
+	h.post(303, bug+"/notes", "note="+url.QueryEscape(longest))
+	for _, unreadable := range []string{"100%", strings.Repeat("x", 100_000)} {
+		contains(t, h.post(400, bug+"/notes", "note="+unreadable), "nothing was changed")
+	}
+	if !strings.Contains(h.want(200, "GET /api/v1"+bug, admin, "").body, longest) {
+		t.Error("the note is lost")
 	}
 }

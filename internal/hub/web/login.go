@@ -8,9 +8,12 @@ import (
 	"net/url"
 	"strings"
 	"time"
+
+	"github.com/wsxd/wsxd/internal/hub/store"
 )
 
-const maxForm = 8 << 10
+// maxForm has room for the longest note, at 12 bytes a character.
+const maxForm = 64 << 10
 
 // cookieName differs between hubs, since a browser sends a host's cookies to all its ports
 // and prefixes. Hubs that serve one store at one address agree on it.
@@ -30,8 +33,11 @@ func (v *visit) session() string {
 // its CSRF token as well, since a browser sends the cookie by itself.
 func (p *Pages) signedIn(serve func(*visit) error) func(*visit) error {
 	return func(v *visit) error {
-		if v.r.URL.Path != "/upload" {
-			v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxForm)
+		if v.r.Method == http.MethodPost && v.r.URL.Path != "/upload" {
+			// What cannot be read would pass for empty fields.
+			if v.r.Body = http.MaxBytesReader(v.w, v.r.Body, maxForm); v.r.ParseForm() != nil {
+				return store.BadInput("the form is damaged or larger than 64 KiB, so nothing was changed")
+			}
 		}
 		if token := p.Bearer(v.r); token != "" {
 			if err := p.CheckAdmin(v.r, token); err != nil {

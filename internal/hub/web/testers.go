@@ -133,9 +133,6 @@ func (p *Pages) issueFile(ctx context.Context, form testerForm, newest int64, hu
 }
 
 func (p *Pages) revokeTester(v *visit) error {
-	if err := v.r.ParseForm(); err != nil {
-		return store.BadInput("the form cannot be read; load the page again")
-	}
 	if _, err := p.Revoke(v.r.Context(), v.r.PostForm); err != nil {
 		return err
 	}
