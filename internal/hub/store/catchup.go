@@ -80,6 +80,9 @@ func (s *Store) CatchUp(ctx context.Context) error {
 			err = s.regroup(ctx)
 		}
 		if err == nil {
+			err = s.refile(ctx) // A merge may have broken off.
+		}
+		if err == nil {
 			err = s.sweep(ctx)
 		}
 		if err == nil {

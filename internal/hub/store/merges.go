@@ -1,11 +1,17 @@
 package store
 
 import (
+	"cmp"
 	"context"
-	"math"
+	"errors"
+	"slices"
 
 	"github.com/wsxd/wsxd/internal/analysis"
+	"github.com/wsxd/wsxd/internal/hub/index"
 )
+
+// refileStep is how many incidents move in one transaction.
+const refileStep = 100
 
 // endOfMerges finds the bug that the signature ?1 was merged into in the end, or else itself.
 // Only such ends are ever merged, so there is no circle.
@@ -26,7 +32,6 @@ type Merged struct {
 
 // Merge files one bug's incidents, and those to come, under another. The
 // first keeps its mark and notes for the day that it is unmerged.
-// Moving a large bug goes on though a proxy has given up waiting for it.
 func (s *Store) Merge(ctx context.Context, signature, into string) error {
 	from, err := s.Bug(ctx, Filter{}, signature)
 	if err != nil {
@@ -41,64 +46,82 @@ func (s *Store) Merge(ctx context.Context, signature, into string) error {
 	case !analysis.IsCurrent(from.Signature) || !analysis.IsCurrent(targets[0]):
 		return BadInput("a bug of an older signature version cannot be merged until it is regrouped")
 	}
-	return s.write(context.WithoutCancel(ctx), synced, func(t *transaction) {
+	return s.changeMerges(ctx, func(t *transaction) {
 		source, target := mergedInto(t, from.Signature), mergedInto(t, targets[0])
 		if source == target {
 			t.refuse(BadInput("these are one bug already"))
 		}
 		t.exec("INSERT INTO merges VALUES (?, ?, ?)", source, target, from.Title)
-		refile(t, source)
-		reopen(t, target, culpritsIn(t, target)...)
 	})
 }
 
 // Unmerge gives a merged bug its incidents back, with those that came meanwhile.
 func (s *Store) Unmerge(ctx context.Context, signature string) error {
-	return s.write(context.WithoutCancel(ctx), synced, func(t *transaction) {
-		target := mergedInto(t, signature)
+	return s.changeMerges(ctx, func(t *transaction) {
 		if t.changes("DELETE FROM merges WHERE signature = ?", signature) == 0 {
 			t.refuse(BadInput("no bug with that signature was merged into another"))
 		}
-		before := culpritsIn(t, target)
-		refile(t, target)
-		for _, m := range marksOn(t, target) {
-			if m.refutedBy(t, target, before...) != "" { // Else what reopened it has been pruned, and stands.
-				m.save(t, target, m.refutedBy(t, target, culpritsIn(t, target)...))
-			}
-		}
-		reopen(t, signature, culpritsIn(t, signature)...)
 	})
 }
 
-// refile moves those of a bug's incidents that the merges now put elsewhere.
-func refile(t *transaction, bug string) {
+// changeMerges goes on though a proxy has given up waiting for it. A change that
+// is refused may be the second try of one that broke off, and so finishes that.
+func (s *Store) changeMerges(ctx context.Context, change func(*transaction)) error {
+	ctx = context.WithoutCancel(ctx)
+	err := s.write(ctx, synced, change)
+	if err == nil || errors.As(err, new(BadInput)) {
+		err = cmp.Or(s.refile(ctx), err)
+	}
+	return err
+}
+
+// refile moves incidents to where the merges put them. Uploads get their turn between its steps,
+// and it may be stopped after any.
+func (s *Store) refile(ctx context.Context) error {
+	type group struct{ own, bug string }
+	groups, err := list(index.Patient(ctx), s.db, func(g *group) []any { return []any{&g.own, &g.bug} },
+		`SELECT term, bug FROM terms WHERE kind = ?1 AND term != bug
+		UNION SELECT signature, signature FROM merges WHERE EXISTS (SELECT 1 FROM terms WHERE bug = signature AND kind = ?1 AND term = signature) ORDER BY 1, 2`, termOwnBug)
+	for _, g := range groups {
+		for moved := refileStep; moved == refileStep && err == nil; {
+			err = s.write(ctx, recoverable, func(t *transaction) { moved = refileSome(t, g.own, g.bug) })
+		}
+	}
+	return err
+}
+
+// refileSome moves some of the incidents with one signature of their own out of a bug, unless they belong there.
+func refileSome(t *transaction, own, from string) (moved int) {
+	to := mergedInto(t, own)
+	if to == from {
+		return 0
+	}
+	// A mark that no incident refutes any longer was reopened by a pruned one, and stays so.
+	reopened := slices.DeleteFunc(marksOn(t, from), func(m mark) bool {
+		return !m.reopenedBy.Valid || mergedInto(t, from) != from || m.refutedBy(t, from, culpritsIn(t, from)...) == ""
+	})
 	type row struct {
 		filing
 		facts Incident
 	}
+	rows := read(t, func(r *row) []any { return append(r.columns(), asJSON(&r.facts)) }, "SELECT "+filingColumns+`, facts FROM incidents WHERE id IN
+		(SELECT incident FROM terms WHERE bug = ? AND kind = ? AND term = ? LIMIT ?)`, from, termOwnBug, own, refileStep)
 	counts := newTally()
-	for _, own := range read(t, itself[string], "SELECT DISTINCT term FROM terms WHERE bug = ? AND kind = ?", bug, termOwnBug) {
-		to := mergedInto(t, own)
-		if to == bug {
-			continue
-		}
-		for last := (filing{seen: math.MinInt64}); ; {
-			rows := read(t, func(r *row) []any { return append(r.columns(), asJSON(&r.facts)) }, "SELECT "+filingColumns+`, facts FROM incidents WHERE id IN
-				(SELECT incident FROM terms WHERE kind = ? AND term = ? AND (seen, incident) > (?, ?) ORDER BY seen, incident LIMIT 500) ORDER BY seen, id`,
-				termOwnBug, own, last.seen, last.id)
-			if len(rows) == 0 {
-				break
-			}
-			for _, r := range rows {
-				last = r.filing
-				r.signature, r.facts.Signature = to, to
-				counts.replace(t, last, r.filing)
-				t.exec("UPDATE incidents SET signature = ?, facts = ? WHERE id = ?", to, toJSON(r.facts), r.id)
-				t.exec("UPDATE terms SET bug = ? WHERE incident = ?", to, r.id)
-			}
-		}
-		noteTestBug(t, to)
+	for _, r := range rows {
+		before := r.filing
+		r.signature, r.facts.Signature = to, to
+		counts.replace(t, before, r.filing)
+		t.exec("UPDATE incidents SET signature = ?, facts = ? WHERE id = ?", to, toJSON(r.facts), r.id)
+		t.exec("UPDATE terms SET bug = ? WHERE incident = ?", to, r.id)
 	}
 	counts.apply(t)
-	noteTestBug(t, bug)
+	noteTestBug(t, from)
+	noteTestBug(t, to)
+	for _, m := range reopened {
+		m.save(t, from, m.refutedBy(t, from, culpritsIn(t, from)...))
+	}
+	if t.finds("SELECT 1 FROM marks WHERE signature = ? AND reopened_by IS NULL", to) {
+		reopen(t, to, culpritsIn(t, to)...)
+	}
+	return len(rows)
 }

@@ -9,7 +9,42 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/hub/hubtest"
 )
+
+func TestAMergeThatBrokeOffIsFinished(t *testing.T) {
+	s := open(t, Config{Dir: t.TempDir()})
+	from, into := playOn(t, s, "a", "gold", "2.0", "2.0"), playOn(t, s, "b", "wind", "1.0", "1.0")
+	zip := hubtest.Desync{Locales: []string{"C", "C"}}.Bundles(t)[1]
+	for i := range 2 * refileStep {
+		add(s, hubtest.Vary(t, zip, 0, func(r *bundle.Report) { r.Incident = fmt.Sprint(i) }))
+	}
+	must(0, s.MarkFixedIn(ctx, into, "1.5", time.Now()))
+	tables := dump(s)
+	expect := func(state string, incidents int) {
+		t.Helper()
+		if bug := must(s.Bug(ctx, Filter{}, into)); state != "" && bug.State != state || bug.Incidents != incidents {
+			t.Fatalf("got %+v", bug)
+		}
+	}
+	must(0, s.write(ctx, synced, func(t *transaction) {
+		t.exec("INSERT INTO merges VALUES (?, ?, '')", from, into)
+		refileSome(t, from, from)
+	}))
+	expect("", refileStep+1)
+	if err := s.Merge(ctx, from, into); !errors.As(err, new(BadInput)) {
+		t.Errorf("the second try gave %v", err)
+	}
+	expect(StateReopened, 2*refileStep+2)
+
+	must(0, s.write(ctx, synced, func(t *transaction) { t.exec("DELETE FROM merges") }))
+	must(0, s.CatchUp(ctx))
+	if expect(StateFixed, 1); !slices.Equal(dump(s), tables) {
+		t.Error("the index is not as it was")
+	}
+}
 
 func TestAnyMergesCanBeUndoneInAnyOrder(t *testing.T) {
 	s := open(t, Config{Dir: t.TempDir()})
