@@ -39,7 +39,8 @@ type Bug struct {
 	ReopenedBy string       `json:"reopenedBy,omitempty"`
 	FixedIn    string       `json:"fixedIn,omitempty"`
 	Notes
-	// The rest is filled in for a single bug only. SinceMark counts incidents, and Testers covers all builds.
+	// The rest is filled in for a single bug only. SinceMark counts the incidents from Since on, and Testers covers all builds.
+	Since     time.Time     `json:"-"`
 	SinceMark int           `json:"incidentsSinceMark,omitempty"`
 	Testers   []TesterCount `json:"testers,omitempty"`
 	Merged    []Merged      `json:"merged,omitempty"`
@@ -131,8 +132,7 @@ func (s *Store) Bug(ctx context.Context, filter Filter, signature string) (Bug, 
 		bug.Formerly, err = s.formerly(ctx, bug.Signature)
 	}
 	if err == nil && !bug.FixedAt.IsZero() {
-		bug.SinceMark, err = first(list(ctx, s.db, itself[int], "SELECT count(*) FROM listings WHERE scope = ? AND signature = ? AND seen >= ?",
-			filter.scope(), bug.Signature, bug.FixedAt.UnixMicro()))
+		bug.Since, bug.SinceMark, err = s.sinceMark(ctx, filter, bug)
 	}
 	if err == nil {
 		bug.Merged, err = list(ctx, s.db, func(m *Merged) []any { return []any{&m.Signature, &m.Title, &m.Note, &m.Ticket} },
@@ -142,6 +142,22 @@ func (s *Store) Bug(ctx context.Context, filter Filter, signature string) (Bug, 
 		bug.Testers, err = s.affected(ctx, bug.Signature)
 	}
 	return bug, err
+}
+
+// sinceMark counts from the start of the mark's second, as a bundle's time is in whole
+// seconds, unless an incident of that second had arrived before the mark.
+func (s *Store) sinceMark(ctx context.Context, filter Filter, bug Bug) (since time.Time, incidents int, err error) {
+	const listed = "SELECT count(*) FROM listings l WHERE scope = ?1 AND signature = ?2 AND seen >= ?3"
+	since = bug.FixedAt.Truncate(time.Second)
+	earlier, err := first(list(ctx, s.db, itself[int], listed+" AND seen < ?4 AND EXISTS (SELECT 1 FROM bundles WHERE incident = l.incident AND received < ?4)",
+		filter.scope(), bug.Signature, since.UnixMicro(), bug.FixedAt.UnixMicro()))
+	if earlier > 0 {
+		since = bug.FixedAt
+	}
+	if err == nil {
+		incidents, err = first(list(ctx, s.db, itself[int], listed, filter.scope(), bug.Signature, since.UnixMicro()))
+	}
+	return since, incidents, err
 }
 
 func (s *Store) affected(ctx context.Context, bug string) ([]TesterCount, error) {

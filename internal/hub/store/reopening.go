@@ -67,7 +67,7 @@ func (m mark) covers(t *transaction, bug, game, build string) bool {
 		return build != ""
 	}
 	if order, known := compareVersions(build, m.build); known {
-		return order > 0
+		return order >= 0
 	} else if m.build != "" {
 		return firstSeen(build) > firstSeen(m.build)
 	}

@@ -41,6 +41,7 @@ func TestOnlyASuspectWithTheFixReopens(t *testing.T) {
 		{"1.8", "1.10", "1.10-rc1 1.10-rc1", ""},
 		{"1.8", "1.7", "1.6 1.6", "1.8"},
 		{"1.8", "1.10", " ", ""},
+		{"1.8", "v1.10.0", "1.10 1.10", "1.10"},
 		{"2.5", "", "2.4 2.4", ""},
 		{"2.5", "", "2.6 2.6", "2.6"},
 		{"pear", "fig", "pear pear", ""},
@@ -54,6 +55,27 @@ func TestOnlyASuspectWithTheFixReopens(t *testing.T) {
 		playOn(t, s, field+"2", field, strings.Split(c.later, " ")...)
 		if bug := must(s.Bug(ctx, Filter{}, signature)); bug.ReopenedBy != c.reopenedBy || bug.FixedIn != c.fixedIn || bug.Incidents != 2 {
 			t.Errorf("%+v gave %+v", c, bug)
+		}
+	}
+}
+
+// A bundle's time is in whole seconds.
+func TestIncidentsInTheSecondOfAMark(t *testing.T) {
+	s := open(t, Config{Dir: t.TempDir()})
+	for field, c := range map[string]struct {
+		received time.Duration
+		since    int
+	}{"before": {200 * time.Millisecond, 0}, "after": {900 * time.Millisecond, 1}} {
+		var signature string
+		for _, at := range []time.Time{noon.Add(-time.Hour), noon} {
+			zip := hubtest.Desync{Match: fmt.Sprint(field, at), Field: field, At: at}.Bundles(t)[0]
+			signature = must(s.Incident(ctx, must(s.Add(ctx, Admin, bytes.NewReader(zip), at.Add(c.received))).Incident)).Signature
+		}
+		must(0, s.Mark(ctx, signature, true, noon.Add(500*time.Millisecond)))
+		bug := must(s.Bug(ctx, Filter{}, signature))
+		listed, _, err := s.CountIncidents(ctx, Search{Signature: signature, From: bug.Since})
+		if bug.SinceMark != c.since || must(listed, err) != c.since {
+			t.Errorf("of one that came %s the mark, %d are counted and %d listed", field, bug.SinceMark, listed)
 		}
 	}
 }

@@ -10,12 +10,13 @@ import (
 
 var (
 	// A lone number of seven digits or more may be a commit.
-	versionForm = regexp.MustCompile(`^[vV]?(\d+(?:\.\d+)+|\d{1,6})(-[\w.-]+)?(?:\+.*)?$`)
+	versionForm = regexp.MustCompile(`^[vV]?(\d+(?:\.\d+)+|\d{1,6})(-[\w.-]+)?(\+.*)?$`)
 	// Other suffixes, such as a commit or a platform, do not say that a build came before its release.
 	prerelease = regexp.MustCompile(`^-(alpha|beta|dev|pre|preview|rc)[.-]?(\d*)$`)
 )
 
-// compareVersions orders two builds, if both read as versions of one kind and those tell them apart.
+// compareVersions orders two builds, if both read as versions of one kind. Two that differ only
+// in a suffix without order are not known to be in any; v1.10 and 1.10.0 are known to be one.
 func compareVersions(a, b string) (order int, known bool) {
 	x, y := versionForm.FindStringSubmatch(a), versionForm.FindStringSubmatch(b)
 	if x == nil || y == nil || strings.Contains(x[1], ".") != strings.Contains(y[1], ".") {
@@ -30,6 +31,7 @@ func compareVersions(a, b string) (order int, known bool) {
 	}
 	if l, r := stage(x[2]), stage(y[2]); order == 0 && semver.IsValid(l) && semver.IsValid(r) {
 		order = semver.Compare(l, r)
+		return order, order != 0 || x[3] == y[3]
 	}
 	return order, order != 0
 }
