@@ -54,7 +54,7 @@ type hubSettings struct {
 	MetricsListen string `group:"Network" placeholder:"ADDR" help:"Also serve /metrics here, without a token."`
 
 	Webhook   string `group:"Notifications" placeholder:"URL" help:"Post new and reopened bugs here, in a form for Slack and Discord. The variable keeps the URL out of the process list."`
-	PublicURL string `name:"public-url" group:"Notifications" placeholder:"URL" help:"Address at which you open this hub, for the links in those posts (default: that of --listen)."`
+	PublicURL string `name:"public-url" group:"Notifications" placeholder:"URL" help:"Address at which you and the testers reach this hub, for the links in those posts (default: that of --listen) and the files of the Testers page."`
 
 	RelayListen       string       `group:"STUN and TURN" aliases:"turn-listen" placeholder:"ADDR" help:"UDP and TCP address, or 'off' (default: that of --listen)."`
 	RelayHost         string       `group:"STUN and TURN" placeholder:"NAME" help:"Name by which players reach the relay, if it is not the hub's."`

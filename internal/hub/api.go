@@ -46,7 +46,7 @@ type endpoint func(http.ResponseWriter, *http.Request) error
 func (h *Hub) routes() http.Handler {
 	pages := web.New(web.Config{
 		Store: h.store, CheckAdmin: h.checkAdmin, AdminKey: h.adminKey, Bearer: bearer, Revoke: h.revoke, Explain: h.explain,
-		Upload: h.answer(newDropBox(h).receive), Identity: h.identity,
+		Upload: h.answer(newDropBox(h).receive), Identity: h.identity, PublicURL: h.public,
 		Relay: h.relay != nil, RelayOnLoopback: h.relay != nil && h.relay.Loopback(),
 		TesterFile: func(c web.TesterChoices) string { return TesterConfig(c).TOML() }, AdminTokenDir: h.adminTokenDir(),
 	})

@@ -10,6 +10,7 @@ import (
 	"net"
 	"net/http"
 	"net/netip"
+	"net/url"
 	"strconv"
 	"sync"
 	"sync/atomic"
@@ -50,8 +51,10 @@ type Config struct {
 	BehindProxy bool
 	// MetricsListen, if set, serves /metrics there without a token.
 	MetricsListen string
-	// Webhook is told of new and reopened bugs, with links under PublicURL. It is a secret.
-	Webhook, PublicURL string
+	// Webhook is told of new and reopened bugs. It is a secret.
+	Webhook string
+	// PublicURL is the hub's address in the webhook's links and the pages' files for testers.
+	PublicURL string
 	// ClusterAddress is the HOST:PORT at which other hubs reach this one, if not that of Listen.
 	ClusterAddress string
 	// DrainNotice is how long Close serves on, though not ready, if there are other hubs.
@@ -80,6 +83,7 @@ type Hub struct {
 	log         *zap.Logger
 	store       *store.Store
 	identity    string
+	public      *url.URL
 	lobbies     *lobby.Server
 	relay       *relay.Server
 	metrics     *metrics
@@ -118,7 +122,10 @@ func (h *Hub) start(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	sender, err := newSender(h.config)
+	if h.public, err = publicURL(h.config.PublicURL); err != nil {
+		return err
+	}
+	sender, err := newSender(h.config, h.public)
 	if err != nil {
 		return err
 	}

@@ -123,3 +123,9 @@ func TestABrowserHasOneSessionOnEachHub(t *testing.T) {
 		t.Error("two hubs behind one proxy share a cookie")
 	}
 }
+
+func TestThePagesNameTheHubByItsPublicURL(t *testing.T) {
+	h := startHub(t, Config{PublicURL: "hub.test/wsxd/"})
+	contains(t, h.post(200, "/testers", "name=qa"), "join = &#39;https://hub.test/wsxd&#39;", "upload = &#39;https://hub.test/wsxd&#39;", "relay listens on loopback")
+	contains(t, h.want(200, "GET /", admin, "").body, "--url https://hub.test/wsxd ")
+}

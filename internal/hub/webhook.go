@@ -15,19 +15,24 @@ import (
 	"github.com/wsxd/wsxd/internal/hub/webhook"
 )
 
+// publicURL returns nil if there is none.
+func publicURL(address string) (public *url.URL, err error) {
+	if address == "" {
+		return nil, nil
+	}
+	// With plain HTTP allowed, a bare name would be taken for that.
+	if public, err = upload.ParseHub(address, false); err != nil {
+		public, err = upload.ParseHub(address, true)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("--public-url: %w", err)
+	}
+	return public, nil
+}
+
 // newSender checks the webhook's settings, and returns nil if there is none. Its links never
 // come from a request, whose Host header is the tester's to choose.
-func newSender(config Config) (sender *webhook.Sender, err error) {
-	var public *url.URL
-	if config.PublicURL != "" {
-		// With plain HTTP allowed, a bare name would be taken for that.
-		if public, err = upload.ParseHub(config.PublicURL, false); err != nil {
-			public, err = upload.ParseHub(config.PublicURL, true)
-		}
-		if err != nil {
-			return nil, fmt.Errorf("--public-url: %w", err)
-		}
-	}
+func newSender(config Config, public *url.URL) (*webhook.Sender, error) {
 	if config.Webhook == "" {
 		return nil, nil
 	}

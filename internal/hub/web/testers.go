@@ -156,8 +156,11 @@ func (v *visit) TesterCommand() string {
 	return term.ShellCommand(args, runtime.GOOS) + " > wsxd.toml"
 }
 
-// hubURL is the hub's address as the admin's browser knows it.
+// hubURL is the hub's public address, or else the one that the admin's browser knows.
 func (v *visit) hubURL() string {
+	if public := v.pages.PublicURL; public != nil {
+		return strings.TrimSuffix(public.String(), "/")
+	}
 	// Only the page that a form came from shows a proxy's prefix.
 	if from, err := url.Parse(v.r.Referer()); err == nil && from.Host != "" && v.r.Method == http.MethodPost {
 		return from.Scheme + "://" + from.Host + strings.TrimSuffix(from.Path, v.r.URL.Path)

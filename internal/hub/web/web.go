@@ -41,6 +41,8 @@ type Config struct {
 	TesterFile func(TesterChoices) string
 	// Relay says whether the hub serves TURN.
 	Relay, RelayOnLoopback bool
+	// PublicURL is nil unless the hub was told its address.
+	PublicURL *url.URL
 	// Identity is the store's.
 	Identity string
 	// AdminTokenDir is empty unless the admin token is kept in the hub's folder.
