@@ -72,11 +72,18 @@ func TestTheWebhookOutlastsAnOutageAndARestart(t *testing.T) {
 	expect("bug.reopened")
 }
 
+func TestAWebhookNeedsNoPublicURL(t *testing.T) {
+	t.Parallel()
+	chat := httptest.NewServer(http.NotFoundHandler())
+	t.Cleanup(chat.Close)
+	h := startBundleHub(t, "--webhook", chat.URL, "--behind-proxy")
+	waitFor(t, "a warning", func() bool { return strings.Contains(h.stderr.String(), "give --public-url") })
+}
+
 func TestAWebhookThatCannotWorkIsRefused(t *testing.T) {
 	t.Parallel()
 	for cause, flags := range map[string][]string{
 		"begins with https://": {"--webhook", "127.0.0.1/s3cret"},
-		"needs --public-url":   {"--webhook", "http://127.0.0.1/s3cret", "--behind-proxy"},
 		"--public-url: ":       {"--public-url", "ftp://studio.example"},
 	} {
 		p := startWsxd(t, append([]string{"hub", "--listen", "127.0.0.1:0", "--dir", t.TempDir()}, flags...)...)

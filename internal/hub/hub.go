@@ -154,7 +154,7 @@ func (h *Hub) start(ctx context.Context) error {
 	h.matches = newMatches(h)
 	h.metrics = newMetrics(h)
 	if sender != nil {
-		h.startSender(ctx, sender)
+		h.startSender(ctx, sender, secure)
 	}
 	if h.shared() {
 		if err := h.joinCluster(ctx); err != nil {
