@@ -17,7 +17,7 @@ const (
 	maxEvents    = 500
 	maxKnownBugs = 100_000 // kept beside those with incidents
 
-	// An event waits for bundles that may move its incident to another bug: briefly if both states are at hand.
+	// A new bug's event waits for bundles that may move its incident to another bug: briefly if both states are at hand.
 	settleBriefly, settleLong = 2 * time.Second, 2 * time.Minute
 	// catchUpHold outlasts the indexing of one zip.
 	catchUpHold = 10 * time.Second
@@ -42,33 +42,52 @@ func (s *Store) noteNews(t *transaction, incident Incident, o outcome, now time.
 	if incident.Test || !analysis.IsCurrent(o.to) {
 		return
 	}
-	due := now.Add(settleLong)
-	if incident.BothSides || incident.Complete {
-		due = now.Add(settleBriefly)
-	}
-	queue := func(kind string) {
-		if t.finds("SELECT 1 FROM ignored WHERE signature = ?", o.to) {
-			return
-		}
-		if t.finds("SELECT 1 FROM events LIMIT 1 OFFSET ?", maxEvents-1) {
-			s.droppedEvents.Add(1)
-			return
-		}
-		t.exec(`INSERT INTO events (kind, bug, incident, build, queued, due) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
-			ON CONFLICT (kind, bug) DO UPDATE SET queued = ?5`,
-			kind, o.to, incident.ID, strings.Trim(strings.Join(incident.Builds, ", "), ", "), now.UnixMicro(), due.UnixMicro())
-	}
 	if !s.wantsEvents {
 		t.exec(becomeKnown, o.to, now.UnixMicro())
 		return
 	}
+	due := now.Add(settleLong)
+	if incident.BothSides || incident.Complete {
+		due = now.Add(settleBriefly)
+	}
 	if t.changes(becomeKnown, o.to, now.UnixMicro()) > 0 && !o.merged {
-		queue(EventNew)
+		s.queueEvent(t, EventNew, o.to, incident, now, due)
 	}
-	if o.reopened {
-		queue(EventReopened)
+	t.exec("UPDATE events SET due = ?1 WHERE kind = ?2 AND bug = ?3 AND due > ?1", due.UnixMicro(), EventNew, o.to)
+	s.noteReopening(t, incident, o, now)
+}
+
+// noteReopening does not wait for further bundles, since none of them undoes a reopening.
+func (s *Store) noteReopening(t *transaction, incident Incident, o outcome, now time.Time) {
+	if s.wantsEvents && o.reopened {
+		s.queueEvent(t, EventReopened, o.to, incident, now, now)
 	}
-	t.exec("UPDATE events SET due = ?1 WHERE kind IN (?2, ?3) AND bug = ?4 AND due > ?1", due.UnixMicro(), EventNew, EventReopened, o.to)
+}
+
+func (s *Store) queueEvent(t *transaction, kind, bug string, incident Incident, now, due time.Time) {
+	if t.finds("SELECT 1 FROM ignored WHERE signature = ?", bug) {
+		return
+	}
+	if t.finds("SELECT 1 FROM events LIMIT 1 OFFSET ?", maxEvents-1) {
+		s.droppedEvents.Add(1)
+		return
+	}
+	t.exec(`INSERT INTO events (kind, bug, incident, build, queued, due) VALUES (?1, ?2, ?3, ?4, ?5, ?6)
+		ON CONFLICT (kind, bug) DO UPDATE SET queued = ?5`,
+		kind, bug, incident.ID, strings.Trim(strings.Join(incident.Builds, ", "), ", "), now.UnixMicro(), due.UnixMicro())
+}
+
+// noteIndexed decides what news a zip is as it enters the index. One that is found in the store, and that no
+// index has had, was left by a hub that died. It may reopen a bug, which the upload's second try would not see.
+func (s *Store) noteIndexed(t *transaction, row indexed, uploaded bool, incident Incident, o outcome) {
+	if uploaded && row.former == "" {
+		s.noteNews(t, incident, o, row.received)
+		return
+	}
+	noteOld(t, incident, o)
+	if row.former == "" && row.formerBug == "" {
+		s.noteReopening(t, incident, o, time.Now())
+	}
 }
 
 // noteLateNews is for the second try of an upload that was stored, but indexed only by catching up.

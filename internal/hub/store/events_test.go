@@ -130,6 +130,25 @@ func TestAnUploadThatAHubDiedInIsNewsAtItsSecondTry(t *testing.T) {
 	expectEvents(t, s, time.Hour, "bug.new gold differs 1.0")
 }
 
+func TestAZipThatAHubDiedInReopensABugOnce(t *testing.T) {
+	dir, elsewhere, zip := t.TempDir(), t.TempDir(), hubtest.Desync{Match: "2", Build: "2.0"}.Bundles(t)[0]
+	s := open(t, Config{Dir: dir, Events: true})
+	gold := playOn(t, s, "1", "gold", "1.0", "1.0")
+	expectEvents(t, s, time.Hour, "bug.new gold differs 1.0")
+	must(0, s.MarkFixedIn(ctx, gold, "2.0", time.Now()))
+	s.Close()
+	add(open(t, Config{Dir: elsewhere}), zip)
+	must(0, os.CopyFS(dir+"/bundles", os.DirFS(elsewhere+"/bundles")))
+	s = open(t, Config{Dir: dir, Events: true})
+	must(0, s.CatchUp(ctx))
+	expectEvents(t, s, time.Hour, "bug.reopened gold differs 2.0")
+	add(s, zip)
+	s.Close()
+	s = open(t, Config{Dir: dir, Events: true, Reindex: true})
+	must(0, s.CatchUp(ctx))
+	expectEvents(t, s, time.Hour)
+}
+
 func TestAnEventIsLentToOneHubAtATime(t *testing.T) {
 	dir := t.TempDir()
 	s := open(t, Config{Dir: dir, Events: true})

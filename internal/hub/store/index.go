@@ -102,11 +102,7 @@ func (s *Store) index(ctx context.Context, mode index.Mode, row indexed, credit 
 			noteBuild(t, row.summary.Game, build, row.received)
 		}
 		for _, joined := range changed {
-			if saved := joined.save(t); credit != nil && row.former == "" {
-				s.noteNews(t, joined.Incident, saved, row.received)
-			} else {
-				noteOld(t, joined.Incident, saved)
-			}
+			s.noteIndexed(t, row, credit != nil, joined.Incident, joined.save(t))
 		}
 		if credit != nil {
 			credit(t)
