@@ -197,11 +197,16 @@ func TestAReleasedHubLeavesLinesWaitingAndTakesBundles(t *testing.T) {
 	})
 }
 
-func TestReportMatchesNeedsAHub(t *testing.T) {
+// A tester's file says to remove its upload line in order to send nothing.
+func TestWithoutAHubMatchesAreCheckedAndNotReported(t *testing.T) {
 	t.Parallel()
-	cmd := command(t, wsxdBinary(t), "run")
-	cmd.Env = append(cmd.Env, "WSXD_REPORT_MATCHES=true")
-	p := startProcess(t, cmd)
-	p.mustExit(2)
-	mustContain(t, p.stderr.String(), "--report-matches needs a hub")
+	all := startLobby(t, 2, "--report-matches")
+	for _, s := range all {
+		s.beginAs("1.0", "m1").play(1, 10, 0)
+	}
+	all[0].waitStatus("a comparison", func(now *status.Status) bool { return len(now.Peers) == 1 && now.Peers[0].Compared == 10 })
+	stopAll(all...)
+	if mustContain(t, all[0].stderr.String(), "no match is reported"); all[0].waitingLines() != "" {
+		t.Error("a line waits for no hub")
+	}
 }

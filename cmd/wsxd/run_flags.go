@@ -135,8 +135,6 @@ func (c *runCmd) checkCombination(gameCarries bool) error {
 		return fmt.Errorf("--batch-ticks must be from 1 to %d, or 0 to let wsxd choose", maxBatchTicks)
 	case c.DetailMemory == 0 || c.EvidenceRate != nil && *c.EvidenceRate == 0 || c.RecordMaxSize == 0:
 		return errors.New("--detail-memory, --evidence-rate and --record-max-size must be above 0")
-	case c.ReportMatches && c.Upload == "":
-		return errors.New("--report-matches needs a hub to send to: give --upload and --hub-token, or leave it out")
 	case c.NoRecord && c.RecordStates:
 		return errRecordStates
 	case c.ExpectPeers < 0 || c.Linger < 0 || c.RecordMaxAge < 0:

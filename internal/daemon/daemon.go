@@ -244,6 +244,8 @@ func (d *Daemon) openUploads() (err error) {
 		d.uploads, err = upload.Start(upload.Config{
 			Dir: d.cfg.bundleDir(), URL: d.cfg.Upload, Token: d.cfg.HubToken, AllowInsecure: d.cfg.AllowInsecureHub, Log: d.log,
 		})
+	} else if d.cfg.ReportMatches { // No error: removing the upload line is how a tester opts out.
+		d.log.Warn("no match is reported, since --report-matches has no --upload hub to send to")
 	}
 	if d.uploads != nil && d.cfg.ReportMatches {
 		d.reporter = newReporter(d.monitor, d.uploads.StartLines(filepath.Join(d.cfg.Dir, "matches")))

@@ -20,7 +20,7 @@ type configFile struct {
 	RelayOnly bool   `toml:"relay-only,omitempty" comment:"So that other players never learn your IP address."`
 	Upload    string `toml:"upload" comment:"Where reports of desyncs go. Remove this line to send none."`
 	Token     string `toml:"hub-token"`
-	Report    bool   `toml:"report-matches,omitempty" comment:"A line about each match goes there too, with no states or names. This needs the upload line, and a wsxd newer than 0.1.0."`
+	Report    bool   `toml:"report-matches,omitempty" comment:"A line about each match goes there too, with no states or names. This needs a wsxd newer than 0.1.0."`
 	Insecure  bool   `toml:"allow-insecure-hub,omitempty" comment:"This hub has no TLS: use it only on a network that you trust."`
 }
 
