@@ -69,9 +69,14 @@ func TestTestersReportMatchesAndTheAdminReadsTheRate(t *testing.T) {
 		t.Error("the page has a game's markup, or a rate from three matches")
 	}
 	contains(t, h.want(200, "GET /builds?game=g&build=1.0", admin, "").body, "40 of 200 matches desynced", "None before")
+	h.want(200, postLines, token, linesOf("nameless", "", 1, 1, 0))
+	if page := h.want(200, "GET /builds", admin, "").body; strings.Contains(page, "<dd>None declared") {
+		t.Error("a game without a build is shown as the newest build")
+	}
+	contains(t, h.want(200, "GET /builds?game=nameless", admin, "").body, "<dd>None declared")
 	contains(t, h.want(200, "GET /builds?build=none", admin, "").body, "No match was reported")
 	contains(t, h.want(200, "GET /metrics", admin, "").body,
-		`wsxd_hub_matches{outcome="desync"} 44`, `wsxd_hub_matches{outcome="in_sync"} 360`, `wsxd_hub_match_lines_total{result="accepted"} 809`)
+		`wsxd_hub_matches{outcome="desync"} 44`, `wsxd_hub_matches{outcome="in_sync"} 361`, `wsxd_hub_match_lines_total{result="accepted"} 810`)
 }
 
 func TestATestersLinesAreRateLimited(t *testing.T) {

@@ -23,7 +23,7 @@ type buildRow struct {
 
 type buildsPage struct {
 	Games []string
-	// Latest is the newest single build under the filter that has a compared match, if any.
+	// Latest is the newest single build under the filter that has a compared match, if any. One with a name comes first.
 	Latest *buildRow
 	Builds []buildRow
 	Pager  pager
@@ -59,8 +59,9 @@ func (p *Pages) builds(v *visit) error {
 	for _, b := range shown {
 		page.Builds = append(page.Builds, row(b))
 	}
-	if i := slices.IndexFunc(chosen, func(b store.MatchBuild) bool { return b.Mixed == nil && b.Matches > 0 }); i >= 0 {
-		page.Latest = new(row(chosen[i]))
+	if single := slices.DeleteFunc(slices.Clone(chosen), func(b store.MatchBuild) bool { return b.Mixed != nil || b.Matches == 0 }); len(single) > 0 {
+		named := slices.IndexFunc(single, func(b store.MatchBuild) bool { return b.Build != "" })
+		page.Latest = new(row(single[max(named, 0)]))
 	}
 	if v.Filter.Build == "" {
 		whole, err := p.Store.GameDays(ctx, v.Filter.Game, now, trendDays)
