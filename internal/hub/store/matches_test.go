@@ -3,6 +3,7 @@ package store
 import (
 	"fmt"
 	"math/rand/v2"
+	"os"
 	"reflect"
 	"slices"
 	"strings"
@@ -121,6 +122,19 @@ func TestAnyOrderAndRepetitionOfLinesGivesTheSameCounts(t *testing.T) {
 		if got := must(s.GameDays(ctx, game, noon, len(days))); !slices.Equal(got, days) {
 			t.Fatalf("%s: the days are %+v, want %+v", game, got, days)
 		}
+	}
+}
+
+// The fixture is the database of a hub that has counted two matches. Its keys are digests, which must not change.
+func TestStoredMatchesAreFoundByLaterLines(t *testing.T) {
+	onlySQLite(t)
+	dir := t.TempDir()
+	must(0, os.CopyFS(dir, os.DirFS("testdata/matches-11")))
+	s := open(t, Config{Dir: dir})
+	report(s, noon, lineOf("1", matchline.Desync, 0xa1), lineOf("2", matchline.InSync, 0xb2), lineOf("1", matchline.InSync, 0xc1))
+	want := map[string]MatchCounts{"1": {Matches: 2, Desynced: 1}, "1 + 2": {Matches: 1, Desynced: 1}}
+	if got := countsOf(s, "g"); !reflect.DeepEqual(got, want) || rowsIn(s, "match_builds") != len(want) {
+		t.Errorf("got %+v in %d rows", got, rowsIn(s, "match_builds"))
 	}
 }
 
