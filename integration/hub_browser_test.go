@@ -95,14 +95,20 @@ func (b *browserTab) run(script string) string {
 	return fmt.Sprint(b.call("Runtime.evaluate", `{"expression":%s}`, quoted).Result.Value)
 }
 
-// until runs a script, and waits for a page that shows the text.
+// until runs a script, and waits for a page that shows the text. If the page
+// shows it before and after the script, that proves nothing, and it waits for the next page.
 func (b *browserTab) until(text, script string) {
 	b.t.Helper()
-	b.run(script)
+	step := b.calls
+	if script != "" {
+		quoted, _ := json.Marshal(text)
+		shown := fmt.Sprintf("document.body?.innerText.includes(%s)", quoted)
+		b.run(fmt.Sprintf("document.showed = %s;\n%s;\nif (document.showed && %[1]s) document.leftAt = %[3]d", shown, script, step))
+	}
 	// One look takes both, since the page may be about to give way to the next.
 	var seen string
 	waitFor(b.t, "a page with "+text, func() bool {
-		seen = b.run(`document.readyState == "complete" && (document.documentElement.scrollWidth > innerWidth) + document.body.innerText`)
+		seen = b.run(fmt.Sprintf(`document.readyState == "complete" && document.leftAt !== %d && (document.documentElement.scrollWidth > innerWidth) + document.body.innerText`, step))
 		return strings.Contains(seen, text)
 	})
 	if !strings.HasPrefix(seen, "false") {
@@ -130,9 +136,8 @@ func TestHubPagesInChromium(t *testing.T) {
 		tab.until("not the hub's receipt", `uploads.querySelector("ul").replaceChildren(); fetch = async () => Response.json(`+answer+`); upload([new File(["zip"], "b.zip")])`)
 	}
 	tab.until("<i>gold</i>", click("#uploads a"))
-	tab.run(`{ const menu = document.querySelector("[name=build]"); menu.value = "2.0"; menu.form.requestSubmit() }`)
-	waitFor(t, "the filter", func() bool { return strings.Contains(tab.run("location.search"), "build=2.0") })
-	tab.until("locale = sv_SE", "")
+	tab.until("locale = sv_SE", `{ const menu = document.querySelector("[name=build]"); menu.value = "2.0"; menu.form.requestSubmit() }`)
+	mustContain(t, tab.run("location.search"), "build=2.0")
 	tab.until("What the suspects have in common", click(".title"))
 	tab.until("It reopens by itself", click("[name=state]"))
 	tab.until("3 of 3 bundles", click(".actions a"))
