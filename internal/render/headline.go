@@ -41,9 +41,9 @@ func (v Viewpoint) headline(f *analysis.Findings) string {
 		if key.Trait == diff.Order {
 			field = key.Path + " has the same elements, another order"
 		} else if key.Trait == diff.Missing && key.Entity != "" {
-			field = placeOf(key) + " is on one side only"
+			field = v.placeOf(key) + " is on one side only"
 		} else if key.Where != "" {
-			field = key.Path + " differs at " + key.Where
+			field = key.Path + " differs at " + v.where(key)
 		}
 		if more := f.DifferenceCount - 1; more > 0 {
 			field += ", and " + Counted(more, "more field")

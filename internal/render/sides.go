@@ -68,30 +68,55 @@ func (s Sides) Both(ours, theirs string) string {
 	return first + ", " + second
 }
 
-// The notes of package diff that take sides. Reports store them as text.
-var (
-	measuredNote = regexp.MustCompile(`^(\d+ \w+ (?:as|of) \S+): (\S+) -> (\S+)$`)
-	bytesNote    = regexp.MustCompile(`^(at 0x.*) ([0-9a-f]+) against ([0-9a-f]+)(, last agreed [0-9a-f]+)?$`)
-	againstNote  = regexp.MustCompile(`^(at|line|their line) .* against `)
-	sidedWords   = regexp.MustCompile(`on (our|their) side|^their line`)
-)
+// sidedNotes are the notes of package diff that take sides. Reports store them as text, and
+// other notes quote the game, so each is known by its whole form.
+var sidedNotes = []struct {
+	form   *regexp.Regexp
+	reword func(s Sides, parts []string) string
+}{
+	{regexp.MustCompile(`^(\d+ \w+ (?:as|of) \S+): (\S+) -> (\S+)$`), func(s Sides, p []string) string { return p[1] + ": " + s.Both(p[2], p[3]) }},
+	{regexp.MustCompile(`^(at 0x.*) ([0-9a-f]+) against ([0-9a-f]+)(, last agreed [0-9a-f]+)?$`), func(s Sides, p []string) string { return p[1] + ": " + s.Both(p[2], p[3]) + p[4] }},
+	{regexp.MustCompile(`^(` + typeWords + `) against (` + typeWords + `)$`), func(s Sides, p []string) string { return s.Both(p[1], p[2]) }},
+	{regexp.MustCompile(`^moved: we have it (in .*), they (in .*)$`), func(s Sides, p []string) string { return "moved: " + s.Both(p[1], p[2]) }},
+	{regexp.MustCompile(`^(\[\d+\]) is (\[\d+\]) on their side$`), func(s Sides, p []string) string { return s.Both(p[1], p[2]) }},
+	{regexp.MustCompile(`^(\d+ (?:new )?entit.* (?:higher|lower)|[\d, bits]+\(0x[0-9a-f]+\) only) on (our|their) side$`), func(s Sides, p []string) string {
+		return p[1] + " on " + map[string]string{"our": s.Ours, "their": s.Theirs}[p[2]]
+	}},
+	// The names go first, since a page may cut the quoted texts.
+	{regexp.MustCompile(`^(at 0x\S+|(?:their )?line \d+)(.* against .*)$`), func(s Sides, p []string) string {
+		return s.where(p[1]) + " (" + s.Ours + " against " + s.Theirs + ")" + p[2]
+	}},
+}
+
+const typeWords = `an object|a list|a string|a boolean|a number|null|a redacted value`
 
 // Notes rewords a change's notes, which know only "ours" and "theirs".
 func (s Sides) Notes(notes []string) []string {
 	notes = slices.Clone(notes)
 	for i, note := range notes {
-		if parts := measuredNote.FindStringSubmatch(note); parts != nil {
-			note = parts[1] + ": " + s.Both(parts[2], parts[3])
-		} else if parts := bytesNote.FindStringSubmatch(note); parts != nil {
-			note = parts[1] + ": " + s.Both(parts[2], parts[3]) + parts[4]
-		} else if againstNote.MatchString(note) {
-			note += " (" + s.Ours + " against " + s.Theirs + ")"
+		for _, sided := range sidedNotes {
+			if parts := sided.form.FindStringSubmatch(note); parts != nil {
+				notes[i] = sided.reword(s, parts)
+				break
+			}
 		}
-		notes[i] = sidedWords.ReplaceAllStringFunc(note, func(words string) string {
-			return map[string]string{"on our side": "on " + s.Ours, "on their side": "on " + s.Theirs, "their line": s.Theirs + "'s line"}[words]
-		})
 	}
 	return notes
+}
+
+// where rewords a place in a long text, which may be a line that only they have.
+func (s Sides) where(place string) string {
+	if line, only := strings.CutPrefix(place, "their "); only {
+		return line + " of " + s.Theirs
+	}
+	return place
+}
+
+func (v Viewpoint) where(field *diff.Change) string {
+	if v.outside {
+		return v.Sides.where(field.Where)
+	}
+	return field.Where
 }
 
 // both gives two values. Their writer reads them as in a diff, ours first.

@@ -2,12 +2,14 @@ package render_test
 
 import (
 	"bytes"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/analysis"
+	"github.com/wsxd/wsxd/internal/analysis/diff"
 	"github.com/wsxd/wsxd/internal/hub/hubtest"
 	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/render"
@@ -54,13 +56,33 @@ func TestAThirdMachinesSettingIsNotTheOtherSides(t *testing.T) {
 	}
 }
 
-func TestNotesNameTheSides(t *testing.T) {
-	got := render.Sides{Ours: "X", Theirs: "Y", TheirsFirst: true}.Notes([]string{
-		"1 ulp as f32: 0x01 -> 0x02", "3 steps of fixed16: 5 -> 8", "[1] is [2] on their side", "bit 3 (0x8) only on our side", "at 0x2 01 against 02", "line 3: a against b", "a comma against a point",
-	})
-	if want := []string{
-		"1 ulp as f32: 0x02 on Y, 0x01 on X", "3 steps of fixed16: 8 on Y, 5 on X", "[1] is [2] on Y", "bit 3 (0x8) only on X", "at 0x2: 02 on Y, 01 on X", "line 3: a against b (X against Y)", "a comma against a point",
-	}; !slices.Equal(got, want) {
-		t.Errorf("got %q", got)
+// The notes come from package diff itself, so that a change of its words cannot go unnoticed.
+func TestNotesNameTheSidesAndLeaveTheGamesWords(t *testing.T) {
+	lines := func(last string) string { return fmt.Sprintf(`{"log":"%s%s"}`, strings.Repeat(`a line\n`, 60), last) }
+	ram := func(last string) string { return fmt.Sprintf(`{"ram":"%s%s"}`, strings.Repeat("ab", 256), last) }
+	for _, c := range []struct{ ours, theirs, want string }{
+		{`{"x":1.0}`, `{"x":1.0000001}`, "1 ulp as f32: 0x3f800001 on Y, 0x3f800000 on X"},
+		{`{"x":1}`, `{"x":[]}`, "a list on Y, a number on X"},
+		{`{"x":"hash:1a2b3c4d"}`, `{"x":null}`, "null on Y, a redacted value on X"},
+		{`{"flags":9}`, `{"flags":7}`, "bit 3 (0x8) only on X; bits 1, 2 (0x6) only on Y"},
+		{`[{"id":1,"x":1}]`, `[{"id":2,"x":5},{"id":1,"x":2}]`, "[1] on Y, [0] on X"},
+		{`[{"id":1,"x":1},{"id":2,"x":7}]`, `[{"id":11,"x":1},{"id":12,"x":7}]`, "10 higher on Y"},
+		{`{"hand":[{"id":1,"x":4}],"deck":[]}`, `{"hand":[],"deck":[{"id":1,"x":4}]}`, "moved: in deck on Y, in hand on X"},
+		{ram("01"), ram("02"), "at 0x100: 02 on Y, 01 on X"},
+		{lines("goal on our side"), lines("goal on their side"), "line 61 (X against Y): goal on our side against goal on their side"},
+		{lines(""), lines(`more\n`), "line 61 of Y (X against Y): (none) against more"},
+		{`[{"name":"flag on our side","x":1}]`, `[{"name":"flag on our side","x":2}]`, "flag on our side"},
+	} {
+		result, err := diff.Compare([]byte(c.ours), []byte(c.theirs), diff.Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		var notes []string
+		for _, change := range result.Changes {
+			notes = append(notes, render.Sides{Ours: "X", Theirs: "Y", TheirsFirst: true}.Notes(change.Notes)...)
+		}
+		if got := strings.Join(notes, "; "); !strings.Contains(got, c.want) {
+			t.Errorf("got %q, want %q", got, c.want)
+		}
 	}
 }
