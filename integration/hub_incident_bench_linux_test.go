@@ -84,7 +84,9 @@ func BenchmarkHubIncident(b *testing.B) {
 			b.ReportMetric(time.Since(began).Seconds()*1000, "timeline-ms")
 			var both sync.WaitGroup
 			both.Go(func() { fetchTimeline(1) })
+			began = time.Now()
 			h.fill(last)
+			b.ReportMetric(time.Since(began).Seconds()*1000, "uploads-ms")
 			both.Wait()
 			b.ReportMetric(h.memoryMB("VmHWM"), "peak-MB")
 		})

@@ -91,7 +91,7 @@ func TestTheTreeFollowsTheTickInChromium(t *testing.T) {
 		mustContain(t, tab.run(`document.querySelector(".tree").innerText`), fmt.Sprint("gold: ", gold), fmt.Sprint("Side B: ", gold+tick-9), fmt.Sprint("fuse: ", tick), "Åsa")
 	}
 	tab.until("State at tick 11: Side B", `{ const s = document.querySelector("[aria-label=Side]"); s.selectedIndex = 1; s.onchange() }`)
-	mustContain(t, tab.run(`document.querySelector(".tree").innerText`), `{"gold":1333}`)
+	mustContain(t, tab.run(`document.querySelector(".tree").innerText`), "gold: 1333", "Side A: 1331")
 	if len(tab.complaints) > 0 {
 		t.Error(tab.complaints)
 	}

@@ -78,6 +78,13 @@ func TestTwoSuspectsAreShownAgainstTheMajority(t *testing.T) {
 	contains(t, pageWith(2, bundle.SuspectThem), "<th>Majority</th>", `<mark class="first">72</mark>`)
 }
 
+func TestALeadsCommandIsSetAsCode(t *testing.T) {
+	h := startHub(t, Config{})
+	page := h.want(200, "GET /incidents/"+h.add(admin, hubtest.Melange(t, "aa", "bb", "{}")).Incident, admin, "").body
+	contains(t, page, "run <code>wsxd diff</code> on the two")
+	contains(t, h.want(200, "GET "+regexp.MustCompile(`/bugs/[\w:.-]+`).FindString(page), admin, "").body, "<code>wsxd diff</code>")
+}
+
 func TestIncidentPagesOpenNoZip(t *testing.T) {
 	h := startHub(t, Config{})
 	var oneSided, last store.Receipt

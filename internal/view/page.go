@@ -4,8 +4,10 @@ import (
 	"crypto/sha256"
 	_ "embed"
 	"encoding/base64"
+	"html"
 	"html/template"
 	"io"
+	"regexp"
 	"strings"
 
 	"github.com/wsxd/wsxd/bundle"
@@ -33,9 +35,16 @@ func Policy() string {
 	return "default-src 'none'; script-src " + hash(Script) + "; style-src " + hash(pageStyle+Style) + "; img-src data:; base-uri 'none'; form-action 'none'"
 }
 
+var backticked = regexp.MustCompile("(^| )`([^`]+)`")
+
+// WithCode escapes a lead's advice, and sets what it has between backticks as code.
+func WithCode(advice string) template.HTML {
+	return template.HTML(backticked.ReplaceAllString(html.EscapeString(advice), "$1<code>$2</code>")) //nolint:gosec // it is escaped
+}
+
 // WritePage writes the findings and the timeline as one self-contained file.
 func (s *Source) WritePage(w io.Writer) error {
-	page, err := template.New("page").Funcs(template.FuncMap{"line": line}).Parse(pageText)
+	page, err := template.New("page").Funcs(template.FuncMap{"line": line, "withCode": WithCode}).Parse(pageText)
 	if err != nil {
 		return err
 	}

@@ -68,6 +68,7 @@ func (s *Source) plot(t *Timeline, sides []diff.Side, types diff.FieldTypes) {
 	}
 	for n := 0; n < len(sides) && paths != nil; n++ {
 		for m, err := range sides[n].Moments {
+			s.Pause()
 			at, shown := slices.BinarySearchFunc(t.Frames, m.Tick, func(f frame, tick model.Tick) int { return cmp.Compare(f.Tick, tick) })
 			if err != nil && n >= 2 { // Comparing has noted those of the first two.
 				t.noteUnread(sides[n], err)

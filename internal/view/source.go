@@ -26,6 +26,8 @@ type Source struct {
 	// Heads names the two sides, ours first.
 	Heads  [2]string
 	Checks []Check
+	// Pause is called between ticks, when Timeline holds the least memory.
+	Pause func()
 
 	file File
 	// lender is another player's bundle, whose own side is the one that file lacks.
@@ -37,7 +39,7 @@ type Source struct {
 
 // New takes findings that were made before, from the file and its lender, if it has one. It analyses nothing.
 func New(found Findings, file File, lender *File) *Source {
-	s := &Source{Findings: found, Heads: found.Sides.Heads(), file: file, lender: lender}
+	s := &Source{Findings: found, Heads: found.Sides.Heads(), Pause: func() {}, file: file, lender: lender}
 	if s.engines = [2]*model.Hash{file.Report.Engine.Ours, file.Report.Engine.Theirs}; lender != nil {
 		s.engines[1] = lender.Report.Engine.Ours
 	}

@@ -59,9 +59,9 @@ type frame struct {
 
 type change struct {
 	Row
-	// Keys lead to it in our state, or to what would hold it if we lack it.
-	Keys  []string `json:"keys"`
-	Watch bool     `json:"watch,omitempty"`
+	// Keys lead to it in each side's state, or to what would hold it there.
+	Keys  [2][]string `json:"keys"`
+	Watch bool        `json:"watch,omitempty"`
 }
 
 // Timeline compares every kept tick, which may take seconds. It holds the states of only one tick and the one before.
@@ -96,6 +96,7 @@ func (s *Source) addFrames(t *Timeline, sides []diff.Side, types diff.FieldTypes
 	frames, room := map[model.Tick]frame{}, changesInAll
 	lastState, lastWatch := base{index: none}, base{index: none}
 	add := func(tick model.Tick, ours, theirs model.Moment) {
+		s.Pause()
 		options, most := diff.Options{Types: types, Epsilon: s.file.Report.Epsilon, OtherKeys: s.lender != nil}, min(changesMost, 1+room/100)
 		if s.isEssential(tick) {
 			most = 4 * changesMost
@@ -172,6 +173,7 @@ func (s *Source) compare(ours, theirs model.Moment, options diff.Options, most i
 	var changes []diff.Change
 	var compared []string
 	hidden, inState := 0, 0
+	options.Keys = true
 	for _, part := range []struct {
 		name         string
 		ours, theirs []byte
@@ -203,11 +205,7 @@ func (s *Source) compare(ours, theirs model.Moment, options diff.Options, most i
 	}
 	shown := diff.Varied(changes, most)
 	for _, c := range shown {
-		path, _ := diff.ParsePath(c.Path) // One that was cut short is shown at the root.
-		if c.Ours == diff.None && len(path) > 0 {
-			path = path[:len(path)-1]
-		}
-		f.Changes = append(f.Changes, change{rowOf(c, s.Sides), path.Keys(), slices.ContainsFunc(changes[inState:], func(w diff.Change) bool { return w.Path == c.Path })})
+		f.Changes = append(f.Changes, change{rowOf(c, s.Sides), diff.KeysOf(c), slices.ContainsFunc(changes[inState:], func(w diff.Change) bool { return w.Path == c.Path })})
 	}
 	f.plotted = worthPlotting(shown)
 	return f

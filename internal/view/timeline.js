@@ -186,10 +186,10 @@ function stateTree({ texts, sides }) {
     try {
       for (const key of ["state", "watch"]) {
         if (frame[key][side] < 0 || mine !== turn) continue;
-        const text = await unpack(frame[key][side]), changes = side ? [] : frame.changes?.filter((c) => Boolean(c.watch) === (key === "watch")) ?? [];
-        const whole = { key, start: 0, end: text.length };
-        roots.push(key === "state" ? branch(text, whole, changes, [key], sides)
-          : branch(text, children(text, whole).next().value, changes.map((c) => ({ ...c, keys: c.keys.slice(1) })), [key], sides));
+        const text = await unpack(frame[key][side]), whole = { key, start: 0, end: text.length }, inWatch = key === "watch";
+        // A watch is stored under its own name, with which its keys begin too.
+        const changes = (frame.changes ?? []).filter((c) => Boolean(c.watch) === inWatch).map((c) => ({ ...c, keys: c.keys[side].slice(inWatch ? 1 : 0) }));
+        roots.push(branch(text, inWatch ? children(text, whole).next().value : whole, changes, [key], sides));
       }
     } catch (error) {
       roots.push(`It cannot be shown: ${error.message}`);
@@ -197,7 +197,6 @@ function stateTree({ texts, sides }) {
     if (mine !== turn) return;
     title.textContent = `State at tick ${frame.tick}${has(side) ? `: ${sides[side]}` : ""}`;
     note.textContent = !has(side) ? "Neither side's is at hand." : side !== chosen ? "Only this side's is at hand."
-      : side && frame.total ? `Differences are marked in the other tree, ${sides[0]}.`
       : frame.total > frame.changes?.length ? `${frame.changes.length} of the tick's ${frame.total} differences are marked.` : "";
     pane.replaceChildren(...roots);
     if (![...chosenFolds.values()].includes(true)) reveal(pane);

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"html/template"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -40,7 +41,12 @@ func TestOnlyAnotherStateFillsTheMissingSide(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
+		pauses := 0
+		source.Pause = func() { pauses++ }
 		line := source.Timeline()
+		if pauses < len(line.Frames) {
+			t.Errorf("%d pauses in %d ticks", pauses, len(line.Frames))
+		}
 		at := line.Frames[slices.IndexFunc(line.Frames, func(f frame) bool { return f.Tick == line.Tick })]
 		if source.Names() != c.names || at.Verdict != c.verdict {
 			t.Errorf("%s: %s, want %s: %s", source.Names(), at.Verdict, c.names, c.verdict)
@@ -67,8 +73,30 @@ func TestATickIsCalledEqualOnlyWithProof(t *testing.T) {
 
 func TestRareFieldsAreNotCrowdedOut(t *testing.T) {
 	f := new(Source).compare(model.Moment{Detail: []byte(`{"a":[1,2,3,4],"z":1}`)}, model.Moment{Detail: []byte(`{"a":[5,6,7,8],"z":2}`)}, diff.Options{}, 2)
-	if len(f.Changes) != 2 || !slices.Equal(f.Changes[0].Keys, []string{"a", "0"}) || f.Changes[1].Path != "z" {
+	if len(f.Changes) != 2 || !slices.Equal(f.Changes[0].Keys[0], []string{"a", "0"}) || f.Changes[1].Path != "z" {
 		t.Errorf("got %+v", f.Changes)
+	}
+}
+
+func TestEachSidesTreeIsMarkedAtItsOwnIndex(t *testing.T) {
+	f := new(Source).compare(model.Moment{Detail: []byte(`{"a b":[{"id":1,"x":1}]}`)}, model.Moment{Detail: []byte(`{"a b":[{"id":2,"x":5},{"id":1,"x":2}]}`)}, diff.Options{}, 9)
+	var got []string
+	for _, c := range f.Changes {
+		got = append(got, strings.Join(c.Keys[0], "/")+" and "+strings.Join(c.Keys[1], "/"))
+	}
+	if slices.Sort(got); !slices.Equal(got, []string{"a b and a b/0", "a b/0/x and a b/1/x"}) {
+		t.Errorf("got %q", got)
+	}
+}
+
+func TestCommandsInAdviceAreSetAsCode(t *testing.T) {
+	for text, want := range map[string]template.HTML{
+		"run `wsxd x '<i>'`, or use `watch`.": "run <code>wsxd x &#39;&lt;i&gt;&#39;</code>, or use <code>watch</code>.",
+		"read a`b`c and <i>`":                 "read a`b`c and &lt;i&gt;`",
+	} {
+		if got := WithCode(text); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
 	}
 }
 

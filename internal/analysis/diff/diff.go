@@ -72,6 +72,8 @@ type Options struct {
 	// ExpectDifference says that the states' hashes differ. If no field does,
 	// those in which both sides have the same placeholder count as hidden too.
 	ExpectDifference bool
+	// Keys asks for what KeysOf returns.
+	Keys bool
 	// Types says how to show and read the fields.
 	Types FieldTypes
 
@@ -113,6 +115,8 @@ type Change struct {
 	AtLimit bool `json:"atLimit,omitempty"`
 	// OtherList is the pattern of the second list of a Moved change.
 	OtherList string `json:"otherList,omitempty"`
+
+	keys *[2][]string
 }
 
 // PathCount counts the changes of one trait under a path without indexes and ids.
@@ -316,6 +320,9 @@ func (c *comparison) record(kind Kind, trait Trait) *Change {
 	change := Change{Path: c.path(), Kind: kind, Trait: trait, Notes: []string{}, Pattern: orRoot(c.here().pattern.path), Type: c.fieldType().name}
 	if byID := c.writePath(true); byID != change.Path {
 		change.IDPath = byID
+	}
+	if c.options.Keys {
+		change.keys = c.keys()
 	}
 	c.describeEntity(&change)
 	if c.agreedValue() != nil && trait != Order {

@@ -1,6 +1,7 @@
 package diff
 
 import (
+	"cmp"
 	"regexp"
 	"slices"
 	"strconv"
@@ -34,20 +35,27 @@ func ValuesAt(m model.Moment, paths []Path, types FieldTypes) []*string {
 // WatchOf returns a moment's watch under the key that its paths begin with, or nil.
 func WatchOf(m model.Moment) []byte { return Path{{key: watchKey}}.stateOf(m) }
 
-// Keys returns the path's keys and indexes, up to the first step that is neither.
-func (p Path) Keys() []string {
-	keys := []string{}
-	for _, s := range p {
-		switch s.kind {
-		case byKey:
-			keys = append(keys, s.key)
-		case byIndex:
-			keys = append(keys, strconv.Itoa(s.index))
-		default:
-			return keys
+// KeysOf returns the keys and indexes that lead to a change in our state and in theirs, if Options.Keys
+// asked for them. They stop at a list that lacks the element, and where a path would be cut.
+func KeysOf(c Change) [2][]string { return *cmp.Or(c.keys, new([2][]string)) }
+
+func (c *comparison) keys() *[2][]string {
+	both := [2][]string{{}, {}}
+	for side := range both {
+		room := pathBytes
+		for _, s := range c.trail[1:] {
+			index := [2]int32{s.element.ours, s.element.theirs}[side]
+			if room -= 1 + len(s.key); room < 0 || s.key == nil && index == unpaired {
+				break
+			}
+			key := strconv.Itoa(int(index))
+			if s.key != nil {
+				key = textOf(s.key)
+			}
+			both[side] = append(both[side], key)
 		}
 	}
-	return keys
+	return &both
 }
 
 // Varied picks at most so many changes, in their order. No field comes a second time before each has come once.

@@ -3,6 +3,7 @@ package web
 import (
 	"context"
 	"errors"
+	"html/template"
 
 	"github.com/wsxd/wsxd/internal/hub/store"
 	"github.com/wsxd/wsxd/internal/view"
@@ -21,6 +22,9 @@ func (p *Pages) findingsOf(ctx context.Context, incident string) (findings, erro
 	}
 	return findings{seen}, err
 }
+
+// WithCode is view.WithCode for the templates.
+func (findings) WithCode(advice string) template.HTML { return view.WithCode(advice) }
 
 // heads names the two sides, ours first, each with its tester if it is known whose state that is.
 func (f findings) heads() [2]string {

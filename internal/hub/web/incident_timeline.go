@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"net/http"
+	"runtime"
 	"slices"
 	"sync"
 
@@ -25,8 +26,10 @@ const (
 // timelines holds the latest that were asked for. One costs from ten to hundreds of times what
 // its bundle's upload does, and few are ever opened, so it is made when a page first fetches it.
 type timelines struct {
-	lock sync.Mutex
-	held []*timeline
+	// making lets one be made at a time, for the memory that takes.
+	making sync.Mutex
+	lock   sync.Mutex
+	held   []*timeline
 }
 
 type timeline struct {
@@ -43,13 +46,13 @@ func (t *timelines) find(key string) *timeline {
 	return nil
 }
 
-// get makes one under the lock, for the memory that takes. The newest is held whatever its size.
-func (t *timelines) get(key string, making sync.Locker, create func() (*view.Timeline, error)) (*timeline, error) {
+// get makes one if it is not held. The newest is held whatever its size.
+func (t *timelines) get(key string, create func() (*view.Timeline, error)) (*timeline, error) {
 	if held := t.find(key); held != nil {
 		return held, nil
 	}
-	making.Lock()
-	defer making.Unlock()
+	t.making.Lock()
+	defer t.making.Unlock()
 	if held := t.find(key); held != nil {
 		return held, nil
 	}
@@ -90,7 +93,7 @@ func (p *Pages) incidentTimeline(v *visit) error {
 	}
 	all, _ := json.Marshal(seen) // It came from JSON.
 	key := sha256.Sum256(all)
-	held, err := p.timelines.get(hex.EncodeToString(key[:]), p.Store.Analysing(), func() (*view.Timeline, error) { return p.makeTimeline(ctx, findings{seen}) })
+	held, err := p.timelines.get(hex.EncodeToString(key[:]), func() (*view.Timeline, error) { return p.makeTimeline(ctx, findings{seen}) })
 	if err != nil {
 		return err
 	}
@@ -129,6 +132,15 @@ func (p *Pages) makeTimeline(ctx context.Context, found findings) (*view.Timelin
 			}
 			source.Checks = append(source.Checks, m.Check)
 		}
+	}
+	// An upload that has to be analysed gets its turn after the present tick.
+	turn := p.Store.Analysing()
+	turn.Lock()
+	defer turn.Unlock()
+	source.Pause = func() {
+		turn.Unlock()
+		runtime.Gosched() // Else we would take it again before a waiter wakes.
+		turn.Lock()
 	}
 	return source.Timeline(), nil
 }
