@@ -3,6 +3,8 @@ package lobby
 import (
 	"errors"
 	"time"
+
+	"github.com/wsxd/wsxd/internal/lobbylink"
 )
 
 // homeWait outlasts the choice of a new home, and is well below a client's serverSilence.
@@ -10,38 +12,33 @@ const homeWait = 6 * time.Second
 
 var errNoHome = errors.New("the server that keeps this lobby cannot be reached just now")
 
-// Cluster is what a Server knows of the others that share its lobbies. Each lobby's
-// room is on one of them, its home. The server that has a member's connection checks
-// the member, answers its pings, and carries the rest to the home over a Link.
-//
-// The methods are called under the Server's lock, so they must neither block nor call it.
-type Cluster interface {
-	// Home returns the link to a lobby's home, or nil if that is this server.
-	// known is false while there is no home, or no link to it.
-	Home(lobby string) (link *Link, known bool)
-	// CountConnections reports a change in an account's connections to this server.
-	CountConnections(account string, change int)
-	// ConnectionsElsewhere is the sum of what the other servers have counted.
-	ConnectionsElsewhere(account string) int
-}
-
-// alone is the Cluster of a single server.
+// alone is the cluster of a single server.
 type alone struct{}
 
-func (alone) Home(string) (*Link, bool)       { return nil, true }
-func (alone) CountConnections(string, int)    {}
-func (alone) ConnectionsElsewhere(string) int { return 0 }
+func (alone) Attach(lobbylink.Server)            {}
+func (alone) Home(string) (lobbylink.Link, bool) { return nil, true }
+func (alone) CountConnections(string, int)       {}
+func (alone) ConnectionsElsewhere(string) int    { return 0 }
 
-// Rehome must follow each change in the answers of Cluster.Home. Members whose lobby
-// has moved are hung up on: a client greets only new seats, so it must come with one.
-func (s *Server) Rehome() {
+// clustered keeps what only a cluster may call out of Server's methods.
+type clustered struct{ *Server }
+
+// home returns nil if that is this server.
+func (s *Server) home(lobby string) (*link, bool) {
+	home, known := s.cfg.Cluster.Home(lobby)
+	via, _ := home.(*link)
+	return via, known
+}
+
+// Rehome hangs up on members whose lobby has moved: a client greets only new seats, so it must come with one.
+func (s clustered) Rehome() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for v := range s.visitors {
 		if v.room == nil && v.link == nil {
 			continue
 		}
-		if link, known := s.cfg.Cluster.Home(v.lobby); !known || link != v.link {
+		if link, known := s.home(v.lobby); !known || link != v.link {
 			v.hangUp()
 		}
 	}
@@ -70,7 +67,7 @@ func (s *Server) seatAtHome(v *visitor, door []byte) error {
 func (s *Server) trySeat(v *visitor, door []byte) (rehomed <-chan struct{}, err error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	switch link, known := s.cfg.Cluster.Home(v.lobby); {
+	switch link, known := s.home(v.lobby); {
 	case !known || link != nil && link.closed:
 		return s.rehomed, errNoHome
 	case link != nil:

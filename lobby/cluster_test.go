@@ -4,18 +4,24 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/wsxd/wsxd/internal/lobbylink"
 )
 
 // twoHubs are linked servers, with all lobbies at one home.
 type twoHubs struct {
 	servers [2]*Server
 	invites [2]Invite
-	links   [2]*Link
+	ends    [2]lobbylink.Server
+	links   [2]lobbylink.Link
+	// A link sends nothing while the test holds its lock.
+	stalled [2]sync.Mutex
 	home    atomic.Int32 // -1 for none
 
 	mu          sync.Mutex
@@ -27,7 +33,9 @@ type oneOfTwo struct {
 	self int32
 }
 
-func (h oneOfTwo) Home(string) (*Link, bool) {
+func (h oneOfTwo) Attach(server lobbylink.Server) { h.ends[h.self] = server }
+
+func (h oneOfTwo) Home(string) (lobbylink.Link, bool) {
 	home := h.home.Load()
 	if home == h.self {
 		return nil, true
@@ -48,19 +56,27 @@ func (h oneOfTwo) ConnectionsElsewhere(account string) int {
 }
 
 func serveTwoHubs(t *testing.T, cfg ServerConfig) *twoHubs {
-	h, wires := &twoHubs{}, [2]chan []byte{make(chan []byte, 1024), make(chan []byte, 1024)}
+	h := &twoHubs{}
 	for i := range int32(2) {
 		cfg.Cluster, h.connections[i] = oneOfTwo{h, i}, map[string]int{}
 		h.servers[i], h.invites[i] = serveHub(t, cfg)
 		h.invites[i].Secret = h.invites[0].Secret
-		h.links[i] = h.servers[i].Link(func(message []byte) { wires[1-i] <- message })
+	}
+	wakes := [2]chan struct{}{make(chan struct{}, 1), make(chan struct{}, 1)}
+	for i, wake := range wakes {
+		h.links[i] = h.ends[i].NewLink(func() {
+			select {
+			case wake <- struct{}{}:
+			default:
+			}
+		})
+	}
+	for i, wake := range wakes {
 		go func() {
 			for {
 				select {
-				case message := <-wires[i]:
-					if err := h.links[i].Receive(message); err != nil {
-						t.Error(err)
-					}
+				case <-wake:
+					h.pass(t, i)
 				case <-t.Context().Done():
 					return
 				}
@@ -70,10 +86,20 @@ func serveTwoHubs(t *testing.T, cfg ServerConfig) *twoHubs {
 	return h
 }
 
+func (h *twoHubs) pass(t *testing.T, from int) {
+	h.stalled[from].Lock()
+	defer h.stalled[from].Unlock()
+	for _, message := range h.links[from].Take(1) {
+		if err := h.links[1-from].Receive(message); err != nil {
+			t.Error(err)
+		}
+	}
+}
+
 func (h *twoHubs) moveHome(to int32) {
 	h.home.Store(to)
-	h.servers[0].Rehome()
-	h.servers[1].Rehome()
+	h.ends[0].Rehome()
+	h.ends[1].Rehome()
 }
 
 func (h *twoHubs) awaitMembers(t *testing.T, want ...int) {
@@ -136,6 +162,53 @@ func TestALobbyFollowsItsHome(t *testing.T) {
 	h.awaitMembers(t, 1, 0)
 }
 
+// The flood goes towards the home, and then away from it.
+func TestAFloodOnASlowLinkCostsOnlyItsOwnMember(t *testing.T) {
+	for from := range 2 {
+		h := serveTwoHubs(t, ServerConfig{})
+		sender, receiver := join(t, "sender", h.invites[from]), join(t, "receiver", h.invites[1-from])
+		quiet := h.invites
+		quiet[0].Lobby, quiet[1].Lobby = "quiet", "quiet"
+		ann, bob := join(t, "ann", quiet[from]), join(t, "bob", quiet[1-from])
+		sender.sees(t, "receiver")
+		receiver.sees(t, "sender")
+		ann.sees(t, "bob")
+		bob.sees(t, "ann")
+
+		h.stalled[from].Lock()
+		ann.Signal(bob.id, []byte("before"))
+		server, end, flooded := h.servers[from], h.links[from].(*link), false
+		for deadline := time.Now().Add(patience); !flooded && time.Now().Before(deadline); time.Sleep(time.Millisecond) {
+			sender.Signal(receiver.id, make([]byte, MaxSignal))
+			server.mu.Lock()
+			flooded = slices.ContainsFunc(end.waiting, func(l *lane) bool { return l.overrun })
+			server.mu.Unlock()
+		}
+		h.stalled[from].Unlock()
+		if !flooded {
+			t.Fatal("nothing bounds what waits for one member")
+		}
+		bob.heard(t, "before")
+		ann.Signal(bob.id, []byte("after"))
+		bob.heard(t, "after")
+		h.awaitMembers(t, 4, 0)
+	}
+}
+
+func TestLanesTakeTurns(t *testing.T) {
+	var line lanes
+	var busy, left, quiet lane
+	for _, message := range []string{"1", "2", "3"} {
+		line.add(&busy, []byte(message))
+	}
+	line.add(&left, []byte("0"))
+	left.clear()
+	line.add(&quiet, []byte("9"))
+	if got := fmt.Sprintf("%s %s", line.take(2), line.take(9)); got != "[1 9] [2 3]" || len(line) != 0 || busy.bytes != 0 {
+		t.Errorf("got %s, and %d lanes still wait", got, len(line))
+	}
+}
+
 func TestLimitsHoldAcrossServers(t *testing.T) {
 	h := serveTwoHubs(t, ServerConfig{MaxLobbies: 1, MaxPerAccount: 2})
 	join(t, "ann", h.invites[0]).sees(t)
@@ -193,7 +266,7 @@ func FuzzLink(f *testing.F) {
 {"type":"end","member":3}`)
 	f.Fuzz(func(t *testing.T, messages string) {
 		server := NewServer(ServerConfig{MaxLobbies: 2})
-		link := server.Link(func([]byte) {})
+		link := clustered{server}.NewLink(func() {})
 		for line := range strings.Lines(messages) {
 			_ = link.Receive([]byte(line))
 		}

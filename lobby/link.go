@@ -3,6 +3,8 @@ package lobby
 import (
 	"encoding/json"
 	"errors"
+
+	"github.com/wsxd/wsxd/internal/lobbylink"
 )
 
 // What a member's server tells the lobby's home, and what that answers.
@@ -28,28 +30,35 @@ type linkMessage struct {
 	Data   json.RawMessage `json:"data,omitempty"`
 }
 
-// Link is one end of a connection between two servers of a Cluster. It carries
-// members both ways, and believes that the other end has checked its own.
-type Link struct {
+// link is a lobbylink.Link.
+type link struct {
 	server *Server
-	send   func([]byte)
+	wake   func()
 
 	// The server's lock guards the rest.
-	closed bool
-	last   uint64
+	closed  bool
+	last    uint64
+	waiting lanes
 	// carried are our visitors in their rooms, and guests theirs in ours.
 	carried map[uint64]*visitor
 	guests  map[uint64]*occupant
 }
 
-// Link returns this server's end of a new link. send must pass each message, which is JSON,
-// to Receive at the other end, in order and without blocking; if it cannot, close both ends.
-func (s *Server) Link(send func(message []byte)) *Link {
-	return &Link{server: s, send: send, carried: map[uint64]*visitor{}, guests: map[uint64]*occupant{}}
+func (s clustered) NewLink(wake func()) lobbylink.Link {
+	return &link{server: s.Server, wake: wake, carried: map[uint64]*visitor{}, guests: map[uint64]*occupant{}}
 }
 
-// Receive takes a message from the other end.
-func (l *Link) Receive(message []byte) error {
+func (l *link) Take(bytes int) []json.RawMessage {
+	l.server.mu.Lock()
+	defer l.server.mu.Unlock()
+	taken := l.waiting.take(bytes)
+	if len(l.waiting) > 0 {
+		l.wake()
+	}
+	return taken
+}
+
+func (l *link) Receive(message []byte) error {
 	var m linkMessage
 	if json.Unmarshal(message, &m) != nil {
 		return errMalformed
@@ -67,6 +76,7 @@ func (l *Link) Receive(message []byte) error {
 		guest.room.relay(guest, m.Peer, m.Sealed)
 	case m.Type == linkLeave && guest != nil:
 		delete(l.guests, m.Member)
+		guest.lane.clear()
 		l.server.rooms.remove(guest)
 	case m.Type == linkSend && v != nil && len(m.Data) > 0:
 		v.send(m.Data)
@@ -80,8 +90,7 @@ func (l *Link) Receive(message []byte) error {
 	return nil
 }
 
-// Close unseats all whom the link carries, either way.
-func (l *Link) Close() {
+func (l *link) Close() {
 	l.server.mu.Lock()
 	defer l.server.mu.Unlock()
 	l.closed = true
@@ -94,36 +103,50 @@ func (l *Link) Close() {
 	clear(l.guests)
 }
 
-func (l *Link) post(m linkMessage) {
+func (l *link) post(member *occupant, m linkMessage) {
 	if !l.closed {
-		l.send(encode(m))
+		m.Member = member.number
+		l.waiting.add(&member.lane, encode(m))
+		l.wake()
 	}
 }
 
-func (l *Link) enter(v *visitor, door []byte) {
-	l.last++
-	v.link, v.number, l.carried[l.last] = l, l.last, v
-	l.post(linkMessage{Type: linkEnter, Member: v.number, Lobby: v.lobby, Door: door, Seat: &v.seat})
+// carry is post with an outbox's rule: a member that falls too far behind is hung up on, and connects anew.
+func (l *link) carry(member *occupant, m linkMessage) {
+	if member.lane.overrun {
+		return
+	}
+	if l.post(member, m); member.lane.bytes > maxOutboxBytes {
+		member.lane.clear()
+		member.lane.overrun = true
+		member.hangUp()
+	}
 }
 
-func (l *Link) leave(v *visitor) {
+func (l *link) enter(v *visitor, door []byte) {
+	l.last++
+	v.link, v.number, l.carried[l.last] = l, l.last, v
+	l.post(&v.occupant, linkMessage{Type: linkEnter, Lobby: v.lobby, Door: door, Seat: &v.seat})
+}
+
+func (l *link) leave(v *visitor) {
 	delete(l.carried, v.number)
-	l.post(linkMessage{Type: linkLeave, Member: v.number})
+	if v.lane.bytes > maxMessage { // more than goodbyes, and no limit counts those who have left
+		v.lane.clear()
+	}
+	l.post(&v.occupant, linkMessage{Type: linkLeave})
 }
 
 // admit seats a guest even if we do not take ourselves for its home. One of the two
 // servers is behind, and if it is the guest's, its next Rehome puts that right.
-func (l *Link) admit(entry linkMessage) {
-	number := entry.Member
-	guest := &occupant{
-		id: memberID(entry.Seat.Key), seat: *entry.Seat,
-		send:   func(data []byte) { l.post(linkMessage{Type: linkSend, Member: number, Data: data}) },
-		hangUp: func() { l.post(linkMessage{Type: linkEnd, Member: number}) },
-	}
+func (l *link) admit(entry linkMessage) {
+	guest := &occupant{id: memberID(entry.Seat.Key), seat: *entry.Seat, number: entry.Member}
+	guest.send = func(data []byte) { l.carry(guest, linkMessage{Type: linkSend, Data: data}) }
+	guest.hangUp = func() { l.post(guest, linkMessage{Type: linkEnd}) }
 	if err := l.server.rooms.add(guest, entry.Lobby, entry.Door, false); err != nil {
 		guest.refuse(err)
 		guest.hangUp()
 		return
 	}
-	l.guests[number] = guest
+	l.guests[guest.number] = guest
 }

@@ -30,6 +30,9 @@ type occupant struct {
 	// Neither blocks.
 	send   func(data []byte)
 	hangUp func()
+	// If it is on a link, number is what that knows it by.
+	number uint64
+	lane   lane
 }
 
 func (r *room) find(id uint64) *occupant {

@@ -15,6 +15,8 @@ import (
 
 	"github.com/coder/websocket"
 	"golang.org/x/time/rate"
+
+	"github.com/wsxd/wsxd/internal/lobbylink"
 )
 
 const (
@@ -46,8 +48,8 @@ type ServerConfig struct {
 	MaxLobbies, MaxConnections int
 	// MaxPerAccount bounds one account's connections. Zero means no bound of its own.
 	MaxPerAccount int
-	// Cluster, if set, makes this server one of several that share their lobbies.
-	Cluster Cluster
+	// Cluster is for wsxd's own hub, which runs as several servers. Leave it nil.
+	Cluster lobbylink.Cluster
 }
 
 // Server holds many lobbies and none of their secrets. Mount it at Path.
@@ -81,9 +83,7 @@ type visitor struct {
 	out     outbox
 	proven  bool
 	lobby   string
-	link    *Link
-	// number is what the link knows it by.
-	number uint64
+	link    *link
 }
 
 // NewServer returns a server without lobbies. A lobby lasts while it has members.
@@ -94,7 +94,7 @@ func NewServer(cfg ServerConfig) *Server {
 	if cfg.Cluster == nil {
 		cfg.Cluster = alone{}
 	}
-	return &Server{
+	s := &Server{
 		cfg:      cfg,
 		rehomed:  make(chan struct{}),
 		visitors: map[*visitor]struct{}{},
@@ -102,6 +102,8 @@ func NewServer(cfg ServerConfig) *Server {
 		accounts: map[string]int{},
 		rooms:    rooms{byName: map[string][]*room{}, limit: cfg.MaxLobbies},
 	}
+	cfg.Cluster.Attach(clustered{s})
+	return s
 }
 
 // ServeHTTP admits one member, whose connection then lasts until it leaves or Close.
@@ -164,7 +166,7 @@ func (s *Server) authorize(r *http.Request) (string, error) {
 	return s.cfg.Authorize(r)
 }
 
-// origin includes the account, because behind a proxy all visitors have one address.
+// origin includes the account, because behind a proxy all visitors may have one address.
 type origin struct {
 	account string
 	network netip.Prefix
@@ -306,7 +308,7 @@ func (s *Server) relay(from *visitor, m message) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if from.link != nil {
-		from.link.post(linkMessage{Type: linkRelay, Member: from.number, Peer: m.Peer, Sealed: m.Sealed})
+		from.link.carry(&from.occupant, linkMessage{Type: linkRelay, Peer: m.Peer, Sealed: m.Sealed})
 	} else {
 		from.room.relay(&from.occupant, m.Peer, m.Sealed)
 	}
@@ -323,7 +325,7 @@ func (s *Server) Disconnect(account string) {
 	}
 }
 
-// Counts returns the number of lobbies and of members in them. In a Cluster, these are the lobbies whose home is here.
+// Counts returns the number of lobbies and of members in them.
 func (s *Server) Counts() (lobbies, members int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()

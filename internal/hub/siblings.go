@@ -44,7 +44,7 @@ func (h *Hub) joinCluster(ctx context.Context) error {
 	}
 	h.background.Go(func() { h.followAccess(ctx, revoked) })
 	return h.cluster.Join(cluster.Config{
-		Roll: h.roll, Secret: secret, URLs: urls, Lobbies: h.lobbies, Relay: h.relay, OnEvent: h.chargeSiblings, Log: h.log,
+		Roll: h.roll, Secret: secret, URLs: urls, Relay: h.relay, OnEvent: h.chargeSiblings, Log: h.log,
 	})
 }
 

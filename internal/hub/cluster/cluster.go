@@ -16,7 +16,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/wsxd/wsxd/internal/hub/relay"
-	"github.com/wsxd/wsxd/lobby"
+	"github.com/wsxd/wsxd/internal/lobbylink"
 )
 
 // Config is what a hub joins with.
@@ -25,8 +25,7 @@ type Config struct {
 	// Secret is the same for all hubs, and proves to each that the other is one.
 	Secret []byte
 	// URLs are where the others may find this hub's Route, best first.
-	URLs    []string
-	Lobbies *lobby.Server
+	URLs []string
 	// Relay may be nil.
 	Relay *relay.Server
 	// OnEvent hears what another hub has told.
@@ -36,10 +35,11 @@ type Config struct {
 
 // Cluster is one hub's part in it. Until Join it stands for a hub that is alone.
 type Cluster struct {
-	id     string
-	config Config
-	tls    *tls.Config
-	homes  atomic.Pointer[[]home]
+	id      string
+	config  Config
+	tls     *tls.Config
+	lobbies lobbylink.Server
+	homes   atomic.Pointer[[]home]
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -71,7 +71,10 @@ func New() *Cluster {
 	return c
 }
 
-// Join puts this hub on the roll and keeps it there. Call it before serving Route.
+// Attach is for lobbylink.Cluster.
+func (c *Cluster) Attach(lobbies lobbylink.Server) { c.lobbies = lobbies }
+
+// Join puts this hub on the roll and keeps it there. Call it after Attach, and before serving Route.
 func (c *Cluster) Join(config Config) (err error) {
 	if c.tls, err = linkTLS(config.Secret); err != nil {
 		return err

@@ -55,14 +55,15 @@ func (a *access) StrikeHub(_ context.Context, id string, beats int64) error {
 
 type testHub struct {
 	*Cluster
-	db    *access
-	heard atomic.Int64
+	db     *access
+	server *lobby.Server
+	heard  atomic.Int64
 }
 
 func (db *table) join(t *testing.T, c *Cluster, secret string, urls ...string) *testHub {
-	h := &testHub{Cluster: c, db: &access{table: db}}
+	h := &testHub{Cluster: c, db: &access{table: db}, server: lobby.NewServer(lobby.ServerConfig{Cluster: c})}
 	err := c.Join(Config{
-		Roll: h.db, Secret: []byte(secret), URLs: urls, Lobbies: lobby.NewServer(lobby.ServerConfig{Cluster: c}), Log: zap.NewNop(),
+		Roll: h.db, Secret: []byte(secret), URLs: urls, Log: zap.NewNop(),
 		OnEvent: func(_ Key, times int64) { h.heard.Add(times) },
 	})
 	if err != nil {
@@ -287,7 +288,7 @@ func FuzzReport(f *testing.F) {
 		c.attach(l)
 		_ = c.takeReport(l, line)
 		c.detach(l)
-		if _, members := c.config.Lobbies.Counts(); members != 0 || c.ConnectionsElsewhere("7") != 0 {
+		if _, members := c.server.Counts(); members != 0 || c.ConnectionsElsewhere("7") != 0 {
 			t.Error("what a link told has outlived it")
 		}
 	})

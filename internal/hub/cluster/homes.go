@@ -5,7 +5,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
-	"github.com/wsxd/wsxd/lobby"
+	"github.com/wsxd/wsxd/internal/lobbylink"
 )
 
 // home is a hub that takes lobbies.
@@ -13,7 +13,7 @@ type home struct {
 	id        string
 	reachable bool
 	// link is nil for this hub.
-	link *lobby.Link
+	link lobbylink.Link
 }
 
 // Home picks by rendezvous hashing: all hubs with one roll agree without asking, and a hub that
@@ -21,7 +21,7 @@ type home struct {
 // secrets. A home that is out of reach is not replaced, since the others may still reach it.
 //
 // Hubs of different versions must agree, so this choice can never change.
-func (c *Cluster) Home(name string) (link *lobby.Link, known bool) {
+func (c *Cluster) Home(name string) (link lobbylink.Link, known bool) {
 	var best home
 	var highest uint64
 	for _, candidate := range *c.homes.Load() {
@@ -51,7 +51,7 @@ func (c *Cluster) chooseHomes() {
 	before := c.homes.Swap(&homes)
 	c.mu.Unlock()
 	if !slices.Equal(*before, homes) {
-		c.config.Lobbies.Rehome()
+		c.lobbies.Rehome()
 	}
 }
 

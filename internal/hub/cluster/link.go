@@ -10,7 +10,7 @@ import (
 
 	"go.uber.org/zap"
 
-	"github.com/wsxd/wsxd/lobby"
+	"github.com/wsxd/wsxd/internal/lobbylink"
 )
 
 const (
@@ -19,9 +19,9 @@ const (
 	linkSilence = 5 * time.Second
 	// reportGap lets a busy hub's news gather into few writes.
 	reportGap = 10 * time.Millisecond
-	// maxWaiting bounds the lobby messages that wait for a link, and maxReport adds room for all levels.
-	maxWaiting = 16 << 20
-	maxReport  = 2 * maxWaiting
+	// A report takes about lobbyBytes of lobby messages, and maxReport has room for all levels too.
+	lobbyBytes = 1 << 20
+	maxReport  = 32 << 20
 )
 
 // report is one line of JSON on a link. Unknown members and kinds are ignored.
@@ -37,15 +37,13 @@ type report struct {
 // link is the connection to one other hub.
 type link struct {
 	hub     string
-	lobbies *lobby.Link
+	lobbies lobbylink.Link
 	end     context.CancelFunc
 	wake    chan struct{}
 
 	// The cluster's mu guards the rest. These are to be sent:
-	waiting      []json.RawMessage
-	waitingBytes int
-	changed      map[Key]bool
-	events       map[Key]int64
+	changed map[Key]bool
+	events  map[Key]int64
 	// and these were received.
 	levels   map[Key]int64
 	struckUs bool
@@ -53,7 +51,7 @@ type link struct {
 
 func (c *Cluster) newLink(hub string, end context.CancelFunc) *link {
 	l := &link{hub: hub, end: end, wake: make(chan struct{}, 1), changed: map[Key]bool{}, events: map[Key]int64{}, levels: map[Key]int64{}}
-	l.lobbies = c.config.Lobbies.Link(func(message []byte) { c.queue(l, message) })
+	l.lobbies = c.lobbies.NewLink(func() { nudge(l.wake) })
 	return l
 }
 
@@ -97,18 +95,6 @@ func (c *Cluster) detach(l *link) {
 	c.chooseHomes()
 }
 
-// queue ends a link that has fallen too far behind. Its members then connect anew, and lose nothing.
-func (c *Cluster) queue(l *link, message []byte) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if l.waitingBytes += len(message); l.waitingBytes > maxWaiting {
-		l.end()
-		return
-	}
-	l.waiting = append(l.waiting, message)
-	nudge(l.wake)
-}
-
 func (c *Cluster) writeReports(ctx context.Context, l *link, conn net.Conn) {
 	for lines := json.NewEncoder(conn); ; {
 		next := c.nextReport(l)
@@ -126,20 +112,18 @@ func (c *Cluster) writeReports(ctx context.Context, l *link, conn net.Conn) {
 }
 
 func (c *Cluster) nextReport(l *link) report {
+	messages := l.lobbies.Take(lobbyBytes)
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	_, known := c.find(l.hub)
-	next := report{Lobbies: l.waiting, Struck: !known}
+	next := report{Lobbies: messages, Struck: !known}
 	for key := range l.changed {
 		next.Levels = append(next.Levels, count{key, c.levels[key]})
 	}
 	for key, times := range l.events {
 		next.Events = append(next.Events, count{key, times})
 	}
-	if l.waitingBytes <= maxWaiting { // or else nothing may follow the message that was dropped
-		l.waitingBytes = 0
-	}
-	l.waiting, l.changed, l.events = nil, map[Key]bool{}, map[Key]int64{}
+	l.changed, l.events = map[Key]bool{}, map[Key]int64{}
 	return next
 }
 

@@ -94,12 +94,12 @@ func (c *Cluster) hear(event count) {
 	}
 }
 
-// CountConnections is for lobby.Cluster.
+// CountConnections is for lobbylink.Cluster.
 func (c *Cluster) CountConnections(account string, change int) {
 	c.Add(Key{seats, account}, int64(change))
 }
 
-// ConnectionsElsewhere is for lobby.Cluster.
+// ConnectionsElsewhere is for lobbylink.Cluster.
 func (c *Cluster) ConnectionsElsewhere(account string) int {
 	c.mu.RLock()
 	defer c.mu.RUnlock()
