@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"fmt"
 	"maps"
@@ -19,6 +20,7 @@ import (
 	"go.uber.org/zap"
 
 	"github.com/wsxd/wsxd/internal/hub/store"
+	"github.com/wsxd/wsxd/internal/lobbylink"
 	"github.com/wsxd/wsxd/lobby"
 )
 
@@ -265,6 +267,30 @@ func TestHubsThatCannotReachEachOtherSplitNoLobby(t *testing.T) {
 			}
 		}
 	})
+}
+
+// endless stands for a link's lobbies that always have more to send.
+type endless struct{ lobbylink.Link }
+
+func (endless) Take(int) []json.RawMessage { return []json.RawMessage{make([]byte, window/4)} }
+
+func TestLobbyMessagesWaitUntilTheOtherHubHasTakenTheLast(t *testing.T) {
+	c := newTable().join(t, New(), "ours")
+	l := c.newLink("other", func() {})
+	l.lobbies = endless{}
+	send := func() (messages int) {
+		for range 10 {
+			messages += len(c.nextReport(l).Lobbies)
+		}
+		return messages
+	}
+	first := send()
+	if err := c.takeReport(l, fmt.Appendf(nil, `{"sent":7,"took":%d}`, window/2)); err != nil {
+		t.Fatal(err)
+	}
+	if second, took := send(), c.nextReport(l).Took; first != 4 || second != 2 || took != 7 {
+		t.Errorf("sent %d, then %d, and took %d", first, second, took)
+	}
 }
 
 // Hubs of different versions share a roll, so the choice of a home is a stored format.

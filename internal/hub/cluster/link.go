@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"net"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"go.uber.org/zap"
@@ -19,14 +20,19 @@ const (
 	linkSilence = 5 * time.Second
 	// reportGap lets a busy hub's news gather into few writes.
 	reportGap = 10 * time.Millisecond
-	// A report takes about lobbyBytes of lobby messages, and maxReport has room for all levels too.
-	lobbyBytes = 1 << 20
-	maxReport  = 32 << 20
+	// window bounds the bytes of lobby messages under way. The rest wait where members
+	// take turns, and not in the sockets' buffers, where all would wait for one.
+	window = 256 << 10
+	// maxReport has room for all levels too.
+	maxReport = 32 << 20
 )
 
 // report is one line of JSON on a link. Unknown members and kinds are ignored.
 type report struct {
 	Lobbies []json.RawMessage `json:"lobbies,omitempty"`
+	// Sent counts the bytes of all lobby messages so far, and Took is the last Sent that was dealt with.
+	Sent int64 `json:"sent,omitempty"`
+	Took int64 `json:"took,omitempty"`
 	// Levels are the sender's that have changed; at first, all.
 	Levels []count `json:"levels,omitempty"`
 	Events []count `json:"events,omitempty"`
@@ -40,6 +46,9 @@ type link struct {
 	lobbies lobbylink.Link
 	end     context.CancelFunc
 	wake    chan struct{}
+	// sent is the writer's own. The reader notes how much of it they took, and how much of theirs we did.
+	sent             int64
+	theyTook, weTook atomic.Int64
 
 	// The cluster's mu guards the rest. These are to be sent:
 	changed map[Key]bool
@@ -112,11 +121,17 @@ func (c *Cluster) writeReports(ctx context.Context, l *link, conn net.Conn) {
 }
 
 func (c *Cluster) nextReport(l *link) report {
-	messages := l.lobbies.Take(lobbyBytes)
+	var messages []json.RawMessage
+	if room := window - (l.sent - l.theyTook.Load()); room > 0 {
+		messages = l.lobbies.Take(int(room))
+	}
+	for _, message := range messages {
+		l.sent += int64(len(message))
+	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	_, known := c.find(l.hub)
-	next := report{Lobbies: messages, Struck: !known}
+	next := report{Lobbies: messages, Sent: l.sent, Took: l.weTook.Load(), Struck: !known}
 	for key := range l.changed {
 		next.Levels = append(next.Levels, count{key, c.levels[key]})
 	}
@@ -156,6 +171,10 @@ func (c *Cluster) takeReport(l *link, line []byte) error {
 		if err := l.lobbies.Receive(message); err != nil {
 			return err
 		}
+	}
+	l.weTook.Store(news.Sent)
+	if room := l.theyTook.Swap(news.Took) != news.Took; room || len(news.Lobbies) > 0 {
+		nudge(l.wake)
 	}
 	return nil
 }
