@@ -48,8 +48,8 @@ func ReadAdminToken(dir string) (string, error) {
 	return token, err
 }
 
-// settleAdminToken gives all hubs of a database one admin token: the last
-// that any was started with, or else the first that one made up.
+// settleAdminToken gives all hubs of a database one admin token: the last new
+// one that any was started with, or else the first that one made up.
 func (h *Hub) settleAdminToken(ctx context.Context) (key store.AdminKey, err error) {
 	token, dir := h.config.AdminToken, h.config.Store.Dir
 	if token == "" {
@@ -75,7 +75,12 @@ func (h *Hub) settleAdminToken(ctx context.Context) (key store.AdminKey, err err
 			return key, nil
 		}
 	}
-	if key, err = h.store.SetAdminToken(ctx, token); err != nil && !h.shared() {
+	// A hub that restarts with its old settings must not bring back a token that may have leaked.
+	switch key, err = h.store.SetAdminToken(ctx, token, h.shared()); {
+	case errors.Is(err, store.ErrReplaced):
+		h.log.Warn("this --admin-token was replaced and opens nothing; sign in with the present one, or start a hub with one that was never used")
+		return key, nil
+	case err != nil && !h.shared():
 		// A hub on a full disk must start, to make room.
 		h.log.Warn("cannot note the admin token, so sessions will end with this hub", zap.Error(err))
 		return store.NewAdminKey(token), nil

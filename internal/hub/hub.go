@@ -117,7 +117,7 @@ func Start(config Config) (*Hub, error) {
 	return h, nil
 }
 
-func (h *Hub) start(ctx context.Context) error {
+func (h *Hub) start(ctx context.Context) (err error) {
 	secure, err := tlsConfig(h.config.TLSCert, h.config.TLSKey)
 	if err != nil {
 		return err
@@ -138,28 +138,41 @@ func (h *Hub) start(ctx context.Context) error {
 	if h.identity, err = h.store.Identity(ctx); err != nil {
 		return err
 	}
-	admin, err := h.settleAdminToken(ctx)
-	if err != nil {
-		return err
-	}
-	h.admin.Store(&admin)
 	listener, err := h.listen(secure)
 	if err != nil {
 		return err
 	}
+	defer func() {
+		if err != nil {
+			listener.Close()
+		}
+	}()
 	h.lobbies = lobby.NewServer(lobby.ServerConfig{
 		Authorize: h.lobbyAccount, ICEServers: h.iceServers, Cluster: h.cluster,
 		MaxLobbies: h.config.Limits.Lobbies, MaxConnections: h.config.Limits.Members, MaxPerAccount: h.config.Limits.TesterSeats,
 	})
 	h.matches = newMatches(h)
 	h.metrics = newMetrics(h)
+	if err := h.serveMetrics(); err != nil {
+		return err
+	}
+	urls, err := h.ownURLs()
+	if err != nil {
+		return err
+	}
+	// This changes the token of all hubs, so it comes after all that a wrong flag can fail.
+	admin, err := h.settleAdminToken(ctx)
+	if err != nil {
+		return err
+	}
+	h.admin.Store(&admin)
+	if h.shared() {
+		if err := h.joinCluster(ctx, urls); err != nil {
+			return err
+		}
+	}
 	if sender != nil {
 		h.startSender(ctx, sender, secure)
-	}
-	if h.shared() {
-		if err := h.joinCluster(ctx); err != nil {
-			return errors.Join(err, listener.Close())
-		}
 	}
 	connections := cmp.Or(h.config.Limits.Members, 8192) + webConnections
 	switch {
@@ -174,17 +187,23 @@ func (h *Hub) start(ctx context.Context) error {
 		h.log.Warn("testers cannot reach a relay on loopback, and a proxy does not carry it; see --relay-listen")
 	}
 	h.serve(listener, h.routes())
-	if h.config.MetricsListen != "" {
-		if listener, err = net.Listen("tcp", h.config.MetricsListen); err != nil {
-			return fmt.Errorf("--metrics-listen: %w", err)
-		}
-		routes := http.NewServeMux()
-		routes.Handle("GET /metrics", h.tracked(h.metrics))
-		h.serve(netutil.LimitListener(listener, 64), routes)
-	}
 	h.background.Go(func() { h.keepWithinRetention(ctx) })
 	h.background.Go(func() { h.keepCaughtUp(ctx) })
 	h.background.Go(func() { h.matches.keepPruned(ctx) })
+	return nil
+}
+
+func (h *Hub) serveMetrics() error {
+	if h.config.MetricsListen == "" {
+		return nil
+	}
+	listener, err := net.Listen("tcp", h.config.MetricsListen)
+	if err != nil {
+		return fmt.Errorf("--metrics-listen: %w", err)
+	}
+	routes := http.NewServeMux()
+	routes.Handle("GET /metrics", h.tracked(h.metrics))
+	h.serve(netutil.LimitListener(listener, 64), routes)
 	return nil
 }
 

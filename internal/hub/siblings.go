@@ -26,11 +26,7 @@ const (
 func (h *Hub) shared() bool { return h.config.Store.Database != "" }
 
 // joinCluster needs the relay and the lobbies, and must come before serving.
-func (h *Hub) joinCluster(ctx context.Context) error {
-	urls, err := h.ownURLs()
-	if err != nil {
-		return err
-	}
+func (h *Hub) joinCluster(ctx context.Context, urls []string) (err error) {
 	if h.roll, err = store.OpenRoll(ctx, h.config.Store); err != nil {
 		return err
 	}

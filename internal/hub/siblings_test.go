@@ -110,6 +110,25 @@ func TestHubsHaveOneAdminToken(t *testing.T) {
 	a.want(200, "GET /api/v1/bugs", "typed anew", "")
 }
 
+func TestOldSettingsAndFailedStartsLeaveTheAdminToken(t *testing.T) {
+	database := sharedDatabase(t)
+	at := func() store.Config { return store.Config{Dir: t.TempDir(), Database: database} }
+	for _, token := range []string{"leaked", "older"} {
+		startWithToken(t, at(), token).Close()
+	}
+	taken := startWithToken(t, at(), "present").address.String()
+	for _, config := range []Config{{Listen: taken}, {Listen: "127.0.0.1:0", MetricsListen: taken}, {Listen: "127.0.0.1:0", ClusterAddress: "no port"}} {
+		config.AdminToken, config.Store = "stray", at()
+		if h, err := Start(config); err == nil {
+			h.Close()
+			t.Fatalf("%+v has started", config)
+		}
+	}
+	h := startWithToken(t, at(), "leaked")
+	h.want(401, "GET /api/v1/bugs", "leaked", "")
+	h.want(200, "GET /api/v1/bugs", "present", "")
+}
+
 func TestRatesHoldAcrossHubs(t *testing.T) {
 	a, b := startTwoHubs(t, Config{BehindProxy: true, Limits: Limits{TesterRate: 0.001}})
 	token := a.tester("qa")
