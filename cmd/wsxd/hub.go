@@ -65,9 +65,9 @@ type hubSettings struct {
 	Database string `group:"Storage" placeholder:"URL" help:"postgres://USER:PASSWORD@HOST/NAME, which several hubs may share (default: SQLite in --dir). The variable keeps the password out of the process list."`
 	Blobs    string `group:"Storage" placeholder:"DIR|URL" help:"Where the zips are: a folder, or s3://BUCKET[/PREFIX][?endpoint=URL&region=NAME] with keys in AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY (default: 'bundles' in --dir)."`
 
-	ClusterAddress string        `group:"Several hubs" placeholder:"ADDR" help:"HOST:PORT at which the other hubs reach this one (default: that of --listen, or each address of this machine)."`
-	DrainNotice    time.Duration `group:"Several hubs" default:"3s" help:"How long a stopping hub serves on while /readyz fails, if there are other hubs."`
-	DrainTime      time.Duration `group:"Several hubs" default:"20s" help:"How long a stopping hub then waits for running uploads."`
+	ClusterAddress string         `group:"Several hubs" placeholder:"ADDR" help:"HOST:PORT at which the other hubs reach this one (default: that of --listen, or each address of this machine)."`
+	DrainNotice    time.Duration  `group:"Several hubs" default:"3s" help:"How long a stopping hub serves on while /readyz fails, if there are other hubs."`
+	DrainTime      *time.Duration `group:"Several hubs" placeholder:"TIME" help:"How long a stopping hub then waits for running uploads (default: 5s, or 20s with --database)."`
 
 	KeepDays    uint16   `group:"Limits" default:"90" help:"Remove bundles after this many days; 0 keeps them."`
 	MaxSize     byteSize `group:"Limits" default:"20GiB" help:"Remove the oldest bundles beyond this size; 0 is no limit."`
@@ -94,7 +94,7 @@ func (*hubServeCmd) Run(c *hubCmd) error {
 	if c.MaxSize > 0 && c.MaxSize < 10_000 {
 		log.Warn("--max-size has room for only the newest bundle; without a unit it counts bytes", zap.Int64("bytes", int64(c.MaxSize)))
 	}
-	if c.DrainNotice < 0 || c.DrainTime <= 0 {
+	if c.DrainNotice < 0 || c.DrainTime != nil && *c.DrainTime <= 0 {
 		return errors.New("--drain-notice must be 0s or more, and --drain-time more than 0s")
 	}
 	token := strings.TrimSpace(c.AdminToken)
@@ -134,7 +134,7 @@ func (c *hubCmd) config(dir, token string, log *zap.Logger) hub.Config {
 			Lobbies: int(c.MaxLobbies), Members: int(c.MaxMembers),
 		},
 		TLSCert: c.TLSCert, TLSKey: c.TLSKey, BehindProxy: c.BehindProxy, MetricsListen: c.MetricsListen,
-		ClusterAddress: strings.TrimSpace(c.ClusterAddress), DrainNotice: c.DrainNotice, DrainTime: c.DrainTime,
+		ClusterAddress: strings.TrimSpace(c.ClusterAddress), DrainNotice: c.DrainNotice, DrainTime: *cmp.Or(c.DrainTime, new(time.Duration)),
 		Webhook: strings.TrimSpace(c.Webhook), PublicURL: strings.TrimSpace(c.PublicURL),
 		Relay: relay.Config{
 			Listen: c.RelayListen, Host: c.RelayHost, PublicIPs: c.PublicIP, AllowPrivate: c.RelayAllowPrivate,

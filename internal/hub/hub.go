@@ -33,6 +33,8 @@ const (
 	// webConnections are open to uploads and pages beyond those of lobby members.
 	webConnections = 2048
 	shutdownGrace  = 5 * time.Second
+	// sharedGrace is longer, since other hubs serve meanwhile.
+	sharedGrace = 20 * time.Second
 	// startPatience lets a small store be whole before the hub serves.
 	startPatience = 2 * time.Second
 )
@@ -58,7 +60,7 @@ type Config struct {
 	// ClusterAddress is the HOST:PORT at which other hubs reach this one, if not that of Listen.
 	ClusterAddress string
 	// DrainNotice is how long Close serves on, though not ready, if there are other hubs.
-	// DrainTime is what running requests get after that; zero means a few seconds.
+	// DrainTime is what running requests get after that; zero means the default.
 	DrainNotice, DrainTime time.Duration
 	// Relay.Listen is by default the address and port number of Listen.
 	Relay relay.Config
@@ -281,7 +283,11 @@ func (h *Hub) Failed() <-chan error { return h.failed }
 func (h *Hub) Close() (err error) {
 	h.handOver()
 	h.stop()
-	ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(h.config.DrainTime, shutdownGrace))
+	grace := shutdownGrace
+	if h.shared() {
+		grace = sharedGrace
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), cmp.Or(h.config.DrainTime, grace))
 	defer cancel()
 	for _, server := range h.servers {
 		if server.Shutdown(ctx) != nil {
