@@ -12,7 +12,8 @@ import (
 func (s *Server) Revoke(user string) {
 	var ended []*allocation
 	s.mu.Lock()
-	until := s.forgetOldBans(time.Now())
+	s.forgetOldBans(time.Now())
+	until := s.banEnd(time.Now())
 	s.revoked[user] = until
 	for _, a := range s.byPort {
 		if a.user.name == user {
@@ -27,10 +28,13 @@ func (s *Server) Revoke(user string) {
 	}
 }
 
-// forgetOldBans needs mu. It returns when a new ban ends.
-func (s *Server) forgetOldBans(now time.Time) time.Time {
+// forgetOldBans needs mu. It is not for Bar, which one revocation may call for thousands of hosts.
+func (s *Server) forgetOldBans(now time.Time) {
 	maps.DeleteFunc(s.revoked, func(_ string, until time.Time) bool { return now.After(until) })
 	maps.DeleteFunc(s.barred, func(_ netip.Addr, until time.Time) bool { return now.After(until) })
+}
+
+func (s *Server) banEnd(now time.Time) time.Time {
 	return now.Add(s.config.CredentialLife + allocationGrace)
 }
 

@@ -51,7 +51,7 @@ func (s *Server) SetSiblings(siblings []Sibling) { s.siblings.Store(&siblings) }
 func (s *Server) Bar(host netip.Addr) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.barred[hostKey(host)] = s.forgetOldBans(time.Now())
+	s.barred[hostKey(host)] = s.banEnd(time.Now())
 }
 
 // via is the address at which we exchange packets with a sibling. Behind
