@@ -73,7 +73,7 @@ type hubSettings struct {
 	MaxSize     byteSize `group:"Limits" default:"20GiB" help:"Remove the oldest bundles beyond this size; 0 is no limit."`
 	TesterQuota byteSize `group:"Limits" default:"2GiB" help:"What a tester may store in 24 hours; 0 is no limit."`
 	TesterRate  float64  `group:"Limits" default:"100" help:"Uploads a second for each tester, and ten times as many match lines; 0 is no limit."`
-	TesterSeats uint16   `group:"Limits" default:"256" help:"Places in lobbies that one token may hold; 0 is no limit."`
+	TesterSeats uint16   `group:"Limits" default:"256" help:"Places in lobbies that one token may hold; 0 is no limit. Its uploads at once and its share of the relay grow with it."`
 	MaxLobbies  uint16   `group:"Limits" default:"4096" help:"Lobbies at once."`
 	MaxMembers  uint16   `group:"Limits" default:"8192" help:"Members of all lobbies at once."`
 
@@ -139,8 +139,6 @@ func (c *hubCmd) config(dir, token string, log *zap.Logger) hub.Config {
 		Relay: relay.Config{
 			Listen: c.RelayListen, Host: c.RelayHost, PublicIPs: c.PublicIP, AllowPrivate: c.RelayAllowPrivate,
 			MinPort: c.RelayPorts.first, MaxPort: c.RelayPorts.last,
-			// A seat holds up to two allocations, over UDP and TCP, and as many again while it reconnects.
-			MaxAllocationsPerUser: 4 * int(cmp.Or(c.TesterSeats, c.MaxMembers)),
 		},
 	}
 }

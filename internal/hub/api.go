@@ -84,7 +84,7 @@ func (h *Hub) routes() http.Handler {
 	}
 
 	routes := http.NewServeMux()
-	routes.Handle("GET "+lobby.Path, h.lobbies)
+	routes.HandleFunc("GET "+lobby.Path, h.serveLobby)
 	routes.Handle(cluster.Route, h.cluster)
 	routes.Handle("GET /readyz", h.tracked(http.HandlerFunc(h.serveReadiness)))
 	routes.Handle("/api/", h.tracked(api))

@@ -32,6 +32,8 @@ const (
 	RelayOff = "off"
 	// webConnections are open to uploads and pages beyond those of lobby members.
 	webConnections = 2048
+	// relayedPerSeat is bytes a second.
+	relayedPerSeat = 4 << 10
 	shutdownGrace  = 5 * time.Second
 	// sharedGrace is longer, since other hubs serve meanwhile.
 	sharedGrace = 20 * time.Second
@@ -77,6 +79,14 @@ type Limits struct {
 	// TesterSeats is places in lobbies held at once.
 	TesterSeats      int
 	Lobbies, Members int
+}
+
+// seats is how many daemons one token is meant for. A tester's limits that have no flag grow with it.
+func (l Limits) seats() int { return cmp.Or(l.TesterSeats, l.Members) }
+
+// uploadsAtOnce is for one tester, and leaves connections for the others and the pages.
+func (l Limits) uploadsAtOnce() int64 {
+	return int64(min(max(maxUploadsAtOnce, l.seats()/2), webConnections/2))
 }
 
 // Hub is a running hub.
@@ -225,6 +235,9 @@ func (h *Hub) listen(secure *tls.Config) (net.Listener, error) {
 		}
 		config.Listen, config.Logger = cmp.Or(config.Listen, h.address.String()), h.log
 		config.TLS, config.SharedPort, config.Witness = secure, h.sharedPort(), h.cluster
+		// A seat holds up to two allocations, over UDP and TCP, and as many again while it reconnects.
+		config.MaxAllocationsPerUser = 4 * h.config.Limits.seats()
+		config.BytesPerSecond = max(relay.DefaultBytesPerSecond, relayedPerSeat*h.config.Limits.seats())
 		if h.relay, err = relay.Start(config); err == nil {
 			return listener, nil
 		}
@@ -349,6 +362,17 @@ func (h *Hub) keepCaughtUp(ctx context.Context) {
 
 func account(tester store.Tester) string { return strconv.FormatInt(tester.ID, 10) }
 
+// peerKey holds a request's own RemoteAddr in its context.
+type peerKey struct{}
+
+// serveLobby shows the lobby server each client's own address. Else all who
+// share a token would, behind a proxy, share one address's limit too.
+func (h *Hub) serveLobby(w http.ResponseWriter, r *http.Request) {
+	r = r.WithContext(context.WithValue(r.Context(), peerKey{}, r.RemoteAddr))
+	r.RemoteAddr = netip.AddrPortFrom(h.clientOf(r).Addr(), 0).String()
+	h.lobbies.ServeHTTP(w, r)
+}
+
 func (h *Hub) iceServers(r *http.Request, account string) (servers []lobby.ICEServer) {
 	if h.relay == nil {
 		return nil
@@ -365,7 +389,8 @@ func (h *Hub) iceServers(r *http.Request, account string) (servers []lobby.ICESe
 func (h *Hub) relayHost(r *http.Request) string {
 	var proxy netip.AddrPort
 	if h.config.BehindProxy || r.Header.Get("X-Forwarded-For") != "" {
-		proxy, _ = netip.ParseAddrPort(r.RemoteAddr)
+		peer, _ := r.Context().Value(peerKey{}).(string)
+		proxy, _ = netip.ParseAddrPort(peer)
 	}
 	via, _ := r.Context().Value(http.LocalAddrContextKey).(net.Addr)
 	if !h.relay.NamedBy(udp.AddrPort(via).Addr(), proxy.Addr()) {

@@ -21,7 +21,7 @@ const (
 	stallAfter       = time.Minute
 	longestTransfer  = 2 * time.Hour
 	burstSeconds     = 20
-	maxUploadsAtOnce = 128 // of one tester
+	maxUploadsAtOnce = 128 // of one tester from one address
 )
 
 // uploadRates has a limiter for each account that has uploaded since the start, to any hub.
@@ -86,10 +86,15 @@ func (h *Hub) admitAndStore(w http.ResponseWriter, r *http.Request, tester store
 	if r.ContentLength > bundle.MaxSize {
 		return store.Receipt{}, store.ErrTooLarge
 	}
-	limits, uploads := h.config.Limits, cluster.Key{Kind: cluster.Uploads, Of: account(tester)}
-	defer h.cluster.Add(uploads, -1)
-	if h.cluster.Add(uploads, 1) > maxUploadsAtOnce {
-		return store.Receipt{}, tooMany(time.Second, "the limit is %d uploads at once for each tester", maxUploadsAtOnce)
+	limits, ofTester := h.config.Limits, cluster.Key{Kind: cluster.Uploads, Of: account(tester)}
+	ofClient := cluster.Key{Kind: cluster.Uploads, Of: account(tester) + " " + h.clientOf(r).String()}
+	defer h.cluster.Add(ofTester, -1)
+	if limit := limits.uploadsAtOnce(); h.cluster.Add(ofTester, 1) > limit {
+		return store.Receipt{}, tooMany(time.Second, "the limit is %d uploads at once for each tester", limit)
+	}
+	defer h.cluster.Add(ofClient, -1)
+	if h.cluster.Add(ofClient, 1) > maxUploadsAtOnce {
+		return store.Receipt{}, tooMany(time.Second, "the limit is %d uploads at once from one address", maxUploadsAtOnce)
 	}
 	if limits.TesterRate > 0 && tester.ID != store.Admin.ID {
 		limiter := h.uploadRates.of(account(tester), limits.TesterRate)

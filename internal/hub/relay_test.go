@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"context"
 	"net/http"
 	"strconv"
 	"strings"
@@ -17,7 +18,8 @@ func TestOffersNameTheRelayAndNotTheProxy(t *testing.T) {
 	} {
 		h := startHub(t, config)
 		var got []string
-		for _, server := range h.iceServers(&http.Request{Host: "front.example", RemoteAddr: "127.0.0.1:1"}, "1") {
+		request := (&http.Request{Host: "front.example"}).WithContext(context.WithValue(t.Context(), peerKey{}, "127.0.0.1:1"))
+		for _, server := range h.iceServers(request, "1") {
 			got = append(got, server.URL)
 		}
 		at := want + ":" + strconv.Itoa(h.relay.Port())

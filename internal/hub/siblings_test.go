@@ -1,6 +1,7 @@
 package hub
 
 import (
+	"bufio"
 	"fmt"
 	"io"
 	"net"
@@ -127,6 +128,43 @@ func TestOldSettingsAndFailedStartsLeaveTheAdminToken(t *testing.T) {
 	h := startWithToken(t, at(), "leaked")
 	h.want(401, "GET /api/v1/bugs", "leaked", "")
 	h.want(200, "GET /api/v1/bugs", "present", "")
+}
+
+// hold sends the head of a request as a proxy would, and leaves it open.
+func (h *testHub) hold(route, token, client, headers string) net.Conn {
+	conn, err := net.Dial("tcp", h.address.String())
+	if err != nil {
+		h.t.Fatal(err)
+	}
+	h.t.Cleanup(func() { conn.Close() })
+	fmt.Fprintf(conn, "%s HTTP/1.1\r\nHost: hub\r\nAuthorization: Bearer %s\r\nX-Forwarded-For: %s\r\n%s\r\n\r\n", route, token, client, headers)
+	return conn
+}
+
+func TestOneAddressCannotUseUpASharedToken(t *testing.T) {
+	h := startHub(t, Config{BehindProxy: true, Limits: Limits{TesterSeats: 1000}})
+	token := h.tester("beta")
+	for range maxUploadsAtOnce {
+		h.hold("POST /api/v1/bundles", token, "192.0.2.1", "Content-Length: 9")
+	}
+	eventually(t, "the uploads", func() bool {
+		return h.cluster.Add(cluster.Key{Kind: cluster.Uploads, Of: "1 192.0.2.1/32"}, 0) == maxUploadsAtOnce
+	})
+	h.want(429, "POST /api/v1/bundles", token, "junk", "X-Forwarded-For", "192.0.2.1")
+	h.want(400, "POST /api/v1/bundles", token, "junk", "X-Forwarded-For", "192.0.2.2")
+
+	enters := func(client string) bool {
+		conn := h.hold("GET "+lobby.Path, token, client, "Connection: Upgrade\r\nUpgrade: websocket\r\nSec-WebSocket-Version: 13\r\nSec-WebSocket-Key: AAAAAAAAAAAAAAAAAAAAAA==")
+		status, _ := bufio.NewReader(conn).ReadString('\n')
+		return strings.Contains(status, "101")
+	}
+	held := 0
+	for enters("192.0.2.1") {
+		held++
+	}
+	if held == 0 || held >= 1000 || !enters("192.0.2.2") {
+		t.Errorf("one address holds %d connections, and must leave room for another", held)
+	}
 }
 
 func TestRatesHoldAcrossHubs(t *testing.T) {

@@ -15,7 +15,7 @@ type Kind string
 
 // Levels rise and fall, and a hub's count for as long as its link lasts.
 const (
-	Uploads  Kind = "uploads"  // running, by account
+	Uploads  Kind = "uploads"  // running, by account, and by account and network
 	Arriving Kind = "arriving" // their bytes so far
 
 	seats      Kind = "seats"      // connections to lobbies, by account

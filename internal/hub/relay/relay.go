@@ -28,6 +28,8 @@ const (
 	realm = "wsxd"
 	// DefaultMaxAllocations is the usual Config.MaxAllocations.
 	DefaultMaxAllocations = 16384
+	// DefaultBytesPerSecond is the usual Config.BytesPerSecond.
+	DefaultBytesPerSecond = 1 << 20
 )
 
 // Config describes a relay.
@@ -52,7 +54,7 @@ type Config struct {
 	MaxAllocations int
 	// MaxAllocationsPerUser must cover all the daemons that share a user. Zero: 512.
 	MaxAllocationsPerUser int
-	// BytesPerSecond limits each user, in each direction. Zero: 1 MiB.
+	// BytesPerSecond limits each user, in each direction. Zero: DefaultBytesPerSecond.
 	BytesPerSecond int
 	// CredentialLife is how long a Grant opens new allocations. Zero: an hour.
 	CredentialLife time.Duration
@@ -106,7 +108,7 @@ func Start(config Config) (*Server, error) {
 	}
 	config.MaxAllocations = cmp.Or(config.MaxAllocations, DefaultMaxAllocations)
 	config.MaxAllocationsPerUser = cmp.Or(config.MaxAllocationsPerUser, 512)
-	config.BytesPerSecond = cmp.Or(config.BytesPerSecond, 1<<20)
+	config.BytesPerSecond = cmp.Or(config.BytesPerSecond, DefaultBytesPerSecond)
 	config.CredentialLife = cmp.Or(config.CredentialLife, time.Hour)
 	config.Logger = cmp.Or(config.Logger, zap.NewNop())
 	if config.Witness == nil {
