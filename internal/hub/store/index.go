@@ -213,8 +213,13 @@ func (s *Store) bundlesOf(ctx context.Context, incident string) (rows []indexed,
 		return []any{&row.id, &row.incident, &row.former, &row.formerBug, asTime(&row.received), &row.tester, asJSON(&row.summary)}
 	}, "SELECT b.id, b.incident, "+formerPlace+", b.received, "+senderName+", b.summary FROM bundles b "+senderJoin+
 		" WHERE b.incident = ? ORDER BY b.rank, b.received, b.id LIMIT ?", incident, maxMachines)
-	if count = len(rows); count == maxMachines {
-		count, err = first(list(ctx, s.db, itself[int], "SELECT count(*) FROM bundles WHERE incident = ?", incident))
+	if len(rows) < maxMachines {
+		return rows, len(rows), err
 	}
-	return rows, count, err
+	// Counting them would make each upload cost as much as all before it.
+	whole, err := first(list(ctx, s.db, func(i *Incident) []any { return []any{asJSON(i)} }, "SELECT facts FROM incidents WHERE id = ?", incident))
+	if errors.Is(err, ErrNotFound) {
+		err = errCleared
+	}
+	return rows, whole.BundleCount, err
 }
