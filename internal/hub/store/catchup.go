@@ -114,7 +114,7 @@ func (s *Store) indexTheRest(ctx context.Context) error {
 func (s *Store) clearIndex(ctx context.Context) error {
 	return s.write(index.Patient(ctx), recoverable, func(t *transaction) {
 		t.exec("INSERT INTO former_incidents SELECT id, incident FROM bundles WHERE true ON CONFLICT DO NOTHING")
-		for _, table := range []string{"listings", "incidents", "bundles", "bug_counts", "hour_counts", "trait_counts", "terms", "texts", "test_bugs", "analyses", "incident_views"} {
+		for _, table := range []string{"listings", "incidents", "bundles", "bug_counts", "hour_counts", "trait_counts", "terms", "texts", "wordings", "worded", "test_bugs", "analyses", "incident_views"} {
 			t.exec("DELETE FROM " + table)
 		}
 		t.exec("UPDATE totals SET bundles = 0, bytes = 0")

@@ -42,6 +42,8 @@ func miscounts(s *Store) (wrong []string) {
 		{"SELECT concat_ws('|', bundles, bytes) FROM totals", "SELECT concat_ws('|', count(*), coalesce(sum(size), 0)) FROM bundles"},
 		{"SELECT id FROM incidents", "SELECT DISTINCT incident FROM bundles"},
 		{"SELECT bundle FROM senders", "SELECT id FROM bundles"},
+		{"SELECT concat_ws('|', seen, incident) FROM worded", "SELECT concat_ws('|', seen, id) FROM incidents"},
+		{"SELECT concat_ws('|', id, incidents) FROM wordings", "SELECT concat_ws('|', wording, count(*)) FROM worded GROUP BY wording"},
 		{"SELECT concat_ws('|', seen, incident) FROM texts", "SELECT concat_ws('|', seen, id) FROM incidents"},
 		{"SELECT concat_ws('|', seen, incident, bug) FROM terms WHERE kind = 'bug'", "SELECT concat_ws('|', seen, id, signature) FROM incidents"},
 		{"SELECT concat_ws('|', scope, signature, incidents, first_seen, last_seen) FROM bug_counts",

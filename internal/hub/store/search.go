@@ -9,12 +9,12 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/wsxd/wsxd/internal/hub/index"
 )
 
 // MaxCounted is where CountIncidents stops counting what a search finds.
 const MaxCounted = 5000
-
-var literally = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
 
 // Search selects incidents. What is left empty selects all.
 type Search struct {
@@ -55,38 +55,57 @@ func parsePeriod(key, text string) (start, end time.Time, err error) {
 	return start, end, BadInput(fmt.Sprintf("`%s` must be a day like 2026-03-31, or a time like 2026-03-31T18:00:00Z", key))
 }
 
-// source is the FROM and WHERE that find one bug's incidents as d. Each
-// table that can be d is in order of time, and the most selective one is.
-func (s Search) source(bug string) (query string, args []any) {
-	type condition struct {
-		table, where string
-		args         []any
-	}
-	var all []condition
-	for _, term := range [][2]string{{termMatch, s.Match}, {termTester, s.Tester}} {
+// condition selects incidents by a table that has them in order of time.
+type condition struct {
+	table, where string
+	args         []any
+	// rows is about how many it selects.
+	rows int64
+}
+
+// conditions leaves out the list that is searched.
+func (s *Store) conditions(ctx context.Context, search Search) (all []condition, err error) {
+	for _, term := range [][2]string{{termMatch, search.Match}, {termTester, search.Tester}} {
 		if term[1] != "" {
-			all = append(all, condition{"terms", "kind = ? AND term = ?", []any{term[0], strings.ToLower(term[1])}})
+			c := condition{"terms", "kind = ? AND term = ?", []any{term[0], strings.ToLower(term[1])}, 0}
+			if c.rows, err = first(list(ctx, s.db, itself[int64], "SELECT count(*) FROM (SELECT 1 FROM terms WHERE "+c.where+" LIMIT ?) AS some_of", append(c.args, MaxCounted)...)); err != nil {
+				return nil, err
+			}
+			all = append(all, c)
 		}
 	}
-	if s.Text != "" {
-		all = append(all, condition{"texts", `words LIKE ? ESCAPE '!'`, []any{"%" + literally.Replace(searchable(s.Text)) + "%"}})
+	if search.Text == "" {
+		return all, nil
 	}
-	if len(all) == 0 || bug != "" || s.Filter != (Filter{}) {
-		all = append(all, condition{"listings", "scope = ? AND signature = ?", []any{s.scope(), bug}})
+	text, err := s.having(ctx, search.Text)
+	return append(all, text), err
+}
+
+// source is the FROM and WHERE that find one bug's incidents as d, which is the table with the fewest rows to read.
+func (s *Store) source(ctx context.Context, search Search, bug string, all []condition) (query string, args []any, err error) {
+	from, until := int64(math.MinInt64), int64(math.MaxInt64)
+	if len(all) == 0 || bug != "" || search.Filter != (Filter{}) {
+		listed := condition{"listings", "scope = ? AND signature = ?", []any{search.scope(), bug}, 0}
+		if len(all) > 0 {
+			err = s.db.Query(ctx, func(row index.Row) error { return row.Scan(&listed.rows, &from, &until) },
+				"SELECT incidents, first_seen, last_seen + 1 FROM bug_counts WHERE "+listed.where, listed.args...)
+		}
+		all = append(slices.Clone(all), listed)
 	}
-	query, args = " FROM "+all[0].table+" d WHERE "+all[0].where, all[0].args
+	if !search.From.IsZero() {
+		from = max(from, search.From.UnixMicro())
+	}
+	if !search.Until.IsZero() {
+		until = min(until, search.Until.UnixMicro())
+	}
+	slices.SortStableFunc(all, func(a, b condition) int { return cmp.Compare(a.rows, b.rows) })
+	query, args = " FROM "+all[0].table+" d WHERE "+all[0].where, slices.Clone(all[0].args)
 	for _, c := range all[1:] {
 		// PostgreSQL would take two equalities for independent, expect no rows, and so never plan to stop early.
 		query += " AND EXISTS (SELECT 1 FROM " + c.table + " e WHERE e.seen = d.seen AND e.incident BETWEEN d.incident AND d.incident AND " + c.where + ")"
 		args = append(args, c.args...)
 	}
-	if !s.From.IsZero() {
-		query, args = query+" AND d.seen >= ?", append(args, s.From.UnixMicro())
-	}
-	if !s.Until.IsZero() {
-		query, args = query+" AND d.seen < ?", append(args, s.Until.UnixMicro())
-	}
-	return query, args
+	return query + " AND d.seen >= ? AND d.seen < ?", append(args, from, until), err
 }
 
 func (s *Store) bugsIn(ctx context.Context, search Search) ([]string, error) {
@@ -114,16 +133,23 @@ func (s *Store) Incidents(ctx context.Context, search Search, page Page) (incide
 	if err != nil {
 		return nil, "", err
 	}
+	conditions, err := s.conditions(ctx, search)
+	if err != nil {
+		return nil, "", err
+	}
 	skipEach := page.Skip
 	if len(bugs) > 1 {
 		skipEach = 0
 	}
 	incidents = []Incident{}
 	for _, bug := range bugs {
-		source, args := search.source(bug)
+		source, args, err := s.source(ctx, search, bug, conditions)
+		if err != nil {
+			return nil, "", err
+		}
 		found, err := list(ctx, s.db, func(i *Incident) []any { return []any{asJSON(i)} },
-			"SELECT (SELECT facts FROM incidents WHERE id = d.incident)"+source+" AND (d.seen, d.incident) "+beyond+
-				" (?, ?) ORDER BY d.seen"+direction+", d.incident"+direction+" LIMIT ? OFFSET ?",
+			"SELECT (SELECT facts FROM incidents WHERE id = page.incident) FROM (SELECT d.incident"+source+" AND (d.seen, d.incident) "+beyond+
+				" (?, ?) ORDER BY d.seen"+direction+", d.incident"+direction+" LIMIT ? OFFSET ?) AS page",
 			append(args, seen, id, page.Skip-skipEach+page.Limit+1, skipEach)...)
 		if err != nil {
 			return nil, "", err
@@ -151,11 +177,17 @@ func (s *Store) CountIncidents(ctx context.Context, search Search) (total int, e
 	if err != nil {
 		return 0, false, err
 	}
+	conditions, err := s.conditions(ctx, search)
+	if err != nil {
+		return 0, false, err
+	}
 	kept := search == Search{Filter: search.Filter, Signature: search.Signature}
 	for _, bug := range bugs {
 		query, args := "SELECT coalesce(sum(incidents), 0) FROM bug_counts WHERE scope = ? AND signature = ?", []any{search.scope(), bug}
 		if !kept {
-			query, args = search.source(bug)
+			if query, args, err = s.source(ctx, search, bug, conditions); err != nil {
+				return 0, false, err
+			}
 			query, args = "SELECT count(*) FROM (SELECT 1"+query+" LIMIT ?) AS found", append(args, MaxCounted+1)
 		}
 		found, err := first(list(ctx, s.db, itself[int], query, args...))

@@ -215,7 +215,7 @@ func TestRetention(t *testing.T) {
 			t.Fatalf("%+v left %d bundles", limits, count)
 		}
 	}
-	for _, table := range []string{"incidents", "listings", "bug_counts", "hour_counts", "trait_counts", "senders", "terms", "texts"} {
+	for _, table := range []string{"incidents", "listings", "bug_counts", "hour_counts", "trait_counts", "senders", "terms", "texts", "wordings", "worded"} {
 		if rows := must(list(ctx, s.db, itself[int], "SELECT count(*) FROM "+table)); rows[0] != 0 {
 			t.Errorf("%s keeps %d rows", table, rows[0])
 		}
@@ -374,6 +374,7 @@ func dump(s *Store) (rows []string) {
 		"SELECT concat_ws('|', scope, signature, seen, incident) FROM listings", "SELECT concat_ws('|', scope, signature, incidents, first_seen, last_seen) FROM bug_counts",
 		"SELECT concat_ws('|', scope, signature, hour, incidents) FROM hour_counts", "SELECT facts FROM incidents",
 		"SELECT concat_ws('|', kind, term, seen, incident, bug) FROM terms", "SELECT words FROM texts",
+		"SELECT concat_ws('|', id, words, incidents) FROM wordings", "SELECT concat_ws('|', seen, incident, wording, match_name) FROM worded",
 		"SELECT concat_ws('|', signature, name, setting, suspects, others, splits) FROM trait_counts", "SELECT bundles || ' ' || bytes FROM totals",
 	} {
 		rows = append(rows, must(list(ctx, s.db, itself[string], query+" ORDER BY 1"))...)

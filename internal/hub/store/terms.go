@@ -52,16 +52,10 @@ func placesIn(report *bundle.Report) string {
 	return text
 }
 
-// searchable is the form in which text is stored and sought: units[3].x is units[].x.
-func searchable(text string) string { return indices.ReplaceAllString(strings.ToLower(text), "[]") }
-
 func (j joinedIncident) saveTerms(t *transaction, own string, before filing) {
 	seen := j.Seen.UnixMicro()
-	words := searchable(strings.Join([]string{j.Headline, j.Title, j.Match, j.places}, " "))
 	if before.id != "" {
 		t.exec("DELETE FROM terms WHERE incident = ?", j.ID)
-		// Its words are costly to index, and seldom change.
-		t.exec("DELETE FROM texts WHERE seen = ? AND incident = ? AND (seen != ? OR words != ?)", before.seen, j.ID, seen, words)
 	}
 	add := func(kind, term string) {
 		t.exec("INSERT INTO terms VALUES (?, ?, ?, ?, ?) ON CONFLICT DO NOTHING", kind, term, seen, j.ID, j.Signature)
@@ -74,14 +68,14 @@ func (j joinedIncident) saveTerms(t *transaction, own string, before filing) {
 		add(termAffected, tester)
 		add(termTester, strings.ToLower(tester))
 	}
-	t.exec("INSERT INTO texts VALUES (?, ?, ?) ON CONFLICT DO NOTHING", seen, j.ID, words)
+	j.saveWords(t, before)
 	if noteTestBug(t, j.Signature); before.id != "" && before.signature != j.Signature {
 		noteTestBug(t, before.signature)
 	}
 }
 
 func removeIncident(t *transaction, f filing) {
-	t.exec("DELETE FROM texts WHERE seen = ? AND incident = ?", f.seen, f.id)
+	removeWords(t, f)
 	t.exec("DELETE FROM terms WHERE incident = ?", f.id)
 	t.exec("DELETE FROM incidents WHERE id = ?", f.id)
 	counts := newTally()

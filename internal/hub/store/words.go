@@ -1,0 +1,81 @@
+package store
+
+import (
+	"context"
+	"math"
+	"regexp"
+	"strings"
+)
+
+const (
+	// maxWordings is how many a search names. Words that are in more are so common that reading whole texts soon finds enough.
+	maxWordings = 1024
+	// hitsOfANumber is how often words with a number are taken to occur at most, since wordings do not tell.
+	hitsOfANumber = 10_000
+)
+
+var (
+	numbers   = regexp.MustCompile(`[0-9]+`)
+	literally = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
+)
+
+// searchable is the form in which text is stored and sought: units[3].x is units[].x.
+func searchable(text string) string { return indices.ReplaceAllString(strings.ToLower(text), "[]") }
+
+// wordingOf makes every number 0. The wording of a part of a text is part of the text's wording.
+func wordingOf(text string) string { return numbers.ReplaceAllString(text, "0") }
+
+// saveWords stores what a search by text reads: all of it, and again as a shared wording and a match.
+func (j joinedIncident) saveWords(t *transaction, before filing) {
+	seen, match := j.Seen.UnixMicro(), searchable(j.Match)
+	finding := searchable(strings.Join([]string{j.Headline, j.Title, j.places}, "\n"))
+	words, wording := finding+"\n"+match, wordingOf(finding)
+	if before.id != "" {
+		// They are costly to index, and seldom change.
+		if before.seen == seen && t.finds("SELECT 1 FROM texts WHERE seen = ? AND incident = ? AND words = ?", seen, j.ID, words) {
+			return
+		}
+		removeWords(t, before)
+	}
+	id := digestID([]byte(wording))
+	t.exec("INSERT INTO texts VALUES (?, ?, ?)", seen, j.ID, words)
+	t.exec("INSERT INTO worded VALUES (?, ?, ?, ?)", seen, j.ID, id, match)
+	t.exec("INSERT INTO wordings VALUES (?, ?, 1) ON CONFLICT (id) DO UPDATE SET incidents = wordings.incidents + 1", id, wording)
+}
+
+func removeWords(t *transaction, f filing) {
+	const its = "id = (SELECT wording FROM worded WHERE seen = ? AND incident = ?)"
+	for _, statement := range []string{
+		"UPDATE wordings SET incidents = incidents - 1 WHERE " + its, "DELETE FROM wordings WHERE incidents = 0 AND " + its,
+		"DELETE FROM worded WHERE seen = ? AND incident = ?", "DELETE FROM texts WHERE seen = ? AND incident = ?",
+	} {
+		t.exec(statement, f.seen, f.id)
+	}
+}
+
+// having selects the incidents with a text. Its rows leave out those that have it in their match alone.
+func (s *Store) having(ctx context.Context, text string) (condition, error) {
+	const like = ` LIKE ? ESCAPE '!'`
+	pattern := "%" + literally.Replace(searchable(text)) + "%"
+	type wording struct{ id, incidents int64 }
+	found, err := list(ctx, s.db, func(w *wording) []any { return []any{&w.id, &w.incidents} },
+		"SELECT id, incidents FROM wordings WHERE words"+like+" LIMIT ?", wordingOf(pattern), maxWordings+1)
+	if len(found) == 0 {
+		return condition{"worded", "match_name" + like, []any{pattern}, 0}, err
+	}
+	whole := condition{"texts", "words" + like, []any{pattern}, 0}
+	var ids []int64
+	for _, w := range found {
+		ids, whole.rows = append(ids, w.id), whole.rows+w.incidents
+	}
+	if len(ids) > maxWordings {
+		whole.rows = math.MaxInt64
+	}
+	if numbers.MatchString(pattern) {
+		whole.rows = min(whole.rows, hitsOfANumber)
+	} else if len(ids) <= maxWordings {
+		among, args := inList(ids)
+		return condition{"worded", "(wording IN " + among + " OR match_name" + like + ")", append(args, pattern), whole.rows}, nil
+	}
+	return whole, nil
+}
