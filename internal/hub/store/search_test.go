@@ -1,0 +1,77 @@
+package store
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"pgregory.net/rapid"
+
+	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/hub/hubtest"
+)
+
+// A search takes other tables by how common its parts are, and must find the same in each.
+func TestASearchFindsWhatReadingEveryIncidentWould(t *testing.T) {
+	s, original := open(t, Config{Dir: t.TempDir()}), hubtest.Desync{}.Bundles(t)[0]
+	fields := []string{"zone1.hp", "zone12.hp", "zone2.mana", "wave_07", "wave%9"}
+	matches := []string{"Zone1", "cup-12", "hp0", "wave"}
+	var testers []Tester
+	for _, name := range []string{"ann", "bo"} {
+		tester, _, err := s.AddTester(ctx, name, noon)
+		testers = append(testers, must(tester, err))
+	}
+	fieldOf, hour := map[string]string{}, func(n int) time.Time { return noon.Add(time.Duration(n-30) * time.Hour) }
+	for i := range 24 {
+		field := fields[i%len(fields)]
+		zip := hubtest.Vary(t, original, 0, func(r *bundle.Report) {
+			r.Incident, r.Match, r.Build, r.Created = fmt.Sprint("i", i), matches[i%len(matches)], fmt.Sprint(i/9), hour(i/2).Format(time.RFC3339)
+			r.Signature += fmt.Sprint(i % 3)
+			r.Differences = append(r.Differences, bundle.Difference{Path: field})
+		})
+		fieldOf[must(s.Add(ctx, testers[min(i%7, 1)], bytes.NewReader(zip), noon)).Incident] = field
+	}
+	all := incidentsOf(s)
+	// These make "mana" too common for its wordings to be named.
+	must(0, s.write(ctx, recoverable, func(t *transaction) {
+		for id := range maxWordings {
+			t.exec("INSERT INTO wordings VALUES (?, 'mana', 1)", id)
+		}
+	}))
+
+	rapid.Check(t, func(t *rapid.T) {
+		maybe := func(label string, values ...string) string {
+			return rapid.OneOf(rapid.Just(""), rapid.SampledFrom(values)).Draw(t, label)
+		}
+		text := rapid.SampledFrom(slices.Concat(fields, matches, []string{"zone3.hp", "zone0.hp", "hp.zone1"})).Draw(t, "text")
+		text = text[rapid.IntRange(0, len(text)-1).Draw(t, "start"):]
+		text = text[:len(text)-rapid.IntRange(0, len(text)).Draw(t, "cut")]
+		search := Search{
+			Filter: Filter{Build: maybe("build", "0", "2", "9")}, Signature: maybe("bug", all[0].Signature, all[1].Signature),
+			Match: maybe("match", matches...), Tester: maybe("tester", "ann", "bo"), Text: text,
+		}
+		if rapid.Bool().Draw(t, "dated") {
+			search.From, search.Until = hour(rapid.IntRange(0, 6).Draw(t, "from")), hour(rapid.IntRange(5, 12).Draw(t, "until"))
+		}
+		var want, got []string
+		for _, i := range all {
+			is := func(sought string, values ...string) bool { return sought == "" || slices.Contains(values, sought) }
+			words := strings.Join([]string{i.Headline, i.Title, "loot gold", fieldOf[i.ID], i.Match}, " ")
+			if is(search.Build, i.Builds...) && is(search.Signature, i.Signature) && is(search.Match, i.Match) && is(search.Tester, i.Testers...) &&
+				strings.Contains(strings.ToLower(words), strings.ToLower(text)) &&
+				!i.Seen.Before(search.From) && (search.Until.IsZero() || i.Seen.Before(search.Until)) {
+				want = append(want, i.ID)
+			}
+		}
+		found, _, err := s.Incidents(ctx, search, everything)
+		for _, i := range must(found, err) {
+			got = append(got, i.ID)
+		}
+		if total, _, err := s.CountIncidents(ctx, search); !slices.Equal(got, want) || must(total, err) != len(want) {
+			t.Fatalf("%+v finds %v and counts %d, want %v", search, got, total, want)
+		}
+	})
+}
