@@ -51,6 +51,9 @@ func (m *hubMoveCmd) Run(c *hubCmd) (err error) {
 	if move.Database != "" {
 		fmt.Printf("Rows: %d of %d tables are in the database and checked.\n", moved.Rows, moved.Tables)
 	}
+	if moved.Lost > 0 {
+		fmt.Printf("Not moved: %d bundles whose zips the old hub lacks or cannot read. Their senders are kept, in case the zips turn up.\n", moved.Lost)
+	}
 	fmt.Printf("%s is unchanged. Start the hub with the same flags; in another --dir it also needs the old --admin-token.\n", term.Safe(move.Dir))
 	if len(moved.Damaged) > 0 {
 		return fmt.Errorf("all is moved but these zips, which were damaged in the old hub: %s", strings.Join(moved.Damaged, ", "))
@@ -79,7 +82,7 @@ func openBlobs(flag, location string) (_ blobs.Store, err error) {
 		return nil, nil
 	}
 	if !blobs.IsURL(location) {
-		if location, err = expandPath(location); err != nil {
+		if location, err = expandPath(strings.TrimSpace(location)); err != nil {
 			return nil, fmt.Errorf("%s: %w", flag, err)
 		}
 	}

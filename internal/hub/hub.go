@@ -345,13 +345,15 @@ func (h *Hub) keepWithinRetention(ctx context.Context) {
 }
 
 func (h *Hub) keepCaughtUp(ctx context.Context) {
-	for ctx.Err() == nil {
+	for retry := time.Minute; ctx.Err() == nil; {
 		wait := 24 * time.Hour
 		if err := h.store.CatchUp(ctx); errors.Is(err, index.ErrHeld) {
 			wait = time.Minute // The hub that is at it may die, or have listed the zips before a --reindex.
 		} else if err != nil && ctx.Err() == nil {
-			h.log.Warn("cannot bring the index up to date; trying again in a minute", zap.Error(err))
-			wait = time.Minute
+			h.log.Warn("cannot bring the index up to date", zap.Stringer("again in", retry), zap.Error(err))
+			wait, retry = retry, min(2*retry, time.Hour) // Each try lists all zips, and one of them may fail for ever.
+		} else {
+			retry = time.Minute
 		}
 		select {
 		case <-ctx.Done():

@@ -36,7 +36,7 @@ func BenchmarkMatchLines(b *testing.B) {
 	dir := b.TempDir()
 	var hubs []*Hub
 	for len(hubs) == 0 || indextest.OnPostgres() && len(hubs) < 2 {
-		h, err := Start(Config{Listen: "127.0.0.1:0", AdminToken: admin, Store: store.Config{Dir: b.TempDir(), Database: indextest.For(b, dir)}})
+		h, err := Start(Config{Listen: "127.0.0.1:0", AdminToken: admin, Store: store.Config{Dir: dir, Database: indextest.For(b, dir)}})
 		if err != nil {
 			b.Fatal(err)
 		}

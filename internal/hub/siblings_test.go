@@ -13,6 +13,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/wsxd/wsxd/internal/hub/blobs"
 	"github.com/wsxd/wsxd/internal/hub/cluster"
 	"github.com/wsxd/wsxd/internal/hub/hubtest"
 	"github.com/wsxd/wsxd/internal/hub/index/indextest"
@@ -38,7 +39,7 @@ func sharedDatabase(t *testing.T) string {
 }
 
 func startTwoHubs(t *testing.T, config Config) (a, b *testHub) {
-	config.Store.Database = sharedDatabase(t)
+	config.Store.Database, config.Store.Blobs = sharedDatabase(t), blobs.Folder(t.TempDir())
 	a, b = startHub(t, config), startHub(t, config)
 	eventually(t, "the link", func() bool {
 		_, ofA := a.cluster.Counts()
@@ -91,8 +92,8 @@ func TestSessionsOutliveARestartButNotTheirAdminToken(t *testing.T) {
 }
 
 func TestHubsHaveOneAdminToken(t *testing.T) {
-	database := sharedDatabase(t)
-	first, second := store.Config{Dir: t.TempDir(), Database: database}, store.Config{Dir: t.TempDir(), Database: database}
+	database, zips := sharedDatabase(t), blobs.Folder(t.TempDir())
+	first, second := store.Config{Dir: t.TempDir(), Database: database, Blobs: zips}, store.Config{Dir: t.TempDir(), Database: database, Blobs: zips}
 	a, b := startWithToken(t, first, ""), startWithToken(t, second, "")
 	madeUp, _ := ReadAdminToken(first.Dir)
 	cookie := b.signIn(madeUp)

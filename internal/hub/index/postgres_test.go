@@ -135,6 +135,7 @@ func TestAWrongURLIsExplainedWithoutItsPassword(t *testing.T) {
 		"postgres://u:1/s3cr3t@HOST/db":           "%2F",
 		"postgres://u:a@s3cr3t@HOST/db":           "%40",
 		"postgres://u:s3cr3t%zz@HOST/db":          "%25",
+		"postgres://u@HOST/db&password=s3cr3t":    "an option out of place",
 		"postgres://u:s3cr3t/db":                  "the port",
 		"postgres://u:s3cr3t@HOST/db?sslmode=yes": "sslmode",
 		" Postgres://wsxd:s3cr3t@HOST/db\r\n":     "password authentication failed",

@@ -22,6 +22,9 @@ func parseURL(address string) (*pgxpool.Config, error) {
 	if at := strings.LastIndexByte(rest, '@'); at >= 0 && strings.ContainsAny(rest[:at], "@/?#") {
 		return nil, errors.New("--database has an @ out of place; in a user or password write @ / ? # as %40 %2F %3F %23")
 	}
+	if name, _, _ := strings.Cut(rest[strings.LastIndexByte(rest, '@')+1:], "?"); strings.Contains(name, "=") {
+		return nil, errors.New("--database has an option out of place; the first follows a ? and each other an &")
+	}
 	config, err := pgxpool.ParseConfig(scheme + "://" + rest)
 	if err == nil {
 		if config.ConnConfig.RuntimeParams["application_name"] == "" {

@@ -99,7 +99,10 @@ func (s *Store) keep(ctx context.Context, sender Tester, row indexed, file strin
 	if err != nil {
 		return Receipt{}, err
 	}
-	credit := func(*transaction) {}
+	// A zip that was lost and comes again keeps its sender, and is kept as long as a new one.
+	credit := func(t *transaction) {
+		t.exec("UPDATE senders SET received = ? WHERE bundle = ?", row.received.UnixMicro(), row.id)
+	}
 	if row.tester == "" {
 		row.tester, credit = sender.Name, func(t *transaction) { creditSender(t, sender, row) }
 	} else if receipt.Duplicate {

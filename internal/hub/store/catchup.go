@@ -73,26 +73,53 @@ func (s *Store) CatchUp(ctx context.Context) error {
 		if s.listed = false; err == nil {
 			err = s.queueOutdated(ctx) // A full disk may have kept Open from it.
 		}
+		var left leftOver
 		if err == nil {
-			err = s.indexTheRest(ctx)
+			err = s.indexTheRest(ctx, &left)
 		}
 		if err == nil {
-			err = s.regroup(ctx)
+			err = s.regroup(ctx, &left)
 		}
 		if err == nil {
 			err = s.refile(ctx) // A merge may have broken off.
 		}
 		if err == nil {
+			err = s.blobs.Sweep(ctx, time.Now().Add(-abandonedAfter))
+		}
+		if err == nil && left.count > 0 { // What they lead to must not be swept.
+			// One zip that is refused, as an archived one is, is no ErrMisconfigured to end a start with.
+			err = fmt.Errorf("%w in part (failures: %d); the first: %s", blobs.ErrUnavailable, left.count, left.first.Error())
+		}
+		if err == nil {
 			err = s.sweep(ctx)
 		}
 		if err == nil {
-			err = s.blobs.Sweep(ctx, time.Now().Add(-abandonedAfter))
+			err = s.sweepLost(ctx)
 		}
 		return err
 	})
 }
 
-func (s *Store) indexTheRest(ctx context.Context) error {
+// leftOver is the work that a CatchUp has passed over.
+type leftOver struct {
+	count int
+	first error
+}
+
+// failsAlone reports whether the failure is that of one zip, which then need not hold up the others.
+func (s *Store) failsAlone(ctx context.Context, err error) bool {
+	return errors.Is(err, blobs.ErrUnavailable) && ctx.Err() == nil && s.blobs.Check(ctx) == nil
+}
+
+func (s *Store) passOver(ctx context.Context, err error, left *leftOver) bool {
+	if !s.failsAlone(ctx, err) {
+		return false
+	}
+	left.count, left.first = left.count+1, cmp.Or(left.first, err)
+	return true
+}
+
+func (s *Store) indexTheRest(ctx context.Context, left *leftOver) error {
 	for ; len(s.unindexed) > 0; s.unindexed = s.unindexed[1:] {
 		if ctx.Err() != nil {
 			return ctx.Err()
@@ -101,10 +128,14 @@ func (s *Store) indexTheRest(ctx context.Context) error {
 			s.log.Info("indexing zips", zap.Int("left", len(s.unindexed)))
 		}
 		zip := s.unindexed[0]
-		if err := s.indexStored(ctx, indexed{id: zip.id, received: zip.received}); err != nil && !isDamage(err) {
-			return fmt.Errorf("zip %s: %w", zip.id, err)
-		} else if err != nil && !errors.Is(err, ErrNotFound) {
+		switch err := s.indexStored(ctx, indexed{id: zip.id, received: zip.received}); {
+		case err == nil, errors.Is(err, ErrNotFound):
+		case isDamage(err):
 			s.log.Warn("a stored zip cannot be read and stays out of the index", zap.String("bundle", zip.id), zap.Error(err))
+		default:
+			if err = fmt.Errorf("bundle %s: %w", zip.id, err); !s.passOver(ctx, err, left) {
+				return err
+			}
 		}
 	}
 	s.unindexed = nil
@@ -156,11 +187,14 @@ func (s *Store) reconcile(ctx context.Context, forget bool) error {
 	if !forget { // Another hub may have pruned them, and this one may be looking in the wrong place.
 		clear(unseen)
 	}
+	if len(unseen) > 0 {
+		s.log.Warn("zips are missing, and are left out of the lists until they are back", zap.Int("bundles", len(unseen)), zap.Stringer("from", s.blobs))
+	}
 	for key, received := range unseen {
 		zip := arrival{hex.EncodeToString(key[:]), time.UnixMicro(received)}
 		_, err := s.blobs.Stat(ctx, zip.id) // A listing may lag, and unindex deletes.
 		if errors.Is(err, fs.ErrNotExist) {
-			err = s.unindex(ctx, zip)
+			err = s.unindex(ctx, zip, keepOrigin)
 		}
 		if err != nil {
 			return err

@@ -138,7 +138,7 @@ func TestAZipThatAHubDiedInReopensABugOnce(t *testing.T) {
 	must(0, s.MarkFixedIn(ctx, gold, "2.0", time.Now()))
 	s.Close()
 	add(open(t, Config{Dir: elsewhere}), zip)
-	must(0, os.CopyFS(dir+"/bundles", os.DirFS(elsewhere+"/bundles")))
+	must(0, s.blobs.Put(ctx, idOfZip(zip), filesUnder(elsewhere)[0]))
 	s = open(t, Config{Dir: dir, Events: true})
 	must(0, s.CatchUp(ctx))
 	expectEvents(t, s, time.Hour, "bug.reopened gold differs 2.0")

@@ -166,29 +166,37 @@ func (s *Store) name(ctx context.Context, desyncs [][]indexed, own map[string]in
 	return ids, err
 }
 
-// unindex removes a bundle, or fails with ErrNotFound if it is gone or has come anew.
-func (s *Store) unindex(ctx context.Context, zip arrival) error {
-	find := func(ctx context.Context) (string, error) {
-		return first(list(ctx, s.db, itself[string], "SELECT incident FROM bundles WHERE id = ? AND received = ?", zip.id, zip.received.UnixMicro()))
-	}
-	incident, err := find(ctx)
+// incidentOf fails with ErrNotFound if the bundle is gone or has come anew.
+func (s *Store) incidentOf(ctx context.Context, zip arrival) (string, error) {
+	return first(list(ctx, s.db, itself[string], "SELECT incident FROM bundles WHERE id = ? AND received = ?", zip.id, zip.received.UnixMicro()))
+}
+
+// unindex removes a bundle, or fails as incidentOf does. origin is keepOrigin or forgetOrigin.
+func (s *Store) unindex(ctx context.Context, zip arrival, origin func(t *transaction, id string)) error {
+	incident, err := s.incidentOf(ctx, zip)
 	if err != nil {
 		return err
 	}
 	return s.withIncident(ctx, incident, func(ctx context.Context) error {
-		if incident, err = find(ctx); err != nil { // It may have moved meanwhile.
+		if incident, err = s.incidentOf(ctx, zip); err != nil { // It may have moved meanwhile.
 			return err
 		}
-		return s.remove(ctx, zip.id, incident)
+		return s.remove(ctx, zip, incident, origin)
 	})
 }
 
 // remove deletes the zip first. That makes room on a full disk, and a row that is left is the next to be pruned.
-func (s *Store) remove(ctx context.Context, id, incident string) error {
+func (s *Store) remove(ctx context.Context, zip arrival, incident string, origin func(*transaction, string)) error {
+	id := zip.id
 	rows, count, err := s.bundlesOf(ctx, incident)
 	rest := joinedIncident{Incident: Incident{ID: incident}}
 	if rows = slices.DeleteFunc(rows, func(row indexed) bool { return row.id == id }); err == nil && len(rows) > 0 {
-		rest, err = s.join(ctx, incident, rows, count-1)
+		if rest, err = s.join(ctx, incident, rows, count-1); s.failsAlone(ctx, err) { // Or nothing would be pruned again.
+			rest, err = s.joinWith(ctx, incident, rows, count-1, "")
+		}
+	}
+	if err == nil { // A join can take long. This fails if the lock was lost, and the zip may have come anew.
+		_, err = s.incidentOf(ctx, zip)
 	}
 	if err == nil {
 		err = s.blobs.Delete(ctx, id)
@@ -199,10 +207,9 @@ func (s *Store) remove(ctx context.Context, id, incident string) error {
 	return s.write(ctx, recoverable, func(t *transaction) {
 		requireIndexed(t, id)
 		t.exec("UPDATE totals SET bundles = bundles - 1, bytes = bytes - (SELECT size FROM bundles WHERE id = ?)", id)
+		origin(t, id)
 		t.exec("DELETE FROM bundles WHERE id = ?", id)
-		for _, table := range []string{"senders", "former_bugs", "former_incidents", "analyses"} {
-			t.exec("DELETE FROM "+table+" WHERE bundle = ?", id)
-		}
+		t.exec("DELETE FROM analyses WHERE bundle = ?", id)
 		rest.save(t)
 	})
 }

@@ -30,13 +30,18 @@ type joinedIncident struct {
 // join works an incident out from its most telling bundles, of count in all.
 func (s *Store) join(ctx context.Context, id string, rows []indexed, count int) (joinedIncident, error) {
 	sortByRank(rows)
+	return s.joinWith(ctx, id, rows, count, otherSide(rows))
+}
+
+// joinWith takes the rows by rank. It opens no zip unless there is another side for the first.
+func (s *Store) joinWith(ctx context.Context, id string, rows []indexed, count int, other string) (joinedIncident, error) {
 	lead := rows[0].summary
 	incident := Incident{
 		ID: id, Game: lead.Game, Match: lead.Match, Tick: lead.Tick, Exact: lead.Exact,
 		Unheard: lead.Unheard, SuspectTesters: []string{}, Testers: []string{},
 		Seen: lead.Seen, BundleCount: count, BothSides: lead.OwnSide && lead.PeerSide,
 	}
-	found, other := lead.finding, otherSide(rows)
+	found := lead.finding
 	var joint *bundle.Analysis
 	if queued := slices.IndexFunc(rows, func(row indexed) bool { return row.formerBug != "" }); queued >= 0 {
 		// Only regrouping moves it, since that takes the mark along.

@@ -9,6 +9,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"go.uber.org/zap"
 
@@ -36,7 +37,9 @@ type Moved struct {
 	// Zips are in the target and checked; Copied of them were not there before.
 	Zips, Copied, Bytes int64
 	// Damaged zips do not have the SHA-256 that they are named by, and stay behind.
-	Damaged      []string
+	Damaged []string
+	// Lost counts the other bundles that the hub once took, and has no zip of that can be read.
+	Lost         int64
 	Tables, Rows int64
 }
 
@@ -154,14 +157,23 @@ func refuseUsed(tx index.Tx, blank []index.Table) error {
 func (m Move) copyTables(ctx context.Context, work string, target index.Index, blank []index.Table, moved *Moved) error {
 	m.Progress("indexing", 0, 0)
 	source, err := Open(ctx, Config{Dir: work, Blobs: readOnly{m.FromBlobs, moved.Damaged}, Log: m.Log})
+	elsewhere := fmt.Errorf("the hub's zips are not in %s; --from-blobs says where they are", m.FromBlobs)
 	if errors.Is(err, errOtherZips) {
-		return fmt.Errorf("the hub's zips are not in %s; --from-blobs says where they are", m.FromBlobs)
+		return elsewhere
 	} else if err != nil {
 		return err
 	}
 	defer source.Close()
 	if err := source.CatchUp(ctx); err != nil {
 		return err
+	}
+	lost, err := list(ctx, source.db, itself[string], "SELECT bundle FROM "+lostZips)
+	if err != nil {
+		return err
+	}
+	moved.Lost = int64(len(slices.DeleteFunc(lost, readOnly{hidden: moved.Damaged}.hides)))
+	if found, _, err := source.Totals(ctx); err != nil || found == 0 && moved.Lost > 0 {
+		return cmp.Or(err, elsewhere)
 	}
 	tables, err := index.Tables(ctx, source.db)
 	if err != nil {

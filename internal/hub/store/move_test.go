@@ -144,3 +144,17 @@ func TestZipsAndIndexCanMoveOneAfterTheOther(t *testing.T) {
 		t.Errorf("got %+v", incidents)
 	}
 }
+
+// A migration empties the index, which then misses no zip.
+func TestMoveNoticesZipsThatAnOldHubLacks(t *testing.T) {
+	m, _ := newMove(t, "")
+	m.Dir = t.TempDir()
+	must(0, os.CopyFS(m.Dir, os.DirFS("testdata/schema-1")))
+	zips := filepath.Join(m.Dir, "bundles")
+	must(0, errors.Join(os.Remove(filesUnder(zips)[0]), os.Rename(zips, zips+"-away")))
+	wantFailure(t, m, "--from-blobs")
+	must(0, os.Rename(zips+"-away", zips))
+	if moved := must(m.Run(ctx)); moved.Zips != 2 || moved.Lost != 1 {
+		t.Errorf("got %+v", moved)
+	}
+}

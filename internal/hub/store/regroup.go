@@ -24,7 +24,7 @@ func (s *Store) queueOutdated(ctx context.Context) error {
 
 // regroup moves the queued incidents to the bugs of the present rule, each in a
 // transaction of its own. The newest go first, so an old address leads to where its latest incident went.
-func (s *Store) regroup(ctx context.Context) error {
+func (s *Store) regroup(ctx context.Context, left *leftOver) error {
 	incidents, err := list(index.Patient(ctx), s.db, itself[string], `SELECT i.id FROM former_bugs f CROSS JOIN bundles b CROSS JOIN incidents i
 		WHERE b.id = f.bundle AND i.id = b.incident GROUP BY i.id, i.seen ORDER BY i.seen DESC, i.id DESC`)
 	if err != nil || len(incidents) == 0 {
@@ -38,7 +38,7 @@ func (s *Store) regroup(ctx context.Context) error {
 		if i%1000 == 0 {
 			s.log.Info("regrouping incidents by their new signatures", zap.Int("done", i), zap.Int("of", len(incidents)))
 		}
-		if err := s.regroupIncident(ctx, incident); errors.Is(err, errUnreadable) {
+		if err := s.regroupIncident(ctx, incident); errors.Is(err, errUnreadable) || s.passOver(ctx, err, left) {
 			stayed++
 		} else if err != nil {
 			return err

@@ -7,6 +7,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"io/fs"
 	"path/filepath"
 	"sync"
@@ -36,7 +37,8 @@ type Config struct {
 	Database string
 	// Blobs keeps the zips; nil means Dir/bundles.
 	Blobs blobs.Store
-	// Retention says what Open may delete if a full disk leaves no other way to start.
+	// Retention says what Open may delete if a full disk leaves no other way to start,
+	// and for how long the sender of a lost zip is kept.
 	Retention Retention
 	// Reindex discards the index and reads every zip again.
 	Reindex bool
@@ -55,6 +57,7 @@ type Store struct {
 	doubtsBlobs      bool
 	claimed, wasFull atomic.Bool
 	reserve          reserve
+	maxAge           time.Duration
 	// incoming and unpacked are the folders of uploads that are under way.
 	incoming, unpacked string
 	log                *zap.Logger
@@ -71,16 +74,21 @@ type Store struct {
 }
 
 // Open migrates the database and brings the index in line with the zips.
-func Open(ctx context.Context, config Config) (*Store, error) {
+func Open(ctx context.Context, config Config) (_ *Store, err error) {
 	if err := private.MkdirAll(config.Dir); err != nil {
 		return nil, err
 	}
 	s := &Store{
 		blobs: config.Blobs, doubtsBlobs: !config.Reindex && (config.Database != "" || config.Blobs != nil), log: cmp.Or(config.Log, zap.NewNop()), wantsEvents: config.Events,
 		incoming: filepath.Join(config.Dir, "incoming"), unpacked: filepath.Join(config.Dir, "unpacking"), unpacking: make(chan struct{}, 4),
+		maxAge: config.Retention.MaxAge,
 	}
-	if s.blobs == nil {
-		s.blobs = blobs.Folder(filepath.Join(config.Dir, "bundles"))
+	if own := filepath.Join(config.Dir, "bundles"); s.blobs == nil && config.Database == "" {
+		s.blobs = blobs.Folder(own)
+	} else if s.blobs == nil { // It is not beside the database, so it has to be claimed.
+		if s.blobs, err = blobs.New(blobs.Config{Location: own}); err != nil {
+			return nil, err
+		}
 	}
 	if err := s.openMakingRoom(ctx, config); err != nil {
 		return nil, err
@@ -114,7 +122,7 @@ func (s *Store) OpenBundle(ctx context.Context, id string) (*Zip, error) {
 		return nil, ErrNotFound
 	}
 	if err != nil {
-		return nil, err
+		return nil, fmt.Errorf("zip %s: %w", id, err)
 	}
 	read, err := bundle.Read(blob, blob.Size)
 	if err != nil {
@@ -167,6 +175,6 @@ func (s *Store) pruneOldest(ctx context.Context, now time.Time, limits Retention
 	if err != nil || !limits.exceeded(now.Sub(received), count, bytes) {
 		return false, err
 	}
-	err = s.unindex(ctx, arrival{id, received})
+	err = s.unindex(ctx, arrival{id, received}, forgetOrigin)
 	return err == nil, err
 }

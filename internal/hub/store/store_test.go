@@ -69,7 +69,7 @@ func incidentsOf(s *Store) []Incident {
 
 func filesUnder(dir string) (files []string) {
 	_ = filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
-		if err == nil && !entry.IsDir() && !strings.HasPrefix(entry.Name(), "hub.") {
+		if err == nil && !entry.IsDir() && !strings.HasPrefix(entry.Name(), "hub.") && entry.Name() != "wsxd-hub" {
 			files = append(files, path)
 		}
 		return nil
