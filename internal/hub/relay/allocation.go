@@ -20,7 +20,7 @@ const (
 	// packetCost is what the headers around a packet count for, so that empty ones are not free.
 	packetCost = 48
 	minBurst   = 4 << 10
-	// portTries bounds the ports in use by other programs that one request will try.
+	// portTries bounds the ports in use by other programs that one request, or a start, will try.
 	portTries = 64
 )
 

@@ -9,7 +9,6 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"net"
 	"net/netip"
 	"strings"
 	"sync"
@@ -128,17 +127,26 @@ func Start(config Config) (*Server, error) {
 }
 
 func (s *Server) start() error {
-	listeners, err := s.listen()
+	open, err := s.listen()
 	if err != nil {
 		return err
 	}
-	if s.turn, err = s.newTURN(listeners...); err != nil {
-		closeAll(listeners)
+	s.port, s.streamPort = open.port, s.config.SharedPort
+	if s.addressPlan, err = planAddresses(open.ips, s.config); err == nil {
+		s.turn, err = s.newTURN(open.udp...)
+	}
+	if err != nil {
+		open.close()
 		return err
 	}
-	// A virtual network has no TCP.
-	if s.streamPort = s.config.SharedPort; s.streamPort != s.port && s.config.Net == nil {
-		s.listenTCP()
+	for _, lack := range open.lacks {
+		s.config.Logger.Warn("the relay goes without a socket", zap.Error(lack))
+	}
+	for ip, listener := range open.tcp {
+		if ip == s.inside {
+			s.streamPort = cmp.Or(s.streamPort, s.port)
+		}
+		s.accepting.Go(func() { s.acceptStreams(listener) })
 	}
 	return nil
 }
@@ -155,67 +163,6 @@ func (s *Server) newTURN(listeners ...*listener) (*turn.Server, error) {
 		// It logs an error for each bad packet that anyone sends; Stats counts what matters.
 		LoggerFactory: &logging.DefaultLoggerFactory{DefaultLogLevel: logging.LogLevelDisabled},
 	})
-}
-
-// listenTCP only warns of a port in use, since UDP serves most players.
-func (s *Server) listenTCP() {
-	for _, ip := range s.bound {
-		listener, err := net.Listen("tcp", netip.AddrPortFrom(ip, s.port).String())
-		if err != nil {
-			s.config.Logger.Warn("the relay serves only UDP on an address", zap.Error(err))
-			continue
-		}
-		if ip == s.inside {
-			s.streamPort = cmp.Or(s.streamPort, s.port)
-		}
-		s.accepting.Go(func() { s.acceptStreams(listener) })
-	}
-}
-
-// listen opens a socket for each address, because a wildcard one may answer
-// from another address than the one that was asked, which no NAT lets through.
-func (s *Server) listen() ([]*listener, error) {
-	ips, port, err := listenAddresses(s.config)
-	if err != nil {
-		return nil, err
-	}
-	s.port = port
-	var listeners []*listener
-	var bound []netip.Addr
-	for _, ip := range ips {
-		conn, listenErr := s.listenUDP(ip, s.port)
-		if listenErr != nil {
-			// An IPv6 address may be listed but not yet usable.
-			if err = listenErr; ip.Is4() {
-				closeAll(listeners)
-				return nil, err
-			}
-			s.config.Logger.Warn("the relay leaves out an address", zap.Error(err))
-			continue
-		}
-		_ = conn.SetReadBuffer(4 << 20) // a smaller one costs only speed
-		s.port = udp.AddrPort(conn.LocalAddr()).Port()
-		listeners, bound = append(listeners, newListener(s, conn, requestLimiters)), append(bound, ip)
-	}
-	if len(listeners) == 0 {
-		return nil, err
-	}
-	if s.addressPlan, err = planAddresses(bound, s.config); err != nil {
-		closeAll(listeners)
-		return nil, err
-	}
-	return listeners, nil
-}
-
-// listenUDP opens a socket that hides passing errors, since pion/turn gives up at the first.
-func (s *Server) listenUDP(ip netip.Addr, port uint16) (*udp.Conn, error) {
-	return udp.Listen(s.config.Net, ip, port, time.Millisecond)
-}
-
-func closeAll(listeners []*listener) {
-	for _, l := range listeners {
-		_ = l.Close()
-	}
 }
 
 // Port is the port that clients use.

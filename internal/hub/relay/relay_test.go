@@ -313,6 +313,19 @@ func TestBadConfigNamesTheCause(t *testing.T) {
 	}
 }
 
+// The system picks a port that is free for UDP, and about one in forty of those is taken here for TCP.
+func TestAPickedPortServesTCPToo(t *testing.T) {
+	for range 700 {
+		defer must(net.Listen("tcp", "127.0.0.1:0")).Close()
+	}
+	for range 400 {
+		s := must(Start(Config{Listen: "127.0.0.1:0"}))
+		if s.Close(); s.streamPort != s.port {
+			t.Fatalf("port %d serves only UDP", s.port)
+		}
+	}
+}
+
 // No packet from a client that holds an allocation may stop the relay.
 func FuzzPacket(f *testing.F) {
 	f.Add([]byte{0x40, 0, 0, 1, 7})
