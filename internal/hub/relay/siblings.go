@@ -44,8 +44,12 @@ func (s *Server) Site() Site {
 	return Site{Inside: s.inside, Outside: s.outside, Public: slices.Compact(public)}
 }
 
-// SetSiblings replaces them. The caller must not change the list afterwards.
-func (s *Server) SetSiblings(siblings []Sibling) { s.siblings.Store(&siblings) }
+// SetSiblings replaces them, and takes over the list. A sibling's loopback may be another
+// machine's, so a relay that strangers can use never takes that for a way into its own.
+func (s *Server) SetSiblings(siblings []Sibling) {
+	siblings = slices.DeleteFunc(siblings, func(other Sibling) bool { return s.via(other).IsLoopback() && !s.Loopback() })
+	s.siblings.Store(&siblings)
+}
 
 // Bar takes a host's way to our allocations, as Revoke has done on a sibling.
 func (s *Server) Bar(host netip.Addr) {

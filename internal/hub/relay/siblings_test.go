@@ -84,3 +84,13 @@ func TestARevokedHostLosesItsWayToASiblingsAllocations(t *testing.T) {
 		}
 	})
 }
+
+func TestASiblingOnItsLoopbackOpensNoPortOfOurs(t *testing.T) {
+	inWorld(t, Config{}, func(t *testing.T, w *world) {
+		loopback := netip.MustParseAddr("127.0.0.1")
+		w.SetSiblings([]Sibling{{Site{Inside: loopback, Outside: loopback}, func(uint16) bool { return true }}})
+		if passes(must(w.allocateFor("ann")), w.socket(hubIP, loopback.String()), 1) != 0 || w.Stats().BytesRelayed != 0 {
+			t.Error("reached a service on the relay's loopback")
+		}
+	})
+}
