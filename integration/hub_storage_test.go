@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"fmt"
 	"io"
-	"net"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -163,12 +162,9 @@ func outlastsAnOutageOfS3(t *testing.T, server *s3test.Server) {
 func startNginx(t *testing.T, first, second string) string {
 	t.Helper()
 	program, dir := testenv.Program(t, "nginx"), t.TempDir()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
-	listener.Close()
-	address := listener.Addr().String()
+	port, release := testenv.ReservePort(t)
+	t.Cleanup(release)
+	address := fmt.Sprint("127.0.0.1:", port)
 	config := writeHubFile(t, dir, "nginx.conf", []byte(strings.NewReplacer(
 		"127.0.0.1:9400", address, "127.0.0.1:9411", strings.TrimPrefix(first, "http://"), "127.0.0.1:9412", strings.TrimPrefix(second, "http://"),
 	).Replace(string(deployFile(t, "cluster/nginx.conf")))))

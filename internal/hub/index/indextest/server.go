@@ -3,7 +3,6 @@ package indextest
 import (
 	"context"
 	"fmt"
-	"net"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -26,6 +25,7 @@ const Password = "pg-secret-7Qx"
 type Server struct {
 	dir       string
 	port      int
+	release   func()
 	databases atomic.Int64
 	process   *os.Process
 	ended     chan struct{}
@@ -55,6 +55,7 @@ func start(t testing.TB) *Server {
 	dir, err := os.MkdirTemp("", "wsxd-postgres-")
 	check(t, err)
 	s, started := &Server{dir: dir}, false
+	s.port, s.release = testenv.ReservePort(t)
 	defer func() {
 		if !started {
 			s.remove()
@@ -67,10 +68,6 @@ func start(t testing.TB) *Server {
 		t.Fatalf("initdb: %v\n%s", err, output)
 	}
 	check(t, os.WriteFile(filepath.Join(dir, "data", "pg_hba.conf"), []byte("host all all 127.0.0.1/32 password\nlocal all postgres trust\n"), 0o600))
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	check(t, err)
-	s.port = listener.Addr().(*net.TCPAddr).Port
-	listener.Close()
 	s.Restart(t)
 	check(t, s.admin("SET password_encryption = md5; CREATE ROLE wsxd LOGIN PASSWORD '"+Password+"'"))
 	started = true
@@ -121,6 +118,7 @@ func (s *Server) Kill() {
 
 func (s *Server) remove() {
 	s.Kill()
+	s.release()
 	os.RemoveAll(s.dir)
 }
 
