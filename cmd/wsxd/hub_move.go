@@ -49,7 +49,7 @@ func (m *hubMoveCmd) Run(c *hubCmd) (err error) {
 			moved.Zips, humanize.IBytes(uint64(moved.Bytes)), term.Safe(move.Blobs.String()), moved.Zips-moved.Copied)
 	}
 	if move.Database != "" {
-		fmt.Printf("Rows: %d of %d tables are in the database and checked.\n", moved.Rows, moved.Tables)
+		fmt.Printf("Rows: %d (from %d tables) are in the database and checked.\n", moved.Rows, moved.Tables)
 	}
 	if moved.Lost > 0 {
 		fmt.Printf("Not moved: %d bundles whose zips the old hub lacks or cannot read. Their senders are kept, in case the zips turn up.\n", moved.Lost)

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
+	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -62,7 +63,9 @@ func OpenPostgres(ctx context.Context, address string, schema Schema) (Index, er
 		return nil, err
 	}
 	if err := p.migrate(ctx, schema); err != nil {
-		p.Close()
+		if p.Close(); codeOf(err) == notPermitted {
+			err = fmt.Errorf("%w; the user must own the database", err)
+		}
 		return nil, fmt.Errorf("cannot use the database %q on %s: %w", config.ConnConfig.Database, config.ConnConfig.Host, err)
 	}
 	return p, nil
@@ -266,5 +269,8 @@ func away(ctx context.Context, err error) error {
 	case pgconn.Timeout(err), errors.Is(err, context.DeadlineExceeded):
 		return errSilent
 	}
-	return fmt.Errorf("%w: %s", ErrUnavailable, strings.ReplaceAll(err.Error(), "\n\t", " "))
+	return fmt.Errorf("%w: %s", ErrUnavailable, strings.ReplaceAll(triedTLS.ReplaceAllString(err.Error(), "\n"), "\n\t", " "))
 }
+
+// triedTLS is no cause if a try without TLS follows, as it does by default.
+var triedTLS = regexp.MustCompile(`\n.*server refused TLS connection\n`)

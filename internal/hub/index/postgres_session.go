@@ -16,6 +16,7 @@ import (
 // Codes of PostgreSQL's errors.
 const (
 	lockTimedOut = "55P03"
+	notPermitted = "42501"
 	readOnly     = "25006"
 )
 

@@ -136,6 +136,9 @@ func TestAWrongURLIsExplainedWithoutItsPassword(t *testing.T) {
 		"postgres://u:a@s3cr3t@HOST/db":           "%40",
 		"postgres://u:s3cr3t%zz@HOST/db":          "%25",
 		"postgres://u@HOST/db&password=s3cr3t":    "an option out of place",
+		"postgres://u%3As3cr3t@HOST/db":           "not as %3A",
+		good.String() + "&dbname=postgres":        "must own the database",
+		good.String() + "&sslmode=require":        "server refused TLS",
 		"postgres://u:s3cr3t/db":                  "the port",
 		"postgres://u:s3cr3t@HOST/db?sslmode=yes": "sslmode",
 		" Postgres://wsxd:s3cr3t@HOST/db\r\n":     "password authentication failed",
@@ -145,6 +148,8 @@ func TestAWrongURLIsExplainedWithoutItsPassword(t *testing.T) {
 		_, err := OpenPostgres(ctx, strings.Replace(address, "HOST", good.Host, 1), schemaOf())
 		if said := fmt.Sprint(err); !strings.Contains(said, want) || strings.Contains(said, "s3cr3t") || strings.Contains(said, indextest.Password) {
 			t.Errorf("%q gave %v", address, err)
+		} else if strings.Contains(said, "refused TLS") && !strings.Contains(want, "TLS") {
+			t.Errorf("%q blames TLS: %v", address, err)
 		}
 	}
 }

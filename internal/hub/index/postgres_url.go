@@ -27,6 +27,9 @@ func parseURL(address string) (*pgxpool.Config, error) {
 	}
 	config, err := pgxpool.ParseConfig(scheme + "://" + rest)
 	if err == nil {
+		if strings.Contains(config.ConnConfig.User, ":") { // Errors quote the user.
+			return nil, errors.New("--database has a colon in its user; write the one before the password as it is, not as %3A")
+		}
 		if config.ConnConfig.RuntimeParams["application_name"] == "" {
 			config.ConnConfig.RuntimeParams["application_name"] = "wsxd hub"
 		}
