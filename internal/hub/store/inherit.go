@@ -7,7 +7,7 @@ import (
 )
 
 // inheritTriage runs once for each bug that another is heir to. The heir gathers
-// their notes, and is ignored only if they all were.
+// their notes, with those of what was merged into them, and is ignored only if they all were.
 func inheritTriage(t *transaction, former, bug string) {
 	ignored := read(t, itself[int], `SELECT (SELECT count(*) FROM ignored i WHERE i.signature = s.signature)
 		FROM successors s WHERE bug = ? AND heir = 1`, bug)
@@ -16,11 +16,10 @@ func inheritTriage(t *transaction, former, bug string) {
 	} else if slices.Contains(ignored, 1) {
 		t.exec("DELETE FROM ignored WHERE signature = ?", bug)
 	}
-	notesOn := func(bug string) []Notes {
-		return read(t, func(n *Notes) []any { return []any{&n.Note, &n.Ticket} }, "SELECT note, ticket FROM notes WHERE signature = ?", bug)
-	}
-	for _, old := range notesOn(former) {
-		joined := append(notesOn(bug), Notes{})[0].with(old)
+	for _, old := range read(t, (*Notes).columns, `WITH RECURSIVE parts (signature, depth) AS (
+		SELECT ?1, 0 UNION ALL SELECT m.signature, depth + 1 FROM parts JOIN merges m ON m.bug = parts.signature
+	) SELECT note, ticket FROM parts JOIN notes USING (signature) ORDER BY depth, signature`, former) {
+		joined := append(read(t, (*Notes).columns, "SELECT note, ticket FROM notes WHERE signature = ?", bug), Notes{})[0].with(old)
 		t.exec("INSERT INTO notes VALUES (?1, ?2, ?3) ON CONFLICT (signature) DO UPDATE SET note = ?2, ticket = ?3", bug, joined.Note, joined.Ticket)
 	}
 }

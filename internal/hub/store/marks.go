@@ -68,6 +68,8 @@ type Notes struct {
 	Ticket string `json:"ticket,omitempty"`
 }
 
+func (n *Notes) columns() []any { return []any{&n.Note, &n.Ticket} }
+
 // Annotate replaces a bug's notes.
 func (s *Store) Annotate(ctx context.Context, signature string, notes Notes) error {
 	note, ticket := strings.TrimSpace(strings.ReplaceAll(notes.Note, "\r\n", "\n")), strings.TrimSpace(notes.Ticket)
