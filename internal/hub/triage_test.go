@@ -62,6 +62,9 @@ func TestListsLeadBothWaysAndKeepTheirFilter(t *testing.T) {
 	} {
 		contains(t, h.want(200, "GET /"+path, admin, "").body, want...)
 	}
+	// A bug's incidents are at the end of its page.
+	bug := regexp.MustCompile(`/bugs/[\w-]+`).FindString(h.want(200, "GET /", admin, "").body)
+	contains(t, h.want(200, "GET "+bug, admin, "").body, `?page=2#incidents"`, `action="#incidents"`)
 }
 
 func TestANoteIsSavedWholeOrNotAtAll(t *testing.T) {

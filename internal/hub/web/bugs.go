@@ -101,6 +101,7 @@ func (p *Pages) bug(v *visit) (err error) {
 	if page.List, err = p.listIncidents(v, "bugs/"+signature, signature); err != nil {
 		return err
 	}
+	page.List.Pager.Anchor = "incidents"
 	span := spanFor(page.FirstSeen, time.Now(), page.Incidents)
 	counts, err := p.timeline(v, signature, span)
 	if err != nil {

@@ -67,6 +67,8 @@ type pager struct {
 	// More says that Total is only as far as was counted.
 	More           bool
 	Previous, Next string
+	// Anchor leads to a list that is not at the top of its page.
+	Anchor string
 }
 
 func (v *visit) pager(path string, page store.Page, shown, total int, hasNext bool) pager {
