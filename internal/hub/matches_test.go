@@ -79,6 +79,18 @@ func TestTestersReportMatchesAndTheAdminReadsTheRate(t *testing.T) {
 		`wsxd_hub_matches{outcome="desync"} 44`, `wsxd_hub_matches{outcome="in_sync"} 361`, `wsxd_hub_match_lines_total{result="accepted"} 810`)
 }
 
+func TestAnOldBuildThatIsReportedLateIsNotTheNewest(t *testing.T) {
+	h := startHub(t, Config{})
+	for i, step := range []struct{ game, build, newest string }{
+		{"g", "2.0", "2.0"}, {"g", "2.10", "2.10"}, {"g", "2.9", "2.10"}, {"g", "nightly", "nightly"}, {"other", "1.0", "1.0"},
+	} {
+		h.want(200, postLines, admin, linesOf(step.game, step.build, i+1, 1, 0))
+		if !strings.Contains(h.want(200, "GET /builds", admin, "").body, "Newest build</dt><dd>"+step.newest+"<") {
+			t.Errorf("after %s the newest is not %s", step.build, step.newest)
+		}
+	}
+}
+
 func TestATestersLinesAreRateLimited(t *testing.T) {
 	h := startHub(t, Config{Limits: Limits{TesterRate: 0.001}})
 	token, full := h.tester("qa"), linesOf("g", "1", 1, matchline.MaxLines, 0)

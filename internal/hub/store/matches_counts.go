@@ -6,6 +6,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/wsxd/wsxd/internal/matchline"
 )
 
 // MatchCounts counts each match once.
@@ -93,6 +95,23 @@ func (all MatchBuilds) Page(page Page) (part MatchBuilds, next string, err error
 	}
 	last := all[page.Limit-1]
 	return all[:page.Limit], strconv.FormatInt(last.FirstSeen.UnixMicro(), 10) + "_" + strconv.FormatInt(last.ID, 10), nil
+}
+
+// Newest returns the single build with a compared match that was first played last, or nil. One with a name comes first.
+// An old copy may be reported late, so a higher version of its game takes its place, unless that had long been out of use.
+func (all MatchBuilds) Newest() (newest *MatchBuild) {
+	for i := range all {
+		switch b := &all[i]; {
+		case b.Mixed != nil || b.Matches == 0:
+		case newest == nil || newest.Build == "" && b.Build != "":
+			newest = b
+		case b.Game == newest.Game && newest.FirstSeen.Sub(b.LastSeen) < matchline.MaxAge:
+			if order, _ := compareVersions(b.Build, newest.Build); order > 0 {
+				newest = b
+			}
+		}
+	}
+	return newest
 }
 
 // Before returns the build that one is measured against, or nil: the highest lower version, or else the last

@@ -23,7 +23,7 @@ type buildRow struct {
 
 type buildsPage struct {
 	Games []string
-	// Latest is the newest single build under the filter that has a compared match, if any. One with a name comes first.
+	// Latest is the newest build under the filter, if any.
 	Latest *buildRow
 	Builds []buildRow
 	Pager  pager
@@ -59,9 +59,8 @@ func (p *Pages) builds(v *visit) error {
 	for _, b := range shown {
 		page.Builds = append(page.Builds, row(b))
 	}
-	if single := slices.DeleteFunc(slices.Clone(chosen), func(b store.MatchBuild) bool { return b.Mixed != nil || b.Matches == 0 }); len(single) > 0 {
-		named := slices.IndexFunc(single, func(b store.MatchBuild) bool { return b.Build != "" })
-		page.Latest = new(row(single[max(named, 0)]))
+	if newest := chosen.Newest(); newest != nil {
+		page.Latest = new(row(*newest))
 	}
 	if v.Filter.Build == "" {
 		whole, err := p.Store.GameDays(ctx, v.Filter.Game, now, trendDays)
