@@ -176,12 +176,13 @@ func (s *Store) readBug(ctx context.Context, filter Filter, signature string) (B
 	if err != nil {
 		return bug, err
 	}
-	bug.Title, bug.Headline, bug.Cause, bug.Game = latest.Title, latest.Headline, latest.Cause, latest.Game
+	bug.Headline, bug.Game = latest.Headline, latest.Game
 	bug.Test, bug.LastSeen, bug.Latest = latest.Test, latest.Seen, latest.ID
-	// What was merged into it does not rename it.
+	// What was merged into it changes neither its name nor its kind.
 	titles, err := list(ctx, s.db, func(i *Incident) []any { return []any{asJSON(i)} }, `SELECT facts FROM incidents WHERE EXISTS (SELECT 1 FROM merges WHERE bug = ?2) AND id =
 		(SELECT incident FROM terms WHERE kind = ?1 AND term = ?2 ORDER BY seen DESC, incident DESC LIMIT 1)`, termOwnBug, signature)
-	bug.Title = append(titles, latest)[0].Title
+	own := append(titles, latest)[0]
+	bug.Title, bug.Cause = own.Title, own.Cause
 	if err == nil {
 		// Scopes that name only a build sort between the separator and the first printable character.
 		bug.Builds, err = list(ctx, s.db, func(b *BuildCount) []any { return []any{&b.Build, &b.Incidents} },

@@ -32,7 +32,7 @@ func ParseSearch(query url.Values) (Search, error) {
 	get := func(key string) string { return strings.TrimSpace(query.Get(key)) }
 	s := Search{
 		Filter:    Filter{Game: query.Get("game"), Build: query.Get("build")},
-		Signature: get("signature"), Match: get("match"), Tester: get("tester"), Text: get("q"),
+		Signature: get("signature"), Match: label(get("match"), maxMatchName), Tester: get("tester"), Text: get("q"),
 	}
 	from, _, badFrom := parsePeriod("from", get("from"))
 	_, until, badTo := parsePeriod("to", get("to"))
