@@ -60,8 +60,9 @@ func (m mark) save(t *transaction, bug, reopenedBy string) {
 
 // covers reports whether a build ought to have the fix.
 func (m mark) covers(t *transaction, bug, game, build string) bool {
-	firstSeen := func(build string) int64 { // One that has had no desync counts as seen with the mark.
-		return append(read(t, itself[int64], "SELECT first_seen FROM builds WHERE game = ? AND build = ?", game, build), m.fixed.Int64)[0]
+	firstSeen := func(build string) int64 { // One that is in no bundle or match line counts as seen with the mark.
+		return append(read(t, itself[int64], `SELECT first_seen FROM builds WHERE game = ? AND build = ?
+			UNION ALL SELECT first_seen FROM match_builds WHERE id = ? ORDER BY 1`, game, build, account{game: game, builds: []string{build}}.buildID()), m.fixed.Int64)[0]
 	}
 	if build == "" || build == m.build {
 		return build != ""

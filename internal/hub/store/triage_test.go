@@ -12,6 +12,7 @@ import (
 
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/hub/hubtest"
+	"github.com/wsxd/wsxd/internal/matchline"
 )
 
 // playOn adds the bundle of a match's last player, with a build for each player, and returns its bug.
@@ -55,6 +56,25 @@ func TestOnlyASuspectWithTheFixReopens(t *testing.T) {
 		playOn(t, s, field+"2", field, strings.Split(c.later, " ")...)
 		if bug := must(s.Bug(ctx, Filter{}, signature)); bug.ReopenedBy != c.reopenedBy || bug.FixedIn != c.fixedIn || bug.Incidents != 2 {
 			t.Errorf("%+v gave %+v", c, bug)
+		}
+	}
+}
+
+func TestABuildIsSeenInItsMatchesBeforeItsFirstDesync(t *testing.T) {
+	for _, c := range []struct{ fixedIn, later, reopenedBy string }{
+		{"", "old", ""}, {"fix", "old", ""}, {"unplayed", "old", ""}, {"fix", "new", "new"},
+	} {
+		s := open(t, Config{Dir: t.TempDir()})
+		signature := playOn(t, s, "1", "gold", "broken", "broken")
+		for i, build := range []string{"old", "fix", "new"} {
+			line := lineOf(build, matchline.InSync, matchline.Tag(i+1))
+			line.Game = "pong"
+			report(s, time.Now(), line)
+		}
+		must(0, s.MarkFixedIn(ctx, signature, c.fixedIn, time.Now()))
+		playOn(t, s, "2", "gold", c.later, c.later)
+		if bug := must(s.Bug(ctx, Filter{}, signature)); bug.ReopenedBy != c.reopenedBy {
+			t.Errorf("%+v is reopened by %q", c, bug.ReopenedBy)
 		}
 	}
 }
@@ -133,6 +153,31 @@ func TestMergesHoldForLaterIncidentsAndCanBeUndone(t *testing.T) {
 	expect(c, c, StateFixed, 1)
 	must(0, s.Unmerge(ctx, a))
 	expect(a, a, StateOpen, 2)
+}
+
+func TestAMergeLeavesABugItsTitleAndCause(t *testing.T) {
+	s := open(t, Config{Dir: t.TempDir()})
+	var bugs []string
+	for _, cause := range []string{"value", "order"} {
+		zip := hubtest.Vary(t, hubtest.Desync{Match: cause, Field: cause}.Bundles(t)[0], 0, func(r *bundle.Report) {
+			r.Cause, r.Created = cause, noon.Add(time.Duration(len(bugs))*time.Minute).Format(time.RFC3339)
+		})
+		bugs = append(bugs, must(s.Incident(ctx, must(s.Add(ctx, Admin, bytes.NewReader(zip), noon.Add(time.Hour))).Incident)).Signature)
+	}
+	must(0, s.Merge(ctx, bugs[1], bugs[0]))
+	if bug := must(s.Bug(ctx, Filter{}, bugs[0])); bug.Title != "value differs" || bug.Cause != "value" || !strings.Contains(bug.Headline, "order") {
+		t.Errorf("got %+v", bug)
+	}
+}
+
+func TestALongMatchIsFoundByItsWholeName(t *testing.T) {
+	s, name := open(t, Config{Dir: t.TempDir()}), strings.Repeat("Lobby-", 20)
+	add(s, hubtest.Desync{Match: name + "1"}.Bundles(t)[0], hubtest.Desync{Match: name + "2"}.Bundles(t)[0])
+	for _, match := range []string{name + "1", incidentsOf(s)[0].Match} {
+		if total, _, err := s.CountIncidents(ctx, must(ParseSearch(url.Values{"match": {match}}))); must(total, err) != 1 {
+			t.Errorf("%s finds %d", match, total)
+		}
+	}
 }
 
 func TestTestsAndIgnoredBugsAreNotOpen(t *testing.T) {
