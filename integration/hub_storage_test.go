@@ -179,7 +179,7 @@ func startNginx(t *testing.T, first, second string) string {
 
 func servesBehindNginx(t *testing.T, server *s3test.Server) {
 	t.Parallel()
-	flags := []string{"--behind-proxy", "--database", indextest.Database(t), "--blobs", server.URL("nginx")}
+	flags := []string{"--behind-proxy", "--database", indextest.Database(t), "--blobs", server.URL("nginx"), "--drain-notice", "1h"}
 	hubs := []*bundleHub{startBundleHub(t, flags...), startBundleHub(t, flags...)}
 	front := &bundleHub{process: hubs[1].process, url: startNginx(t, hubs[0].url, hubs[1].url)}
 	zips := hubtest.Desync{}.Bundles(t)
@@ -190,6 +190,13 @@ func servesBehindNginx(t *testing.T, server *s3test.Server) {
 		mustContain(t, h.demand(200, "GET /metrics", nil), `{result="stored"} 1`)
 	}
 	mustSeatATester(t, front.url, front.token("qa"))
+	if err := hubs[0].cmd.Process.Signal(os.Interrupt); err != nil {
+		t.Fatal(err)
+	}
+	hubs[0].waitReadiness(503, "shutting down")
+	for range hubs {
+		front.demand(200, "GET /readyz", nil)
+	}
 	hubs[0].kill()
 	front.demand(201, "POST /api/v1/bundles", zips[2])
 	front.mustServe(zips...)

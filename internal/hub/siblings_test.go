@@ -168,6 +168,14 @@ func TestOneAddressCannotUseUpASharedToken(t *testing.T) {
 	}
 }
 
+func TestUploadsAtOnceGrowWithSeatsAndLeaveRoom(t *testing.T) {
+	for seats, want := range map[int]int64{1: 128, 256: 128, 1000: 500, 65535: 1024, 0: 1024} {
+		if got := (Limits{TesterSeats: seats, Members: 8192}).uploadsAtOnce(); got != want {
+			t.Errorf("%d seats: %d, want %d", seats, got, want)
+		}
+	}
+}
+
 func TestRatesHoldAcrossHubs(t *testing.T) {
 	a, b := startTwoHubs(t, Config{BehindProxy: true, Limits: Limits{TesterRate: 0.001}})
 	token := a.tester("qa")
