@@ -83,12 +83,12 @@ func (h *bundleHub) get(path, token string) (code int, body string) {
 func (h *bundleHub) gauge(name string) int {
 	h.t.Helper()
 	_, metrics := h.get("/metrics", bundleHubAdmin)
-	found := regexp.MustCompile(`(?m)^wsxd_hub_` + name + ` (\d+)$`).FindStringSubmatch(metrics)
+	found := regexp.MustCompile(`(?m)^wsxd_hub_` + name + ` (\S+)$`).FindStringSubmatch(metrics)
 	if found == nil {
 		h.t.Fatalf("no %s in %s", name, metrics)
 	}
-	value, _ := strconv.Atoi(found[1])
-	return value
+	value, _ := strconv.ParseFloat(found[1], 64)
+	return int(value)
 }
 
 func (h *bundleHub) waitReadiness(code int, text string) {

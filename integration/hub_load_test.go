@@ -9,15 +9,14 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"regexp"
-	"slices"
-	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
 
 	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/hub/blobs/s3test"
 	"github.com/wsxd/wsxd/internal/hub/hubtest"
 	"github.com/wsxd/wsxd/internal/hub/index/indextest"
 )
@@ -37,14 +36,47 @@ func hubRequest(method, url, token string, body []byte) (int, []byte) {
 	return response.StatusCode, content
 }
 
-// distinctBundles spreads bundles over incidents, bugs, 20 builds and 30 days.
+// firstCopy is in every name and value that must differ when BenchmarkHubLarge copies a row.
+const firstCopy = "-c0"
+
+// bugOf puts a tenth of the incidents into the first bug, unless each has one of its own.
+func bugOf(incident, incidents, bugs int) int {
+	if bugs >= incidents {
+		return incident
+	}
+	return (incident - incident/10) % bugs * min(incident%10, 1)
+}
+
+// fieldOf spells a bug's number in letters, since a search is quicker among fields that differ only in digits.
+func fieldOf(bug int) string {
+	return "skill_" + strings.Map(func(digit rune) rune { return digit - '0' + 'a' }, fmt.Sprint(bug)) + "_level"
+}
+
+// distinctBundles spreads bundles over incidents and bugs, and in order over 20 builds and 30 days.
+// All differ in the same fields, and in one of their bug's; the oldest fifth in one more.
 func distinctBundles(t testing.TB, count, perIncident, bugs, noise int) [][]byte {
 	originals, zips := hubtest.Desync{}.Bundles(t), make([][]byte, count)
+	incidents, now := (count+perIncident-1)/perIncident, time.Now()
 	for i := range zips {
 		incident := i / perIncident
+		bug := bugOf(incident, incidents, bugs)
 		zips[i] = hubtest.Vary(t, originals[i%3], noise, func(r *bundle.Report) {
-			r.Incident, r.Signature, r.Build = fmt.Sprint("i", incident), fmt.Sprint(r.Signature, incident%bugs), fmt.Sprint("1.", incident%20)
-			r.Serial, r.Created = i, time.Now().Add(-time.Duration(incident%719)*time.Hour).Format(time.RFC3339)
+			r.Incident, r.Match = fmt.Sprint("i", incident, firstCopy), fmt.Sprint("match", incident, firstCopy)
+			r.Signature, r.Build = fmt.Sprint(r.Signature, bug), fmt.Sprint("1.", incident*20/incidents)
+			r.Serial, r.Created = i, now.Add(-719*time.Hour/time.Duration(incidents)*time.Duration(incidents-incident)).Format(time.RFC3339)
+			change := r.Differences[0]
+			change.Ours, change.Theirs = fmt.Sprint(incident, firstCopy), fmt.Sprint(incident+1, firstCopy)
+			r.Differences[0] = change
+			for _, change.Path = range []string{
+				fieldOf(bug), "units[3].position.x", "units[3].position.y", "units[3].velocity.x",
+				"players[1].score", "world.wind.speed", "projectiles[0].target",
+			} {
+				r.Differences = append(r.Differences, change)
+			}
+			if change.Path = "world.retired"; incident < incidents/5 {
+				r.Differences = append(r.Differences, change)
+			}
+			r.DifferenceCount = len(r.Differences)
 		})
 	}
 	return zips
@@ -56,7 +88,7 @@ func (h *bundleHub) fromClients(clients int, zips [][]byte, send func(token stri
 	var all sync.WaitGroup
 	tokens := make([]string, clients)
 	for i := range tokens {
-		tokens[i] = h.token(fmt.Sprint("qa-", i))
+		tokens[i] = h.token(fmt.Sprint("qa-", i, firstCopy))
 	}
 	for _, token := range tokens {
 		all.Go(func() {
@@ -68,8 +100,10 @@ func (h *bundleHub) fromClients(clients int, zips [][]byte, send func(token stri
 	return all.Wait
 }
 
+const fillers = 50
+
 func (h *bundleHub) fill(zips [][]byte) {
-	h.fromClients(50, zips, func(token string, zip []byte) {
+	h.fromClients(fillers, zips, func(token string, zip []byte) {
 		if status, answer := hubRequest(http.MethodPost, h.url+"/api/v1/bundles", token, zip); status != http.StatusCreated {
 			h.t.Errorf("got %d: %s", status, answer)
 		}
@@ -129,65 +163,21 @@ func TestKillingTheHubLosesAndDoublesNothing(t *testing.T) {
 	}
 }
 
-// BenchmarkHubUploads sends 100 KB bundles from 50 clients.
+// BenchmarkHubUploads sends 3,000 bundles of 100 KB from 50 clients. Run it with -benchtime 1x.
 func BenchmarkHubUploads(b *testing.B) {
 	b.Run("sqlite", func(b *testing.B) { benchmarkUploads(b) })
-	b.Run("postgres", func(b *testing.B) { benchmarkUploads(b, "--database", indextest.Start(b).Database(b)) })
+	b.Run("postgres+s3", func(b *testing.B) {
+		benchmarkUploads(b, "--database", indextest.Durable(b, ""), "--blobs", s3test.Start(b).URL("uploads"))
+	})
 }
 
 func benchmarkUploads(b *testing.B, flags ...string) {
-	h, zips := startBundleHub(b, flags...), distinctBundles(b, b.N, 3, 20, 97_000)
+	const uploads = 3000
+	h, zips := startBundleHub(b, flags...), distinctBundles(b, uploads, 3, 20, 97_000)
 	b.ResetTimer()
 	h.fill(zips)
 	b.StopTimer()
 	h.interrupt()
-	b.ReportMetric(float64(b.N)/b.Elapsed().Seconds(), "uploads/s")
-	b.ReportMetric((h.cmd.ProcessState.UserTime()+h.cmd.ProcessState.SystemTime()).Seconds()*1000/float64(b.N), "hub-cpu-ms/upload")
-}
-
-// BenchmarkHubFull stores 50,000 small bundles, and times every page and list. Run it with -benchtime 1x.
-func BenchmarkHubFull(b *testing.B) {
-	const stored = 50_000
-	for _, shape := range []struct {
-		name              string
-		perIncident, bugs int
-	}{{"usual", 3, 200}, {"one-bug", 1, 1}, {"all-distinct", 1, stored}, {"one-incident", stored, 1}} {
-		b.Run(shape.name, func(b *testing.B) {
-			h := startBundleHub(b)
-			h.fill(distinctBundles(b, stored, shape.perIncident, shape.bugs, 0))
-			var slowest time.Duration
-			var report string
-			for _, path := range []string{
-				"/", "/?build=1.0", "/?state=fixed", "/bugs/v1-0", "/incidents", "/incidents/i0", "/testers", "/metrics",
-				"/api/v1/bugs", "/api/v1/incidents", "/api/v1/incidents?game=pong&cursor=" + fmt.Sprint(time.Now().AddDate(0, 0, -29).UnixMicro()),
-			} {
-				took := h.medianTime(path)
-				slowest, report = max(slowest, took), fmt.Sprintf("%s%.24s %.1f ms, ", report, path, took.Seconds()*1000)
-			}
-			b.Log(report)
-			b.ReportMetric(slowest.Seconds()*1000, "slowest-page-ms")
-			status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", h.cmd.Process.Pid))
-			if peak := regexp.MustCompile(`VmHWM:\s*(\d+)`).FindSubmatch(status); peak != nil {
-				kilobytes, _ := strconv.ParseFloat(string(peak[1]), 64)
-				b.ReportMetric(kilobytes*1024/1e6, "peak-MB")
-			}
-			h.interrupt()
-			began := time.Now()
-			h.start(b)
-			b.ReportMetric(time.Since(began).Seconds(), "restart-s")
-		})
-	}
-}
-
-func (h *bundleHub) medianTime(path string) time.Duration {
-	times := make([]time.Duration, 11)
-	for i := range times {
-		began := time.Now()
-		if status, answer := hubRequest(http.MethodGet, h.url+path, bundleHubAdmin, nil); status != http.StatusOK {
-			h.t.Fatalf("%s gave %d: %s", path, status, answer)
-		}
-		times[i] = time.Since(began)
-	}
-	slices.Sort(times)
-	return times[len(times)/2]
+	b.ReportMetric(uploads/b.Elapsed().Seconds(), "uploads/s")
+	b.ReportMetric((h.cmd.ProcessState.UserTime()+h.cmd.ProcessState.SystemTime()).Seconds()*1000/uploads, "hub-cpu-ms/upload")
 }

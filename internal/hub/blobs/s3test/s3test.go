@@ -138,11 +138,32 @@ func (s *Server) Restart() {
 	}
 }
 
+// Sizes lists all that is under a prefix.
+func (s *Server) Sizes(prefix string) map[string]int64 {
+	s.t.Helper()
+	client, err := s.client()
+	if err != nil {
+		s.t.Fatal(err)
+	}
+	sizes := map[string]int64{}
+	for object := range client.Client.ListObjects(s.t.Context(), Bucket, minio.ListObjectsOptions{Prefix: prefix + "/", Recursive: true}) {
+		if object.Err != nil {
+			s.t.Fatal(object.Err)
+		}
+		sizes[object.Key] = object.Size
+	}
+	return sizes
+}
+
+func (s *Server) client() (*minio.Core, error) {
+	return minio.NewCore("127.0.0.1:"+s.ports[0], &minio.Options{Creds: credentials.NewStaticV4(AccessKey, SecretKey, ""), Region: "us-east-1", MaxRetries: 1})
+}
+
 // probe writes an object and reads it back.
 func (s *Server) probe() error {
 	ctx, cancel := context.WithTimeout(context.Background(), 30*time.Second)
 	defer cancel()
-	client, err := minio.NewCore("127.0.0.1:"+s.ports[0], &minio.Options{Creds: credentials.NewStaticV4(AccessKey, SecretKey, ""), Region: "us-east-1", MaxRetries: 1})
+	client, err := s.client()
 	if err != nil {
 		return err
 	}

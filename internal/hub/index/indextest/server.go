@@ -14,6 +14,7 @@ import (
 	"time"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/shirou/gopsutil/v4/process"
 
 	"github.com/wsxd/wsxd/internal/testutil/testenv"
 )
@@ -26,6 +27,7 @@ type Server struct {
 	dir       string
 	port      int
 	release   func()
+	fsync     bool
 	databases atomic.Int64
 	process   *os.Process
 	ended     chan struct{}
@@ -48,30 +50,60 @@ func Program(t testing.TB, name string) string {
 	return testenv.Program(t, name)
 }
 
-func start(t testing.TB) *Server {
+// Durable runs a server that syncs its disk, as a benchmark needs, and returns the URL of its one database.
+// Unless dir is empty, the data stay there for the next run.
+func Durable(t testing.TB, dir string) string {
 	t.Helper()
-	initdb := Program(t, "initdb")
-	// The folders of t.TempDir are closed to the user that the server runs as.
+	s := &Server{dir: dir, fsync: true}
+	if s.port, s.release = testenv.ReservePort(t); dir == "" {
+		s.dir = tempDir(t)
+		t.Cleanup(s.remove)
+	} else {
+		t.Cleanup(s.release)
+	}
+	t.Cleanup(func() { s.end(syscall.SIGINT) })
+	if _, err := os.Stat(filepath.Join(s.dir, "data")); err == nil {
+		s.Restart(t)
+	} else {
+		check(t, os.MkdirAll(s.dir, 0o700))
+		s.create(t)
+		check(t, s.admin("CREATE DATABASE hub OWNER wsxd"))
+	}
+	return s.url("hub")
+}
+
+// tempDir is not t.TempDir, whose folders are closed to the user that the server runs as.
+func tempDir(t testing.TB) string {
 	dir, err := os.MkdirTemp("", "wsxd-postgres-")
 	check(t, err)
-	s, started := &Server{dir: dir}, false
+	return dir
+}
+
+func start(t testing.TB) *Server {
+	t.Helper()
+	s, started := &Server{dir: tempDir(t)}, false
 	s.port, s.release = testenv.ReservePort(t)
 	defer func() {
 		if !started {
 			s.remove()
 		}
 	}()
-	command := exec.Command(initdb, "--pgdata", "data", "--username", "postgres", "--auth", "trust", "--no-sync",
+	s.create(t)
+	started = true
+	return s
+}
+
+func (s *Server) create(t testing.TB) {
+	t.Helper()
+	command := exec.Command(Program(t, "initdb"), "--pgdata", "data", "--username", "postgres", "--auth", "trust", "--no-sync",
 		"--encoding", "UTF8", "--locale", "C.UTF-8", "--locale-provider", "icu", "--icu-locale", "en-US")
-	confine(t, command, dir)
+	confine(t, command, s.dir)
 	if output, err := command.CombinedOutput(); err != nil {
 		t.Fatalf("initdb: %v\n%s", err, output)
 	}
-	check(t, os.WriteFile(filepath.Join(dir, "data", "pg_hba.conf"), []byte("host all all 127.0.0.1/32 password\nlocal all postgres trust\n"), 0o600))
+	check(t, os.WriteFile(filepath.Join(s.dir, "data", "pg_hba.conf"), []byte("host all all 127.0.0.1/32 password\nlocal all postgres trust\n"), 0o600))
 	s.Restart(t)
 	check(t, s.admin("SET password_encryption = md5; CREATE ROLE wsxd LOGIN PASSWORD '"+Password+"'"))
-	started = true
-	return s
 }
 
 // Restart starts a killed server on its old port, and returns once it answers.
@@ -82,7 +114,7 @@ func (s *Server) Restart(t testing.TB) {
 	defer log.Close()
 	// Without fsync only a crash of the machine loses a commit.
 	command := exec.Command(Program(t, "postgres"), "-D", "data", "-h", "127.0.0.1", "-p", strconv.Itoa(s.port), "-k", s.dir,
-		"-c", "fsync=off", "-c", "max_connections=300", "-c", "dynamic_shared_memory_type=mmap")
+		"-c", fmt.Sprint("fsync=", s.fsync), "-c", "max_connections=300", "-c", "dynamic_shared_memory_type=mmap")
 	command.Stdout, command.Stderr = log, log
 	confine(t, command, s.dir)
 	started, ended := make(chan error), make(chan struct{})
@@ -109,9 +141,24 @@ func (s *Server) Restart(t testing.TB) {
 }
 
 // Kill ends all of the server's processes at once, so that it has to recover as from a crash.
-func (s *Server) Kill() {
+func (s *Server) Kill() { s.end(syscall.SIGQUIT) }
+
+// Crash is Kill by SIGKILL. Restart must follow, since only that frees the server's shared memory.
+func (s *Server) Crash(t testing.TB) {
+	t.Helper()
+	server := process.Process{Pid: int32(s.process.Pid)}
+	check(t, server.Suspend()) // Or it would start more.
+	children, err := server.Children()
+	for _, child := range children {
+		_ = child.Kill() // It may have ended.
+	}
+	s.end(syscall.SIGKILL)
+	check(t, err)
+}
+
+func (s *Server) end(signal os.Signal) {
 	if s.process != nil {
-		_ = s.process.Signal(syscall.SIGQUIT)
+		_ = s.process.Signal(signal)
 		<-s.ended
 	}
 }
@@ -128,7 +175,11 @@ func (s *Server) Database(t testing.TB) string {
 	name := fmt.Sprint("hub", s.databases.Add(1))
 	check(t, s.admin("CREATE DATABASE "+name+" OWNER wsxd"))
 	t.Cleanup(func() { _ = s.admin("DROP DATABASE " + name + " WITH (FORCE)") }) // The server may be gone.
-	return fmt.Sprintf("postgres://wsxd:%s@127.0.0.1:%d/%s?sslmode=disable", Password, s.port, name)
+	return s.url(name)
+}
+
+func (s *Server) url(database string) string {
+	return fmt.Sprintf("postgres://wsxd:%s@127.0.0.1:%d/%s?sslmode=disable", Password, s.port, database)
 }
 
 func (s *Server) admin(statement string) error {
