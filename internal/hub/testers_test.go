@@ -7,6 +7,7 @@ import (
 	"regexp"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/wsxd/wsxd/internal/hub/relay"
 )
@@ -128,4 +129,21 @@ func TestThePagesNameTheHubByItsPublicURL(t *testing.T) {
 	h := startHub(t, Config{PublicURL: "hub.test/wsxd/"})
 	contains(t, h.post(200, "/testers", "name=qa"), "join = &#39;https://hub.test/wsxd&#39;", "upload = &#39;https://hub.test/wsxd&#39;", "relay listens on loopback")
 	contains(t, h.want(200, "GET /", admin, "").body, "--url https://hub.test/wsxd ")
+}
+
+func TestALongListOfTestersHasPagesAndASearch(t *testing.T) {
+	h := startHub(t, Config{})
+	for i := range 201 {
+		if _, _, err := h.store.AddTester(t.Context(), fmt.Sprintf("Åsa-%03d", i), time.Now()); err != nil {
+			t.Fatal(err)
+		}
+	}
+	for query, want := range map[string]int{"": 200, "page=2": 1, "page=3": 0, "q=åSA-19": 10, "q=%25": 0} {
+		page := h.want(200, "GET /testers?"+query, admin, "").body
+		if got := strings.Count(page, "<strong>Åsa-"); got != want {
+			t.Errorf("%q lists %d, want %d", query, got, want)
+		}
+		contains(t, page, `name="q"`)
+	}
+	contains(t, h.want(200, "GET /testers?page=2", admin, "").body, "201–201 of 201", `testers/revoke?page=2"`)
 }

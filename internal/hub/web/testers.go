@@ -8,6 +8,7 @@ import (
 	"net/http"
 	"net/url"
 	"runtime"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -22,6 +23,8 @@ import (
 const (
 	firstLobby   = "playtest"
 	maxLobbyName = 128 // bytes, as daemons demand
+
+	testersPerPage = 200
 )
 
 // TesterChoices is what goes into a tester's file.
@@ -48,6 +51,9 @@ type testersPage struct {
 	Problem string
 	Relay   bool
 	Testers []store.Tester
+	Pager   pager
+	// Long says that the list has a search and pages.
+	Long bool
 	// Newest comes back with the form, and shows whether that was sent before.
 	Newest int64
 	// Added is set once, right after a token was made.
@@ -67,9 +73,17 @@ func (p *Pages) testers(v *visit) error {
 }
 
 func (p *Pages) showTesters(v *visit, status int, page testersPage) (err error) {
-	if page.Testers, err = p.Store.Testers(v.r.Context()); err != nil {
+	all, err := p.Store.Testers(v.r.Context())
+	if err != nil {
 		return err
 	}
+	sought, part := strings.ToLower(strings.TrimSpace(v.Param("q"))), v.page(testersPerPage)
+	page.Long = len(all) > part.Limit || sought != "" || part.Skip > 0
+	all = slices.DeleteFunc(all, func(t store.Tester) bool { return !strings.Contains(strings.ToLower(t.Name), sought) })
+	end := min(part.Skip+part.Limit, len(all))
+	page.Testers = all[min(part.Skip, end):end]
+	page.Pager = v.pager("testers", part, len(page.Testers), len(all), end < len(all))
+	page.Pager.Anchor = "tokens"
 	if page.Newest, err = p.Store.NewestTester(v.r.Context()); err != nil {
 		return err
 	}
@@ -136,7 +150,7 @@ func (p *Pages) revokeTester(v *visit) error {
 	if _, err := p.Revoke(v.r.Context(), v.r.PostForm); err != nil {
 		return err
 	}
-	return v.redirect("testers")
+	return v.backTo("testers")
 }
 
 // TesterCommand adds a tester to this very hub from a terminal on its machine.
