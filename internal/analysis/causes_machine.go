@@ -72,7 +72,7 @@ func (p *pair) platformCause(confidence Confidence, shape Shape, topics ...topic
 	if differing == nil {
 		return nil
 	}
-	return suggest(Platform, confidence, Grounds{Observation: PlatformsDiffer, Settings: differing, Shape: shape})
+	return suggest(Platform, confidence, Grounds{Observation: PlatformsDiffer, Settings: differing, Field: p.key, Shape: shape})
 }
 
 func (p *pair) platformFits() *cause {

@@ -163,6 +163,9 @@ func TestTheFirstLead(t *testing.T) {
 		if slices.ContainsFunc(odd.Leads[1:], func(l Lead) bool { return l.Confidence != Possible }) {
 			t.Errorf("%s has two confident leads: %+v", name, odd.Leads)
 		}
+		if len(odd.Differences) > 0 && slices.ContainsFunc(odd.Leads, func(l Lead) bool { return l.Kind == Platform && l.RestsOn.Field == nil }) {
+			t.Errorf("%s blames the platform for no field: %+v", name, odd.Leads)
+		}
 	}
 }
 

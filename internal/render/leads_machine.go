@@ -23,7 +23,10 @@ var shapes = map[analysis.Shape]string{
 
 // wordMachine words the causes that lie in what sets the machines apart.
 func wordMachine(g grounds) wording {
-	differs := fmt.Sprintf("%s %s (%s)", g.path, cmp.Or(shapes[g.Shape], "differs"), g.v.values(g.Field))
+	differs := g.path + " " + cmp.Or(shapes[g.Shape], "differs")
+	if g.Field.Ours != "" || g.Field.Theirs != "" { // Exchanged calls may leave the states equal.
+		differs += " (" + g.v.values(g.Field) + ")"
+	}
 	findSource := fmt.Sprintf("break on writes to %s %s, and check where each operand comes from.", g.path, g.when())
 	fromMachine := g.pattern + " comes from the machine"
 	s := g.firstSetting()

@@ -56,6 +56,15 @@ func TestAThirdMachinesSettingIsNotTheOtherSides(t *testing.T) {
 	}
 }
 
+func TestALeadWithoutAFieldGivesNoValues(t *testing.T) {
+	_, leads := render.ForThirdParty(&analysis.Report{
+		Signature: "any", Leads: []analysis.Lead{{Kind: analysis.Platform, RestsOn: analysis.Grounds{Observation: analysis.PlatformsDiffer}}},
+	})
+	if !strings.HasSuffix(leads[0].Text, " differs.") {
+		t.Error(leads[0].Text)
+	}
+}
+
 // The notes come from package diff itself, so that a change of its words cannot go unnoticed.
 func TestNotesNameTheSidesAndLeaveTheGamesWords(t *testing.T) {
 	lines := func(last string) string { return fmt.Sprintf(`{"log":"%s%s"}`, strings.Repeat(`a line\n`, 60), last) }
