@@ -72,8 +72,8 @@ func TestATickIsCalledEqualOnlyWithProof(t *testing.T) {
 }
 
 func TestRareFieldsAreNotCrowdedOut(t *testing.T) {
-	f := new(Source).compare(model.Moment{Detail: []byte(`{"a":[1,2,3,4],"z":1}`)}, model.Moment{Detail: []byte(`{"a":[5,6,7,8],"z":2}`)}, diff.Options{}, 2)
-	if len(f.Changes) != 2 || !slices.Equal(f.Changes[0].Keys[0], []string{"a", "0"}) || f.Changes[1].Path != "z" {
+	f := new(Source).compare(model.Moment{Detail: []byte(`{"a":[1,2,3,4],"z":1}`)}, model.Moment{Detail: []byte(`{"a":[5,6,7,8],"z":2}`)}, diff.Options{}, 4)
+	if len(f.Changes) != 4 || !slices.Equal(f.Changes[0].Keys[0], []string{"a", "0"}) || f.Changes[1].Path != "z" {
 		t.Errorf("got %+v", f.Changes)
 	}
 }

@@ -58,7 +58,7 @@ func (c *comparison) keys() *[2][]string {
 	return &both
 }
 
-// Varied picks at most so many changes, in their order. No field comes a second time before each has come once.
+// Varied picks at most so many changes. No field comes a second time before each has come once.
 func Varied(changes []Change, most int) []Change {
 	seen, turn, order := map[string]int{}, make([]int, len(changes)), make([]int, len(changes))
 	for i, c := range changes {
@@ -71,7 +71,6 @@ func Varied(changes []Change, most int) []Change {
 	}
 	slices.SortStableFunc(order, func(a, b int) int { return turn[a] - turn[b] })
 	order = order[:min(len(order), most)]
-	slices.Sort(order)
 	picked := make([]Change, len(order))
 	for i, from := range order {
 		picked[i] = changes[from]
