@@ -159,7 +159,8 @@ func orElse(content []byte, fallback string) []byte {
 }
 
 // distinctStates picks one member for each state that differs from ours,
-// preferring those that supplied the most, and returns their indexes.
+// preferring those that supplied the most, and returns their indexes. The majority's state
+// comes first if it was supplied, since another suspect's says little of what is wrong with ours.
 func (b *builder) distinctStates() []int {
 	var differing []int
 	for i := range min(len(b.Members), maxMembers) {
@@ -168,7 +169,7 @@ func (b *builder) distinctStates() []int {
 		}
 	}
 	lacks := func(i int) (rank int) {
-		for _, missing := range []bool{len(b.Members[i].Detail) == 0, len(b.Members[i].Steps) == 0, b.Members[i].Spectator} {
+		for _, missing := range []bool{len(b.Members[i].Detail) == 0, !b.inMajority(&b.Members[i]), len(b.Members[i].Steps) == 0, b.Members[i].Spectator} {
 			if rank *= 2; missing {
 				rank++
 			}
@@ -183,6 +184,11 @@ func (b *builder) distinctStates() []int {
 		}
 	}
 	return states
+}
+
+func (b *builder) inMajority(m *Member) bool {
+	vote := &Report{Suspect: b.Suspect, Groups: b.Groups, Mods: ModsPair{Compared: m.ContributorsMatch}}
+	return m.Hashes != nil && analysis.RoleOf(vote, new(Hash(m.Hashes.Engine)), new(Hash(m.Hashes.Mods))) == analysis.RoleMajority
 }
 
 func (b *builder) sameState(i, j int) bool {
