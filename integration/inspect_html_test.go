@@ -8,6 +8,7 @@ import (
 	"testing"
 
 	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/daemon/status"
 	"github.com/wsxd/wsxd/internal/model"
 	"github.com/wsxd/wsxd/internal/testutil/testenv"
 	"github.com/wsxd/wsxd/internal/timeline"
@@ -21,7 +22,7 @@ func TestTimelinePageInChromium(t *testing.T) {
 		for id := range 3000 {
 			fmt.Fprintf(&units, `{"id":%d,"note":"a \"],{ b"},`, id)
 		}
-		return fmt.Appendf(nil, `{"units":[%s{"id":3000,"seed":9007199254740993,"</script><i>":%d}]}`, units.String(), gold)
+		return fmt.Appendf(nil, `{"units":[%s{"id":3000,"seed":9007199254740993,"</script><i>":%d}],"wide":1844674407370955000%[2]d}`, units.String(), gold)
 	}
 	dir := t.TempDir()
 	zip, _, err := bundle.Write(dir, bundle.Evidence{
@@ -44,9 +45,14 @@ func TestTimelinePageInChromium(t *testing.T) {
 	tab.call("Emulation.setDeviceMetricsOverride", `{"width":390,"height":800,"deviceScaleFactor":1,"mobile":false}`)
 	tab.call("Page.navigate", `{"url":%q}`, "file://"+filepath.ToSlash(page))
 	tab.until("id: 3000", "")
-	mustContain(t, tab.run("document.body.innerText"), "seed: 9007199254740993", "Tick 40: 1 differing field", "45 · Side A: the game's own check failed", "</script><i>: 6", "Side B: 7")
+	mustContain(t, tab.run("document.body.innerText"), "seed: 9007199254740993", "Tick 40: 2 differing fields", "45 · Side A: the game's own check failed", "</script><i>: 6", "Side B: 7")
 	if got := tab.run(`[document.querySelectorAll("i").length, document.querySelectorAll("path").length, document.querySelectorAll(".tree details").length < 100].join()`); got != "0,2,true" {
 		t.Errorf("elements from the bundle, curves, and whether the tree is lazy: %s", got)
+	}
+	heights := `{ const menu = document.querySelector("[aria-label=Field]"), first = menu.selectedIndex; menu.value = "wide"; menu.onchange();
+		const ends = [...document.querySelectorAll("path")].map(p => Math.round(p.getPointAtLength(1e9).y)); menu.selectedIndex = first; ends.join() }`
+	if got := tab.run(heights); got != "95,20" {
+		t.Errorf("two 64-bit neighbours are plotted at the heights %s", got)
 	}
 	tab.until("State at tick 39: Side A", `[...document.querySelectorAll("button")].find(b => b.textContent == "Back").click()`)
 	mustContain(t, tab.run("document.body.innerText"), "Tick 39: Not compared", "Side B: not kept", "Side A: 5")
@@ -110,4 +116,28 @@ func TestARecordingAddsTheLaterCheckToThePage(t *testing.T) {
 	mustContain(t, string(text), "Suspect: first failed at tick 150, 30 ticks after", "Majority: never failed in its recording")
 	runWsxd(t, 2, "inspect", "--html", page, recordings[0])
 	runWsxd(t, 2, "inspect", "--html", page, "../bundle/testdata/format1.zip", recordings[0])
+}
+
+func TestTheLivePageLinksToEveryTimelineAlsoAfterARestart(t *testing.T) {
+	testenv.Long(t)
+	t.Parallel()
+	s, tab := startDev(t), openBrowserTab(t)
+	match := []string{"--speed", "4", "--ticks", "1000000"}
+	s.startSampleGame(match...)
+	s.startSampleGame(append(match, "--player", "1", "--bug", "stale-value")...)
+	s.waitStatus("both bundles", func(now *status.Status) bool { return now.Totals.Bundles == 2 })
+	const open = `document.querySelector(%q).click()`
+	for _, link := range []string{"#finding a", "#earlier a"} {
+		tab.until("Step through it", fmt.Sprintf("location = %q", "http://"+s.address.HTTP))
+		mustContain(t, tab.run("document.body.innerText"), "As game-1 sees it: ", "As game-2 sees it: ")
+		tab.until("State at tick 120", fmt.Sprintf(open, link))
+	}
+	s.interrupt()
+
+	again := startDev(t, "--dir", s.dir)
+	tab.until("-t120.zip", fmt.Sprintf("location = %q", "http://"+again.address.HTTP))
+	tab.until("State at tick 120", fmt.Sprintf(open, "#stored a"))
+	if len(tab.complaints) > 0 {
+		t.Error(tab.complaints)
+	}
 }

@@ -50,10 +50,13 @@ func TestTwoSuspectsAreShownAgainstTheMajority(t *testing.T) {
 		groups = append(groups, bundle.Group{Engine: bundle.Hash(1 + state), Players: players})
 	}
 	h := startHub(t, Config{})
-	pageWith := func(player int, suspect string) string {
+	pageWith := func(player int, suspect string, majoritySupplies bool) string {
 		e := bundle.Evidence{At: time.Now(), Tick: 9, Exact: true, Incident: "0123456789abcdef", Suspect: suspect, Local: sides[player], Groups: slices.Clone(groups)}
 		e.Groups[player].Ours = true
 		for i, side := range sides {
+			if i >= 2 && !majoritySupplies {
+				side.Detail = nil
+			}
 			if i != player {
 				e.Members = append(e.Members, bundle.Member{Side: side, Differs: min(i, 2) != player})
 			}
@@ -66,7 +69,7 @@ func TestTwoSuspectsAreShownAgainstTheMajority(t *testing.T) {
 		zip, _ := os.ReadFile(path)
 		return h.want(200, "GET /incidents/"+h.add(admin, zip).Incident, admin, "").body
 	}
-	page := pageWith(0, bundle.SuspectUs)
+	page := pageWith(0, bundle.SuspectUs, false)
 	contains(t, page, "<th>Another suspect</th>")
 	log := regexp.MustCompile(`/bundles/\w+/entries/logs/game.log\?part=end`).FindString(page)
 	if end := h.want(200, "GET "+log, admin, "").body; !strings.HasSuffix(end, "long last words\n") || len(end) > 9000 {
@@ -75,7 +78,9 @@ func TestTwoSuspectsAreShownAgainstTheMajority(t *testing.T) {
 	if strings.Contains(page, " blame") {
 		t.Error("a suspect's value is coloured as the right one")
 	}
-	contains(t, pageWith(2, bundle.SuspectThem), "<th>Majority</th>", `<mark class="first">72</mark>`)
+	contains(t, pageWith(2, bundle.SuspectThem, true), "<th>Majority</th>", `<mark class="first">72</mark>`)
+	h = startHub(t, Config{})
+	contains(t, pageWith(1, bundle.SuspectUs, true), "<th>Majority</th>", `<mark class="first">72</mark>`, `<mark class="second">71</mark>`)
 }
 
 func TestALeadsCommandIsSetAsCode(t *testing.T) {
@@ -115,4 +120,14 @@ func TestTheTimelineHasTheChecksOfEveryMachine(t *testing.T) {
 	contains(t, answer.body, "qa-1: first failed at tick 50, 10 ticks after")
 	h.want(200, route+"?states="+answer.header.Get("Timeline-Edition"), admin, "")
 	h.want(400, route+"?states=another", admin, "")
+}
+
+func TestOneTestersTwoMachinesKeepTheirOwnChecks(t *testing.T) {
+	h := startHub(t, Config{})
+	token, route := h.tester("qa"), ""
+	for i, zip := range (hubtest.Desync{Locales: []string{"sv_SE", "en_US"}}).Bundles(t) {
+		checked := hubtest.Vary(t, zip, 0, func(r *bundle.Report) { r.Checks = []bundle.Check{{Tick: 50, OK: i == 1}} })
+		route = "GET /incidents/" + h.add(token, checked).Incident + "/timeline"
+	}
+	contains(t, h.want(200, route, admin, "").body, "qa (side B): first failed", "qa (side A): last passed")
 }

@@ -221,7 +221,9 @@ function placesOf(ticks) {
 function curves(field, frames, x, width, height) {
   const present = [...new Set(field.values.flat())].filter((value) => value !== null && value !== "(none)");
   if (!present.length) return [];
-  const number = (value) => Number(value.split(" ")[0]);
+  // Integers are measured from one of them, since beyond 2^53 neighbours would become one number.
+  const integer = (value) => /^-?\d{1,40}(?= |$)/.exec(value)?.[0], zero = BigInt(present.map(integer).find(Boolean) ?? 0);
+  const number = (value) => integer(value) ? Number(BigInt(integer(value)) - zero) : Number(value.split(" ")[0]) - Number(zero);
   const numbers = present.filter((value) => Number.isFinite(number(value))).sort((a, b) => number(a) - number(b));
   const scaled = numbers.length ? numbers : present, levels = new Map(scaled.map((value, rank) => [value, numbers.length ? number(value) : rank]));
   const others = new Set(present.filter((value) => !levels.has(value))), top = others.size ? 56 : 20;

@@ -10,6 +10,7 @@ import (
 	"net/http"
 	"runtime"
 	"slices"
+	"strings"
 	"sync"
 
 	"github.com/wsxd/wsxd/bundle"
@@ -127,8 +128,8 @@ func (p *Pages) makeTimeline(ctx context.Context, found findings) (*view.Timelin
 	source.Heads = found.heads()
 	for _, g := range found.groups() {
 		for _, m := range g.Machines {
-			if m.Check.Machine = m.Name; g.Role == analysis.RoleSuspect {
-				m.Check.Machine += " (suspect)"
+			if m.Check.Machine = m.Name; g.Role != analysis.RoleMajority {
+				m.Check.Machine += " (" + strings.ToLower(g.Name[:1]) + g.Name[1:] + ")"
 			}
 			source.Checks = append(source.Checks, m.Check)
 		}

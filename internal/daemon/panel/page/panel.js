@@ -6,7 +6,7 @@
  * @typedef {{up: boolean, relayed: boolean, rttMs: ?number, loss: ?number}} Link
  * @typedef {{name: string, state: string, reason: string, left: boolean, stale: boolean, spectator: boolean, authority: boolean, build: string,
  *   compared: number, missed: number, lastCommonTick: ?number, lagTicks: ?number, apartTicks: ?number, link: ?Link}} Peer
- * @typedef {{match: string, tick: number, exact: boolean, lastAgreedTick: ?number, peers: string[], differing: string[],
+ * @typedef {{game?: string, match: string, tick: number, exact: boolean, lastAgreedTick: ?number, peers: string[], differing: string[],
  *   contrib: string, test: boolean, verdictAt: string, bundle: string, suspect: string, headline: string, error: string}} Finding
  * @typedef {{tick: number, reasons: string[], ticksAfterDesync: ?number}} FailedCheck
  * @typedef {{id: string, running: boolean, lastTick: ?number, compared: number, missed: number, failedChecks: FailedCheck[]}} Match
@@ -125,6 +125,12 @@ function when({ tick, exact, lastAgreedTick, test }) {
   return (exact ? `Tick ${tick}` : window) + (test ? " (a test)" : "");
 }
 
+/** Under `wsxd dev` every game has its own finding, with its own value first.
+ * @type {(finding: Finding) => string} */
+function what({ game, headline }) {
+  return game && headline ? `As ${game} sees it: ${headline}` : headline;
+}
+
 /** @type {(finding: Finding) => Content} */
 function nextStep({ bundle, error }) {
   if (bundle) return element("code", "", `wsxd inspect ${/\s/.test(bundle) ? `"${bundle}"` : bundle}`);
@@ -164,7 +170,7 @@ function latestFinding(finding) {
   if (!finding) return [];
   /** @type {[string, Content][]} */
   const facts = [
-    ["Finding", finding.headline && element("strong", "", finding.headline)],
+    ["Finding", finding.headline && element("strong", "", what(finding))],
     ["When", `${when(finding)} of ${finding.match}, found at ${new Date(finding.verdictAt).toLocaleTimeString()}`],
     ["With", finding.peers.join(", ")],
     ["Differs", [...finding.differing, finding.contrib].filter(Boolean).join(", ")],
@@ -179,7 +185,7 @@ function latestFinding(finding) {
 /** @type {(findings: Finding[]) => HTMLElement[]} */
 function earlierFindings(findings) {
   const rows = findings.map((finding) => {
-    const cells = [new Date(finding.verdictAt).toLocaleTimeString(), finding.match, when(finding), finding.headline || finding.differing.join(", ")];
+    const cells = [new Date(finding.verdictAt).toLocaleTimeString(), finding.match, when(finding), what(finding) || finding.differing.join(", ")];
     return element("tr", "", ...[...cells, timelineLink(finding.bundle, "Open")].map((content) => element("td", "", content)));
   });
   return rows.length ? [element("h2", "", "Earlier findings"), table(["Found", "Match", "When", "Finding", "Timeline"], rows.reverse())] : [];
