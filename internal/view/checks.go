@@ -94,6 +94,9 @@ func (s *Source) machineWith(engine *model.Hash) string {
 			return s.Heads[side]
 		}
 	}
+	if s.Sides.FirstIsRight && s.engines[0] != nil && s.engines[1] != nil {
+		return "Another suspect"
+	}
 	return "Another machine"
 }
 

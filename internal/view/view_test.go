@@ -167,6 +167,18 @@ func TestACheckIsKnownOnlyAsFarAsTheEvidenceGoes(t *testing.T) {
 	}
 }
 
+func TestAThirdStateIsASuspectsOnlyBesideAMajority(t *testing.T) {
+	for want, locales := range map[string][]string{"Another suspect": nil, "Another machine": {"C", "C"}} {
+		source, err := Join(filesOf(t, hubtest.Desync{Locales: locales})[0])
+		if err != nil {
+			t.Fatal(err)
+		}
+		if got := source.machineWith(new(model.Hash(0xbad))); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
 func TestOfALongTextOnlyADifferingByteIsPlotted(t *testing.T) {
 	text := func(last string) model.Moment {
 		return model.Moment{Detail: fmt.Appendf(nil, `{"log":"%s%s","ram":"%s%[2]s"}`, strings.Repeat("x", 400), last, strings.Repeat("ab", 256))}
