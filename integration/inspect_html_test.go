@@ -126,10 +126,14 @@ func TestTheLivePageLinksToEveryTimelineAlsoAfterARestart(t *testing.T) {
 	s.startSampleGame(match...)
 	s.startSampleGame(append(match, "--player", "1", "--bug", "stale-value")...)
 	s.waitStatus("both bundles", func(now *status.Status) bool { return now.Totals.Bundles == 2 })
+	tab.call("Emulation.setDeviceMetricsOverride", `{"width":390,"height":800,"deviceScaleFactor":1,"mobile":false}`)
 	const open = `document.querySelector(%q).click()`
 	for _, link := range []string{"#finding a", "#earlier a"} {
 		tab.until("Step through it", fmt.Sprintf("location = %q", "http://"+s.address.HTTP))
 		mustContain(t, tab.run("document.body.innerText"), "As game-1 sees it: ", "As game-2 sees it: ")
+		if tab.run(fmt.Sprintf(`document.querySelector(%q).getBoundingClientRect().right < innerWidth`, link)) != "true" {
+			t.Errorf("%s is out of sight", link)
+		}
 		tab.until("State at tick 120", fmt.Sprintf(open, link))
 	}
 	s.interrupt()

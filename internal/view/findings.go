@@ -2,6 +2,7 @@ package view
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/analysis"
@@ -120,6 +121,10 @@ func (f *Findings) fieldsOf(changes []diff.Change, total int) Fields {
 
 func rowOf(c diff.Change, sides render.Sides) Row {
 	c = c.Padded()
+	// Of a long text the sides show where they differ, and Agreed only how it begins.
+	if c.Where != "" && strings.HasPrefix(c.Ours, "…") {
+		c.Agreed = ""
+	}
 	if c.New && !slices.Contains(c.Notes, "new") {
 		c.Notes = append([]string{"new"}, c.Notes...)
 	}

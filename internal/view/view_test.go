@@ -183,7 +183,10 @@ func TestOfALongTextOnlyADifferingByteIsPlotted(t *testing.T) {
 	text := func(last string) model.Moment {
 		return model.Moment{Detail: fmt.Appendf(nil, `{"log":"%s%s","ram":"%s%[2]s"}`, strings.Repeat("x", 400), last, strings.Repeat("ab", 256))}
 	}
-	f := new(Source).compare(text("01"), text("02"), diff.Options{}, 9)
+	f := new(Source).compare(text("01"), text("02"), diff.Options{Agreed: text("03").Detail}, 9)
+	if slices.ContainsFunc(f.Changes, func(c change) bool { return c.Agreed != "" }) {
+		t.Errorf("a text's start stands beside its end: %+v", f.Changes)
+	}
 	if got := slices.Compact(f.plotted); f.Total != 2 || !slices.Equal(got, []string{"ram[0x100]"}) {
 		t.Errorf("%d fields differ, and %q are plotted", f.Total, got)
 	}
