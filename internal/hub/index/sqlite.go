@@ -78,7 +78,7 @@ func (d *sqlite) open(ctx context.Context, path string, schema Schema) error {
 	}
 	file.Close()
 	if d.writers, err = openFile(path, 1, "busy_timeout(10000)", "journal_mode(WAL)", "cache_size(-16000)", "temp_store(MEMORY)",
-		"wal_autocheckpoint(8000)", "journal_size_limit(67108864)"); err != nil {
+		fmt.Sprintf("wal_autocheckpoint(%d)", logPages), "journal_size_limit(67108864)"); err != nil {
 		return err
 	}
 	if d.readers, err = openFile(path, 4, "busy_timeout(10000)", "query_only(1)", "temp_store(MEMORY)"); err != nil {

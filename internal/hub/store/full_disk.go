@@ -44,10 +44,10 @@ func (s *Store) keepReserve(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	return s.reserve.growFor(bundles)
+	return s.reserve.growFor(s.db, bundles)
 }
 
-func (r *reserve) growFor(bundles int64) error {
+func (r *reserve) growFor(db index.Index, bundles int64) (err error) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
 	var size int64
@@ -58,6 +58,8 @@ func (r *reserve) growFor(bundles int64) error {
 	if lacking <= 0 {
 		return nil
 	}
+	index.EmptyLog(db) // It may hold all the room that pruning has made, and nothing else would take that from it.
+	defer func() { index.KeepLogShort(db, err != nil) }()
 	file, err := os.OpenFile(r.path, os.O_CREATE|os.O_WRONLY|os.O_APPEND, 0o600)
 	if err != nil {
 		return err
@@ -67,9 +69,10 @@ func (r *reserve) growFor(bundles int64) error {
 }
 
 // release reports whether there was any.
-func (r *reserve) release() bool {
+func (r *reserve) release(db index.Index) bool {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	index.KeepLogShort(db, true)
 	return r.path != "" && os.Remove(r.path) == nil
 }
 
@@ -86,7 +89,7 @@ func (s *Store) openMakingRoom(ctx context.Context, config Config) (err error) {
 			return err
 		}
 		s.db = nil
-		if !s.reserve.release() && !s.dropAbandoned(0) && !s.deleteBeyond(ctx, time.Now(), config.Retention, maxReserve) {
+		if !s.reserve.release(nil) && !s.dropAbandoned(0) && !s.deleteBeyond(ctx, time.Now(), config.Retention, maxReserve) {
 			return errors.Join(err, errors.New("the disk is full; a smaller --max-size or --keep-days lets the hub make room"))
 		}
 	}
@@ -94,7 +97,7 @@ func (s *Store) openMakingRoom(ctx context.Context, config Config) (err error) {
 
 // noteFull gives SQLite the room to go on after a write that found none.
 func (s *Store) noteFull() {
-	s.reserve.release()
+	s.reserve.release(s.db)
 	index.EmptyLog(s.db)
 	s.wasFull.Store(true)
 }

@@ -121,6 +121,26 @@ func TestAZipThatAlwaysFailsHoldsUpNoPruning(t *testing.T) {
 	}
 }
 
+func TestTheLogTakesLittleRoomWhileTheReserveIsGone(t *testing.T) {
+	onlySQLite(t)
+	dir := t.TempDir()
+	s := open(t, Config{Dir: dir})
+	logOf := func(commits int) int64 {
+		for i := range commits {
+			must(0, s.write(ctx, recoverable, func(t *transaction) { t.exec("UPDATE totals SET bytes = ?", i+1) }))
+		}
+		return must(os.Stat(filepath.Join(dir, "hub.db-wal"))).Size()
+	}
+	s.noteFull()
+	if one, ten := logOf(1), logOf(10); one == 0 || ten > one {
+		t.Errorf("without the reserve it grew from %d bytes to %d", one, ten)
+	}
+	must(0, s.keepReserve(ctx))
+	if none, one, ten := logOf(0), logOf(1), logOf(10); none > 0 || ten <= one {
+		t.Errorf("with the reserve it had %d, %d and %d bytes", none, one, ten)
+	}
+}
+
 func TestAHubThatLostItsLockPrunesNoZip(t *testing.T) {
 	onlyPostgres(t)
 	dir, zips := t.TempDir(), hubtest.Desync{OneSided: true}.Bundles(t)
