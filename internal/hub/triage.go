@@ -24,7 +24,7 @@ func selection(r *http.Request) (store.Filter, store.Page, error) {
 		}
 		page.Limit = min(limit, maxPage)
 	}
-	return store.Filter{Game: query.Get("game"), Build: query.Get("build")}, page, nil
+	return store.ParseFilter(query), page, nil
 }
 
 func (h *Hub) listIncidents(w http.ResponseWriter, r *http.Request) error {

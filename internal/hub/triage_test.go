@@ -67,6 +67,27 @@ func TestListsLeadBothWaysAndKeepTheirFilter(t *testing.T) {
 	contains(t, h.want(200, "GET "+bug, admin, "").body, `?page=2#incidents"`, `action="#incidents"`)
 }
 
+func TestALongNameSelectsItsGameAndBuild(t *testing.T) {
+	h, name := startHub(t, Config{}), strings.Repeat("nightly-", 15)
+	h.add(admin, hubtest.Desync{Game: name, Build: name}.Bundles(t)[0])
+	h.want(200, postLines, admin, linesOf(name, name, 1, 1, 1))
+	for path, want := range map[string]string{"": "1 open bug", "api/v1/bugs": "gold", "api/v1/incidents": "gold", "api/v1/builds": `"desynced":1`} {
+		contains(t, h.want(200, "GET /"+path+"?game="+name+"&build="+name, admin, "").body, want)
+	}
+}
+
+func TestTheListSaysWhichFixedBugCannotReopen(t *testing.T) {
+	h := startHub(t, Config{})
+	h.add(admin, hubtest.Vary(t, hubtest.Desync{}.Bundles(t)[0], 0, func(r *bundle.Report) { r.Build = "" }))
+	h.add(admin, hubtest.Desync{Match: "declared", Field: "wind"}.Bundles(t)[0])
+	for _, bug := range regexp.MustCompile(`/bugs/[\w-]+`).FindAllString(h.want(200, "GET /", admin, "").body, -1) {
+		h.want(200, "PUT /api/v1"+bug+"/fixed", admin, "")
+	}
+	if page := h.want(200, "GET /?state=fixed", admin, "").body; strings.Count(page, "will not reopen") != 1 || !strings.Contains(page, "1–2 of 2") {
+		t.Error("of two fixed bugs, not just one is said to have no build")
+	}
+}
+
 func TestANoteIsSavedWholeOrNotAtAll(t *testing.T) {
 	h := startHub(t, Config{})
 	h.add(admin, hubtest.Desync{}.Bundles(t)[0])

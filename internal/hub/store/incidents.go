@@ -4,6 +4,7 @@ import (
 	"context"
 	"fmt"
 	"math"
+	"net/url"
 	"strconv"
 	"strings"
 	"time"
@@ -57,6 +58,11 @@ type Filter struct{ Game, Build string }
 
 // scopeSeparator is a control character, which label keeps out of games and builds.
 const scopeSeparator = "\x1f"
+
+// ParseFilter reads the parameters that pages and API share. A long name is cut as it is when stored.
+func ParseFilter(query url.Values) Filter {
+	return Filter{Game: label(query.Get("game"), maxName), Build: label(query.Get("build"), maxBuild)}
+}
 
 func (f Filter) scope() string { return f.Game + scopeSeparator + f.Build }
 

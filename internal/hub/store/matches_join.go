@@ -37,7 +37,7 @@ func accountOf(line *matchline.Line, began time.Time) account {
 			builds = append(builds, label(build, maxBuild))
 		}
 	}
-	return account{line.Outcome, dayOf(began), label(line.Game, 100), lowestBuilds(builds)}
+	return account{line.Outcome, dayOf(began), label(line.Game, maxName), lowestBuilds(builds)}
 }
 
 func lowestBuilds(builds []string) []string {

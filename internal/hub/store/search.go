@@ -31,8 +31,8 @@ type Search struct {
 func ParseSearch(query url.Values) (Search, error) {
 	get := func(key string) string { return strings.TrimSpace(query.Get(key)) }
 	s := Search{
-		Filter:    Filter{Game: query.Get("game"), Build: query.Get("build")},
-		Signature: get("signature"), Match: label(get("match"), maxMatchName), Tester: get("tester"), Text: get("q"),
+		Filter:    ParseFilter(query),
+		Signature: get("signature"), Match: label(get("match"), maxName), Tester: get("tester"), Text: get("q"),
 	}
 	from, _, badFrom := parsePeriod("from", get("from"))
 	_, until, badTo := parsePeriod("to", get("to"))

@@ -18,10 +18,10 @@ import (
 )
 
 const (
-	maxMachines  = 32  // a lobby's limit
-	maxBuild     = 100 // bytes of its name
-	maxMatchName = 100 // bytes
-	maxSettings  = 48  // of one machine's environment
+	maxMachines = 32  // a lobby's limit
+	maxBuild    = 100 // bytes of its name
+	maxName     = 100 // bytes, of a game or match
+	maxSettings = 48  // of one machine's environment
 )
 
 // Machine is a player or spectator as one bundle describes it.
@@ -118,8 +118,8 @@ func summarize(zip *bundle.Bundle, received time.Time) summary {
 	sum := summary{
 		analysis: analysisOf(report, zip.Entries, ""), AmongSuspects: report.Detail.Peer && ours == analysis.RoleSuspect && theirs == analysis.RoleSuspect,
 		finding: findingOf(report), Signed: identifierIfAny(report.Signature), History: len(report.History) > 0,
-		Incident: identifier(report.Incident), Game: label(report.Game, 100), Build: label(report.Build, maxBuild),
-		Match: label(report.Match, maxMatchName), Tick: report.Tick, Exact: report.Exact, Test: report.Test, Suspect: label(cmp.Or(report.Suspect, bundle.SuspectUnknown), 10),
+		Incident: identifier(report.Incident), Game: label(report.Game, maxName), Build: label(report.Build, maxBuild),
+		Match: label(report.Match, maxName), Tick: report.Tick, Exact: report.Exact, Test: report.Test, Suspect: label(cmp.Or(report.Suspect, bundle.SuspectUnknown), 10),
 		Unheard: analysis.UnheardVotes(report), Seen: received, OwnSide: report.Detail.Local, PeerSide: report.Detail.Peer, Machines: machinesOf(report),
 	}
 	// A tester's clock is believed unless it is plainly wrong. JSON takes fewer years and zones than Parse does.

@@ -132,7 +132,7 @@ func (p *Pages) handle(serve func(*visit) error) http.Handler {
 		query, steps := r.URL.Query(), strings.Split(r.URL.EscapedPath(), "/")[1:]
 		v := &visit{
 			pages: p, w: w, r: r, Root: "./" + strings.Repeat("../", len(steps)-1), Version: version.Number, Section: steps[0],
-			Filter: store.Filter{Game: query.Get("game"), Build: query.Get("build")},
+			Filter: store.ParseFilter(query),
 		}
 		if err := serve(v); err != nil {
 			status, message := p.Explain(w.Header(), err)
