@@ -87,8 +87,8 @@ func (h *bundleHub) pages() (paths []string) {
 	}
 	for _, search := range []string{
 		"", "match=match7" + firstCopy, "match=nothing",
-		// A match, a bug's field, a number, a field that all incidents have, one that only old ones have, and all headlines.
-		"q=match7" + firstCopy, "q=" + fieldOf(7), "q=4711", "q=position", "q=retired", "q=gold",
+		// A match, a bug's field, two numbers, a field that all incidents have, one that only old ones have, and all headlines.
+		"q=match7" + firstCopy, "q=" + fieldOf(7), "q=4711", "q=77", "q=position", "q=retired", "q=gold",
 		// Absent: a word, one too short for an index, and phrases whose parts all incidents have.
 		"q=nothing", "q=qz", "q=position.x+players", "q=wind.speed.x", "q=gold+gold",
 	} {

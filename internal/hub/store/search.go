@@ -101,8 +101,8 @@ func (s *Store) source(ctx context.Context, search Search, bug string, all []con
 	slices.SortStableFunc(all, func(a, b condition) int { return cmp.Compare(a.rows, b.rows) })
 	query, args = " FROM "+all[0].table+" d WHERE "+all[0].where, slices.Clone(all[0].args)
 	for _, c := range all[1:] {
-		// PostgreSQL would take two equalities for independent, expect no rows, and so never plan to stop early.
-		query += " AND EXISTS (SELECT 1 FROM " + c.table + " e WHERE e.seen = d.seen AND e.incident BETWEEN d.incident AND d.incident AND " + c.where + ")"
+		// The offset keeps PostgreSQL from making a join of it, which would read all of e and never stop early.
+		query += " AND EXISTS (SELECT 1 FROM " + c.table + " e WHERE e.seen = d.seen AND e.incident = d.incident AND " + c.where + " LIMIT 1 OFFSET 0)"
 		args = append(args, c.args...)
 	}
 	return query + " AND d.seen >= ? AND d.seen < ?", append(args, from, until), err

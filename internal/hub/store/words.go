@@ -16,6 +16,7 @@ const (
 
 var (
 	numbers   = regexp.MustCompile(`[0-9]+`)
+	trigram   = regexp.MustCompile(`[\pL\pN]{3}`)
 	literally = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
 )
 
@@ -53,13 +54,21 @@ func removeWords(t *transaction, f filing) {
 	}
 }
 
+// likeFor keeps a pattern without a trigram from PostgreSQL's index, which would be read whole.
+func likeFor(pattern string) string {
+	if trigram.MatchString(pattern) {
+		return ` LIKE ? ESCAPE '!'`
+	}
+	return ` || '' LIKE ? ESCAPE '!'`
+}
+
 // having selects the incidents with a text. Its rows leave out those that have it in their match alone.
 func (s *Store) having(ctx context.Context, text string) (condition, error) {
-	const like = ` LIKE ? ESCAPE '!'`
 	pattern := "%" + literally.Replace(searchable(text)) + "%"
+	like := likeFor(pattern)
 	type wording struct{ id, incidents int64 }
 	found, err := list(ctx, s.db, func(w *wording) []any { return []any{&w.id, &w.incidents} },
-		"SELECT id, incidents FROM wordings WHERE words"+like+" LIMIT ?", wordingOf(pattern), maxWordings+1)
+		"SELECT id, incidents FROM wordings WHERE words"+likeFor(wordingOf(pattern))+" LIMIT ?", wordingOf(pattern), maxWordings+1)
 	if len(found) == 0 {
 		return condition{"worded", "match_name" + like, []any{pattern}, 0}, err
 	}
