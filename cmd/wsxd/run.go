@@ -28,7 +28,7 @@ const (
 )
 
 func (c *runCmd) Run() error {
-	tuneRuntime()
+	keepToOneCore()
 	// A closed log pipe must not end the daemon.
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	interrupted, stop := interruptContext()
@@ -39,6 +39,7 @@ func (c *runCmd) Run() error {
 	if err == nil {
 		sidecar, err = daemon.Start(config)
 	}
+	go keepHeapSmall()
 	switch {
 	case err != nil && len(c.Game) > 0:
 		return runWithoutSidecar(c.Game, c.Check, err)
@@ -58,14 +59,20 @@ func (c *runCmd) Run() error {
 	return c.conclude(sidecar.Close(), launch.Exit{})
 }
 
-// tuneRuntime makes the sidecar a light neighbour for the game, unless the user has set Go's own variables.
-func tuneRuntime() {
-	if os.Getenv("GOGC") == "" {
-		debug.SetGCPercent(gcPercent)
-	}
-	// With more, waking threads costs more than a tick's work; and a bundle cannot take the game's cores.
+// keepToOneCore gives way to the user's GOMAXPROCS. With more, waking threads costs more
+// than a tick's work, and a bundle could take the game's cores.
+func keepToOneCore() {
 	if os.Getenv("GOMAXPROCS") == "" {
 		runtime.GOMAXPROCS(1)
+	}
+}
+
+// keepHeapSmall gives way to the user's GOGC. It comes after the start, which
+// collections would slow, and gives back what that left behind.
+func keepHeapSmall() {
+	if os.Getenv("GOGC") == "" {
+		debug.SetGCPercent(gcPercent)
+		debug.FreeOSMemory()
 	}
 }
 

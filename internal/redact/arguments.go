@@ -7,6 +7,8 @@ import (
 	"strings"
 
 	"golang.org/x/net/publicsuffix"
+
+	"github.com/wsxd/wsxd/internal/lazy"
 )
 
 // leftOut is no placeholder, since that would match the arguments after it too.
@@ -17,7 +19,7 @@ var (
 	settingName   = regexp.MustCompile(`^([A-Za-z][\w.-]*)=(?s:(.*))$`)
 	secretFlag    = regexp.MustCompile(`(?i)pass|pwd|token|secret|auth|ticket|cred|cookie|session|login|jwt|rcon|invite|(key|code|pin|pw)$|^[pkt]$`)
 	personalFlag  = regexp.MustCompile(`(?i)name|user|nick|player|persona|account|profile|mail|host|server|connect|join|addr|peer|proxy|lobby|room|ur[il]|(id|ip|port|tag)$|^.$`)
-	plainValue    = regexp.MustCompile(`^[\pL\pN_.,+-]+$`) // a counted repeat of these classes would take megabytes
+	plainValue    = lazy.Regexp(`^[\pL\pN_.,+-]+$`) // a counted repeat of these classes would take megabytes
 	plainNumber   = regexp.MustCompile(`^[-+]?\d{1,10}(\.\d+)?$`)
 	fileName      = regexp.MustCompile(`.\.[A-Za-z]\w{0,7}$`)
 	generatedText = regexp.MustCompile(`[[:alnum:]]{16}|[[:xdigit:]-]{32}`)
@@ -66,7 +68,7 @@ func (r *Redactor) argumentValue(flag, value string, isFile func(string) bool) s
 	case personalFlag.MatchString(flag) || strings.Contains(value, "://") || r.String(base) != base:
 	case plainNumber.MatchString(value):
 		return value
-	case len(base) > 64 || !plainValue.MatchString(base) || isGenerated(base) || isHost(base) && !isFile(value):
+	case len(base) > 64 || !plainValue().MatchString(base) || isGenerated(base) || isHost(base) && !isFile(value):
 	// A folder may be named after anybody, and so may a word that follows no flag.
 	case fileName.MatchString(base) || flag != "" && base == value:
 		return base

@@ -9,6 +9,7 @@ import (
 
 	"github.com/wsxd/wsxd/internal/analysis"
 	"github.com/wsxd/wsxd/internal/analysis/diff"
+	"github.com/wsxd/wsxd/internal/lazy"
 	"github.com/wsxd/wsxd/internal/render/term"
 )
 
@@ -71,19 +72,19 @@ func (s Sides) Both(ours, theirs string) string {
 // sidedNotes are the notes of package diff that take sides. Reports store them as text, and
 // other notes quote the game, so each is known by its whole form.
 var sidedNotes = []struct {
-	form   *regexp.Regexp
+	form   func() *regexp.Regexp
 	reword func(s Sides, parts []string) string
 }{
-	{regexp.MustCompile(`^(\d+ \w+ (?:as|of) \S+): (\S+) -> (\S+)$`), func(s Sides, p []string) string { return p[1] + ": " + s.Both(p[2], p[3]) }},
-	{regexp.MustCompile(`^(at 0x.*) ([0-9a-f]+) against ([0-9a-f]+)(, last agreed [0-9a-f]+)?$`), func(s Sides, p []string) string { return p[1] + ": " + s.Both(p[2], p[3]) + p[4] }},
-	{regexp.MustCompile(`^(` + typeWords + `) against (` + typeWords + `)$`), func(s Sides, p []string) string { return s.Both(p[1], p[2]) }},
-	{regexp.MustCompile(`^moved: we have it (in .*), they (in .*)$`), func(s Sides, p []string) string { return "moved: " + s.Both(p[1], p[2]) }},
-	{regexp.MustCompile(`^(\[\d+\]) is (\[\d+\]) on their side$`), func(s Sides, p []string) string { return s.Both(p[1], p[2]) }},
-	{regexp.MustCompile(`^(\d+ (?:new )?entit.* (?:higher|lower)|[\d, bits]+\(0x[0-9a-f]+\) only) on (our|their) side$`), func(s Sides, p []string) string {
+	{lazy.Regexp(`^(\d+ \w+ (?:as|of) \S+): (\S+) -> (\S+)$`), func(s Sides, p []string) string { return p[1] + ": " + s.Both(p[2], p[3]) }},
+	{lazy.Regexp(`^(at 0x.*) ([0-9a-f]+) against ([0-9a-f]+)(, last agreed [0-9a-f]+)?$`), func(s Sides, p []string) string { return p[1] + ": " + s.Both(p[2], p[3]) + p[4] }},
+	{lazy.Regexp(`^(` + typeWords + `) against (` + typeWords + `)$`), func(s Sides, p []string) string { return s.Both(p[1], p[2]) }},
+	{lazy.Regexp(`^moved: we have it (in .*), they (in .*)$`), func(s Sides, p []string) string { return "moved: " + s.Both(p[1], p[2]) }},
+	{lazy.Regexp(`^(\[\d+\]) is (\[\d+\]) on their side$`), func(s Sides, p []string) string { return s.Both(p[1], p[2]) }},
+	{lazy.Regexp(`^(\d+ (?:new )?entit.* (?:higher|lower)|[\d, bits]+\(0x[0-9a-f]+\) only) on (our|their) side$`), func(s Sides, p []string) string {
 		return p[1] + " on " + map[string]string{"our": s.Ours, "their": s.Theirs}[p[2]]
 	}},
 	// The names go first, since a page may cut the quoted texts.
-	{regexp.MustCompile(`^(at 0x\S+|(?:their )?line \d+)(.* against .*)$`), func(s Sides, p []string) string {
+	{lazy.Regexp(`^(at 0x\S+|(?:their )?line \d+)(.* against .*)$`), func(s Sides, p []string) string {
 		return s.where(p[1]) + " (" + s.Ours + " against " + s.Theirs + ")" + p[2]
 	}},
 }
@@ -95,7 +96,7 @@ func (s Sides) Notes(notes []string) []string {
 	notes = slices.Clone(notes)
 	for i, note := range notes {
 		for _, sided := range sidedNotes {
-			if parts := sided.form.FindStringSubmatch(note); parts != nil {
+			if parts := sided.form().FindStringSubmatch(note); parts != nil {
 				notes[i] = sided.reword(s, parts)
 				break
 			}

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/wsxd/wsxd/internal/lazy"
 )
 
 // This file turns a stranger's locale and time zone, and the user's --vary, into environment variables.
@@ -17,13 +19,13 @@ import (
 const maxSetting = 256
 
 var (
-	posixLocale = regexp.MustCompile(`^(?:C|POSIX|[a-z]{2,3}(?:_(?:[A-Z]{2}|[0-9]{3}))?)(?:\.[A-Za-z0-9][A-Za-z0-9-]{0,19})?(?:@[a-z][a-z0-9]{0,19})?$`)
+	posixLocale = lazy.Regexp(`^(?:C|POSIX|[a-z]{2,3}(?:_(?:[A-Z]{2}|[0-9]{3}))?)(?:\.[A-Za-z0-9][A-Za-z0-9-]{0,19})?(?:@[a-z][a-z0-9]{0,19})?$`)
 	// languageTag is how Windows and many engines name a locale. POSIX has no place for its script.
-	languageTag = regexp.MustCompile(`^([a-z]{2,3})(?:[-_][A-Z][a-z]{3})?[-_]([A-Z]{2}|[0-9]{3})$`)
+	languageTag = lazy.Regexp(`^([a-z]{2,3})(?:[-_][A-Z][a-z]{3})?[-_]([A-Z]{2}|[0-9]{3})$`)
 	// namedZone has no dot and no leading slash, so it stays in the system's folder of zones.
-	namedZone = regexp.MustCompile(`^[A-Z][A-Za-z0-9_+-]*(?:/[A-Z][A-Za-z0-9_+-]*){0,2}$`)
+	namedZone = lazy.Regexp(`^[A-Z][A-Za-z0-9_+-]*(?:/[A-Z][A-Za-z0-9_+-]*){0,2}$`)
 	// ruledZone is a POSIX rule, such as CET-1CEST,M3.5.0,M10.5.0/3.
-	ruledZone  = regexp.MustCompile(`^` + zoneName + zoneTime + `(?:` + zoneName + `(?:` + zoneTime + `)?(?:,(?:M\d{1,2}\.\d\.\d|J?\d{1,3})(?:/` + zoneTime + `)?){0,2})?$`)
+	ruledZone  = lazy.Regexp(`^` + zoneName + zoneTime + `(?:` + zoneName + `(?:` + zoneTime + `)?(?:,(?:M\d{1,2}\.\d\.\d|J?\d{1,3})(?:/` + zoneTime + `)?){0,2})?$`)
 	offsetZone = regexp.MustCompile(`^UTC([+-])(\d\d:\d\d)$`)
 	variable   = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
@@ -35,10 +37,10 @@ const zoneName, zoneTime = `(?:[A-Z]{3,6}|<[A-Z0-9+-]{3,6}>)`, `[+-]?\d{1,3}(?::
 // localeVariables reads a locale as a report has it, and returns nil for any other form.
 func localeVariables(locale string) []string {
 	words := strings.Split(locale, " ")
-	if tag := languageTag.FindStringSubmatch(locale); tag != nil && !posixLocale.MatchString(locale) {
+	if tag := languageTag().FindStringSubmatch(locale); tag != nil && !posixLocale().MatchString(locale) {
 		words[0] = tag[1] + "_" + tag[2] + ".UTF-8"
 	}
-	if len(words) > 1+len(categories) || !posixLocale.MatchString(words[0]) {
+	if len(words) > 1+len(categories) || !posixLocale().MatchString(words[0]) {
 		return nil
 	}
 	env := []string{"LC_ALL=" + words[0]}
@@ -46,7 +48,7 @@ func localeVariables(locale string) []string {
 		env = []string{"LC_ALL=", "LANG=" + words[0]}
 	}
 	for _, word := range words[1:] {
-		if name, value, _ := strings.Cut(word, "="); !slices.Contains(categories, name) || !posixLocale.MatchString(value) {
+		if name, value, _ := strings.Cut(word, "="); !slices.Contains(categories, name) || !posixLocale().MatchString(value) {
 			return nil
 		}
 		env = append(env, word)
@@ -69,7 +71,7 @@ func zoneVariables(zone string) []string {
 		// TZ counts westward.
 		return []string{"TZ=UTC" + map[string]string{"+": "-", "-": "+"}[offset[1]] + offset[2]}
 	}
-	if len(zone) > maxSetting || !namedZone.MatchString(zone) && !ruledZone.MatchString(zone) {
+	if len(zone) > maxSetting || !namedZone().MatchString(zone) && !ruledZone().MatchString(zone) {
 		return nil
 	}
 	return []string{"TZ=" + zone}
@@ -78,7 +80,7 @@ func zoneVariables(zone string) []string {
 // missingZones returns those that the variables name and this machine lacks.
 func missingZones(_ context.Context, env []string) (missing []string) {
 	for _, entry := range env {
-		if zone := strings.TrimPrefix(entry, "TZ="); !ruledZone.MatchString(zone) {
+		if zone := strings.TrimPrefix(entry, "TZ="); !ruledZone().MatchString(zone) {
 			if _, err := time.LoadLocation(zone); err != nil {
 				missing = append(missing, zone)
 			}

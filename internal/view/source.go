@@ -11,6 +11,7 @@ import (
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/analysis"
 	"github.com/wsxd/wsxd/internal/analysis/diff"
+	"github.com/wsxd/wsxd/internal/lazy"
 	"github.com/wsxd/wsxd/internal/model"
 )
 
@@ -131,7 +132,7 @@ type command struct {
 // What matches these means the same in every shell: bare, and between double quotes.
 var (
 	bareWord   = regexp.MustCompile(`^[\w/][\w./-]*$`)
-	quotedWord = regexp.MustCompile(`^[\pL\pN_/.](\\?[\pL\pN_ ./:=()\[\]~+,-])*$`)
+	quotedWord = lazy.Regexp(`^[\pL\pN_/.](\\?[\pL\pN_ ./:=()\[\]~+,-])*$`)
 )
 
 // word writes outside text as one argument, or else gives the reader a placeholder to fill in.
@@ -139,7 +140,7 @@ func word(text, placeholder string) string {
 	switch {
 	case bareWord.MatchString(text):
 		return text
-	case quotedWord.MatchString(text):
+	case quotedWord().MatchString(text):
 		return `"` + text + `"`
 	}
 	return placeholder

@@ -5,7 +5,6 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"maps"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/analysis"
+	"github.com/wsxd/wsxd/internal/lazy"
 	"github.com/wsxd/wsxd/internal/render"
 	"github.com/wsxd/wsxd/internal/view"
 )
@@ -198,11 +198,11 @@ func label(text string, limit int) string {
 	return strings.ToValidUTF8(line[:limit-9], "") + "…" + digestOf(text)[:6]
 }
 
-var plainIdentifier = regexp.MustCompile(`^\w[\w:.-]{0,79}$`)
+var plainIdentifier = lazy.Regexp(`^\w[\w:.-]{0,79}$`)
 
 // identifier returns text if it is fit for a URL's path, and else a digest that is.
 func identifier(text string) string {
-	if plainIdentifier.MatchString(text) {
+	if plainIdentifier().MatchString(text) {
 		return text
 	}
 	return digestOf(text)[:24]

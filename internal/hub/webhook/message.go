@@ -2,10 +2,10 @@ package webhook
 
 import (
 	"net/url"
-	"regexp"
 	"strings"
 
 	"github.com/wsxd/wsxd/internal/hub/store"
+	"github.com/wsxd/wsxd/internal/lazy"
 	"github.com/wsxd/wsxd/internal/render/term"
 )
 
@@ -53,7 +53,7 @@ func newMessage(event store.Event, hub *url.URL) message {
 
 var (
 	lookAlikes = strings.NewReplacer("`", "ˋ", `\`, "∖", "@", "＠", "<", "‹", ">", "›", "&", "＆", "://", "꞉//")
-	hostName   = regexp.MustCompile(`[\pL\pN_-]+(\.[\pL\pN_-]+)*\.\pL{2,}`)
+	hostName   = lazy.Regexp(`[\pL\pN_-]+(\.[\pL\pN_-]+)*\.\pL{2,}`)
 )
 
 // literal makes a bundle's text inline code, in which neither service formats anything. They share no
@@ -61,7 +61,7 @@ var (
 func literal(text string) string {
 	const most = 300 // bytes
 	text = lookAlikes.Replace(term.Clip(term.Safe(text), most))
-	text = hostName.ReplaceAllStringFunc(text, func(name string) string { return strings.ReplaceAll(name, ".", "․") })
+	text = hostName().ReplaceAllStringFunc(text, func(name string) string { return strings.ReplaceAll(name, ".", "․") })
 	if strings.TrimSpace(text) == "" { // Two backticks would open code, not enclose it.
 		text = "?"
 	}
