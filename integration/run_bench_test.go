@@ -98,23 +98,6 @@ func BenchmarkDaemonSteady(b *testing.B) {
 	}
 }
 
-// BenchmarkDaemonFullHistory reports a daemon's memory with 15 peers, once its history has filled.
-func BenchmarkDaemonFullHistory(b *testing.B) {
-	const ticks, step = 400_000, 2_000
-	all := startLobby(b, 16)
-	games, next := connectAll(all, `"match":"m"`), 0
-	for b.Loop() {
-		for end := next + ticks; next < end; next += step {
-			feedAll(games, tickLines(next, step, ""))
-			all[1].waitStatus("the step", func(now *status.Status) bool { return now.Totals.Compared >= uint64(15*(next+step-25)) })
-		}
-	}
-	waitAllCompared(all, next)
-	b.ReportMetric(all[1].memoryMB("VmRSS"), "MB")
-	b.ReportMetric(all[1].memoryMB("VmHWM"), "peak-MB")
-	b.ReportMetric(all[1].memoryMB("RssAnon"), "private-MB")
-}
-
 // BenchmarkDaemonFlatOut feeds games' lines as fast as daemons take them. The time
 // ends when every tick has been taken in and, with a peer, compared on both sides.
 func BenchmarkDaemonFlatOut(b *testing.B) {
