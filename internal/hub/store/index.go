@@ -46,18 +46,20 @@ func (s *Store) index(ctx context.Context, mode index.Mode, row indexed, credit 
 	if err != nil {
 		return "", err
 	}
-	desyncs := [][]indexed{append(slices.Clone(near), row)}
-	if beyond == 0 {
-		desyncs = separate(desyncs[0])
-	}
 	// sizes has the incidents that are to be replaced or removed.
 	sizes := map[string]int{}
 	for _, old := range near {
 		sizes[old.incident]++
 	}
-	ids, err := s.name(ctx, desyncs, sizes)
-	if err != nil {
-		return "", err
+	var ids []string
+	desyncs := [][]indexed{append(slices.Clone(near), row)}
+	if beyond > 0 { // Another id would leave behind the bundles that were not read.
+		ids = []string{near[0].incident}
+	} else {
+		desyncs = separate(desyncs[0])
+		if ids, err = s.name(ctx, desyncs, sizes); err != nil {
+			return "", err
+		}
 	}
 	var changed []joinedIncident
 	moves := map[string]string{}

@@ -137,6 +137,23 @@ func TestACrowdedIncidentKeepsGrowingAndALaterRunStaysOut(t *testing.T) {
 	}
 }
 
+// While the index is rebuilt, a bundle remembers the incident that it had, which may be no more.
+func TestACrowdedIncidentStaysWholeWhenABundleHadAnotherID(t *testing.T) {
+	s, players := open(t, Config{Dir: t.TempDir()}), hubtest.Desync{}.Bundles(t)
+	for i := range maxMachines + 2 {
+		add(s, upload{desync: fmt.Sprint(i)}.zip(t, players))
+	}
+	lead := must(s.Incident(ctx, "same")).Bundles[0].ID
+	must(0, s.write(ctx, recoverable, func(t *transaction) { t.exec("INSERT INTO former_incidents VALUES (?, 'same~0')", lead) }))
+	add(s, upload{desync: "last"}.zip(t, players))
+	for left := maxMachines + 3; left >= maxMachines-1; left-- {
+		if placed := placements(t, s); len(placed) != left || len(miscounts(s)) > 0 {
+			t.Fatalf("%d of %d bundles are in an incident: %v", len(placed), left, miscounts(s))
+		}
+		must(s.PruneOne(ctx, noon, Retention{MaxBytes: 1}))
+	}
+}
+
 func TestSchemaOneKeepsItsIDsAndLosesItsMerges(t *testing.T) {
 	onlySQLite(t)
 	dir := t.TempDir()
