@@ -17,8 +17,8 @@ import (
 // A search takes other tables by how common its parts are, and must find the same in each.
 func TestASearchFindsWhatReadingEveryIncidentWould(t *testing.T) {
 	s, original := open(t, Config{Dir: t.TempDir()}), hubtest.Desync{}.Bundles(t)[0]
-	fields := []string{"zone1.hp", "zone12.hp", "zone2.mana", "wave_07", "wave%9"}
-	matches := []string{"Zone1", "cup-12", "hp0", "wave"}
+	fields := []string{"zone1.hp", "zone12.hp", "zone2.mana", "wave_07", "wave%9", `Öl\!?'龍王`}
+	matches := []string{"Zone1", "cup-12", "hp0", "wave", "ÖL"}
 	var testers []Tester
 	for _, name := range []string{"ann", "bo"} {
 		tester, _, err := s.AddTester(ctx, name, noon)
@@ -46,9 +46,9 @@ func TestASearchFindsWhatReadingEveryIncidentWould(t *testing.T) {
 		maybe := func(label string, values ...string) string {
 			return rapid.OneOf(rapid.Just(""), rapid.SampledFrom(values)).Draw(t, label)
 		}
-		text := rapid.SampledFrom(slices.Concat(fields, matches, []string{"zone3.hp", "zone0.hp", "hp.zone1"})).Draw(t, "text")
-		text = text[rapid.IntRange(0, len(text)-1).Draw(t, "start"):]
-		text = text[:len(text)-rapid.IntRange(0, len(text)).Draw(t, "cut")]
+		part := []rune(rapid.SampledFrom(slices.Concat(fields, matches, []string{"zone3.hp", "zone0.hp", "hp.zone1"})).Draw(t, "text"))
+		part = part[rapid.IntRange(0, len(part)-1).Draw(t, "start"):]
+		text := string(part[:len(part)-rapid.IntRange(0, len(part)).Draw(t, "cut")])
 		search := Search{
 			Filter: Filter{Build: maybe("build", "0", "2", "9")}, Signature: maybe("bug", all[0].Signature, all[1].Signature),
 			Match: maybe("match", matches...), Tester: maybe("tester", "ann", "bo"), Text: text,
@@ -66,12 +66,37 @@ func TestASearchFindsWhatReadingEveryIncidentWould(t *testing.T) {
 				want = append(want, i.ID)
 			}
 		}
-		found, _, err := s.Incidents(ctx, search, everything)
-		for _, i := range must(found, err) {
-			got = append(got, i.ID)
+		page := Page{Limit: rapid.IntRange(1, 30).Draw(t, "limit"), Sort: maybe("sort", SortOldest)}
+		if page.Sort == SortOldest {
+			slices.Reverse(want)
+		}
+		for byCursor := rapid.Bool().Draw(t, "by cursor"); len(got) <= len(want); {
+			found, next, err := s.Incidents(ctx, search, page)
+			for _, i := range must(found, err) {
+				got = append(got, i.ID)
+			}
+			if next == "" {
+				break
+			} else if byCursor {
+				page.Cursor = next
+			} else {
+				page.Skip += page.Limit
+			}
 		}
 		if total, _, err := s.CountIncidents(ctx, search); !slices.Equal(got, want) || must(total, err) != len(want) {
 			t.Fatalf("%+v finds %v and counts %d, want %v", search, got, total, want)
 		}
 	})
+}
+
+func TestEachPartOfAFieldWithIndicesFindsIt(t *testing.T) {
+	s := open(t, Config{Dir: t.TempDir()})
+	add(s, hubtest.Vary(t, hubtest.Desync{}.Bundles(t)[0], 0, func(r *bundle.Report) {
+		r.Differences = append(r.Differences, bundle.Difference{Path: "grid[12][3].hp"})
+	}))
+	for text, want := range map[string]int{"grid[7][8].hp": 1, "grid[1": 1, "grid[12][3": 1, "2][3].hp": 1, "3].hp": 1, "rid[12].hp": 0, "hp[1": 0, "[12": 0} {
+		if got, _, err := s.CountIncidents(ctx, Search{Text: text}); must(got, err) != want {
+			t.Errorf("%q finds %d, want %d", text, got, want)
+		}
+	}
 }

@@ -5,6 +5,8 @@ import (
 	"math"
 	"regexp"
 	"strings"
+
+	"github.com/wsxd/wsxd/internal/lazy"
 )
 
 const (
@@ -16,8 +18,10 @@ const (
 
 var (
 	numbers   = regexp.MustCompile(`[0-9]+`)
-	trigram   = regexp.MustCompile(`[\pL\pN]{3}`)
+	trigram   = lazy.Regexp(`[\pL\pN]{3}`)
 	literally = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
+	// cutIndex is the number of an index within which a sought text begins or ends, as in units[3.
+	cutIndex = regexp.MustCompile(`^\d+(\][.[])|(\S\[)\d+$`)
 )
 
 // searchable is the form in which text is stored and sought: units[3].x is units[].x.
@@ -56,7 +60,7 @@ func removeWords(t *transaction, f filing) {
 
 // likeFor keeps a pattern without a trigram from PostgreSQL's index, which would be read whole.
 func likeFor(pattern string) string {
-	if trigram.MatchString(pattern) {
+	if trigram().MatchString(pattern) {
 		return ` LIKE ? ESCAPE '!'`
 	}
 	return ` || '' LIKE ? ESCAPE '!'`
@@ -64,7 +68,7 @@ func likeFor(pattern string) string {
 
 // having selects the incidents with a text. Its rows leave out those that have it in their match alone.
 func (s *Store) having(ctx context.Context, text string) (condition, error) {
-	pattern := "%" + literally.Replace(searchable(text)) + "%"
+	pattern := "%" + literally.Replace(cutIndex.ReplaceAllString(searchable(text), "$1$2")) + "%"
 	like := likeFor(pattern)
 	type wording struct{ id, incidents int64 }
 	found, err := list(ctx, s.db, func(w *wording) []any { return []any{&w.id, &w.incidents} },
