@@ -47,7 +47,11 @@ func (s *Server) Site() Site {
 // SetSiblings replaces them, and takes over the list. A sibling's loopback may be another
 // machine's, so a relay that strangers can use never takes that for a way into its own.
 func (s *Server) SetSiblings(siblings []Sibling) {
-	siblings = slices.DeleteFunc(siblings, func(other Sibling) bool { return s.via(other).IsLoopback() && !s.Loopback() })
+	for i, other := range siblings {
+		if s.via(other).IsLoopback() && !s.Loopback() {
+			siblings[i].Site = Site{Public: other.Public} // its machine stays closed
+		}
+	}
 	s.siblings.Store(&siblings)
 }
 

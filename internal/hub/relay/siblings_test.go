@@ -85,12 +85,17 @@ func TestARevokedHostLosesItsWayToASiblingsAllocations(t *testing.T) {
 	})
 }
 
-func TestASiblingOnItsLoopbackOpensNoPortOfOurs(t *testing.T) {
+func TestASiblingOnItsLoopbackOpensNoPortOfEitherMachine(t *testing.T) {
 	inWorld(t, Config{}, func(t *testing.T, w *world) {
 		loopback := netip.MustParseAddr("127.0.0.1")
-		w.SetSiblings([]Sibling{{Site{Inside: loopback, Outside: loopback}, func(uint16) bool { return true }}})
-		if passes(must(w.allocateFor("ann")), w.socket(hubIP, loopback.String()), 1) != 0 || w.Stats().BytesRelayed != 0 {
+		site := Site{Inside: loopback, Outside: loopback, Public: []netip.Addr{netip.MustParseAddr(publicIP)}}
+		w.SetSiblings([]Sibling{{site, func(uint16) bool { return true }}})
+		ann := must(w.allocateFor("ann"))
+		if passes(ann, w.socket(hubIP, loopback.String()), 1) != 0 || w.Stats().BytesRelayed != 0 {
 			t.Error("reached a service on the relay's loopback")
+		}
+		if passes(ann, w.socket(publicIP, publicIP), 1) != 0 {
+			t.Error("reached a service on the sibling's machine")
 		}
 	})
 }
