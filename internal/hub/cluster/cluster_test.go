@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"go.uber.org/zap"
+	"go.uber.org/zap/zaptest/observer"
 
 	"github.com/wsxd/wsxd/internal/hub/store"
 	"github.com/wsxd/wsxd/internal/lobbylink"
@@ -60,12 +61,14 @@ type testHub struct {
 	db     *access
 	server *lobby.Server
 	heard  atomic.Int64
+	warned *observer.ObservedLogs
 }
 
 func (db *table) join(t *testing.T, c *Cluster, secret string, urls ...string) *testHub {
-	h := &testHub{Cluster: c, db: &access{table: db}, server: lobby.NewServer(lobby.ServerConfig{Cluster: c})}
+	log, warned := observer.New(zap.WarnLevel)
+	h := &testHub{Cluster: c, db: &access{table: db}, server: lobby.NewServer(lobby.ServerConfig{Cluster: c}), warned: warned}
 	err := c.Join(Config{
-		Roll: h.db, Secret: []byte(secret), URLs: urls, Log: zap.NewNop(),
+		Roll: h.db, Secret: []byte(secret), URLs: urls, Log: zap.New(log),
 		OnEvent: func(_ Key, times int64) { h.heard.Add(times) },
 	})
 	if err != nil {
@@ -124,19 +127,29 @@ func TestOnlyTheSecretOpensALink(t *testing.T) {
 		t.Errorf("a hub trusted one with another secret: %v", err)
 	}
 	other.tls.VerifyConnection = nil
-	other.Add(Key{Uploads, "7"}, 1)
-	ended := make(chan struct{})
-	go func() {
-		defer close(ended)
-		_ = other.dial(ours.id, url) // under TLS 1.3 it learns of a refusal only when it reads
-	}()
-	select {
-	case <-ended:
-	case <-time.After(30 * time.Second):
-		t.Fatal("a hub kept a link from one with another secret")
-	}
-	if ours.Add(Key{Uploads, "7"}, 0) != 0 {
-		t.Error("and believed it")
+	nameless, sibling := newTable().join(t, New(), "another"), newTable().join(t, New(), "ours")
+	nameless.tls.VerifyConnection, nameless.tls.Certificates = nil, nil
+	misled := serve(t, ours, func(next http.Handler) *httptest.Server {
+		return httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			r.URL.Path = linkPath + ours.id
+			next.ServeHTTP(w, r)
+		}))
+	})
+	for who, dial := range map[string]func() error{
+		"with another secret":    func() error { return other.dial(ours.id, url) },
+		"without a key":          func() error { return nameless.dial(ours.id, url) },
+		"that meant another hub": func() error { return sibling.dial("third", misled) },
+	} {
+		ended := make(chan error, 1)
+		go func() { ended <- dial() }()
+		select {
+		case err := <-ended:
+			if err != nil { // under TLS 1.3 it learns of a refusal only when it reads
+				t.Errorf("one %s did not get as far as the check: %v", who, err)
+			}
+		case <-time.After(30 * time.Second):
+			t.Errorf("a hub kept a link from one %s", who)
+		}
 	}
 }
 
@@ -267,6 +280,25 @@ func TestHubsThatCannotReachEachOtherSplitNoLobby(t *testing.T) {
 			}
 		}
 	})
+}
+
+// A stopping hub has closed its port, which is no fault of anyone's flags.
+func TestAHubOutOfReachIsWarnedOfUnlessItIsStopping(t *testing.T) {
+	for _, stopping := range []bool{false, true} {
+		synctest.Test(t, func(t *testing.T) {
+			db := newTable()
+			older := db.join(t, New(), "ours")
+			time.Sleep(time.Second)
+			newer := db.join(t, New(), "ours")
+			if time.Sleep(2 * time.Second); stopping {
+				older.Drain()
+			}
+			time.Sleep(20 * time.Second)
+			if warned := newer.warned.FilterMessageSnippet("cannot reach another hub").Len() > 0; warned == stopping {
+				t.Errorf("stopping: %v, warned: %v", stopping, warned)
+			}
+		})
+	}
 }
 
 // endless stands for a link's lobbies that always have more to send.

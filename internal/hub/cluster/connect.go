@@ -104,7 +104,7 @@ func (c *Cluster) dialOlderHubs() {
 func (c *Cluster) keepLinked(hub listed) {
 	for warnAt := time.Now().Add(warnAfter); c.stillWanted(hub.id); {
 		switch err := c.dialAny(hub); {
-		case err == nil:
+		case err == nil || c.stopping(hub.id):
 			warnAt = time.Now().Add(warnAfter)
 		case time.Now().After(warnAt) && c.ctx.Err() == nil:
 			c.config.Log.Warn("cannot reach another hub, so testers who come here cannot join its lobbies; see its --listen and --cluster-address", zap.Error(err))
@@ -124,6 +124,14 @@ func (c *Cluster) stillWanted(id string) bool {
 		delete(c.dialing, id)
 	}
 	return c.dialing[id]
+}
+
+// stopping hubs close their ports before they leave the roll.
+func (c *Cluster) stopping(id string) bool {
+	c.mu.RLock()
+	defer c.mu.RUnlock()
+	hub, _ := c.find(id)
+	return hub.Draining
 }
 
 // dialAny returns nil once a link has come and gone.
