@@ -9,6 +9,7 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 	"testing"
 
@@ -161,6 +162,12 @@ func outlastsAnOutageOfS3(t *testing.T, server *s3test.Server) {
 // startNginx runs deploy/cluster/nginx.conf before two hubs, and returns its URL.
 func startNginx(t *testing.T, first, second string) string {
 	t.Helper()
+	_, url := startNginxProcess(t, first, second)
+	return url
+}
+
+func startNginxProcess(t *testing.T, first, second string) (*process, string) {
+	t.Helper()
 	program, dir := testenv.Program(t, "nginx"), t.TempDir()
 	port, release := testenv.ReservePort(t)
 	t.Cleanup(release)
@@ -174,7 +181,7 @@ func startNginx(t *testing.T, first, second string) string {
 		_, err := os.Stat(filepath.Join(dir, "nginx.pid"))
 		return err == nil || !nginx.running()
 	})
-	return "http://" + address
+	return nginx, "http://" + address
 }
 
 func servesBehindNginx(t *testing.T, server *s3test.Server) {
@@ -200,6 +207,33 @@ func servesBehindNginx(t *testing.T, server *s3test.Server) {
 	hubs[0].kill()
 	front.demand(201, "POST /api/v1/bundles", zips[2])
 	front.mustServe(zips...)
+}
+
+func TestNginxLogsNoRequestAndHidesTheHubsLink(t *testing.T) {
+	t.Parallel()
+	port, release := testenv.ReservePort(t)
+	defer release()
+	stopped := fmt.Sprint("127.0.0.1:", port)
+	nginx, url := startNginxProcess(t, stopped, stopped)
+	for route, want := range map[string]int{"GET /login/CODE": 502, "GET /api/v1/hubs/ID": 403} {
+		if got := request(t, url, route, "", nil).code; got != want {
+			t.Errorf("%s: want %d, got %d", route, want, got)
+		}
+	}
+	nginx.kill()
+	if said := nginx.stderr.String(); strings.Contains(said, "client:") || strings.Contains(said, "CODE") {
+		t.Errorf("nginx has logged:\n%s", said)
+	}
+}
+
+// The compose file's secrets are in .env, inside the checkout that its images are built from.
+func TestSecretsStayOutOfCommitsAndImages(t *testing.T) {
+	t.Parallel()
+	for file, pattern := range map[string]string{"../.gitignore": ".env", "docker/Dockerfile.dockerignore": "**/.env"} {
+		if !slices.Contains(strings.Fields(string(deployFile(t, file))), pattern) {
+			t.Errorf("%s lacks %s", file, pattern)
+		}
+	}
 }
 
 func TestTheClustersSettingsAreFlags(t *testing.T) {
