@@ -57,6 +57,20 @@ func feedAll(games []*rawGame, lines []byte) {
 	feeding.Wait()
 }
 
+// playPaced sends each game the same ticks in real time, and returns the number of the next.
+func playPaced(games []*rawGame, from, ticks, ticksASecond int) int {
+	clock := time.NewTicker(time.Second / time.Duration(ticksASecond))
+	defer clock.Stop()
+	for tick := from; tick < from+ticks; tick++ {
+		<-clock.C
+		line := tickLines(tick, 1, "")
+		for _, game := range games {
+			_, _ = game.conn.Write(line)
+		}
+	}
+	return from + ticks
+}
+
 func waitAllCompared(all []*sidecar, ticks int) {
 	for _, s := range all {
 		now := s.waitStatus("every tick", func(now *status.Status) bool {
@@ -75,17 +89,7 @@ func BenchmarkDaemonSteady(b *testing.B) {
 		b.Run(fmt.Sprintf("peers=%d/rate=%d", lobby.peers, lobby.ticksASecond), func(b *testing.B) {
 			all := startLobby(b, lobby.peers+1)
 			games, measured, next := connectAll(all, `"match":"m"`), all[1], 0
-			play := func(ticks int) {
-				clock := time.NewTicker(time.Second / time.Duration(lobby.ticksASecond))
-				defer clock.Stop()
-				for end := next + ticks; next < end; next++ {
-					<-clock.C
-					line := tickLines(next, 1, "")
-					for _, game := range games {
-						_, _ = game.conn.Write(line)
-					}
-				}
-			}
+			play := func(ticks int) { next = playPaced(games, next, ticks, lobby.ticksASecond) }
 			play(5 * lobby.ticksASecond)
 			before := measured.cpuTime()
 			for b.Loop() {
