@@ -54,8 +54,8 @@ linters:
         lobby:
           files: ["${base-path}/lobby/*.go", "!$test"]
           list-mode: lax
-          allow: [github.com/wsxd/wsxd/ratelimit]
-          deny: [{pkg: github.com/wsxd/wsxd, desc: lobby imports only ratelimit}]
+          allow: [github.com/wsxd/wsxd/ratelimit, github.com/wsxd/wsxd/internal/lobbylink]
+          deny: [{pkg: github.com/wsxd/wsxd, desc: lobby imports only ratelimit and lobbylink}]
         transport:
           files: ["${base-path}/transport/*.go", "!$test"]
           list-mode: lax
