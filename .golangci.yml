@@ -86,6 +86,7 @@ linters:
           list-mode: lax
           allow:
             - github.com/wsxd/wsxd/internal/analysis
+            - github.com/wsxd/wsxd/internal/lazy
             - github.com/wsxd/wsxd/internal/model
             - github.com/wsxd/wsxd/internal/redact
             - github.com/wsxd/wsxd/internal/render
