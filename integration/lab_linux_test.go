@@ -157,22 +157,28 @@ func (n namespace) command(program string, args ...string) *exec.Cmd {
 	return command(n.t, "ip", append([]string{"netns", "exec", n.name, program}, args...)...)
 }
 
-// dial connects from inside. The thread that entered ends with its goroutine.
-func (n namespace) dial(_ context.Context, network, address string) (conn net.Conn, err error) {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		runtime.LockOSThread()
-		var handle *os.File
-		if handle, err = os.Open("/run/netns/" + n.name); err != nil {
-			return
-		}
-		defer handle.Close()
-		if err = unix.Setns(int(handle.Fd()), unix.CLONE_NEWNET); err == nil {
-			conn, err = net.Dial(network, address)
-		}
-	}()
-	<-done
+// dial connects from inside. The thread that entered comes back, since its
+// end would kill the servers that it has started for other tests.
+func (n namespace) dial(_ context.Context, network, address string) (net.Conn, error) {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	outside, err := os.Open("/proc/thread-self/ns/net")
+	if err != nil {
+		return nil, err
+	}
+	defer outside.Close()
+	inside, err := os.Open("/run/netns/" + n.name)
+	if err != nil {
+		return nil, err
+	}
+	defer inside.Close()
+	if err := unix.Setns(int(inside.Fd()), unix.CLONE_NEWNET); err != nil {
+		return nil, err
+	}
+	conn, err := net.Dial(network, address)
+	if err := unix.Setns(int(outside.Fd()), unix.CLONE_NEWNET); err != nil {
+		panic(err)
+	}
 	return conn, err
 }
 

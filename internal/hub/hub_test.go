@@ -14,6 +14,7 @@ import (
 	"net/http/httptest"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -197,7 +198,8 @@ func TestBadUploadsAreRefused(t *testing.T) {
 	if _, err := client.Send(context.Background(), large, func(n int) { sent += n }); !upload.Refused(err) || !strings.Contains(err.Error(), "128 MiB") || sent > 64<<20 {
 		t.Errorf("got %v after %d bytes", err, sent)
 	}
-	if left, _ := filepath.Glob(filepath.Join(h.config.Store.Dir, "*", "*")); len(left) > 0 {
+	left, _ := filepath.Glob(filepath.Join(h.config.Store.Dir, "*", "*"))
+	if left = slices.DeleteFunc(left, func(path string) bool { return filepath.Base(path) == "wsxd-hub" }); len(left) > 0 {
 		t.Errorf("left %v", left)
 	}
 }

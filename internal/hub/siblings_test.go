@@ -113,8 +113,8 @@ func TestHubsHaveOneAdminToken(t *testing.T) {
 }
 
 func TestOldSettingsAndFailedStartsLeaveTheAdminToken(t *testing.T) {
-	database := sharedDatabase(t)
-	at := func() store.Config { return store.Config{Dir: t.TempDir(), Database: database} }
+	database, zips := sharedDatabase(t), blobs.Folder(t.TempDir())
+	at := func() store.Config { return store.Config{Dir: t.TempDir(), Database: database, Blobs: zips} }
 	for _, token := range []string{"leaked", "older"} {
 		startWithToken(t, at(), token).Close()
 	}

@@ -6,7 +6,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"runtime"
 	"strconv"
 	"sync/atomic"
 	"syscall"
@@ -117,16 +116,12 @@ func (s *Server) Restart(t testing.TB) {
 		"-c", fmt.Sprint("fsync=", s.fsync), "-c", "max_connections=300", "-c", "dynamic_shared_memory_type=mmap")
 	command.Stdout, command.Stderr = log, log
 	confine(t, command, s.dir)
-	started, ended := make(chan error), make(chan struct{})
+	check(t, command.Start())
+	ended := make(chan struct{})
 	go func() {
-		runtime.LockOSThread() // The server ends with the thread that started it.
-		defer close(ended)
-		err := command.Start()
-		if started <- err; err == nil {
-			_ = command.Wait()
-		}
+		_ = command.Wait() // It is always ended by a signal.
+		close(ended)
 	}()
-	check(t, <-started)
 	s.process, s.ended = command.Process, ended
 	for deadline := time.After(time.Minute); s.admin("") != nil; {
 		select {
