@@ -96,20 +96,16 @@ func (s *Store) Bugs(ctx context.Context, filter Filter, state string, page Page
 	if err != nil {
 		return nil, "", err
 	}
-	type place struct {
-		number    int64
-		signature string
-	}
-	places, err := list(ctx, s.db, func(p *place) []any { return []any{&p.number, &p.signature} },
+	places, err := list(ctx, s.db, placeColumns,
 		"SELECT "+order+", c.signature"+source+" AND ("+order+", c.signature) < (?2, ?3) ORDER BY 1 DESC, 2 DESC LIMIT ?4 OFFSET ?5",
 		filter.scope(), number, signature, page.Limit+1, page.Skip)
 	if len(places) > page.Limit {
 		last := places[page.Limit-1]
-		places, next = places[:page.Limit], cursorAt(last.number, last.signature)
+		places, next = places[:page.Limit], cursorAt(last.number, last.id)
 	}
 	bugs = []Bug{}
 	for _, p := range places {
-		if bug, err := s.readBug(ctx, filter, p.signature); err == nil {
+		if bug, err := s.readBug(ctx, filter, p.id); err == nil {
 			bugs = append(bugs, bug)
 		} else if !errors.Is(err, ErrNotFound) { // It may have been merged or pruned meanwhile.
 			return nil, "", err

@@ -85,6 +85,14 @@ const (
 	SortIncidents = "incidents"
 )
 
+// place is where an item stands in a list.
+type place struct {
+	number int64
+	id     string
+}
+
+func placeColumns(p *place) []any { return []any{&p.number, &p.id} }
+
 // position reads the cursor. Lists fall by a number, then by an id.
 func (p Page) position() (number int64, id string, err error) {
 	if p.Cursor == "" {

@@ -170,7 +170,7 @@ func (l *ledger) load(tags []int64) {
 }
 
 // inList is "(?, ?, …)" with its arguments. It repeats one up to a power of two, so that there are few query texts.
-func inList(ids []int64) (list string, args []any) {
+func inList[ID any](ids []ID) (list string, args []any) {
 	size := 1
 	for size < len(ids) {
 		size *= 2

@@ -13,7 +13,7 @@ import (
 	"github.com/wsxd/wsxd/internal/hub/index"
 )
 
-// MaxCounted is where CountIncidents stops counting what a search finds.
+// MaxCounted is where CountedIncidents stops counting what a search finds.
 const MaxCounted = 5000
 
 // Search selects incidents. What is left empty selects all.
@@ -59,7 +59,7 @@ func parsePeriod(key, text string) (start, end time.Time, err error) {
 type condition struct {
 	table, where string
 	args         []any
-	// rows is about how many it selects.
+	// rows is about how many look-ups it costs to start from it.
 	rows int64
 }
 
@@ -106,112 +106,4 @@ func (s *Store) source(ctx context.Context, search Search, bug string, all []con
 		args = append(args, c.args...)
 	}
 	return query + " AND d.seen >= ? AND d.seen < ?", append(args, from, until), err
-}
-
-func (s *Store) bugsIn(ctx context.Context, search Search) ([]string, error) {
-	if search.Signature == "" {
-		return []string{""}, nil
-	}
-	return s.bugsAt(ctx, search.Signature)
-}
-
-// Incidents lists incidents, by SortNewest unless it is SortOldest. next is empty on the last page.
-func (s *Store) Incidents(ctx context.Context, search Search, page Page) (incidents []Incident, next string, err error) {
-	seen, id, err := page.position()
-	if err != nil {
-		return nil, "", err
-	}
-	beyond, direction, sign := "<", " DESC", -1
-	if page.Sort == SortOldest {
-		if beyond, direction, sign = ">", "", 1; page.Cursor == "" {
-			seen = math.MinInt64
-		}
-	} else if page.Sort != "" && page.Sort != SortNewest {
-		return nil, "", BadInput("incidents sort by newest or oldest")
-	}
-	bugs, err := s.bugsIn(ctx, search)
-	if err != nil {
-		return nil, "", err
-	}
-	conditions, err := s.conditions(ctx, search)
-	if err != nil {
-		return nil, "", err
-	}
-	skipEach := page.Skip
-	if len(bugs) > 1 {
-		skipEach = 0
-	}
-	incidents = []Incident{}
-	for _, bug := range bugs {
-		source, args, err := s.source(ctx, search, bug, conditions)
-		if err != nil {
-			return nil, "", err
-		}
-		found, err := list(ctx, s.db, func(i *Incident) []any { return []any{asJSON(i)} },
-			"SELECT (SELECT facts FROM incidents WHERE id = page.incident) FROM (SELECT d.incident"+source+" AND (d.seen, d.incident) "+beyond+
-				" (?, ?) ORDER BY d.seen"+direction+", d.incident"+direction+" LIMIT ? OFFSET ?) AS page",
-			append(args, seen, id, page.Skip-skipEach+page.Limit+1, skipEach)...)
-		if err != nil {
-			return nil, "", err
-		}
-		incidents = append(incidents, found...)
-	}
-	slices.SortFunc(incidents, func(a, b Incident) int {
-		return sign * cmp.Or(cmp.Compare(a.Seen.UnixMicro(), b.Seen.UnixMicro()), cmp.Compare(a.ID, b.ID))
-	})
-	incidents = incidents[min(page.Skip-skipEach, len(incidents)):]
-	listed := 0
-	for i := range incidents {
-		if i == page.Limit || listed >= maxListedBundles && !page.Whole {
-			last := incidents[i-1]
-			return incidents[:i], cursorAt(last.Seen.UnixMicro(), last.ID), nil
-		}
-		listed += incidents[i].BundleCount
-	}
-	return incidents, "", nil
-}
-
-// CountIncidents says how many a search finds. If there are more than it counted, exact is false.
-func (s *Store) CountIncidents(ctx context.Context, search Search) (total int, exact bool, err error) {
-	bugs, err := s.bugsIn(ctx, search)
-	if err != nil {
-		return 0, false, err
-	}
-	conditions, err := s.conditions(ctx, search)
-	if err != nil {
-		return 0, false, err
-	}
-	kept := search == Search{Filter: search.Filter, Signature: search.Signature}
-	for _, bug := range bugs {
-		query, args := "SELECT coalesce(sum(incidents), 0) FROM bug_counts WHERE scope = ? AND signature = ?", []any{search.scope(), bug}
-		if !kept {
-			if query, args, err = s.source(ctx, search, bug, conditions); err != nil {
-				return 0, false, err
-			}
-			query, args = "SELECT count(*) FROM (SELECT 1"+query+" LIMIT ?) AS found", append(args, MaxCounted+1)
-		}
-		found, err := first(list(ctx, s.db, itself[int], query, args...))
-		if err != nil {
-			return 0, false, err
-		}
-		total += found
-	}
-	if !kept && total > MaxCounted {
-		return MaxCounted, false, nil
-	}
-	return total, true, nil
-}
-
-// Neighbours returns the ids of the incidents before and after one in its bug. Either may be empty.
-func (s *Store) Neighbours(ctx context.Context, filter Filter, incident Incident) (older, newer string, err error) {
-	beside := func(sort string) string {
-		found, _, failure := s.Incidents(ctx, Search{Filter: filter, Signature: incident.Signature},
-			Page{Cursor: cursorAt(incident.Seen.UnixMicro(), incident.ID), Limit: 1, Sort: sort})
-		err = failure
-		return append(found, Incident{})[0].ID
-	}
-	if older = beside(SortNewest); err == nil {
-		newer = beside(SortOldest)
-	}
-	return older, newer, err
 }

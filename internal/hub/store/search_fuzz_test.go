@@ -28,9 +28,8 @@ func FuzzParseSearch(f *testing.F) {
 			return
 		}
 		found, _, err := s.Incidents(ctx, search, everything)
-		total, _, countErr := s.CountIncidents(ctx, search)
-		if err != nil || countErr != nil || total != len(found) {
-			t.Fatalf("%+v lists %d and counts %d: %v, %v", search, len(found), total, err, countErr)
+		if total := totalOf(s, search); err != nil || total != len(found) {
+			t.Fatalf("%+v lists %d and counts %d: %v", search, len(found), total, err)
 		}
 		if to, _, _ := parsePeriod("to", strings.TrimSpace(query.Get("to"))); len(found) > 0 && (found[0].Seen.Before(search.From) || !to.IsZero() && found[0].Seen.After(to.Add(day))) {
 			t.Fatalf("%q finds an incident of %s", raw, found[0].Seen)

@@ -3,6 +3,7 @@ package store
 import (
 	"bytes"
 	"fmt"
+	"reflect"
 	"slices"
 	"strings"
 	"testing"
@@ -75,6 +76,9 @@ func TestASearchFindsWhatReadingEveryIncidentWould(t *testing.T) {
 			for _, i := range must(found, err) {
 				got = append(got, i.ID)
 			}
+			if counted := must(s.CountedIncidents(ctx, search, page)); !reflect.DeepEqual(counted, Counted{found, next, len(want), false}) {
+				t.Fatalf("%+v, %+v counts %d of %d, or lists other than %v", search, page, counted.Total, len(want), got)
+			}
 			if next == "" {
 				break
 			} else if byCursor {
@@ -83,10 +87,39 @@ func TestASearchFindsWhatReadingEveryIncidentWould(t *testing.T) {
 				page.Skip += page.Limit
 			}
 		}
-		if total, _, err := s.CountIncidents(ctx, search); !slices.Equal(got, want) || must(total, err) != len(want) {
-			t.Fatalf("%+v finds %v and counts %d, want %v", search, got, total, want)
+		if !slices.Equal(got, want) {
+			t.Fatalf("%+v finds %v, want %v", search, got, want)
 		}
 	})
+}
+
+func totalOf(s *Store, search Search) int {
+	return must(s.CountedIncidents(ctx, search, Page{Limit: 1})).Total
+}
+
+func TestASearchIsPagedBeyondWhatItCounts(t *testing.T) {
+	s := open(t, Config{Dir: t.TempDir()})
+	must(0, s.write(ctx, recoverable, func(t *transaction) {
+		for i := range MaxCounted + 5 {
+			id, seen := fmt.Sprint(i), noon.UnixMicro()+int64(i)
+			t.exec("INSERT INTO listings VALUES (?, '', ?, ?)", Filter{}.scope(), seen, id)
+			if i >= MaxCounted-5 {
+				t.exec("INSERT INTO incidents VALUES (?, 'bug', ?, ?, '[]', '[]')", id, seen, `{"id":"`+id+`"}`)
+			}
+		}
+	}))
+	for skip, want := range map[int]struct {
+		shown int
+		next  bool
+	}{MaxCounted - 3: {3, true}, MaxCounted - 2: {3, true}, MaxCounted + 2: {3, false}, MaxCounted + 4: {1, false}} {
+		got := must(s.CountedIncidents(ctx, Search{From: noon}, Page{Skip: skip, Limit: 3, Sort: SortOldest}))
+		if len(got.Incidents) != want.shown || got.Incidents[0].ID != fmt.Sprint(skip) || (got.Next != "") != want.next || got.Total != MaxCounted || !got.More {
+			t.Errorf("after %d come %+v", skip, got)
+		}
+	}
+	if got := must(s.CountedIncidents(ctx, Search{From: noon.Add(5 * time.Microsecond)}, Page{Limit: 1})); got.Total != MaxCounted || got.More {
+		t.Errorf("exactly as many as are counted give %d, and more: %t", got.Total, got.More)
+	}
 }
 
 func TestEachPartOfAFieldWithIndicesFindsIt(t *testing.T) {
@@ -95,7 +128,7 @@ func TestEachPartOfAFieldWithIndicesFindsIt(t *testing.T) {
 		r.Differences = append(r.Differences, bundle.Difference{Path: "grid[12][3].hp"})
 	}))
 	for text, want := range map[string]int{"grid[7][8].hp": 1, "grid[1": 1, "grid[12][3": 1, "2][3].hp": 1, "3].hp": 1, "rid[12].hp": 0, "hp[1": 0, "[12": 0} {
-		if got, _, err := s.CountIncidents(ctx, Search{Text: text}); must(got, err) != want {
+		if got := totalOf(s, Search{Text: text}); got != want {
 			t.Errorf("%q finds %d, want %d", text, got, want)
 		}
 	}

@@ -93,8 +93,7 @@ func TestIncidentsInTheSecondOfAMark(t *testing.T) {
 		}
 		must(0, s.Mark(ctx, signature, true, noon.Add(500*time.Millisecond)))
 		bug := must(s.Bug(ctx, Filter{}, signature))
-		listed, _, err := s.CountIncidents(ctx, Search{Signature: signature, From: bug.Since})
-		if bug.SinceMark != c.since || must(listed, err) != c.since {
+		if listed := totalOf(s, Search{Signature: signature, From: bug.Since}); bug.SinceMark != c.since || listed != c.since {
 			t.Errorf("of one that came %s the mark, %d are counted and %d listed", field, bug.SinceMark, listed)
 		}
 	}
@@ -174,7 +173,7 @@ func TestALongMatchIsFoundByItsWholeName(t *testing.T) {
 	s, name := open(t, Config{Dir: t.TempDir()}), strings.Repeat("Lobby-", 20)
 	add(s, hubtest.Desync{Match: name + "1"}.Bundles(t)[0], hubtest.Desync{Match: name + "2"}.Bundles(t)[0])
 	for _, match := range []string{name + "1", incidentsOf(s)[0].Match} {
-		if total, _, err := s.CountIncidents(ctx, must(ParseSearch(url.Values{"match": {match}}))); must(total, err) != 1 {
+		if total := totalOf(s, must(ParseSearch(url.Values{"match": {match}}))); total != 1 {
 			t.Errorf("%s finds %d", match, total)
 		}
 	}
@@ -211,8 +210,7 @@ func TestSearch(t *testing.T) {
 		"q=%25": "", "q=gold&tester=bo": "M1", "from=2026-03-02": "M2M1", "to=2026-03-02": "M1M0", "from=2026-03-03T00:00:00+01:00&q=gold": "M2M1",
 	} {
 		search, got := must(ParseSearch(must(url.ParseQuery(query)))), ""
-		total, _, err := s.CountIncidents(ctx, search)
-		for skip := range must(total, err) {
+		for skip := range totalOf(s, search) {
 			found, _, err := s.Incidents(ctx, search, Page{Limit: 1, Skip: skip})
 			got += must(found, err)[0].Match
 		}

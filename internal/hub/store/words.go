@@ -14,6 +14,8 @@ const (
 	maxWordings = 1024
 	// hitsOfANumber is how often words with a number are taken to occur at most, since wordings do not tell.
 	hitsOfANumber = 10_000
+	// scansPerLookUp is how many rows are read in order in the time that one is looked up.
+	scansPerLookUp = 5
 )
 
 var (
@@ -84,9 +86,14 @@ func (s *Store) having(ctx context.Context, text string) (condition, error) {
 	if len(ids) > maxWordings {
 		whole.rows = math.MaxInt64
 	}
-	if numbers.MatchString(pattern) {
+	switch numbered := numbers.MatchString(pattern); {
+	case numbered && !trigram().MatchString(pattern): // No index finds it, so to start from it is to read all.
+		all, err := s.keptCount(ctx, Search{})
+		whole.rows = int64(all / scansPerLookUp)
+		return whole, err
+	case numbered:
 		whole.rows = min(whole.rows, hitsOfANumber)
-	} else if len(ids) <= maxWordings {
+	case len(ids) <= maxWordings:
 		among, args := inList(ids)
 		return condition{"worded", "(wording IN " + among + " OR match_name" + like + ")", append(args, pattern), whole.rows}, nil
 	}

@@ -100,16 +100,9 @@ func (p *Pages) listIncidents(v *visit, path, signature string) (incidentList, e
 		search.Signature = signature
 	}
 	page := v.page(incidentsPerPage)
-	incidents, next, err := p.Store.Incidents(v.r.Context(), search, page)
-	if err != nil {
-		return incidentList{}, err
-	}
-	total, exact := len(incidents), true
-	if next != "" || page.Skip > 0 {
-		total, exact, err = p.Store.CountIncidents(v.r.Context(), search)
-	}
-	list := incidentList{incidents, v.pager(path, page, len(incidents), total, next != "")}
-	list.Pager.More = !exact
+	found, err := p.Store.CountedIncidents(v.r.Context(), search, page)
+	list := incidentList{found.Incidents, v.pager(path, page, len(found.Incidents), found.Total, found.Next != "")}
+	list.Pager.More = found.More
 	return list, err
 }
 
