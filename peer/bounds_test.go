@@ -175,7 +175,7 @@ func TestOnlyAMismatchLetsAnAskerKeepUsForLong(t *testing.T) {
 }
 
 func TestHistoryAndMarksAgreeWithAPlainModel(t *testing.T) {
-	for seed := range uint64(20) {
+	for seed := range uint64(40) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		var h history
 		var m marks
@@ -190,7 +190,12 @@ func TestHistoryAndMarksAgreeWithAPlainModel(t *testing.T) {
 			ticks, model = append(ticks, tick), append(model, open)
 			from := h.base + index(random.IntN(h.size()))
 			to := min(h.end, from+index(random.IntN(200)))
-			if random.IntN(2) == 0 {
+			changeEvery := 2
+			if mostlyInSync := seed%2 == 1; mostlyInSync {
+				changeEvery, model[h.end-1] = 2000, agreed
+				m.set(h.end-1, agreed)
+			}
+			if random.IntN(changeEvery) == 0 {
 				model[from] = mark(random.IntN(4))
 				m.set(from, model[from])
 			}
@@ -213,6 +218,20 @@ func TestHistoryAndMarksAgreeWithAPlainModel(t *testing.T) {
 			}
 		}
 	}
+}
+
+func TestAgreedMarksTakeNoRoomAndCanStillChange(t *testing.T) {
+	const ticks = 100_000
+	var m marks
+	for from := index(0); from < ticks; from += 25 {
+		m.fill(from, from+25, agreed)
+	}
+	equal(t, "marks filled again", m.fill(0, ticks, absent), 0)
+	equal(t, "words in the ring", len(m.ring), 64)
+	m.set(70, open)
+	equal(t, "the first open one", m.nextOpen(0, ticks), 70)
+	equal(t, "open ones", m.countOpen(0, ticks+3), 4)
+	equal(t, "the last agreed before it", m.lastAgreed(0, 71), 69)
 }
 
 // FuzzDetector mixes well-formed packets of any content with every other input.

@@ -19,20 +19,27 @@ func (m mark) compared() bool { return m >= differed }
 // markWord holds the two bits of 64 marks.
 type markWord struct{ low, high uint64 }
 
-// marks keeps a mark for each index of a history, in a ring that grows with it.
-// An index that was never set is open.
+var allAgreed = markWord{^uint64(0), ^uint64(0)}
+
+// marks keeps a mark for each index of a history. An index that was never set is open.
 type marks struct {
-	ring []markWord
-	// base is the first word kept.
-	base index
+	// base is the first word kept. Those from it up to inRing are allAgreed,
+	// and take no room, so the ring stays small for a peer that is in sync.
+	base, inRing index
+	ring         []markWord
 }
 
 func (m *marks) word(n index) markWord {
-	if uint64(n-m.base) >= uint64(len(m.ring)) {
-		return markWord{}
+	switch {
+	case uint64(n-m.inRing) < uint64(len(m.ring)):
+		return *m.slot(n)
+	case m.base <= n && n < m.inRing:
+		return allAgreed
 	}
-	return m.ring[int(n)&(len(m.ring)-1)]
+	return markWord{}
 }
+
+func (m *marks) slot(n index) *markWord { return &m.ring[int(n)&(len(m.ring)-1)] }
 
 func (m *marks) get(i index) mark {
 	w, shift := m.word(i>>6), uint(i)&63
@@ -41,18 +48,26 @@ func (m *marks) get(i index) mark {
 
 // reach returns word n, which must not have been dropped.
 func (m *marks) reach(n index) *markWord {
-	if n-m.base >= index(len(m.ring)) {
-		m.grow(n)
+	if uint64(n-m.inRing) >= uint64(len(m.ring)) {
+		m.makeRoom(n)
 	}
-	return &m.ring[int(n)&(len(m.ring)-1)]
+	return m.slot(n)
 }
 
-func (m *marks) grow(n index) {
-	ring := make([]markWord, max(64, 1<<bits.Len64(uint64(n-m.base))))
-	for old := m.base; old < m.base+index(len(m.ring)); old++ {
-		ring[int(old)&(len(ring)-1)] = m.word(old)
+func (m *marks) makeRoom(n index) {
+	for m.inRing < n && m.word(m.inRing) == allAgreed {
+		*m.slot(m.inRing) = markWord{}
+		m.inRing++
 	}
-	m.ring = ring
+	if uint64(n-m.inRing) < uint64(len(m.ring)) {
+		return
+	}
+	old, end := *m, m.inRing+index(len(m.ring))
+	m.inRing = min(n, m.inRing)
+	m.ring = make([]markWord, max(64, 1<<bits.Len64(uint64(max(n, end-1)-m.inRing))))
+	for kept := m.inRing; kept < end; kept++ {
+		*m.slot(kept) = old.word(kept)
+	}
 }
 
 func (m *marks) set(i index, to mark) {
@@ -76,6 +91,9 @@ func within(n, from, to index) uint64 {
 // fill gives the open marks in [from, to) a value, and counts them.
 func (m *marks) fill(from, to index, value mark) (filled uint64) {
 	for n := from >> 6; from < to && n<<6 < to; n++ {
+		if m.base <= n && n < m.inRing {
+			continue
+		}
 		w := m.reach(n)
 		opened := ^(w.low | w.high) & within(n, from, to)
 		w.low |= opened * uint64(value&1)
@@ -117,8 +135,8 @@ func (m *marks) lastAgreed(from, to index) index {
 
 // dropBefore forgets the words that lie wholly before i.
 func (m *marks) dropBefore(i index) {
-	for n := m.base; n < min(i>>6, m.base+index(len(m.ring))); n++ {
-		*m.reach(n) = markWord{}
+	for n := m.inRing; n < min(i>>6, m.inRing+index(len(m.ring))); n++ {
+		*m.slot(n) = markWord{}
 	}
-	m.base = i >> 6
+	m.base, m.inRing = i>>6, max(m.inRing, i>>6)
 }
