@@ -228,6 +228,10 @@ func TestAgreedMarksTakeNoRoomAndCanStillChange(t *testing.T) {
 	}
 	equal(t, "marks filled again", m.fill(0, ticks, absent), 0)
 	equal(t, "words in the ring", len(m.ring), 64)
+	for i := index(ticks - 1); i > 0; i -= 5000 {
+		m.set(i, differed)
+	}
+	equal(t, "words in the ring for all", len(m.ring), 2048)
 	m.set(70, open)
 	equal(t, "the first open one", m.nextOpen(0, ticks), 70)
 	equal(t, "open ones", m.countOpen(0, ticks+3), 4)

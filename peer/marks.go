@@ -24,7 +24,7 @@ var allAgreed = markWord{^uint64(0), ^uint64(0)}
 // marks keeps a mark for each index of a history. An index that was never set is open.
 type marks struct {
 	// base is the first word kept. Those from it up to inRing are allAgreed,
-	// and take no room, so the ring stays small for a peer that is in sync.
+	// and take no room, so the ring stays small while every kept tick has agreed.
 	base, inRing index
 	ring         []markWord
 }
@@ -63,6 +63,9 @@ func (m *marks) makeRoom(n index) {
 		return
 	}
 	old, end := *m, m.inRing+index(len(m.ring))
+	for end > m.inRing && m.word(end-1) == (markWord{}) {
+		end--
+	}
 	m.inRing = min(n, m.inRing)
 	m.ring = make([]markWord, max(64, 1<<bits.Len64(uint64(max(n, end-1)-m.inRing))))
 	for kept := m.inRing; kept < end; kept++ {

@@ -127,7 +127,7 @@ func TestEachPartOfAFieldWithIndicesFindsIt(t *testing.T) {
 	add(s, hubtest.Vary(t, hubtest.Desync{}.Bundles(t)[0], 0, func(r *bundle.Report) {
 		r.Differences = append(r.Differences, bundle.Difference{Path: "grid[12][3].hp"})
 	}))
-	for text, want := range map[string]int{"grid[7][8].hp": 1, "grid[1": 1, "grid[12][3": 1, "2][3].hp": 1, "3].hp": 1, "rid[12].hp": 0, "hp[1": 0, "[12": 0} {
+	for text, want := range map[string]int{"grid[7][8].hp": 1, "grid[1": 1, "grid[12][3": 1, "2][3].hp": 1, "2][3": 1, "3].hp": 1, "rid[12].hp": 0, "hp[1": 0, "[12": 0} {
 		if got := totalOf(s, Search{Text: text}); got != want {
 			t.Errorf("%q finds %d, want %d", text, got, want)
 		}

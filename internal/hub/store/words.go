@@ -22,8 +22,8 @@ var (
 	numbers   = regexp.MustCompile(`[0-9]+`)
 	trigram   = lazy.Regexp(`[\pL\pN]{3}`)
 	literally = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
-	// cutIndex is the number of an index within which a sought text begins or ends, as in units[3.
-	cutIndex = regexp.MustCompile(`^\d+(\][.[])|(\S\[)\d+$`)
+	// A sought text may begin or end within an index, as 3].x and units[3 do.
+	beginsInIndex, endsInIndex = regexp.MustCompile(`^\d+(\][.[])`), regexp.MustCompile(`(\S\[)\d+$`)
 )
 
 // searchable is the form in which text is stored and sought: units[3].x is units[].x.
@@ -70,7 +70,8 @@ func likeFor(pattern string) string {
 
 // having selects the incidents with a text. Its rows leave out those that have it in their match alone.
 func (s *Store) having(ctx context.Context, text string) (condition, error) {
-	pattern := "%" + literally.Replace(cutIndex.ReplaceAllString(searchable(text), "$1$2")) + "%"
+	text = endsInIndex.ReplaceAllString(beginsInIndex.ReplaceAllString(searchable(text), "$1"), "$1")
+	pattern := "%" + literally.Replace(text) + "%"
 	like := likeFor(pattern)
 	type wording struct{ id, incidents int64 }
 	found, err := list(ctx, s.db, func(w *wording) []any { return []any{&w.id, &w.incidents} },
