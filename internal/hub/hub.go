@@ -32,8 +32,8 @@ const (
 	RelayOff = "off"
 	// webConnections are open to uploads and pages beyond those of lobby members.
 	webConnections = 2048
-	// relayedPerSeat is bytes a second.
-	relayedPerSeat = 4 << 10
+	// relayedPerSeat is bytes a second. A player takes nearly 2 KB for each peer, and the packets' headers count too.
+	relayedPerSeat = 16 << 10
 	shutdownGrace  = 5 * time.Second
 	// sharedGrace is longer, since other hubs serve meanwhile.
 	sharedGrace = 20 * time.Second
