@@ -69,6 +69,7 @@ func TestFirstStepsLeadToTheBundleThatTheyShow(t *testing.T) {
 	for _, step := range []string{"3. ", "4. ", "5. "} {
 		followPageIn(t, dir, "first-steps.md", step, func(_, _, printed string) { last = printed })
 	}
+	last = strings.ReplaceAll(last, "6 -> 7", "7 -> 6") // Either copy may begin first.
 	_, pages := readManual(t)
 	for line := range strings.Lines(regexp.MustCompile("(?s)```text\r?\n(.*?)```").FindStringSubmatch(pages["docs/first-steps.md"])[1]) {
 		mustContain(t, last, strings.TrimRight(line, " …\r\n"))
