@@ -57,7 +57,15 @@ func loadConfig(path string, app *kong.Node) (*configFile, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the config file: %w", err)
 	}
-	config, err := parseConfig(text, app)
+	if config, err := parseConfig(text, app); err == nil {
+		return config, nil
+	}
+	// The sidecar's parser does not know the other commands' keys.
+	whole, err := newParser(new(cli))
+	if err != nil {
+		return nil, err
+	}
+	config, err := parseConfig(text, whole.Model.Node)
 	if err != nil {
 		return nil, fmt.Errorf("config file %s: %w", path, err)
 	}

@@ -22,11 +22,12 @@ func parseRun(t *testing.T, config []byte, args ...string) (runCmd, error) {
 		t.Fatal(err)
 	}
 	var commands cli
-	parser, err := newParser(&commands)
+	args = append([]string{"run", "--config", path}, args...)
+	parser, err := parserFor(&commands, args)
 	if err != nil {
 		t.Fatal(err)
 	}
-	_, err = parser.Parse(append([]string{"run", "--config", path}, args...))
+	_, err = parser.Parse(args)
 	return commands.Run, err
 }
 

@@ -21,12 +21,17 @@ import (
 	"github.com/wsxd/wsxd/internal/version"
 )
 
-type cli struct {
+// sidecarCLI is all that `wsxd run` needs. A parser of every command would add a quarter to its start.
+type sidecarCLI struct {
 	Version kong.VersionFlag `help:"Print the version." env:"-"`
 	Config  string           `help:"TOML file with values for flags." placeholder:"FILE"`
 
-	Demo       demoCmd       `cmd:"" help:"Watch real daemons catch a bug in the sample game."`
-	Run        runCmd        `cmd:"" help:"Run the sidecar, alone or around one launch of a game."`
+	Run runCmd `cmd:"" help:"Run the sidecar, alone or around one launch of a game."`
+}
+
+type cli struct {
+	Demo demoCmd `cmd:"" help:"Watch real daemons catch a bug in the sample game."`
+	sidecarCLI
 	Dev        devCmd        `cmd:"" help:"Compare any number of games on this machine, with no lobby."`
 	Status     statusCmd     `cmd:"" help:"Show a running daemon's peers."`
 	Inspect    inspectCmd    `cmd:"" help:"Show what a bundle or recording holds."`
@@ -83,7 +88,7 @@ func main() {
 }
 
 // BeforeResolve loads the config file once kong knows its path.
-func (c *cli) BeforeResolve(parsed *kong.Context) error {
+func (c *sidecarCLI) BeforeResolve(parsed *kong.Context) error {
 	path := c.Config
 	for _, flag := range parsed.Model.Flags {
 		if text, isText := parsed.FlagValue(flag).(string); isText && flag.Name == "config" {
@@ -100,7 +105,15 @@ func (c *cli) BeforeResolve(parsed *kong.Context) error {
 	return err
 }
 
-func newParser(commands *cli) (*kong.Kong, error) {
+// parserFor returns a parser that fills commands, and knows at least the command that args name.
+func parserFor(commands *cli, args []string) (*kong.Kong, error) {
+	if len(args) > 0 && args[0] == "run" {
+		return newParser(&commands.sidecarCLI)
+	}
+	return newParser(commands)
+}
+
+func newParser[T cli | sidecarCLI](commands *T) (*kong.Kong, error) {
 	return kong.New(commands,
 		kong.Name("wsxd"),
 		kong.Description("Finds the first tick at which the machines of a deterministic multiplayer game disagree, and says why."),
@@ -125,7 +138,7 @@ func dropEmptyVariables() {
 func execute(args []string) error {
 	dropEmptyVariables()
 	commands := new(cli)
-	parser, err := newParser(commands)
+	parser, err := parserFor(commands, args)
 	if err != nil {
 		return err
 	}

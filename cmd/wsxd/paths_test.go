@@ -36,7 +36,7 @@ func TestPathsAreExpandedFromEverySource(t *testing.T) {
 	t.Setenv("WSXD_DIR", "$HOME/d")
 	parse := func(args ...string) (*cli, error) {
 		commands := new(cli)
-		parser, _ := newParser(commands)
+		parser, _ := parserFor(commands, args)
 		parsed, err := parser.Parse(args)
 		if err != nil {
 			t.Fatal(err)

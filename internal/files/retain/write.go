@@ -18,15 +18,24 @@ const tempPattern = ".wsxd-*.tmp"
 // WriteNew makes path appear whole and synced, or not at all, readable only by
 // the user. It never overwrites: if path exists, the error is fs.ErrExist.
 func WriteNew(path string, write func(io.Writer) error) error {
-	return writeThen(path, write, MoveNew)
+	return writeThen(path, write, MoveNew, true)
 }
 
 // Replace is WriteNew for a file that may exist.
 func Replace(path string, content []byte) error {
-	return writeThen(path, func(w io.Writer) error {
+	return writeThen(path, writing(content), os.Rename, true)
+}
+
+// ReplaceUnsynced does not wait for the disk, so a power cut may lose or damage the file.
+func ReplaceUnsynced(path string, content []byte) error {
+	return writeThen(path, writing(content), os.Rename, false)
+}
+
+func writing(content []byte) func(io.Writer) error {
+	return func(w io.Writer) error {
 		_, err := w.Write(content)
 		return err
-	}, os.Rename)
+	}
 }
 
 // Temp creates a file in dir that Prune removes if a crash leaves it behind.
@@ -64,7 +73,7 @@ func SyncDir(dir string) {
 	}
 }
 
-func writeThen(path string, write func(io.Writer) error, move func(from, to string) error) error {
+func writeThen(path string, write func(io.Writer) error, move func(from, to string) error, synced bool) error {
 	temp, err := Temp(filepath.Dir(path))
 	if err != nil {
 		return err
@@ -74,7 +83,7 @@ func writeThen(path string, write func(io.Writer) error, move func(from, to stri
 	if err = write(buffered); err == nil {
 		err = buffered.Flush()
 	}
-	if err == nil {
+	if err == nil && synced {
 		err = temp.Sync()
 	}
 	if err = errors.Join(err, temp.Close()); err != nil {
@@ -83,7 +92,9 @@ func writeThen(path string, write func(io.Writer) error, move func(from, to stri
 	if err := move(temp.Name(), path); err != nil {
 		return err
 	}
-	SyncDir(filepath.Dir(path))
+	if synced {
+		SyncDir(filepath.Dir(path))
+	}
 	return nil
 }
 

@@ -69,7 +69,8 @@ func WriteAddress(path string, address Address) error {
 	if address.Fallback != "" {
 		content = fmt.Appendf(content, "fallback=%s\n", address.Fallback)
 	}
-	err = outlastReaders(func() error { return retain.Replace(path, content) })
+	// A game's launch waits for this, and no address outlives a power cut.
+	err = outlastReaders(func() error { return retain.ReplaceUnsynced(path, content) })
 	// A reader that keeps the file open mostly still lets it be written.
 	if mayBeOpen(err) && private.Restrict(path) == nil {
 		return os.WriteFile(path, content, 0o600)

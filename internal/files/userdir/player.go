@@ -89,9 +89,10 @@ func takePlayer(path, role string, lock *flock.Flock) (*Player, error) {
 	case err != nil:
 	case p == nil:
 		p = NewPlayer()
-		err = p.save(path, role)
+		// A game's launch waits for this. If a power cut takes it, the next start makes another.
+		err = p.save(retain.ReplaceUnsynced, path, role)
 	case p.Role != role:
-		_ = p.save(path, role) // the secret is there, and the role only a preference
+		_ = p.save(retain.Replace, path, role) // the secret is there, and the role only a preference
 	}
 	if err != nil {
 		return nil, errors.Join(err, lock.Unlock())
@@ -121,13 +122,13 @@ func readPlayer(path string) (*Player, error) {
 	return p, nil
 }
 
-func (p *Player) save(path, role string) error {
+func (p *Player) save(write func(string, []byte) error, path, role string) error {
 	p.Role = role
 	content, err := json.Marshal(p)
 	if err != nil {
 		return err
 	}
-	return retain.Replace(path, content)
+	return write(path, content)
 }
 
 // Kept reports whether a folder keeps the player.
