@@ -51,9 +51,10 @@ type Config struct {
 	// QuickBatches sends a batch about ten times a second, where that is sooner,
 	// unless the lobby is large or many batches are lost.
 	QuickBatches bool
-	// HistoryTicks is how many ticks are kept, over all matches: 20 bytes each,
-	// or 68 with components. It is how far a peer can lag and still be compared
-	// in full. Zero means DefaultHistoryTicks.
+	// HistoryTicks is how many ticks are kept, over all matches: 8 bytes for
+	// each hash, but none for an engine hash that is the fold of its components. It is
+	// how far a peer can lag and still be compared in full.
+	// Zero means DefaultHistoryTicks.
 	HistoryTicks int
 	// HashRate caps the bytes a second of hashes to all peers together. Zero is
 	// for loopback and caps nothing.

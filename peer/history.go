@@ -1,6 +1,7 @@
 package peer
 
 import (
+	"cmp"
 	"slices"
 	"sort"
 
@@ -14,9 +15,14 @@ type index int64
 
 const noIndex index = -1
 
-const chunkTicks = 1024
+const (
+	chunkTicks = 1024
+	// recentChunks keep their engine hashes in any case, since peers' ticks are compared with them.
+	recentChunks = 4
+)
 
 type chunk struct {
+	// engines is nil in an older chunk whose engine hashes are all the folds of its components.
 	engines *[chunkTicks]uint64
 	// ticks stays nil while they follow firstTick without a gap.
 	firstTick uint32
@@ -39,8 +45,29 @@ func (c *chunk) modsHashes() *[chunkTicks]uint64 {
 	return c.mods
 }
 
+func (c *chunk) engine(slot uint) uint64 {
+	if c.engines == nil {
+		return proto.FoldEngine(c.components[slot])
+	}
+	return c.engines[slot]
+}
+
+// yieldEngines takes the engine hashes from a full chunk that can do without them, or returns nil.
+func (c *chunk) yieldEngines() (engines *[chunkTicks]uint64) {
+	if c.components == nil {
+		return nil
+	}
+	for slot, engine := range c.engines {
+		if engine != proto.FoldEngine(c.components[slot]) {
+			return nil
+		}
+	}
+	engines, c.engines = c.engines, nil
+	return engines
+}
+
 func (c *chunk) pair(slot uint) model.Hashes {
-	pair := model.Hashes{Engine: c.engines[slot], Mods: c.modsHashes()[slot]}
+	pair := model.Hashes{Engine: c.engine(slot), Mods: c.modsHashes()[slot]}
 	if c.steps != nil {
 		pair.Steps = c.steps[slot]
 	}
@@ -81,6 +108,8 @@ type history struct {
 	spare     *chunk
 	spareRows []uint64
 	rowBytes  int
+	// folded holds the engine hashes that run last worked out.
+	folded [proto.MaxHashes]uint64
 }
 
 func (h *history) started() bool { return h.end > 0 }
@@ -119,7 +148,8 @@ func (h *history) contributors(i index) []uint64 {
 
 func (h *history) state(i index) proto.State {
 	c, slot := h.locate(i)
-	s := proto.State{Engine: c.engines[slot], Mods: c.modsHashes()[slot], Steps: c.pair(slot).Steps, Contributors: slices.Clone(h.contributors(i))}
+	pair := c.pair(slot)
+	s := proto.State{Engine: pair.Engine, Mods: pair.Mods, Steps: pair.Steps, Contributors: slices.Clone(h.contributors(i))}
 	if c.components != nil {
 		s.Components = c.components[slot]
 	}
@@ -154,15 +184,22 @@ func (h *history) find(tick uint32) (index, bool) {
 	return i, i < h.end && h.tick(i) == tick
 }
 
-// run returns the hashes of up to n consecutive ticks from an index on, as far as
-// one chunk holds them. It returns none if a tick among those was skipped.
+// run returns the hashes of up to n consecutive ticks from an index on, valid until
+// the next call. It may stop early, and returns none if a tick among those was skipped.
 func (h *history) run(i index, n uint64) (first uint32, engines, mods []uint64) {
 	c, slot := h.locate(i)
-	size := uint(min(n, uint64(chunkTicks-slot), uint64(h.end-i)))
+	size := uint(min(n, proto.MaxHashes, uint64(chunkTicks-slot), uint64(h.end-i)))
 	if first = c.tick(slot); c.tick(slot+size-1)-first != uint32(size-1) {
 		return first, nil, nil
 	}
-	return first, c.engines[slot:][:size], c.modsHashes()[slot:][:size]
+	mods = c.modsHashes()[slot:][:size]
+	if c.engines != nil {
+		return first, c.engines[slot:][:size], mods
+	}
+	for k := range size {
+		h.folded[k] = c.engine(slot + k)
+	}
+	return first, h.folded[:size], mods
 }
 
 // agreesFrom reports whether our ticks from an index to the end of span are
@@ -185,12 +222,23 @@ func (h *history) agreesFrom(i index, span proto.Range, pairs []proto.Pair) (to 
 // chunkFull reports whether the next tick starts a chunk.
 func (h *history) chunkFull() bool { return h.end%chunkTicks == 0 }
 
+func (h *history) startChunk() {
+	next := h.spare
+	if next == nil {
+		next = new(chunk)
+	}
+	h.chunks, h.spare = append(h.chunks, next), nil
+	if aged := len(h.chunks) - 1 - recentChunks; aged >= 0 && h.chunks[aged].engines != nil {
+		next.engines = cmp.Or(h.chunks[aged].yieldEngines(), next.engines)
+	}
+	if next.engines == nil {
+		next.engines = new([chunkTicks]uint64)
+	}
+}
+
 func (h *history) append(tick uint32, s *proto.State) {
 	if h.chunkFull() {
-		if h.spare == nil {
-			h.spare = &chunk{engines: new([chunkTicks]uint64)}
-		}
-		h.chunks, h.spare = append(h.chunks, h.spare), nil
+		h.startChunk()
 	}
 	if !h.started() {
 		h.first = tick

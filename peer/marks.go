@@ -29,11 +29,13 @@ type marks struct {
 	ring         []markWord
 }
 
+func (m *marks) inAgreedRun(n index) bool { return m.base <= n && n < m.inRing }
+
 func (m *marks) word(n index) markWord {
 	switch {
 	case uint64(n-m.inRing) < uint64(len(m.ring)):
 		return *m.slot(n)
-	case m.base <= n && n < m.inRing:
+	case m.inAgreedRun(n):
 		return allAgreed
 	}
 	return markWord{}
@@ -94,7 +96,7 @@ func within(n, from, to index) uint64 {
 // fill gives the open marks in [from, to) a value, and counts them.
 func (m *marks) fill(from, to index, value mark) (filled uint64) {
 	for n := from >> 6; from < to && n<<6 < to; n++ {
-		if m.base <= n && n < m.inRing {
+		if m.inAgreedRun(n) {
 			continue
 		}
 		w := m.reach(n)

@@ -15,7 +15,8 @@ type Mesh struct {
 	detectors []*peer.Detector
 	now       time.Duration
 	tick      uint32
-	state     proto.State
+	// states repeat, so that making them is not timed.
+	states [251]proto.State
 	// A lone detector's packets are copied here and come back to it.
 	echoes []peer.Packet
 	buffer []byte
@@ -27,7 +28,12 @@ type Mesh struct {
 // With echo there is only one detector, whose peers repeat what it sends. That
 // keeps the other machines' memory out of the processor's cache.
 func NewMesh(peers int, kind Kind, echo bool, config peer.Config) *Mesh {
-	m := &Mesh{state: proto.State{Contributors: make([]uint64, 2)}}
+	m := new(Mesh)
+	for n := range m.states {
+		hash := mix(1, uint64(n))
+		components := [proto.NumComponents]uint64{hash}
+		m.states[n] = proto.State{Engine: proto.FoldEngine(components), Mods: hash + 1, Components: components, Contributors: []uint64{hash + 2, 0}}
+	}
 	for n := range peers + 1 {
 		var members []peer.Member
 		for other := range peers + 1 {
@@ -54,9 +60,7 @@ func (m *Mesh) Play(ticks int) {
 		m.tick++
 		for n, d := range m.detectors {
 			if lag := uint32(n % 5); m.tick > lag {
-				hash := mix(1, uint64(m.tick-lag))
-				m.state.Engine, m.state.Mods, m.state.Components[0], m.state.Contributors[0] = hash, hash+1, hash+2, hash+3
-				d.Tick(m.now, m.tick-lag, &m.state)
+				d.Tick(m.now, m.tick-lag, &m.states[int(m.tick-lag)%len(m.states)])
 			}
 			d.Advance(m.now)
 			if len(m.detectors) == 1 {
