@@ -32,8 +32,8 @@ const (
 	RelayOff = "off"
 	// webConnections are open to uploads and pages beyond those of lobby members.
 	webConnections = 2048
-	// relayedPerSeat is bytes a second. A player takes nearly 2 KB for each peer, and the packets' headers count too.
-	relayedPerSeat = 16 << 10
+	// relayedPerSeat is bytes a second. A player takes 1.5 KB and headers for each peer, and may have 31.
+	relayedPerSeat = 64 << 10
 	shutdownGrace  = 5 * time.Second
 	// sharedGrace is longer, since other hubs serve meanwhile.
 	sharedGrace = 20 * time.Second
@@ -83,6 +83,9 @@ type Limits struct {
 
 // seats is how many daemons one token is meant for. A tester's limits that have no flag grow with it.
 func (l Limits) seats() int { return cmp.Or(l.TesterSeats, l.Members) }
+
+// relayedBytes is what one tester may relay in a second, each way.
+func (l Limits) relayedBytes() int { return max(relay.DefaultBytesPerSecond, relayedPerSeat*l.seats()) }
 
 // uploadsAtOnce is for one tester, and leaves connections for the others and the pages.
 func (l Limits) uploadsAtOnce() int64 {
@@ -237,7 +240,7 @@ func (h *Hub) listen(secure *tls.Config) (net.Listener, error) {
 		config.TLS, config.SharedPort, config.Witness = secure, h.sharedPort(), h.cluster
 		// A seat holds up to two allocations, over UDP and TCP, and as many again while it reconnects.
 		config.MaxAllocationsPerUser = 4 * h.config.Limits.seats()
-		config.BytesPerSecond = max(relay.DefaultBytesPerSecond, relayedPerSeat*h.config.Limits.seats())
+		config.BytesPerSecond = h.config.Limits.relayedBytes()
 		if h.relay, err = relay.Start(config); err == nil {
 			return listener, nil
 		}
