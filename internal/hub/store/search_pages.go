@@ -121,9 +121,10 @@ func (s *Store) incidentsAt(ctx context.Context, places []place, page Page) (inc
 	if len(places) == 0 {
 		return incidents, "", nil
 	}
-	ids := make([]string, len(places))
-	for i, p := range places {
-		ids[i] = p.id
+	// One place more than the limit only tells that there is a next page.
+	ids := make([]string, min(len(places), page.Limit))
+	for i := range ids {
+		ids[i] = places[i].id
 	}
 	among, args := inList(ids)
 	found, err := list(ctx, s.db, func(i *Incident) []any { return []any{asJSON(i)} }, "SELECT facts FROM incidents WHERE id IN "+among, args...)
