@@ -83,7 +83,7 @@ func TestEmptyEvidenceStillMakesABundle(t *testing.T) {
 }
 
 // Two instances on one PC, in the same second, whose tick has left the history.
-func TestBundlesOfOneNameNeverReplaceEachOther(t *testing.T) {
+func TestConcurrentBundlesOfOneNameNeverReplaceEachOther(t *testing.T) {
 	dir := t.TempDir()
 	var writers sync.WaitGroup
 	for i := range 6 {

@@ -149,7 +149,7 @@ func TestAZipThatAHubDiedInReopensABugOnce(t *testing.T) {
 	expectEvents(t, s, time.Hour)
 }
 
-func TestAnEventIsLentToOneHubAtATime(t *testing.T) {
+func TestConcurrentHubsAreLentAnEventOneAtATime(t *testing.T) {
 	dir := t.TempDir()
 	s := open(t, Config{Dir: dir, Events: true})
 	stores := []*Store{s}

@@ -91,7 +91,7 @@ func miscounts(s *Store) (wrong []string) {
 
 func contentsOf(s *Store) string { return toJSON([]any{incidentsOf(s), bugsOf(s, Filter{})}) }
 
-func TestCountsEqualARecountWhateverTwoHubsDoAtOnce(t *testing.T) {
+func TestCountsEqualARecountWhateverTwoConcurrentHubsDo(t *testing.T) {
 	var pool [][]byte
 	for i := range 8 {
 		for _, zip := range (hubtest.Desync{

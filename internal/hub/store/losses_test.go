@@ -164,7 +164,7 @@ func TestAHubThatLostItsLockPrunesNoZip(t *testing.T) {
 	}
 }
 
-func TestOfNewHubsWithTheirOwnZipsOnlyOneStarts(t *testing.T) {
+func TestOfConcurrentNewHubsWithTheirOwnZipsOnlyOneStarts(t *testing.T) {
 	onlyPostgres(t)
 	database, failures := indextest.Database(t), make(chan error)
 	for range 2 {

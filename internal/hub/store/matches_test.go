@@ -89,7 +89,7 @@ func inventMatches(random *rand.Rand, game string) (lines []*matchline.Line, bui
 }
 
 // On PostgreSQL the lines go to two hubs.
-func TestAnyOrderAndRepetitionOfLinesGivesTheSameCounts(t *testing.T) {
+func TestConcurrentLinesInAnyOrderAndRepetitionGiveTheSameCounts(t *testing.T) {
 	dir := t.TempDir()
 	s := open(t, Config{Dir: dir})
 	counters := []*MatchCounter{s.NewMatchCounter(), s.NewMatchCounter()}

@@ -7,7 +7,7 @@ import (
 	"time"
 )
 
-func TestTicketsExpireAreSpentOnceAndStayFew(t *testing.T) {
+func TestTicketsExpireAreSpentOnceByConcurrentHubsAndStayFew(t *testing.T) {
 	s, ctx, now := open(t, Config{Dir: t.TempDir()}), t.Context(), time.Now()
 	links := s.Tickets("link", NewAdminKey("ours"))
 	var codes []string
