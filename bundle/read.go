@@ -9,6 +9,7 @@ import (
 	"io"
 	"io/fs"
 	"os"
+	"path"
 	"slices"
 	"strings"
 
@@ -121,6 +122,9 @@ func Read(r io.ReaderAt, size int64) (*Bundle, error) {
 	}
 	report, err := b.ReadEntry(EntryReport)
 	if errors.Is(err, fs.ErrNotExist) {
+		if slices.ContainsFunc(b.Entries, func(entry Entry) bool { return strings.EqualFold(path.Ext(entry.Name), ".zip") }) {
+			return nil, invalid("the zip holds no %s but other zips, as an export does; unpack it, and take the bundles in it", EntryReport)
+		}
 		return nil, invalid("the zip holds no %s", EntryReport)
 	}
 	if err == nil {
