@@ -9,7 +9,6 @@ import (
 	"io"
 	"io/fs"
 	"os"
-	"path"
 	"slices"
 	"strings"
 
@@ -122,10 +121,7 @@ func Read(r io.ReaderAt, size int64) (*Bundle, error) {
 	}
 	report, err := b.ReadEntry(EntryReport)
 	if errors.Is(err, fs.ErrNotExist) {
-		if slices.ContainsFunc(b.Entries, func(entry Entry) bool { return strings.EqualFold(path.Ext(entry.Name), ".zip") }) {
-			return nil, invalid("the zip holds no %s but other zips, as an export does; unpack it, and take the bundles in it", EntryReport)
-		}
-		return nil, invalid("the zip holds no %s", EntryReport)
+		return nil, invalid("the zip holds no %s; if it is an export, unpack it to get at its bundles, recordings and logs", EntryReport)
 	}
 	if err == nil {
 		b.Report, err = parseReport(report)

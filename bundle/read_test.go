@@ -53,8 +53,7 @@ func TestDamagedAndHostileZipsAreRefused(t *testing.T) {
 		tooLarge bool
 	}{
 		{nil, "not a zip", false},
-		{zipOf(t, "manifest.json", "{}"), "no report.json", false},
-		{zipOf(t, "manifest.json", "{}", "bundles/desync-1.ZIP", ""), "as an export does", false},
+		{zipOf(t, "manifest.json", "{}"), "no report.json; if it is an export, unpack it", false},
 		{zipOf(t, EntryReport, "{"), "report.json cannot be read", false},
 		{zipOf(t, EntryReport, `{"format":1,"tick":-1}`), "report.json cannot be read", false},
 		{zipOf(t, EntryReport, `{}`), "lacks format or tick", false},

@@ -228,7 +228,7 @@ func (h *history) startChunk() {
 		next = new(chunk)
 	}
 	h.chunks, h.spare = append(h.chunks, next), nil
-	if aged := len(h.chunks) - 1 - recentChunks; aged >= 0 && h.chunks[aged].engines != nil {
+	if aged := len(h.chunks) - 1 - recentChunks; aged >= 0 {
 		next.engines = cmp.Or(h.chunks[aged].yieldEngines(), next.engines)
 	}
 	if next.engines == nil {

@@ -7,6 +7,7 @@ import (
 	"crypto/tls"
 	"errors"
 	"fmt"
+	"math"
 	"net"
 	"net/http"
 	"net/netip"
@@ -85,7 +86,10 @@ type Limits struct {
 func (l Limits) seats() int { return cmp.Or(l.TesterSeats, l.Members) }
 
 // relayedBytes is what one tester may relay in a second, each way.
-func (l Limits) relayedBytes() int { return max(relay.DefaultBytesPerSecond, relayedPerSeat*l.seats()) }
+func (l Limits) relayedBytes() int {
+	const mostSeats = math.MaxInt32 / relayedPerSeat // An int may have 32 bits.
+	return max(relay.DefaultBytesPerSecond, relayedPerSeat*min(l.seats(), mostSeats))
+}
 
 // uploadsAtOnce is for one tester, and leaves connections for the others and the pages.
 func (l Limits) uploadsAtOnce() int64 {

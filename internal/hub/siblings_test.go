@@ -177,7 +177,7 @@ func TestUploadsAtOnceGrowWithSeatsAndLeaveRoom(t *testing.T) {
 }
 
 func TestTheRelaysBandwidthGrowsWithSeats(t *testing.T) {
-	for seats, want := range map[int]int{1: 1 << 20, 16: 1 << 20, 32: 2 << 20, 256: 16 << 20, 0: 512 << 20} {
+	for seats, want := range map[int]int{1: 1 << 20, 16: 1 << 20, 32: 2 << 20, 256: 16 << 20, 0: 512 << 20, 65535: 2<<30 - 64<<10} {
 		if got := (Limits{TesterSeats: seats, Members: 8192}).relayedBytes(); got != want {
 			t.Errorf("%d seats: %d, want %d", seats, got, want)
 		}

@@ -118,7 +118,7 @@ func parseAddress(content []byte) (Address, error) {
 		values[strings.ToLower(strings.TrimSpace(key))] = strings.TrimSpace(value)
 	}
 	if format := values["format"]; format != addressFormat {
-		return Address{}, fmt.Errorf("not an address file of format %s (its format is %q)", addressFormat, format)
+		return Address{}, fmt.Errorf("not an address file of format %s (its format is %q); starting wsxd writes it anew", addressFormat, format)
 	}
 	pid, _ := strconv.Atoi(values["pid"]) // only informative
 	return Address{Socket: values["socket"], Fallback: values["fallback"], Token: values["token"], HTTP: values["http"], PID: pid}, nil
