@@ -8,8 +8,12 @@ import (
 	"github.com/wsxd/wsxd/internal/analysis"
 )
 
-// testerKey is the trait of being one tester's machine.
-const testerKey = "tester"
+const (
+	// testerKey is the trait of being one tester's machine.
+	testerKey = "tester"
+	// leastStrength makes a trait common to a bug's suspects.
+	leastStrength = 0.6
+)
 
 // Trait counts where one setting, such as a locale, was seen in a bug's incidents.
 // A machine counts once for each incident that it was in.
@@ -109,9 +113,13 @@ func (c Common) strength() float64 {
 
 // inCommon returns what most of a bug's suspects have and most others lack, the clearest first.
 func (s *Store) inCommon(ctx context.Context, signature string) ([]Common, error) {
-	const leastStrength, most = 0.6, 6
+	const most = 6
+	// A trait with less than half of its total cannot have leastStrength, and a large bug has one for each of its testers.
+	const halfOfLeastTotal = `SELECT min(nullif(CASE WHEN suspects > 0 AND others > 0 THEN suspects ELSE splits END, 0)) / 2
+		FROM trait_counts WHERE signature = ?1 AND name IN ('', ?2) AND setting = ''`
 	traits, err := list(ctx, s.db, func(t *Trait) []any { return []any{&t.Key, &t.Value, &t.Suspects, &t.Others, &t.Splits} },
-		"SELECT name, setting, suspects, others, splits FROM trait_counts WHERE signature = ? ORDER BY suspects + splits DESC, name, setting LIMIT 150", signature)
+		"SELECT name, setting, suspects, others, splits FROM trait_counts WHERE signature = ?1 AND suspects + splits >= ("+halfOfLeastTotal+
+			") ORDER BY suspects + splits DESC, name, setting LIMIT 150", signature, testerKey)
 	totals := map[string]Trait{}
 	for _, trait := range traits {
 		if trait.Value == "" {
