@@ -37,8 +37,7 @@ func TestATickHasItsComparedTraceOrSaysThatItIsPartial(t *testing.T) {
 					traceAlone++
 				}
 			}
-			// TCP stops taking bytes anywhere, perhaps leaving no room in which a trace fits and its detail does not.
-			if partial == 0 || traceAlone == 0 && (d.Has("unix") || mode == "tp") {
+			if partial == 0 || traceAlone == 0 {
 				t.Errorf("%s: %d ticks were partial, and %d had their trace without a detail", mode, partial, traceAlone)
 			}
 		}

@@ -2,7 +2,6 @@ package client_test
 
 import (
 	"bufio"
-	"context"
 	"encoding/json"
 	"fmt"
 	"io"
@@ -16,6 +15,7 @@ import (
 	"time"
 
 	"github.com/wsxd/wsxd/internal/testutil/clienttest"
+	"github.com/wsxd/wsxd/internal/testutil/testenv"
 )
 
 var builder clienttest.Builder
@@ -62,15 +62,8 @@ func socketPath(t testing.TB) string {
 	return filepath.Join(dir, "s")
 }
 
-// narrowTCP makes connections that hold as little as a Unix socket does, where the system allows.
-var narrowTCP net.ListenConfig
-
 func listen(t testing.TB, network, target string) *fakeDaemon {
-	return listenWith(t, &net.ListenConfig{}, network, target)
-}
-
-func listenWith(t testing.TB, config *net.ListenConfig, network, target string) *fakeDaemon {
-	listener, err := config.Listen(context.Background(), network, target)
+	listener, err := net.Listen(network, target)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -84,9 +77,21 @@ func listenFor(t testing.TB, d *clienttest.Driver, toShed bool) *fakeDaemon {
 	case runtime.GOOS != "windows" && d.Has("unix"):
 		return listen(t, "unix", socketPath(t))
 	case toShed:
-		return listenWith(t, &narrowTCP, "tcp", "127.0.0.1:0")
+		return listenBehindPort(t)
 	}
 	return listen(t, "tcp", "127.0.0.1:0")
+}
+
+// listenBehindPort has a TCP address, which godot/testdata/detour.c turns into a Unix socket. That stays
+// full until the test reads. TCP takes more bytes whenever a late acknowledgement comes.
+func listenBehindPort(t testing.TB) *fakeDaemon {
+	if runtime.GOOS != "linux" {
+		testenv.Missing(t, "shedding over TCP is tested only on Linux")
+	}
+	port := listen(t, "tcp", "127.0.0.1:0")
+	daemon := listen(t, "unix", fmt.Sprint("@wsxd-behind-", port.listener.Addr().(*net.TCPAddr).Port))
+	daemon.address = port.address
+	return daemon
 }
 
 // connect opens the driver's client with the given BUFFER and WAIT, and reads its hello.

@@ -39,7 +39,7 @@ func GodotProject(t testing.TB, name string) []string {
 
 func godotCommand(b *Builder, t testing.TB) *exec.Cmd {
 	driver := GodotProject(t, "driver")
-	narrow := b.Build(t, "godot-narrow.so", "gcc", "-Wall", "-Werror", "-shared", "-fPIC", "-o", "OUT", "client/godot/testdata/narrow.c")
-	driver = append([]string{"env", "LD_PRELOAD=" + narrow}, driver...)
+	detour := b.Build(t, "godot-detour.so", "gcc", "-Wall", "-Werror", "-shared", "-fPIC", "-o", "OUT", "client/godot/testdata/detour.c")
+	driver = append([]string{"env", "LD_PRELOAD=" + detour}, driver...)
 	return exec.Command(b.Build(t, "godot-bridge", "go", "build", "-o", "OUT", "./client/godot/testdata/bridge"), driver...)
 }
