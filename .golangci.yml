@@ -74,6 +74,7 @@ linters:
           allow:
             - github.com/wsxd/wsxd/internal/analysis/
             - github.com/wsxd/wsxd/internal/laxjson
+            - github.com/wsxd/wsxd/internal/lazy
             - github.com/wsxd/wsxd/internal/model
             - github.com/wsxd/wsxd/internal/redact
             - github.com/wsxd/wsxd/internal/render/term
@@ -99,6 +100,7 @@ linters:
           allow:
             - github.com/wsxd/wsxd/internal/analysis
             - github.com/wsxd/wsxd/internal/laxjson
+            - github.com/wsxd/wsxd/internal/lazy
             - github.com/wsxd/wsxd/internal/model
             - github.com/wsxd/wsxd/internal/redact
             - github.com/wsxd/wsxd/internal/files/repack

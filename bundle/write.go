@@ -11,13 +11,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"time"
 
 	"github.com/klauspost/compress/flate"
 
 	"github.com/wsxd/wsxd/internal/files/retain"
+	"github.com/wsxd/wsxd/internal/lazy"
 	"github.com/wsxd/wsxd/internal/recording/wsr"
 )
 
@@ -40,7 +40,7 @@ const (
 	nameAttempts = 600
 )
 
-var fileName = regexp.MustCompile(`^desync-\d{8}-\d{6}-p\d+-m\d+-t\d+\.zip$`)
+var fileName = lazy.Regexp(`^desync-\d{8}-\d{6}-p\d+-m\d+-t\d+\.zip$`)
 
 // Write analyses and redacts the evidence, and stores it in dir, which it
 // creates if need be. The file appears whole or not at all, and never replaces
@@ -105,7 +105,7 @@ func (p *Packed) Write(dir string) (path string, err error) {
 // Prune removes from dir the bundles older than 30 days and the oldest beyond
 // 1 GiB, those already uploaded first. uploaded is given a file's base name, and may be nil.
 func Prune(dir string, now time.Time, uploaded func(name string) bool) error {
-	_, err := retain.Prune(dir, now, retain.Policy{MaxAge: keepFor, MaxBytes: keepBytes, Match: fileName.MatchString, First: uploaded})
+	_, err := retain.Prune(dir, now, retain.Policy{MaxAge: keepFor, MaxBytes: keepBytes, Match: fileName.Get().MatchString, First: uploaded})
 	return err
 }
 

@@ -101,7 +101,7 @@ func TestConcurrentBundlesOfOneNameNeverReplaceEachOther(t *testing.T) {
 		b, err := Open(filepath.Join(dir, name))
 		must(t, err)
 		must(t, b.Close())
-		if fileName.MatchString(name) {
+		if fileName.Get().MatchString(name) {
 			reasons[written{Report: b.Report}.absent(EntryDetailLocal)] = true
 		}
 	}

@@ -16,6 +16,7 @@ import (
 
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/game/launch"
+	_ "github.com/wsxd/wsxd/internal/mainstack" // for a smaller sidecar
 	"github.com/wsxd/wsxd/internal/render/term"
 	"github.com/wsxd/wsxd/internal/replay"
 	"github.com/wsxd/wsxd/internal/version"

@@ -6,21 +6,22 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/alecthomas/kong"
+
+	"github.com/wsxd/wsxd/internal/lazy"
 )
 
 // pathVariable matches ~ as a first folder, $NAME, ${NAME} and %NAME%.
-var pathVariable = regexp.MustCompile(`^~(?:$|[/\\])|\$(\w+)|\$\{(\w+)\}|%([\w()]+)%`)
+var pathVariable = lazy.Regexp(`^~(?:$|[/\\])|\$(\w+)|\$\{(\w+)\}|%([\w()]+)%`)
 
 // expandPath does what a shell would have, had the path not come from a file or a
 // launcher. What is not set stays, as in C:\$Recycle.Bin; at the start, it is an error too.
 func expandPath(path string) (expanded string, err error) {
-	expanded = pathVariable.ReplaceAllStringFunc(path, func(written string) string {
-		name := cmp.Or(pathVariable.FindStringSubmatch(written)[1:]...)
+	expanded = pathVariable.Get().ReplaceAllStringFunc(path, func(written string) string {
+		name := cmp.Or(pathVariable.Get().FindStringSubmatch(written)[1:]...)
 		value := os.Getenv(name)
 		if value == "" && slices.Contains([]string{"", "HOME", "USERPROFILE"}, strings.ToUpper(name)) {
 			value, _ = os.UserHomeDir()

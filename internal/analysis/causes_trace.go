@@ -38,7 +38,7 @@ func (p *pair) tracesPart() *cause {
 	found.mayBeEffect = !d.unusual
 	if kind == Order && d.entry.Scope == nil {
 		// Which of two calls counts as the odd one is chance.
-		return found.signed(ByOrder, fileAndLine.ReplaceAllString(siteKey(d.Site), "$1"))
+		return found.signed(ByOrder, fileAndLine.Get().ReplaceAllString(siteKey(d.Site), "$1"))
 	}
 	return found.signedAt(d.entry)
 }

@@ -1,10 +1,10 @@
 package analysis
 
 import (
-	"regexp"
 	"slices"
 
 	"github.com/wsxd/wsxd/internal/analysis/diff"
+	"github.com/wsxd/wsxd/internal/lazy"
 	"github.com/wsxd/wsxd/internal/model"
 )
 
@@ -114,12 +114,12 @@ func (p *pair) inputCause(found *inputDifference, seen Observation, confidence C
 	return suggest(Input, confidence, Grounds{Observation: seen, Tick: found.Tick, Step: found.StepDifference, Departure: p.departureNear(found.Tick)})
 }
 
-var scalarText = regexp.MustCompile(`"(?:[^"\\]|\\.)*":?|-?\d[\d.eE+-]*`)
+var scalarText = lazy.Regexp(`"(?:[^"\\]|\\.)*":?|-?\d[\d.eE+-]*`)
 
 // distinctiveValues are those of shown JSON that would hardly turn up twice by chance.
 func distinctiveValues(texts ...string) (values []string) {
 	for _, text := range texts {
-		for _, value := range scalarText.FindAllString(text, -1) {
+		for _, value := range scalarText.Get().FindAllString(text, -1) {
 			if len(value) >= 2 && value[len(value)-1] != ':' && value != "-1" && value != `""` {
 				values = append(values, value)
 			}

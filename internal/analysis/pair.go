@@ -2,11 +2,11 @@ package analysis
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/wsxd/wsxd/internal/analysis/diff"
+	"github.com/wsxd/wsxd/internal/lazy"
 	"github.com/wsxd/wsxd/internal/model"
 )
 
@@ -126,7 +126,7 @@ func (p *pair) focus(tick model.Tick, changes []diff.Change, isNoise func(patter
 	p.tick = tick
 	for _, change := range changes {
 		if change.Pattern == "" { // as 0.1.0 stored it
-			change.Pattern = subscript.ReplaceAllString(change.Path, "[]")
+			change.Pattern = subscript.Get().ReplaceAllString(change.Path, "[]")
 		}
 		if isGenerator(change) {
 			p.draws = append(p.draws, change)
@@ -139,7 +139,7 @@ func (p *pair) focus(tick model.Tick, changes []diff.Change, isNoise func(patter
 	}
 }
 
-var subscript = regexp.MustCompile(`\[[^\]"]*\]`)
+var subscript = lazy.Regexp(`\[[^\]"]*\]`)
 
 var byTelling = []diff.Trait{
 	diff.NonFinite, diff.Overflow, diff.Order, diff.Moved, diff.Missing, diff.Renumbered, diff.OtherType, diff.Value, diff.Rounding, diff.SignedZero, diff.Spelling,
@@ -214,6 +214,6 @@ func (p *pair) other(m machine) machine {
 	return p.ours
 }
 
-var position = regexp.MustCompile(`(?i)(^|\]\.)[xyz]$|(^|[._])(pos|position|location)([._]?[xyz]|\[\])?$`)
+var position = lazy.Regexp(`(?i)(^|\]\.)[xyz]$|(^|[._])(pos|position|location)([._]?[xyz]|\[\])?$`)
 
-func isPosition(c diff.Change) bool { return position.MatchString(c.Pattern) }
+func isPosition(c diff.Change) bool { return position.Get().MatchString(c.Pattern) }

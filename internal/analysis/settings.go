@@ -2,12 +2,12 @@ package analysis
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/wsxd/wsxd/internal/analysis/diff"
 	"github.com/wsxd/wsxd/internal/analysis/words"
+	"github.com/wsxd/wsxd/internal/lazy"
 	"github.com/wsxd/wsxd/internal/redact"
 )
 
@@ -184,13 +184,13 @@ func systemOf(name string) string {
 	return name
 }
 
-var namePart = regexp.MustCompile(`[A-Za-z]+(\+\+)?[0-9]*(_64|cpp)?`)
+var namePart = lazy.Regexp(`[A-Za-z]+(\+\+)?[0-9]*(_64|cpp)?`)
 
 func namesPlatform(value string) bool { return withoutPlatform(value) != withoutSeparators(value) }
 
 // withoutPlatform leaves of a build's name what says which source it was made from.
 func withoutPlatform(build string) string {
-	return withoutSeparators(namePart.ReplaceAllStringFunc(build, func(part string) string {
+	return withoutSeparators(namePart.Get().ReplaceAllStringFunc(build, func(part string) string {
 		if slices.Contains(platformNames, strings.ToLower(part)) || platformNames.In(part) {
 			return ""
 		}
@@ -202,13 +202,13 @@ func withoutSeparators(text string) string {
 	return strings.Join(strings.FieldsFunc(text, func(r rune) bool { return strings.ContainsRune(" -_+()[],/.", r) }), ".")
 }
 
-var optionStart = regexp.MustCompile(`(^|\s+)['"]?[-+]+[A-Za-z]`)
+var optionStart = lazy.Regexp(`(^|\s+)['"]?[-+]+[A-Za-z]`)
 
 // optionsOf splits a command line before each option, so that an option keeps its values.
 func optionsOf(line string) (options []string) {
 	const most = 256
 	from := 0
-	for _, at := range append(optionStart.FindAllStringIndex(line, most), []int{len(line)}) {
+	for _, at := range append(optionStart.Get().FindAllStringIndex(line, most), []int{len(line)}) {
 		if option := strings.TrimSpace(line[from:at[0]]); option != "" {
 			options = append(options, option)
 		}

@@ -4,12 +4,12 @@ import (
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/wsxd/wsxd/internal/analysis/diff"
+	"github.com/wsxd/wsxd/internal/lazy"
 )
 
 // signatureVersion changes whenever the ranking would sign some evidence differently.
@@ -68,15 +68,15 @@ func (c *cause) signedBy(p *pair, field *diff.Change) *cause {
 
 // signedAt marks a call by its site and its nearest caller; those further out vary with the way there.
 func (c *cause) signedAt(entry StepLine) *cause {
-	site := siteIndex.ReplaceAllString(siteKey(entry.site()), "")
-	bare := fileAndLine.ReplaceAllString(site, "$1")
+	site := siteIndex.Get().ReplaceAllString(siteKey(entry.site()), "")
+	bare := fileAndLine.Get().ReplaceAllString(site, "$1")
 	c.signed(ByTrace, bare)
 	if scope := entry.scope(); len(scope) > 0 {
 		nearest := mapped(scope[max(len(scope)-2, 0):], func(name string) string {
-			return fileAndLine.ReplaceAllString(siteIndex.ReplaceAllString(siteKey(name), ""), "$1")
+			return fileAndLine.Get().ReplaceAllString(siteIndex.Get().ReplaceAllString(siteKey(name), ""), "$1")
 		})
 		c.mark.names = append(c.mark.names, strings.Join(nearest, ScopeMark))
-	} else if found := fileAndLine.FindStringSubmatch(site); found != nil && !strings.ContainsAny(bare, " :(@") {
+	} else if found := fileAndLine.Get().FindStringSubmatch(site); found != nil && !strings.ContainsAny(bare, " :(@") {
 		c.mark.line, _ = strconv.Atoi(found[2])
 	}
 	return c
@@ -108,15 +108,15 @@ func Digest(parts []string) string {
 }
 
 var (
-	firstEntity = regexp.MustCompile(`^.*?(\[\]\.|\*)`)
-	axis        = regexp.MustCompile(`(\.[xyzwXYZW]|\[\])$|(\.(?:[vda]|mom|pos|vel|dir)|[a-z]_)[xyz]$|([a-z])[XYZ]$`)
-	token       = regexp.MustCompile(`hash:[0-9a-f]{8}|%[A-Z]+%`)
-	siteIndex   = regexp.MustCompile(`\[\d+\]|#\d+`)
+	firstEntity = lazy.Regexp(`^.*?(\[\]\.|\*)`)
+	axis        = lazy.Regexp(`(\.[xyzwXYZW]|\[\])$|(\.(?:[vda]|mom|pos|vel|dir)|[a-z]_)[xyz]$|([a-z])[XYZ]$`)
+	token       = lazy.Regexp(`hash:[0-9a-f]{8}|%[A-Z]+%`)
+	siteIndex   = lazy.Regexp(`\[\d+\]|#\d+`)
 )
 
 // owner cuts a path back to its entity, for causes that reach a varying choice of an entity's fields.
 func owner(path string) string {
-	if entity := firstEntity.FindString(path); entity != "" {
+	if entity := firstEntity.Get().FindString(path); entity != "" {
 		return entity
 	}
 	top, _, _ := strings.Cut(path, ".")
@@ -125,7 +125,7 @@ func owner(path string) string {
 
 // withoutAxis makes one name of x and y, vx and vy, or posX and posY.
 func withoutAxis(path string) string {
-	return axis.ReplaceAllStringFunc(path, func(end string) string {
+	return axis.Get().ReplaceAllStringFunc(path, func(end string) string {
 		if end == "[]" {
 			return ""
 		}
@@ -133,4 +133,4 @@ func withoutAxis(path string) string {
 	})
 }
 
-func withoutTokens(text string) string { return token.ReplaceAllString(text, "*") }
+func withoutTokens(text string) string { return token.Get().ReplaceAllString(text, "*") }

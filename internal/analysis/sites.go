@@ -3,11 +3,11 @@ package analysis
 import (
 	"cmp"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/wsxd/wsxd/internal/analysis/diff"
+	"github.com/wsxd/wsxd/internal/lazy"
 	"github.com/wsxd/wsxd/internal/render/term"
 )
 
@@ -15,8 +15,8 @@ import (
 const ScopeMark = " > "
 
 var (
-	sourceFolder = regexp.MustCompile(`(?:[A-Za-z]:)?(?:[^\s/\\(]*[/\\])+([^/\\]+\.\w+[:(]\d+)`)
-	fileAndLine  = regexp.MustCompile(`(\.\w+)[:(](\d+)(:\d+)?\)?`)
+	sourceFolder = lazy.Regexp(`(?:[A-Za-z]:)?(?:[^\s/\\(]*[/\\])+([^/\\]+\.\w+[:(]\d+)`)
+	fileAndLine  = lazy.Regexp(`(\.\w+)[:(](\d+)(:\d+)?\)?`)
 )
 
 func shownText(raw []byte) string {
@@ -61,7 +61,7 @@ func showEntry(entries []StepLine, i int) string {
 }
 
 // siteKey drops the folder of a source file, which differs with where a build was made.
-func siteKey(site string) string { return sourceFolder.ReplaceAllString(site, "$1") }
+func siteKey(site string) string { return sourceFolder.Get().ReplaceAllString(site, "$1") }
 
 // callers names the code behind trace entries, alike on both sides.
 type callers struct {
@@ -93,7 +93,7 @@ func (c *callers) site(entry StepLine) string {
 	key, known := c.sites[string(entry.Site)]
 	if !known {
 		if key = siteKey(entry.site()); c.otherBuilds {
-			key = fileAndLine.ReplaceAllString(key, "$1")
+			key = fileAndLine.Get().ReplaceAllString(key, "$1")
 		}
 		c.sites[string(entry.Site)] = key
 	}

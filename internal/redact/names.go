@@ -3,7 +3,6 @@ package redact
 import (
 	"fmt"
 	"net/url"
-	"regexp"
 	"strings"
 	"unicode"
 	"unicode/utf16"
@@ -12,6 +11,8 @@ import (
 	"golang.org/x/text/cases"
 	"golang.org/x/text/language"
 	"golang.org/x/text/unicode/norm"
+
+	"github.com/wsxd/wsxd/internal/lazy"
 )
 
 // minNameChars keeps short names from matching all over a text.
@@ -23,7 +24,7 @@ const strayBytes = "\ufffd"
 // commonAccounts come with a system, so they identify nobody, and are words in every log.
 var commonAccounts = []string{"root", "admin", "administrator", "user", "guest", "owner", "default", "nobody", "system", "steamuser", "deck", "steamdeck", "ubuntu", "localhost"}
 
-var nonASCII = regexp.MustCompile(`[^[:ascii:]]+`)
+var nonASCII = lazy.Regexp(`[^[:ascii:]]+`)
 
 type name struct {
 	folded  []rune
@@ -97,7 +98,7 @@ func encodings(text string) []string {
 // LegacySpelling is how text reads in a log that was written in a legacy code
 // page. Where nothing telling would be left, it is text itself.
 func LegacySpelling(text string) string {
-	if rest := nonASCII.ReplaceAllString(text, strayBytes); strings.ContainsFunc(rest, joinsWord) {
+	if rest := nonASCII.Get().ReplaceAllString(text, strayBytes); strings.ContainsFunc(rest, joinsWord) {
 		return rest
 	}
 	return text

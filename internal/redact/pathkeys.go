@@ -2,10 +2,11 @@ package redact
 
 import (
 	"encoding/json"
-	"regexp"
+
+	"github.com/wsxd/wsxd/internal/lazy"
 )
 
-var pathStep = regexp.MustCompile(`[^.\[\]="]+`)
+var pathStep = lazy.Regexp(`[^.\[\]="]+`)
 
 // PathKeys is JSON for an object whose keys are paths, such as units[].x. It returns nil for anything else.
 func (r *Redactor) PathKeys(doc []byte) []byte {
@@ -16,7 +17,7 @@ func (r *Redactor) PathKeys(doc []byte) []byte {
 	redacted := make(map[string]json.RawMessage, len(members))
 	for path, value := range members {
 		// An address spans several steps, and a name counts only as a whole one.
-		redacted[pathStep.ReplaceAllStringFunc(r.Key(path), r.Key)] = value
+		redacted[pathStep.Get().ReplaceAllStringFunc(r.Key(path), r.Key)] = value
 	}
 	text, _ := json.Marshal(redacted) // the values were just read as JSON
 	return text

@@ -6,11 +6,12 @@ import (
 	"crypto/sha256"
 	"encoding/binary"
 	"encoding/hex"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"unicode/utf8"
+
+	"github.com/wsxd/wsxd/internal/lazy"
 )
 
 // What identities become. All others become "hash:" and 8 hex digits.
@@ -111,10 +112,10 @@ func MayBeNumber(text string) bool {
 // other holds in the clear, so it becomes a placeholder that matches anything.
 func HideForeignTokens(text, other []byte) []byte {
 	shared := map[string]bool{}
-	for _, token := range tokenPattern.FindAll(other, maxTokens) {
+	for _, token := range tokenPattern.Get().FindAll(other, maxTokens) {
 		shared[string(token)] = true
 	}
-	return tokenPattern.ReplaceAllFunc(text, func(token []byte) []byte {
+	return tokenPattern.Get().ReplaceAllFunc(text, func(token []byte) []byte {
 		if shared[string(token)] {
 			return token
 		}
@@ -122,7 +123,7 @@ func HideForeignTokens(text, other []byte) []byte {
 	})
 }
 
-var tokenPattern = regexp.MustCompile(tokenPrefix + "[0-9a-f]{8}")
+var tokenPattern = lazy.Regexp(tokenPrefix + "[0-9a-f]{8}")
 
 // MayBeEqual reports whether a and b are equal or differ only where one of
 // them has a placeholder. With sameKey one Redactor made the hash: tokens of

@@ -18,7 +18,7 @@ var known = Identities{
 }
 
 // masked writes each token as #, since the key is random.
-func masked(text string) string { return tokenPattern.ReplaceAllString(text, "#") }
+func masked(text string) string { return tokenPattern.Get().ReplaceAllString(text, "#") }
 
 func TestIdentitiesAreReplaced(t *testing.T) {
 	r := New(known)

@@ -2,12 +2,12 @@ package render
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/wsxd/wsxd/internal/analysis"
 	"github.com/wsxd/wsxd/internal/analysis/diff"
+	"github.com/wsxd/wsxd/internal/lazy"
 )
 
 // headline is the findings in one line: what undermines them all, the first lead, and its field.
@@ -89,7 +89,7 @@ func differingHashes(r *analysis.Report) string {
 	return "the engine hash"
 }
 
-var subscript = regexp.MustCompile(`\[[^\]"]*\]`)
+var subscript = lazy.Regexp(`\[[^\]"]*\]`)
 
 var aboutMachines = []analysis.Observation{analysis.SetupDiffers, analysis.SettingDiffers, analysis.PlatformsDiffer, analysis.LocalesDiffer}
 

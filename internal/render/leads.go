@@ -51,7 +51,7 @@ func (v Viewpoint) word(f *analysis.Findings, lead analysis.Lead) wording {
 	g := grounds{Grounds: lead.RestsOn, kind: lead.Kind, f: f, v: v, who: v.side(lead.RestsOn.Side)}
 	g.path, g.pattern = "the state behind "+differingHashes(f.Report), differingHashes(f.Report)
 	if g.Field != nil {
-		g.path, g.pattern = v.placeOf(g.Field), subscript.ReplaceAllString(cmp.Or(g.Field.Pattern, g.Field.Path), "[]")
+		g.path, g.pattern = v.placeOf(g.Field), subscript.Get().ReplaceAllString(cmp.Or(g.Field.Pattern, g.Field.Path), "[]")
 	}
 	g.Field, g.Step = cmp.Or(g.Field, new(diff.Change)), cmp.Or(g.Step, new(analysis.StepDifference))
 	g.Contributor = cmp.Or(g.Contributor, new(analysis.ContributorPair))

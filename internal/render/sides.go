@@ -3,7 +3,6 @@ package render
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -72,7 +71,7 @@ func (s Sides) Both(ours, theirs string) string {
 // sidedNotes are the notes of package diff that take sides. Reports store them as text, and
 // other notes quote the game, so each is known by its whole form.
 var sidedNotes = []struct {
-	form   func() *regexp.Regexp
+	form   *lazy.Pattern
 	reword func(s Sides, parts []string) string
 }{
 	{lazy.Regexp(`^(\d+ \w+ (?:as|of) \S+): (\S+) -> (\S+)$`), func(s Sides, p []string) string { return p[1] + ": " + s.Both(p[2], p[3]) }},
@@ -96,7 +95,7 @@ func (s Sides) Notes(notes []string) []string {
 	notes = slices.Clone(notes)
 	for i, note := range notes {
 		for _, sided := range sidedNotes {
-			if parts := sided.form().FindStringSubmatch(note); parts != nil {
+			if parts := sided.form.Get().FindStringSubmatch(note); parts != nil {
 				notes[i] = sided.reword(s, parts)
 				break
 			}

@@ -57,11 +57,6 @@ const (
 	verbQuit
 )
 
-var verbs = map[string]verb{
-	"pause": verbPause, "p": verbPause, "resume": verbResume, "r": verbResume, "step": verbStep, "s": verbStep,
-	"to": verbRunTo, "run-to": verbRunTo, "speed": verbSpeed, "dump": verbDump, "restart": verbRestart, "quit": verbQuit, "q": verbQuit,
-}
-
 // Command is one line of control.
 type Command struct {
 	verb   verb
@@ -71,6 +66,10 @@ type Command struct {
 
 // ParseCommand reads one of the commands in ControlsHelp.
 func ParseCommand(line string) (Command, error) {
+	verbs := map[string]verb{
+		"pause": verbPause, "p": verbPause, "resume": verbResume, "r": verbResume, "step": verbStep, "s": verbStep,
+		"to": verbRunTo, "run-to": verbRunTo, "speed": verbSpeed, "dump": verbDump, "restart": verbRestart, "quit": verbQuit, "q": verbQuit,
+	}
 	name, argument, _ := strings.Cut(strings.Join(strings.Fields(strings.ToLower(line)), " "), " ")
 	v, known := verbs[name]
 	command := Command{verb: v, number: 1}

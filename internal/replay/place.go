@@ -128,16 +128,15 @@ func (r *replayer) placeAfter(first *Result) *Place {
 	return nil
 }
 
-// gameFollows has the debuggers that wsxd knows, each with the argument after which the game's command stands, if any.
-var gameFollows = map[string]string{
-	"gdb": "--args", "gdb-multiarch": "--args", "rust-gdb": "--args", "cgdb": "--args",
-	"lldb": "--", "rust-lldb": "--", "dlv": "", "gdbserver": "", "winedbg": "", "cdb": "", "windbg": "",
-}
-
 // withoutDebugger returns the game's own command, if that can be told, and whether the command is a debugger's.
 func withoutDebugger(command []string) (game []string, known bool) {
 	if len(command) == 0 {
 		return nil, false
+	}
+	// The debuggers that wsxd knows, each with the argument after which the game's command stands, if any.
+	gameFollows := map[string]string{
+		"gdb": "--args", "gdb-multiarch": "--args", "rust-gdb": "--args", "cgdb": "--args",
+		"lldb": "--", "rust-lldb": "--", "dlv": "", "gdbserver": "", "winedbg": "", "cdb": "", "windbg": "",
 	}
 	name := strings.TrimSuffix(strings.ToLower(filepath.Base(command[0])), ".exe")
 	mark, known := gameFollows[strings.TrimRight(name, "-0123456789")]

@@ -5,10 +5,11 @@ package sysinfo
 import (
 	"cmp"
 	"os"
-	"regexp"
 	"runtime"
 	"strings"
 	"time"
+
+	"github.com/wsxd/wsxd/internal/lazy"
 )
 
 const unknown = "unknown"
@@ -49,12 +50,12 @@ func posixLocale(getenv func(string) string) string {
 	return name
 }
 
-var zonePattern = regexp.MustCompile(`^(?:.*/zoneinfo[^/]*/)?([A-Za-z<][\w+\-<>:,./]*)$`)
+var zonePattern = lazy.Regexp(`^(?:.*/zoneinfo[^/]*/)?([A-Za-z<][\w+\-<>:,./]*)$`)
 
 // zoneFrom takes the zone's name from TZ or from the target of /etc/localtime.
 // Any other path yields nothing.
 func zoneFrom(setting string) string {
-	if found := zonePattern.FindStringSubmatch(strings.TrimPrefix(setting, ":")); found != nil {
+	if found := zonePattern.Get().FindStringSubmatch(strings.TrimPrefix(setting, ":")); found != nil {
 		return found[1]
 	}
 	return ""

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"os/exec"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -26,8 +25,8 @@ var (
 	namedZone = lazy.Regexp(`^[A-Z][A-Za-z0-9_+-]*(?:/[A-Z][A-Za-z0-9_+-]*){0,2}$`)
 	// ruledZone is a POSIX rule, such as CET-1CEST,M3.5.0,M10.5.0/3.
 	ruledZone  = lazy.Regexp(`^` + zoneName + zoneTime + `(?:` + zoneName + `(?:` + zoneTime + `)?(?:,(?:M\d{1,2}\.\d\.\d|J?\d{1,3})(?:/` + zoneTime + `)?){0,2})?$`)
-	offsetZone = regexp.MustCompile(`^UTC([+-])(\d\d:\d\d)$`)
-	variable   = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+	offsetZone = lazy.Regexp(`^UTC([+-])(\d\d:\d\d)$`)
+	variable   = lazy.Regexp(`^[A-Za-z_][A-Za-z0-9_]*$`)
 
 	categories = []string{"LC_COLLATE", "LC_CTYPE", "LC_NUMERIC", "LC_MESSAGES"}
 )
@@ -37,10 +36,10 @@ const zoneName, zoneTime = `(?:[A-Z]{3,6}|<[A-Z0-9+-]{3,6}>)`, `[+-]?\d{1,3}(?::
 // localeVariables reads a locale as a report has it, and returns nil for any other form.
 func localeVariables(locale string) []string {
 	words := strings.Split(locale, " ")
-	if tag := languageTag().FindStringSubmatch(locale); tag != nil && !posixLocale().MatchString(locale) {
+	if tag := languageTag.Get().FindStringSubmatch(locale); tag != nil && !posixLocale.Get().MatchString(locale) {
 		words[0] = tag[1] + "_" + tag[2] + ".UTF-8"
 	}
-	if len(words) > 1+len(categories) || !posixLocale().MatchString(words[0]) {
+	if len(words) > 1+len(categories) || !posixLocale.Get().MatchString(words[0]) {
 		return nil
 	}
 	env := []string{"LC_ALL=" + words[0]}
@@ -48,7 +47,7 @@ func localeVariables(locale string) []string {
 		env = []string{"LC_ALL=", "LANG=" + words[0]}
 	}
 	for _, word := range words[1:] {
-		if name, value, _ := strings.Cut(word, "="); !slices.Contains(categories, name) || !posixLocale().MatchString(value) {
+		if name, value, _ := strings.Cut(word, "="); !slices.Contains(categories, name) || !posixLocale.Get().MatchString(value) {
 			return nil
 		}
 		env = append(env, word)
@@ -67,11 +66,11 @@ func localeVariables(locale string) []string {
 
 // zoneVariables is the same for a time zone.
 func zoneVariables(zone string) []string {
-	if offset := offsetZone.FindStringSubmatch(zone); offset != nil {
+	if offset := offsetZone.Get().FindStringSubmatch(zone); offset != nil {
 		// TZ counts westward.
 		return []string{"TZ=UTC" + map[string]string{"+": "-", "-": "+"}[offset[1]] + offset[2]}
 	}
-	if len(zone) > maxSetting || !namedZone().MatchString(zone) && !ruledZone().MatchString(zone) {
+	if len(zone) > maxSetting || !namedZone.Get().MatchString(zone) && !ruledZone.Get().MatchString(zone) {
 		return nil
 	}
 	return []string{"TZ=" + zone}
@@ -80,7 +79,7 @@ func zoneVariables(zone string) []string {
 // missingZones returns those that the variables name and this machine lacks.
 func missingZones(_ context.Context, env []string) (missing []string) {
 	for _, entry := range env {
-		if zone := strings.TrimPrefix(entry, "TZ="); !ruledZone().MatchString(zone) {
+		if zone := strings.TrimPrefix(entry, "TZ="); !ruledZone.Get().MatchString(zone) {
 			if _, err := time.LoadLocation(zone); err != nil {
 				missing = append(missing, zone)
 			}
@@ -112,7 +111,7 @@ type Variable struct {
 func (v *Variable) UnmarshalText(text []byte) error {
 	name, values, assigns := strings.Cut(string(text), "=")
 	switch name = strings.TrimSpace(name); {
-	case !assigns || !variable.MatchString(name) || strings.Contains(values, "\x00"):
+	case !assigns || !variable.Get().MatchString(name) || strings.Contains(values, "\x00"):
 		return fmt.Errorf("%q is not NAME=A,B: an environment variable and the values to try", text)
 	case strings.HasPrefix(strings.ToUpper(name), "WSXD_SOCKET") || strings.EqualFold(name, "WSXD_REPLAY"):
 		return errors.New(name + " is how the game finds the replay, and cannot be varied")

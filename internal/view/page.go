@@ -7,10 +7,10 @@ import (
 	"html"
 	"html/template"
 	"io"
-	"regexp"
 	"strings"
 
 	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/lazy"
 )
 
 var (
@@ -35,11 +35,11 @@ func Policy() string {
 	return "default-src 'none'; script-src " + hash(Script) + "; style-src " + hash(pageStyle+Style) + "; img-src data:; base-uri 'none'; form-action 'none'"
 }
 
-var backticked = regexp.MustCompile("(^| )`([^`]+)`")
+var backticked = lazy.Regexp("(^| )`([^`]+)`")
 
 // WithCode escapes a lead's advice, and sets what it has between backticks as code.
 func WithCode(advice string) template.HTML {
-	return template.HTML(backticked.ReplaceAllString(html.EscapeString(advice), "$1<code>$2</code>")) //nolint:gosec // it is escaped
+	return template.HTML(backticked.Get().ReplaceAllString(html.EscapeString(advice), "$1<code>$2</code>")) //nolint:gosec // it is escaped
 }
 
 // WritePage writes the findings and the timeline as one self-contained file.

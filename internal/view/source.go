@@ -5,7 +5,6 @@ package view
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 
 	"github.com/wsxd/wsxd/bundle"
@@ -131,16 +130,16 @@ type command struct {
 
 // What matches these means the same in every shell: bare, and between double quotes.
 var (
-	bareWord   = regexp.MustCompile(`^[\w/][\w./-]*$`)
+	bareWord   = lazy.Regexp(`^[\w/][\w./-]*$`)
 	quotedWord = lazy.Regexp(`^[\pL\pN_/.](\\?[\pL\pN_ ./:=()\[\]~+,-])*$`)
 )
 
 // word writes outside text as one argument, or else gives the reader a placeholder to fill in.
 func word(text, placeholder string) string {
 	switch {
-	case bareWord.MatchString(text):
+	case bareWord.Get().MatchString(text):
 		return text
-	case quotedWord().MatchString(text):
+	case quotedWord.Get().MatchString(text):
 		return `"` + text + `"`
 	}
 	return placeholder

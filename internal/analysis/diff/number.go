@@ -4,11 +4,11 @@ import (
 	"encoding/json"
 	"fmt"
 	"math"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/wsxd/wsxd/internal/lazy"
 	"github.com/wsxd/wsxd/internal/redact"
 )
 
@@ -154,7 +154,7 @@ func readsAsF32(token []byte, value float64) bool {
 }
 
 // distanceNote matches what typeNotes says of fixed-point and wrapping numbers.
-var distanceNote = regexp.MustCompile(`^\d+ (steps? of fixed|apart)`)
+var distanceNote = lazy.Regexp(`^\d+ (steps? of fixed|apart)`)
 
 // Measures says how two differing numbers relate, as the change's notes do. It
 // works from the values, so a change that was read from a report will do.
@@ -163,7 +163,7 @@ func Measures(c *Change) []string {
 	if c.Trait == Overflow {
 		return slices.Clone(c.Notes[:min(len(c.Notes), 1)])
 	} else if strings.HasPrefix(c.Type, TypeFixed) || c.Type == TypeWrapping {
-		return slices.DeleteFunc(slices.Clone(c.Notes), func(note string) bool { return !distanceNote.MatchString(note) })
+		return slices.DeleteFunc(slices.Clone(c.Notes), func(note string) bool { return !distanceNote.Get().MatchString(note) })
 	}
 	a, b := []byte(c.Ours), []byte(c.Theirs)
 	if !json.Valid(a) || !json.Valid(b) || !isNumber(a) || !isNumber(b) {

@@ -2,10 +2,10 @@ package diff
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 
+	"github.com/wsxd/wsxd/internal/lazy"
 	"github.com/wsxd/wsxd/internal/model"
 )
 
@@ -64,7 +64,7 @@ func Varied(changes []Change, most int) []Change {
 	for i, c := range changes {
 		field := c.Pattern
 		if field == "" { // 0.1.0 stored none
-			field = indexes.ReplaceAllString(c.Path, "[]")
+			field = indexes.Get().ReplaceAllString(c.Path, "[]")
 		}
 		turn[i], order[i] = seen[field], i
 		seen[field]++
@@ -78,4 +78,4 @@ func Varied(changes []Change, most int) []Change {
 	return picked
 }
 
-var indexes = regexp.MustCompile(`\[\d+\]`)
+var indexes = lazy.Regexp(`\[\d+\]`)

@@ -8,12 +8,12 @@ import (
 	"net/url"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
 
 	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/lazy"
 	"github.com/wsxd/wsxd/internal/view"
 )
 
@@ -103,11 +103,11 @@ func draw(page *bytes.Buffer, path string) error {
 	return source.WritePage(page)
 }
 
-var writerInName = regexp.MustCompile(`(-p\d+-m\d+)-t\d+`)
+var writerInName = lazy.Regexp(`(-p\d+-m\d+)-t\d+`)
 
 // recordingsOf lists those beside a bundle's folder that have its process and its match's serial.
 func recordingsOf(bundlePath string) (paths []string) {
-	writer := writerInName.FindStringSubmatch(filepath.Base(bundlePath))
+	writer := writerInName.Get().FindStringSubmatch(filepath.Base(bundlePath))
 	dir := filepath.Join(filepath.Dir(bundlePath), "..", "recordings")
 	entries, _ := os.ReadDir(dir)
 	for _, entry := range entries {

@@ -3,10 +3,10 @@ package logbook
 import (
 	"bytes"
 	"encoding/json"
-	"regexp"
 	"slices"
 	"sync"
 
+	"github.com/wsxd/wsxd/internal/lazy"
 	"github.com/wsxd/wsxd/internal/redact"
 )
 
@@ -20,8 +20,8 @@ const (
 )
 
 var (
-	colourCode = regexp.MustCompile(`\x1b\[[0-9;?]*[A-Za-z]`)
-	jsonString = regexp.MustCompile(`"(?:[^"\\\n]|\\.)*"`)
+	colourCode = lazy.Regexp(`\x1b\[[0-9;?]*[A-Za-z]`)
+	jsonString = lazy.Regexp(`"(?:[^"\\\n]|\\.)*"`)
 )
 
 // plain yields UTF-8 lines without colour codes, whose last letter would touch
@@ -35,7 +35,7 @@ func plain(text []byte) []byte {
 		lines = append(lines, line...)
 	}
 	lines = bytes.ReplaceAll(bytes.ToValidUTF8(lines, []byte("\ufffd")), []byte("\r\n"), []byte("\n"))
-	return colourCode.ReplaceAll(lines, nil)
+	return colourCode.Get().ReplaceAll(lines, nil)
 }
 
 type secrets struct {
@@ -88,7 +88,7 @@ func (s *secrets) scrubJSON(text []byte) []byte {
 	if len(present) == 0 {
 		return text
 	}
-	return jsonString.ReplaceAllFunc(text, func(quoted []byte) []byte {
+	return jsonString.Get().ReplaceAllFunc(text, func(quoted []byte) []byte {
 		return slices.Concat(quoted[:1], without(quoted[1:len(quoted)-1], present), quoted[:1])
 	})
 }

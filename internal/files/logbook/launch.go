@@ -7,13 +7,13 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
 	"time"
 
 	"github.com/wsxd/wsxd/internal/files/retain"
+	"github.com/wsxd/wsxd/internal/lazy"
 )
 
 const (
@@ -25,7 +25,7 @@ const (
 	maxNotes     = 8192 // of each kind; the oldest go
 )
 
-var launchName = regexp.MustCompile(`^\d{8}-\d{6}-p\d+(-\d+)?$`)
+var launchName = lazy.Regexp(`^\d{8}-\d{6}-p\d+(-\d+)?$`)
 
 // Launch records what one run of the daemon made and met. It stays on this machine.
 type Launch struct {
@@ -132,7 +132,7 @@ func baseName(path string) string {
 func launchesIn(logs string) (names []string, err error) {
 	entries, err := os.ReadDir(logs)
 	for _, entry := range entries {
-		if launchName.MatchString(entry.Name()) {
+		if launchName.Get().MatchString(entry.Name()) {
 			names = append(names, entry.Name())
 		}
 	}

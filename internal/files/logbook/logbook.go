@@ -28,7 +28,7 @@ const (
 	SessionLog = "session.jsonl"
 )
 
-var retention = retain.Policy{MaxAge: 30 * 24 * time.Hour, MaxBytes: 256 << 20, MaxCount: 100, Match: launchName.MatchString}
+var retention = retain.Policy{MaxAge: 30 * 24 * time.Hour, MaxBytes: 256 << 20, MaxCount: 100, Match: launchName.Get().MatchString}
 
 // Config says where a book lives and what it watches.
 type Config struct {

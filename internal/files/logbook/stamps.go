@@ -2,13 +2,14 @@ package logbook
 
 import (
 	"bytes"
-	"regexp"
 	"time"
+
+	"github.com/wsxd/wsxd/internal/lazy"
 )
 
 var (
-	dateAndTime = regexp.MustCompile(`(\d{4})[-./](\d\d)[-./](\d\d)[T _-](\d\d)[:.](\d\d)[:.](\d\d)`)
-	timeOfDay   = regexp.MustCompile(`^\W{0,2}(\d\d):(\d\d):(\d\d)`)
+	dateAndTime = lazy.Regexp(`(\d{4})[-./](\d\d)[-./](\d\d)[T _-](\d\d)[:.](\d\d)[:.](\d\d)`)
+	timeOfDay   = lazy.Regexp(`^\W{0,2}(\d\d):(\d\d):(\d\d)`)
 )
 
 // lastMinutes drops the lines that are stamped more than the window before the
@@ -39,9 +40,9 @@ func lastMinutes(text []byte) []byte {
 // stampOf reads the time at the start of a line. Without a date, it is in the year 0.
 func stampOf(line []byte) (time.Time, bool) {
 	line = line[:min(len(line), 32)]
-	layout, found := "20060102150405", dateAndTime.FindSubmatch(line)
+	layout, found := "20060102150405", dateAndTime.Get().FindSubmatch(line)
 	if found == nil {
-		layout, found = "150405", timeOfDay.FindSubmatch(line)
+		layout, found = "150405", timeOfDay.Get().FindSubmatch(line)
 	}
 	if found == nil {
 		return time.Time{}, false

@@ -5,20 +5,21 @@ package blobs
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"strings"
 	"sync/atomic"
 	"time"
+
+	"github.com/wsxd/wsxd/internal/lazy"
 )
 
 var (
 	// ErrUnavailable marks a failure of the store, which says nothing about any zip.
 	ErrUnavailable = errors.New("the store of bundles is unavailable")
 	// ErrMisconfigured is an ErrUnavailable that waiting will not end: a missing bucket, or refused keys.
-	ErrMisconfigured = fmt.Errorf("%w", ErrUnavailable)
+	ErrMisconfigured error = &lazy.Error{Make: func() error { return ErrUnavailable }}
 	// ErrUnclaimed is an ErrUnavailable for a store that answers, but lacks the mark of Claim.
-	ErrUnclaimed = fmt.Errorf("%w", ErrUnavailable)
+	ErrUnclaimed error = &lazy.Error{Make: func() error { return ErrUnavailable }}
 )
 
 // Store is safe for concurrent use, also by several hubs. Only fs.ErrNotExist says that a zip is not there.

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"io/fs"
+	"iter"
 	"net/http"
 	"os"
 	"strconv"
@@ -20,8 +21,18 @@ import (
 
 // bucket keeps blobs in an S3-compatible store.
 type bucket struct {
-	client *minio.Core
+	client s3Calls
 	address
+}
+
+// s3Calls stands in for the client's own type. Were that part of a value in an interface,
+// the linker would keep all its methods, and every sidecar would carry them.
+type s3Calls struct {
+	PutObject       func(ctx context.Context, bucket, key string, content io.Reader, size int64, md5, sha256 string, _ minio.PutObjectOptions) (minio.UploadInfo, error)
+	GetObject       func(ctx context.Context, bucket, key string, _ minio.GetObjectOptions) (io.ReadCloser, minio.ObjectInfo, http.Header, error)
+	StatObject      func(ctx context.Context, bucket, key string, _ minio.StatObjectOptions) (minio.ObjectInfo, error)
+	RemoveObject    func(ctx context.Context, bucket, key string, _ minio.RemoveObjectOptions) error
+	ListObjectsIter func(ctx context.Context, bucket string, _ minio.ListObjectsOptions) iter.Seq[minio.ObjectInfo]
 }
 
 func newBucket(at address) (*bucket, error) {
@@ -39,7 +50,7 @@ func newBucket(at address) (*bucket, error) {
 	if err != nil {
 		return nil, errBadEndpoint
 	}
-	return &bucket{client, at}, nil
+	return &bucket{s3Calls{client.PutObject, client.GetObject, client.StatObject, client.RemoveObject, client.ListObjectsIter}, at}, nil
 }
 
 // explain turns the client's error into one of this package's.

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"hash/fnv"
-	"regexp"
 	"strings"
 	"sync"
 	"time"
@@ -14,6 +13,8 @@ import (
 	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"golang.org/x/sync/semaphore"
+
+	"github.com/wsxd/wsxd/internal/lazy"
 )
 
 // Each kind of work has connections of its own, so none can starve another.
@@ -224,10 +225,9 @@ func (p *postgres) turn(ctx context.Context, name string, wait bool) (release fu
 	return p.queue(ctx, func(ctx context.Context) (func(), error) { return p.locks.take(ctx, name, wait) })
 }
 
-var (
-	errBusy   = fmt.Errorf("%w: too much waits for it", ErrUnavailable)
-	errOutage = fmt.Errorf("%w: it failed those who came before", ErrUnavailable)
-)
+var errOutage error = &lazy.Error{Make: func() error {
+	return fmt.Errorf("%w: it failed those who came before", ErrUnavailable)
+}}
 
 // queue bounds a wait for a turn, and ends it at an outage, lest each in line find a silent server out for itself.
 func (p *postgres) queue(ctx context.Context, take func(context.Context) (func(), error)) (release func(), err error) {
@@ -244,7 +244,7 @@ func (p *postgres) queue(ctx context.Context, take func(context.Context) (func()
 		}
 		return nil, errOutage
 	case errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil:
-		return nil, errBusy
+		return nil, fmt.Errorf("%w: too much waits for it", ErrUnavailable)
 	}
 	return release, err
 }
@@ -259,7 +259,7 @@ func (p *postgres) noteOutage(err error) {
 	p.up, p.down = context.WithCancel(context.Background())
 }
 
-var errSilent = fmt.Errorf("%w: no answer in %v", ErrUnavailable, answerWithin)
+var errSilent error = &lazy.Error{Make: func() error { return fmt.Errorf("%w: no answer in %v", ErrUnavailable, answerWithin) }}
 
 // away words the failure of a connection. It wraps no cause, lest a missing socket pass for a missing file.
 func away(ctx context.Context, err error) error {
@@ -269,8 +269,8 @@ func away(ctx context.Context, err error) error {
 	case pgconn.Timeout(err), errors.Is(err, context.DeadlineExceeded):
 		return errSilent
 	}
-	return fmt.Errorf("%w: %s", ErrUnavailable, strings.ReplaceAll(triedTLS.ReplaceAllString(err.Error(), "\n"), "\n\t", " "))
+	return fmt.Errorf("%w: %s", ErrUnavailable, strings.ReplaceAll(triedTLS.Get().ReplaceAllString(err.Error(), "\n"), "\n\t", " "))
 }
 
 // triedTLS is no cause if a try without TLS follows, as it does by default.
-var triedTLS = regexp.MustCompile(`\n.*server refused TLS connection\n`)
+var triedTLS = lazy.Regexp(`\n.*server refused TLS connection\n`)

@@ -13,6 +13,7 @@ import (
 
 	pionnet "github.com/pion/transport/v3"
 
+	"github.com/wsxd/wsxd/internal/lazy"
 	"github.com/wsxd/wsxd/internal/udp"
 )
 
@@ -80,22 +81,24 @@ func planAddresses(bound []netip.Addr, config Config) (addressPlan, error) {
 
 // notPublic has the ranges that netip takes for global, but that lead into
 // somebody's own network, or wrap an IPv4 address that may.
-var notPublic = []netip.Prefix{
-	netip.MustParsePrefix("0.0.0.0/8"),
-	netip.MustParsePrefix("100.64.0.0/10"),
-	netip.MustParsePrefix("192.0.0.0/24"),
-	netip.MustParsePrefix("198.18.0.0/15"),
-	netip.MustParsePrefix("240.0.0.0/4"),
-	netip.MustParsePrefix("::/3"),
-	netip.MustParsePrefix("2001::/32"),
-	netip.MustParsePrefix("2002::/16"),
-	netip.MustParsePrefix("fec0::/10"),
-}
+var notPublic = lazy.Value[[]netip.Prefix]{Make: func() []netip.Prefix {
+	return []netip.Prefix{
+		netip.MustParsePrefix("0.0.0.0/8"),
+		netip.MustParsePrefix("100.64.0.0/10"),
+		netip.MustParsePrefix("192.0.0.0/24"),
+		netip.MustParsePrefix("198.18.0.0/15"),
+		netip.MustParsePrefix("240.0.0.0/4"),
+		netip.MustParsePrefix("::/3"),
+		netip.MustParsePrefix("2001::/32"),
+		netip.MustParsePrefix("2002::/16"),
+		netip.MustParsePrefix("fec0::/10"),
+	}
+}}
 
 func isPublic(ip netip.Addr) bool {
 	ip = ip.Unmap()
 	return ip.IsGlobalUnicast() && !ip.IsPrivate() &&
-		!slices.ContainsFunc(notPublic, func(p netip.Prefix) bool { return p.Contains(ip) })
+		!slices.ContainsFunc(notPublic.Get(), func(p netip.Prefix) bool { return p.Contains(ip) })
 }
 
 // mayReach reports whether clients may exchange packets with any port of ip.

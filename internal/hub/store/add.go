@@ -18,10 +18,13 @@ import (
 	"github.com/wsxd/wsxd/bundle"
 	"github.com/wsxd/wsxd/internal/files/repack"
 	"github.com/wsxd/wsxd/internal/files/retain"
+	"github.com/wsxd/wsxd/internal/lazy"
 )
 
 // ErrTooLarge refuses an upload for its size alone.
-var ErrTooLarge = fmt.Errorf("%w: the limit for an upload is %d MiB", bundle.ErrTooLarge, bundle.MaxSize>>20)
+var ErrTooLarge error = &lazy.Error{Make: func() error {
+	return fmt.Errorf("%w: the limit for an upload is %d MiB", bundle.ErrTooLarge, bundle.MaxSize>>20)
+}}
 
 // Receipt says that a bundle is durably stored.
 type Receipt struct {

@@ -8,10 +8,13 @@ import (
 
 	"github.com/wsxd/wsxd/internal/hub/blobs"
 	"github.com/wsxd/wsxd/internal/hub/index"
+	"github.com/wsxd/wsxd/internal/lazy"
 )
 
-var errOtherZips = fmt.Errorf("%w: the bundles of the database are not where this hub keeps its zips; "+
-	"give it the --blobs or --dir that has them, or if they are lost, start once with --reindex", blobs.ErrMisconfigured)
+var errOtherZips error = &lazy.Error{Make: func() error {
+	return fmt.Errorf("%w: the bundles of the database are not where this hub keeps its zips; "+
+		"give it the --blobs or --dir that has them, or if they are lost, start once with --reindex", blobs.ErrMisconfigured)
+}}
 
 // hasStore is among the secrets of a shared database once any of its hubs has claimed a store.
 const hasStore = "store"

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/wsxd/wsxd/internal/hub/index"
+	"github.com/wsxd/wsxd/internal/lazy"
 )
 
 // idSeparator parts the reported incident from what tells a later desync apart. No identifier holds it.
@@ -29,7 +30,9 @@ func (s *Store) withIncident(ctx context.Context, id string, work func(context.C
 	return s.db.Hold(ctx, "incident "+reported, work)
 }
 
-var errCleared = fmt.Errorf("%w: another hub has begun to rebuild the index", index.ErrUnavailable)
+var errCleared error = &lazy.Error{Make: func() error {
+	return fmt.Errorf("%w: another hub has begun to rebuild the index", index.ErrUnavailable)
+}}
 
 // requireIndexed guards what was worked out from a bundle's row. Only clearIndex removes one without its incident's lock.
 func requireIndexed(t *transaction, id string) {

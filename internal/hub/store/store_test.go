@@ -362,7 +362,7 @@ func FuzzLabel(f *testing.F) {
 	f.Add("a\x1f\xff" + strings.Repeat("é", 40))
 	f.Fuzz(func(t *testing.T, text string) {
 		got := label(text, 30)
-		if len(got) > 30 || strings.Contains(got, scopeSeparator) || label(got, 30) != got || !plainIdentifier().MatchString(identifier(text)) {
+		if len(got) > 30 || strings.Contains(got, scopeSeparator) || label(got, 30) != got || !plainIdentifier.Get().MatchString(identifier(text)) {
 			t.Fatalf("%q became %q and %q", text, got, identifier(text))
 		}
 	})

@@ -202,7 +202,7 @@ var plainIdentifier = lazy.Regexp(`^\w[\w:.-]{0,79}$`)
 
 // identifier returns text if it is fit for a URL's path, and else a digest that is.
 func identifier(text string) string {
-	if plainIdentifier().MatchString(text) {
+	if plainIdentifier.Get().MatchString(text) {
 		return text
 	}
 	return digestOf(text)[:24]

@@ -1,12 +1,12 @@
 package store
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/wsxd/wsxd/bundle"
+	"github.com/wsxd/wsxd/internal/lazy"
 )
 
 // Kinds of row in the terms table.
@@ -21,7 +21,7 @@ const (
 
 const maxTerm = 2000 // bytes
 
-var indices = regexp.MustCompile(`\[\d+\]`)
+var indices = lazy.Regexp(`\[\d+\]`)
 
 // placesIn lists the call sites and fields that a report names.
 func placesIn(report *bundle.Report) string {
@@ -41,7 +41,7 @@ func placesIn(report *bundle.Report) string {
 		changes = slices.Concat(report.Origin.Differences, changes)
 	}
 	for _, change := range changes {
-		places = append(places, indices.ReplaceAllString(change.Path, "[]"))
+		places = append(places, indices.Get().ReplaceAllString(change.Path, "[]"))
 	}
 	text := ""
 	for _, place := range places {

@@ -2,23 +2,24 @@ package store
 
 import (
 	"cmp"
-	"regexp"
 	"strings"
 
 	"golang.org/x/mod/semver"
+
+	"github.com/wsxd/wsxd/internal/lazy"
 )
 
 var (
 	// A lone number of seven digits or more may be a commit.
-	versionForm = regexp.MustCompile(`^[vV]?(\d+(?:\.\d+)+|\d{1,6})(-[\w.-]+)?(\+.*)?$`)
+	versionForm = lazy.Regexp(`^[vV]?(\d+(?:\.\d+)+|\d{1,6})(-[\w.-]+)?(\+.*)?$`)
 	// Other suffixes, such as a commit or a platform, do not say that a build came before its release.
-	prerelease = regexp.MustCompile(`^-(alpha|beta|dev|pre|preview|rc)[.-]?(\d*)$`)
+	prerelease = lazy.Regexp(`^-(alpha|beta|dev|pre|preview|rc)[.-]?(\d*)$`)
 )
 
 // compareVersions orders two builds, if both read as versions of one kind. Two that differ only
 // in a suffix without order are not known to be in any; v1.10 and 1.10.0 are known to be one.
 func compareVersions(a, b string) (order int, known bool) {
-	x, y := versionForm.FindStringSubmatch(a), versionForm.FindStringSubmatch(b)
+	x, y := versionForm.Get().FindStringSubmatch(a), versionForm.Get().FindStringSubmatch(b)
 	if x == nil || y == nil || strings.Contains(x[1], ".") != strings.Contains(y[1], ".") {
 		return 0, false
 	}
@@ -41,7 +42,7 @@ func stage(suffix string) string {
 	if suffix == "" {
 		return "v0.0.0"
 	}
-	if parts := prerelease.FindStringSubmatch(strings.ToLower(suffix)); parts != nil {
+	if parts := prerelease.Get().FindStringSubmatch(strings.ToLower(suffix)); parts != nil {
 		return "v0.0.0-" + parts[1] + "." + cmp.Or(strings.TrimLeft(parts[2], "0"), "0")
 	}
 	return ""

@@ -3,7 +3,6 @@ package store
 import (
 	"context"
 	"math"
-	"regexp"
 	"strings"
 
 	"github.com/wsxd/wsxd/internal/lazy"
@@ -19,18 +18,19 @@ const (
 )
 
 var (
-	numbers   = regexp.MustCompile(`[0-9]+`)
-	trigram   = lazy.Regexp(`[\pL\pN]{3}`)
-	literally = strings.NewReplacer("!", "!!", "%", "!%", "_", "!_")
+	numbers = lazy.Regexp(`[0-9]+`)
+	trigram = lazy.Regexp(`[\pL\pN]{3}`)
 	// A sought text may begin or end within an index, as 3].x and units[3 do.
-	beginsInIndex, endsInIndex = regexp.MustCompile(`^\d+(\][.[])`), regexp.MustCompile(`(\S\[)\d+$`)
+	beginsInIndex, endsInIndex = lazy.Regexp(`^\d+(\][.[])`), lazy.Regexp(`(\S\[)\d+$`)
 )
 
 // searchable is the form in which text is stored and sought: units[3].x is units[].x.
-func searchable(text string) string { return indices.ReplaceAllString(strings.ToLower(text), "[]") }
+func searchable(text string) string {
+	return indices.Get().ReplaceAllString(strings.ToLower(text), "[]")
+}
 
 // wordingOf makes every number 0. The wording of a part of a text is part of the text's wording.
-func wordingOf(text string) string { return numbers.ReplaceAllString(text, "0") }
+func wordingOf(text string) string { return numbers.Get().ReplaceAllString(text, "0") }
 
 // saveWords stores what a search by text reads: all of it, and again as a shared wording and a match.
 func (j joinedIncident) saveWords(t *transaction, before filing) {
@@ -62,7 +62,7 @@ func removeWords(t *transaction, f filing) {
 
 // likeFor keeps a pattern without a trigram from PostgreSQL's index, which would be read whole.
 func likeFor(pattern string) string {
-	if trigram().MatchString(pattern) {
+	if trigram.Get().MatchString(pattern) {
 		return ` LIKE ? ESCAPE '!'`
 	}
 	return ` || '' LIKE ? ESCAPE '!'`
@@ -70,8 +70,8 @@ func likeFor(pattern string) string {
 
 // having selects the incidents with a text. Its rows leave out those that have it in their match alone.
 func (s *Store) having(ctx context.Context, text string) (condition, error) {
-	text = endsInIndex.ReplaceAllString(beginsInIndex.ReplaceAllString(searchable(text), "$1"), "$1")
-	pattern := "%" + literally.Replace(text) + "%"
+	text = endsInIndex.Get().ReplaceAllString(beginsInIndex.Get().ReplaceAllString(searchable(text), "$1"), "$1")
+	pattern := "%" + strings.NewReplacer("!", "!!", "%", "!%", "_", "!_").Replace(text) + "%"
 	like := likeFor(pattern)
 	type wording struct{ id, incidents int64 }
 	found, err := list(ctx, s.db, func(w *wording) []any { return []any{&w.id, &w.incidents} },
@@ -87,8 +87,8 @@ func (s *Store) having(ctx context.Context, text string) (condition, error) {
 	if len(ids) > maxWordings {
 		whole.rows = math.MaxInt64
 	}
-	switch numbered := numbers.MatchString(pattern); {
-	case numbered && !trigram().MatchString(pattern): // No index finds it, so to start from it is to read all.
+	switch numbered := numbers.Get().MatchString(pattern); {
+	case numbered && !trigram.Get().MatchString(pattern): // No index finds it, so to start from it is to read all.
 		all, err := s.keptCount(ctx, Search{})
 		whole.rows = int64(all / scansPerLookUp)
 		return whole, err

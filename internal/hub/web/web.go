@@ -64,7 +64,7 @@ func New(config Config) *Pages {
 	names, _ := fs.Glob(files, "templates/*.html")
 	for _, name := range names {
 		p.templates[strings.TrimSuffix(path.Base(name), ".html")] =
-			template.Must(template.New("layout").Funcs(helpers).ParseFS(files, "templates/shared/*.html", name))
+			template.Must(template.New("layout").Funcs(helpers()).ParseFS(files, "templates/shared/*.html", name))
 	}
 	routes := http.NewServeMux()
 	for route, serve := range map[string]func(*visit) error{

@@ -51,17 +51,15 @@ func newMessage(event store.Event, hub *url.URL) message {
 	}
 }
 
-var (
-	lookAlikes = strings.NewReplacer("`", "ˋ", `\`, "∖", "@", "＠", "<", "‹", ">", "›", "&", "＆", "://", "꞉//")
-	hostName   = lazy.Regexp(`[\pL\pN_-]+(\.[\pL\pN_-]+)*\.\pL{2,}`)
-)
+var hostName = lazy.Regexp(`[\pL\pN_-]+(\.[\pL\pN_-]+)*\.\pL{2,}`)
 
 // literal makes a bundle's text inline code, in which neither service formats anything. They share no
 // escape, and Slack finds links and mentions even there, so what could begin one becomes a look-alike.
 func literal(text string) string {
 	const most = 300 // bytes
+	lookAlikes := strings.NewReplacer("`", "ˋ", `\`, "∖", "@", "＠", "<", "‹", ">", "›", "&", "＆", "://", "꞉//")
 	text = lookAlikes.Replace(term.Clip(term.Safe(text), most))
-	text = hostName().ReplaceAllStringFunc(text, func(name string) string { return strings.ReplaceAll(name, ".", "․") })
+	text = hostName.Get().ReplaceAllStringFunc(text, func(name string) string { return strings.ReplaceAll(name, ".", "․") })
 	if strings.TrimSpace(text) == "" { // Two backticks would open code, not enclose it.
 		text = "?"
 	}

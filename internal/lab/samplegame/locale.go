@@ -8,8 +8,6 @@ import (
 
 const english, swedish = "en-US", "sv-SE"
 
-var banners = map[string]string{"en": "Incoming!", "sv": "Se upp, granat!", "de": "In Deckung!"}
-
 // playersLocale reads the environment, and gives a tag such as "de-AT". A player
 // who chose no language gets the authors' own, and one who insists on C gets English.
 func playersLocale() string {
@@ -30,6 +28,7 @@ func playersLocale() string {
 
 // banner shows the text's key where it has no translation.
 func banner(locale string) string {
+	banners := map[string]string{"en": "Incoming!", "sv": "Se upp, granat!", "de": "In Deckung!"}
 	language, _, _ := strings.Cut(locale, "-")
 	return cmp.Or(banners[strings.ToLower(language)], "[banner.shell_incoming]")
 }

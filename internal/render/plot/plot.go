@@ -11,6 +11,8 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/wsxd/wsxd/internal/lazy"
 )
 
 // Heights are in pixels. Widths are percentages, so that a plot stretches and its text does not.
@@ -22,7 +24,9 @@ const (
 //go:embed plot.html
 var source string
 
-var templates = template.Must(template.New("plot").Parse(source))
+var templates = lazy.Value[*template.Template]{Make: func() *template.Template {
+	return template.Must(template.New("plot").Parse(source))
+}}
 
 // picture is laid out for the templates.
 type picture struct {
@@ -42,7 +46,7 @@ type mark struct{ At, Text string }
 
 func (p picture) draw(name string) template.HTML {
 	var svg strings.Builder
-	_ = templates.ExecuteTemplate(&svg, name, p) // no picture can make them fail
+	_ = templates.Get().ExecuteTemplate(&svg, name, p) // no picture can make them fail
 	return template.HTML(svg.String())
 }
 

@@ -1,13 +1,14 @@
 package term
 
 import (
-	"regexp"
 	"strings"
+
+	"github.com/wsxd/wsxd/internal/lazy"
 )
 
 var (
-	plainWord        = regexp.MustCompile(`^[\w./:+-][\w./:+,=@-]*$`)
-	plainWindowsWord = regexp.MustCompile(`^[\w./\\:]+$|^--[\w-]+$`)
+	plainWord        = lazy.Regexp(`^[\w./:+-][\w./:+,=@-]*$`)
+	plainWindowsWord = lazy.Regexp(`^[\w./\\:]+$|^--[\w-]+$`)
 )
 
 // ShellCommand quotes a command for a POSIX shell, or on Windows for PowerShell, which expands nothing in single quotes either.
@@ -18,7 +19,7 @@ func ShellCommand(args []string, system string) string {
 		words, plain, escape = []string{"&"}, plainWindowsWord, strings.NewReplacer(`'`, `''`, "‘", "‘‘", "’", "’’", "‚", "‚‚", "‛", "‛‛")
 	}
 	for i, arg := range args {
-		if !plain.MatchString(arg) || i == 0 && strings.Contains(arg, "=") {
+		if !plain.Get().MatchString(arg) || i == 0 && strings.Contains(arg, "=") {
 			arg = "'" + escape.Replace(arg) + "'"
 		}
 		words = append(words, arg)
