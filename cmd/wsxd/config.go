@@ -57,15 +57,7 @@ func loadConfig(path string, app *kong.Node) (*configFile, error) {
 	if err != nil {
 		return nil, fmt.Errorf("cannot read the config file: %w", err)
 	}
-	if config, err := parseConfig(text, app); err == nil {
-		return config, nil
-	}
-	// The sidecar's parser does not know the other commands' keys.
-	whole, err := newParser(new(cli))
-	if err != nil {
-		return nil, err
-	}
-	config, err := parseConfig(text, whole.Model.Node)
+	config, err := parseConfig(text, app)
 	if err != nil {
 		return nil, fmt.Errorf("config file %s: %w", path, err)
 	}
@@ -77,6 +69,19 @@ func parseConfig(text string, app *kong.Node) (*configFile, error) {
 	if err != nil {
 		return nil, err
 	}
+	config, err := newConfigFile(document, app)
+	if sidecarOnly := len(app.Children) == 1; err == nil || !sidecarOnly {
+		return config, err
+	}
+	// The sidecar's parser does not know the other commands' keys.
+	whole, err := newParser(new(cli))
+	if err != nil {
+		return nil, err
+	}
+	return newConfigFile(document, whole.Model.Node)
+}
+
+func newConfigFile(document map[string]any, app *kong.Node) (*configFile, error) {
 	config := &configFile{values: map[string]map[string][]string{}}
 	return config, config.addTable("", document, app)
 }
