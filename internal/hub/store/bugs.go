@@ -180,10 +180,8 @@ func (s *Store) readBug(ctx context.Context, filter Filter, signature string) (B
 	own := append(titles, latest)[0]
 	bug.Title, bug.Cause = own.Title, own.Cause
 	if err == nil {
-		// Scopes that name only a build begin with the separator. Given a range of scopes, PostgreSQL would read every bug's.
 		bug.Builds, err = list(ctx, s.db, func(b *BuildCount) []any { return []any{&b.Build, &b.Incidents} },
-			"SELECT substr(scope, 2), incidents FROM bug_counts WHERE signature = ?1 AND substr(scope, 1, 1) = ?2 AND scope != ?2 ORDER BY incidents DESC, scope LIMIT 50",
-			signature, scopeSeparator)
+			"SELECT substr(scope, 2), incidents FROM bug_counts WHERE signature = ? AND "+buildScope+" ORDER BY incidents DESC, scope LIMIT 50", signature)
 	}
 	if err == nil {
 		bug.Common, err = s.inCommon(ctx, signature)

@@ -59,6 +59,9 @@ type Filter struct{ Game, Build string }
 // scopeSeparator is a control character, which label keeps out of games and builds.
 const scopeSeparator = "\x1f"
 
+// buildScope selects the scopes that name only a build. Given a range of scopes, PostgreSQL would read every bug's.
+const buildScope = "substr(scope, 1, 1) = '" + scopeSeparator + "' AND scope != '" + scopeSeparator + "'"
+
 // ParseFilter reads the parameters that pages and API share. A long name is cut as it is when stored.
 func ParseFilter(query url.Values) Filter {
 	return Filter{Game: label(query.Get("game"), maxName), Build: label(query.Get("build"), maxBuild)}

@@ -76,7 +76,7 @@ func (m mark) covers(t *transaction, bug, game, build string) bool {
 		return false
 	}
 	broken := read(t, itself[string], `SELECT build FROM bug_counts CROSS JOIN builds
-		WHERE game = ?2 AND build = substr(scope, 2) AND signature = ?1 AND substr(scope, 1, 1) = ?3 AND scope != ?3 AND builds.first_seen <= ?4`, bug, game, scopeSeparator, m.fixed)
+		WHERE game = ?2 AND build = substr(scope, 2) AND signature = ?1 AND builds.first_seen <= ?3 AND `+buildScope, bug, game, m.fixed)
 	return !slices.ContainsFunc(broken, func(earlier string) bool {
 		order, _ := compareVersions(build, earlier)
 		return order < 0

@@ -26,6 +26,9 @@ func TestInCommonMissesNoStrongTraitThoughItReadsOnlySome(t *testing.T) {
 				}
 			}
 		}
+		if seed%2 == 0 { // What counts nothing may have no row, a total too.
+			traits = slices.DeleteFunc(traits, func(trait Trait) bool { return trait.Suspects+trait.Others+trait.Splits == 0 })
+		}
 		err := s.write(ctx, synced, func(tx *transaction) {
 			for _, trait := range traits {
 				tx.exec("INSERT INTO trait_counts VALUES (?, ?, ?, ?, ?, ?)", bug, trait.Key, trait.Value, trait.Suspects, trait.Others, trait.Splits)
