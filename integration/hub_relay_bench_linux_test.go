@@ -4,14 +4,32 @@ import (
 	"fmt"
 	"slices"
 	"testing"
+	"time"
 
 	"github.com/wsxd/wsxd/lobby"
 )
 
+// playRelayed warms up, calls before, plays for the benchmark's loop, and reports the relayed bytes.
+// It returns the next tick, and the players' seconds in the loop.
+func playRelayed(b *testing.B, h *bundleHub, players []*sidecar, before func()) (next int, playerSeconds float64) {
+	const ticksASecond, seconds = 50, 20
+	games := connectAll(players, `"match":"m"`)
+	next = playPaced(games, 0, 5*ticksASecond, ticksASecond)
+	before()
+	bytes := h.gauge("relayed_bytes_total")
+	for b.Loop() {
+		next = playPaced(games, next, seconds*ticksASecond, ticksASecond)
+	}
+	playerSeconds = b.Elapsed().Seconds() * float64(len(players))
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(float64(h.gauge("relayed_bytes_total")-bytes)/playerSeconds, "relayed-B/s/player")
+	return next, playerSeconds
+}
+
 // BenchmarkHubRelay reports what a hub spends on each player of relayed matches of four, at 50 ticks a second.
 // Run it with -benchtime 1x.
 func BenchmarkHubRelay(b *testing.B) {
-	const lobbies, size, ticksASecond, seconds = 10, 4, 50, 20
+	const lobbies, size = 10, 4
 	for _, flags := range [][]string{nil, {"--batch-ticks", "25"}} {
 		b.Run(fmt.Sprint(flags), func(b *testing.B) {
 			h := startBundleHub(b)
@@ -23,16 +41,9 @@ func BenchmarkHubRelay(b *testing.B) {
 				}
 				waitLinked(all[i]...)
 			}
-			games := connectAll(slices.Concat(all[:]...), `"match":"m"`)
-			next := playPaced(games, 0, 5*ticksASecond, ticksASecond)
-			cpu, bytes := h.cpuTime(), h.gauge("relayed_bytes_total")
-			for b.Loop() {
-				next = playPaced(games, next, seconds*ticksASecond, ticksASecond)
-			}
-			playerSeconds := b.Elapsed().Seconds() * lobbies * size
-			b.ReportMetric(0, "ns/op")
+			var cpu time.Duration
+			next, playerSeconds := playRelayed(b, h, slices.Concat(all[:]...), func() { cpu = h.cpuTime() })
 			b.ReportMetric(100*(h.cpuTime()-cpu).Seconds()/playerSeconds, "%core/player")
-			b.ReportMetric(float64(h.gauge("relayed_bytes_total")-bytes)/playerSeconds, "relayed-B/s/player")
 			b.ReportMetric(float64(h.gauge("relay_allocations"))/(lobbies*size), "allocations/player")
 			for _, members := range all {
 				waitAllCompared(members, next)
@@ -44,7 +55,7 @@ func BenchmarkHubRelay(b *testing.B) {
 // BenchmarkFullToken has relayed players take every seat of one token, and reports the packets
 // that the relay refuses for its bandwidth, in either direction. Run it with -benchtime 1x.
 func BenchmarkFullToken(b *testing.B) {
-	const seats, ticksASecond, seconds = lobby.MaxMembers, 50, 20
+	const seats = lobby.MaxMembers
 	for _, size := range []int{4, 8, 16, 32} {
 		b.Run(fmt.Sprint("matches of ", size), func(b *testing.B) {
 			h := startBundleHub(b, "--tester-seats", fmt.Sprint(seats))
@@ -56,16 +67,9 @@ func BenchmarkFullToken(b *testing.B) {
 					waitLinked(all[len(all)-size:]...)
 				}
 			}
-			games := connectAll(all, `"match":"m"`)
-			next := playPaced(games, 0, 5*ticksASecond, ticksASecond)
 			const refusals = `relay_refused_total\{reason="bandwidth"\}`
-			refused, bytes := h.gauge(refusals), h.gauge("relayed_bytes_total")
-			for b.Loop() {
-				next = playPaced(games, next, seconds*ticksASecond, ticksASecond)
-			}
-			playerSeconds := b.Elapsed().Seconds() * seats
-			b.ReportMetric(0, "ns/op")
-			b.ReportMetric(float64(h.gauge("relayed_bytes_total")-bytes)/playerSeconds, "relayed-B/s/player")
+			var refused int
+			playRelayed(b, h, all, func() { refused = h.gauge(refusals) })
 			b.ReportMetric(float64(h.gauge(refusals)-refused), "refused")
 		})
 	}
