@@ -88,9 +88,10 @@ func listenBehindPort(t testing.TB) *fakeDaemon {
 	if runtime.GOOS != "linux" {
 		testenv.Missing(t, "shedding over TCP is tested only on Linux")
 	}
-	port := listen(t, "tcp", "127.0.0.1:0")
-	daemon := listen(t, "unix", fmt.Sprint("@wsxd-behind-", port.listener.Addr().(*net.TCPAddr).Port))
-	daemon.address = port.address
+	port, release := testenv.ReservePort(t)
+	t.Cleanup(release)
+	daemon := listen(t, "unix", fmt.Sprint("@wsxd-behind-", port))
+	daemon.address = fmt.Sprint("tcp:127.0.0.1:", port)
 	return daemon
 }
 
