@@ -28,8 +28,6 @@ const (
 	SessionLog = "session.jsonl"
 )
 
-var retention = retain.Policy{MaxAge: 30 * 24 * time.Hour, MaxBytes: 256 << 20, MaxCount: 100, Match: launchName.Get().MatchString}
-
 // Config says where a book lives and what it watches.
 type Config struct {
 	// Dir is the daemon's output folder. Empty keeps the logs in memory only.
@@ -95,6 +93,7 @@ func makeFolder(logs string, now time.Time) (string, error) {
 	if err := private.MkdirAll(logs); err != nil {
 		return "", err
 	}
+	retention := retain.Policy{MaxAge: 30 * 24 * time.Hour, MaxBytes: 256 << 20, MaxCount: 100, Match: launchName.Get().MatchString}
 	_, _ = retain.Prune(logs, now, retention) // What cannot be removed now is tried at the next launch.
 	name := fmt.Sprintf("%s-p%d", now.UTC().Format(stampLayout), os.Getpid())
 	if folder := filepath.Join(logs, name); os.Mkdir(folder, 0o700) == nil {
